@@ -1,0 +1,30 @@
+/** What is wrong with a text that the user gave. The caller knows where it was given. */
+export interface TextProblem {
+  readonly problem: string;
+  readonly fix: string;
+}
+
+/** Undoes what Windows editors add: a byte-order mark hides `#cloud-config`, and CR breaks a script's `#!`. */
+export function normalizeText(text: string): string {
+  return text.replace(/^\uFEFF/, "").replace(/\r+\n/g, "\n");
+}
+
+/** Catches a file's name given in place of its contents, and a file that was not read as the text it is. */
+export function checkIsContent(text: string): TextProblem | undefined {
+  if (text.includes("\0")) {
+    return {
+      problem: "The text holds NUL characters, as a binary file or one saved as UTF-16 does.",
+      fix: "Save the file as UTF-8.",
+    };
+  }
+  const trimmed = text.trim();
+  const looksLikePath =
+    /^(?:~|\.{1,2}|[A-Za-z]:)?[/\\][^\n]{1,200}$/.test(trimmed) ||
+    /^[\w./\\-]{1,200}\.(?:pub|ya?ml|cfg|txt|sh|json)$/.test(trimmed);
+  // The body of a private key can start with a slash too, and must not be echoed.
+  if (!looksLikePath || /^[A-Za-z0-9+/=]{40,}$/.test(trimmed)) return undefined;
+  return {
+    problem: `${JSON.stringify(trimmed)} looks like the path of a file, not its contents.`,
+    fix: 'Pass the text itself, such as readFileSync(path, "utf8").',
+  };
+}
