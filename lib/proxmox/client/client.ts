@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { z } from "zod";
+import type { ConnectionSpec } from "../../spec/cluster";
+import type { Environment } from "../../spec/secret";
+import { ProxmoxError } from "./errors";
+import { Limits } from "./limits";
+import { multipartPayload } from "./multipart";
+import { apiPath, type Params } from "./params";
+import { isRootLogin, Session } from "./session";
+import { resolveSettings, type Settings } from "./settings";
+import { awaitTask, isUpid } from "./tasks";
+import { type Call, parseData, Transport } from "./transport";
+import type { ProxmoxClient, TaskResult, UploadBody, UploadTarget, WriteOptions } from "./types";
+
+const READ_BACK_OFF_MS = [250, 750, 2000];
+
+/** Checks the settings, and connects at the first call. `pace` multiplies every back-off and poll delay. */
+export function connectProxmox(
+  connection: ConnectionSpec,
+  env: Environment,
+  { pace = 1 }: { pace?: number } = {},
+): ProxmoxClient {
+  return new Client(resolveSettings(connection, env), pace);
+}
+
+class Client implements ProxmoxClient {
+  readonly endpoint: string;
+  readonly isRootLogin: boolean;
+  // Private to the runtime too, so that printing a client shows no credentials.
+  readonly #transport: Transport;
+  readonly #session: Session;
+  readonly #limits = new Limits();
+  readonly #pace: number;
+
+  constructor(settings: Settings, pace: number) {
+    this.endpoint = settings.service.url.origin;
+    this.isRootLogin = isRootLogin(settings.login);
+    this.#transport = new Transport(settings);
+    this.#session = new Session(this.#transport, settings.login);
+    this.#pace = pace;
+  }
+
+  async get<T>(
+    path: string,
+    schema: z.ZodType<T>,
+    params?: Params,
+    options?: { retry?: boolean },
+  ): Promise<T> {
+    const call: Call = { method: "GET", path, params, isRead: true };
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return parseData(call, schema, await this.#limits.read(path, () => this.#session.call(call)));
+      } catch (error) {
+        const isBusy = error instanceof ProxmoxError && error.kind === "busy";
+        const backOff = READ_BACK_OFF_MS[attempt];
+        if (!isBusy || !backOff || options?.retry === false || !this.#transport.hasConnected) throw error;
+        await this.pause(backOff);
+      }
+    }
+  }
+
+  write(
+    method: "POST" | "PUT" | "DELETE",
+    path: string,
+    params?: Params,
+    options: WriteOptions = {},
+  ): Promise<TaskResult> {
+    return this.#perform({ method, path, params, secrets: options.secrets }, options);
+  }
+
+  async upload(
+    target: UploadTarget,
+    body: UploadBody,
+    onProgress?: (sentBytes: number) => void,
+  ): Promise<void> {
+    const path = apiPath`/nodes/${target.node}/storage/${target.storage}/upload`;
+    await this.#perform(
+      { method: "POST", path, payload: () => multipartPayload(target, body, onProgress) },
+      {},
+    );
+  }
+
+  waitForTask(upid: string, timeoutSeconds?: number): Promise<TaskResult> {
+    return awaitTask(this, upid, { timeoutSeconds });
+  }
+
+  pause(milliseconds: number): Promise<void> {
+    return sleep(milliseconds * this.#pace);
+  }
+
+  close(): Promise<void> {
+    return this.#transport.close();
+  }
+
+  /** The places are held until the task ends, since the task is what loads the node. */
+  #perform(call: Call, options: WriteOptions): Promise<TaskResult> {
+    return this.#limits.write(call.path, options.storage, async () => {
+      const data = await this.#session.call(call);
+      return isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
+    });
+  }
+}

@@ -1,0 +1,19 @@
+/** `undefined` is left out, and booleans go as 1 and 0. */
+export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
+
+/** A tagged template that URL-encodes each value. */
+export function apiPath(strings: TemplateStringsArray, ...values: (string | number)[]): string {
+  return values.reduce<string>(
+    (path, value, index) => path + encodeURIComponent(value) + strings[index + 1],
+    strings[0] ?? "",
+  );
+}
+
+/** Also escapes `;`, on which Proxmox splits forms as it does on `&`. */
+export function encodeParams(params: Params): string {
+  const form = new URLSearchParams();
+  for (const [name, value] of Object.entries(params)) {
+    if (value !== undefined) form.append(name, String(typeof value === "boolean" ? Number(value) : value));
+  }
+  return form.toString();
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { messageOf } from "../../spec/diagnostic";
+import { ProxmoxError, refusalError, RERUN_ADVICE, scrub } from "./errors";
+import { apiPath } from "./params";
+import type { ProxmoxClient, TaskResult, WriteOptions } from "./types";
+
+const DEFAULT_TIMEOUT_SECONDS = 3600;
+
+/** Each pause is a tenth of the time so far, within these bounds, so a task is never noticed much too late. */
+const POLL_MS = { shortest: 50, longest: 1000 };
+
+/** Each one is a read with its own retries. Together they outlast a restart of the node's API. */
+const MAX_FAILED_POLLS = 10;
+
+const MAX_LOG_LINES = 5000;
+
+const taskStatus = z.object({ status: z.string(), exitstatus: z.string().optional() });
+const taskLog = z.array(z.object({ t: z.string() }));
+
+type Reader = Pick<ProxmoxClient, "get" | "pause">;
+
+interface Task {
+  readonly upid: string;
+  readonly label: string;
+  readonly path: string;
+}
+
+export function isUpid(data: unknown): data is string {
+  return typeof data === "string" && data.startsWith("UPID:");
+}
+
+export async function awaitTask(reader: Reader, upid: string, options: WriteOptions): Promise<TaskResult> {
+  const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, secrets } = options;
+  // The node in the UPID is not always the one in the call's path: an upload runs where it arrived.
+  const [, node = "", , , , type] = upid.split(":");
+  const task = { upid, label: `The ${type} task on ${node}`, path: apiPath`/nodes/${node}/tasks/${upid}` };
+
+  const exitStatus = await pollUntilStopped(reader, task, timeoutSeconds);
+  if (exitStatus === "OK") return { warnings: [] };
+  if (/^WARNINGS: \d+$/.test(exitStatus)) {
+    const warnings = await readWarnings(reader, task);
+    return { warnings: warnings.map((warning) => scrub(warning, secrets)) };
+  }
+  throw refusalError({ operation: task.label, reason: exitStatus, upid, secrets });
+}
+
+async function pollUntilStopped(reader: Reader, task: Task, timeoutSeconds: number): Promise<string> {
+  const started = performance.now();
+  let failedPolls = 0;
+  for (let elapsed = 0; elapsed <= timeoutSeconds * 1000; elapsed = performance.now() - started) {
+    await reader.pause(Math.min(Math.max(elapsed / 10, POLL_MS.shortest), POLL_MS.longest));
+    try {
+      const { status, exitstatus } = await reader.get(`${task.path}/status`, taskStatus);
+      if (status === "stopped") return exitstatus?.trim() ?? "unexpected status";
+      failedPolls = 0;
+    } catch (error) {
+      if (!(error instanceof ProxmoxError)) throw error;
+      failedPolls += 1;
+      if (error.kind !== "busy" || failedPolls === MAX_FAILED_POLLS) {
+        throw unknownOutcome(task, `could not be followed: ${error.reason}`, error);
+      }
+    }
+  }
+  throw unknownOutcome(task, `is still running after ${timeoutSeconds} seconds`);
+}
+
+function unknownOutcome({ label, upid }: Task, reason: string, cause?: Error): ProxmoxError {
+  const finding = { code: "proxmox-uncertain", summary: `${label} (${upid}) ${reason}.`, fix: RERUN_ADVICE };
+  return new ProxmoxError("uncertain", finding, { reason, upid, cause });
+}
+
+/** The task has succeeded, so a log that cannot be read must not fail it. */
+async function readWarnings(reader: Reader, { label, upid, path }: Task): Promise<string[]> {
+  const notice = `${label} (${upid}) ended with warnings`;
+  try {
+    const lines = await reader.get(`${path}/log`, taskLog, { limit: MAX_LOG_LINES });
+    const warnings = lines.flatMap(({ t }) => /\bWARN: (.*)/.exec(t)?.[1] ?? []);
+    return warnings.length > 0 ? warnings : [`${notice}; see its log.`];
+  } catch (error) {
+    return [`${notice}, but its log cannot be read: ${messageOf(error)}`];
+  }
+}
