@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import type { ConnectionSpec } from "../../spec/cluster";
+import type { Environment } from "../../spec/secret";
+import type { Ref } from "../data";
+import { decode, ref } from "./decode";
+import { refusal, VsphereError } from "./faults";
+import { type ManagedObject, readContainer, readObjects, type Selection, type Sender } from "./properties";
+import { type ServiceContent, Sessions } from "./session";
+import { resolveSettings } from "./settings";
+import { awaitTask, type TaskCall } from "./tasks";
+import { type Call, Transport } from "./transport";
+
+const READ_BACK_OFF_MS = [250, 750, 2000, 5000];
+const MAX_REQUESTS_AT_ONCE = 16;
+
+/** vSphere's SOAP API. It checks its settings at once, and logs in at the first call. */
+export class VsphereClient {
+  readonly endpoint: string;
+  // Private to the runtime too, so that printing a client shows no credentials.
+  readonly #transport: Transport;
+  readonly #sessions: Sessions;
+  readonly #limit = pLimit(MAX_REQUESTS_AT_ONCE);
+  readonly #pace: number;
+
+  /** `pace` multiplies every back-off and poll delay. */
+  constructor(connection: ConnectionSpec, env: Environment, { pace = 1 }: { pace?: number } = {}) {
+    const settings = resolveSettings(connection, env);
+    this.endpoint = settings.service.url.origin;
+    this.#transport = new Transport(settings);
+    this.#sessions = new Sessions(this.#transport, settings.login);
+    this.#pace = pace;
+  }
+
+  services(): Promise<ServiceContent> {
+    return this.#run(true, (_send, content) => Promise.resolve(content));
+  }
+
+  /** Resolves to the method's return value. A call that is not a read is sent again only after a new login. */
+  call(call: Call): Promise<unknown> {
+    return this.#run(call.isRead ?? false, (send) => send(call));
+  }
+
+  /** Starts a task, and resolves to its result. */
+  async runTask(call: TaskCall): Promise<unknown> {
+    return awaitTask(this, decode(ref, await this.call(call), call.method), call);
+  }
+
+  /** Fails with `ManagedObjectNotFound` if the object is gone. */
+  async read(target: Ref, paths: readonly string[]): Promise<ManagedObject> {
+    const [found] = await this.readMany([target], { [target.$ref]: paths });
+    if (found) return found;
+    // vCenter leaves out what the user may not see, which is not the same as gone.
+    throw refusal(`Reading ${target.id}`, {
+      type: "NoPermission",
+      message: "",
+      details: { privilegeId: "System.Read" },
+    });
+  }
+
+  readMany(targets: readonly Ref[], selection: Selection): Promise<ManagedObject[]> {
+    if (targets.length === 0) return Promise.resolve([]);
+    return this.#run(true, (send, content) => readObjects(send, content, targets, selection));
+  }
+
+  readAll(container: Ref, selection: Selection): Promise<ManagedObject[]> {
+    return this.#run(true, (send, content) => readContainer(send, content, container, selection));
+  }
+
+  pause(milliseconds: number): Promise<void> {
+    return sleep(milliseconds * this.#pace);
+  }
+
+  async close(): Promise<void> {
+    await this.#sessions.logOut();
+    await this.#transport.close();
+  }
+
+  async #run<Result>(
+    isRead: boolean,
+    work: (send: Sender, content: ServiceContent) => Promise<Result>,
+  ): Promise<Result> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#sessions.use(({ content, cookie }) =>
+          work(async (call) => (await this.#limit(() => this.#transport.send(call, cookie))).value, content),
+        );
+      } catch (error) {
+        const isBusy = error instanceof VsphereError && error.kind === "busy";
+        const backOff = READ_BACK_OFF_MS[attempt];
+        if (!isRead || !isBusy || !backOff || !this.#transport.hasConnected) throw error;
+        await this.pause(backOff);
+      }
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { z } from "zod";
+import { data, type DataObject, type Ref } from "../data";
+import { decode, fields, list, ref } from "./decode";
+import { type Fault, localizedFault, refusal } from "./faults";
+import type { ServiceContent } from "./session";
+import type { Call } from "./transport";
+
+const PAGE_SIZE = 250;
+
+/** The property paths to read, by managed object type. */
+export type Selection = Readonly<Record<string, readonly string[]>>;
+
+export interface ManagedObject {
+  readonly ref: Ref;
+  /** By path. An unset property is absent. */
+  readonly properties: Readonly<Record<string, unknown>>;
+  /** Why some property could not be read. Its absence from `properties` then means nothing. */
+  readonly unreadable?: Fault;
+}
+
+/** Sends a call within one login. */
+export type Sender = (call: Call) => Promise<unknown>;
+
+const page = fields({
+  token: z.string().optional(),
+  objects: list(
+    z.object({
+      obj: ref,
+      propSet: list(z.object({ name: z.string(), val: z.unknown().optional() })),
+      missingSet: list(z.object({ fault: localizedFault })),
+    }),
+  ),
+});
+
+export function readObjects(
+  send: Sender,
+  content: ServiceContent,
+  targets: readonly Ref[],
+  selection: Selection,
+): Promise<ManagedObject[]> {
+  const objectSet = targets.map((obj) => data("ObjectSpec", { obj }));
+  return retrieve(send, content, objectSet, selection);
+}
+
+/** Everything of the selected types at any depth below `container`, in one paged read. */
+export async function readContainer(
+  send: Sender,
+  content: ServiceContent,
+  container: Ref,
+  selection: Selection,
+): Promise<ManagedObject[]> {
+  const args = { container, type: Object.keys(selection), recursive: true };
+  const created = await send({
+    method: "CreateContainerView",
+    target: content.viewManager,
+    args,
+    isRead: true,
+  });
+  const view = decode(ref, created, "a view");
+  const selectSet = data("TraversalSpec", { type: "ContainerView", path: "view", skip: false });
+  const objects = await retrieve(
+    send,
+    content,
+    [data("ObjectSpec", { obj: view, skip: true, selectSet })],
+    selection,
+  );
+  // A view that is left behind, here or by a failed read, ends with the login.
+  await send({ method: "DestroyView", target: view, isRead: true }).catch(() => undefined);
+  return objects;
+}
+
+async function retrieve(
+  send: Sender,
+  { propertyCollector: target }: ServiceContent,
+  objectSet: readonly DataObject[],
+  selection: Selection,
+): Promise<ManagedObject[]> {
+  const propSet = Object.entries(selection).map(([type, pathSet]) => data("PropertySpec", { type, pathSet }));
+  const args = {
+    specSet: data("PropertyFilterSpec", { propSet, objectSet }),
+    options: data("RetrieveOptions", { maxObjects: PAGE_SIZE }),
+  };
+  const found: ManagedObject[] = [];
+  let call: Call | undefined = { method: "RetrievePropertiesEx", target, args, isRead: true };
+  while (call) {
+    const { token, objects }: z.output<typeof page> = decode(page, await send(call), "properties");
+    found.push(...objects.map(toManagedObject));
+    call = token
+      ? { method: "ContinueRetrievePropertiesEx", target, args: { token }, isRead: true }
+      : undefined;
+  }
+  return found;
+}
+
+function toManagedObject({
+  obj,
+  propSet,
+  missingSet,
+}: z.output<typeof page>["objects"][number]): ManagedObject {
+  // An expired login is answered with HTTP 200 and objects that seem to have no properties at all.
+  const expired = missingSet.find(({ fault }) => fault.type === "NotAuthenticated");
+  if (expired) throw refusal(`Reading ${obj.id}`, expired.fault);
+  const properties = propSet.filter(({ val }) => val !== undefined).map(({ name, val }) => [name, val]);
+  return { ref: obj, properties: Object.fromEntries(properties), unreadable: missingSet[0]?.fault };
+}
+
+/** The properties of an object that must be readable. */
+export function decodeObject<Result>(schema: z.ZodType<Result>, object: ManagedObject): Result {
+  if (object.unreadable) throw refusal(`Reading ${object.ref.id}`, object.unreadable);
+  return decode(schema, object.properties, object.ref.id);
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { Ref } from "../data";
+import { localizedFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
+import { decodeObject, type ManagedObject } from "./properties";
+import { type Call, describeCall } from "./transport";
+
+/** Long enough to clone a large template onto slow storage. */
+const DEFAULT_TIMEOUT_SECONDS = 3600;
+
+const SHORTEST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 2000;
+
+const taskProperties = z.object({
+  info: z.discriminatedUnion("state", [
+    z.object({ state: z.enum(["queued", "running"]) }),
+    z.object({ state: z.literal("success"), result: z.unknown().optional() }),
+    z.object({ state: z.literal("error"), error: localizedFault }),
+  ]),
+});
+
+type TaskInfo = z.output<typeof taskProperties>["info"];
+
+export interface TaskCall extends Call {
+  readonly timeoutSeconds?: number;
+}
+
+interface Poller {
+  read(target: Ref, paths: readonly string[]): Promise<ManagedObject>;
+  pause(milliseconds: number): Promise<void>;
+}
+
+/** Asks until `look` finds something, ever less often. Undefined once the time is up. */
+export async function poll<Found>(
+  poller: Pick<Poller, "pause">,
+  timeoutSeconds: number,
+  look: () => Promise<Found | undefined>,
+): Promise<Found | undefined> {
+  const deadline = performance.now() + timeoutSeconds * 1000;
+  for (let pause = SHORTEST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
+    const found = await look();
+    if (found !== undefined || performance.now() >= deadline) return found;
+    await poller.pause(pause);
+  }
+}
+
+/** Resolves to the task's result. */
+export async function awaitTask(poller: Poller, task: Ref, call: TaskCall): Promise<unknown> {
+  const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = call;
+  const operation = `${describeCall(call)} (${task.id})`;
+  const unknownOutcome = (reason: string, cause?: Error): VsphereError => {
+    const finding = { code: "vsphere-uncertain", summary: `${operation} ${reason}`, fix: RERUN_ADVICE };
+    return new VsphereError("uncertain", finding, undefined, { cause });
+  };
+
+  const info = await poll(poller, timeoutSeconds, () => readEndedTask(poller, task)).catch(
+    (error: unknown) => {
+      if (!(error instanceof VsphereError)) throw error;
+      throw unknownOutcome(`could not be followed: ${error.diagnostics[0]?.summary}`, error);
+    },
+  );
+  if (info?.state === "success") return info.result;
+  if (info?.state === "error") throw refusal(operation, info.error, call.secrets);
+  throw unknownOutcome(`is still running after ${timeoutSeconds} seconds.`);
+}
+
+async function readEndedTask(poller: Poller, task: Ref): Promise<TaskInfo | undefined> {
+  const { info } = decodeObject(taskProperties, await poller.read(task, ["info"]));
+  return info.state === "success" || info.state === "error" ? info : undefined;
+}

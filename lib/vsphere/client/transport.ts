@@ -1,0 +1,95 @@
+import type { Dispatcher } from "undici";
+import { z } from "zod";
+import {
+  createDispatcher,
+  explainFailure,
+  type HttpReply,
+  isTransient,
+  RequestFailure,
+  send,
+  type Service,
+} from "../../http";
+import type { Ref } from "../data";
+import { decode, fields } from "./decode";
+import { readSoapFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
+import type { Settings } from "./settings";
+import { type Arguments, readReply, writeRequest } from "./xml";
+
+/** The oldest API that we support. Newer servers answer in it, so replies hold no fields that we do not know. */
+const API_VERSION = "7.0";
+
+/** From the web server in front of vCenter's service, which may have passed the request on. */
+const GATEWAY_FAILURES = new Set([502, 503, 504]);
+
+const response = fields({ returnval: z.unknown().optional() });
+
+export interface Call {
+  readonly method: string;
+  readonly target: Ref;
+  readonly args?: Arguments;
+  /** It changes nothing, so it is safe to send again. */
+  readonly isRead?: boolean;
+  /** Kept out of errors, should the server repeat them. */
+  readonly secrets?: readonly string[];
+}
+
+export interface Answer {
+  readonly value: unknown;
+  readonly cookie?: string;
+}
+
+export const describeCall = ({ method, target }: Call): string => `${method} on ${target.id}`;
+
+/** Sends one SOAP call, once. */
+export class Transport {
+  /** Until the server has answered, a failure means a wrong address, which no retry mends. */
+  hasConnected = false;
+  readonly #service: Service;
+  readonly #dispatcher: Dispatcher;
+
+  constructor({ service, tls }: Settings) {
+    this.#service = service;
+    this.#dispatcher = createDispatcher({ url: service.url, tls });
+  }
+
+  async send(call: Call, cookie?: string): Promise<Answer> {
+    const { status, reason, headers, text } = await this.#post(call, cookie);
+    const reply = readReply(text);
+    if (!reply) throw this.#notSoap(call, status, reason);
+    this.hasConnected = true;
+    if (reply.name === "Fault") throw refusal(describeCall(call), readSoapFault(reply.value), call.secrets);
+    const cookies = [headers["set-cookie"] ?? []].flat().map((line) => line.split(";")[0]);
+    return { value: decode(response, reply.value, call.method).returnval, cookie: cookies.join("; ") };
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+
+  async #post(call: Call, cookie?: string): Promise<HttpReply> {
+    const headers = {
+      "content-type": "text/xml; charset=utf-8",
+      soapaction: `"urn:vim25/${API_VERSION}"`,
+      ...(cookie && { cookie }),
+    };
+    const body = writeRequest(call.method, call.target, call.args ?? {});
+    try {
+      return await send(this.#dispatcher, { method: "POST", path: "/sdk", headers, body });
+    } catch (cause) {
+      if (!(cause instanceof RequestFailure)) throw cause;
+      const mayHaveRun = cause.wasSent && !call.isRead;
+      const kind = mayHaveRun ? "uncertain" : isTransient(cause) ? "busy" : "failed";
+      throw new VsphereError(kind, explainFailure(cause, this.#service), undefined, { cause });
+    }
+  }
+
+  #notSoap(call: Call, status: number, reason: string): VsphereError {
+    const isPassing = this.hasConnected || GATEWAY_FAILURES.has(status);
+    const kind = !isPassing ? "failed" : call.isRead ? "busy" : "uncertain";
+    return new VsphereError(kind, {
+      code: "vsphere-reply-invalid",
+      summary: `${this.#service.url.origin} answered ${call.method} with HTTP ${`${status} ${reason}`.trim()} and no SOAP reply.`,
+      fix: isPassing ? RERUN_ADVICE : "Check that the endpoint is a vCenter or an ESXi host.",
+    });
+  }
+}
