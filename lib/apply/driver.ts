@@ -1,0 +1,88 @@
+import type { Inventory, ObservedVm } from "../plan/observed";
+import type { VmPlan } from "../plan/plan";
+import type { Platform } from "../plan/platform";
+import type { Batch, StepOf } from "../plan/step";
+import type { ClusterSpec } from "../spec/cluster";
+import type { Diagnostic } from "../spec/diagnostic";
+import type { Environment } from "../spec/secret";
+import type { VmSpec } from "../spec/vm";
+
+export interface DriverOptions {
+  readonly env: Environment;
+  /** Multiplies every back-off and poll delay. Below 1 only against a simulator. */
+  readonly pace?: number;
+  /** Against a simulator: contact no host but the endpoint, not even for an image. */
+  readonly offline?: boolean;
+}
+
+/** The VMs that an observation must find, or show to be absent. */
+export interface Search {
+  /** Declared VMs. Each may be under its `formerly` key, and one that is not found needs its template. */
+  readonly vms: readonly VmSpec[];
+  /** Every key that the lock knows, with the id at which it was last seen. */
+  readonly locked: ReadonlyMap<string, string | undefined>;
+  /** Declared keys that need their template although they exist. */
+  readonly rebuild: ReadonlySet<string>;
+}
+
+export interface Transfer {
+  readonly label: string;
+  readonly doneBytes: number;
+  readonly totalBytes?: number;
+}
+
+/** One VM's work, as last planned. */
+export interface Job {
+  /** Unset for a VM that the stack no longer declares. */
+  readonly spec?: VmSpec;
+  readonly plan: VmPlan;
+  readonly warn: (message: string) => void;
+  readonly progress: (transfer: Transfer) => void;
+}
+
+export interface GuestAddress {
+  readonly address: string;
+  /** Set when the guest itself says that the address is not in use, such as `tentative`. */
+  readonly problem?: string;
+}
+
+export interface GuestReport {
+  readonly nics: readonly { readonly mac: string; readonly addresses: readonly GuestAddress[] }[];
+  /** Why there is no full report yet. */
+  readonly remark?: string;
+}
+
+/**
+ * A connection to one cluster. The executor reads a VM, plans it, has the driver perform the first batch,
+ * and starts over. So each call may do less than its steps say, as long as it makes progress and leaves a
+ * state that the planner can go on from. Calls fail with a `PlatformError`, whose kind says what is safe.
+ */
+export interface Driver {
+  readonly platform: Platform;
+  /** Where it is connected, for messages. */
+  readonly endpoint: string;
+
+  /** Only reads. */
+  observe(search: Search): Promise<Inventory>;
+  /** What the cluster shows to be wrong with these plans: nodes, storage, networks, privileges. Only reads. */
+  check(plans: readonly VmPlan[]): Promise<Diagnostic[]>;
+
+  /** Fetches what the job needs, such as an image, before its first write. */
+  prepare(job: Job): Promise<void>;
+  /**
+   * Makes the VM, unless one with its key has appeared since `observe`. Returns the id of whichever it is,
+   * which differs from the step's if that was taken in the meantime. It is called again after a fault.
+   */
+  create(step: StepOf<"create">, job: Job): Promise<string>;
+  /** Undefined only if the VM is known to be gone. After an uncertain write, waits for its task first. */
+  read(id: string): Promise<ObservedVm | undefined>;
+  perform(batch: Exclude<Batch, { type: "create" }>, live: ObservedVm, job: Job): Promise<void>;
+
+  /** Asks once. Throws where asking again cannot help, such as a missing privilege. */
+  guestReport(live: ObservedVm): Promise<GuestReport>;
+  /** Sleeps, at the driver's pace. */
+  pause(milliseconds: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+export type Connect = (spec: ClusterSpec, options: DriverOptions) => Driver;
