@@ -22,7 +22,8 @@ export function parseEndpoint(text: string, options: { source: string; defaultPo
     throw refuse("The endpoint holds a user name or password.", "Give the credentials separately.");
   }
   const address = /^[a-z][a-z\d+.-]*:\/\//i.test(typed) ? typed : completeAddress(typed, defaultPort);
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const hasBrokenScheme = /^https?(?:\/|:\/(?!\/))/i.test(typed);
+  const url = !hasBrokenScheme && URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || !/^(?:[\w.-]+|\[.+\])$/.test(url.hostname)) {
     throw refuse(
       `${JSON.stringify(typed)} is not the address of a server.`,

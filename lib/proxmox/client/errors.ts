@@ -52,7 +52,7 @@ export function isProxyFailure(status: number | undefined): boolean {
 export function refusalError(refusal: Refusal): ProxmoxError {
   const { operation, status, upid, secrets } = refusal;
   const kind = classify(refusal);
-  const reason = scrub(refusal.reason, secrets);
+  const reason = scrub(refusal.reason, secrets).replace(/\s+/g, " ").trim();
   const finding = {
     code: status === 403 ? "proxmox-forbidden" : `proxmox-${kind}`,
     summary: `${operation} failed (${upid ?? `HTTP ${status}`}): ${reason.replace(/[^.?!]$/, "$&.")}`,

@@ -93,7 +93,7 @@ function decode(call: Call, reply: HttpReply): unknown {
   // Servers from before 2025 give the message only in the status line.
   const { message = reply.reason, errors = {} } = errorBody.safeParse(body).data ?? {};
   const fields = Object.entries(errors).map(([field, text]) => `${field}: ${text.trim()}`);
-  const reason = `${message} ${fields.join("; ")}`.replace(/\s+/g, " ").trim();
+  const reason = `${message} ${fields.join("; ")}`;
   const { method, path, isRead, secrets } = call;
   throw refusalError({ operation: `${method} ${path}`, isRead, secrets, status, reason });
 }
