@@ -1,0 +1,102 @@
+import { type ClusterPlan, hasChanges, isChanged, type VmAction, type VmPlan } from "../../plan/plan";
+import type { Step } from "../../plan/step";
+import { type Diagnostic, isError } from "../../spec/diagnostic";
+import { approximateSize } from "../../spec/size";
+import { diagnosticLines } from "./diagnostics";
+import {
+  abridge,
+  groupBy,
+  indent,
+  type Line,
+  line,
+  paragraphs,
+  plural,
+  print,
+  type RenderOptions,
+} from "./text";
+import { changedVmLines, vmLabel } from "./vm";
+
+const COUNTED: readonly VmAction[] = ["create", "adopt", "update", "rebuild", "destroy"];
+
+/** The plan as a person reads it. Symbols and words carry the meaning; colour only helps. */
+export function renderPlan(plans: readonly ClusterPlan[], options: RenderOptions): string {
+  const sections = plans.flatMap((plan) => {
+    const body = [...plan.vms.filter(isChanged).map(changedVmLines), ...remarkSections(plan)];
+    const isNamed = plans.length > 1 && body.some((section) => section.length > 0);
+    return isNamed ? [[line(`Cluster ${plan.path}`, "bold")], ...body] : body;
+  });
+  return print(paragraphs([...sections, summaryLines(plans)]), options);
+}
+
+/** What is worth knowing besides the changes. */
+export function remarkSections(plan: ClusterPlan): Line[][] {
+  const strays = plan.strays.map((stray) => line(`? ${vmLabel(stray)}`));
+  return [
+    titled(
+      "Waiting for a restart (restart them yourself, or apply with --allow restart):",
+      waitingLines(plan.vms),
+    ),
+    titled("Strays, left alone because the lock does not know them:", strays),
+    titled("Blocked, and left as they are:", diagnosticLines(plan.vms.flatMap(blockage))),
+    diagnosticLines(plan.diagnostics),
+  ];
+}
+
+function titled(title: string, lines: readonly Line[]): Line[] {
+  return lines.length > 0 ? [line(title, "bold"), ...indent(lines)] : [];
+}
+
+export function waitingLines(vms: readonly Pick<VmPlan, "key" | "waiting">[]): Line[] {
+  const waiting = vms.filter((vm) => vm.waiting.length > 0);
+  return groupBy(waiting, (vm) => vm.waiting.join("\n")).map((group) =>
+    line(`${abridge(group.map((vm) => vm.key))}: ${group[0].waiting.join("; ")}`, "yellow"),
+  );
+}
+
+function blockage({ key, blocked }: VmPlan): Diagnostic[] {
+  return blocked ? [{ ...blocked, path: blocked.path ?? key }] : [];
+}
+
+function summaryLines(plans: readonly ClusterPlan[]): Line[] {
+  const vms = plans.flatMap((plan) => plan.vms);
+  const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError).length;
+  if (errors > 0)
+    return [line(`The plan has ${plural(errors, "error")}, so none of it can be applied.`, "red")];
+
+  const blocked = vms.filter((vm) => vm.blocked).length;
+  if (!plans.some(hasChanges)) {
+    return blocked > 0
+      ? [line(`Nothing to apply, with ${plural(blocked, "VM")} blocked.`, "yellow")]
+      : [line("No changes.", "green")];
+  }
+  const changed = vms.filter(isChanged);
+  const counts: [number, string][] = [
+    ...COUNTED.map((action): [number, string] => [
+      changed.filter((vm) => vm.action === action).length,
+      `to ${action}`,
+    ]),
+    [blocked, "blocked"],
+    [vms.filter((vm) => !isChanged(vm) && !vm.blocked).length, "unchanged"],
+  ];
+  const shown = counts.filter(([count]) => count > 0).map((each) => each.join(" "));
+  return [line(`Plan: ${shown.join(", ")}.`, "bold"), ...hazardLines(changed)];
+}
+
+function hazardLines(vms: readonly VmPlan[]): Line[] {
+  const keysWith = (test: (step: Step) => boolean): string =>
+    abridge(vms.filter((vm) => vm.steps.some(test)).map((vm) => vm.key));
+  const erasing = keysWith((step) => step.hazard === "data-loss");
+  const stopping = keysWith((step) => step.hazard === "downtime");
+  const sizes = vms.flatMap((vm) => vm.steps).flatMap(erasedSizes);
+  const total = sizes.reduce((sum, size) => sum + size, 0);
+  const amount = `${plural(sizes.length, "volume")}${total > 0 ? ` (${approximateSize(total)})` : ""}`;
+  return [
+    ...(erasing ? [line(`Data loss: ${amount} will be erased, on ${erasing}.`, "red")] : []),
+    ...(stopping ? [line(`Downtime: ${stopping} will be shut down.`, "yellow")] : []),
+  ];
+}
+
+function erasedSizes(step: Step): number[] {
+  if (step.type === "destroy") return step.volumes.map((volume) => volume.sizeBytes ?? 0);
+  return step.type === "erase-disk" ? [step.sizeBytes ?? 0] : [];
+}

@@ -1,0 +1,61 @@
+import { describeStep } from "../../plan/describe";
+import type { VmAction, VmPlan } from "../../plan/plan";
+import { isBookkeeping, type Step } from "../../plan/step";
+import { formatSize } from "../../spec/size";
+import { slotTable } from "./slots";
+import { BLANK, indent, type Line, line, type Tone } from "./text";
+
+const HEADINGS: Readonly<Record<VmAction, { symbol: string; words: string; tone: Tone }>> = {
+  create: { symbol: "+", words: "create", tone: "green" },
+  adopt: { symbol: ">", words: "adopt", tone: "cyan" },
+  update: { symbol: "~", words: "update in place", tone: "yellow" },
+  rebuild: { symbol: "±", words: "rebuild the boot disk", tone: "red" },
+  destroy: { symbol: "-", words: "destroy", tone: "red" },
+  none: { symbol: "=", words: "no change", tone: "dim" },
+  blocked: { symbol: "!", words: "blocked", tone: "red" },
+};
+
+/** `db (VM 100 on pve1)`. */
+export function vmLabel({ key, id, node }: Pick<VmPlan, "key" | "id" | "node">): string {
+  const place = [id && `VM ${id}`, node && `on ${node}`].filter(Boolean).join(" ");
+  return place ? `${key} (${place})` : key;
+}
+
+export function changedVmLines(vm: VmPlan): Line[] {
+  const { symbol, words, tone } = HEADINGS[vm.action];
+  const steps = vm.steps.filter((step) => !isBookkeeping(step) && !isShownInTable(step, vm));
+  const slots = vm.action === "destroy" ? [] : slotTable(vm);
+  return [
+    line(`${symbol} ${vmLabel(vm)}: ${words}`, tone),
+    ...indent(steps.flatMap(stepLines), 4),
+    ...(steps.length > 0 && slots.length > 0 ? [BLANK] : []),
+    ...indent(slots, 4),
+  ];
+}
+
+/** A new VM's blank disks and its NICs would otherwise be listed twice. */
+function isShownInTable(step: Step, vm: VmPlan): boolean {
+  if (vm.action !== "create") return false;
+  return (step.type === "add-disk" && !step.source) || (step.type === "add-device" && step.kind === "nic");
+}
+
+function stepLines(step: Step): Line[] {
+  const marks = [
+    step.effect === "staged" && "at the next restart",
+    step.effect === "offline" && "needs a restart",
+    step.hazard === "downtime" && "downtime",
+    step.hazard === "data-loss" && "data loss",
+  ].filter(Boolean);
+  const tone = step.hazard === "data-loss" ? "red" : marks.length > 0 ? "yellow" : undefined;
+  const headline = line(describeStep(step) + (marks.length > 0 ? `  [${marks.join(", ")}]` : ""), tone);
+  if (step.type !== "destroy") return [headline];
+  const volumes = [
+    ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),
+    ...step.survivors.map((each) => line(`spares ${volumeLabel(each)}`)),
+  ];
+  return [headline, ...indent(volumes)];
+}
+
+function volumeLabel({ volume, sizeBytes }: { volume: string; sizeBytes?: number }): string {
+  return sizeBytes === undefined ? volume : `${volume} (${formatSize(sizeBytes)})`;
+}
