@@ -1,0 +1,22 @@
+/** A file or folder on a datastore, written `[datastore] folder/file`. */
+export interface DatastorePath {
+  readonly datastore: string;
+  readonly path: string;
+}
+
+export function parseDatastorePath(text: string): DatastorePath | undefined {
+  const [, datastore, path = ""] = /^\[([^\]]+)\] ?(.*)$/s.exec(text) ?? [];
+  return datastore === undefined ? undefined : { datastore, path };
+}
+
+export const datastoreOf = (file: string): string | undefined => parseDatastorePath(file)?.datastore;
+
+/** Without a closing slash. For a file at the top of its datastore, just `[datastore]`. */
+export function folderOf(file: string): string {
+  const { datastore, path = "" } = parseDatastorePath(file) ?? {};
+  return `[${datastore}] ${path.split("/").slice(0, -1).join("/")}`.trimEnd();
+}
+
+export const baseName = (file: string): string => parseDatastorePath(file)?.path.split("/").at(-1) ?? file;
+
+export const isInside = (file: string, folder: string): boolean => file.startsWith(`${folder}/`);

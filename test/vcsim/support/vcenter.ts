@@ -1,0 +1,223 @@
+// vcsim with its gaps filled: paging, tasks that take time, changeVersion, guests, and vSphere's refusals.
+import type { Datastores } from "./datastores";
+import { Guests } from "./guests";
+import { isNic, Machines } from "./machines";
+import type { Reply, Vcsim } from "./vcsim";
+import { type Node, node, ref, Refusal, typed } from "./xml";
+
+interface Task {
+  target: string;
+  /** Reads of the task that still find it running. */
+  pollsLeft: number;
+  outcome?: { state: "success"; result?: Node } | { state: "error"; error: unknown };
+}
+
+/** Replaces or delays the work of a task. */
+export type TaskWrapper = (work: () => Promise<Node | void>) => Promise<Node | void>;
+
+const answer = (request: Node, returnval?: unknown): Reply => ({
+  body: node(`${request.name}Response`, { returnval }),
+});
+
+export class Vcenter {
+  readonly guests = new Guests();
+  readonly machines: Machines;
+  pageSize = 3;
+  /** Properties that cannot be read, by the id of their object. */
+  readonly hidden = new Map<string, Refusal>();
+  /** Values of `runtime.connectionState`, by the id of their VM or host. */
+  readonly connectionStates = new Map<string, string>();
+
+  readonly #sessions = new Map<string, string>();
+  readonly #tasks = new Map<string, Task>();
+  readonly #pages = new Map<string, Node[]>();
+  #queue: Promise<unknown> = Promise.resolve();
+  #count = 0;
+
+  constructor(
+    readonly vcsim: Vcsim,
+    readonly datastores: Datastores,
+  ) {
+    this.machines = new Machines(vcsim, datastores);
+  }
+
+  /** Some of the work takes several calls to vcsim, and nobody may see it half done. */
+  exclusively<Result>(work: () => Promise<Result>) {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => undefined);
+    return result;
+  }
+
+  get loginCount() {
+    return this.#sessions.size;
+  }
+
+  async expireLogins() {
+    const sessionId = [...this.#sessions.values()];
+    this.#sessions.clear();
+    await this.vcsim.call("TerminateSession", this.vcsim.content.get("sessionManager"), { sessionId });
+  }
+
+  async handle(request: Node, cookie = "", wrapper?: TaskWrapper): Promise<Reply> {
+    const isLoggedIn = this.#sessions.has(cookie);
+    if (isLoggedIn && request.name.endsWith("_Task")) return this.#startTask(request, wrapper);
+    return this.exclusively(async () => {
+      if (request.name === "Logout") this.#sessions.delete(cookie);
+      if (isLoggedIn) return this.#call(request, cookie);
+      if (request.find("specSet.objectSet.obj")?.kind === "Task") throw new Refusal("NotAuthenticated");
+      const reply = await this.vcsim.send(request, cookie || undefined);
+      if (reply.setCookie)
+        this.#sessions.set(reply.setCookie.split(";")[0], reply.body.get("returnval.key").text);
+      return reply;
+    });
+  }
+
+  async #call(request: Node, cookie: string): Promise<Reply> {
+    if (request.name === "ContinueRetrievePropertiesEx") {
+      return this.#page(request, this.#pages.get(request.get("token").text) ?? []);
+    }
+    if (request.name === "ShutdownGuest") {
+      const guest = this.guests.of((await this.vcsim.read(request.get("_this"), ["name"])).name.text);
+      if (!guest.hasTools) throw new Refusal("ToolsUnavailable", "VMware Tools is not running");
+      if (guest.ignoresShutdown) return answer(request);
+    }
+    const first = request.find("specSet.objectSet.obj");
+    if (first?.kind === "Task")
+      return answer(request, {
+        objects: request
+          .get("specSet")
+          .all("objectSet")
+          .map((each) => this.#readTask(each.get("obj"))),
+      });
+
+    const reply = await this.vcsim.send(request, cookie);
+    if (reply.body.name !== "RetrievePropertiesExResponse") return reply;
+    const objects = reply.body.find("returnval")?.all("objects") ?? [];
+    for (const object of objects) await this.#correct(object, request.get("specSet"));
+    return this.#page(request, objects);
+  }
+
+  #page(request: Node, objects: Node[]) {
+    const token = objects.length > this.pageSize ? String(++this.#count) : undefined;
+    if (token) this.#pages.set(token, objects.slice(this.pageSize));
+    return answer(
+      request,
+      objects.length > 0 ? { token, objects: objects.slice(0, this.pageSize) } : undefined,
+    );
+  }
+
+  async #correct(object: Node, filter: Node) {
+    const target = object.get("obj");
+    const paths = filter
+      .all("propSet")
+      .filter((each) => each.value("type") === target.kind)
+      .flatMap((each) => each.all("pathSet").map(({ text }) => text));
+    const fault = this.hidden.get(target.text)?.asLocalizedFault();
+    if (fault)
+      return void object.set({ propSet: undefined, missingSet: paths.map((path) => ({ path, fault })) });
+
+    const state = this.connectionStates.get(target.text);
+    const overlay: Record<string, Node | undefined> = {
+      ...(target.kind === "VirtualMachine" && (await this.#vmProperties(target, paths))),
+      ...(state && { "runtime.connectionState": typed("xsd:string", state) }),
+    };
+    const corrected = paths.filter((path) => path in overlay);
+    const properties = [
+      ...object
+        .all("propSet")
+        .filter((each) => each.find("val") && !corrected.includes(each.get("name").text)),
+      ...corrected.filter((name) => overlay[name]).map((name) => ({ name, val: overlay[name] })),
+    ];
+    object.set({ propSet: properties });
+  }
+
+  async #vmProperties(vm: Node, paths: string[]) {
+    const { changeVersion, annotation, extraConfig } = this.machines.keptOf(vm);
+    const OptionValue = [...extraConfig].map(([key, value]) => ({ key, value: typed("xsd:string", value) }));
+    const running = [...this.#tasks].filter(([, task]) => task.target === vm.text && !task.outcome);
+    const ManagedObjectReference = running.map(([id]) => ref("Task", id));
+    return {
+      "config.changeVersion": typed("xsd:string", changeVersion),
+      "config.annotation": typed("xsd:string", annotation),
+      "config.extraConfig": node("val", { $type: "ArrayOfOptionValue", OptionValue }),
+      recentTask: node("val", { $type: "ArrayOfManagedObjectReference", ManagedObjectReference }),
+      ...(paths.some((path) => path.startsWith("guest.")) && (await this.#guestProperties(vm, paths))),
+    };
+  }
+
+  async #guestProperties(vm: Node, paths: string[]) {
+    const { config, devices, isOn } = await this.machines.hardwareOf(vm);
+    const nics = devices.filter(isNic).toSorted((a, b) => a.number("unitNumber") - b.number("unitNumber"));
+    const macs = nics.map((nic) => nic.get("macAddress").text);
+    return this.guests.properties({ name: config.get("name").text, isOn, macs }, paths);
+  }
+
+  async #startTask(request: Node, wrapper?: TaskWrapper) {
+    const id = `task-${++this.#count}`;
+    const target = request.get("_this").text;
+    const isBusy =
+      request.get("_this").kind === "VirtualMachine" &&
+      request.name !== "CloneVM_Task" &&
+      [...this.#tasks.values()].some((other) => other.target === target && !other.outcome);
+    const task: Task = { target, pollsLeft: 1 };
+    this.#tasks.set(id, task);
+    const work = () => this.exclusively(() => this.perform(request));
+    const start = async () => {
+      if (isBusy) throw new Refusal("TaskInProgress", "Another task is already in progress.");
+      return wrapper ? wrapper(work) : work();
+    };
+    const ended = start().then(
+      (result) => (task.outcome = { state: "success", result: result ?? undefined }),
+      (error) => {
+        const refusal = error instanceof Refusal ? error : new Refusal("SystemError", String(error.stack));
+        task.outcome = { state: "error", error: refusal.asLocalizedFault() };
+      },
+    );
+    if (!wrapper) await ended;
+    return answer(request, ref("Task", id));
+  }
+
+  #readTask(obj: Node) {
+    const task = this.#tasks.get(obj.text);
+    if (!task) throw new Refusal("ManagedObjectNotFound");
+    const outcome = (task.pollsLeft-- <= 0 && task.outcome) || { state: "running" };
+    return { obj, propSet: { name: "info", val: { $type: "TaskInfo", key: obj.text, ...outcome } } };
+  }
+
+  /** The work of a task. */
+  async perform(request: Node): Promise<Node | void> {
+    const target = request.get("_this");
+    const { machines } = this;
+    switch (request.name) {
+      case "CreateVM_Task":
+        return machines.create(target, request.get("config"), {
+          pool: request.get("pool"),
+          host: request.find("host"),
+        });
+      case "CloneVM_Task":
+        if (this.vcsim.content.value("about.apiType") === "HostAgent") throw new Refusal("NotSupported");
+        return machines.clone(target, request);
+      case "ReconfigVM_Task":
+        return machines.reconfigure(target, request.get("spec"));
+      case "RelocateVM_Task":
+        return machines.relocate(target, request.get("spec"));
+      case "CustomizeVM_Task":
+        return machines.customize(target, request.get("spec"));
+      default: {
+        const args = Object.fromEntries(request.children.map(({ name }) => [name, request.all(name)]));
+        const result = await this.vcsim.task(request.name, target, args);
+        if (request.name === "SearchDatastore_Task") this.#addCapacities(result as Node);
+        return result;
+      }
+    }
+  }
+
+  #addCapacities(result: Node) {
+    for (const file of result.all("file").filter(({ type }) => type === "VmDiskFileInfo")) {
+      const { capacityKb } = this.datastores.descriptorOf(
+        `${result.value("folderPath")}/${file.value("path")}`,
+      );
+      file.set({ capacityKb });
+    }
+  }
+}
