@@ -1,0 +1,174 @@
+import { diskProp } from "../../plan/declared";
+import type { ObservedVm } from "../../plan/observed";
+import type { Step } from "../../plan/step";
+import { type Diagnostic, error, note } from "../../spec/diagnostic";
+import { formatSize, parseSize } from "../../spec/size";
+import type { VmSpec } from "../../spec/vm";
+import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT } from "../codec/devices";
+import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../codec/notes";
+import { parseBoolean } from "../codec/property-string";
+import { CLOUD_INIT_KEYS } from "./effects";
+import { IMPLIED_SETTINGS } from "./settings";
+
+/** Room for the volume names and marks that the record gains while the plan is applied. */
+const RECORD_GROWTH_PER_DISK = 110;
+const RECORD_GROWTH = 120;
+
+export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  if (steps.length === 0) return spec ? foreignVolumeHint(live, spec) : [];
+  return [
+    ...steps.flatMap((step) => refusalsOf(step, live)),
+    ...protectionRefusal(steps, live),
+    ...balloonRefusal(steps, live),
+    ...overflowRefusal(steps, live),
+    ...cloudInitNote(steps, live),
+    ...(spec ? foreignVolumeHint(live, spec) : []),
+  ];
+}
+
+function settingAfter(key: string, steps: readonly Step[], live: ObservedVm): string | undefined {
+  const step = steps.find((each) => each.type === "set" && each.key === key);
+  return step?.type === "set" ? step.after : live.settings[key];
+}
+
+function refusalsOf(step: Step, live: ObservedVm): Diagnostic[] {
+  const refuse = (code: string, prop: string | undefined, summary: string, fix: string): Diagnostic[] => [
+    error({ code, prop, summary, fix }),
+  ];
+  if (step.type === "set") {
+    if (step.key === "tpmstate0" && step.after === undefined) {
+      const fix = "Leave `tpm` out, or remove the TPM in Proxmox yourself.";
+      return refuse(
+        "state-volume",
+        step.prop,
+        "The VM has a TPM, and removing it would discard the keys that it holds.",
+        fix,
+      );
+    }
+    const isRemake = step.key === "efidisk0.pre-enrolled-keys" && live.settings.efidisk0 !== undefined;
+    if (isRemake && (step.before ?? "0") !== (step.after ?? "0")) {
+      const summary =
+        "Secure Boot keys are enrolled when the EFI disk is made, and an EFI disk is never remade.";
+      const fix =
+        "Leave `secureBoot` out and change it in the VM's firmware menu, or remove the EFI disk in Proxmox yourself.";
+      return refuse("state-volume", step.prop, summary, fix);
+    }
+    if (step.key === "template" && step.after === undefined) {
+      return refuse(
+        "is-template",
+        step.prop,
+        "A template cannot become a VM again.",
+        "Declare a clone of it.",
+      );
+    }
+  }
+  if (step.type === "start" && live.isTemplate)
+    return refuse("is-template", "power", "A template cannot run.", "Declare a clone of it.");
+
+  const freesOldVolume =
+    step.type === "move-disk" || (step.type === "add-disk" && step.source && !live.record?.creatingOn);
+  if (freesOldVolume && live.traits.snapshot !== undefined) {
+    const summary = `The old volume could not be freed, because the VM has snapshots (such as "${live.traits.snapshot}").`;
+    return refuse("has-snapshots", diskProp(step.name), summary, "Delete them first.");
+  }
+  return [];
+}
+
+function protectionRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const removes = (step: Step): boolean =>
+    ["destroy", "detach-disk", "erase-disk"].includes(step.type) ||
+    (step.type === "remove-device" && step.kind === "cdrom");
+  const isProtected =
+    parseBoolean(live.settings.protection) && parseBoolean(settingAfter("protection", steps, live));
+  if (!isProtected || !steps.some(removes)) return [];
+  const summary = "Proxmox's protection flag is on, which forbids removing the VM or any of its drives.";
+  return [
+    error({
+      code: "protected",
+      prop: "proxmox.protection",
+      summary,
+      fix: "Apply `protection: false` first.",
+    }),
+  ];
+}
+
+function balloonRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const floor = parseSize(settingAfter("balloon", steps, live) ?? "");
+  const memory = parseSize(settingAfter("memory", steps, live) ?? IMPLIED_SETTINGS.memory ?? "");
+  if (floor === undefined || memory === undefined || floor <= memory) return [];
+  const summary = `The balloon floor, ${formatSize(floor)}, would be above the memory, ${formatSize(memory)}.`;
+  return [
+    error({
+      code: "balloon-above-memory",
+      prop: "balloon",
+      summary,
+      fix: "State a smaller `balloon`, or more `memory`.",
+    }),
+  ];
+}
+
+function overflowRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const record = steps.findLast((step) => step.type === "record")?.record ?? live.record;
+  if (!record || steps.some((step) => step.type === "destroy")) return [];
+  const text = replaceMarked(
+    live.traits.notes ?? "",
+    live.record?.marks.description,
+    settingAfter("description", steps, live),
+  );
+  const newDisks = steps.filter((step) => step.type === "add-disk").length;
+  const length = printNotes(record, text).length + newDisks * RECORD_GROWTH_PER_DISK + RECORD_GROWTH;
+  if (length <= DESCRIPTION_LIMIT) return [];
+  return [
+    error({
+      code: "record-overflow",
+      prop: "description",
+      summary: `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`,
+      fix: "Shorten the description or the Notes, or prune kept disks.",
+    }),
+  ];
+}
+
+function cloudInitNote(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const source = live.devices.find((device) => device.role === CLOUD_INIT)?.options.source;
+  if (source === undefined || live.record?.creatingOn !== undefined) return [];
+  const changesDrive = steps.some(
+    (step) => step.type === "update-device" && step.kind === "cdrom" && step.name === CLOUD_INIT,
+  );
+  if (source !== BUILT_IN) {
+    const summary =
+      "The guest reads the new cloud-init data at its next boot, as the same instance, so first-boot work is not rerun.";
+    const fix = "To rerun it, use `cloud-init clean` in the guest, or --rebuild.";
+    return changesDrive ? [note({ code: "cloud-init-same-instance", summary, fix })] : [];
+  }
+  const summary =
+    "The cloud-init data changes, so the next boot reruns first-boot work, such as making new SSH host keys.";
+  return changesDrive || steps.some(changesInstanceId) ? [note({ code: "cloud-init-rerun", summary })] : [];
+}
+
+function changesInstanceId(step: Step): boolean {
+  if (step.type === "set") return CLOUD_INIT_KEYS.has(step.key) || step.key === "name";
+  if (step.type === "add-device") return ADDRESS_KEYS.some((key) => key in step.options);
+  if (step.type === "update-device")
+    return step.changes.some(({ key }) => ADDRESS_KEYS.includes(key) || key === "macaddr");
+  return step.type === "remove-device" && step.kind === "nic";
+}
+
+function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Diagnostic[] {
+  const isExposed = live.disks.some(
+    (disk) =>
+      !disk.owned &&
+      !disk.hostDisk &&
+      /[:/]vm-\d+-/.test(disk.volume) &&
+      !spec.foreignSlots.includes(disk.slot),
+  );
+  if (!isExposed) return [];
+  return [
+    note({
+      code: "foreign-volumes",
+      prop: "foreignSlots",
+      summary:
+        "Someone else attaches volumes to this VM. They are left alone, but may overwrite a slot that we have just filled.",
+      fix: 'Reserve their slots, such as foreignSlots: "scsi1-scsi24" for proxmox-csi-plugin.',
+    }),
+  ];
+}

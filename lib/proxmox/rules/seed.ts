@@ -1,0 +1,49 @@
+import { createHash } from "node:crypto";
+import type { SecretRef } from "../../spec/secret";
+import type { NicSpec, VmSpec } from "../../spec/vm";
+import { hasAddress } from "./buses";
+
+/** Proxmox cannot take custom data through its API, so then we build the cloud-init drive ourselves. */
+export const usesSeed = ({ cloudInit }: VmSpec): boolean =>
+  cloudInit?.userData !== undefined || cloudInit?.vendorData !== undefined;
+
+/** Stands for a password wherever a value is shown or stored. */
+export const passwordMark = ({ version }: SecretRef): string =>
+  version ? `(secret, version ${version})` : "(secret)";
+
+export interface SeedSubject {
+  readonly spec: VmSpec;
+  readonly hostname: string;
+  readonly macOf: (nicName: string) => string | undefined;
+}
+
+/** The NICs that the seed configures. Undefined until each has its MAC. */
+export function seedNics({ spec, macOf }: SeedSubject): (NicSpec & { mac: string })[] | undefined {
+  const wanted = (spec.nics ?? []).filter(hasAddress).toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const known = wanted.flatMap((nic) => {
+    const mac = macOf(nic.name);
+    return mac === undefined ? [] : [{ ...nic, mac }];
+  });
+  return known.length === wanted.length ? known : undefined;
+}
+
+/** A hash of all that goes into the seed, but for the password, of which only the version counts. */
+export function seedFingerprint(subject: SeedSubject): string | undefined {
+  const nics = seedNics(subject)?.map((nic) => [
+    nic.mac,
+    nic.ipv4,
+    nic.gateway4,
+    nic.ipv6,
+    nic.gateway6,
+    nic.mtu,
+  ]);
+  if (!nics) return undefined;
+  const { cloudInit: { user, sshKeys, password, upgrade, userData, vendorData } = {}, dns } = subject.spec;
+  const content = [
+    subject.hostname,
+    nics.toSorted((a, b) => (String(a[0]) < String(b[0]) ? -1 : 1)),
+    [user, sshKeys, password && passwordMark(password), upgrade, userData, vendorData],
+    [dns?.servers, dns?.search],
+  ];
+  return createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 12);
+}
