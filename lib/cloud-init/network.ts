@@ -1,0 +1,98 @@
+import ipaddr from "ipaddr.js";
+import type { NicSpec, VmSpec } from "../spec/vm";
+
+export type SeedNic = NicSpec & { readonly mac: string };
+
+interface Route {
+  readonly to: string;
+  readonly via: string;
+  readonly metric?: number;
+  readonly "on-link"?: true;
+}
+
+interface Ethernet {
+  readonly match: { readonly macaddress: string };
+  readonly dhcp4?: true;
+  readonly dhcp6?: true;
+  readonly "accept-ra"?: true;
+  readonly addresses?: readonly string[];
+  readonly routes?: readonly Route[];
+  readonly mtu?: number;
+  readonly nameservers?: { readonly addresses?: readonly string[]; readonly search?: readonly string[] };
+}
+
+/** cloud-init's network config, version 2. */
+export interface NetworkConfig {
+  readonly version: 2;
+  readonly ethernets: Readonly<Record<string, Ethernet>>;
+}
+
+const FAMILIES = [
+  { address: "ipv4", gateway: "gateway4", everywhere: "0.0.0.0/0" },
+  { address: "ipv6", gateway: "gateway6", everywhere: "::/0" },
+] as const;
+
+/** Above the kernel's default metric for IPv6, so that the first gateway wins in both families. */
+const SPARE_GATEWAY_METRIC = 2000;
+
+/** On Proxmox an MTU of 1 means "as the bridge", which the guest learns from the device. */
+const SMALLEST_MTU = 68;
+
+/** Undefined where there is nothing to say: cloud-init then runs DHCP on the first NIC. */
+export function networkConfig(input: {
+  readonly nics: readonly SeedNic[];
+  readonly dns?: VmSpec["dns"];
+}): NetworkConfig | undefined {
+  const { servers, search } = input.dns ?? {};
+  const nameservers =
+    servers?.length || search?.length
+      ? { addresses: unlessEmpty(servers), search: unlessEmpty(search) }
+      : undefined;
+  // By name, so that reordering the stack's list changes nothing.
+  const nics = input.nics
+    .filter((nic) => nic.ipv4 ?? nic.ipv6)
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const [first] = input.nics;
+  // Name servers need an interface to sit on, so spell out what cloud-init would do unasked.
+  if (nics.length === 0 && nameservers && first) nics.push({ ...first, ipv4: "dhcp" });
+  if (nics.length === 0) return undefined;
+
+  const entries = nics.map((nic, index): [string, Ethernet] => [
+    nic.name,
+    {
+      match: { macaddress: nic.mac.toLowerCase() },
+      dhcp4: nic.ipv4 === "dhcp" || undefined,
+      dhcp6: nic.ipv6 === "dhcp" || undefined,
+      "accept-ra": nic.ipv6 === "auto" || undefined,
+      addresses: unlessEmpty([nic.ipv4, nic.ipv6].filter(isCidr)),
+      routes: unlessEmpty(defaultRoutes(nic, nics.slice(0, index))),
+      mtu: nic.mtu !== undefined && nic.mtu >= SMALLEST_MTU ? nic.mtu : undefined,
+      nameservers,
+    },
+  ]);
+  return { version: 2, ethernets: Object.fromEntries(entries) };
+}
+
+function defaultRoutes(nic: SeedNic, earlier: readonly SeedNic[]): Route[] {
+  return FAMILIES.flatMap(({ address, gateway, everywhere }) => {
+    const via = nic[gateway];
+    if (via === undefined) return [];
+    // netplan refuses two default routes with one metric.
+    const rivals = earlier.filter((other) => other[gateway] !== undefined).length;
+    const metric = rivals > 0 ? SPARE_GATEWAY_METRIC + rivals : undefined;
+    return { to: everywhere, via, metric, "on-link": isOutside(via, nic[address]) || undefined };
+  });
+}
+
+/** Hosting providers hand out a /32 with a gateway beyond it. */
+function isOutside(gateway: string, subnet: string | undefined): boolean {
+  return isCidr(subnet) && !ipaddr.parse(gateway).match(ipaddr.parseCIDR(subnet));
+}
+
+function isCidr(address: string | undefined): address is string {
+  return address?.includes("/") ?? false;
+}
+
+function unlessEmpty<T>(items: readonly T[] | undefined): readonly T[] | undefined {
+  return items?.length ? items : undefined;
+}

@@ -1,0 +1,97 @@
+import type { CloudInitSpec, VmSpec } from "../spec/vm";
+import { appendCloudConfig } from "./mime";
+import { networkConfig, type SeedNic } from "./network";
+import { userDataFormat } from "./user-data";
+import { toYaml } from "./yaml";
+
+export { type NetworkConfig, networkConfig, type SeedNic } from "./network";
+
+export interface SeedInput {
+  readonly instanceId: string;
+  readonly hostname: string;
+  readonly cloudInit: CloudInitSpec;
+  readonly dns?: VmSpec["dns"];
+  /** Inherited ones too: `dns` needs at least one NIC. */
+  readonly nics: readonly SeedNic[];
+  /** From `hashPassword`. */
+  readonly passwordHash?: string;
+}
+
+export interface CloudInitFiles {
+  readonly metaData: string;
+  readonly userData: string;
+  readonly vendorData?: string;
+  readonly networkConfig?: string;
+}
+
+type Settings = Record<string, unknown>;
+
+/** The files of a NoCloud seed. The same input always gives the same text. */
+export function cloudInitFiles(input: SeedInput): CloudInitFiles {
+  const network = networkConfig(input);
+  return {
+    metaData: toYaml(metaData(input)),
+    ...placeSettings(input),
+    networkConfig: network && toYaml(network),
+  };
+}
+
+/** Keys given here are added to a user-data's own `ssh_authorized_keys`, which would hide ours in vendor-data. */
+export function metaData({ instanceId, hostname, cloudInit }: SeedInput): Settings {
+  return { "instance-id": instanceId, "local-hostname": hostname, "public-keys": keysOf(cloudInit) };
+}
+
+/**
+ * Beside a user-data, our settings go in vendor-data, which cloud-init merges beneath it. So the user's text
+ * stays as typed, and wins where both set one key. Only a text that would defeat that is wrapped instead.
+ */
+function placeSettings(input: SeedInput): Pick<CloudInitFiles, "userData" | "vendorData"> {
+  const { user, userData, vendorData } = input.cloudInit;
+  const settings = settingsOf(input);
+  if (!userData?.trim()) return { userData: cloudConfig(settings), vendorData };
+  if (Object.keys(settings).length === 0) return { userData, vendorData };
+
+  const needsDefaultUser = user === undefined && Boolean(keysOf(input.cloudInit) ?? input.passwordHash);
+  const mustWrap = /^vendor_data *:/m.test(userData) || (needsDefaultUser && dropsDefaultUser(userData));
+  if (mustWrap && userDataFormat(userData) !== "headerless") {
+    const ours = cloudConfig(needsDefaultUser ? { ...settings, users: ["default"] } : settings);
+    return { userData: appendCloudConfig(userData, ours), vendorData };
+  }
+  const ours = cloudConfig(settings);
+  return { userData, vendorData: vendorData?.trim() ? appendCloudConfig(vendorData, ours) : ours };
+}
+
+/** By pattern, as the text may be a template or a MIME message. A needless "yes" only costs the wrapping. */
+function dropsDefaultUser(userData: string): boolean {
+  return /^users *:/m.test(userData) && !/^(?: *- +|users *: *\[ *)default *(?:[,\]#]|$)/m.test(userData);
+}
+
+/** cloud-init would take any other hash in `password` for the password itself. */
+const HASHES_KNOWN_TO_PASSWORD_KEY = /^\$(?:1|2a|2y|5|6)\$/;
+
+/** `user` renames the image's default user, who keeps sudo, and has it made whatever `users` lists. */
+function settingsOf({ cloudInit, passwordHash }: SeedInput): Settings {
+  const { user: name, upgrade } = cloudInit;
+  const settings: Settings = {};
+  if (name !== undefined) settings.user = { name };
+  if (name === "root") settings.disable_root = false;
+  if (passwordHash !== undefined) {
+    if (name === undefined && HASHES_KNOWN_TO_PASSWORD_KEY.test(passwordHash)) {
+      settings.password = passwordHash;
+      settings.chpasswd = { expire: false };
+    } else {
+      settings.user = { name, hashed_passwd: passwordHash, lock_passwd: false };
+    }
+  }
+  if (keysOf(cloudInit)) settings.ssh_authorized_keys = cloudInit.sshKeys;
+  if (upgrade !== undefined) settings.package_upgrade = upgrade;
+  return settings;
+}
+
+function keysOf({ sshKeys }: CloudInitSpec): readonly string[] | undefined {
+  return sshKeys?.length ? sshKeys : undefined;
+}
+
+function cloudConfig(settings: Settings): string {
+  return `#cloud-config\n${toYaml(settings)}`;
+}

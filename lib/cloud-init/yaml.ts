@@ -1,0 +1,17 @@
+import { stringify } from "yaml";
+
+/** Characters that JSON leaves bare, but that PyYAML refuses or reads as a line break. */
+const UNSAFE_CHARACTERS = /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
+
+/** cloud-init reads YAML 1.1, where a bare `no` is false and a MAC of digits is a number in base 60. */
+export function toYaml(value: object): string {
+  const text = stringify(value, {
+    version: "1.1",
+    defaultStringType: "QUOTE_DOUBLE",
+    defaultKeyType: "PLAIN",
+    doubleQuotedAsJSON: true,
+    aliasDuplicateObjects: false,
+    lineWidth: 0,
+  });
+  return text.replace(UNSAFE_CHARACTERS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
