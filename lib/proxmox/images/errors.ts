@@ -1,0 +1,21 @@
+import type { ImageSpec } from "../../spec/cluster";
+import { messageOf, SlotwiseError } from "../../spec/diagnostic";
+
+/** `problem` continues "The image at …". A URL is shown without its credentials and query, which may be a signature. */
+export function imageError(image: ImageSpec, code: string, problem: string, fix: string): SlotwiseError {
+  const source = image.url?.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/s, "") ?? image.file;
+  return new SlotwiseError({ code, path: image.path, summary: `The image at ${source} ${problem}.`, fix });
+}
+
+export function checksumError(image: ImageSpec, actual: string): SlotwiseError {
+  return imageError(
+    image,
+    "image-checksum",
+    `has the checksum ${actual}, not the stated sha256 ${image.sha256}`,
+    "Compare it with the publisher's. It is the checksum of the file as published, before any unpacking.",
+  );
+}
+
+export function downloadError(image: ImageSpec, cause: unknown): SlotwiseError {
+  return imageError(image, "image-download", `cannot be downloaded: ${messageOf(cause)}`, "Check the URL.");
+}

@@ -1,0 +1,149 @@
+import { tmpdir } from "node:os";
+import type { ImageSpec } from "../../spec/cluster";
+import { isSlotwiseError, messageOf } from "../../spec/diagnostic";
+import { MiB } from "../../spec/size";
+import type { Downloader } from "./download";
+import { checksumError, downloadError, imageError } from "./errors";
+import { type Chunks, LocalFile } from "./local-file";
+import { type ImageFormat, sourceName } from "./name";
+import { SharedWork } from "./shared-work";
+import { type Compression, compressionOf, formatOf, HEAD_BYTES } from "./sniff";
+import { unpack } from "./unpack";
+
+export interface ImageProgress {
+  readonly label: string;
+  readonly doneBytes: number;
+  readonly totalBytes?: number;
+}
+
+export type OnProgress = (progress: ImageProgress) => void;
+
+interface LocalDisk {
+  readonly file: LocalFile;
+  readonly format: ImageFormat;
+}
+
+/** Gets images onto this machine, checked and unpacked, once each however many storages need them. */
+export class LocalImages {
+  private readonly checksums = new SharedWork<string>();
+  private readonly disks = new SharedWork<LocalDisk>();
+  private readonly openFiles: LocalFile[] = [];
+
+  constructor(private readonly downloader: Downloader) {}
+
+  /** A local file is known by its contents, so that one that has changed is uploaded again. */
+  async withChecksum(image: ImageSpec): Promise<ImageSpec> {
+    if (image.file === undefined || image.sha256 !== undefined) return image;
+    const sha256 = await this.checksums.once(image.file, async () => {
+      const file = await openFile(image);
+      await file.close();
+      return file.sha256;
+    });
+    return { ...image, sha256 };
+  }
+
+  disk(image: ImageSpec, onProgress: OnProgress): Promise<LocalDisk> {
+    return this.disks.once(sourceKey(image), async () => {
+      const disk = await this.prepare(image, onProgress);
+      this.openFiles.push(disk.file);
+      return disk;
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.openFiles.splice(0).map((file) => file.close()));
+  }
+
+  private async prepare(image: ImageSpec, onProgress: OnProgress): Promise<LocalDisk> {
+    const url = image.url === undefined ? undefined : new URL(image.url);
+    if (url && !this.downloader.mayContact(url)) {
+      const placeholder = await LocalFile.temporary([Buffer.alloc(MiB)]);
+      return { file: placeholder, format: "raw" };
+    }
+    const published = await (url ? this.download(image, url, onProgress) : openFile(image));
+    let file = published;
+    try {
+      if (image.sha256 && image.sha256 !== published.sha256) throw checksumError(image, published.sha256);
+      const compression = compressionOf(await published.read(0, HEAD_BYTES));
+      if (compression) {
+        file = await unpackToFile(image, published, compression, onProgress);
+        await published.close();
+      }
+      return { file, format: formatOf(image, await file.read(0, HEAD_BYTES)) };
+    } catch (error) {
+      await file.close();
+      throw error;
+    }
+  }
+
+  private async download(image: ImageSpec, url: URL, onProgress: OnProgress): Promise<LocalFile> {
+    const label = `downloading ${sourceName(image)}`;
+    const fetchChunks = async function* (downloader: Downloader): AsyncGenerator<Uint8Array> {
+      const { body, size } = await downloader.open(url).catch((error: unknown) => {
+        throw downloadError(image, error);
+      });
+      yield* counted(body, (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }));
+    };
+    return save(image, fetchChunks(this.downloader), (reason) =>
+      imageError(
+        image,
+        "image-download",
+        `was cut off while downloading: ${reason}`,
+        "Run the command again.",
+      ),
+    );
+  }
+}
+
+export function sourceKey({ url, file, sha256, format }: ImageSpec): string {
+  return JSON.stringify([url, file, sha256, format]);
+}
+
+function unpackToFile(
+  image: ImageSpec,
+  source: LocalFile,
+  compression: Compression,
+  onProgress: OnProgress,
+): Promise<LocalFile> {
+  const label = `unpacking ${sourceName(image)}`;
+  const chunks = counted(unpack(source, compression), (doneBytes) => onProgress({ label, doneBytes }));
+  const fix = "If it is not damaged or cut off, unpack it yourself and give the result as file.";
+  return save(image, chunks, (reason) =>
+    imageError(image, "image-archive", `cannot be unpacked as ${compression}: ${reason}`, fix),
+  );
+}
+
+function openFile(image: ImageSpec): Promise<LocalFile> {
+  return LocalFile.open(image.file ?? "").catch((error: unknown) => {
+    throw imageError(image, "image-file", `cannot be read: ${messageOf(error)}`, "Check its path.");
+  });
+}
+
+/** Tells a fault of the temporary folder from one of the source, which `explain` describes. */
+async function save(
+  image: ImageSpec,
+  chunks: Chunks,
+  explain: (reason: string) => Error,
+): Promise<LocalFile> {
+  async function* explained(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* chunks;
+    } catch (error) {
+      throw isSlotwiseError(error) ? error : explain(messageOf(error));
+    }
+  }
+  return LocalFile.temporary(explained()).catch((error: unknown) => {
+    if (isSlotwiseError(error)) throw error;
+    const problem = `cannot be kept in ${tmpdir()}: ${messageOf(error)}`;
+    throw imageError(image, "image-temp-file", problem, "Set TMPDIR to a writable folder with room for it.");
+  });
+}
+
+async function* counted(chunks: Chunks, report: (doneBytes: number) => void): AsyncGenerator<Uint8Array> {
+  let doneBytes = 0;
+  for await (const chunk of chunks) {
+    doneBytes += chunk.length;
+    report(doneBytes);
+    yield chunk;
+  }
+}

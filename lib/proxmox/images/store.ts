@@ -1,0 +1,118 @@
+import { Readable } from "node:stream";
+import { z } from "zod";
+import type { ImageSpec } from "../../spec/cluster";
+import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
+import { Downloader } from "./download";
+import { findImage, imageFilename, sourceName } from "./name";
+import { downloadOnNode, type NodeDownload, planNodeDownload } from "./node-download";
+import { LocalImages, type OnProgress, sourceKey } from "./prepare";
+import { SharedWork } from "./shared-work";
+
+export interface ImageTarget {
+  readonly node: string;
+  readonly storage: string;
+  /** Every node sees the same files, so one copy serves them all. */
+  readonly shared: boolean;
+}
+
+export interface StoredImage {
+  readonly volid: string;
+  /** Of the disk that the image holds, not of its file. */
+  readonly sizeBytes: number;
+}
+
+const volumeList = z.array(z.object({ volid: z.string() }));
+const volumeInfo = z.object({ size: z.coerce.number() });
+const taskList = z.array(z.object({ upid: z.string(), type: z.string(), endtime: z.number().optional() }));
+
+/** Puts cloud images on storages, as `import` content, for the length of one run. */
+export class ImageStore {
+  private readonly downloader: Downloader;
+  private readonly local: LocalImages;
+  private readonly nodeDownloads = new SharedWork<NodeDownload | undefined>();
+  private readonly stored = new SharedWork<StoredImage>();
+
+  /** With `offline`, only loopback is contacted, and an empty placeholder stands in for any other URL. */
+  constructor(
+    private readonly client: ProxmoxClient,
+    { offline = false }: { offline?: boolean } = {},
+  ) {
+    this.downloader = new Downloader(offline);
+    this.local = new LocalImages(this.downloader);
+  }
+
+  /** Of several callers that share one transfer, the first hears its progress. */
+  async ensure(stated: ImageSpec, target: ImageTarget, onProgress: OnProgress): Promise<StoredImage> {
+    const { node, storage, shared } = target;
+    const image = await this.local.withChecksum(stated);
+    return this.stored.once(
+      JSON.stringify([image.sha256 ?? image.url, storage, shared || node]),
+      async () => {
+        const volid =
+          (await this.findWhole(image, target)) ??
+          `${storage}:import/${await this.transfer(image, target, onProgress)}`;
+        const info = await this.client.get(
+          apiPath`/nodes/${node}/storage/${storage}/content/${volid}`,
+          volumeInfo,
+        );
+        return { volid, sizeBytes: info.size };
+      },
+    );
+  }
+
+  /** Frees the temporary files. What is on the storages stays, for later runs. */
+  async dispose(): Promise<void> {
+    await this.downloader.close();
+    await this.local.close();
+  }
+
+  /** An upload is listed while the node still copies it into place, as after a run that was killed. */
+  private async findWhole(image: ImageSpec, target: ImageTarget): Promise<string | undefined> {
+    const volid = await this.find(image, target);
+    if (volid === undefined) return undefined;
+    const tasks = await this.client.get("/cluster/tasks", taskList);
+    const copies = tasks.filter(({ type, endtime }) => type === "imgcopy" && endtime === undefined);
+    if (copies.length === 0) return volid;
+    for (const { upid } of copies) {
+      await this.client.waitForTask(upid).catch((error: unknown) => {
+        // A copy that fails removes its file.
+        if (!(error instanceof ProxmoxError) || error.kind === "uncertain") throw error;
+      });
+    }
+    return this.find(image, target);
+  }
+
+  private async find(image: ImageSpec, { node, storage }: ImageTarget): Promise<string | undefined> {
+    const path = apiPath`/nodes/${node}/storage/${storage}/content`;
+    const volumes = await this.client.get(path, volumeList, { content: "import" });
+    const volids = volumes.map(({ volid }) => volid);
+    return findImage(image, volids);
+  }
+
+  /** Returns the name of the new file. */
+  private async transfer(image: ImageSpec, target: ImageTarget, onProgress: OnProgress): Promise<string> {
+    const { node, storage } = target;
+    const plan = await this.nodeDownloads.once(sourceKey(image), () =>
+      planNodeDownload(image, this.downloader),
+    );
+    if (plan) {
+      onProgress({ label: `${node} is downloading ${sourceName(image)}`, doneBytes: 0 });
+      const fetched = await downloadOnNode(this.client, image, target, plan);
+      if (fetched) return fetched;
+    }
+
+    const { file, format } = await this.local.disk(image, onProgress);
+    const filename = imageFilename(image, format);
+    const label = `uploading ${sourceName(image)} to ${storage} on ${node}`;
+    await this.client.upload(
+      { node, storage, content: "import", filename },
+      {
+        size: file.size,
+        sha256: file.sha256,
+        open: () => Readable.from(file.chunks(), { objectMode: false }),
+      },
+      (doneBytes) => onProgress({ label, doneBytes, totalBytes: file.size }),
+    );
+    return filename;
+  }
+}

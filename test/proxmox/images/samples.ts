@@ -1,0 +1,40 @@
+import { createHash } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { onTestFinished } from "vitest";
+import { MiB } from "../../../lib/spec/size";
+
+export const RAW = Buffer.concat([Buffer.from("BOOT"), Buffer.alloc(MiB - 8), Buffer.from("TAIL")]);
+
+/** A qcow2 header for a disk of 200M. */
+export const QCOW2 = Buffer.alloc(4096);
+QCOW2.write("QFI\xFB\0\0\0\x03", "latin1");
+QCOW2.writeBigUInt64BE(BigInt(200 * MiB), 24);
+
+const decode = (base64) => Buffer.from(base64, "base64");
+
+/** RAW, packed. */
+export const PACKED = {
+  gz: gzipSync(RAW),
+  xz: decode(
+    "/Td6WFoAAATm1rRGAgAhARYAAAB0L+Wj7///AOJdACET7KgA38eAHUgCYkS2X+rni0rNseD7Q4HdqZ06KrmWAbY6frZZcC9/ZeNX0/ZJVrDbsaL9FpAApuKSDwy/mgpTvPVO89gBeXwzYJ+cZYxD8dB0P779L/kEZDw+rSbAQACPtRlaVTnhvaI+VmV+SPTQdFaDnARuzL3Z6Iqtly3/LuuaHbrOsScYXFmG6WZSWL7pdqxZ5OVbBQj5x9qt/PtSK3TNHlsgQvndUz34KWQJO4DLKmzftTvwxL0uX6oPPktmQpATDv8Qk/hxeFn4C83/lShGD6n8e+M/wfuvAf4yVQAAAAB7beI9NEXoHQAB/gGAgEAAume4LbHEZ/sCAAAAAARZWg==",
+  ),
+  zst: decode("KLUv/QRYbAAAKEJPT1QAAQD4/znQAgIAEAACABAAAgAQAAIAEAACABAAAgAQAG0AACgAVEFJTAEA+P85EAKEYggb"),
+};
+
+/** RAW, from `zstd --long=27`. */
+export const LONG_WINDOW_ZST = decode(
+  "KLUv/QSIfAAAKEJPT1QAAgDl/zdzkAAtAgAQAAIAEAACABAAAgAQAAIAEAACABAAZQAAIFRBSUwBAPn/l08ghGIIGw==",
+);
+
+export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+export const image = (source) => ({ key: "os", path: "lab/pve/os", ...source });
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "slotwise-images-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
