@@ -1,0 +1,12 @@
+export { CloudImage, type CloudImageProps } from "./cloud-image";
+export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
+export type { Disk, Nic } from "./devices";
+export type * from "./props/cluster";
+export type * from "./props/devices";
+export type * from "./props/proxmox";
+export type * from "./props/vm";
+export type * from "./props/vsphere";
+export { Secret, type SecretOptions } from "./secret";
+export { Vm } from "./vm";
+export { VmFleet, type VmFleetProps } from "./vm-fleet";
+export { VmWithDisks, type VmWithDisksProps } from "./vm-with-disks";

@@ -1,0 +1,124 @@
+import { type Layout, layOut } from "../../lib/plan/layout";
+import { newProjectId } from "../../lib/slots/lock-file";
+import type { LockedCluster, LockedVm } from "../../lib/slots/lock";
+import type { ClusterSpec } from "../../lib/spec/cluster";
+import type { ClusterDeclaration } from "../../lib/spec/declaration";
+import { type Diagnostic, error } from "../../lib/spec/diagnostic";
+import { parseCluster } from "../../lib/spec/parse-cluster";
+import type { VmSpec } from "../../lib/spec/vm";
+import type { ClusterModel } from "./cluster";
+import { findTokenMistakes, platformMistakesDespiteTokens } from "./token-checks";
+
+/** All that can be said of a cluster with no network. */
+export interface Analysis {
+  readonly declaration: ClusterDeclaration;
+  /** It holds string and number tokens as they are, and lacks the props that other tokens stand for. */
+  readonly spec: ClusterSpec;
+  /** By key. */
+  readonly layouts: ReadonlyMap<string, Layout>;
+  /** The cluster's next entry in the lock. */
+  readonly locked: LockedCluster;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** Who will act on the stack: slotwise's command line, or Terraform. */
+export type Audience = "direct" | "terraform";
+
+export function analyse(cluster: ClusterModel, audience: Audience): Analysis {
+  const { owner, platform } = cluster;
+  const { route } = cluster.head.spec;
+  const declaration = cluster.declaration();
+  const locked = cluster.app.lock.read(owner);
+  const isNative = audience === "terraform" && route !== "bridge";
+
+  const layouts = new Map<string, Layout>();
+  const lockedVms = new Map(locked?.vms);
+  const { spec, diagnostics } = parseCluster(declaration, platform, (vm, declared) => {
+    const layout = layOut({ owner, platform, spec: vm.spec, locked: lockedVmOf(locked, vm.spec) });
+    layouts.set(vm.spec.key, layout);
+    if (vm.spec.formerly !== undefined) lockedVms.delete(vm.spec.formerly);
+    lockedVms.set(vm.spec.key, layout.locked);
+    return [
+      ...platformMistakesDespiteTokens(vm, [declaration, declared], platform, isNative),
+      ...slotMistakes(layout, isNative),
+    ];
+  });
+
+  const analysis: Analysis = {
+    declaration,
+    spec,
+    layouts,
+    locked: { project: locked?.project ?? newProjectId(), route, vms: lockedVms },
+    diagnostics: [
+      ...findRouteSwitch(spec, locked, cluster.app.lock.location),
+      ...diagnostics,
+      ...cluster.vms.flatMap((vm) => vm.mistakes),
+      ...findTokenMistakes(declaration, spec, audience),
+    ],
+  };
+  return audience === "terraform" && cluster.route ? cluster.route.review(analysis) : analysis;
+}
+
+/** The old key wins: a synth before `formerly` was added may have given the new one an entry of its own. */
+export function lockedVmOf(
+  locked: LockedCluster | undefined,
+  { key, formerly }: VmSpec,
+): LockedVm | undefined {
+  return (formerly === undefined ? undefined : locked?.vms.get(formerly)) ?? locked?.vms.get(key);
+}
+
+function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {
+  const firstOverflow = diagnostics.find(({ code }) => code === "bus-full");
+  return diagnostics
+    .filter((each) => each.code !== "bus-full" || each === firstOverflow)
+    .map((each) => (each.code === "slot-locked-twice" && !isNative ? settledByLiveVm(each) : each));
+}
+
+function settledByLiveVm(diagnostic: Diagnostic): Diagnostic {
+  return {
+    ...diagnostic,
+    severity: "warning",
+    summary: diagnostic.summary.replace(/, and neither .*/, "."),
+    fix: "The next apply settles it, if one of them is on the VM.",
+  };
+}
+
+function findRouteSwitch(
+  { route, path, owner }: ClusterSpec,
+  locked: LockedCluster | undefined,
+  lock: string,
+): Diagnostic[] {
+  if (!locked || locked.route === route || locked.vms.size === 0) return [];
+  const takeOver =
+    route === "bridge"
+      ? "give each VM `adopt: true`, its vmid or name, and a `slot` for each device"
+      : "import each VM with `terraform import`, and check that the plan replaces nothing";
+  return [
+    error({
+      code: "route-switch",
+      path,
+      prop: "terraform",
+      summary:
+        `The lock says that these VMs are on the "${locked.route}" route, and the stack asks for "${route}". ` +
+        "Terraform would destroy or duplicate them.",
+      fix:
+        "To hand them over safely, take this cluster's resources out of the state with `terraform state rm`; " +
+        `set the route of "${owner}" to "${route}" in ${lock}; then ${takeOver}. ` +
+        "If nothing was ever deployed, changing the lock is enough.",
+    }),
+  ];
+}
+
+export function findSharedOwners(clusters: readonly ClusterModel[]): Diagnostic[] {
+  return clusters.flatMap((cluster) => {
+    const first = clusters.find(({ owner }) => owner === cluster.owner);
+    if (!first || first === cluster) return [];
+    return error({
+      code: "owner-clash",
+      path: cluster.path,
+      prop: "owner",
+      summary: `The owner "${cluster.owner}" is also that of ${first.path}, so each would remove the other's VMs.`,
+      fix: "State another `owner` on one of them.",
+    });
+  });
+}

@@ -1,0 +1,104 @@
+import { Annotations, App, type TerraformStack } from "cdktf";
+import type { IConstruct } from "constructs";
+import { fileLock, findLockPath } from "../../lib/slots/lock-file";
+import type { LockStore } from "../../lib/slots/lock";
+import { activeCapture } from "../../lib/spec/capture";
+import { type Diagnostic, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
+import { MAX_VMS_IN_STACK } from "../../lib/spec/limits";
+import { type Analysis, analyse, findSharedOwners } from "./analysis";
+import { attach, attached } from "./attach";
+import type { ClusterModel } from "./cluster";
+import { directView } from "./direct-view";
+
+/** All of slotwise in one construct tree. */
+export class AppModel {
+  static of(scope: IConstruct): AppModel {
+    const { root } = scope.node;
+    return attached(root, "app") ?? attach(root, "app", new AppModel(root));
+  }
+
+  readonly clusters: ClusterModel[] = [];
+  /** The command line is reading the stack, so Terraform has no part in it. */
+  readonly isCaptured: boolean;
+  lock: LockStore;
+  private analyses?: Map<ClusterModel, Analysis>;
+
+  private constructor(readonly root: IConstruct) {
+    const capture = activeCapture(fileLock);
+    const frozen = ["1", "true"].includes(process.env.SLOTWISE_FROZEN ?? "");
+    this.isCaptured = capture !== undefined;
+    this.lock = capture?.lock ?? fileLock(findLockPath(process.cwd()), { frozen });
+    capture?.collectors.push(() => directView(this));
+
+    // cdktf has no hook around a whole synth, and only a real one may write the lock.
+    if (!App.isApp(root)) return;
+    const synth = root.synth.bind(root);
+    root.synth = (): void => (this.isCaptured ? undefined : this.synth(synth));
+  }
+
+  add(cluster: ClusterModel): void {
+    this.clusters.push(cluster);
+    this.changed();
+    if (!this.isCaptured) cluster.stack.node.addValidation({ validate: () => this.validate(cluster) });
+  }
+
+  changed(): void {
+    this.analyses = undefined;
+  }
+
+  /** Refuses before `count` more VMs are made, and not after. */
+  reserveVms(stack: TerraformStack, count: number, path: string): void {
+    const inStack = this.clusters.filter((cluster) => cluster.stack === stack);
+    const total = inStack.reduce((sum, cluster) => sum + cluster.vms.length, count);
+    if (total <= MAX_VMS_IN_STACK) return;
+    throw new SlotwiseError({
+      code: "too-many-vms",
+      path,
+      summary: `This would make ${total} VMs in one stack, and the limit is ${MAX_VMS_IN_STACK}.`,
+      fix: "Check the count, or split the stack.",
+    });
+  }
+
+  /** For the Terraform route. Throws every mistake in the cluster's stack together. */
+  checked(cluster: ClusterModel): Analysis {
+    this.refuseMistakes(this.clusters.filter(({ stack }) => stack === cluster.stack));
+    return this.analysisOf(cluster);
+  }
+
+  private analysisOf(cluster: ClusterModel): Analysis {
+    this.analyses ??= new Map();
+    const analysis = this.analyses.get(cluster) ?? analyse(cluster, "terraform");
+    this.analyses.set(cluster, analysis);
+    return analysis;
+  }
+
+  private diagnosticsOf(cluster: ClusterModel): Diagnostic[] {
+    const sharedOwners = findSharedOwners(this.clusters).filter(({ path }) => path === cluster.path);
+    return [...sharedOwners, ...this.analysisOf(cluster).diagnostics];
+  }
+
+  private refuseMistakes(clusters: readonly ClusterModel[]): void {
+    const mistakes = clusters.flatMap((cluster) => this.diagnosticsOf(cluster)).filter(isError);
+    if (mistakes.length === 0) return;
+    const failure = new SlotwiseError(mistakes);
+    // Node prints this for an uncaught error, and the mistakes are not in our code.
+    failure.stack = `${failure.name}:\n${failure.message}`;
+    throw failure;
+  }
+
+  private validate(cluster: ClusterModel): string[] {
+    const diagnostics = this.diagnosticsOf(cluster);
+    const told = new Set(cluster.construct.node.metadata.map((entry) => entry.data));
+    for (const message of diagnostics.filter((each) => !isError(each)).map(formatDiagnostic)) {
+      if (!told.has(message)) Annotations.of(cluster.construct).addWarning(message);
+    }
+    return diagnostics.filter(isError).map(formatDiagnostic);
+  }
+
+  private synth(synthesize: () => void): void {
+    this.changed();
+    this.refuseMistakes(this.clusters);
+    synthesize();
+    for (const cluster of this.clusters) this.lock.write(cluster.owner, this.checked(cluster).locked);
+  }
+}

@@ -1,0 +1,99 @@
+import type { LaidOutDevice } from "../../lib/plan/layout";
+import type { ReadSlot } from "../../lib/spec/declaration";
+import { SlotwiseError } from "../../lib/spec/diagnostic";
+import { staticAddress } from "../../lib/spec/props/values";
+import { BOOT_DISK, type NicSpec } from "../../lib/spec/vm";
+import { suggest } from "../../lib/spec/wording";
+import type { Disk, Nic } from "../devices";
+import { lockedVmOf } from "./analysis";
+import type { VmModel } from "./vm";
+
+type Kind = ReadSlot["kind"];
+
+export function diskOf(vm: VmModel, name: string): Disk {
+  return {
+    name,
+    get slot(): string {
+      return readSlot(vm, "disk", name) ?? vm.token({ field: "slot", disk: name });
+    },
+    get devicePath(): string {
+      return knownDevicePath(vm, name) ?? vm.token({ field: "devicePath", disk: name });
+    },
+  };
+}
+
+export function nicOf(vm: VmModel, name: string): Nic {
+  const spec = (): NicSpec | undefined => vm.preview.spec.nics?.find((nic) => nic.name === name);
+  return {
+    name,
+    get slot(): string {
+      return readSlot(vm, "nic", name) ?? vm.token({ field: "slot", nic: name });
+    },
+    get mac(): string {
+      return spec()?.mac ?? vm.token({ field: "mac", nic: name });
+    },
+    get address(): string {
+      return staticAddress(spec()?.ipv4) ?? vm.token({ field: "address", nic: name });
+    },
+    get address6(): string {
+      return staticAddress(spec()?.ipv6) ?? vm.token({ field: "address6", nic: name });
+    },
+  };
+}
+
+/** A VM with mistakes passes, so that they are reported together, and not hidden behind this one. */
+export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
+  const { spec, diagnostics } = vm.preview;
+  const names = (kind === "disk" ? spec.disks : (spec.nics ?? [])).map((device) => device.name);
+  if (kind === "disk" && (spec.bootDisk || spec.source.kind !== "blank")) names.unshift(BOOT_DISK);
+  if (names.includes(name) || diagnostics.length > 0 || vm.cluster.head.diagnostics.length > 0) return;
+  throw new SlotwiseError({
+    code: "device-unknown",
+    path: vm.path,
+    summary: `This VM has no ${kind === "disk" ? "disk" : "NIC"} named "${name}".`,
+    fix: suggest(name, names),
+  });
+}
+
+function laidOut(vm: VmModel, kind: Kind, name: string): LaidOutDevice | undefined {
+  return vm.preview.layout.devices.find((device) => device.kind === kind && device.name === name);
+}
+
+/** Whether the device was on the VM or its template before we came. */
+function isTakenOver(vm: VmModel, { kind, name }: LaidOutDevice): boolean {
+  const { adopt = false, source } = vm.preview.spec;
+  return (
+    adopt || (kind === "disk" && name === BOOT_DISK && (source.kind === "template" || source.kind === "vm"))
+  );
+}
+
+function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
+  if (isLockedTwice(vm, kind, name)) return undefined;
+  const device = laidOut(vm, kind, name);
+  if (!device || (device.pin === undefined && isTakenOver(vm, device))) return undefined;
+  vm.noteRead({ kind, name, slot: device.slot });
+  return device.slot;
+}
+
+/** Only the live VM can settle such a slot, and the stack cannot wait for that. */
+function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
+  const { spec, layout } = vm.preview;
+  const entries = lockedVmOf(vm.cluster.locked, spec)?.devices ?? [];
+  const slot = entries.find((entry) => entry.kind === kind && entry.name === name)?.slot;
+  const conflict = layout.diagnostics.find(
+    ({ code, summary }) => code === "slot-locked-twice" && summary.includes(` ${slot} `),
+  );
+  if (conflict && !vm.mistakes.some(({ prop }) => prop === conflict.prop)) {
+    const summary = `The stack reads the slot of "${name}", but the lock gives ${slot} to two devices.`;
+    vm.mistakes.push({ ...conflict, summary });
+    vm.cluster.app.changed();
+  }
+  return conflict !== undefined;
+}
+
+function knownDevicePath(vm: VmModel, name: string): string | undefined {
+  const device = laidOut(vm, "disk", name);
+  if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
+    return undefined;
+  return vm.cluster.platform.devicePath(device.id, device.slot);
+}

@@ -1,0 +1,43 @@
+import { Token, Tokenization } from "cdktf";
+import { Construct } from "constructs";
+import type { Marker } from "../../lib/spec/declaration";
+import { attached } from "./attach";
+
+/** Deeper than any prop goes, and it ends a loop of references. */
+const MAX_DEPTH = 16;
+
+/** Copies props as plain JSON, so that later changes to the user's objects do not reach the stack. */
+export function toPlain(value: unknown, cluster: object, depth = 0): unknown {
+  if (typeof value === "function" || typeof value === "symbol" || typeof value === "bigint") {
+    return { $other: `A ${typeof value}` } satisfies Marker;
+  }
+  if (typeof value !== "object" || value === null) return value;
+  if (depth > MAX_DEPTH) return { $other: "An object that holds itself" } satisfies Marker;
+
+  const marker = tokenMarker(value) ?? objectMarker(value, cluster);
+  if (marker) return marker;
+  if (Array.isArray(value)) return Array.from(value, (item) => toPlain(item, cluster, depth + 1));
+  const stated = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(stated.map(([key, item]) => [key, toPlain(item, cluster, depth + 1)]));
+}
+
+function tokenMarker(value: object): Marker | undefined {
+  const first: unknown = Array.isArray(value) ? value[0] : Object.keys(value)[0];
+  const isEncoded = typeof first === "string" ? /^[#&]\{TfToken\[/.test(first) : Number(first) < -1e270;
+  if (!(isEncoded && Token.isUnresolved(value)) && !Tokenization.isResolvable(value)) return undefined;
+  const [token] = Tokenization.reverse(value);
+  return token && { $token: Token.asString(token) };
+}
+
+function objectMarker(value: object, cluster: object): Marker | undefined {
+  if (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) return undefined;
+  const secret = attached(value, "secret");
+  if (secret) return { $secret: { ...secret } };
+  const vm = attached(value, "vm");
+  if (vm?.cluster === cluster) return { $vm: vm.key };
+  const image = attached(value, "image");
+  if (image?.cluster === cluster) return { $image: image.key };
+  if (Construct.isConstruct(value)) return { $other: `The construct ${value.node.path}` };
+  const isRecord = Object.prototype.toString.call(value) === "[object Object]";
+  return isRecord ? undefined : { $other: `A ${value.constructor.name}` };
+}

@@ -1,0 +1,129 @@
+import { type ITerraformDependable, Lazy, Token } from "cdktf";
+import type { Construct } from "constructs";
+import { type Layout, layOut } from "../../lib/plan/layout";
+import type { Declared, ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
+import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
+import { parseFleet } from "../../lib/spec/parse-cluster";
+import { type ParsedVm, parseVm } from "../../lib/spec/parse-vm";
+import type { VmAttribute } from "../../lib/spec/reference";
+import type { Route } from "../route";
+import { lockedVmOf } from "./analysis";
+import { attach, attached } from "./attach";
+import { ClusterModel } from "./cluster";
+import { takeDependencies } from "./dependencies";
+import { toPlain } from "./plain";
+
+/** A VM as far as it is declared yet, with the slots that the lock gives it. */
+export interface Preview extends ParsedVm {
+  readonly layout: Layout;
+}
+
+/** Gathers what is declared about one VM, and what the stack reads from it. */
+export class VmModel {
+  readonly cluster: ClusterModel;
+  readonly key: string;
+  readonly path: string;
+  /** What it depends on, other than VMs of its own cluster. */
+  readonly outsideDependencies: readonly ITerraformDependable[];
+  /** Mistakes in reading from it. */
+  readonly mistakes: Diagnostic[] = [];
+  /** Set by `VmWithDisks`. */
+  withDisks?: boolean;
+
+  private readonly props: unknown;
+  private readonly fleet?: string;
+  private readonly after: readonly string[];
+  private readonly readSlots: ReadSlot[] = [];
+  private added?: { disks: unknown[]; nics: unknown[] };
+  private cachedPreview?: Preview;
+  private tokens?: Map<string, string>;
+
+  constructor(
+    readonly construct: Construct & ITerraformDependable,
+    props: unknown,
+  ) {
+    this.cluster = ClusterModel.above(construct, construct.node.path);
+    const { rest, dependencies } = takeDependencies(props);
+    const declared: Declared = this.cluster.declare(construct, rest);
+    const fleet = attached(construct.node.scope, "fleet");
+    this.path = declared.path;
+    this.props = declared.props;
+    this.fleet = fleet?.key;
+    // A member's id is its fleet's, with an index after it.
+    this.key = fleet
+      ? `${fleet.key}${/-\d+$/.exec(construct.node.id)?.[0] ?? construct.node.id}`
+      : declared.key;
+
+    const siblingOf = (dependency: unknown): VmModel | undefined => {
+      const vm = attached(dependency, "vm");
+      return vm?.cluster === this.cluster ? vm : undefined;
+    };
+    this.after = [...new Set(dependencies.flatMap((dependency) => siblingOf(dependency)?.key ?? []))];
+    this.outsideDependencies = dependencies.filter((dependency) => !siblingOf(dependency));
+
+    this.cluster.app.reserveVms(this.cluster.stack, 1, this.path);
+    this.cluster.vms.push(this);
+    fleet?.members.push(this);
+  }
+
+  declaration(): VmDeclaration {
+    const { key, path, props, withDisks, added, fleet, after, readSlots } = this;
+    return { key, path, props, withDisks, added, fleet, after, readSlots };
+  }
+
+  add(list: "disks" | "nics", props: unknown): void {
+    this.added ??= { disks: [], nics: [] };
+    this.added[list].push(toPlain(props, this.cluster));
+    this.cachedPreview = undefined;
+    this.cluster.app.changed();
+  }
+
+  get preview(): Preview {
+    if (this.cachedPreview) return this.cachedPreview;
+    const { owner, platform, head, fleets, locked } = this.cluster;
+    const fleet = fleets.find(({ key }) => key === this.fleet);
+    const parsed = parseVm(
+      { ...this.declaration(), readSlots: [] },
+      { platform, defaults: head.defaults, fleetNodes: fleet && parseFleet(fleet).nodes },
+    );
+    const layout = layOut({ owner, platform, spec: parsed.spec, locked: lockedVmOf(locked, parsed.spec) });
+    this.cachedPreview = { ...parsed, layout };
+    return this.cachedPreview;
+  }
+
+  /** The stack may build on a slot that it has read, so the device must end up there. */
+  noteRead(read: ReadSlot): void {
+    if (this.readSlots.some(({ kind, name }) => kind === read.kind && name === read.name)) return;
+    this.readSlots.push(read);
+    this.cluster.app.changed();
+  }
+
+  /** A string token for what is not known at synth. */
+  token(attribute: VmAttribute): string {
+    const identity = JSON.stringify(attribute);
+    this.tokens ??= new Map();
+    const known = this.tokens.get(identity);
+    if (known !== undefined) return known;
+
+    const produce = this.cluster.route?.read(this, attribute);
+    const resolvable = Lazy.anyValue({ produce: produce ?? ((): never => this.refuseTerraform()) });
+    attach(resolvable, "reference", { owner: this.cluster.owner, key: this.key, attribute });
+    const token = Token.asString(resolvable);
+    this.tokens.set(identity, token);
+    return token;
+  }
+
+  get fqn(): string {
+    const route = (): Route => this.cluster.route ?? this.refuseTerraform();
+    return Lazy.stringValue({ produce: (context) => route().dependable(this, context) });
+  }
+
+  private refuseTerraform(): never {
+    throw new SlotwiseError({
+      code: "token-on-direct-route",
+      path: this.path,
+      summary: "The stack resolves a token of this VM by itself, which only works through Terraform.",
+      fix: "Put the token in a TerraformOutput instead.",
+    });
+  }
+}

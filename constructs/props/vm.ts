@@ -1,0 +1,124 @@
+import type { ITerraformDependable } from "cdktf";
+import type { CloudImage } from "../cloud-image";
+import type { Secret } from "../secret";
+import type { Vm } from "../vm";
+import type { VmFleet } from "../vm-fleet";
+import type { BootDiskProps, CdromProps, DiskProps, NicProps, Size } from "./devices";
+import type { ProxmoxVmProps } from "./proxmox";
+import type { VsphereVmProps } from "./vsphere";
+
+/** Changes are made in place, and the guest sees them at its next boot. */
+export interface CloudInitProps {
+  /** The login to make. Unstated: the image's default user. */
+  readonly user?: string;
+  /** Public keys, as the text of `.pub` or `authorized_keys` files. */
+  readonly sshKeys?: string | readonly string[];
+  /** Written at creation, and again when the secret's `version` changes. */
+  readonly password?: Secret;
+  /** Upgrades packages at the first boot. Unstated: false. */
+  readonly upgrade?: boolean;
+  /** Your own user-data, as text. The other props and `dns` still apply beside it. */
+  readonly userData?: string;
+  /** Your own vendor-data, as text. */
+  readonly vendorData?: string;
+  /** Where the cloud-init drive or seed image is made. Unstated: a storage that can hold it. */
+  readonly storage?: string;
+}
+
+export interface DnsProps {
+  /** Addresses of name servers. */
+  readonly servers?: string | readonly string[];
+  /** Search domains. */
+  readonly search?: string | readonly string[];
+}
+
+export interface WaitProps {
+  /** Names of NICs. Unstated: every NIC with an address setting. */
+  readonly nics?: readonly string[];
+  /** Such as `"90s"` or `"5m"`. Unstated: `"10m"`. */
+  readonly timeout?: string;
+}
+
+/** A prop that was never stated is left alone on the VM. `0`, `false` and `""` are values. */
+export interface VmProps {
+  /** Renames live. Unstated: at creation, the VM's key in lower case, joined by hyphens. */
+  readonly name?: string;
+  /** Proxmox: the VM's id, which cannot change. Unstated: a free one, within the cluster's `vmidRange`. */
+  readonly vmid?: number;
+  /**
+   * The node or host, or a list of those that it may be on. Changing it migrates the VM.
+   * Unstated: a new VM goes to `defaults.node`, and may then be anywhere.
+   */
+  readonly node?: string | readonly string[];
+
+  /** What to clone: a name, an id, or a `Vm` with `proxmox.isTemplate`. Changing it rebuilds nothing. */
+  readonly template?: string | number | Vm;
+  /** How to clone `template`. Unstated: `"full"`. */
+  readonly clone?: "full" | "linked";
+  /** What to make the boot disk from. Changing it rebuilds nothing. With no `template` either, the VM is blank. */
+  readonly image?: CloudImage;
+
+  /** For each socket. Needs a restart. Unstated: the template's, or 2. */
+  readonly cores?: number;
+  /** Needs a restart, unless memory hot-plugging is on. Unstated: the template's, or 2G. */
+  readonly memory?: Size;
+  /**
+   * `false`: no balloon device. `true`: one. A size: the least memory that the VM is left with.
+   * Adding or removing the device needs a restart. Unstated: left as the platform has it.
+   */
+  readonly balloon?: boolean | Size;
+
+  /** The system disk, named `boot`. Unstated: the template's or image's as it is, and none on a blank VM. */
+  readonly bootDisk?: BootDiskProps;
+  /** Data disks, each known by its name. Order means nothing. Added and removed live. */
+  readonly disks?: readonly DiskProps[];
+  /** NICs, each known by its name. `[]`: none. Unstated: the template's, or one on `defaults.network`. */
+  readonly nics?: readonly NicProps[];
+  /** CD drives, each known by its name. */
+  readonly cdroms?: readonly CdromProps[];
+  /** Names of devices, such as `["installer", "boot"]`. Needs a restart. Unstated: the boot disk comes first. */
+  readonly bootOrder?: readonly string[];
+
+  /** Needs a restart. Unstated: the template's, or BIOS. */
+  readonly firmware?: "bios" | "uefi";
+  /** Enrols the standard keys when the UEFI variable store is made. Needs `firmware: "uefi"`. */
+  readonly secureBoot?: boolean;
+  /** A TPM 2.0, whose state is never remade. Needs a restart. */
+  readonly tpm?: boolean;
+  /** The channel to the guest agent, which `waitFor` needs. Needs a restart. Unstated: the template's, or on. */
+  readonly agent?: boolean;
+  /** Starts the VM with its node. Live. Unstated: true at creation, if `power` is `"running"`. */
+  readonly startOnBoot?: boolean;
+
+  /** First-boot settings. */
+  readonly cloudInit?: CloudInitProps;
+  /** The guest's resolver, set through cloud-init at its next boot. */
+  readonly dns?: DnsProps;
+  /** Live. Tags that others have set stay. */
+  readonly tags?: readonly string[];
+  /** The VM's notes. Live. Unstated: whatever is there stays. */
+  readonly description?: string;
+
+  /** Unstated: `"running"`, though a template stays stopped and an adopted VM is left as it is. */
+  readonly power?: "running" | "stopped" | "unmanaged";
+  /** `"auto"` shuts down and starts the VM when a change needs it. Unstated: `"never"`, and the change waits. */
+  readonly restart?: "never" | "auto";
+  /** Holds the apply until the guest reports its addresses. A time-out fails the run. Unstated: no wait. */
+  readonly waitFor?: "addresses" | WaitProps;
+
+  /** Refuses to destroy the VM, even once it has left the stack. To lift it, apply without it first. */
+  readonly preventDestroy?: boolean;
+  /** Slots that are never given out, since something else fills them: `"scsi1-scsi24"`, or a list. */
+  readonly foreignSlots?: string | readonly string[];
+  /** The VM's earlier key, to rename or move its construct. Without this, a new key is a new VM. */
+  readonly formerly?: string;
+  /** Takes over an existing VM with this `vmid` or `name`. Its devices are bound by their `slot`. */
+  readonly adopt?: boolean;
+  /** VMs and fleets that are finished first. Through Terraform, also any other resource. */
+  readonly dependsOn?: readonly (ITerraformDependable | VmFleet)[];
+
+  /** What only Proxmox has. */
+  readonly proxmox?: ProxmoxVmProps;
+  /** What only vSphere has. */
+  readonly vsphere?: VsphereVmProps;
+}

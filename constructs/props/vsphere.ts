@@ -1,0 +1,48 @@
+import type { Secret } from "../secret";
+import type { Extra } from "./devices";
+
+export interface LinuxCustomization {
+  readonly os: "linux";
+  /** Unstated: the VM's name. */
+  readonly hostname?: string;
+  /** The DNS domain. */
+  readonly domain?: string;
+  /** Such as `"Europe/Berlin"`. */
+  readonly timeZone?: string;
+}
+
+export interface WindowsCustomization {
+  readonly os: "windows";
+  /** The computer name. Unstated: the VM's name. */
+  readonly hostname?: string;
+  /** The password of the Administrator account. */
+  readonly adminPassword?: Secret;
+  /** The workgroup to join. */
+  readonly workgroup?: string;
+  /** The registered organization. */
+  readonly organization?: string;
+  /** The registered owner. */
+  readonly fullName?: string;
+  /** The licence key. */
+  readonly productKey?: Secret;
+  /** Microsoft's time zone index. */
+  readonly timeZone?: number;
+}
+
+/** What only vSphere has. A clone inherits whatever is unstated. */
+export interface VsphereVmProps {
+  /** The compute cluster. Unstated: the only one in the datacenter. */
+  readonly cluster?: string;
+  /** Unstated: the cluster's root pool. */
+  readonly resourcePool?: string;
+  /** Its path below the datacenter's VM folder. Unstated: that folder. */
+  readonly folder?: string;
+  /** Such as `"ubuntu64Guest"`. Needs a restart. */
+  readonly guestId?: string;
+  /** Sets up a guest that has neither cloud-init nor Ignition, at its first boot only. */
+  readonly customize?: LinuxCustomization | WindowsCustomization;
+  /** An Ignition config, as JSON text or an object. The guest reads it at its first boot only. */
+  readonly ignition?: string | object;
+  /** Keys of the VM's `extraConfig`. */
+  readonly extra?: Extra;
+}

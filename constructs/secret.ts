@@ -1,0 +1,33 @@
+import type { SecretRef } from "../lib/spec/secret";
+import { attach } from "./model/attach";
+
+export interface SecretOptions {
+  /** A guest's password is written at creation, and again whenever this changes. */
+  readonly version?: string | number;
+}
+
+/** Says where a secret is. The value is read only at plan or apply, and never enters the stack. */
+export class Secret {
+  /** The value of an environment variable. */
+  static fromEnv(name: string, options: SecretOptions = {}): Secret {
+    return new Secret("env", name, options);
+  }
+
+  /** The contents of a file, less a final line break. A relative path starts at the project's folder. */
+  static fromFile(path: string, options: SecretOptions = {}): Secret {
+    return new Secret("file", path, options);
+  }
+
+  private constructor(from: SecretRef["from"], name: string, { version }: SecretOptions) {
+    attach(this, "secret", { from, name, version: typeof version === "number" ? String(version) : version });
+  }
+
+  /** Text that holds this is refused, since the value will never be filled in. */
+  toString(): string {
+    return "[slotwise secret]";
+  }
+
+  toJSON(): string {
+    return this.toString();
+  }
+}

@@ -1,0 +1,115 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
+import type { LockedCluster, LockStore } from "./lock";
+import { clusterLines, formatLock, type LockContents, parseLock } from "./lock-format";
+
+export const LOCK_FILE_NAME = "slotwise.lock.json";
+
+/** Beside the nearest cdktf.json or package.json, or else in `startDir`. */
+export function findLockPath(startDir: string): string {
+  for (let dir = resolve(startDir); ; dir = dirname(dir)) {
+    const isProject = ["cdktf.json", "package.json"].some((name) => existsSync(join(dir, name)));
+    if (isProject) return join(dir, LOCK_FILE_NAME);
+    if (dir === dirname(dir)) return resolve(startDir, LOCK_FILE_NAME);
+  }
+}
+
+export const newProjectId = (): string => randomBytes(6).toString("hex");
+
+export function memoryLock(): LockStore {
+  const clusters = new Map<string, LockedCluster>();
+  return {
+    location: "the lock in memory",
+    frozen: false,
+    read: (owner) => clusters.get(owner),
+    write: (owner, cluster) => void clusters.set(owner, { ...cluster, vms: new Map(cluster.vms) }),
+  };
+}
+
+export function fileLock(path: string, { frozen = false }: { readonly frozen?: boolean } = {}): LockStore {
+  let parsed: { text: string; contents: LockContents } | undefined;
+  const load = (): LockContents => {
+    const text = guarded(path, "read", () => (existsSync(path) ? readFileSync(path, "utf8") : undefined));
+    if (text === undefined) return new Map();
+    if (parsed?.text !== text) parsed = { text, contents: parseLock(text, path) };
+    return parsed.contents;
+  };
+
+  const write = (owner: string, cluster: LockedCluster): void => {
+    const current = load().get(owner);
+    if (frozen) return refuseChanges(path, owner, current, cluster);
+    if (current && clusterLines(owner, current).join() === clusterLines(owner, cluster).join()) return;
+    guarded(path, "written", () =>
+      exclusively(path, () => writeFileAtomic.sync(path, formatLock(new Map(load()).set(owner, cluster)))),
+    );
+  };
+  return { location: path, frozen, read: (owner) => load().get(owner), write };
+}
+
+function refuseChanges(
+  path: string,
+  owner: string,
+  current: LockedCluster | undefined,
+  next: LockedCluster,
+): void {
+  if (!current && next.vms.size === 0) return;
+  const linesOf = (cluster: LockedCluster): string[] => {
+    const kept = [...cluster.vms].filter(([key]) => next.vms.has(key));
+    const withoutIds = new Map(kept.map(([key, { devices }]) => [key, { devices }]));
+    return clusterLines(owner, { ...cluster, vms: withoutIds });
+  };
+  const before = new Set(current && linesOf(current));
+  const after = new Set(linesOf(next));
+  const added = [...after].find((line) => !before.has(line));
+  const dropped = [...before].find((line) => !after.has(line));
+  if (added === undefined && dropped === undefined) return;
+  throw new SlotwiseError({
+    code: "lock-frozen",
+    path,
+    summary: `The lock is frozen, but it is out of date: it ${added ? `lacks ${added}` : `still has ${dropped}`}.`,
+    fix: "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.",
+  });
+}
+
+const ABANDONED_AFTER_MS = 10_000;
+const POLL_MS = 20;
+
+/** Terraform applies several clusters at once, each in its own process, and they share one lock. */
+function exclusively(path: string, work: () => void): void {
+  const turn = `${path}.writing`;
+  mkdirSync(dirname(path), { recursive: true });
+  while (!tryMakeDirectory(turn)) {
+    const since = statSync(turn, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Math.abs(Date.now() - since) > ABANDONED_AFTER_MS) rmSync(turn, { recursive: true, force: true });
+    else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
+  }
+  try {
+    work();
+  } finally {
+    rmSync(turn, { recursive: true, force: true });
+  }
+}
+
+function tryMakeDirectory(path: string): boolean {
+  try {
+    mkdirSync(path);
+    return true;
+  } catch (cause) {
+    if (cause instanceof Error && "code" in cause && cause.code === "EEXIST") return false;
+    throw cause;
+  }
+}
+
+function guarded<Result>(path: string, verb: "read" | "written", work: () => Result): Result {
+  try {
+    return work();
+  } catch (cause) {
+    if (isSlotwiseError(cause)) throw cause;
+    const summary = `The lock cannot be ${verb}: ${messageOf(cause)}.`;
+    const fix = "Check the permissions of the file and its folder.";
+    throw new SlotwiseError({ code: "lock-inaccessible", path, summary, fix }, { cause });
+  }
+}

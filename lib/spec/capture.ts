@@ -1,0 +1,99 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { LockStore } from "../slots/lock";
+import type { ClusterSpec } from "./cluster";
+import { type Diagnostic, isSlotwiseError, SlotwiseError } from "./diagnostic";
+import type { OutputValue } from "./reference";
+
+/* How a stack hands what it declares to the command line, with no Terraform synthesis. */
+
+export { type OutputValue, resolveOutput } from "./reference";
+
+export interface Captured {
+  clusters: ClusterSpec[];
+  outputs: { stack: string; name: string; value: OutputValue; sensitive: boolean }[];
+  diagnostics: Diagnostic[];
+}
+
+export interface CaptureHook {
+  readonly lock: LockStore;
+  /** One for each App, called once the entry has run. */
+  readonly collectors: (() => Captured)[];
+}
+
+/** On `globalThis`, since the stack loads its own copy of this module. */
+const HOOK = Symbol.for("slotwise.capture");
+const hooks: typeof globalThis & { [HOOK]?: CaptureHook } = globalThis;
+
+/**
+ * Runs `load`, which imports the user's entry file, and returns what its App declared. `app.synth()` then
+ * writes nothing, and an entry that never calls it works too. Only one capture can run at a time.
+ */
+export async function capture(lock: LockStore, load: () => Promise<void>): Promise<Captured> {
+  // cdktf makes its output folder as soon as an App exists.
+  const outdir = mkdtempSync(join(tmpdir(), "slotwise-"));
+  const earlierOutdir = process.env.CDKTF_OUTDIR;
+  process.env.CDKTF_OUTDIR = outdir;
+  const hook: CaptureHook = (hooks[HOOK] = { lock, collectors: [] });
+  try {
+    await load();
+    return collectAll(hook);
+  } finally {
+    delete hooks[HOOK];
+    if (earlierOutdir === undefined) delete process.env.CDKTF_OUTDIR;
+    else process.env.CDKTF_OUTDIR = earlierOutdir;
+    rmSync(outdir, { recursive: true, force: true });
+  }
+}
+
+function collectAll({ collectors }: CaptureHook): Captured {
+  const apps = collectors.map((collect) => collect());
+  return {
+    clusters: apps.flatMap((app) => app.clusters),
+    outputs: apps.flatMap((app) => app.outputs),
+    diagnostics: apps.flatMap((app) => app.diagnostics),
+  };
+}
+
+/** With this environment, a child process behaves as under `capture`, and writes the result to `file`. */
+export function captureEnvironment(file: string, lockPath: string): Record<string, string> {
+  return {
+    SLOTWISE_CAPTURE_FILE: resolve(file),
+    SLOTWISE_CAPTURE_LOCK: resolve(lockPath),
+    CDKTF_OUTDIR: resolve(dirname(file), "cdktf.out"),
+  };
+}
+
+/** A child that declared no cluster leaves no file. */
+export function readCaptured(file: string): Captured {
+  if (!existsSync(file)) return { clusters: [], outputs: [], diagnostics: [] };
+  try {
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch (cause) {
+    const summary = "The app of cdktf.json ended before it had handed over its stacks.";
+    throw new SlotwiseError(
+      { code: "capture-failed", summary, fix: "Run it by itself to see why." },
+      { cause },
+    );
+  }
+}
+
+/** For the constructs: the capture that this process is under, if any. */
+export function activeCapture(openLock: (path: string) => LockStore): CaptureHook | undefined {
+  const { SLOTWISE_CAPTURE_FILE: file, SLOTWISE_CAPTURE_LOCK: lockPath } = process.env;
+  if (hooks[HOOK] || !file || !lockPath) return hooks[HOOK];
+
+  const hook: CaptureHook = (hooks[HOOK] = { lock: openLock(lockPath), collectors: [] });
+  process.once("exit", () => writeFileSync(file, JSON.stringify(collectOrExplain(hook))));
+  return hook;
+}
+
+function collectOrExplain(hook: CaptureHook): Captured {
+  try {
+    return collectAll(hook);
+  } catch (cause) {
+    if (!isSlotwiseError(cause)) throw cause;
+    return { clusters: [], outputs: [], diagnostics: [...cause.diagnostics] };
+  }
+}

@@ -1,0 +1,144 @@
+import { isIP } from "node:net";
+import * as z from "zod";
+import { isObject } from "../declaration";
+import type { SecretRef } from "../secret";
+import { formatSize, GiB, MiB, parseSize } from "../size";
+import { isNumberToken, isTextToken, isToken } from "../token";
+import type { RawOptions, RawValue } from "../vm";
+import {
+  deferrable,
+  fixed,
+  matching,
+  Mistake,
+  notA,
+  type Reader,
+  type Schema,
+  textual,
+  trueOrFalse,
+} from "./schema";
+
+/* Values that many props share. */
+
+export const flag = deferrable(trueOrFalse);
+
+export const oneLine = matching(/^(?=.*\S)\P{Cc}{1,1024}$/u, "one line of text");
+export const line = textual(oneLine);
+
+export const anyText: Reader<string> = (value) => (typeof value === "string" ? value : notA("text", value));
+
+export const deviceName = matching(
+  /^[\w.-]{1,40}$/,
+  "a device name",
+  'Use up to 40 letters, digits, "_", "-" and ".".',
+);
+
+/** `spell` guesses what a bare number meant. */
+function size(spell: (amount: number) => string): Reader<number> {
+  return (value) => {
+    const bytes = typeof value === "string" ? parseSize(value) : undefined;
+    if (bytes !== undefined && bytes > 0) return bytes;
+    const amount = typeof value === "string" || typeof value === "number" ? Number(value) : Number.NaN;
+    if (!(amount > 0 && Number.isFinite(amount))) {
+      return notA("a size above zero, in whole bytes", value, 'Write it with a unit, such as "20G".');
+    }
+    return new Mistake({
+      code: "size-without-unit",
+      summary: `The size ${JSON.stringify(value)} has no unit.`,
+      fix: `Write it as a string with one, such as "${amount >= GiB ? formatSize(amount) : spell(amount)}".`,
+    });
+  };
+}
+
+export const diskSize = size((amount) => `${amount}G`);
+
+const anyMemorySize = size((amount) => `${amount}${amount < 256 ? "G" : "M"}`);
+
+export const memorySize: Reader<number> = (value) => {
+  const bytes = anyMemorySize(value);
+  if (bytes instanceof Mistake || bytes % MiB === 0) return bytes;
+  return notA("a whole number of MiB", value, `Write "${Math.ceil(bytes / MiB)}M".`);
+};
+
+const SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600 };
+const LONGEST_WAIT_SECONDS = 24 * 3600;
+
+export const duration: Reader<number> = (value) => {
+  const [, amount, unit = ""] = (typeof value === "string" && /^(\d+(?:\.\d+)?) ?([smh])$/.exec(value)) || [];
+  const seconds = Number(amount) * (SECONDS[unit] ?? Number.NaN);
+  if (seconds > 0 && seconds <= LONGEST_WAIT_SECONDS) return seconds;
+  return notA("a duration of up to 24 hours", value, 'Write it with a unit, such as "90s" or "5m".');
+};
+
+export const macAddress: Reader<string> = (value) => {
+  if (typeof value !== "string" || !/^[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}$/i.test(value)) {
+    return notA("a MAC address", value, 'Write six pairs of hex digits, such as "02:00:00:AB:CD:EF".');
+  }
+  const isMulticast = Number.parseInt(value.slice(0, 2), 16) % 2 === 1;
+  if (isMulticast) return notA("a unicast MAC address", value, 'Start it with an even byte, such as "02".');
+  return value.toUpperCase().replaceAll("-", ":");
+};
+
+type Family = 4 | 6;
+const EXAMPLE_CIDRS = { 4: "192.0.2.10/24", 6: "2001:db8::10/64" };
+const familyOf = (text: string): number => (text.includes("%") ? 0 : isIP(text));
+
+export function ipAddress(...families: Family[]): Reader<string> {
+  const expected = `a bare ${families.map((family) => `IPv${family}`).join(" or ")} address`;
+  return (value) =>
+    typeof value === "string" && families.some((family) => family === familyOf(value))
+      ? value
+      : notA(expected, value);
+}
+
+export function addressSetting(family: Family, ...modes: string[]): Reader<string> {
+  const fix = `Write an address with its prefix length, such as "${EXAMPLE_CIDRS[family]}", or "${modes.join('" or "')}".`;
+  return (value) => {
+    if (typeof value !== "string") return notA(`an IPv${family} CIDR`, value, fix);
+    const [, address = "", prefix] = /^(.+)\/([1-9]\d*)$/.exec(value) ?? [];
+    const isCidr = familyOf(address) === family && Number(prefix) <= (family === 4 ? 32 : 128);
+    return isCidr || modes.includes(value) ? value : notA(`an IPv${family} CIDR`, value, fix);
+  };
+}
+
+/** The address in a CIDR. Undefined for `"dhcp"`, `"auto"` and a token. */
+export function staticAddress(setting: string | undefined): string | undefined {
+  return setting?.includes("/") && !isToken(setting) ? setting.split("/")[0] : undefined;
+}
+
+/** No message quotes what was given, which may be the secret itself. */
+export const secret: Schema<SecretRef> = fixed((value) => {
+  const refuse = (summary: string, fix: string): Mistake =>
+    new Mistake({ code: "secret-invalid", summary, fix });
+  if (!isObject(value) || !isObject(value.$secret)) {
+    return refuse(
+      "This must be a Secret, so that its value stays out of plans, state and logs.",
+      'Use Secret.fromEnv("NAME") or Secret.fromFile("path").',
+    );
+  }
+  const { from, name, version } = value.$secret;
+  const pattern = from === "env" ? /^[A-Za-z_]\w*$/ : /^\P{Cc}+$/u;
+  if (typeof name !== "string" || !(pattern.test(name) || isTextToken(name))) {
+    const place = from === "env" ? "the name of an environment variable" : "the path of a file";
+    return refuse(`This Secret was not given ${place}.`, "Say where the secret is, not what it is.");
+  }
+  if (version !== undefined && typeof version !== "string") {
+    return refuse("The version of this Secret is neither text nor a number.", 'Write { version: "2" }.');
+  }
+  return { from: from === "env" ? "env" : "file", name, version };
+});
+
+const rawValue = fixed((value): RawValue | undefined | Mistake => {
+  if (value === undefined || typeof value === "string" || typeof value === "boolean") return value;
+  if (isNumberToken(value) || (typeof value === "number" && Number.isFinite(value))) return value;
+  return isToken(value) ? undefined : notA("text, a number or a boolean", value);
+});
+
+export const rawOptions: Schema<RawOptions> = z.record(z.string(), rawValue).transform((options, context) => {
+  for (const key of Object.keys(options).filter((each) => !/^[\w.:/[\]-]+$/.test(each))) {
+    const { finding } = notA("a key", key, 'Use letters, digits and "_.:/-".');
+    if (options[key] !== undefined) context.addIssue({ code: "custom", path: [key], params: { finding } });
+  }
+  const isKnown = (entry: [string, RawValue | undefined]): entry is [string, RawValue] =>
+    entry[1] !== undefined;
+  return Object.fromEntries(Object.entries(options).filter(isKnown));
+});

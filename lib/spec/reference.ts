@@ -1,0 +1,63 @@
+import { isObject } from "./declaration";
+
+/** Something about a VM that a stack can read, but that only the cluster may know. */
+export type VmAttribute =
+  | { readonly field: "name" | "vmid" | "node" }
+  | { readonly field: "slot" | "devicePath"; readonly disk: string }
+  | { readonly field: "slot" | "mac" | "address" | "address6"; readonly nic: string };
+
+export interface VmReference {
+  readonly owner: string;
+  readonly key: string;
+  readonly attribute: VmAttribute;
+}
+
+/** The part of a `VmOutput` that references read. */
+export interface VmFacts {
+  readonly name: string;
+  readonly vmid: number | string;
+  readonly node: string;
+  readonly disks: Readonly<Record<string, { readonly slot: string; readonly devicePath?: string }>>;
+  readonly nics: Readonly<
+    Record<
+      string,
+      { readonly slot: string; readonly mac?: string; readonly address?: string; readonly address6?: string }
+    >
+  >;
+}
+
+export function readAttribute(vm: VmFacts, attribute: VmAttribute): string | undefined {
+  if ("disk" in attribute) return vm.disks[attribute.disk]?.[attribute.field];
+  if ("nic" in attribute) return vm.nics[attribute.nic]?.[attribute.field];
+  return String(vm[attribute.field]);
+}
+
+/** JSON, in which strings may hold references to our own tokens. */
+export type OutputValue = unknown;
+
+const REFERENCE_IN_TEXT = /\$\{slotwise:([\w-]+)\}/g;
+
+export function encodeReference(reference: VmReference): string {
+  return `\${slotwise:${Buffer.from(JSON.stringify(reference)).toString("base64url")}}`;
+}
+
+/** Fills in the references. A string with one that is not known, such as of a VM yet to be made, is `null`. */
+export function resolveOutput(
+  value: OutputValue,
+  lookup: (owner: string, key: string) => VmFacts | undefined,
+): unknown {
+  if (Array.isArray(value)) return value.map((item) => resolveOutput(item, lookup));
+  if (isObject(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, resolveOutput(item, lookup)]));
+  }
+  if (typeof value !== "string") return value;
+
+  // Splitting on a pattern with one group puts the references at the odd places.
+  const parts = value.split(REFERENCE_IN_TEXT).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const { owner, key, attribute }: VmReference = JSON.parse(Buffer.from(part, "base64url").toString());
+    const vm = lookup(owner, key);
+    return vm && readAttribute(vm, attribute);
+  });
+  return parts.includes(undefined) ? null : parts.join("");
+}

@@ -1,0 +1,34 @@
+import { isObject, type PropPath } from "./declaration";
+
+/* cdktf hides a token in an ordinary value: a marker inside a string, or a number near -1.888e+289. */
+
+/** A string token, or a number token that was put into a template string. */
+export const TOKEN_IN_TEXT = /(\$\{TfToken\[[\w:.-]+\]\}|-\d\.\d{10,16}e\+289)/;
+
+export const isTextToken = (value: unknown): value is string =>
+  typeof value === "string" && TOKEN_IN_TEXT.test(value);
+
+export const isNumberToken = (value: unknown): value is number =>
+  typeof value === "number" && value < -1e289 && value > -1e290;
+
+/** Whether only Terraform can tell this value. */
+export const isToken = (value: unknown): boolean =>
+  isTextToken(value) || isNumberToken(value) || (isObject(value) && "$token" in value);
+
+export interface FoundToken {
+  readonly path: PropPath;
+  readonly value: unknown;
+}
+
+export function containsToken(value: unknown): boolean {
+  if (isToken(value)) return true;
+  return typeof value === "object" && value !== null && Object.values(value).some(containsToken);
+}
+
+export function findTokens(value: unknown, path: PropPath = []): FoundToken[] {
+  if (!containsToken(value)) return [];
+  if (isToken(value)) return [{ path, value }];
+  if (Array.isArray(value)) return value.flatMap((item, index) => findTokens(item, [...path, index]));
+  if (!isObject(value)) return [];
+  return Object.entries(value).flatMap(([key, item]) => findTokens(item, [...path, key]));
+}

@@ -1,0 +1,38 @@
+import { closest, distance } from "fastest-levenshtein";
+import { isObject } from "./declaration";
+import { isToken } from "./token";
+
+const LONGEST_QUOTE = 60;
+
+/** A value as the subject of a sentence. Lists and objects are not quoted: they may hold anything. */
+export function describeValue(value: unknown): string {
+  if (isToken(value)) return "A Terraform token";
+  if (typeof value === "string") {
+    return JSON.stringify(value.length > LONGEST_QUOTE ? `${value.slice(0, LONGEST_QUOTE)}…` : value);
+  }
+  if (Array.isArray(value)) return "A list";
+  if (!isObject(value)) return String(value);
+  if ("$secret" in value) return "A Secret";
+  if ("$vm" in value) return "A Vm";
+  if ("$image" in value) return "A CloudImage";
+  return typeof value.$other === "string" ? value.$other : "An object";
+}
+
+/** `"a", "b" or "c"`. */
+export function listChoices(choices: readonly string[]): string {
+  const quoted = choices.map((choice) => `"${choice}"`);
+  return [quoted.slice(0, -1).join(", "), quoted.at(-1)].filter(Boolean).join(" or ");
+}
+
+/** Points to the nearest known word, or else lists them. */
+export function suggest(given: string, known: readonly string[]): string {
+  if (known.length === 0) return "There are none.";
+  const simplify = (word: string): string => word.toLowerCase().replace(/^\w+\.|[_-]/g, "");
+  const wanted = simplify(given.slice(0, LONGEST_QUOTE));
+  const simplified = known.map(simplify);
+  const nearest = closest(wanted, simplified);
+  const isNear = distance(wanted, nearest) <= Math.max(2, wanted.length / 3);
+  const match = isNear ? nearest : simplified.find((word) => word.includes(wanted) || wanted.includes(word));
+  if (match !== undefined) return `Did you mean "${known[simplified.indexOf(match)]}"?`;
+  return `Use ${listChoices(known.filter((word) => !/^(?:proxmox|vsphere)\./.test(word)))}.`;
+}
