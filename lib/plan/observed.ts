@@ -59,6 +59,8 @@ export interface ObservedVm {
   readonly isTemplate: boolean;
   /** As stored, whoever owns it. */
   readonly record?: VmRecord;
+  /** It is listed under this owner, so it was ours once even if it has no record now. */
+  readonly indexed?: boolean;
   /** Why no work may be done on it: a damaged or newer record, or a config that is unsafe to edit. */
   readonly damage?: Finding;
   readonly settings: Values;

@@ -27,6 +27,7 @@ const diskDetails = z.object({
   isNew: z.boolean().optional(),
   preventDestroy: z.boolean().optional(),
 });
+const deviceDetails = z.object({ held: values.optional(), off: z.boolean().optional() });
 const storedDisk = z.tuple([
   name,
   z.string().regex(/^[0-9a-f]{14}$/),
@@ -42,7 +43,7 @@ const storedDevice = z.tuple([
   name,
   z.string(),
   listIndex,
-  values.optional(),
+  deviceDetails.optional(),
 ]);
 
 const storedRecord = z.object({
@@ -88,7 +89,8 @@ export function encodeRecord(record: VmRecord): string {
   });
   const devices = byName(record.devices).map((device) => {
     const stored = [device.kind, device.name, device.slot, device.mac ?? "", listOf(device)];
-    return isEmpty(device.held) ? stored : [...stored, sorted(device.held)];
+    const details = withoutEmpty({ held: sorted(device.held), off: device.off });
+    return isEmpty(details) ? stored : [...stored, details];
   });
   const {
     project,
@@ -157,8 +159,8 @@ export function decodeRecord(text: string): RecordReading {
       ...details,
     };
   });
-  const devices = stored.devices.map(([kind, deviceName, slot, mac, list, held]): RecordedDevice => {
-    return { kind, name: deviceName, slot, mac: mac || undefined, managed: options[list] ?? [], held };
+  const devices = stored.devices.map(([kind, deviceName, slot, mac, list, details]): RecordedDevice => {
+    return { kind, name: deviceName, slot, mac: mac || undefined, managed: options[list] ?? [], ...details };
   });
   if (hasRepeats([...disks, ...devices].map((each) => `${each.kind} ${each.name}`)))
     return damaged("it names a device twice");

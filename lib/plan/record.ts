@@ -11,6 +11,8 @@ export interface RecordedDevice extends DeviceName {
   /** Options that others had set, held while the device is off the VM. */
   readonly held?: Values;
   readonly mac?: string;
+  /** Known to be off the VM, so whatever is in its slot is something else. Disks need no such mark. */
+  readonly off?: boolean;
 }
 
 export interface RecordedDisk extends RecordedDevice {

@@ -74,7 +74,6 @@ function plugEffect(slot: string, live: ObservedVm): Effect {
     scsi: "disk",
     virtio: "disk",
     net: "network",
-    usb: "usb",
   };
   return liveIf(hotplugs(live, flags[busOf(slot)]));
 }

@@ -1,0 +1,179 @@
+import { describeStep } from "../plan/describe";
+import type { ObservedVm } from "../plan/observed";
+import type { VmPlan } from "../plan/plan";
+import type { Batch, Step } from "../plan/step";
+import type { VmWork } from "../plan/subject";
+import { planTask, type Task } from "../plan/task";
+import { isError, messageOf, SlotwiseError } from "../spec/diagnostic";
+import { unapprovedStep } from "./approval";
+import type { Driver, Job } from "./driver";
+import type { ApplyEvent } from "./events";
+import { PlatformError } from "./faults";
+
+/** Far above what any VM needs: a round does one batch, and there are about fifteen kinds of step. */
+const MOST_ROUNDS = 150;
+const MOST_RETRIES = 10;
+const FIRST_BACKOFF_MS = 500;
+const LONGEST_BACKOFF_MS = 20_000;
+
+export interface Convergence {
+  readonly driver: Driver;
+  readonly task: Task;
+  /** The plan that the user saw. Nothing beyond it is done. */
+  readonly reviewed: VmPlan;
+  readonly owner: string;
+  readonly project: string;
+  readonly signal?: AbortSignal;
+  readonly emit: (event: ApplyEvent) => void;
+  /** Told of each state that is read, so that even a failed run knows where the VM is. */
+  readonly seen: (live: ObservedVm | undefined, work?: VmWork) => void;
+}
+
+/**
+ * Reads the VM, plans it, does the first batch of steps, and starts over until nothing is left. So every
+ * write rests on a fresh read, the last read proves the result, and a lost reply, a conflict and a rerun
+ * after a crash all take the one path. Returns false if it was interrupted.
+ */
+export async function converge(convergence: Convergence): Promise<boolean> {
+  const run = new VmRun(convergence);
+  let retries = 0;
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    try {
+      const outcome = await run.round();
+      if (outcome !== "again") return outcome === "done";
+      retries = 0;
+    } catch (cause) {
+      if (!(cause instanceof PlatformError) || cause.kind === "failed" || retries === MOST_RETRIES)
+        throw cause;
+      convergence.emit({
+        type: "waiting",
+        key: convergence.reviewed.key,
+        message: `looking again after: ${messageOf(cause)}`,
+      });
+      const isFirstConflict = cause.kind === "conflict" && retries === 0;
+      if (!isFirstConflict)
+        await convergence.driver.pause(Math.min(FIRST_BACKOFF_MS * 2 ** retries, LONGEST_BACKOFF_MS));
+      retries++;
+    }
+  }
+  throw stopped(
+    "not-settling",
+    "The VM keeps changing as fast as it is set.",
+    "Check what else is writing to it.",
+  );
+}
+
+class VmRun {
+  private id: string | undefined;
+  private isPrepared = false;
+  private lastDone = "";
+  private hasShutDown = false;
+
+  constructor(private readonly convergence: Convergence) {
+    const { action, id } = convergence.reviewed;
+    this.id = action === "create" ? undefined : id;
+  }
+
+  async round(): Promise<"again" | "done" | "interrupted"> {
+    const { driver, task, reviewed, signal, emit, seen } = this.convergence;
+    const live = this.id === undefined ? undefined : await this.read(this.id);
+    if (this.id !== undefined && !live) {
+      if (task.goal === "declared") throw stopped("vm-gone", `VM ${this.id} has disappeared during the run.`);
+      seen(undefined);
+      return "done";
+    }
+    const work = planTask(task, live ?? reviewed.id ?? "");
+    seen(live, work);
+    const batch = firstBatch(this.approve(work, live));
+    if (!batch) return "done";
+    if (signal?.aborted) return "interrupted";
+
+    const job = this.jobOf(work.plan);
+    if (!this.isPrepared) {
+      await driver.prepare(job);
+      this.isPrepared = true;
+      // Fetching an image can take long enough for the read, and the user's patience, to run out.
+      if (job.plan.steps.some((step) => step.type === "add-disk" && step.source)) return "again";
+    }
+    const signature = JSON.stringify(batch);
+    if (signature === this.lastDone || (batch.type === "shutdown" && this.hasShutDown)) {
+      throw stopped(
+        "no-effect",
+        `The platform accepted "${describeStep(batch.steps[0])}", but the VM does not show it.`,
+        "Check the value, and the VM's task log.",
+      );
+    }
+    emit({ type: "steps", key: reviewed.key, steps: batch.steps });
+    if (batch.type === "create") this.id = await driver.create(batch.steps[0], job);
+    else if (live) await driver.perform(batch, live, job);
+    this.lastDone = signature;
+    this.hasShutDown ||= batch.type === "shutdown";
+    return "again";
+  }
+
+  /** Ids are given out again, so each read checks that this is still the VM that was planned. */
+  private async read(id: string): Promise<ObservedVm | undefined> {
+    const { driver, task, reviewed, owner, project } = this.convergence;
+    const live = await driver.read(id);
+    if (!live) return undefined;
+    if (live.damage) throw new SlotwiseError(live.damage);
+    const { record } = live;
+    const keys = [
+      reviewed.key,
+      task.goal === "declared" ? task.subject.spec.formerly : task.subject.formerly,
+    ];
+    const mayBeAlien = reviewed.steps.some((step) => step.type === "record" && step.reasons.length > 0);
+    const isOurs =
+      record?.owner === owner &&
+      record.id === id &&
+      keys.includes(record.key) &&
+      (record.project === project || mayBeAlien);
+    if (isOurs || (reviewed.action === "adopt" && live.name === reviewed.name)) return live;
+    // Someone has already made another VM at the id of the one that we destroyed.
+    if (this.lastDone.startsWith('{"type":"destroy"')) return undefined;
+    throw stopped("vm-changed", `VM ${id} no longer carries our record.`);
+  }
+
+  private approve({ plan, diagnostics }: VmWork, live: ObservedVm | undefined): readonly Step[] {
+    const { driver, reviewed } = this.convergence;
+    if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
+    const step = unapprovedStep(
+      reviewed,
+      plan,
+      driver.platform,
+      !live || live.record?.creatingOn !== undefined,
+    );
+    if (step)
+      throw stopped(
+        "vm-changed",
+        `The VM has changed since the plan, and now also needs "${describeStep(step)}".`,
+      );
+    return plan.steps;
+  }
+
+  private jobOf(plan: VmPlan): Job {
+    const {
+      task,
+      emit,
+      reviewed: { key },
+    } = this.convergence;
+    return {
+      plan,
+      spec: task.goal === "declared" ? task.subject.spec : undefined,
+      warn: (message) => emit({ type: "warning", key, message }),
+      progress: (transfer) => emit({ type: "transfer", key, transfer }),
+    };
+  }
+}
+
+function firstBatch(steps: readonly Step[]): Batch | undefined {
+  const [first] = steps;
+  if (!first) return undefined;
+  const end = steps.findIndex((step) => step.type !== first.type);
+  // The steps were just filtered to one type, which the compiler cannot follow.
+  return { type: first.type, steps: end < 0 ? steps : steps.slice(0, end) } as Batch;
+}
+
+function stopped(code: string, summary: string, fix = "Plan again."): SlotwiseError {
+  return new SlotwiseError({ code, summary, fix });
+}

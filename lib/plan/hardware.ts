@@ -1,0 +1,201 @@
+import { compareNaturally, type DeviceName, deviceLabel, KIND_LABELS, sameDevice } from "../slots/bus";
+import type { LockedVm } from "../slots/lock";
+import { type Diagnostic, note } from "../spec/diagnostic";
+import type { Binding } from "./bind";
+import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
+import { planDisk, planRemovedDisk } from "./disks";
+import { type Layout, layOut } from "./layout";
+import { type DeviceMatch, isDisk } from "./match";
+import type { ObservedDevice, ObservedVm } from "./observed";
+import type { SlotRow } from "./plan";
+import type { VmContext } from "./platform";
+import type { RecordedDevice, VmRecord } from "./record";
+import type { Action } from "./step";
+import type { DeviceWork, Subject } from "./subject";
+
+export interface Hardware {
+  readonly context: VmContext;
+  readonly recorded: Pick<VmRecord, "disks" | "devices" | "inherited">;
+  readonly actions: readonly Action[];
+  readonly rows: readonly SlotRow[];
+  readonly locked: LockedVm;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** Plans every device of one VM: those that it should have, those that go, and those that are left alone. */
+export function planHardware(subject: Subject, live: ObservedVm, binding: Binding): Hardware {
+  const { spec, locked } = subject;
+  const { record, matches, declared } = binding;
+  const allMatches: readonly DeviceMatch[] = [...matches.disks, ...matches.devices];
+  const undeclared = allMatches.filter(({ entry }) => !declared.some((device) => sameDevice(device, entry)));
+  // A name that the lock does not know is a colleague's, from a branch that we have not seen.
+  const strays = undeclared.filter(
+    ({ entry, attached }) =>
+      attached?.role !== entry.name && !locked?.devices.some((known) => sameDevice(known, entry)),
+  );
+  const unwantedNics =
+    spec.nics?.length === 0 ? matches.inherited.filter((device) => device.kind === "nic") : [];
+
+  const layout = layOutLive(subject, binding, undeclared, strays);
+  const context: VmContext = {
+    spec,
+    live,
+    record,
+    devices: layout.devices.map((device) => {
+      const match = findMatch(allMatches, device);
+      return { ...device, mac: device.nic?.mac ?? match?.attached?.mac ?? match?.entry.mac };
+    }),
+  };
+
+  const leftover = <Match extends DeviceMatch>(
+    all: readonly Match[],
+    remove: (match: Match) => DeviceWork<Match["entry"]>,
+  ): DeviceWork<Match["entry"]>[] =>
+    all
+      .filter((match) => undeclared.includes(match))
+      .map((match) => (strays.includes(match) ? leaveStray(match, spec.path) : remove(match)));
+  const disks = [
+    ...layout.devices
+      .filter((device) => device.disk)
+      .map((device) => planDisk(subject, context, device, findMatch(matches.disks, device))),
+    ...leftover(matches.disks, (match) => planRemovedDisk(subject, match)),
+  ];
+  const devices = [
+    ...layout.devices
+      .filter((device) => !device.disk)
+      .map((device) => planDevice(subject, context, device, findMatch(matches.devices, device))),
+    ...leftover(matches.devices, planRemovedDevice),
+  ];
+  const work = [...disks, ...devices];
+  const actions = [
+    ...work.flatMap((each) => each.actions ?? []),
+    ...unwantedNics.map(({ slot }): Action => ({ type: "remove-device", kind: "nic", name: slot, slot })),
+  ];
+
+  return {
+    context,
+    recorded: {
+      disks: disks.flatMap((each) => each.entry ?? []),
+      devices: devices.flatMap((each) => each.entry ?? []),
+      inherited: matches.inherited.map((device) => ({
+        slot: device.slot,
+        volume: isDisk(device) ? device.volume : undefined,
+      })),
+    },
+    actions,
+    rows: sortRows([
+      ...work.flatMap((each) => each.row ?? []),
+      ...matches.inherited.map((device) =>
+        untouchedRow(device, unwantedNics.includes(device) ? "removed" : "inherited"),
+      ),
+      ...matches.foreign.map((device) => untouchedRow(device, "foreign")),
+    ]),
+    locked: layout.locked,
+    diagnostics: [
+      ...layout.diagnostics,
+      ...work.flatMap((each) => each.diagnostics ?? []),
+      ...renameHints(actions, binding, spec.path),
+    ],
+  };
+}
+
+function findMatch<Match extends DeviceMatch>(
+  matches: readonly Match[],
+  device: DeviceName,
+): Match | undefined {
+  return matches.find((match) => sameDevice(match.entry, device));
+}
+
+function layOutLive(
+  { owner, spec, platform, locked }: Subject,
+  { record, matches, declared }: Binding,
+  undeclared: readonly DeviceMatch[],
+  strays: readonly DeviceMatch[],
+): Layout {
+  const describe = (device: ObservedDevice, status: string): [string, string] => [
+    device.slot,
+    `${status} ${KIND_LABELS[device.kind]}${isDisk(device) ? ` (${device.volume})` : ""}`,
+  ];
+  return layOut({
+    owner,
+    spec,
+    platform,
+    locked,
+    claims: {
+      devices: declared,
+      diskIds: record.disks.map((disk) => disk.id),
+      taken: new Map([
+        ...matches.foreign.map((device) => describe(device, "a foreign")),
+        ...matches.inherited.map((device) => describe(device, "an inherited")),
+        ...strays.flatMap(({ entry, attached }): [string, string][] =>
+          attached ? [[attached.slot, `the stray ${deviceLabel(entry)}`]] : [],
+        ),
+      ]),
+      retired: new Set(undeclared.map(({ entry, attached }) => attached?.slot ?? entry.slot)),
+      of: (device) => {
+        const disk = findMatch(matches.disks, device);
+        const match = disk ?? findMatch(matches.devices, device);
+        const replaced =
+          disk?.entry.isNew && disk.entry.slot === matches.replaced?.slot ? matches.replaced : undefined;
+        return { live: (match?.attached ?? replaced)?.slot, recorded: match?.entry.slot, id: disk?.entry.id };
+      },
+    },
+  });
+}
+
+function leaveStray<Entry extends RecordedDevice>(
+  { entry, attached }: { entry: Entry; attached?: ObservedDevice },
+  path: string,
+): DeviceWork<Entry> {
+  if (!attached) return { entry };
+  const summary = `The ${deviceLabel(entry)} at ${attached.slot} is ours, but neither the stack nor the lock knows it. It is left alone.`;
+  const fix = "Pull the branch that added it, or declare it.";
+  return {
+    entry,
+    row: untouchedRow(attached, "stray", entry.name),
+    diagnostics: [note({ code: "stray-device", path, summary, fix })],
+  };
+}
+
+function renameHints(actions: readonly Action[], { record }: Binding, path: string): Diagnostic[] {
+  const named = (action: Action): DeviceName[] => {
+    if (action.type === "add-disk" || action.type === "detach-disk")
+      return [{ kind: "disk", name: action.name }];
+    return (action.type === "add-device" || action.type === "remove-device") && action.kind === "nic"
+      ? [action]
+      : [];
+  };
+  const isDeparture = (action: Action): boolean =>
+    action.type === "detach-disk" || action.type === "remove-device";
+  const gone = actions
+    .filter((action) => isDeparture(action) && !("to" in action && action.to))
+    .flatMap(named);
+  const known = [...record.disks, ...record.devices];
+  const added = actions
+    .filter((action) => !isDeparture(action))
+    .flatMap(named)
+    .filter((device) => !known.some((entry) => sameDevice(entry, device)));
+  return (["disk", "nic"] as const).flatMap((kind) => {
+    const [before, after] = [gone, added].map((devices) => devices.find((device) => device.kind === kind));
+    if (!before || !after) return [];
+    const summary = `The ${deviceLabel(before)} goes, and ${deviceLabel(after)} is new.`;
+    return [
+      note({
+        code: "rename-hint",
+        path,
+        summary,
+        fix: `If that is a rename, add formerly: "${before.name}" to it.`,
+      }),
+    ];
+  });
+}
+
+const KIND_ORDER = ["disk", "cdrom", "nic", "pci", "usb"];
+
+export function sortRows(rows: readonly SlotRow[]): SlotRow[] {
+  return rows.toSorted(
+    (a, b) =>
+      KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) ||
+      compareNaturally(a.slot ?? "~", b.slot ?? "~"),
+  );
+}

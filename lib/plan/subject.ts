@@ -1,0 +1,41 @@
+import type { LockedVm } from "../slots/lock";
+import type { Diagnostic } from "../spec/diagnostic";
+import type { VmSpec } from "../spec/vm";
+import type { SlotRow, VmPlan } from "./plan";
+import type { Platform } from "./platform";
+import type { Action, BootSource } from "./step";
+
+/** All that is needed to plan one declared VM, but for the VM itself. */
+export interface Subject {
+  readonly platform: Platform;
+  readonly owner: string;
+  readonly project: string;
+  readonly spec: VmSpec;
+  readonly locked?: LockedVm;
+  /** Where it goes if it is new, or on a node that it may not be on. */
+  readonly node: string;
+  /** Its template or image in words, to notice a change by. */
+  readonly origin: string;
+  /** Known only where a boot disk may have to be made. */
+  readonly source?: BootSource;
+  /** The id of the boot disk to replace. Once the record shows another, the rebuild has begun. */
+  readonly rebuildFrom?: string;
+  readonly mayRestart: boolean;
+  readonly revision?: string;
+}
+
+export interface VmWork {
+  readonly plan: VmPlan;
+  readonly diagnostics: readonly Diagnostic[];
+  /** The VM's next entry in the lock. Unset: as it is. */
+  readonly locked?: LockedVm;
+}
+
+/** What one device adds to its VM's plan. */
+export interface DeviceWork<Entry> {
+  /** Its next entry in the record. Unset: none. */
+  readonly entry?: Entry;
+  readonly actions?: readonly Action[];
+  readonly row?: SlotRow;
+  readonly diagnostics?: readonly Diagnostic[];
+}

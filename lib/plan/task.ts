@@ -1,0 +1,73 @@
+import { createHash } from "node:crypto";
+import { sameDevice } from "../slots/bus";
+import type { ClusterSpec } from "../spec/cluster";
+import type { VmSpec } from "../spec/vm";
+import { blankRecord, planCreation, templateSource } from "./create";
+import { declaredDevices } from "./declared";
+import { type ErasureSubject, planDestroy, planPrune } from "./erase";
+import type { ObservedVm } from "./observed";
+import { isOwnedBy } from "./ownership";
+import type { RecordedDevice, VmRecord } from "./record";
+import type { Subject, VmWork } from "./subject";
+import { planVm } from "./vm";
+
+/** What is to become of one VM. The executor plans it again from this after every write. */
+export type Task = DeclaredTask | { readonly goal: "destroy" | "prune"; readonly subject: ErasureSubject };
+
+export interface DeclaredTask {
+  readonly goal: "declared";
+  readonly subject: Subject;
+  readonly template?: ObservedVm;
+}
+
+export function withTemplate(task: DeclaredTask, template: ObservedVm): DeclaredTask {
+  const { source } = task.subject.spec;
+  return {
+    ...task,
+    template,
+    subject: { ...task.subject, source: templateSource(template, "linked" in source && source.linked) },
+  };
+}
+
+/** `vm` is the live VM, or the id for one that has yet to be made. */
+export function planTask(task: Task, vm: ObservedVm | string): VmWork {
+  if (task.goal === "declared") {
+    const { subject } = task;
+    if (typeof vm === "string") return planCreation(subject, vm, task.template);
+    return planVm(subject, vm, isOwnedBy(vm, subject.owner) ? vm.record : adoptionRecord(subject, vm));
+  }
+  if (typeof vm === "string" || !vm.record) throw new Error(`Cannot ${task.goal} a VM without a record`);
+  return (task.goal === "destroy" ? planDestroy : planPrune)(task.subject, vm, vm.record);
+}
+
+/** A record from another owner, or from the source of a copy, still tells which device had which name. */
+function adoptionRecord(subject: Subject, vm: ObservedVm): VmRecord {
+  const declared = declaredDevices(subject.spec, subject.platform, true);
+  const named = <Entry extends RecordedDevice>(entries: readonly Entry[] = []): Entry[] =>
+    entries
+      .filter((entry) =>
+        declared.some((device) => sameDevice(device, entry) && (device.pin ?? entry.slot) === entry.slot),
+      )
+      .map((entry) => ({ ...entry, managed: [] }));
+  const disks = named(vm.record?.disks).filter(({ id, volume }) =>
+    vm.disks.some((disk) => disk.serial === id || disk.volume === volume),
+  );
+  return { ...blankRecord(subject, vm.id), adopted: true, disks, devices: named(vm.record?.devices) };
+}
+
+export function originOf({ source }: VmSpec, { images }: ClusterSpec): string {
+  switch (source.kind) {
+    case "blank":
+      return "nothing";
+    case "template":
+      return `template ${source.template}`;
+    case "vm":
+      return `template ${source.key}`;
+    case "image": {
+      const image = images.find(({ key }) => key === source.key);
+      // Hashed, because a URL may hold a credential, and a file's folder differs from one checkout to the next.
+      const identity = image?.sha256 ?? image?.url ?? image?.file?.split(/[\\/]/).at(-1) ?? "";
+      return `image ${createHash("sha256").update(identity).digest("hex").slice(0, 8)}`;
+    }
+  }
+}
