@@ -92,7 +92,7 @@ class ClusterPlanner {
 
   constructor(private readonly input: ClusterInput) {
     this.ownership = new Ownership(input.spec.owner, input.inventory, input.lock);
-    this.placement = new Placement(input.inventory.nodes);
+    this.placement = new Placement(input.inventory);
     this.freeIds = input.inventory.freeIds.values();
     this.nextLock = new Map(input.lock.vms);
   }

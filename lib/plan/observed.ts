@@ -96,6 +96,8 @@ export interface Inventory {
   readonly unreadable: readonly UnreadableVm[];
   /** The nodes that are up. */
   readonly nodes: readonly string[];
+  /** By key: the nodes that suit a VM which names none, where the platform's own props narrow the choice. */
+  readonly suitableNodes?: ReadonlyMap<string, readonly string[]>;
   /** By the name or id that the stack gave: those that a new or rebuilt VM needs, or why there is none. */
   readonly templates: ReadonlyMap<string, ObservedVm | Finding>;
   /** Ids for new VMs, best first: one for each VM that may need it, unless the range runs out. */
