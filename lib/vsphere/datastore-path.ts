@@ -20,3 +20,6 @@ export function folderOf(file: string): string {
 export const baseName = (file: string): string => parseDatastorePath(file)?.path.split("/").at(-1) ?? file;
 
 export const isInside = (file: string, folder: string): boolean => file.startsWith(`${folder}/`);
+
+export const fileIn = (folder: string, name: string): string =>
+  `${folder}${folder.endsWith("]") ? " " : "/"}${name}`;

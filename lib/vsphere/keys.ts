@@ -24,14 +24,11 @@ export const CONFIG_FIELDS: Readonly<Record<string, string | undefined>> = {
 /** Where the VM is in the inventory. */
 export const PLACE_KEYS: readonly string[] = ["folder", "cluster", "resourcePool"];
 
-/** Each stands for data that cannot be read back, or that the guest may overwrite. */
+/** Each stands for data that cannot be read back, or that the guest may overwrite. Its value is a mark. */
 export const FIRST_BOOT_KEYS = ["cloudInit", "ignition", "customize"] as const;
 export type FirstBootKey = (typeof FIRST_BOOT_KEYS)[number];
 export const isFirstBootKey = (key: string): key is FirstBootKey =>
   FIRST_BOOT_KEYS.some((each) => each === key);
-
-/** The value of a first-boot setting that has been written. */
-export const WRITTEN = "written";
 
 export const GUESTINFO_KEYS = {
   cloudInit: ["guestinfo.metadata", "guestinfo.userdata", "guestinfo.vendordata"],
@@ -61,3 +58,13 @@ export const DEFAULT_NIC_MODEL = "vmxnet3";
 
 /** vSphere cannot say which CD drive to boot from, so a boot order has this in the place of its slot. */
 export const ANY_CDROM = "cdrom";
+
+/** The name of every cluster's topmost resource pool. */
+export const ROOT_POOL = "Resources";
+
+/** Beside the record: the UUID of each volume that it names, by which a renamed file is recognized. */
+export const UUIDS_KEY = "slotwise.uuids";
+
+export function guestinfoKeysOf(key: FirstBootKey): string[] {
+  return GUESTINFO_KEYS[key].flatMap((name) => [name, `${name}.encoding`]);
+}

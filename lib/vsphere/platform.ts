@@ -1,6 +1,6 @@
 import type { Platform } from "../plan/platform";
 import type { DeviceKind } from "../slots/bus";
-import { devicePathOf, diskUuid } from "./disk-uuid";
+import { bareUuid, devicePathOf, diskUuid } from "./disk-uuid";
 import { CONFIG_FIELDS, DISK_OPTIONS, isFirstBootKey, PLACE_KEYS } from "./keys";
 import { effectOf } from "./rules/effects";
 import { review } from "./rules/review";
@@ -18,6 +18,7 @@ const PERMANENT_SETTINGS = new Set([
 function satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean {
   const current = actual ?? (kind === "disk" ? DISK_OPTIONS : CONFIG_FIELDS)[key];
   if (current === undefined) return false;
+  if (kind === "disk" && key === "uuid") return bareUuid(current) === bareUuid(wanted);
   const ignoresCase =
     key === "mac" || (key !== "annotation" && key !== "name" && /^(?:true|false)$/i.test(wanted));
   return ignoresCase ? current.toLowerCase() === wanted.toLowerCase() : current === wanted;

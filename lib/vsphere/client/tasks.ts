@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { pollUntil } from "../../apply/poll";
 import type { Ref } from "../data";
 import { localizedFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
 import { decodeObject, type ManagedObject } from "./properties";
@@ -6,9 +7,6 @@ import { type Call, describeCall } from "./transport";
 
 /** Long enough to clone a large template onto slow storage. */
 const DEFAULT_TIMEOUT_SECONDS = 3600;
-
-const SHORTEST_PAUSE_MS = 50;
-const LONGEST_PAUSE_MS = 2000;
 
 const taskProperties = z.object({
   info: z.discriminatedUnion("state", [
@@ -29,18 +27,18 @@ interface Poller {
   pause(milliseconds: number): Promise<void>;
 }
 
-/** Asks until `look` finds something, ever less often. Undefined once the time is up. */
+/** Asks until `look` finds something. Undefined once the time is up. */
 export async function poll<Found>(
   poller: Pick<Poller, "pause">,
   timeoutSeconds: number,
   look: () => Promise<Found | undefined>,
 ): Promise<Found | undefined> {
-  const deadline = performance.now() + timeoutSeconds * 1000;
-  for (let pause = SHORTEST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
-    const found = await look();
-    if (found !== undefined || performance.now() >= deadline) return found;
-    await poller.pause(pause);
-  }
+  let found: Found | undefined;
+  await pollUntil(poller, { timeoutSeconds }, async () => {
+    found = await look();
+    return found !== undefined;
+  });
+  return found;
 }
 
 /** Resolves to the task's result. */

@@ -1,5 +1,6 @@
 import type { ObservedVm } from "../../plan/observed";
 import type { Action, Change, Effect } from "../../plan/step";
+import { BOOT_DISK } from "../../spec/vm";
 import { PLACE_KEYS } from "../keys";
 
 const LIVE_SETTINGS = new Set(["name", "annotation", "bootOrder", "cloudInit", "ignition", ...PLACE_KEYS]);
@@ -14,11 +15,13 @@ function isLive(action: Action, live: ObservedVm): boolean {
   if (action.type === "set") return isLiveSetting(action, live);
   if (action.type === "update-device") return action.changes.every(({ key }) => LIVE_OPTIONS.has(key));
   if (action.type === "add-disk" && action.source) return false;
-  if (action.type === "detach-disk" && action.slot === live.bootSlot) return false;
+  // vSphere pulls a device out without asking the guest, which may be meant only for one that goes for good.
+  if ("to" in action && action.to !== undefined) return false;
+  if (action.type === "detach-disk" && action.name === BOOT_DISK) return false;
   if (action.type === "move-disk" || !("slot" in action)) return true;
   // IDE has no hot plug, and only a SCSI disk grows in every version while it is in use.
   if (action.type === "grow-disk") return action.slot.startsWith("scsi");
-  return ![action.slot, "to" in action ? action.to : undefined].some((slot) => slot?.startsWith("ide"));
+  return !action.slot.startsWith("ide");
 }
 
 function isLiveSetting({ key, after }: Change, { settings }: ObservedVm): boolean {
@@ -28,7 +31,6 @@ function isLiveSetting({ key, after }: Change, { settings }: ObservedVm): boolea
     const fillsSockets = Number(after) % Number(settings.numCoresPerSocket) === 0;
     return grows && fillsSockets && settings.cpuHotAddEnabled === "true";
   }
-  if (key === "customize") return after === undefined;
   // Other advanced settings are read when the VM is powered on.
   return LIVE_SETTINGS.has(key) || key.startsWith("guestinfo.");
 }

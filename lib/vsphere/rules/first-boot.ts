@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { PlacedDevice, VmContext } from "../../plan/platform";
+import type { VmContext } from "../../plan/platform";
 import type { VmRecord } from "../../plan/record";
 import { BOOT_DISK, type NicSpec, type VmSpec } from "../../spec/vm";
 import type { FirstBootKey } from "../keys";
@@ -13,40 +13,41 @@ export function firstBootKeyOf({ vsphere, cloudInit, dns, nics = [] }: VmSpec): 
   return cloudInit || dns || nics.some(hasAddress) ? "cloudInit" : undefined;
 }
 
+const digest = (inputs: unknown, length: number): string =>
+  createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, length);
+
+const bootDiskPart = ({ disks }: VmRecord): string =>
+  digest([disks.find(({ name }) => name === BOOT_DISK)?.id], 6);
+
 /**
- * Changes whenever the first-boot data would, and begins with the id of the boot disk that it is for.
+ * Stands for the first-boot data, and for the boot disk that it is meant for.
  * It covers a password's version, and nothing of the password.
  */
 export function firstBootMark({ spec, live, record, devices }: VmContext): string {
   const macOf = (nic: NicSpec): string | undefined =>
-    nic.mac ?? devices.find((device: PlacedDevice) => device.kind === "nic" && device.name === nic.name)?.mac;
+    devices.find(({ kind, name }) => kind === "nic" && name === nic.name)?.mac;
   const addresses = (spec.nics ?? [])
     .filter(hasAddress)
     .map((nic) => [macOf(nic), nic.ipv4, nic.gateway4, nic.ipv6, nic.gateway6, nic.mtu].join())
     .toSorted();
   const { user, sshKeys, password, upgrade, userData, vendorData } = spec.cloudInit ?? {};
-  const cloudInit = [user, sshKeys, password && (password.version ?? ""), upgrade, userData, vendorData];
-  const { customize, ignition } = spec.vsphere ?? {};
-  const dns = [spec.dns?.servers, spec.dns?.search];
+  const { customize = {}, ignition } = spec.vsphere ?? {};
   const inputs = [
     spec.name ?? live.name,
     addresses,
-    dns,
-    cloudInit,
+    [spec.dns?.servers, spec.dns?.search],
+    [user, sshKeys, password && (password.version ?? ""), upgrade, userData, vendorData],
     ignition,
-    Object.entries(customize ?? {}).toSorted(),
+    Object.entries(customize)
+      .flatMap(([key, value]) => (value === undefined ? [] : JSON.stringify([key, value])))
+      .toSorted(),
   ];
-  const digest = createHash("sha256").update(JSON.stringify(inputs)).digest("hex");
-  return `${bootDiskId(record)}-${digest.slice(0, 12)}`;
+  return `${bootDiskPart(record)}-${digest(inputs, 12)}`;
 }
 
-function bootDiskId(record: VmRecord): string {
-  return record.disks.find((disk) => disk.name === BOOT_DISK)?.id ?? "none";
-}
-
-/** Sysprep gives Windows a new identity, so it runs only on a system disk that has never been started. */
-export function isPastSysprep(spec: VmSpec, record: VmRecord): boolean {
-  if (spec.vsphere?.customize?.os !== "windows" || record.creatingOn !== undefined || record.replaced)
-    return false;
-  return record.marks.customize?.startsWith(`${bootDiskId(record)}-`) ?? true;
+/** Customizing gives a guest a new identity, so it is done only to a boot disk that has never been started. */
+export function mayCustomize(record: VmRecord): boolean {
+  if (record.creatingOn !== undefined) return true;
+  const mark = record.marks.customize;
+  return mark === undefined ? record.replaced !== undefined : !mark.startsWith(bootDiskPart(record));
 }

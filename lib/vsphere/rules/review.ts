@@ -1,13 +1,28 @@
 import { diskProp } from "../../plan/declared";
 import type { ObservedVm } from "../../plan/observed";
 import type { Step } from "../../plan/step";
-import { type Diagnostic, error, note } from "../../spec/diagnostic";
+import { type Diagnostic, error, note, warning } from "../../spec/diagnostic";
 import type { VmSpec } from "../../spec/vm";
+import { firstBootMark, mayCustomize } from "./first-boot";
 
 export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
-  const found = steps.flatMap((step) => [...blockedBySnapshots(step, live), ...firstBootNotes(step, live)]);
-  return found.map((diagnostic) => ({ path: spec?.path ?? live.name, ...diagnostic }));
+  const isFirstBoot =
+    live.record?.creatingOn !== undefined ||
+    live.record?.replaced !== undefined ||
+    steps.some((step) => step.type === "add-disk" && step.source);
+  return [
+    ...steps.flatMap((step) => [...blockedBySnapshots(step, live), ...cannotGrow(step, steps, live, spec)]),
+    ...(spec ? secureBootProblems(spec, live) : []),
+    ...(live.isTemplate && steps.some((step) => step.type !== "destroy") ? [IS_TEMPLATE] : []),
+    ...(isFirstBoot ? [] : [...steps.flatMap(firstBootNotes), ...lateCustomization(live, spec)]),
+  ];
 }
+
+const IS_TEMPLATE = error({
+  code: "vm-is-template",
+  summary: "It is a template, which vSphere does not let anyone change.",
+  fix: "Convert it to a virtual machine first.",
+});
 
 /** A snapshot goes on referring to the disks that the VM had, and vSphere deletes them with it. */
 function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
@@ -29,15 +44,55 @@ function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
   return [];
 }
 
-const FIRST_BOOT_NOTES: Readonly<Record<string, string>> = {
-  cloudInit: "At its next boot cloud-init will redo its first-boot work, such as making new SSH host keys.",
-  ignition: "Ignition runs only at a VM's first boot, so this takes effect when the VM is rebuilt.",
-  customize: "At its next boot the guest will be customized again, and restart once more.",
-};
+function cannotGrow(step: Step, steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  if (step.type !== "grow-disk") return [];
+  const isBeingLinked =
+    live.record?.creatingOn !== undefined && spec?.source.kind === "template" && spec.source.linked;
+  const isLinked = isBeingLinked || live.traits.linkedSlots?.split(",").includes(step.slot);
+  if (!isLinked || steps.some((other) => other.type === "add-disk" && other.slot === step.slot)) return [];
+  return [
+    error({
+      code: "disk-is-linked",
+      prop: `${diskProp(step.name)}.size`,
+      summary: "vSphere cannot grow a disk of a linked clone.",
+      fix: 'Leave its size unstated, or use clone: "full".',
+    }),
+  ];
+}
 
-function firstBootNotes(step: Step, { record }: ObservedVm): Diagnostic[] {
-  if (step.type !== "set" || step.after === undefined || !record || record.creatingOn !== undefined)
-    return [];
-  const summary = FIRST_BOOT_NOTES[step.key];
-  return summary ? [note({ code: "first-boot-again", prop: step.prop, summary })] : [];
+function secureBootProblems({ secureBoot, firmware }: VmSpec, { settings }: ObservedVm): Diagnostic[] {
+  const isSecure = secureBoot ?? settings.efiSecureBootEnabled === "true";
+  if (!isSecure || (firmware ? firmware === "uefi" : settings.firmware === "efi")) return [];
+  return [
+    error({
+      code: "secure-boot-needs-uefi",
+      prop: "secureBoot",
+      summary: "The VM would have secure boot and a BIOS.",
+      fix: 'State firmware: "uefi", or secureBoot: false.',
+    }),
+  ];
+}
+
+function firstBootNotes(step: Step): Diagnostic[] {
+  if (step.type !== "set" || step.mark === undefined) return [];
+  const summary =
+    step.key === "cloudInit"
+      ? "At its next boot cloud-init will redo its first-boot work, such as making new SSH host keys."
+      : "The guest reads this only at its first boot, so it takes effect when the VM is rebuilt.";
+  return [note({ code: "first-boot-again", prop: step.prop, summary })];
+}
+
+function lateCustomization(live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  const { record } = live;
+  if (!spec?.vsphere?.customize || !record || mayCustomize(record)) return [];
+  if (record.marks.customize === firstBootMark({ spec, live, record, devices: record.devices })) return [];
+  return [
+    warning({
+      code: "customization-outdated",
+      prop: "vsphere.customize",
+      summary:
+        "The guest's name, addresses or settings differ from those that it was customized with. A guest is customized only once.",
+      fix: "Make the change in the guest, or start over from the template with --rebuild.",
+    }),
+  ];
 }

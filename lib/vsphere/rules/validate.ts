@@ -8,11 +8,12 @@ import { parseDatastorePath } from "../datastore-path";
 import {
   BALLOON_KEY,
   DISK_OPTIONS,
-  GUESTINFO_KEYS,
+  guestinfoKeysOf,
   isFirstBootKey,
   NIC_MODELS,
   PLACE_KEYS,
   RECORD_KEY,
+  UUIDS_KEY,
 } from "../keys";
 import { firstBootKeyOf, hasAddress } from "./first-boot";
 import { plainSettings } from "./wanted";
@@ -69,6 +70,12 @@ function unsupportedVmProps(spec: VmSpec): Finding[] {
       "Clone a template.",
     ),
     ...unsupported(
+      spec.source.kind === "vm",
+      "template",
+      "a stack cannot make templates there",
+      "Name an existing one.",
+    ),
+    ...unsupported(
       spec.tpm !== undefined,
       "tpm",
       "a TPM needs a key provider",
@@ -122,16 +129,16 @@ function badExtras(spec: VmSpec): Finding[] {
   const firstBoot = firstBootKeyOf(spec);
   const owners = new Map([...plainSettings(spec)].map(([key, { prop }]) => [key, prop]));
   if (spec.balloon !== undefined) owners.set(BALLOON_KEY, "balloon");
-  for (const key of firstBoot ? GUESTINFO_KEYS[firstBoot] : []) {
-    const owner = `the ${firstBoot} data, which holds the NICs' addresses`;
-    owners.set(key, owner).set(`${key}.encoding`, owner);
+  for (const key of firstBoot ? guestinfoKeysOf(firstBoot) : []) {
+    owners.set(key, `the ${firstBoot} data, which holds the NICs' addresses`);
   }
   return Object.keys(spec.vsphere?.extra ?? {}).flatMap((key) => {
     const prop = `vsphere.extra[${key}]`;
     const shadow = Object.hasOwn(SHADOWED_KEYS, key.toLowerCase())
       ? SHADOWED_KEYS[key.toLowerCase()]
       : undefined;
-    const isReserved = [RECORD_KEY, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key);
+    const isReserved =
+      [RECORD_KEY, UUIDS_KEY, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key);
     return [
       ...invalid(owners.has(key), prop, `It is also set by ${owners.get(key)}.`, "State only one of them."),
       ...invalid(shadow !== undefined, prop, "vSphere would ignore this advanced setting.", `Use ${shadow}.`),

@@ -2,8 +2,8 @@ import type { PlacedDevice, VmContext, Wanted, WantedValue } from "../../plan/pl
 import type { Values } from "../../plan/record";
 import { MiB } from "../../spec/size";
 import type { RawValue, VmSpec } from "../../spec/vm";
-import { ANY_CDROM, BALLOON_KEY, CONFIG_FIELDS, DEFAULT_NIC_MODEL, WRITTEN } from "../keys";
-import { firstBootKeyOf, firstBootMark, isPastSysprep } from "./first-boot";
+import { ANY_CDROM, BALLOON_KEY, CONFIG_FIELDS, PLACE_KEYS, ROOT_POOL } from "../keys";
+import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 
 const BLANK_VM: Values = { numCPUs: "2", memoryMB: "2048", guestId: "other3xLinux64Guest" };
 
@@ -21,7 +21,13 @@ function stated(statements: readonly Statement[]): Map<string, WantedValue> {
   );
 }
 
-export const trimSlashes = (path: string): string => path.split("/").filter(Boolean).join("/");
+const trimSlashes = (path: string): string => path.split("/").filter(Boolean).join("/");
+
+/** Where the stack wants the VM, by the keys of `PLACE_KEYS`. */
+export function statedPlace(spec: VmSpec): Values {
+  const entries = [...plainSettings(spec)].filter(([key]) => PLACE_KEYS.includes(key));
+  return Object.fromEntries(entries.map(([key, { value = "" }]) => [key, value]));
+}
 
 /** The settings that need nothing but the stack. */
 export function plainSettings(spec: VmSpec): Map<string, WantedValue> {
@@ -36,7 +42,11 @@ export function plainSettings(spec: VmSpec): Map<string, WantedValue> {
     ["guestId", "vsphere.guestId", guestId],
     ["folder", "vsphere.folder", folder && trimSlashes(folder)],
     ["cluster", "vsphere.cluster", cluster],
-    ["resourcePool", "vsphere.resourcePool", resourcePool && trimSlashes(resourcePool)],
+    [
+      "resourcePool",
+      "vsphere.resourcePool",
+      resourcePool === undefined ? undefined : trimSlashes(resourcePool) || ROOT_POOL,
+    ],
   ]);
 }
 
@@ -48,10 +58,9 @@ export function wantedSettings(context: VmContext): Wanted {
   if (spec.bootOrder) settings.set("bootOrder", { prop: "bootOrder", value: bootOrder(context) });
 
   const key = firstBootKeyOf(spec);
-  if (key && !isPastSysprep(spec, record)) {
-    const prop = key === "cloudInit" ? key : `vsphere.${key}`;
-    settings.set(key, { prop, value: WRITTEN, mark: firstBootMark(context) });
-  }
+  const mark = key === "customize" && !mayCustomize(record) ? record.marks.customize : firstBootMark(context);
+  if (key && mark)
+    settings.set(key, { prop: key === "cloudInit" ? key : `vsphere.${key}`, value: mark, mark });
   for (const [name, value] of Object.entries(spec.vsphere?.extra ?? {})) {
     settings.set(name, { prop: `vsphere.extra[${name}]`, value: extraValue(name, value) });
   }
@@ -106,5 +115,5 @@ export function wantedOptions({ kind, name }: PlacedDevice, { spec }: VmContext)
 }
 
 export function defaultNic({ placement: { network } }: VmSpec): Values {
-  return { model: DEFAULT_NIC_MODEL, ...(network !== undefined && { network }) };
+  return network === undefined ? {} : { network };
 }

@@ -1,0 +1,140 @@
+import { randomBytes } from "node:crypto";
+import type { RecordedDisk, VmRecord } from "../../plan/record";
+import type { StepOf } from "../../plan/step";
+import { isFault } from "../client";
+import { data } from "../data";
+import { baseName, datastoreOf, fileIn } from "../datastore-path";
+import { refuseIfShared } from "../holders";
+import { relocate } from "./place";
+import { changedMeanwhile, deviceChangesFor, inSlot, reconfigure, recordOf, reread, type Work } from "./work";
+
+type AddStep = StepOf<"add-disk">;
+
+/** Blank disks are made, attached and recorded in one call, so none is ever left over. */
+export async function addDisks(work: Work, steps: readonly [AddStep, ...AddStep[]]): Promise<void> {
+  const [first] = steps;
+  if (first.source?.kind === "template") return copySystemDisk(work, first, first.source.id);
+
+  const devices = deviceChangesFor(work);
+  let record = recordOf(work);
+  for (const step of steps.filter(({ source }) => !source)) {
+    const { name, slot, options, sizeBytes = 0 } = step;
+    const file = await newFile(work, step);
+    const thin =
+      [work.spec?.bootDisk, ...(work.spec?.disks ?? [])].find((disk) => disk?.name === name)?.thin ?? true;
+    devices.addDisk({ slot, file, options, sizeBytes, create: { thin } });
+    record = withDisk(record, { ...step.entry, volume: file });
+  }
+  await reconfigure(work, { devices, record });
+}
+
+function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
+  return { ...record, disks: [...record.disks.filter(({ name }) => name !== entry.name), entry] };
+}
+
+/** The name is random, so that no file left by anyone else can ever be taken for this disk. */
+async function newFile({ reader, site, machine }: Work, { name, storage }: AddStep): Promise<string> {
+  const fileName = `${name.replace(/[^\w-]/g, "_")}_${randomBytes(4).toString("hex")}.vmdk`;
+  if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
+
+  const folder = `[${storage}] ${baseName(machine.home)}`;
+  try {
+    await reader.client.call({
+      method: "MakeDirectory",
+      target: (await reader.client.services()).fileManager,
+      args: { name: folder, datacenter: site.datacenter, createParentDirectories: true },
+    });
+  } catch (error) {
+    if (!isFault(error, "FileAlreadyExists")) throw error;
+  }
+  return fileIn(folder, fileName);
+}
+
+/** For a rebuild. The copy's name is recorded first, and the old disk stays in its slot until the copy is whole. */
+async function copySystemDisk(before: Work, step: AddStep, templateId: string): Promise<void> {
+  const { reader, site } = before;
+  const template = await reader.again({ id: templateId, name: templateId });
+  const source = inSlot(template.disks, (await reader.observe(template)).bootSlot ?? "");
+  const file = step.entry.volume ?? (await newFile(before, step));
+  await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
+  await reader.client.runTask({
+    method: "CopyVirtualDisk_Task",
+    target: (await reader.client.services()).virtualDiskManager,
+    args: {
+      sourceName: source.files[0],
+      sourceDatacenter: site.datacenter,
+      destName: file,
+      destDatacenter: site.datacenter,
+      // An earlier run may have left part of a copy there.
+      force: true,
+    },
+  });
+  await attachDisks(await reread(before), [{ ...step, volume: file }]);
+}
+
+export async function attachDisks(
+  work: Work,
+  steps: readonly Pick<StepOf<"attach-disk">, "slot" | "volume" | "options">[],
+): Promise<void> {
+  const { reader, machine, live } = work;
+  refuseIfShared(
+    steps.map(({ volume }) => volume),
+    machine.id,
+    await reader.all(),
+  );
+  const devices = deviceChangesFor(work);
+  for (const { slot, volume, options } of steps) {
+    const spare = live.spareVolumes.find((each) => each.volume === volume);
+    if (!spare) throw changedMeanwhile(live);
+    const replaced = machine.disks.find(
+      (disk) => disk.slot === slot && disk.volume === live.record?.replaced?.volume,
+    );
+    if (replaced) devices.remove(replaced);
+    devices.addDisk({ slot, file: volume, options, sizeBytes: spare.sizeBytes ?? 0 });
+  }
+  await reconfigure(work, { devices });
+}
+
+/** The record goes along, with the names that the files have now: off the VM, a renamed one could not be found. */
+export function detachDisks(work: Work, steps: readonly StepOf<"detach-disk">[]): Promise<void> {
+  const devices = deviceChangesFor(work);
+  for (const { slot } of steps) devices.remove(inSlot(work.machine.disks, slot));
+  return reconfigure(work, { devices, record: recordOf(work) });
+}
+
+export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Promise<void> {
+  const devices = deviceChangesFor(work);
+  for (const { slot, afterBytes } of steps) devices.growDisk(inSlot(work.machine.disks, slot), afterBytes);
+  return reconfigure(work, { devices });
+}
+
+/** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
+export function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[]): Promise<void> {
+  const disk = work.machine.disks.map(({ key, slot, volume }) => {
+    const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
+    return data("VirtualMachineRelocateSpecDiskLocator", {
+      diskId: key,
+      datastore: work.site.datastore(storage).ref,
+    });
+  });
+  return relocate(work, { disk });
+}
+
+export async function eraseDisks({ reader, site, machine }: Work, volumes: readonly string[]): Promise<void> {
+  if (volumes.length === 0) return;
+  // Erasing takes no changeVersion, so this looks once more, as late as it can.
+  const machines = await reader.all();
+  refuseIfShared(volumes, machine.id, machines);
+  const current = machines.find(({ id }) => id === machine.id);
+  if (!current || !("version" in current) || current.version !== machine.version)
+    throw changedMeanwhile(machine);
+
+  const target = (await reader.client.services()).virtualDiskManager;
+  for (const name of volumes) {
+    await reader.client.runTask({
+      method: "DeleteVirtualDisk_Task",
+      target,
+      args: { name, datacenter: site.datacenter },
+    });
+  }
+}
