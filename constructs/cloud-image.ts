@@ -6,7 +6,7 @@ import { ClusterModel } from "./model/cluster";
 export interface CloudImageProps {
   /** Where to download it. It may be packed with gz, xz or zst. State this or `file`. */
   readonly url?: string;
-  /** A local file to upload. A relative path starts at the project's folder. */
+  /** A local file to upload. A relative path starts at the working directory. */
   readonly file?: string;
   /** The checksum of the file as published. Unstated: it is not checked. */
   readonly sha256?: string;

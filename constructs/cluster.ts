@@ -1,8 +1,10 @@
 import { Construct } from "constructs";
 import type { PlatformName } from "../lib/spec/cluster";
+import { Bridge } from "./bridge/route";
 import { attach } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
 import type { ClusterProps, ProxmoxClusterProps, VsphereClusterProps } from "./props/cluster";
+import type { Route } from "./route";
 
 /** The VMs below it in the construct tree are its own, however deep they sit. */
 export abstract class Cluster extends Construct {
@@ -13,7 +15,13 @@ export abstract class Cluster extends Construct {
     super(scope, id);
     const model = attach(this, "cluster", new ClusterModel(this, platform, props));
     this.owner = model.owner;
+    if (!model.app.isCaptured) model.route = createRoute(model);
   }
+}
+
+/** The one place that turns the `terraform` prop into Terraform elements. */
+function createRoute(cluster: ClusterModel): Route {
+  return new Bridge(cluster);
 }
 
 /** A Proxmox VE cluster, or a single node. */

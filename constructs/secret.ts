@@ -1,3 +1,4 @@
+import { SECRET_IN_TEXT } from "../lib/spec/props/schema";
 import type { SecretRef } from "../lib/spec/secret";
 import { attach } from "./model/attach";
 
@@ -13,7 +14,7 @@ export class Secret {
     return new Secret("env", name, options);
   }
 
-  /** The contents of a file, less a final line break. A relative path starts at the project's folder. */
+  /** The contents of a file, less a final line break. A relative path starts at the working directory. */
   static fromFile(path: string, options: SecretOptions = {}): Secret {
     return new Secret("file", path, options);
   }
@@ -24,7 +25,7 @@ export class Secret {
 
   /** Text that holds this is refused, since the value will never be filled in. */
   toString(): string {
-    return "[slotwise secret]";
+    return SECRET_IN_TEXT;
   }
 
   toJSON(): string {

@@ -1,6 +1,6 @@
 import { Annotations, App, type TerraformStack } from "cdktf";
 import type { IConstruct } from "constructs";
-import { fileLock, findLockPath } from "../../lib/slots/lock-file";
+import { fileLock, findLockPath, isFrozenBy } from "../../lib/slots/lock-file";
 import type { LockStore } from "../../lib/slots/lock";
 import { activeCapture } from "../../lib/spec/capture";
 import { type Diagnostic, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
@@ -25,7 +25,7 @@ export class AppModel {
 
   private constructor(readonly root: IConstruct) {
     const capture = activeCapture(fileLock);
-    const frozen = ["1", "true"].includes(process.env.SLOTWISE_FROZEN ?? "");
+    const frozen = isFrozenBy(process.env);
     this.isCaptured = capture !== undefined;
     this.lock = capture?.lock ?? fileLock(findLockPath(process.cwd()), { frozen });
     capture?.collectors.push(() => directView(this));

@@ -22,9 +22,7 @@ export function toPlain(value: unknown, cluster: object, depth = 0): unknown {
 }
 
 function tokenMarker(value: object): Marker | undefined {
-  const first: unknown = Array.isArray(value) ? value[0] : Object.keys(value)[0];
-  const isEncoded = typeof first === "string" ? /^[#&]\{TfToken\[/.test(first) : Number(first) < -1e270;
-  if (!(isEncoded && Token.isUnresolved(value)) && !Tokenization.isResolvable(value)) return undefined;
+  if (!Token.isUnresolved(value)) return undefined;
   const [token] = Tokenization.reverse(value);
   return token && { $token: Token.asString(token) };
 }

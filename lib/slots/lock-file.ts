@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
+import type { Environment } from "../spec/secret";
 import type { LockedCluster, LockStore } from "./lock";
 import { clusterLines, formatLock, type LockContents, parseLock } from "./lock-format";
 
@@ -18,6 +19,9 @@ export function findLockPath(startDir: string): string {
 }
 
 export const newProjectId = (): string => randomBytes(6).toString("hex");
+
+export const isFrozenBy = (env: Environment): boolean =>
+  !/^(?:0|false|no|)$/i.test(env.SLOTWISE_FROZEN ?? "");
 
 export function memoryLock(): LockStore {
   const clusters = new Map<string, LockedCluster>();

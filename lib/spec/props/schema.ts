@@ -28,10 +28,19 @@ export function notA(expected: string, value: unknown, fix?: string): Mistake {
   });
 }
 
+/** What a `Secret` turns into in a template string. */
+export const SECRET_IN_TEXT = "[slotwise-secret]";
+
+const SECRET_AS_TEXT = new Mistake({
+  code: "secret-invalid",
+  summary: "A Secret cannot be part of a text, since nothing would fill in its value.",
+  fix: "Pass it by itself, to a prop that takes one, such as cloudInit.password.",
+});
+
 /** A value that shapes the stack, so it cannot be a token. */
 export function fixed<Output>(read: Reader<Output>): Schema<Output> {
   return z.unknown().transform((input, context) => {
-    const result = read(input);
+    const result = typeof input === "string" && input.includes(SECRET_IN_TEXT) ? SECRET_AS_TEXT : read(input);
     if (!(result instanceof Mistake)) return result;
     context.issues.push({ code: "custom", input, params: { finding: result.finding } });
     return z.NEVER;

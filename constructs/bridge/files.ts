@@ -1,0 +1,42 @@
+import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, sep } from "node:path";
+import type { ISynthesisSession } from "cdktf";
+import { BRIDGE_FOLDER, LAUNCHER } from "../../lib/terraform/bridge";
+import { BRIDGE_FILE_VERSION, type BridgeFile } from "../../lib/terraform/bridge-file";
+import type { ClusterModel } from "../model/cluster";
+
+const PROGRAM = "dist/cli/bridge.mjs";
+
+/** Every path in them is relative, so a synthesized folder works in another checkout. */
+export function writeBridgeFiles(
+  { stack, app }: ClusterModel,
+  { outdir, manifest }: ISynthesisSession,
+  name: string,
+  contents: Pick<BridgeFile, "declaration" | "outputs">,
+): void {
+  const stackDir = realpathSync(join(outdir, manifest.forStack(stack).workingDirectory));
+  const folder = join(stackDir, BRIDGE_FOLDER);
+  const file: BridgeFile = {
+    version: BRIDGE_FILE_VERSION,
+    workingDir: portablePath(stackDir, process.cwd()),
+    lockPath: portablePath(process.cwd(), app.lock.location),
+    ...contents,
+  };
+  const program = portablePath(folder, findProgram()).split("/").map(encodeURIComponent).join("/");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(stackDir, name), `${JSON.stringify(file, undefined, 1)}\n`);
+  writeFileSync(join(stackDir, LAUNCHER), `import ${JSON.stringify(`./${program}`)};\n`);
+}
+
+const portablePath = (from: string, to: string): string => relative(from, to).split(sep).join("/") || ".";
+
+/** By way of the project's node_modules where possible, since a link there may lead anywhere. */
+function findProgram(): string {
+  const installed = findAbove(process.cwd(), join("node_modules", "slotwise", PROGRAM));
+  return installed ?? join(dirname(findAbove(__dirname, "package.json") ?? __dirname), PROGRAM);
+}
+
+function findAbove(dir: string, name: string): string | undefined {
+  if (existsSync(join(dir, name))) return join(dir, name);
+  return dirname(dir) === dir ? undefined : findAbove(dirname(dir), name);
+}

@@ -1,0 +1,78 @@
+import type { ApplyOptions } from "../../apply/execute";
+import type { ClusterRun } from "../../apply/run";
+import { type ClusterPlan, hasChanges } from "../../plan/plan";
+import { isError, SlotwiseError } from "../../spec/diagnostic";
+import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
+import { readAllowances } from "../choices";
+import { interruptible } from "../interrupt";
+import { plainProgress } from "../progress/plain";
+import { renderPlan } from "../render/plan";
+import { renderResult } from "../render/result";
+import { printable } from "../render/text";
+import { occasionOf, terraformArguments } from "./caller";
+import { checkedSpec, lenientSpec, withRun } from "./cluster";
+import { lacksConsent } from "./plan";
+import { PLAIN } from "./text";
+import { fingerprintOf, type Ticket } from "./ticket";
+
+const show = (text: string): void => void process.stdout.write(text);
+
+/** Plans again, and goes on only if that is the plan that was reviewed. */
+export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
+  return withRun(file, checkedSpec(file, ticket.inputs), async (run, endpoint) => {
+    const plan = await run.plan({ allow: readAllowances([], process.env) });
+    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    if (lacksConsent(plan)) {
+      refuse(
+        plan,
+        "consent-missing",
+        "This plan erases data.",
+        "To go ahead, deploy with SLOTWISE_ALLOW=data-loss.",
+      );
+    }
+    if (hasChanges(plan) && fingerprintOf(plan, endpoint) !== ticket.fingerprint) {
+      refuse(
+        plan,
+        "plan-stale",
+        "The plan is no longer the one that was reviewed.",
+        "Run `cdktf deploy` again.",
+      );
+    }
+    await execute(run, plan, { revision: ticket.revision });
+  });
+}
+
+export async function destroy(file: BridgeFile, inputs: InputValues): Promise<void> {
+  const occasion = occasionOf(terraformArguments());
+  if (occasion === "replacement")
+    return show("Terraform is only replacing this resource, so the VMs stay.\n");
+  const allow = readAllowances([], process.env);
+  await withRun(file, lenientSpec(file, inputs), async (run) => {
+    const plan = await run.plan({ mode: "destroy", allow });
+    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    if (occasion === "saved-plan" && lacksConsent(plan)) {
+      const summary = "This would erase the VMs, and a saved plan does not say whether a destroy was meant.";
+      refuse(plan, "consent-missing", summary, "Use `cdktf destroy`, or set SLOTWISE_ALLOW=data-loss.");
+    }
+    show(renderPlan([plan], PLAIN));
+    await execute(run, plan, {});
+  });
+}
+
+function refuse(plan: ClusterPlan, code: string, summary: string, fix: string): never {
+  show(renderPlan([plan], PLAIN));
+  throw new SlotwiseError({ code, path: plan.path, summary: `${summary} Nothing was changed.`, fix });
+}
+
+async function execute(run: ClusterRun, plan: ClusterPlan, options: ApplyOptions): Promise<void> {
+  const progress = plainProgress((text) => show(`${printable(text)}\n`));
+  const { ok, vms } = await interruptible(
+    (signal) => run.apply(plan, { ...options, signal, onEvent: (event) => progress.onEvent(event) }),
+    () => show("Left at once. The next deploy picks up any task that is still running.\n"),
+  );
+  if (!ok || hasChanges(plan)) show(renderResult(vms, ok, PLAIN));
+  if (!ok)
+    throw new SlotwiseError(
+      vms.flatMap(({ key, problems }) => problems.map((each) => ({ path: key, ...each }))),
+    );
+}

@@ -1,0 +1,70 @@
+import { resolve } from "node:path";
+import * as z from "zod";
+import { ClusterRun } from "../../apply/run";
+import { connect } from "../../connect";
+import { platformOf } from "../../platforms";
+import { fileLock, isFrozenBy } from "../../slots/lock-file";
+import type { ClusterSpec } from "../../spec/cluster";
+import { isError, SlotwiseError } from "../../spec/diagnostic";
+import { parseCluster, type ParsedCluster } from "../../spec/parse-cluster";
+import {
+  BRIDGE_FILE_VERSION,
+  type BridgeFile,
+  fillInputs,
+  type InputValues,
+} from "../../terraform/bridge-file";
+import { readJsonFile } from "../files";
+
+/** Props are checked as they are parsed. The rest is as this version of slotwise wrote it. */
+const OUTLINE = z.looseObject({
+  version: z.literal(BRIDGE_FILE_VERSION),
+  workingDir: z.string(),
+  lockPath: z.string(),
+  declaration: z.looseObject({ platform: z.enum(["proxmox", "vsphere"]), vms: z.array(z.unknown()) }),
+  outputs: z.array(z.unknown()),
+});
+
+/** Also moves to where synth ran, so that relative paths in props mean what they do on the direct route. */
+export function readBridgeFile(path: string): BridgeFile {
+  const schema = z.custom<BridgeFile>((value) => OUTLINE.safeParse(value).success);
+  const file = readJsonFile(path, schema, { code: "bridge-file-invalid", fix: "Run `cdktf synth` again." });
+  process.chdir(file.workingDir);
+  return file;
+}
+
+function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): ParsedCluster {
+  return parseCluster(fillInputs(declaration, inputs), platformOf(declaration.platform));
+}
+
+/** Only now can the values of tokens be checked. */
+export function checkedSpec(file: BridgeFile, inputs: InputValues): ClusterSpec {
+  const { spec, diagnostics } = parseWithInputs(file, inputs);
+  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
+  return spec;
+}
+
+/** For work that only has to find the VMs, which a mistake in their props must not hinder. */
+export function lenientSpec(file: BridgeFile, inputs: InputValues): ClusterSpec {
+  const { spec, diagnostics } = parseWithInputs(file, inputs);
+  const isOfConnection = /^(?:endpoint|credentials|tls|datacenter)\b/;
+  const mistakes = diagnostics.filter(
+    ({ path, prop = "" }) => path === spec.path && isOfConnection.test(prop),
+  );
+  if (mistakes.length > 0) throw new SlotwiseError(mistakes);
+  return spec;
+}
+
+/** Connects for as long as `work` takes. */
+export async function withRun<Result>(
+  { lockPath }: BridgeFile,
+  spec: ClusterSpec,
+  work: (run: ClusterRun, endpoint: string) => Promise<Result>,
+): Promise<Result> {
+  const lock = fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
+  const driver = await connect(spec, { env: process.env });
+  try {
+    return await work(new ClusterRun(spec, driver, lock), driver.endpoint);
+  } finally {
+    await driver.close();
+  }
+}

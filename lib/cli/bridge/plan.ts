@@ -1,0 +1,49 @@
+import { type ClusterPlan, hasChanges, hasHazard } from "../../plan/plan";
+import { isError, isSlotwiseError, SlotwiseError } from "../../spec/diagnostic";
+import type { PlanResult } from "../../terraform/bridge";
+import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
+import { readAllowances } from "../choices";
+import { renderPlan } from "../render/plan";
+import { checkedSpec, withRun } from "./cluster";
+import { asMessage, explain, PLAIN } from "./text";
+import { fingerprintOf, newRevision, triggerOf, writeTicket } from "./ticket";
+
+/** Only reads. Mistakes are part of the result, for a precondition to fail on. */
+export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanResult> {
+  try {
+    return await withRun(file, checkedSpec(file, inputs), async (run, endpoint) => {
+      const planned = await run.plan({ allow: readAllowances([], process.env) });
+      if (planned.diagnostics.some(isError)) throw new SlotwiseError(planned.diagnostics);
+      const revision = newRevision();
+      return {
+        revision: triggerOf(planned, revision),
+        ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned, endpoint) }),
+        text: describe(planned),
+        errors: "",
+      };
+    });
+  } catch (problem) {
+    if (!isSlotwiseError(problem)) throw problem;
+    const errors = asMessage(`slotwise cannot plan ${file.declaration.path}:`, explain(problem));
+    return { revision: "", ticket: "", text: "", errors };
+  }
+}
+
+export const lacksConsent = (planned: ClusterPlan): boolean =>
+  hasHazard(planned, "data-loss") && !planned.options.allow.includes("data-loss");
+
+/** Terraform shows this before the approval, and once more after the apply. */
+function describe(planned: ClusterPlan): string {
+  const hasRemarks =
+    planned.strays.length > 0 ||
+    planned.vms.some((vm) => vm.blocked !== undefined || vm.waiting.length > 0) ||
+    planned.diagnostics.some(({ severity }) => severity === "warning");
+  if (!hasChanges(planned) && !hasRemarks) return "";
+  const advice = lacksConsent(planned)
+    ? "\nThis erases data, so it deploys only with SLOTWISE_ALLOW=data-loss."
+    : "";
+  return asMessage(
+    `This is no fault. It is slotwise's plan for ${planned.path}, as of the start of this run:`,
+    renderPlan([planned], PLAIN) + advice,
+  );
+}

@@ -1,0 +1,78 @@
+import { createHash, randomBytes } from "node:crypto";
+import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { type ClusterPlan, isChanged, type VmPlan } from "../../plan/plan";
+import { isBookkeeping } from "../../plan/step";
+import { isObject } from "../../spec/declaration";
+import { SlotwiseError } from "../../spec/diagnostic";
+import { approximateSize, KiB } from "../../spec/size";
+import type { InputValues } from "../../terraform/bridge-file";
+
+/** What a plan hands to its apply, by way of Terraform's saved plan and an environment variable. */
+export interface Ticket {
+  readonly inputs: InputValues;
+  /** For the record of each VM that changes. */
+  readonly revision: string;
+  /** Of the reviewed plan. */
+  readonly fingerprint: string;
+}
+
+/** Linux allows 128 KiB for one variable. */
+const LONGEST_TICKET = 120 * KiB;
+
+export function writeTicket(ticket: Ticket): string {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 6, [constants.BROTLI_PARAM_LGWIN]: 24 };
+  const packed = brotliCompressSync(JSON.stringify(ticket), { params }).toString("base64");
+  if (packed.length <= LONGEST_TICKET) return packed;
+  throw new SlotwiseError({
+    code: "inputs-too-large",
+    summary: `The values of this cluster's tokens take ${approximateSize(packed.length)} when packed, and the limit is ${approximateSize(LONGEST_TICKET)}.`,
+    fix: "Build large texts in TypeScript, with tokens only for the parts that Terraform knows.",
+  });
+}
+
+export function readTicket(packed: string | undefined): Ticket {
+  try {
+    return JSON.parse(brotliDecompressSync(Buffer.from(packed ?? "", "base64")).toString());
+  } catch (cause) {
+    const summary = "Terraform handed over no plan to apply.";
+    throw new SlotwiseError({ code: "ticket-invalid", summary, fix: "Run `cdktf deploy` again." }, { cause });
+  }
+}
+
+const hash = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+
+export const newRevision = (): string => randomBytes(4).toString("hex");
+
+/**
+ * The trigger of the apply: a hash of the revision that each VM will have afterwards. So it changes when
+ * there is work, and the plan after that work gives the same value again.
+ */
+export function triggerOf({ vms }: ClusterPlan, fresh: string): string {
+  const revisions = vms.flatMap((vm) => {
+    // Terraform may never have counted a VM that has no revision, and would then not notice it go.
+    if (vm.action === "destroy" && vm.revision !== undefined) return [];
+    return [[vm.key, isChanged(vm) || vm.blocked ? fresh : vm.revision]];
+  });
+  return hash(revisions);
+}
+
+/** Equal for two plans that do the same, though a free vmid or slot may have been taken in between. */
+export function fingerprintOf({ vms }: ClusterPlan, endpoint: string): string {
+  return hash([endpoint, vms.filter(isChanged).map(substanceOf)]);
+}
+
+function substanceOf({ key, action, id, steps }: VmPlan): unknown {
+  return action === "create" ? key : [key, id, canonical(steps.filter((step) => !isBookkeeping(step)))];
+}
+
+const MAY_MOVE = new Set(["slot", "record", "entry", "survivors"]);
+
+/** Sorted throughout, since a server lists keys in any order. */
+function canonical(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonical).toSorted().join()}]`;
+  if (!isObject(value)) return JSON.stringify(value ?? null);
+  return canonical(
+    Object.entries(value).flatMap(([key, item]) => (MAY_MOVE.has(key) ? [] : `${key}=${canonical(item)}`)),
+  );
+}

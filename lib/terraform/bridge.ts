@@ -1,0 +1,136 @@
+import { createHash } from "node:crypto";
+import type { VmAttribute } from "../spec/reference";
+
+/*
+ * The blocks by which Terraform drives our engine, for one cluster. No text of the user's is in them: the
+ * stack travels as a file beside cdk.tf.json, and only the values of tokens pass through Terraform.
+ */
+
+export const BRIDGE_FOLDER = "slotwise";
+/** Finds the installed program, so that cdk.tf.json is the same in every checkout. */
+export const LAUNCHER = `${BRIDGE_FOLDER}/bridge.mjs`;
+
+export type BridgeCommand = "plan" | "apply" | "destroy" | "outputs";
+
+export const TICKET_VARIABLE = "SLOTWISE_TICKET";
+export const INPUTS_VARIABLE = "SLOTWISE_INPUTS";
+
+/** What `plan` hands to the other blocks. A data source can return only strings. */
+export interface PlanResult {
+  /** Changes when there is work, and only then. */
+  readonly revision: string;
+  /** What `apply` needs to do the reviewed work and no more. */
+  readonly ticket: string;
+  /** For people. Empty if there is nothing to tell. */
+  readonly text: string;
+  readonly errors: string;
+}
+
+type Body = Readonly<Record<string, unknown>>;
+
+/** A Terraform identifier that is readable, and still differs for texts that read alike. */
+function identifier(text: string, identity: unknown): string {
+  const hash = createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 8);
+  return `${text.replace(/[^A-Za-z0-9]+/g, "_").slice(0, 60)}_${hash}`;
+}
+
+/** The key of one attribute in the result of `outputs`. */
+export function outputName(key: string, attribute: VmAttribute): string {
+  return `vm_${identifier([key, ...Object.values(attribute).toReversed()].join("_"), [key, attribute])}`;
+}
+
+/** The blocks are named after the owner, which is the cluster's identity wherever its construct moves. */
+export class BridgeBlocks {
+  readonly names: Readonly<Record<"lifetime" | "plan" | "apply" | "outputs", string>>;
+  readonly file: string;
+
+  constructor(owner: string) {
+    const base = /^[\w-]+$/.test(owner) ? owner : identifier(owner, owner);
+    const name = (role: string): string => `slotwise_${base}_${role}`;
+    this.names = {
+      lifetime: name("lifetime"),
+      plan: name("plan"),
+      apply: name("apply"),
+      outputs: name("outputs"),
+    };
+    this.file = `${BRIDGE_FOLDER}/${base}.json`;
+  }
+
+  get planAddress(): string {
+    return `data.external.${this.names.plan}`;
+  }
+
+  get applyAddress(): string {
+    return `null_resource.${this.names.apply}`;
+  }
+
+  get outputsAddress(): string {
+    return `data.external.${this.names.outputs}`;
+  }
+
+  /**
+   * It has no triggers, so no edit can replace it and run its provisioner. That provisioner may read only
+   * its own resource, so tokens in the connection need a `terraform_data`, whose input changes in place.
+   */
+  lifetime(connectionInputs: Body | undefined): Body {
+    const environment = connectionInputs && { [INPUTS_VARIABLE]: "${jsonencode(self.input)}" };
+    return {
+      ...(connectionInputs && { input: connectionInputs }),
+      // So that the VMs are destroyed before whatever their props come from.
+      depends_on: [this.planAddress],
+      provisioner: [{ "local-exec": { when: "destroy", ...this.run("destroy"), environment } }],
+    };
+  }
+
+  /** It has no destroy-time provisioner, so a failure or a taint only makes the engine run again. */
+  apply(): Body {
+    const environment = { [TICKET_VARIABLE]: this.result("ticket") };
+    return {
+      triggers: { revision: this.result("revision") },
+      provisioner: [{ "local-exec": { ...this.run("apply"), environment } }],
+      // Not a failure of the data source, which would also stand in the way of a destroy.
+      lifecycle: { precondition: [this.assertEmpty("errors")] },
+    };
+  }
+
+  /** The rest, as a fragment of cdk.tf.json. */
+  dataSources(inputs: Body, dependencies: readonly string[], hasOutputs: boolean): Body {
+    const { plan, outputs } = this.names;
+    const source = (command: BridgeCommand, after: readonly string[]): Body => ({
+      program: ["node", LAUNCHER, command, this.file],
+      query: inputs,
+      depends_on: after,
+    });
+    return {
+      terraform: {
+        required_version: ">= 1.5",
+        required_providers: { external: { source: "hashicorp/external", version: "~> 2.3" } },
+      },
+      data: {
+        external: {
+          [plan]: source("plan", dependencies),
+          ...(hasOutputs && { [outputs]: source("outputs", [this.applyAddress]) }),
+        },
+      },
+      // A failed check is a warning, which is the only way to show text before the approval.
+      check: { [plan]: { assert: [this.assertEmpty("text")] } },
+    };
+  }
+
+  /** With an interpreter, no shell is involved. */
+  private run(command: BridgeCommand): Body {
+    return { interpreter: ["node", LAUNCHER, command], command: this.file, quiet: true };
+  }
+
+  private result(key: keyof PlanResult): string {
+    return `\${${this.planAddress}.result.${key}}`;
+  }
+
+  /** By its length, since Terraform would print the value itself a second time. */
+  private assertEmpty(key: "text" | "errors"): Body {
+    return {
+      condition: `\${length(${this.planAddress}.result["${key}"]) == 0}`,
+      error_message: this.result(key),
+    };
+  }
+}

@@ -1,0 +1,68 @@
+import { randomBytes } from "node:crypto";
+import { describe, expect, test } from "vitest";
+import { occasionOf } from "../../lib/cli/bridge/caller";
+import { fingerprintOf, readTicket, triggerOf, writeTicket } from "../../lib/cli/bridge/ticket";
+
+const grow = { type: "grow-disk", name: "data", slot: "scsi1", afterBytes: 2 };
+const settled = (key, revision) => ({ key, id: "100", action: "none", steps: [], revision });
+const changed = (key, revision, steps = [grow]) => ({ ...settled(key, revision), action: "update", steps });
+const destroyed = (key, revision) => ({
+  ...changed(key, revision, [{ type: "destroy" }]),
+  action: "destroy",
+});
+
+describe("the trigger", () => {
+  const trigger = (fresh, ...vms) => triggerOf({ vms }, fresh);
+  const inState = trigger("r1", settled("a", "r0"), changed("b"));
+
+  test("stays once the work is done", () => {
+    expect(trigger("r2", settled("a", "r0"), settled("b", "r1"))).toBe(inState);
+    expect(trigger("r2", settled("a", "r0"), destroyed("b", "r1"))).toBe(trigger("r3", settled("a", "r0")));
+  });
+
+  test.each([
+    ["drift", [changed("b", "r1")]],
+    ["a removal", [destroyed("b", "r1")]],
+    ["a blocked VM", [{ ...settled("b", "r1"), blocked: {} }]],
+    ["the removal of a VM that only the direct route knew", [settled("b", "r1"), destroyed("c")]],
+  ])("moves for %s", (_what, vms) => expect(trigger("r2", settled("a", "r0"), ...vms)).not.toBe(inState));
+});
+
+describe("the fingerprint", () => {
+  const fingerprint = (...vms) => fingerprintOf({ vms }, "https://pve.example.com");
+  const add = (slot, options) => changed("a", "r", [{ type: "add-disk", name: "wal", slot, options }]);
+
+  test("overlooks a slot or vmid that was taken since, and the order of keys", () => {
+    expect(fingerprint(add("scsi1", { a: 1, b: 2 }))).toBe(fingerprint(add("scsi2", { b: 2, a: 1 })));
+    const create = (id) => ({ ...changed("a", undefined, [{ type: "create", id }]), action: "create", id });
+    expect(fingerprint(create("100"))).toBe(fingerprint(create("101")));
+  });
+
+  test("notices any other work, another VM and another endpoint", () => {
+    const fingerprints = [
+      fingerprint(changed("a")),
+      fingerprint(changed("a", "r", [{ ...grow, afterBytes: 3 }])),
+      fingerprint(changed("a"), destroyed("b")),
+      fingerprint({ ...changed("a"), id: "101" }),
+      fingerprintOf({ vms: [changed("a")] }, "https://other.example.com"),
+    ];
+    expect(new Set(fingerprints).size).toBe(fingerprints.length);
+  });
+});
+
+test("a ticket holds a large fleet's inputs, and refuses what no variable can hold", () => {
+  const script = randomBytes(4000).toString("hex");
+  const inputs = Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`input${i}`, `${script}${i}`]));
+  expect(readTicket(writeTicket({ inputs })).inputs).toEqual(inputs);
+  expect(() => writeTicket({ inputs: { input0: randomBytes(200_000).toString("hex") } })).toThrow(
+    "the limit is 120K",
+  );
+});
+
+test.each([
+  ["terraform destroy -auto-approve", "destroy"],
+  ["tofu -chdir=x apply -destroy", "destroy"],
+  ["terraform apply -replace=null_resource.x", "replacement"],
+  ["terraform apply -destroy=false --replace null_resource.x", "replacement"],
+  ["terraform apply plan.out", "saved-plan"],
+])("%s is taken for a %s", (command, occasion) => expect(occasionOf(command.split(" "))).toBe(occasion));
