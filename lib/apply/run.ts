@@ -35,7 +35,7 @@ export class ClusterRun {
 
     const changed = planned.plan.vms.filter(isChanged);
     const checks = changed.length > 0 ? await driver.check(changed) : [];
-    const diagnostics = [...planned.plan.diagnostics, ...checks];
+    const diagnostics = [...planned.plan.diagnostics, ...checks.map((each) => excuse(each, options))];
     const plan = {
       ...planned.plan,
       diagnostics: diagnostics.some(isError)
@@ -97,6 +97,11 @@ export class ClusterRun {
       throw cause;
     }
   }
+}
+
+function excuse(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
+  const isAllowed = diagnostic.code === "overcommit" && allow.includes("overcommit");
+  return isAllowed ? { ...diagnostic, severity: "warning", fix: undefined } : diagnostic;
 }
 
 function searchOf({ vms }: ClusterSpec, lock: LockedCluster | undefined, { rebuild }: PlanOptions): Search {

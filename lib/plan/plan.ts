@@ -8,7 +8,7 @@ import { type Hazard, isBookkeeping, type Step } from "./step";
 export type PlanMode = "apply" | "destroy" | "prune";
 
 /** What `--allow` takes. */
-export type Allowance = "data-loss" | "restart" | "takeover";
+export type Allowance = "data-loss" | "restart" | "takeover" | "overcommit";
 
 export interface PlanOptions {
   readonly mode: PlanMode;

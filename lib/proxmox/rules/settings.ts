@@ -55,6 +55,10 @@ export function wantedSettings(context: VmContext): Wanted {
   // An adopted UEFI VM that has run without an EFI disk does not need one now.
   if (record.adopted && live.settings.bios === "ovmf" && !live.settings.efidisk0 && !spec.secureBoot)
     stated.delete("efidisk0");
+  // An EFI disk without enrolled keys need not say so, and is never written again.
+  if (spec.secureBoot === false && live.settings.efidisk0 && !live.settings["efidisk0.pre-enrolled-keys"]) {
+    stated.delete("efidisk0.pre-enrolled-keys");
+  }
   // `agent` cannot go while someone's sub-options remain, so it goes back to off.
   const hasAgentOptions = Object.keys(live.settings).some((key) => key.startsWith("agent."));
   if (!stated.has("agent") && record.managed.includes("agent") && hasAgentOptions) {

@@ -1,0 +1,41 @@
+import type { ObservedVm } from "../../plan/observed";
+import type { VmPlan } from "../../plan/plan";
+import type { Values } from "../../plan/record";
+import { applyChanges } from "../../plan/diff";
+import type { Step } from "../../plan/step";
+import type { DeviceKind } from "../../slots/bus";
+import type { VmSpec } from "../../spec/vm";
+
+/** One changed VM, as the checks see it. */
+export interface CheckedVm {
+  readonly plan: VmPlan;
+  readonly path: string;
+  readonly spec?: VmSpec;
+  /** The VM as observed. For a clone, its template, if that exists yet. */
+  readonly live?: ObservedVm;
+  /** The node that it ends up on. */
+  readonly node: string;
+}
+
+export interface WrittenDevice {
+  readonly kind: DeviceKind;
+  readonly name: string;
+  readonly before: Values;
+  /** Empty for a device that is removed. */
+  readonly after: Values;
+}
+
+/** The device that a step adds, changes or removes, with its options. */
+export function writtenDevice(step: Step, { live }: CheckedVm): WrittenDevice[] {
+  if (step.type === "create")
+    return step.defaultNic ? [{ kind: "nic", name: "default", before: {}, after: step.defaultNic }] : [];
+  if (step.type !== "add-device" && step.type !== "update-device" && step.type !== "remove-device") return [];
+  const before = live?.devices.find(({ slot }) => slot === step.slot)?.options ?? {};
+  const after =
+    step.type === "add-device"
+      ? step.options
+      : step.type === "update-device"
+        ? applyChanges(before, step.changes)
+        : {};
+  return [{ kind: step.kind, name: step.name, before, after }];
+}

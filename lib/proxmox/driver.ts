@@ -1,0 +1,70 @@
+import type { Driver, DriverOptions, GuestReport } from "../apply/driver";
+import type { ObservedVm } from "../plan/observed";
+import type { ClusterSpec } from "../spec/cluster";
+import { SlotwiseError } from "../spec/diagnostic";
+import { ProxmoxError } from "./client";
+import { proxmoxPlatform } from "./platform";
+import { observe } from "./read/observe";
+import { vmPath } from "./read/reader";
+import { interfacesReply } from "./read/replies";
+import { openSession, type Session } from "./session";
+import type { Writer } from "./write/writer";
+
+export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions): Driver {
+  const session = openSession(spec, options);
+  let observed: readonly ObservedVm[] = [];
+  // Loaded on first use, since a plan with no changes needs neither the checks nor the writer.
+  let loading: Promise<Writer> | undefined;
+  const writer = (): Promise<Writer> =>
+    (loading ??= import("./write/writer").then(({ Writer }) => new Writer(session)));
+
+  return {
+    platform: proxmoxPlatform,
+    endpoint: session.client.endpoint,
+    observe: async (search) => {
+      const inventory = await observe(session, search);
+      observed = inventory.vms;
+      return inventory;
+    },
+    check: async (plans) => (await import("./check/check")).check(session, plans, observed),
+    prepare: async (job) => (await writer()).prepare(job),
+    create: async (step, job) => (await writer()).create(step, job),
+    read: (id) => session.reader.read(id),
+    perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
+    guestReport: (live) => guestReport(session, live),
+    pause: (milliseconds) => session.client.pause(milliseconds),
+    close: async () => {
+      await (await loading)?.close();
+      await session.client.close();
+    },
+  };
+}
+
+async function guestReport({ client }: Session, live: ObservedVm): Promise<GuestReport> {
+  try {
+    const { result } = await client.get(
+      `${vmPath(live)}/agent/network-get-interfaces`,
+      interfacesReply,
+      {},
+      { retry: false },
+    );
+    if (!Array.isArray(result)) return { nics: [], remark: result.error.desc };
+    return {
+      nics: result.map((nic) => ({
+        mac: nic["hardware-address"] ?? "",
+        addresses: nic["ip-addresses"].map((each) => ({ address: each["ip-address"].replace(/%.*/, "") })),
+      })),
+    };
+  } catch (cause) {
+    if (!(cause instanceof ProxmoxError)) throw cause;
+    // Anything else is a refusal, and asking again would only hide it.
+    if (cause.kind !== "failed" || /guest agent is not running|timeout/i.test(cause.reason))
+      return { nics: [], remark: cause.reason };
+    if (!cause.reason.includes("No QEMU guest agent configured")) throw cause;
+    const summary = "The guest agent is turned off for this VM, so it cannot report addresses.";
+    throw new SlotwiseError(
+      { code: "no-agent", prop: "agent", summary, fix: "State `agent: true`." },
+      { cause },
+    );
+  }
+}

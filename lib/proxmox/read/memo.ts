@@ -1,0 +1,32 @@
+/** Shares one answer for each key among all who ask. A failure is not kept. */
+export class Memo<Value> {
+  private readonly answers = new Map<string, Promise<Value>>();
+
+  get(key: string, load: () => Promise<Value>): Promise<Value> {
+    const known = this.answers.get(key);
+    if (known) return known;
+    const answer = load();
+    this.answers.set(key, answer);
+    answer.catch(() => this.answers.delete(key));
+    return answer;
+  }
+
+  clear(): void {
+    this.answers.clear();
+  }
+}
+
+/** Each caller gets an answer that was asked for after its call, and callers that wait together share one. */
+export function freshest<Value>(load: () => Promise<Value>): () => Promise<Value> {
+  let running: Promise<unknown> = Promise.resolve();
+  let queued: Promise<Value> | undefined;
+  return () => {
+    queued ??= running.then(() => {
+      queued = undefined;
+      const answer = load();
+      running = answer.catch(() => undefined);
+      return answer;
+    });
+    return queued;
+  };
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+
+/* The parts of Proxmox's replies that we use. Which numbers arrive as strings changes between versions. */
+
+const text = z.union([z.string(), z.number()]);
+const id = text.transform(String);
+const number = z.coerce.number();
+const flag = z.union([z.boolean(), text]).transform((value) => Boolean(Number(value)));
+
+export const resourcesReply = z.array(
+  z.object({
+    type: z.string(),
+    node: z.string().optional(),
+    status: z.string().optional(),
+    vmid: id.optional(),
+    tags: id.optional(),
+    lock: z.string().optional(),
+    pool: id.optional(),
+    storage: z.string().optional(),
+    shared: flag.optional(),
+  }),
+);
+
+export const nodeVmsReply = z.array(z.object({ vmid: id, status: z.string() }));
+
+export const pendingReply = z.array(
+  z.object({ key: z.string(), value: text.optional(), pending: text.optional(), delete: number.optional() }),
+);
+
+export const statusReply = z.object({
+  status: z.string(),
+  ha: z.object({ managed: flag.optional() }).optional(),
+});
+
+export const storagesReply = z.array(
+  z.object({
+    storage: z.string(),
+    type: z.string(),
+    content: z.string().default(""),
+    shared: flag.default(false),
+    active: flag.default(true),
+    enabled: flag.default(true),
+    avail: number.optional(),
+  }),
+);
+export type Storage = z.infer<typeof storagesReply>[number];
+
+export const contentReply = z.array(z.object({ volid: z.string(), size: number.optional() }));
+
+export const tasksReply = z.array(z.object({ upid: z.string(), type: z.string(), id: id.optional() }));
+
+export const haReply = z.array(
+  z.object({
+    sid: z.string(),
+    group: id.optional(),
+    max_restart: id.optional(),
+    max_relocate: id.optional(),
+  }),
+);
+
+export const networksReply = z.array(z.object({ iface: z.string(), type: z.string().optional() }));
+
+export const mappingsReply = z.array(z.object({ id, map: z.array(z.string()).default([]) }));
+
+export const poolsReply = z.array(z.object({ poolid: id }));
+
+/** By path and privilege: whether it also holds below that path. */
+export const permissionsReply = z.record(z.string(), z.record(z.string(), flag));
+
+export const nextIdReply = number;
+
+export const interfacesReply = z.object({
+  result: z.union([
+    z.array(
+      z.object({
+        "hardware-address": z.string().optional(),
+        "ip-addresses": z.array(z.object({ "ip-address": z.string() })).default([]),
+      }),
+    ),
+    z.object({ error: z.object({ desc: z.string().optional() }) }),
+  ]),
+});

@@ -1,0 +1,108 @@
+import type { ObservedVm } from "../../plan/observed";
+import { CLOUD_INIT } from "../codec/devices";
+import { parseSeedVolume, storageOf } from "../codec/volume";
+import type { Catalog } from "./catalog";
+import { Memo } from "./memo";
+
+export interface SeedFile {
+  readonly node: string;
+  readonly volume: string;
+}
+
+export const seedLabel = ({ node, volume }: SeedFile): string => `${volume} on ${node}`;
+
+export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: string } | undefined {
+  const drive = devices.find(
+    ({ role, options }) => role === CLOUD_INIT && parseSeedVolume(options.iso ?? ""),
+  );
+  return drive && { slot: drive.slot, volume: drive.options.iso ?? "" };
+}
+
+/** The seed images on the cluster's storages: listed once, then kept current by our own uploads and deletions. */
+export class SeedShelf {
+  private readonly listed = new Memo<void>();
+  private readonly byVmid = new Map<string, SeedFile[]>();
+
+  constructor(private readonly catalog: Catalog) {}
+
+  forget(): void {
+    this.listed.clear();
+    this.byVmid.clear();
+  }
+
+  /** The nodes that are up and hold a copy of their own of this storage's files. For shared storage, one. */
+  nodesOf(storage: string, preferred: string): string[] {
+    const { storages, onlineNodes } = this.catalog.listing;
+    const rows = storages.filter(({ name, node }) => name === storage && onlineNodes.includes(node));
+    return this.isShared(storage) ? [preferred] : [...new Set([preferred, ...rows.map(({ node }) => node)])];
+  }
+
+  isShared(storage: string | undefined): boolean {
+    return this.catalog.listing.storages.some(({ name, shared }) => name === storage && shared);
+  }
+
+  async load(storage: string, vmNode: string): Promise<void> {
+    const loads = this.nodesOf(storage, vmNode).map(async (node) => {
+      const listing = this.listed.get(this.isShared(storage) ? storage : `${node}/${storage}`, async () => {
+        for (const volume of (await this.catalog.content(node, storage, { content: "iso" })).keys())
+          this.add({ node, volume });
+      });
+      // Another node's copies matter only for tidying up.
+      await (node === vmNode ? listing : listing.catch(() => undefined));
+    });
+    await Promise.all(loads);
+  }
+
+  filesOf(vmid: string): readonly SeedFile[] {
+    return this.byVmid.get(vmid) ?? [];
+  }
+
+  has(file: SeedFile): boolean {
+    return this.filesOf(parseSeedVolume(file.volume)?.vmid ?? "").some((each) => this.isSame(each, file));
+  }
+
+  add(file: SeedFile): void {
+    const vmid = parseSeedVolume(file.volume)?.vmid;
+    if (vmid !== undefined && !this.has(file)) this.byVmid.set(vmid, [...this.filesOf(vmid), file]);
+  }
+
+  remove(file: SeedFile): void {
+    const vmid = parseSeedVolume(file.volume)?.vmid ?? "";
+    this.byVmid.set(
+      vmid,
+      this.filesOf(vmid).filter((each) => !this.isSame(each, file)),
+    );
+  }
+
+  /** Adds which of the VM's seeds are litter, and whether the one in its drive is missing. */
+  async complete(vm: ObservedVm): Promise<ObservedVm> {
+    const seed = attachedSeed(vm);
+    if (seed) await this.load(storageOf(seed.volume) ?? "", vm.node);
+    else if (this.filesOf(vm.id).length === 0) return vm;
+
+    // HA may start the VM on any node, so there every copy stays. A snapshot may need an older seed.
+    const isNeeded = (file: SeedFile): boolean =>
+      vm.traits.snapshot !== undefined ||
+      (file.volume === seed?.volume &&
+        (vm.settings.ha !== undefined || this.isSame(file, { ...file, node: vm.node })));
+    const isMissing =
+      seed &&
+      parseSeedVolume(seed.volume)?.vmid === vm.id &&
+      !this.has({ node: vm.node, volume: seed.volume });
+    return {
+      ...vm,
+      litter: this.filesOf(vm.id)
+        .filter((file) => !isNeeded(file))
+        .map(seedLabel),
+      devices: vm.devices.map((device) =>
+        isMissing && device.slot === seed.slot
+          ? { ...device, options: { ...device.options, source: "missing" } }
+          : device,
+      ),
+    };
+  }
+
+  private isSame(a: SeedFile, b: SeedFile): boolean {
+    return a.volume === b.volume && (a.node === b.node || this.isShared(storageOf(a.volume)));
+  }
+}

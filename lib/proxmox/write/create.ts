@@ -1,0 +1,144 @@
+import type { Job } from "../../apply/driver";
+import type { ObservedVm } from "../../plan/observed";
+import type { StepOf } from "../../plan/step";
+import { SlotwiseError } from "../../spec/diagnostic";
+import { apiPath, type Params, type TaskResult } from "../client";
+import { EMPTY_DRIVE, encodeNic } from "../codec/devices";
+import { printNotes } from "../codec/notes";
+import { isStateVolumeKey } from "../codec/settings";
+import { storageOf } from "../codec/volume";
+import { vmPath } from "../read/reader";
+import { waitForCreations } from "../read/tasks";
+import { phaseOf } from "../rules/effects";
+import type { Session } from "../session";
+import { COPY_TIMEOUT_SECONDS } from "./disks";
+import { ensurePool } from "./membership";
+import { configEdit, isPlainSetting } from "./settings";
+import { conflict, homeStorageOf, requireStorage } from "./work";
+
+type Create = StepOf<"create">;
+
+/** Makes VMs, and never one twice: each attempt first looks for what an earlier one, or another run, has made. */
+export class Creator {
+  /** By key: the id of the last attempt. */
+  private readonly attempts = new Map<string, string>();
+
+  constructor(private readonly session: Session) {}
+
+  async create(step: Create, job: Job): Promise<string> {
+    const { client, vmids } = this.session;
+    const { key } = step.record;
+    // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
+    if (this.attempts.has(key)) await waitForCreations(client, step.template?.node ?? step.node);
+    const existing = await vmids.findNewcomer(key);
+    if (existing !== undefined) return existing;
+
+    const id = await this.freeId(this.attempts.get(key) ?? step.id, key, job);
+    const twin = id === step.id ? undefined : await vmids.findNewcomer(key);
+    if (twin !== undefined) return twin;
+    this.attempts.set(key, id);
+    const pool = job.spec?.proxmox?.pool;
+    if (pool) await ensurePool(this.session, pool);
+    await vmids.claim(id, async () => {
+      const atId = { ...step, id, record: { ...step.record, id } };
+      const { warnings } = await (step.template
+        ? this.clone(atId, step.template, job)
+        : this.createBlank(atId, job));
+      for (const message of warnings) job.warn(message);
+    });
+    return id;
+  }
+
+  private async freeId(preferred: string, key: string, job: Job): Promise<string> {
+    const { catalog, vmids } = this.session;
+    let id: string | undefined = preferred;
+    while (id !== undefined && (await catalog.isTaken(id))) {
+      if (job.spec?.vmid !== undefined && (await vmids.findNewcomer(key)) === id)
+        throw conflict(`Another run has just made VM ${id}.`);
+      [id] = job.spec?.vmid === undefined ? await vmids.next(1) : [];
+    }
+    if (id !== undefined) return id;
+    const fix = job.spec?.vmid === undefined ? "Widen `vmidRange`." : "State another `vmid`.";
+    throw new SlotwiseError({
+      code: "no-free-id",
+      summary: `vmid ${preferred} has been taken since the plan.`,
+      fix,
+    });
+  }
+
+  /** The password is left for an update, because only that hashes it. */
+  private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
+    const steps = job.plan.steps
+      .filter((step) => step.type === "set")
+      .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices");
+    const storage = (): string => requireStorage(homeStorageOf(job));
+    const settings = configEdit({}, steps, storage);
+    const nic = defaultNic && encodeNic(defaultNic);
+    const params = {
+      name,
+      net0: nic?.net,
+      ipconfig0: nic?.ipconfig,
+      ...settings,
+      vmid: id,
+      pool: job.spec?.proxmox?.pool || undefined,
+      description: printNotes(record, ""),
+    };
+    const allocates = Object.keys(settings).some(isStateVolumeKey);
+    return this.session.client.write("POST", apiPath`/nodes/${node}/qemu`, params, {
+      storage: allocates ? storage() : undefined,
+    });
+  }
+
+  /** Where Proxmox cannot clone straight to the VM's node, the clone is made beside its template and migrated. */
+  private async clone(
+    { id, name, node, record, storage: wanted }: Create,
+    source: NonNullable<Create["template"]>,
+    job: Job,
+  ): Promise<TaskResult> {
+    const { reader, catalog, client } = this.session;
+    const template = await reader.read(source.id);
+    if (!template?.isTemplate) {
+      throw new SlotwiseError({
+        code: "template-missing",
+        prop: "template",
+        summary: `Template ${source.id} has gone since the plan.`,
+        fix: "Plan again.",
+      });
+    }
+    const storage = await catalog.storage(template.node, wanted);
+    const isDirect =
+      template.node !== node &&
+      (wanted === undefined || storage?.shared) &&
+      (await isOnSharedStorage(this.session, template));
+    const params: Params = {
+      newid: id,
+      name,
+      full: !source.linked,
+      storage: storage?.storage,
+      format: source.linked ? undefined : job.spec?.bootDisk?.format,
+      target: isDirect ? node : undefined,
+      pool: job.spec?.proxmox?.pool || undefined,
+      description: printNotes(
+        record,
+        job.spec?.description === undefined ? (template.traits.notes ?? "") : "",
+      ),
+    };
+    const options = {
+      storage: storage?.storage ?? source.disk?.storage,
+      timeoutSeconds: COPY_TIMEOUT_SECONDS,
+    };
+    return client.write("POST", `${vmPath(template)}/clone`, params, options);
+  }
+}
+
+export async function isOnSharedStorage(
+  { catalog }: Session,
+  { node, disks, devices, systemVolumes }: ObservedVm,
+): Promise<boolean> {
+  const media = devices.flatMap(({ options: { iso } }) =>
+    iso === undefined || iso === EMPTY_DRIVE ? [] : [iso],
+  );
+  const volumes = [...[...disks, ...systemVolumes].map(({ volume }) => volume), ...media];
+  const storages = await Promise.all(volumes.map((volume) => catalog.storage(node, storageOf(volume))));
+  return storages.every((storage) => storage?.shared);
+}

@@ -1,0 +1,131 @@
+import { isBootDisk } from "../../plan/declared";
+import type { StepOf } from "../../plan/step";
+import { formatSize } from "../../spec/size";
+import { apiPath } from "../client";
+import { encodeDisk } from "../codec/devices";
+import { printProperties } from "../codec/property-string";
+import { ownerOf, storageOf } from "../codec/volume";
+import { diskSpecOf, recordDisks } from "./allocate";
+import { type ConfigEdit, conflict, requireStorage, type VmWork } from "./work";
+
+/** Copying a large disk over a slow link takes hours. */
+export const COPY_TIMEOUT_SECONDS = 24 * 3600;
+
+/** Overwrites the slot in a rebuild: deleting it first would drop it from the boot order. */
+export async function importDisk(work: VmWork, step: StepOf<"add-disk">, source: string): Promise<void> {
+  const { slot } = step;
+  const occupant = ({ live }: VmWork): string | undefined =>
+    live.disks.find((disk) => disk.slot === slot)?.volume;
+  const next = (await recordDisks(work, [step.entry])) ? await work.reread() : work;
+  if (occupant(next) !== occupant(work)) throw conflict(`${slot} has been filled by someone else.`);
+
+  const storage = requireStorage(step.storage);
+  const format = diskSpecOf(work, step.name)?.format;
+  const drive = encodeDisk(slot, `${storage}:0`, step.options, {
+    "import-from": source,
+    ...(format && { format }),
+  });
+  await next.edit(
+    { [slot]: drive, ...bootFirst(next, [step]) },
+    { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS },
+  );
+}
+
+/** Attaching drops the volume's `unusedN` by itself. Deleting that key in this call would erase the volume. */
+export async function attachDisks(work: VmWork, steps: readonly StepOf<"attach-disk">[]): Promise<void> {
+  const { live } = work;
+  const leaving = steps.filter(({ slot, volume }) =>
+    live.disks.some((disk) => disk.slot === slot && disk.volume === volume && disk.staged === "remove"),
+  );
+  if (leaving.length > 0) {
+    // Staging the removal also staged a boot order without the disk.
+    const leftOrder = leaving.some(({ slot }) => live.traits.bootOrder?.split(";").includes(slot));
+    return work.revert([...leaving.map(({ slot }) => slot), ...(leftOrder ? ["boot"] : [])]);
+  }
+  const drives = steps.map(({ slot, volume, options }) => [slot, encodeDisk(slot, volume, options)]);
+  await work.edit({ ...Object.fromEntries(drives), ...bootFirst(work, steps) }, { slow: live.running });
+}
+
+/** A boot disk that is new, back or in another slot is not in the boot order, unless the stack states one. */
+function bootFirst({ live, record }: VmWork, steps: readonly { name: string; slot: string }[]): ConfigEdit {
+  const slot = steps.find(({ name }) => isBootDisk({ kind: "disk", name }))?.slot;
+  const order = live.settings["boot.order"]?.split(";") ?? [];
+  const staysPut = live.disks.some((disk) => disk.slot === slot);
+  if (slot === undefined || staysPut || order.includes(slot) || record.managed.includes("boot.order"))
+    return {};
+  return { boot: printProperties({ order: [slot, ...order].join(";") }) };
+}
+
+export function growDisk(work: VmWork, { slot, afterBytes }: StepOf<"grow-disk">): Promise<void> {
+  return aroundStagedOptions(work, slot, async (ready) => {
+    await ready.call("PUT", "/resize", {
+      disk: slot,
+      size: formatSize(afterBytes),
+      digest: ready.live.version,
+    });
+    // A volume that already had the size, from a resize that was cut off, keeps its old `size=` until it is resent.
+    const next = await ready.reread();
+    const disk = next.live.disks.find((each) => each.slot === slot);
+    if (disk && (disk.sizeBytes ?? 0) < afterBytes)
+      await next.edit({ [slot]: encodeDisk(slot, disk.volume, disk.options) });
+  });
+}
+
+export function moveDisk(work: VmWork, { name, slot, after: storage }: StepOf<"move-disk">): Promise<void> {
+  return aroundStagedOptions(work, slot, (ready) => {
+    const params = {
+      disk: slot,
+      storage,
+      format: diskSpecOf(work, name)?.format,
+      delete: true,
+      digest: ready.live.version,
+    };
+    return ready.call("POST", "/move_disk", params, { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS });
+  });
+}
+
+/** Neither a resize nor a move updates a staged drive, which would then name a size or a volume that is gone. */
+async function aroundStagedOptions(
+  work: VmWork,
+  slot: string,
+  change: (ready: VmWork) => Promise<void>,
+): Promise<void> {
+  const staged = work.live.staged.some(({ key }) => key === slot)
+    ? work.live.disks.find((disk) => disk.slot === slot)
+    : undefined;
+  if (!staged) return change(work);
+  await work.revert([slot]);
+  const ready = await work.reread();
+  if (!ready.live.disks.some((disk) => disk.slot === slot && disk.volume === staged.volume))
+    throw conflict(`${slot} holds another disk now.`);
+  await change(ready);
+  const next = await ready.reread();
+  const disk = next.live.disks.find((each) => each.slot === slot && each.owned);
+  if (disk) await next.edit({ [slot]: encodeDisk(slot, disk.volume, staged.options) });
+}
+
+export async function eraseDisks(work: VmWork, steps: readonly StepOf<"erase-disk">[]): Promise<void> {
+  const spares = steps.map(({ volume }) =>
+    work.live.spareVolumes.find((spare) => spare.volume === volume && spare.owned),
+  );
+  const keys = spares.flatMap((spare) => spare?.reference ?? []);
+  if (spares.includes(undefined) || keys.some((key) => !key.startsWith("unused")))
+    throw conflict("A volume to be erased is still in use.");
+  if (keys.length > 0)
+    await work.edit(Object.fromEntries(keys.map((key) => [key, undefined])), { slow: true });
+  for (const spare of spares)
+    if (spare && spare.reference === undefined) await eraseLooseVolume(work, spare.volume);
+}
+
+/** For a volume that no config refers to. This call checks nothing, so we do. */
+export async function eraseLooseVolume({ session, live }: VmWork, volume: string): Promise<void> {
+  if (ownerOf(volume) !== live.id)
+    throw new Error(`Refusing to erase ${volume}, which is not VM ${live.id}'s`);
+  const storage = requireStorage(storageOf(volume));
+  await session.client.write(
+    "DELETE",
+    apiPath`/nodes/${live.node}/storage/${storage}/content/${volume}`,
+    {},
+    { storage },
+  );
+}

@@ -1,0 +1,106 @@
+import { createHash } from "node:crypto";
+import { Readable } from "node:stream";
+import { buildSeedImage } from "../../cloud-init/iso";
+import { hashPassword } from "../../cloud-init/password";
+import { cloudInitFiles } from "../../cloud-init/seed";
+import { SlotwiseError } from "../../spec/diagnostic";
+import { resolveSecret } from "../../spec/secret";
+import type { VmSpec } from "../../spec/vm";
+import { apiPath } from "../client";
+import { seedFilename, storageOf } from "../codec/volume";
+import { holds } from "../read/catalog";
+import { attachedSeed, type SeedFile } from "../read/seed-shelf";
+import { seedFingerprint, seedNics, type SeedSubject, usesSeed } from "../rules/seed";
+import type { Session } from "../session";
+import { conflict, type VmWork } from "./work";
+
+export async function seedStorage(
+  { catalog }: Session,
+  spec: VmSpec,
+  node: string,
+): Promise<string | undefined> {
+  if (spec.cloudInit?.storage !== undefined) return spec.cloudInit.storage;
+  const preferred = await catalog.storage(node, spec.placement.storage);
+  return (preferred && holds(preferred, "iso") ? preferred : await catalog.storageFor(node, "iso"))?.storage;
+}
+
+/** Builds the VM's NoCloud image, uploads it wherever the VM may need it, and returns its volume id. */
+export async function uploadSeed(
+  work: VmWork,
+  spec: VmSpec,
+  everywhere = work.live.settings.ha !== undefined,
+): Promise<string> {
+  const { live, job, session } = work;
+  const subject: SeedSubject = {
+    spec,
+    hostname: spec.name ?? live.name,
+    macOf: (name) => job.plan.slots.find((row) => row.kind === "nic" && row.name === name)?.mac,
+  };
+  const fingerprint = seedFingerprint(subject);
+  if (fingerprint === undefined) throw conflict("A NIC that the cloud-init data needs is not there yet.");
+  const storage = await seedStorage(session, spec, live.node);
+  if (storage === undefined) throw new SlotwiseError(noSeedStorage(live.node));
+
+  const filename = seedFilename(live.id, fingerprint);
+  const volume = `${storage}:iso/${filename}`;
+  const image = seedImage(work, subject);
+  const body = {
+    size: image.length,
+    sha256: createHash("sha256").update(image).digest("hex"),
+    open: () => Readable.from([image]),
+  };
+  await session.seeds.load(storage, live.node);
+  for (const node of everywhere ? session.seeds.nodesOf(storage, live.node) : [live.node]) {
+    if (session.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
+    await session.client.upload({ node, storage, content: "iso", filename }, body);
+    session.seeds.add({ node, volume });
+  }
+  return volume;
+}
+
+export function noSeedStorage(node: string): { code: string; prop: string; summary: string; fix: string } {
+  return {
+    code: "storage-content",
+    prop: "cloudInit",
+    summary: `User-data travels on an ISO image, and no storage on ${node} takes the content type "iso".`,
+    fix: 'Enable "ISO image" on a storage, under Datacenter > Storage.',
+  };
+}
+
+function seedImage({ live, record, session }: VmWork, subject: SeedSubject): Buffer {
+  const { cloudInit = {}, dns } = subject.spec;
+  const declared = seedNics(subject) ?? [];
+  const firstMac = live.devices.find(({ kind }) => kind === "nic")?.mac;
+  // Name servers are set on a NIC. Where none has an address, cloud-init would use DHCP on the first.
+  const fallback =
+    dns && declared.length === 0 && firstMac
+      ? [{ name: "net0", mac: firstMac, ipv4: "dhcp", extra: {} }]
+      : [];
+  return buildSeedImage(
+    cloudInitFiles({
+      instanceId: `slotwise-${record.project}-${live.id}`,
+      hostname: subject.hostname,
+      cloudInit,
+      dns,
+      nics: [...declared, ...fallback],
+      passwordHash:
+        cloudInit.password && hashPassword(resolveSecret(cloudInit.password, session.options.env)),
+    }),
+  );
+}
+
+/** HA may start the VM on any node, and a missing ISO would stop it. */
+export async function spreadSeed(work: VmWork): Promise<void> {
+  const { spec } = work.job;
+  if (spec && usesSeed(spec) && attachedSeed(work.live)) await uploadSeed(work, spec, true);
+}
+
+export async function deleteSeeds({ client, seeds }: Session, files: readonly SeedFile[]): Promise<void> {
+  for (const file of files) {
+    await client.write(
+      "DELETE",
+      apiPath`/nodes/${file.node}/storage/${storageOf(file.volume) ?? ""}/content/${file.volume}`,
+    );
+    seeds.remove(file);
+  }
+}

@@ -1,0 +1,99 @@
+import type { Job } from "../../apply/driver";
+import { PlatformError } from "../../apply/faults";
+import type { ObservedVm } from "../../plan/observed";
+import type { VmRecord } from "../../plan/record";
+import { SlotwiseError } from "../../spec/diagnostic";
+import type { Params, WriteOptions } from "../client";
+import { printNotes } from "../codec/notes";
+import { vmPath } from "../read/reader";
+import type { Session } from "../session";
+
+/** Config keys to write. An undefined value deletes the key. */
+export type ConfigEdit = Readonly<Record<string, string | undefined>>;
+
+export interface EditOptions extends WriteOptions {
+  /** As a task, for whatever may take over the 30 seconds that a plain call is given: storage and hot-plug. */
+  readonly slow?: boolean;
+}
+
+/** One VM as it was just read, and the calls that change it. Each config write carries that read's digest. */
+export class VmWork {
+  constructor(
+    readonly session: Session,
+    readonly live: ObservedVm,
+    readonly job: Job,
+  ) {}
+
+  get record(): VmRecord {
+    if (!this.live.record) throw conflict(`VM ${this.live.id} has lost its record.`);
+    return this.live.record;
+  }
+
+  async call(
+    method: "POST" | "PUT" | "DELETE",
+    subpath: string,
+    params?: Params,
+    options?: WriteOptions,
+  ): Promise<void> {
+    const { warnings } = await this.session.client.write(
+      method,
+      vmPath(this.live) + subpath,
+      params,
+      options,
+    );
+    for (const message of warnings) this.job.warn(message);
+  }
+
+  edit(edit: ConfigEdit, { slow, ...options }: EditOptions = {}): Promise<void> {
+    const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
+    const params = { ...edit, delete: deleted.join(",") || undefined, digest: this.live.version };
+    return this.call(slow || options.storage ? "POST" : "PUT", "/config", params, options);
+  }
+
+  /** Discards what is staged for these keys. */
+  revert(keys: readonly string[]): Promise<void> {
+    return this.edit({ revert: keys.join(",") });
+  }
+
+  writeRecord(record: VmRecord): Promise<void> {
+    return this.edit({ description: printNotes(record, this.live.traits.notes ?? "") });
+  }
+
+  /** A write changes the digest and does not return the new one. */
+  async reread(): Promise<VmWork> {
+    const live = await this.session.reader.read(this.live.id);
+    if (!live) throw conflict(`VM ${this.live.id} has disappeared.`);
+    const [before, after] = [this.live.record, live.record];
+    if (before?.key !== after?.key || before?.owner !== after?.owner)
+      throw conflict(`The record of VM ${live.id} has changed.`);
+    return new VmWork(this.session, live, this.job);
+  }
+
+  /** For what a VM needs beside its disks: firmware state and the cloud-init drive. */
+  homeStorage(): string {
+    const boot = this.live.disks.find((disk) => disk.slot === this.live.bootSlot);
+    return requireStorage(homeStorageOf(this.job, boot?.storage));
+  }
+}
+
+export function homeStorageOf({ spec }: Pick<Job, "spec">, bootStorage?: string): string | undefined {
+  return (
+    spec?.bootDisk?.storage ??
+    bootStorage ??
+    spec?.placement.storage ??
+    spec?.disks.find((disk) => disk.storage)?.storage
+  );
+}
+
+export function requireStorage(storage: string | undefined): string {
+  if (storage !== undefined) return storage;
+  throw new SlotwiseError({
+    code: "no-storage",
+    summary: "No storage is stated for a new volume.",
+    fix: "State `defaults.storage` on the cluster.",
+  });
+}
+
+export function conflict(summary: string, cause?: unknown): PlatformError {
+  return new PlatformError("conflict", { code: "vm-changed", summary }, { cause });
+}
