@@ -6,26 +6,23 @@ import { findLoop } from "../../lib/terraform/bridge-loop";
 import type { Analysis } from "../model/analysis";
 import { attached } from "../model/attach";
 import type { ClusterModel } from "../model/cluster";
-import { everythingIn, tokensIn } from "../model/token-checks";
 
 const SPLIT = "put the VM that needs it under a second cluster construct, which may have the same endpoint";
 
 /** One run of the engine makes all of a cluster's VMs, so none can take a value that this run finds out. */
-export function findOwnTokens({ declaration, spec }: Analysis): Diagnostic[] {
-  return everythingIn(declaration)
-    .flatMap(tokensIn)
-    .flatMap(({ path, prop, value }) => {
-      const references = Tokenization.reverse(value).map((token) => attached(token, "reference"));
-      const own = references.find((reference) => reference?.owner === spec.owner);
-      if (!own) return [];
-      return error({
-        code: "token-from-own-cluster",
-        path,
-        prop,
-        summary: `This uses the ${own.attribute.field} of "${own.key}", which is not known until this same cluster is applied.`,
-        fix: `State that value on "${own.key}", or ${SPLIT}.`,
-      });
+export function findOwnTokens({ tokens, spec }: Analysis): Diagnostic[] {
+  return tokens.flatMap(({ path, prop, value }) => {
+    const references = Tokenization.reverse(value).map((token) => attached(token, "reference"));
+    const own = references.find((reference) => reference?.owner === spec.owner);
+    if (!own) return [];
+    return error({
+      code: "token-from-own-cluster",
+      path,
+      prop,
+      summary: `This uses the ${own.attribute.field} of "${own.key}", which is not known until this same cluster is applied.`,
+      fix: `State that value on "${own.key}", or ${SPLIT}.`,
     });
+  });
 }
 
 /** The same mistake by way of other resources, which Terraform would only call a cycle. */

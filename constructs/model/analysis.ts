@@ -1,20 +1,23 @@
 import { type Layout, layOut } from "../../lib/plan/layout";
+import type { Platform } from "../../lib/plan/platform";
 import { newProjectId } from "../../lib/slots/lock-file";
 import type { LockedCluster, LockedVm } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { parseCluster } from "../../lib/spec/parse-cluster";
+import { findTokenProps, type TokenProp } from "../../lib/spec/token-props";
 import type { VmSpec } from "../../lib/spec/vm";
 import type { ClusterModel } from "./cluster";
-import { findTokenMistakes, platformMistakesDespiteTokens } from "./token-checks";
+import { findTokenMistakes, unknownPropsLookup, withPlatformMistakesDespite } from "./token-checks";
 
 /** All that can be said of a cluster with no network. */
 export interface Analysis {
   readonly declaration: ClusterDeclaration;
   /** It holds string and number tokens as they are, and lacks the props that other tokens stand for. */
   readonly spec: ClusterSpec;
-  /** By key. */
+  readonly tokens: readonly TokenProp[];
+  /** By key. This and `locked` are whole only for Terraform. */
   readonly layouts: ReadonlyMap<string, Layout>;
   /** The cluster's next entry in the lock. */
   readonly locked: LockedCluster;
@@ -30,30 +33,35 @@ export function analyse(cluster: ClusterModel, audience: Audience): Analysis {
   const declaration = cluster.declaration();
   const locked = cluster.app.lock.read(owner);
   const isNative = audience === "terraform" && route !== "bridge";
+  const tokens = findTokenProps(declaration);
+  const unknownPropsOf = unknownPropsLookup(tokens, cluster.path);
 
   const layouts = new Map<string, Layout>();
   const lockedVms = new Map(locked?.vms);
-  const { spec, diagnostics } = parseCluster(declaration, platform, (vm, declared) => {
-    const layout = layOut({ owner, platform, spec: vm.spec, locked: lockedVmOf(locked, vm.spec) });
+  const { spec, diagnostics } = parseCluster(declaration, platform, (vm) => {
+    const mistakes = withPlatformMistakesDespite(unknownPropsOf(vm.spec.path), vm, platform, isNative);
+    const entry = lockedVmOf(locked, vm.spec);
+    // The planner lays each VM out anyway, so the direct route does it here only to find mistakes early.
+    if (audience === "direct" && !mayLackSlots(vm.spec, entry, platform)) return mistakes;
+
+    const layout = layOut({ owner, platform, spec: vm.spec, locked: entry });
     layouts.set(vm.spec.key, layout);
     if (vm.spec.formerly !== undefined) lockedVms.delete(vm.spec.formerly);
     lockedVms.set(vm.spec.key, layout.locked);
-    return [
-      ...platformMistakesDespiteTokens(vm, [declaration, declared], platform, isNative),
-      ...slotMistakes(layout, isNative),
-    ];
+    return [...mistakes, ...slotMistakes(layout, isNative)];
   });
 
   const analysis: Analysis = {
     declaration,
     spec,
+    tokens,
     layouts,
     locked: { project: locked?.project ?? newProjectId(), route, vms: lockedVms },
     diagnostics: [
       ...findRouteSwitch(spec, locked, cluster.app.lock.location),
       ...diagnostics,
       ...cluster.vms.flatMap((vm) => vm.mistakes),
-      ...findTokenMistakes(declaration, spec, audience),
+      ...findTokenMistakes(tokens, audience === "direct" ? audience : route),
     ],
   };
   return audience === "terraform" && cluster.route ? cluster.route.review(analysis) : analysis;
@@ -65,6 +73,22 @@ export function lockedVmOf(
   { key, formerly }: VmSpec,
 ): LockedVm | undefined {
   return (formerly === undefined ? undefined : locked?.vms.get(formerly)) ?? locked?.vms.get(key);
+}
+
+/** False only if every device is sure to get a slot: none asks for a certain one, and there is room. */
+function mayLackSlots(spec: VmSpec, entry: LockedVm | undefined, { diskBuses, nicBus }: Platform): boolean {
+  const { disks, nics = [], bootDisk, cdroms, foreignSlots, proxmox } = spec;
+  const lockedSlots = entry?.devices.map(({ slot }) => slot) ?? [];
+  return (
+    [...disks, ...nics].some(({ pin, readSlot }) => (pin ?? readSlot) !== undefined) ||
+    disks.some(({ bus }) => bus !== undefined) ||
+    [bootDisk?.bus, bootDisk?.readSlot, proxmox?.pci, proxmox?.usb, cdroms[0], foreignSlots[0]].some(
+      Boolean,
+    ) ||
+    disks.length >= diskBuses[0].slots.length ||
+    nics.length > nicBus.slots.length ||
+    new Set(lockedSlots).size < lockedSlots.length
+  );
 }
 
 function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {

@@ -1,80 +1,51 @@
 import type { Platform } from "../../lib/plan/platform";
-import type { ClusterSpec } from "../../lib/spec/cluster";
-import { type ClusterDeclaration, propName, type VmDeclaration } from "../../lib/spec/declaration";
+import type { TerraformRoute } from "../../lib/spec/cluster";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { overlaps, withPlatformMistakes } from "../../lib/spec/parse-cluster";
 import type { ParsedVm } from "../../lib/spec/parse-vm";
-import { findTokens } from "../../lib/spec/token";
-import type { Audience } from "./analysis";
+import type { TokenProp } from "../../lib/spec/token-props";
 
-type WithProps = Pick<VmDeclaration, "path" | "props" | "added">;
-
-export interface TokenInProp {
-  readonly path: string;
-  readonly prop: string;
-  readonly value: unknown;
+/** Gives the props of a VM that are tokens, its own and those among the cluster's defaults. */
+export function unknownPropsLookup(
+  tokens: readonly TokenProp[],
+  clusterPath: string,
+): (vmPath: string) => string[] {
+  const byPath = new Map<string, string[]>();
+  for (const { path, prop } of tokens) byPath.set(path, [...(byPath.get(path) ?? []), prop]);
+  const shared = byPath.get(clusterPath)?.flatMap((prop) => /^defaults\.(.+)/.exec(prop)?.[1] ?? []) ?? [];
+  return (vmPath) => [...shared, ...(byPath.get(vmPath) ?? [])];
 }
-
-export function tokensIn({ path, props, added }: WithProps): TokenInProp[] {
-  return [props, added].flatMap((root) =>
-    findTokens(root).map((token) => ({ path, prop: propName(root, token.path), value: token.value })),
-  );
-}
-
-export const everythingIn = (cluster: ClusterDeclaration): WithProps[] => [
-  cluster,
-  ...cluster.images,
-  ...cluster.fleets,
-  ...cluster.vms,
-];
 
 /**
  * A platform would judge a token by its placeholder. The bridge checks such a VM once Terraform has filled
  * it in. A native provider has no later chance, so there the verdicts on the other props count.
  */
-export function platformMistakesDespiteTokens(
+export function withPlatformMistakesDespite(
+  unknownProps: readonly string[],
   vm: ParsedVm,
-  [cluster, declared]: readonly [ClusterDeclaration, VmDeclaration],
   platform: Platform,
   isNative: boolean,
 ): readonly Diagnostic[] {
-  const shared = tokensIn(cluster).flatMap(({ prop }) => /^defaults\.(.+)/.exec(prop)?.[1] ?? []);
-  const unknown = [...shared, ...tokensIn(declared).map(({ prop }) => prop)];
-  if (unknown.length > 0 && !isNative) return vm.diagnostics;
+  if (unknownProps.length > 0 && !isNative) return vm.diagnostics;
   return withPlatformMistakes(vm, platform).filter(
-    (each) => vm.diagnostics.includes(each) || !unknown.some((prop) => overlaps(prop, each.prop ?? "")),
+    (each) => vm.diagnostics.includes(each) || !unknownProps.some((prop) => overlaps(prop, each.prop ?? "")),
   );
 }
 
-/** The direct route takes no token, and a native provider only those that reach the spec. */
+/** The bridge takes any token, a native provider those that reach the spec, and the direct route none. */
 export function findTokenMistakes(
-  declaration: ClusterDeclaration,
-  spec: ClusterSpec,
-  audience: Audience,
+  tokens: readonly TokenProp[],
+  route: TerraformRoute | "direct",
 ): Diagnostic[] {
-  if (audience === "terraform" && spec.route === "bridge") return [];
-  const tokens = everythingIn(declaration).flatMap(tokensIn);
-  if (audience === "direct") {
-    return tokens.map(({ path, prop }) =>
-      error({
-        code: "token-on-direct-route",
-        path,
-        prop,
-        summary: "This is a token, whose value only Terraform can fill in.",
-        fix: "State a plain value, or deploy with `cdktf deploy`.",
-      }),
-    );
+  if (route === "bridge") return [];
+  if (route === "direct") {
+    const summary = "This is a token, whose value only Terraform can fill in.";
+    const fix = "State a plain value, or deploy with `cdktf deploy`.";
+    return tokens.map(({ path, prop }) => error({ code: "token-on-direct-route", path, prop, summary, fix }));
   }
-  const passed = new Set(findTokens(spec).map(({ value }) => String(value)));
+  const summary = `This is a token, but the "${route}" route needs its value at synth.`;
+  const fix = 'State a plain value, or use terraform: "bridge".';
   return tokens
-    .filter(({ value }) => !passed.has(String(value)))
-    .map(({ path, prop }) =>
-      error({
-        code: "token-too-early",
-        path,
-        prop,
-        summary: `This is a token, but the "${spec.route}" route needs its value at synth.`,
-        fix: 'State a plain value, or use terraform: "bridge".',
-      }),
-    );
+    .filter(({ isWithheld }) => isWithheld)
+    .map(({ path, prop }) => error({ code: "token-too-early", path, prop, summary, fix }));
 }

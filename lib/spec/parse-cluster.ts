@@ -1,6 +1,6 @@
 import { checkCluster } from "./check-cluster";
 import type { ClusterSpec, Credentials, ImageSpec } from "./cluster";
-import type { ClusterDeclaration, Declared, VmDeclaration } from "./declaration";
+import type { ClusterDeclaration, Declared } from "./declaration";
 import type { Diagnostic } from "./diagnostic";
 import { type PlatformRules, type Report, reportTo } from "./parse-context";
 import { type ParsedVm, parseVm } from "./parse-vm";
@@ -94,7 +94,7 @@ export interface ParsedCluster {
 }
 
 /** Adds to a VM's diagnostics, and may drop some. By default it adds those of `platform.validate`. */
-export type Review = (vm: ParsedVm, declaration: VmDeclaration) => readonly Diagnostic[];
+export type Review = (vm: ParsedVm) => readonly Diagnostic[];
 
 export function parseCluster(
   declaration: ClusterDeclaration,
@@ -110,7 +110,7 @@ export function parseCluster(
   const vms = declaration.vms.map((declared) => {
     const fleetNodes = declared.fleet === undefined ? undefined : fleets.get(declared.fleet)?.nodes;
     const vm = parseVm(declared, { platform, defaults, fleetNodes });
-    diagnostics.push(...review(vm, declared));
+    diagnostics.push(...review(vm));
     return vm.spec;
   });
   const spec = { ...head, images, vms };
