@@ -36,7 +36,7 @@ const NIC = [...DEVICE, "addressType", "macAddress"] as const;
  * The fields that we write, in the schema's order, which vCenter insists on. A type that we send back
  * as it was read lists every field up to the last one that we set; later ones keep their order.
  */
-const FIELDS = {
+export const FIELDS = {
   PropertyFilterSpec: ["propSet", "objectSet"],
   PropertySpec: ["type", "pathSet"],
   ObjectSpec: ["obj", "skip", "selectSet"],

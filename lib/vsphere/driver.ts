@@ -10,7 +10,7 @@ import { checkPlans } from "./check";
 import { VsphereClient } from "./client";
 import { vspherePlatform } from "./platform";
 import { readGuest } from "./read/guest";
-import { takeInventory } from "./read/inventory";
+import { readMachines, takeInventory } from "./read/inventory";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
 import { Reader } from "./read/reader";
 import { statedPlace } from "./rules/wanted";
@@ -51,8 +51,7 @@ class VsphereDriver implements Driver {
   }
 
   async observe(search: Search): Promise<Inventory> {
-    await this.#reader.rereadSite();
-    this.#observed = await this.#reader.all();
+    this.#observed = await readMachines(this.#reader, search);
     for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
     return takeInventory(this.#reader, this.spec.owner, search, this.#observed);
   }

@@ -16,7 +16,8 @@ const PERMANENT_SETTINGS = new Set([
 ]);
 
 function satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean {
-  const current = actual ?? (kind === "disk" ? DISK_OPTIONS : CONFIG_FIELDS)[key];
+  const whenUnset = kind === "disk" ? DISK_OPTIONS : CONFIG_FIELDS;
+  const current = actual ?? (Object.hasOwn(whenUnset, key) ? whenUnset[key] : undefined);
   if (current === undefined) return false;
   if (kind === "disk" && key === "uuid") return bareUuid(current) === bareUuid(wanted);
   const ignoresCase =

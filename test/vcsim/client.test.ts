@@ -1,7 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { VsphereClient } from "../../lib/vsphere/client";
-import { data } from "../../lib/vsphere/data";
+import { data, FIELDS } from "../../lib/vsphere/data";
+import { fieldsOf } from "./support/schema";
 import { startWorld } from "./support/world";
 import { Refusal } from "./support/xml";
 
@@ -81,7 +82,7 @@ describe("reads", () => {
     for (let index = 0; index < 7; index++) await admin.addVm(`vm-${index}`);
     proxy.intercept("ContinueRetrievePropertiesEx", { before: () => vcenter.expireLogins() });
     const found = await client.readAll((await client.services()).rootFolder, { VirtualMachine: ["name"] });
-    expect(found.map(({ properties }) => properties.name).toSorted()).toEqual(await admin.vmNames());
+    expect(found.map(({ properties }) => String(properties.name)).toSorted()).toEqual(await admin.vmNames());
   });
 
   test("are tried again after a lost reply or a failing gateway", async () => {
@@ -137,6 +138,16 @@ describe("writes", () => {
     await expect(start).rejects.toMatchObject({ kind: "uncertain", message: /still running/ });
     await expect(annotate("x")).rejects.toMatchObject({ kind: "busy" });
   });
+});
+
+test("every field that the client can write is in the schema, in that order", () => {
+  for (const [type, ours] of Object.entries<readonly string[]>(FIELDS)) {
+    const theirs = fieldsOf(type).map(({ name }) => name);
+    expect(
+      theirs.filter((name) => ours.includes(name)),
+      type,
+    ).toEqual(ours);
+  }
 });
 
 describe("the proxy", () => {

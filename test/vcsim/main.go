@@ -18,6 +18,7 @@ import (
 
 func main() {
 	esxi := flag.Bool("esxi", false, "be a standalone host instead of a vCenter")
+	clusters := flag.Int("clusters", 1, "how many clusters the vCenter has")
 	user := flag.String("user", "", "the only login that is accepted")
 	password := flag.String("password", "", "its password")
 	flag.Parse()
@@ -25,7 +26,7 @@ func main() {
 	model := simulator.ESX()
 	if !*esxi {
 		model = simulator.VPX()
-		model.Host, model.Pool, model.Portgroup = 0, 1, 2
+		model.Cluster, model.Host, model.Pool, model.Portgroup = *clusters, 0, 1, 2
 	}
 	model.Machine, model.Datastore = 0, 2
 	defer model.Remove()

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { data, type DataObject, type Ref } from "../data";
 import { decode, fields, list, ref } from "./decode";
-import { type Fault, localizedFault, refusal } from "./faults";
+import { type Fault, isFault, localizedFault, refusal } from "./faults";
 import type { ServiceContent } from "./session";
 import type { Call } from "./transport";
 
@@ -58,15 +58,18 @@ export async function readContainer(
   });
   const view = decode(ref, created, "a view");
   const selectSet = data("TraversalSpec", { type: "ContainerView", path: "view", skip: false });
-  const objects = await retrieve(
-    send,
-    content,
-    [data("ObjectSpec", { obj: view, skip: true, selectSet })],
-    selection,
-  );
-  // A view that is left behind, here or by a failed read, ends with the login.
-  await send({ method: "DestroyView", target: view, isRead: true }).catch(() => undefined);
-  return objects;
+  const objectSet = [data("ObjectSpec", { obj: view, skip: true, selectSet })];
+  const destroyView = (): Promise<unknown> => send({ method: "DestroyView", target: view, isRead: true });
+  try {
+    const objects = await retrieve(send, content, objectSet, selection);
+    // A view that is left behind ends with the login.
+    await destroyView().catch(() => undefined);
+    return objects;
+  } catch (error) {
+    // The view of an expired login reads as missing. A call on it says what is really wrong.
+    if (isFault(error, "ManagedObjectNotFound")) await destroyView();
+    throw error;
+  }
 }
 
 async function retrieve(

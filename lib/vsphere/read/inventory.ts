@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Search } from "../../apply/driver";
+import { pollUntil } from "../../apply/poll";
 import type { Inventory, ObservedVm, UnreadableVm } from "../../plan/observed";
 import { type Finding, isSlotwiseError } from "../../spec/diagnostic";
 import type { VmSpec } from "../../spec/vm";
@@ -12,6 +13,24 @@ import type { Reader } from "./reader";
 import { isUp, type Site } from "./site";
 
 type AnyMachine = Machine | LostMachine;
+
+const UNFINISHED_WAIT_SECONDS = 600;
+
+const isUnfinished = (machine: AnyMachine | undefined): boolean =>
+  machine !== undefined && isLost(machine) && machine.isBeingMade;
+
+/** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
+export async function readMachines(reader: Reader, search: Search): Promise<AnyMachine[]> {
+  const isNamesake = namesakeTest(search.vms, await reader.rereadSite());
+  const machines = await reader.all();
+  const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
+  if (unfinished.length === 0) return machines;
+  await pollUntil(reader.client, { timeoutSeconds: UNFINISHED_WAIT_SECONDS }, async () => {
+    const readings = await Promise.all(unfinished.map(({ ref }) => reader.at(ref)));
+    return !readings.some(isUnfinished);
+  });
+  return reader.all();
+}
 
 export async function takeInventory(
   reader: Reader,
@@ -35,13 +54,12 @@ export async function takeInventory(
   const relevant = machines.filter((machine) => isOurs(machine) || isNamesake(machine));
   const readings = await Promise.all(
     relevant.map(async (machine) => {
-      // If it is ours, `create` waits for it.
-      if (isLost(machine)) return machine.isBeingMade ? [] : [unreadable(machine, machine.reason)];
+      if (isLost(machine)) return unreadable(machine, machine.reason);
       try {
-        return [isOurs(machine) ? await reader.observe(machine) : toObserved(machine, site, [])];
+        return isOurs(machine) ? await reader.observe(machine) : toObserved(machine, site, []);
       } catch (error) {
         if (!isSlotwiseError(error)) throw error;
-        return [unreadable(machine, error.message.replace(/\.$/, ""))];
+        return unreadable(machine, error.message.replace(/\.$/, ""));
       }
     }),
   );
@@ -60,8 +78,8 @@ export async function takeInventory(
     return found && "id" in found ? found : undefined;
   };
   return {
-    vms: readings.flat().filter((each) => "settings" in each),
-    unreadable: [...readings.flat().filter((each) => "reason" in each), ...strayed.flat()],
+    vms: readings.filter((each) => "settings" in each),
+    unreadable: [...readings.filter((each) => "reason" in each), ...strayed.flat()],
     nodes: site.hosts.filter(isUp).map(({ name }) => name),
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
     templates,

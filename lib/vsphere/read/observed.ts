@@ -2,7 +2,7 @@ import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../plan/observ
 import type { Values, VmRecord } from "../../plan/record";
 import { compareNaturally } from "../../slots/bus";
 import { unescapeName } from "../data";
-import { datastoreOf, isInside } from "../datastore-path";
+import { baseName, datastoreOf, folderOf, isInside } from "../datastore-path";
 import { devicePathOf, idInUuid } from "../disk-uuid";
 import { FIRST_BOOT_KEYS, guestinfoKeysOf, NIC_MODELS, RECORD_KEY, ROOT_POOL, UUIDS_KEY } from "../keys";
 import { DISK_BUSES } from "../slots";
@@ -76,7 +76,6 @@ function placeOf({ folder, pool, host }: Machine, site: Site): Values {
 
 function toObservedDisk(disk: Disk, machine: Machine, record: VmRecord | undefined): ObservedDisk {
   const { slot, volume, sizeBytes, uuid, options } = disk;
-  const isRecorded = record !== undefined && recordedVolumes(record).includes(volume);
   return {
     kind: "disk",
     slot,
@@ -84,10 +83,18 @@ function toObservedDisk(disk: Disk, machine: Machine, record: VmRecord | undefin
     volume,
     storage: datastoreOf(volume),
     sizeBytes,
-    owned: isRecorded || isInside(volume, machine.home),
+    owned: belongsTo(machine, disk, record),
     serial: uuid && idInUuid(uuid),
     devicePath: uuid && machine.config.diskUuidEnabled ? devicePathOf(uuid, slot) : undefined,
   };
+}
+
+/** vSphere keeps a VM's disks in its own folder, and in folders of the same name on other datastores. */
+function belongsTo({ home }: Machine, { volume, isFirstClass }: Disk, record: VmRecord | undefined): boolean {
+  if (record && recordedVolumes(record).includes(volume)) return true;
+  if (isInside(volume, home)) return true;
+  const cameWithClone = record?.creatingOn !== undefined && record.origin === undefined;
+  return !isFirstClass && (cameWithClone || baseName(folderOf(volume)) === baseName(home));
 }
 
 function toObservedNic({ slot, type, mac, networkName, portgroupKey }: Nic, site: Site): ObservedDevice {

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { PlatformError } from "../../apply/faults";
+import { pollUntil } from "../../apply/poll";
 import type { ObservedVm } from "../../plan/observed";
-import { decode, decodeObject, isFault, list, poll, ref, type VsphereClient } from "../client";
+import { decode, decodeObject, isFault, list, ref, type VsphereClient } from "../client";
 import type { Ref } from "../data";
 import { recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
@@ -113,9 +114,8 @@ export class Reader {
   /** Waits until no task runs on the VM. */
   async settle(id: string): Promise<void> {
     const vm = this.#refs.get(id);
-    const isIdle = async (): Promise<true | undefined> =>
-      vm && (await this.#hasRunningTask(vm)) ? undefined : true;
-    if (await poll(this.client, TASK_WAIT_SECONDS, isIdle)) return;
+    const isIdle = async (): Promise<boolean> => !vm || !(await this.#hasRunningTask(vm));
+    if ((await pollUntil(this.client, { timeoutSeconds: TASK_WAIT_SECONDS }, isIdle)) === "done") return;
     throw new PlatformError("failed", {
       code: "vm-busy",
       summary: `A task on the VM ${id} is still running after ${TASK_WAIT_SECONDS} seconds.`,

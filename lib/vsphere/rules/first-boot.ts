@@ -23,7 +23,7 @@ const bootDiskPart = ({ disks }: VmRecord): string =>
  * Stands for the first-boot data, and for the boot disk that it is meant for.
  * It covers a password's version, and nothing of the password.
  */
-export function firstBootMark({ spec, live, record, devices }: VmContext): string {
+export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">): string {
   const macOf = (nic: NicSpec): string | undefined =>
     devices.find(({ kind, name }) => kind === "nic" && name === nic.name)?.mac;
   const addresses = (spec.nics ?? [])
@@ -33,7 +33,7 @@ export function firstBootMark({ spec, live, record, devices }: VmContext): strin
   const { user, sshKeys, password, upgrade, userData, vendorData } = spec.cloudInit ?? {};
   const { customize = {}, ignition } = spec.vsphere ?? {};
   const inputs = [
-    spec.name ?? live.name,
+    spec.name,
     addresses,
     [spec.dns?.servers, spec.dns?.search],
     [user, sshKeys, password && (password.version ?? ""), upgrade, userData, vendorData],

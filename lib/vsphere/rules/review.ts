@@ -85,7 +85,7 @@ function firstBootNotes(step: Step): Diagnostic[] {
 function lateCustomization(live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const { record } = live;
   if (!spec?.vsphere?.customize || !record || mayCustomize(record)) return [];
-  if (record.marks.customize === firstBootMark({ spec, live, record, devices: record.devices })) return [];
+  if (record.marks.customize === firstBootMark({ spec, record, devices: record.devices })) return [];
   return [
     warning({
       code: "customization-outdated",

@@ -69,9 +69,9 @@ export class DeviceChanges {
   }
 
   addNic(slot: string, { network, model = DEFAULT_NIC_MODEL, mac }: Values): void {
-    const type =
-      Object.entries(NIC_MODELS).find(([name]) => name === model)?.[1] ?? NIC_MODELS[DEFAULT_NIC_MODEL];
-    const nic = data(type, {
+    // A NIC of a model that has no name of ours goes by its type, and keeps it when it moves.
+    const type = Object.entries(NIC_MODELS).find(([name]) => name === model)?.[1] ?? model;
+    const nic = data("VirtualVmxnet3", {
       key: this.#nextKey(),
       backing: this.#networkBacking(network),
       connectable: this.#connectable(true),
@@ -80,7 +80,7 @@ export class DeviceChanges {
       addressType: mac ? "manual" : "generated",
       macAddress: mac?.toLowerCase(),
     });
-    this.#push("add", nic);
+    this.#push("add", { ...nic, $type: type });
   }
 
   /** `options` are all that it is to have. */

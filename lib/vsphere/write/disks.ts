@@ -56,7 +56,9 @@ async function copySystemDisk(before: Work, step: AddStep, templateId: string): 
   const template = await reader.again({ id: templateId, name: templateId });
   const source = inSlot(template.disks, (await reader.observe(template)).bootSlot ?? "");
   const file = step.entry.volume ?? (await newFile(before, step));
-  await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
+  if (step.entry.volume === undefined) {
+    await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
+  }
   await reader.client.runTask({
     method: "CopyVirtualDisk_Task",
     target: (await reader.client.services()).virtualDiskManager,

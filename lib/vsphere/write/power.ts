@@ -1,6 +1,7 @@
 import { PlatformError } from "../../apply/faults";
+import { pollUntil } from "../../apply/poll";
 import type { StepOf } from "../../plan/step";
-import { isFault, poll } from "../client";
+import { isFault } from "../client";
 import { removeDevices } from "./devices";
 import { eraseDisks } from "./disks";
 import { changedMeanwhile, reread, type Work } from "./work";
@@ -23,9 +24,8 @@ export async function shutDown({ reader, machine }: Work): Promise<void> {
     if (!isFault(error, "ToolsUnavailable")) throw error;
     throw stillRunning("it cannot be asked to shut down, because VMware Tools is not running in it", error);
   }
-  const isOff = async (): Promise<true | undefined> =>
-    (await reader.again(machine)).power === "poweredOff" || undefined;
-  if (!(await poll(reader.client, SHUTDOWN_TIMEOUT_SECONDS, isOff))) {
+  const isOff = async (): Promise<boolean> => (await reader.again(machine)).power === "poweredOff";
+  if ((await pollUntil(reader.client, { timeoutSeconds: SHUTDOWN_TIMEOUT_SECONDS }, isOff)) !== "done") {
     throw stillRunning(`it did not shut down within ${SHUTDOWN_TIMEOUT_SECONDS} seconds`);
   }
 }

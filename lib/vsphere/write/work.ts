@@ -4,6 +4,7 @@ import type { Values, VmRecord } from "../../plan/record";
 import type { Environment } from "../../spec/secret";
 import type { VmSpec } from "../../spec/vm";
 import { anyString, data, type DataObject, type Fields } from "../data";
+import { GUESTINFO_KEYS } from "../keys";
 import type { SlottedDevice } from "../read/hardware";
 import type { Machine } from "../read/machine";
 import type { Reader } from "../read/reader";
@@ -48,9 +49,10 @@ export async function reconfigure({ reader, machine }: Work, changes: Reconfigur
     method: "ReconfigVM_Task",
     target: machine.ref,
     args: { spec: configSpec(changes, machine) },
-    secrets: Object.entries(changes.extraConfig ?? {}).flatMap(([key, value]) =>
-      key.endsWith("data") ? [value] : [],
-    ),
+    // It may hold a password's hash.
+    secrets: Object.values(GUESTINFO_KEYS)
+      .flat()
+      .flatMap((key) => changes.extraConfig?.[key] ?? []),
   });
 }
 

@@ -176,6 +176,11 @@ export class Machines {
   /** The spec as vcsim needs it: with what vSphere would fill in, and without what the proxy keeps. */
   async #prepare(sent: Node, config?: Node) {
     const spec = sent.copy().set({ extraConfig: undefined, annotation: undefined });
+    if (sent.all("extraConfig").some((option) => option.value("key") === "tools.deployPkg.fileName")) {
+      spec.set({
+        extraConfig: { key: "SET.config.tools.pendingCustomization", value: typed("xsd:string", "") },
+      });
+    }
     // vcsim replaces these whole, where vSphere changes only the fields that are set.
     for (const group of ["flags", "bootOptions"]) {
       const changed = spec.find(group);

@@ -7,7 +7,7 @@ import { text as readText } from "node:stream/consumers";
 import { Datastores } from "./datastores";
 import { checkRequest } from "./schema";
 import { type TaskWrapper, Vcenter } from "./vcenter";
-import { LOGIN, type Reply, Vcsim } from "./vcsim";
+import { LOGIN, type Reply, Vcsim, type VcsimOptions } from "./vcsim";
 import { fromEnvelope, type Node, Refusal, toEnvelope } from "./xml";
 
 const READS = /^(Retrieve|ContinueRetrieve|Find|Search|Query|Log(in|out)$|CreateContainerView|DestroyView)/;
@@ -22,6 +22,8 @@ export interface Interception {
   /** Answered in its place. */
   fault?: Refusal;
   status?: number;
+  /** Changes the request once it has passed the checks. */
+  rewrite?: (request: Node) => unknown;
   task?: TaskWrapper;
 }
 
@@ -43,7 +45,7 @@ export class Proxy {
     });
   }
 
-  static async start(options?: { esxi?: boolean }) {
+  static async start(options?: VcsimOptions) {
     const vcsim = await Vcsim.start(options);
     const proxy = new Proxy(new Vcenter(vcsim, await Datastores.of(vcsim)));
     await once(proxy.#server.listen(0, "127.0.0.1"), "listening");
@@ -97,7 +99,7 @@ export class Proxy {
     if (text === undefined) return;
     const request = fromEnvelope(text);
     this.requests.push(request.copy());
-    const { before, lose, fault, status, task } = this.#interceptionFor(request);
+    const { before, lose, fault, status, rewrite, task } = this.#interceptionFor(request);
     await before?.();
     if (lose === "request") return void response.destroy();
     if (status) return void response.writeHead(status).end("<html>Something is in the way</html>");
@@ -106,6 +108,7 @@ export class Proxy {
     try {
       this.#check(incoming, request);
       if (fault) throw fault;
+      rewrite?.(request);
       reply = await this.vcenter.handle(request, incoming.headers.cookie, task);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

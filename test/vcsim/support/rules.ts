@@ -120,6 +120,8 @@ function checkEdit(before: Node, after: Node, { isOn, hasSnapshot }: Hardware) {
   if (isOn && slotOf(before) !== slotOf(after)) throw notWhileOn("Moving a device");
   if (isOn && before.value("macAddress") !== after.value("macAddress")) throw notWhileOn("Changing a MAC");
   if (before.type !== "VirtualDisk") return;
+  if (isOn && before.value("backing.uuid") !== after.value("backing.uuid"))
+    throw notWhileOn("Changing a UUID");
   if (before.value("backing.fileName") !== after.value("backing.fileName")) throw badDevice("another file");
   if (after.number("capacityInKB") * 1024 !== after.number("capacityInBytes"))
     throw badDevice("two capacities");

@@ -24,7 +24,7 @@ const baseOf = (type: string) => /^\t(\w+)$/m.exec(structs.get(type) ?? "")?.[1]
 const isA = (type: string | undefined, base: string): boolean =>
   type !== undefined && (type === base || isA(baseOf(type), base));
 
-function fieldsOf(type: string | undefined): Field[] {
+export function fieldsOf(type: string | undefined): Field[] {
   if (!type) return [];
   const lines = (structs.get(type) ?? "").matchAll(/^\t\w+ +(\[\])?(\*)?(\S+) +`xml:"(\w+)([^"]*)"`/gm);
   const own = [...lines].map(([, list, pointer, fieldType, name, options]) => ({

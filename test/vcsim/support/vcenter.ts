@@ -25,6 +25,8 @@ export class Vcenter {
   pageSize = 3;
   /** Properties that cannot be read, by the id of their object. */
   readonly hidden = new Map<string, Refusal>();
+  /** The ids of VMs that are listed, as a clone in progress is, without a config. */
+  readonly unfinished = new Set<string>();
   /** Values of `runtime.connectionState`, by the id of their VM or host. */
   readonly connectionStates = new Map<string, string>();
 
@@ -119,6 +121,10 @@ export class Vcenter {
     const state = this.connectionStates.get(target.text);
     const overlay: Record<string, Node | undefined> = {
       ...(target.kind === "VirtualMachine" && (await this.#vmProperties(target, paths))),
+      ...(this.unfinished.has(target.text) &&
+        Object.fromEntries(
+          paths.filter((path) => path.startsWith("config.")).map((path) => [path, undefined]),
+        )),
       ...(state && { "runtime.connectionState": typed("xsd:string", state) }),
     };
     const corrected = paths.filter((path) => path in overlay);

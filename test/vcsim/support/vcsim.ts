@@ -10,6 +10,11 @@ const PROGRAM = fileURLToPath(new URL("../../../.cache/vcsim", import.meta.url))
 
 export const LOGIN = { userName: "tester@vsphere.local", password: "s3cret <&> pass" };
 
+export interface VcsimOptions {
+  esxi?: boolean;
+  clusters?: number;
+}
+
 export interface Reply {
   body: Node;
   setCookie?: string;
@@ -26,9 +31,16 @@ export class Vcsim {
     readonly tls: { cert: string; key: string },
   ) {}
 
-  static async start({ esxi = false } = {}) {
+  static async start({ esxi = false, clusters = 1 }: VcsimOptions = {}) {
     if (!existsSync(PROGRAM)) throw new Error("vcsim is not built. Run `npm run test:vsphere`.");
-    const args = [`-esxi=${esxi}`, "-user", LOGIN.userName, "-password", LOGIN.password];
+    const args = [
+      `-esxi=${esxi}`,
+      `-clusters=${clusters}`,
+      "-user",
+      LOGIN.userName,
+      "-password",
+      LOGIN.password,
+    ];
     const child = spawn(PROGRAM, args, { stdio: ["pipe", "pipe", "ignore"] });
     const [line] = await once(createInterface(child.stdout), "line", { signal: AbortSignal.timeout(60_000) });
     const { origin, cert, key } = JSON.parse(line);

@@ -1,0 +1,107 @@
+import { expect, test } from "vitest";
+import { emptyVm } from "../../lib/plan/observed";
+import { formatDiagnostic } from "../../lib/spec/diagnostic";
+import { GiB, MiB } from "../../lib/spec/size";
+import { vspherePlatform } from "../../lib/vsphere/platform";
+
+const SPEC = {
+  key: "db",
+  path: "lab/vc/db",
+  defaultName: "db",
+  placement: {},
+  after: [],
+  source: { kind: "template", template: "debian-12", linked: false },
+  disks: [],
+  cdroms: [],
+  foreignSlots: [],
+};
+const disk = (more) => ({ disks: [{ name: "data", sizeBytes: GiB, options: {}, extra: {}, ...more }] });
+const nic = (more) => ({ nics: [{ name: "lan", extra: {}, ...more }] });
+const problemsOf = (props) => vspherePlatform.validate({ ...SPEC, ...props }).map(formatDiagnostic);
+
+test("the buses hold what vSphere's controllers hold", () => {
+  const { diskBuses, nicBus } = vspherePlatform;
+  expect([...diskBuses, nicBus].map(({ name, slots }) => [name, slots.length])).toEqual([
+    ["scsi", 60],
+    ["sata", 120],
+    ["nvme", 60],
+    ["ide", 4],
+    ["ethernet", 10],
+  ]);
+  expect(diskBuses[0].slots.slice(6, 8)).toEqual(["scsi0:6", "scsi0:8"]);
+});
+
+test.each([
+  ["vmid", { vmid: 100 }],
+  ["proxmox", { proxmox: {} }],
+  ["image", { source: { kind: "image", key: "ubuntu" } }],
+  ["template", { source: { kind: "vm", key: "base" } }],
+  ["tpm", { tpm: true }],
+  ["agent", { agent: false }],
+  ["startOnBoot", { startOnBoot: false }],
+  ["tags", { tags: ["prod"] }],
+  ["cloudInit.storage", { cloudInit: { storage: "ds" } }],
+  ["disks[data].ssd", disk({ options: { ssd: false } })],
+  ["disks[data].device", disk({ device: "/dev/sdb" })],
+  ["disks[data].format", disk({ format: "qcow2" })],
+  ["disks[data].extra[mbps]", disk({ extra: { mbps: 1 } })],
+  ["nics[lan].vlan", nic({ vlan: 20 })],
+  ["nics[lan].firewall", nic({ firewall: false })],
+  ["nics[lan].model", nic({ model: "virtio" })],
+  ["nics[lan].mtu", nic({ mtu: 9000 })],
+])("%s is refused as something that vSphere cannot honour", (prop, props) => {
+  expect(problemsOf(props)).toEqual([
+    expect.stringContaining(`lab/vc/db ${prop}: It cannot be honoured on vSphere`),
+  ]);
+});
+
+test.each([
+  [{ memoryBytes: 1025 * MiB }, "Use 1028M."],
+  [{ name: "x".repeat(81) }, "80 characters"],
+  [{ description: "\u001b[1m" }, "U+001B"],
+  [{ cdroms: [{ name: "cd", iso: "local:iso/a.iso" }] }, "not a file on a datastore"],
+  [{ vsphere: { extra: { memSize: 1 } } }, "Use memory."],
+  [{ vsphere: { extra: { "slotwise.record": "" } } }, "keeps this key"],
+  [{ cores: 1, vsphere: { extra: { numCPUs: 2 } } }, "also set by cores"],
+  [{ cloudInit: {}, vsphere: { extra: { "guestinfo.userdata": "x" } } }, "also set by the cloudInit data"],
+  [{ cloudInit: {}, vsphere: { customize: { os: "linux" } } }, "would each set up the guest"],
+  [{ vsphere: { ignition: "variant: fcos" } }, "Butane"],
+  [{ source: { kind: "blank" }, vsphere: { customize: { os: "linux" } } }, "no guest to customize"],
+  [{ name: "sixteen-letters1", vsphere: { customize: { os: "windows" } } }, "at most 15"],
+])("%j is refused", (props, words) => {
+  expect(problemsOf(props)).toEqual([expect.stringContaining(words)]);
+});
+
+test("what vSphere can honour passes", () => {
+  const props = {
+    agent: true,
+    tags: [],
+    ...disk({ thin: false, format: "vmdk" }),
+    ...nic({ mtu: 9000, ipv4: "dhcp" }),
+  };
+  expect(problemsOf(props)).toEqual([]);
+});
+
+test.each([
+  [{ key: "memoryMB", after: "4096" }, "live"],
+  [{ key: "memoryMB", after: "1024" }, "offline"],
+  [{ key: "numCPUs", after: "4" }, "live"],
+  [{ key: "numCPUs", after: "3" }, "offline"],
+  [{ key: "guestinfo.role", after: "db" }, "live"],
+  [{ key: "tools.syncTime", after: "TRUE" }, "offline"],
+  [{ type: "add-disk", name: "data", slot: "scsi1:0" }, "live"],
+  [{ type: "add-disk", name: "data", slot: "ide0:0" }, "offline"],
+  [{ type: "grow-disk", name: "data", slot: "sata0:0" }, "offline"],
+  [{ type: "detach-disk", name: "data", slot: "scsi0:1" }, "live"],
+  [{ type: "detach-disk", name: "boot", slot: "scsi0:0" }, "offline"],
+])("on a running VM with hot-add, %j is %s", (action, effect) => {
+  const settings = {
+    memoryMB: "2048",
+    numCPUs: "2",
+    numCoresPerSocket: "2",
+    memoryHotAddEnabled: "true",
+    cpuHotAddEnabled: "true",
+  };
+  const live = { ...emptyVm({ id: "1", name: "db", node: "esx1" }), running: true, settings };
+  expect(vspherePlatform.effectOf({ type: "set", ...action }, live)).toBe(effect);
+});
