@@ -1,0 +1,127 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { version } from "../../package.json";
+import type { Flags, SimFlags } from "./flags";
+import type { Report } from "./report";
+
+/* The command table. It imports no command, so that `--help` stays instant. */
+
+const repeatable = (flags: string, description: string): Option =>
+  new Option(flags, description).argParser((value: string, earlier: string[] = []) => [...earlier, value]);
+
+function wholeNumber(largest: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) <= largest) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from 0 to ${largest}.`);
+  };
+}
+
+const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
+  stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
+  only: () => repeatable("--only <key>", "only this VM, fleet or construct (repeatable)"),
+  rebuild: () => repeatable("--rebuild <key>", "replace this VM's boot disk (repeatable)"),
+  allow: () => repeatable("--allow <what>", "consent to data-loss, restart, takeover or overcommit (repeatable)"),
+  json: () => new Option("--json", "print one JSON document, also for errors"),
+  yes: () => new Option("-y, --yes", "do not ask before writing"),
+  frozen: () => new Option("--frozen", "fail if the lock file would change"),
+  simulate: () => new Option("--simulate", "use the built-in Proxmox simulator, kept in .slotwise/"),
+  out: () => new Option("--out <file>", "save the plan, for apply --plan"),
+  plan: () =>
+    new Option("--plan <file>", "apply a saved plan, if it still stands").conflicts([
+      "stack",
+      "only",
+      "rebuild",
+    ]),
+  detailedExitcode: () => new Option("--detailed-exitcode", "exit with 2 if there are changes"),
+  format: () => new Option("--format <format>", "what to print").choices(["json", "ansible"]).default("json"),
+};
+
+interface StackCommand {
+  readonly name: string;
+  readonly description: string;
+  /** Besides those that every command on a stack takes. */
+  readonly options: readonly (keyof Flags)[];
+  readonly load: () => Promise<(entry: string | undefined, flags: Flags, report: Report) => Promise<void>>;
+}
+
+const STACK_COMMANDS: readonly StackCommand[] = [
+  {
+    name: "plan",
+    description: "show what apply would change",
+    options: ["rebuild", "allow", "frozen", "out", "detailedExitcode"],
+    load: async () => (await import("./commands/plan")).plan,
+  },
+  {
+    name: "apply",
+    description: "make the VMs match the stack",
+    options: ["yes", "rebuild", "allow", "frozen", "plan"],
+    load: async () => (await import("./commands/apply")).apply,
+  },
+  {
+    name: "status",
+    description: "list the VMs, and how each one stands",
+    options: [],
+    load: async () => (await import("./commands/status")).status,
+  },
+  {
+    name: "output",
+    description: "print VMs and outputs as JSON or an Ansible inventory",
+    options: ["format"],
+    load: async () => (await import("./commands/output")).output,
+  },
+  {
+    name: "prune",
+    description: "erase the volumes that removed disks left behind",
+    options: ["yes", "allow", "frozen"],
+    load: async () => (await import("./commands/apply")).prune,
+  },
+  {
+    name: "destroy",
+    description: "erase the stack's VMs and their disks",
+    options: ["yes", "allow", "frozen"],
+    load: async () => (await import("./commands/apply")).destroy,
+  },
+];
+
+export function createProgram(report: Report): Command {
+  const program = new Command("slotwise")
+    .description("Virtual machines in TypeScript, with disks and NICs that keep their slots.")
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined })
+    .addHelpText("after", "\nTry it without a cluster:\n  slotwise init\n  slotwise apply --simulate");
+
+  program
+    .command("init")
+    .description("start a small project, overwriting nothing")
+    .argument("[folder]", "where to put it", ".")
+    .action(async (folder: string) => (await import("./commands/init")).init(folder, report));
+
+  for (const { name, description, options, load } of STACK_COMMANDS) {
+    const command = program
+      .command(name)
+      .description(description)
+      .argument("[entry]", "the stack's TypeScript file (default: the app in cdktf.json)")
+      .action(async (entry: string | undefined, flags: Flags) => (await load())(entry, flags, report));
+    for (const option of [...options, "stack", "only", "simulate", "json"] as const) {
+      command.addOption(OPTIONS[option]());
+    }
+  }
+
+  program
+    .command("sim")
+    .description("serve the Proxmox simulator on 127.0.0.1")
+    .option("--port <number>", "the port to listen on (default: any free one)", wholeNumber(65_535))
+    .option("--state <file>", "keep its world in this file")
+    .option("--load <folder>", "add a folder of <vmid>.conf files to pve1")
+    .option("--latency <ms>", "delay every reply", wholeNumber(60_000))
+    .option("--tls", "serve HTTPS, with a self-signed certificate")
+    .action(async (flags: SimFlags) => (await import("./commands/sim")).sim(flags, report));
+
+  program
+    .command("synth")
+    .description('run a TypeScript file, as the "app" of cdktf.json')
+    .argument("<entry>", "the stack's TypeScript file")
+    .action(async (entry: string) => (await import("./stack/entry")).runEntry(entry));
+
+  return program;
+}
