@@ -1,0 +1,243 @@
+import { fail } from "../errors";
+import type { Interception, Interceptor, LoggedRequest } from "../http/interception";
+import { asRoot, type VmContext } from "../model/call";
+import type { Cluster } from "../model/cluster";
+import type { Guest } from "../model/guests";
+import { spellToken } from "../model/logins";
+import type { Config, Vm } from "../model/state";
+import { runNow } from "../model/tasks";
+import { volidOf } from "../model/volume-name";
+import { VM_OPTIONS } from "../schema/vm-options";
+import { checkOptions, seedFile, seedVm, type VmOptions } from "../setup/seed";
+import { storageOf, type StorageDescription } from "../setup/world";
+import { Clone } from "../vm/clone";
+import { isRunning, omit } from "../vm/config";
+import { localDrivesOf } from "../vm/migrate";
+import { powerOff, startJob } from "../vm/power";
+import { rollbackJob, snapshotJob } from "../vm/snapshot";
+import { takeStatistics } from "../vm/status";
+import { Update } from "../vm/update";
+import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
+import { backupAndRestore } from "./restore";
+
+export interface VolumeInfo {
+  readonly volid: string;
+  /** Absent on shared storage. */
+  readonly node?: string;
+  /** In bytes, as a guest would see it. */
+  readonly size: number;
+  readonly content: string;
+  /** Stands for the contents. It is kept when they are renamed, moved, migrated or restored. */
+  readonly mark: string;
+  /** The mark of the volume that this one was cloned or imported from. */
+  readonly origin?: string;
+}
+
+/** For tests: looks behind the API, and plays the people, programs and failures around a cluster. */
+export class Controls {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly interception: Interception,
+  ) {}
+
+  /** Every request so far. Empty it to start afresh. */
+  get requests(): LoggedRequest[] {
+    return this.interception.requests;
+  }
+
+  /** Shows `interceptor` each request before it is executed. Returns a function that removes it. */
+  intercept(interceptor: Interceptor): () => void {
+    return this.interception.add(interceptor);
+  }
+
+  /** Waits for running tasks, and for what the HA manager or a reboot has yet to start. */
+  settle(): Promise<void> {
+    return this.cluster.tasks.settle();
+  }
+
+  vmids(): number[] {
+    return [...this.cluster.vms.keys()].toSorted((a, b) => a - b);
+  }
+
+  /** The current config, without pending changes. */
+  config(vmid: number): Config {
+    return { ...this.vm(vmid).config };
+  }
+
+  /** The `[PENDING]` section: staged values, and staged removals as a list under `delete`. */
+  pending(vmid: number): Config {
+    const { pending, deletions } = this.vm(vmid);
+    const removals = Object.entries(deletions).map(([key, forced]) => (forced ? `!${key}` : key));
+    return { ...pending, ...(removals.length > 0 && { delete: removals.join(",") }) };
+  }
+
+  nodeOf(vmid: number): string {
+    return this.vm(vmid).node;
+  }
+
+  isRunning(vmid: number): boolean {
+    return isRunning(this.vm(vmid));
+  }
+
+  startCount(vmid: number): number {
+    return this.vm(vmid).startCount;
+  }
+
+  volumes(): VolumeInfo[] {
+    return this.cluster.storages.allStores().flatMap((store) =>
+      store.all().map((volume) => {
+        const { node, size, mark, origin } = volume;
+        return {
+          volid: volidOf(volume),
+          node,
+          size,
+          content: store.parse(volume.name).content,
+          mark,
+          origin,
+        };
+      }),
+    );
+  }
+
+  /** The contents of an uploaded or downloaded ISO file of up to 4 MiB. */
+  fileBytes(node: string, volid: string): Buffer {
+    const { base64 } = this.cluster.storages.existing(node, volid).volume;
+    return Buffer.from(base64 ?? fail(`the contents of '${volid}' were not kept`), "base64");
+  }
+
+  /** Takes options as create does, and also makes any volume that they name. */
+  addVm(node: string, vmid: number, config: VmOptions, { running = false } = {}): void {
+    const vm = seedVm(this.cluster, node, vmid, config);
+    if (running) vm.power = "running";
+    this.changed();
+  }
+
+  /** Makes a volume or a file that belongs to no config. `size` is in bytes. */
+  addVolume(node: string, volid: string, size: number): void {
+    seedFile(this.cluster, node, volid, size);
+    this.changed();
+  }
+
+  /** As root would in the web interface. */
+  editConfig(vmid: number, set: VmOptions, deleteKeys: readonly string[] = []): void {
+    this.onVm(vmid, (root) =>
+      new Update(root, { set: checkOptions(this.cluster, VM_OPTIONS, set), remove: deleteKeys }).run(),
+    );
+  }
+
+  attachCsiVolume(vmid: number, request: CsiVolumeRequest = {}): { slot: string; volid: string } {
+    return this.onVm(vmid, (_, vm) => attachCsiVolume(this.cluster, vm, request));
+  }
+
+  detachCsiVolume(vmid: number, slot: string): void {
+    this.editConfig(vmid, {}, [slot]);
+  }
+
+  snapshot(vmid: number, name = "snapshot"): void {
+    this.onVm(vmid, (root) => runNow(snapshotJob(root, name)));
+  }
+
+  /** To the latest snapshot unless one is named. It leaves the VM stopped. */
+  rollback(vmid: number, name?: string): void {
+    this.onVm(vmid, (root, vm) => runNow(rollbackJob(root, name ?? vm.snapshots.at(-1)?.name ?? "")));
+  }
+
+  backupAndRestore(vmid: number, { newVmid = vmid } = {}): void {
+    this.onVm(vmid, (_, vm) => backupAndRestore(this.cluster, vm, newVmid));
+  }
+
+  /** A full clone, as the web interface makes one. */
+  cloneByHand(vmid: number, newVmid: number): void {
+    this.onVm(vmid, (root) => runNow(new Clone(root, { newid: newVmid, full: true })));
+  }
+
+  /** Starts the VM, or pulls its plug. */
+  setRunning(vmid: number, running: boolean): void {
+    this.onVm(vmid, (root, vm) => {
+      if (!running) powerOff(this.cluster, vm);
+      else if (!isRunning(vm)) runNow(startJob(root));
+    });
+  }
+
+  /** A failover. Local disks turn up on the new node under the same names, as if they were replicated. */
+  haMove(vmid: number, node: string): void {
+    this.onVm(vmid, (_, vm) => {
+      if (this.cluster.node(node).name === vm.node) return;
+      for (const { location } of localDrivesOf(this.cluster, vm)) {
+        if (!location?.volume || location.content !== "images") continue;
+        this.cluster.storages.on(node, location.store.storage.id).create(location.volume);
+        location.store.remove(location.volume);
+      }
+      vm.node = node;
+    });
+  }
+
+  setLock(vmid: number, lock: string | undefined): void {
+    this.onVm(vmid, (_, vm) => {
+      vm.config = { ...omit(vm.config, (key) => key === "lock"), ...(lock && { lock }) };
+    });
+  }
+
+  setNodeOnline(node: string, online: boolean): void {
+    this.cluster.node(node).online = online;
+    this.changed();
+  }
+
+  /** Without quorum, reads work and writes are refused. */
+  setQuorum(quorate: boolean): void {
+    this.cluster.quorate = quorate;
+    this.changed();
+  }
+
+  /** Changes a storage, or adds one. */
+  setStorage(id: string, changes: Partial<Omit<StorageDescription, "id">>): void {
+    const { definitions } = this.cluster.storages;
+    const existing = definitions.get(id);
+    const storage = storageOf({ id, type: "lvmthin", ...existing, ...changes });
+    definitions.set(id, Object.assign(existing ?? storage, storage));
+    this.changed();
+  }
+
+  addPool(id: string): void {
+    this.cluster.pools.set(id, { id, storages: [] });
+    this.changed();
+  }
+
+  setGuest(vmid: number | "default", guest: Partial<Guest>): void {
+    this.cluster.guests.set(vmid, guest);
+  }
+
+  /** Has the statistics daemon look at every VM now. It matters only with `statisticsMs`. */
+  refreshStatistics(): void {
+    takeStatistics(this.cluster);
+  }
+
+  /** Returns `user@realm!name=secret`. Without `acl` the token is an Administrator. `name` may be a whole id. */
+  addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
+    const { logins } = this.cluster;
+    const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
+    const copy =
+      acl && Object.fromEntries(Object.entries(acl).map(([path, privileges]) => [path, [...privileges]]));
+    this.changed();
+    return spellToken(logins.addToken({ id, acl: copy }));
+  }
+
+  expireTickets(): void {
+    this.cluster.logins.expireTickets();
+  }
+
+  private vm(vmid: number): Vm {
+    return this.cluster.vms.get(vmid) ?? fail(`the simulator has no VM ${vmid}`);
+  }
+
+  /** Saving is deferred, so this may come before the change itself. */
+  private changed(): void {
+    this.cluster.settings.onChange();
+  }
+
+  private onVm<Result>(vmid: number, act: (root: VmContext, vm: Vm) => Result): Result {
+    const vm = this.vm(vmid);
+    this.changed();
+    return act(asRoot(this.cluster, vm), vm);
+  }
+}

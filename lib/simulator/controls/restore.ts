@@ -1,0 +1,69 @@
+import type { Cluster } from "../model/cluster";
+import type { Vm } from "../model/state";
+import { volidOf } from "../model/volume-name";
+import { allocateCloudInit, backedBy } from "../vm/allocate";
+import { omit } from "../vm/config";
+import { referencedVolumes } from "../vm/destroy";
+import { addUnused, owns } from "../vm/detach";
+import {
+  disksOf,
+  drivesOf,
+  isCloudInit,
+  isHostPath,
+  isRemovable,
+  isUnusedSlot,
+  printDrive,
+} from "../vm/drive";
+
+/** Backs a VM up and restores it, stopped, over itself or under another id. */
+export function backupAndRestore(cluster: Cluster, vm: Vm, newVmid = vm.vmid): void {
+  const { node } = vm;
+  const skipped = disksOf(vm.config)
+    .filter(([, drive]) => drive.backup === "0" || isHostPath(drive))
+    .map(([slot]) => slot);
+  const archived = drivesOf(vm.config)
+    .filter(([slot, drive]) => !skipped.includes(slot) && !isRemovable(drive))
+    .map(([slot, drive]) => ({ slot, drive, ...cluster.storages.existing(node, drive.file) }));
+
+  const config = omit(
+    vm.config,
+    (key) => skipped.includes(key) || isUnusedSlot(key) || key === "parent" || key === "lock",
+  );
+  // The restore comments those lines out, and a comment in a config file is part of its description.
+  const notes = [config.description, ...skipped.map((slot) => `${slot}: ${vm.config[slot]}`)].filter(Boolean);
+  if (notes.length > 0) config.description = notes.join("\n");
+
+  const inPlace = newVmid === vm.vmid;
+  const leftOver = inPlace
+    ? referencedVolumes(cluster, vm).filter((volid) => !archived.some(({ drive }) => drive.file === volid))
+    : [];
+  if (inPlace) {
+    for (const { drive, store, volume } of archived) {
+      if (owns(cluster, vm, drive)) store.remove(volume);
+    }
+    Object.assign(vm, {
+      config,
+      pending: {},
+      deletions: {},
+      snapshots: [],
+      power: "stopped",
+    } satisfies Partial<Vm>);
+  }
+  const restored = inPlace ? vm : cluster.addVm(node, newVmid, config);
+
+  for (const {
+    slot,
+    drive,
+    store,
+    format,
+    volume: { size, mark, origin },
+  } of archived) {
+    if (isCloudInit(drive))
+      config[slot] = printDrive({ ...drive, file: volidOf(allocateCloudInit(store, newVmid, format)) });
+    else
+      config[slot] = printDrive(
+        backedBy(drive, store.allocate({ owner: newVmid, format, size, mark, origin })),
+      );
+  }
+  for (const volid of leftOver) addUnused(restored, volid);
+}

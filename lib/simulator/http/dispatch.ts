@@ -1,0 +1,104 @@
+import { ApiError, fail, ParameterError, reject, TransportError } from "../errors";
+import { Caller } from "../model/caller";
+import type { Cluster } from "../model/cluster";
+import type { TaskFault } from "../model/tasks";
+import { findRoute } from "../routes";
+import { Page } from "../routes/route";
+import { percentDecode } from "../schema/formats";
+import { Params, textOf } from "../schema/params";
+import type { ApiRequest } from "./request";
+
+export interface Reply {
+  readonly status: number;
+  readonly reason: string;
+  readonly body: string;
+  readonly isJson: boolean;
+}
+
+function unauthorized(reason: string): never {
+  throw new TransportError(401, reason);
+}
+
+const isLogin = ({ method, path }: ApiRequest): boolean => method === "POST" && path === "/access/ticket";
+
+/** A ticket wins over a token. */
+function authenticate(cluster: Cluster, request: ApiRequest): Caller {
+  if (isLogin(request)) return new Caller(cluster, "", {});
+  const { headers, method } = request;
+  const cookie = /(?:^|;\s*)PVEAuthCookie=([^;]+)/.exec(headers.cookie ?? "")?.[1];
+  if (cookie) {
+    const ticket =
+      cluster.logins.verifyTicket(percentDecode(cookie)) ?? unauthorized("Authentication failed!");
+    if (method !== "GET" && headers.csrfpreventiontoken !== ticket.csrfToken)
+      unauthorized("Permission denied - invalid csrf token");
+    return new Caller(cluster, ticket.user);
+  }
+  const spelled = /^PVEAPIToken[= ](.+)$/.exec(headers.authorization ?? "")?.[1] ?? unauthorized("No ticket");
+  const token = cluster.logins.verifyToken(percentDecode(spelled)) ?? unauthorized("Authentication failed!");
+  return new Caller(cluster, token.id, token.acl);
+}
+
+/** Any node passes a call on to the one in its path. */
+function reachNode(cluster: Cluster, name: string | undefined): string {
+  if (name === undefined || name === "localhost") return cluster.contactNode;
+  const node =
+    cluster.nodes.get(name) ??
+    fail(
+      `hostname lookup '${name}' failed - failed to get address info for: ${name}: Name or service not known`,
+    );
+  if (!node.online) throw new TransportError(595, "No route to host");
+  return name;
+}
+
+async function execute(
+  cluster: Cluster,
+  request: ApiRequest,
+  fault: TaskFault | undefined,
+): Promise<unknown> {
+  const { method, path, upload } = request;
+  const caller = authenticate(cluster, request);
+  const found = findRoute(method, path);
+  if (!found) throw new ApiError(501, `Method '${method} ${percentDecode(path)}' not implemented`);
+
+  for (const [name, value] of found.inPath) {
+    if (textOf(request.params.get(name) ?? value) !== value)
+      reject(name, "duplicate parameter (already defined in URI) with conflicting values!");
+  }
+  const node = reachNode(cluster, new Map(found.inPath).get("node"));
+  const params = new Params(
+    found.route.params,
+    new Map([...request.params, ...found.inPath]),
+    cluster.release,
+  );
+  if (method !== "GET" && !isLogin(request) && !cluster.quorate) fail("cluster not ready - no quorum?");
+  return found.route.handle({ cluster, caller, node, params, fault, upload });
+}
+
+export function errorReply(cluster: Cluster, error: unknown): Reply {
+  // Anything else is a bug in the simulator, and the client's error message is the place where it is seen.
+  const failure = error instanceof ApiError ? error : new ApiError(500, `simulator bug: ${String(error)}`);
+  const { status } = failure;
+  const [reason = ""] = failure.message.split("\n");
+  if (failure instanceof TransportError) return { status, reason, body: failure.body, isJson: false };
+
+  const errors = failure instanceof ParameterError ? failure.errors : undefined;
+  const message = `${errors ? reason : failure.message}${status === 501 ? "" : "\n"}`;
+  const body = { data: null, errors, message: cluster.release === 9 ? message : undefined };
+  return { status, reason, body: JSON.stringify(body), isJson: true };
+}
+
+export async function dispatch(cluster: Cluster, request: ApiRequest, fault?: TaskFault): Promise<Reply> {
+  try {
+    const data = await execute(cluster, request, fault);
+    return {
+      status: 200,
+      reason: "OK",
+      body: JSON.stringify(data instanceof Page ? data : { data: data ?? null }),
+      isJson: true,
+    };
+  } catch (error) {
+    return errorReply(cluster, error);
+  } finally {
+    if (request.method !== "GET") cluster.settings.onChange();
+  }
+}

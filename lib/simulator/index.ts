@@ -1,0 +1,8 @@
+export type { Controls, VolumeInfo } from "./controls/controls";
+export type { CsiVolumeRequest } from "./controls/csi";
+export type { Fault, Interceptor, LoggedRequest } from "./http/interception";
+export type { Clock } from "./model/clock";
+export type { Guest, GuestAddress, GuestInterface } from "./model/guests";
+export type { VmOptions } from "./setup/seed";
+export type { StorageDescription, WorldDescription } from "./setup/world";
+export { startSimulator, type Simulator, type SimulatorOptions } from "./simulator";

@@ -1,0 +1,141 @@
+import { fail, forbid } from "../errors";
+import type { Release } from "../schema/field";
+import { Caller, ROOT } from "./caller";
+import type { Clock } from "./clock";
+import { Guests } from "./guests";
+import { FileLocks } from "./locks";
+import { Logins } from "./logins";
+import type { ClusterNode, Config, Mapping, Pool, State, Vm } from "./state";
+import { Storages } from "./storages";
+import { Tasks } from "./tasks";
+
+export interface Settings {
+  readonly release: Release;
+  readonly clock: Clock;
+  readonly taskMs: number;
+  readonly timeScale: number;
+  readonly statisticsMs: number;
+  /** Of the certificate that the nodes report. */
+  readonly fingerprint: string;
+  readonly onChange: () => void;
+}
+
+/** What the statistics daemon last saw, by vmid. An entry outlives its VM until the next round. */
+export interface Statistics {
+  readonly takenAt: number;
+  readonly vms: ReadonlyMap<number, Readonly<Record<string, unknown>>>;
+}
+
+export const VERSIONS = {
+  8: { qemu: "9.2.0", api: { release: "8.4", version: "8.4.21", repoid: "2a5fa54a8503f96d" } },
+  9: { qemu: "11.1.4", api: { release: "9.2", version: "9.2.11", repoid: "14a22df35955d97d" } },
+} as const;
+
+/** The simulated cluster: its state, and the ways to look things up in it. */
+export class Cluster {
+  readonly release: Release;
+  readonly nodes: Map<string, ClusterNode>;
+  readonly vms: Map<number, Vm>;
+  readonly pools: Map<string, Pool>;
+  readonly mappings: Mapping[];
+  readonly hostDisks: Record<string, number>;
+  readonly options: Config;
+  readonly storages: Storages;
+  readonly logins: Logins;
+  readonly locks: FileLocks;
+  readonly tasks: Tasks;
+  readonly guests = new Guests();
+  readonly root: Caller = new Caller(this, ROOT);
+  quorate: boolean;
+  statistics?: Statistics;
+
+  constructor(
+    state: State,
+    readonly settings: Settings,
+  ) {
+    this.release = settings.release;
+    this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
+    this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
+    this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
+    this.mappings = state.mappings;
+    this.hostDisks = state.hostDisks;
+    this.options = state.options;
+    this.quorate = state.quorate;
+    this.storages = new Storages(state.storages, state.volumes, settings.clock);
+    this.logins = new Logins(state.credentials, settings.clock);
+    this.locks = new FileLocks(settings.clock);
+    this.tasks = new Tasks(state.tasks, this.locks, settings);
+  }
+
+  /** The node that clients talk to: the first one that is up. */
+  get contactNode(): string {
+    const nodes = [...this.nodes.values()];
+    return (nodes.find((node) => node.online) ?? nodes[0])?.name ?? "localhost";
+  }
+
+  node(name: string): ClusterNode {
+    return this.nodes.get(name) ?? fail(`no such cluster node '${name}'`);
+  }
+
+  findVm(node: string, vmid: number): Vm | undefined {
+    const vm = this.vms.get(vmid);
+    return vm?.node === node ? vm : undefined;
+  }
+
+  /** A VM on another node is as absent as one that does not exist. */
+  vm(node: string, vmid: number): Vm {
+    return (
+      this.findVm(node, vmid) ??
+      fail(`Configuration file 'nodes/${node}/qemu-server/${vmid}.conf' does not exist`)
+    );
+  }
+
+  /** The same, in the words of the calls that first ask whether the VM runs. */
+  vmProcess(node: string, vmid: number): Vm {
+    return (
+      this.findVm(node, vmid) ?? fail(`unable to find configuration file for VM ${vmid} on node '${node}'`)
+    );
+  }
+
+  addVm(node: string, vmid: number, config: Config): Vm {
+    const other = this.vms.get(vmid);
+    if (other) fail(`unable to create VM ${vmid} - VM ${vmid} already exists on node '${other.node}'`);
+    const vm: Vm = {
+      vmid,
+      node,
+      config,
+      pending: {},
+      deletions: {},
+      snapshots: [],
+      power: "stopped",
+      startCount: 0,
+    };
+    this.vms.set(vmid, vm);
+    return vm;
+  }
+
+  assertPoolExists(pool: string | undefined): void {
+    if (pool !== undefined && !this.pools.has(pool)) forbid(`pool '${pool}' does not exist`);
+  }
+
+  /** How long one of Proxmox's own waits lasts here. */
+  scaledMs(seconds: number): number {
+    return seconds * 1000 * this.settings.timeScale;
+  }
+
+  toState(): State {
+    return {
+      nodes: [...this.nodes.values()],
+      storages: [...this.storages.definitions.values()],
+      volumes: this.storages.allStores().flatMap((store) => store.all()),
+      vms: [...this.vms.values()],
+      pools: [...this.pools.values()],
+      mappings: this.mappings,
+      hostDisks: this.hostDisks,
+      options: this.options,
+      quorate: this.quorate,
+      credentials: this.logins.credentials,
+      tasks: this.tasks.toState(),
+    };
+  }
+}

@@ -1,0 +1,121 @@
+import { z } from "zod";
+
+const count = z.number().nonnegative();
+const config = z.record(z.string(), z.string());
+
+const vm = z.object({
+  vmid: count,
+  node: z.string(),
+  config,
+  /** Values that are staged and not yet applied. */
+  pending: config,
+  /** Keys whose removal is staged, and whether it also erases the volume. */
+  deletions: z.record(z.string(), z.boolean()),
+  snapshots: z.array(z.object({ name: z.string(), config })),
+  power: z.enum(["stopped", "running", "paused"]),
+  startCount: count,
+  pool: z.string().optional(),
+  /** The cloud-init settings that the running guest was given. */
+  cloudInitImage: config.optional(),
+  /** Present on an HA resource: its `state` and other options. */
+  ha: config.optional(),
+});
+
+const volume = z.object({
+  storage: z.string(),
+  /** Absent on shared storage. */
+  node: z.string().optional(),
+  /** `vm-100-disk-0`, `100/vm-100-disk-0.raw` or `iso/debian.iso`. */
+  name: z.string(),
+  /** The name of the template's volume that a linked clone rests on. */
+  base: z.string().optional(),
+  /** In bytes, as a guest would see it. */
+  size: count,
+  /** In bytes, where the file is smaller than the disk that it holds. */
+  fileSize: count.optional(),
+  ctime: count,
+  mark: z.string(),
+  origin: z.string().optional(),
+  /** Of an uploaded or downloaded file, by algorithm. */
+  checksums: config.optional(),
+  /** The contents of a small ISO file. */
+  base64: z.string().optional(),
+});
+
+const storage = z.object({
+  id: z.string(),
+  type: z.enum(["dir", "lvmthin", "rbd", "zfspool"]),
+  content: z.array(z.string()),
+  shared: z.boolean(),
+  /** In bytes, on each node unless shared. */
+  capacity: count,
+  /** Absent where every node has it. */
+  nodes: z.array(z.string()).optional(),
+});
+
+const bridge = z.object({ name: z.string(), cidr: z.string().optional(), vlanAware: z.boolean().optional() });
+
+const node = z.object({ name: z.string(), cpus: count, online: z.boolean(), bridges: z.array(bridge) });
+
+const token = z.object({
+  id: z.string(),
+  secret: z.string(),
+  /** In seconds since 1970. */
+  expire: count.optional(),
+  /** Privileges by path. A token without any list has all those of its user, an Administrator. */
+  acl: z.record(z.string(), z.array(z.string())).optional(),
+});
+
+const credentials = z.object({
+  /** Shared by root and the first token's user. */
+  password: z.string(),
+  tokens: z.tuple([token], token),
+});
+
+const task = z.object({
+  upid: z.string(),
+  node: z.string(),
+  type: z.string(),
+  id: z.string(),
+  user: z.string(),
+  pid: count,
+  starttime: count,
+  endtime: count.optional(),
+  /** Absent while it runs. */
+  exitstatus: z.string().optional(),
+  log: z.array(z.string()),
+});
+
+const mapping = z.object({ kind: z.enum(["pci", "usb"]), id: z.string(), nodes: z.array(z.string()) });
+
+const pool = z.object({ id: z.string(), comment: z.string().optional(), storages: z.array(z.string()) });
+
+/** Everything that outlives the process. */
+export const stateSchema = z.object({
+  nodes: z.array(node).min(1),
+  storages: z.array(storage),
+  volumes: z.array(volume),
+  vms: z.array(vm),
+  pools: z.array(pool),
+  mappings: z.array(mapping),
+  /** Sizes in bytes, by `/dev` path. */
+  hostDisks: z.record(z.string(), count),
+  /** The datacenter's options. */
+  options: config,
+  quorate: z.boolean(),
+  credentials,
+  tasks: z.array(task),
+});
+
+export type State = z.infer<typeof stateSchema>;
+export type Config = z.infer<typeof config>;
+export type Vm = z.infer<typeof vm>;
+export type Volume = z.infer<typeof volume>;
+export type Storage = z.infer<typeof storage>;
+export type Bridge = z.infer<typeof bridge>;
+export type ClusterNode = z.infer<typeof node>;
+export type Token = z.infer<typeof token>;
+export type Credentials = z.infer<typeof credentials>;
+export type TaskRecord = z.infer<typeof task>;
+export type Mapping = z.infer<typeof mapping>;
+export type Pool = z.infer<typeof pool>;

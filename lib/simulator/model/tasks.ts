@@ -1,0 +1,217 @@
+import { messageOf } from "../../spec/diagnostic";
+import { ParameterError } from "../errors";
+import { secondsOn, sleep, type Clock } from "./clock";
+import type { FileLocks, LockRequest } from "./locks";
+import type { TaskRecord } from "./state";
+
+export type Log = (line: string) => void;
+
+export const noLog: Log = () => {};
+
+/** The work of one task, in the stages that others can see. */
+export interface Job {
+  readonly type: string;
+  readonly id: string | number;
+  readonly locks?: readonly LockRequest[];
+  /** Added to the time that every task takes. */
+  readonly extraMs?: number;
+  /** Put before the text of an error. */
+  readonly errorPrefix?: string;
+  /** What shows as soon as the task has its locks, such as a stub or a `lock:` key. */
+  begin?(): void;
+  halfway?(log: Log): void;
+  /** Work outside the process. */
+  transfer?(signal: AbortSignal): Promise<void>;
+  /** The effect, once the time is up. A line that starts `WARN:` counts as a warning. */
+  finish(log: Log): void;
+  /** Cleans up after a failure. A killed task never gets to. */
+  undo?(): void;
+  /** The error with which it ends when it is asked to stop. */
+  interruption?(): string;
+}
+
+export type TaskFault =
+  | { readonly type: "fail-task"; readonly message: string }
+  | { readonly type: "kill-task" }
+  | { readonly type: "warn-task" };
+
+export interface TaskOrigin {
+  readonly node: string;
+  readonly user: string;
+  readonly fault?: TaskFault;
+}
+
+interface Running {
+  readonly record: TaskRecord;
+  readonly wake: AbortController;
+  interrupted: boolean;
+}
+
+const KILLED = "unexpected status";
+const REMEMBERED = 50_000;
+const SAVED = 1000;
+
+const hex = (value: number): string => value.toString(16).toUpperCase().padStart(8, "0");
+
+/** Runs a job from start to end at once, outside any task. */
+export function runNow(job: Job): void {
+  job.begin?.();
+  try {
+    job.halfway?.(noLog);
+    job.finish(noLog);
+  } catch (error) {
+    job.undo?.();
+    throw error;
+  }
+}
+
+export class Tasks {
+  private readonly records: Map<string, TaskRecord>;
+  private readonly running = new Map<string, Running>();
+  private readonly unsettled = new Map<string | symbol, Promise<void>>();
+  private readonly delays = new Set<AbortController>();
+  private hurried = false;
+  private lastPid: number;
+
+  constructor(
+    saved: readonly TaskRecord[],
+    private readonly locks: FileLocks,
+    private readonly settings: { readonly clock: Clock; readonly taskMs: number; onChange(): void },
+  ) {
+    this.records = new Map(saved.map((record) => [record.upid, record]));
+    this.lastPid = saved.at(-1)?.pid ?? 1000;
+  }
+
+  /** Returns the task's id. One that has nothing to wait for has already ended by then. */
+  start({ node, user, fault }: TaskOrigin, job: Job): string {
+    const pid = ++this.lastPid;
+    const starttime = secondsOn(this.settings.clock);
+    const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${job.type}:${job.id}:${user}:`;
+    const record: TaskRecord = {
+      upid,
+      node,
+      type: job.type,
+      id: String(job.id),
+      user,
+      pid,
+      starttime,
+      log: [],
+    };
+    const task: Running = { record, wake: new AbortController(), interrupted: false };
+    if (this.hurried) task.wake.abort();
+
+    this.records.set(upid, record);
+    const [oldest] = this.records.keys();
+    if (this.records.size > REMEMBERED && oldest) this.records.delete(oldest);
+    this.running.set(upid, task);
+    this.track(upid, this.run(task, job, fault));
+    return upid;
+  }
+
+  /** For what Proxmox's daemons do by themselves a little later. */
+  later(ms: number, action: () => void): void {
+    const wake = new AbortController();
+    this.delays.add(wake);
+    const wait = this.hurried ? Promise.resolve() : sleep(this.settings.clock, ms, wake.signal);
+    this.track(
+      Symbol("later"),
+      wait.then(action).finally(() => this.delays.delete(wake)),
+    );
+  }
+
+  find(upid: string): TaskRecord | undefined {
+    return this.records.get(upid);
+  }
+
+  active(): TaskRecord[] {
+    return [...this.running.values()].map(({ record }) => record);
+  }
+
+  all(): TaskRecord[] {
+    return [...this.records.values()];
+  }
+
+  interrupt(upid: string): void {
+    const task = this.running.get(upid);
+    if (!task) return;
+    task.interrupted = true;
+    task.wake.abort();
+  }
+
+  async ended(upid: string): Promise<void> {
+    await this.unsettled.get(upid);
+  }
+
+  async settle(): Promise<void> {
+    while (this.unsettled.size > 0) await Promise.all(this.unsettled.values());
+  }
+
+  /** Lets every task end without waiting out its time. */
+  hurry(): Promise<void> {
+    this.hurried = true;
+    for (const { wake } of this.running.values()) wake.abort();
+    for (const wake of this.delays) wake.abort();
+    return this.settle();
+  }
+
+  /** A task that still runs is saved as killed, which it will have been if this is the last save. */
+  toState(): TaskRecord[] {
+    return this.all()
+      .slice(-SAVED)
+      .map((record) => ({ exitstatus: KILLED, ...record }));
+  }
+
+  private track(key: string | symbol, work: Promise<void>): void {
+    this.unsettled.set(
+      key,
+      work.finally(() => this.unsettled.delete(key)),
+    );
+  }
+
+  private async run(task: Running, job: Job, fault?: TaskFault): Promise<void> {
+    const { record, wake } = task;
+    const { clock, taskMs } = this.settings;
+    const log: Log = (line) => record.log.push(line);
+    const halfTime = (taskMs + (job.extraMs ?? 0)) / 2;
+    let begun = false;
+    try {
+      // Each `await` is conditional, so that a task with nothing to wait for ends before its reply is sent.
+      for (const lock of job.locks ?? []) {
+        if (!this.locks.tryAcquire(lock)) await this.locks.acquire(lock);
+      }
+      job.begin?.();
+      begun = true;
+      if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
+      if (fault?.type === "kill-task") return this.end(record, KILLED);
+      if (!task.interrupted) job.halfway?.(log);
+      if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
+
+      if (task.interrupted) throw new Error(job.interruption?.() ?? "received interrupt");
+      if (fault?.type === "fail-task") throw new Error(fault.message);
+      if (fault?.type === "warn-task") log("WARN: simulated warning");
+      if (job.transfer) await job.transfer(wake.signal);
+      job.finish(log);
+
+      const warnings = record.log.filter((line) => line.startsWith("WARN:")).length;
+      const status = warnings > 0 ? `WARNINGS: ${warnings}` : "OK";
+      log(`TASK ${status}`);
+      this.end(record, status);
+    } catch (error) {
+      if (begun) job.undo?.();
+      const prefix = begun && fault?.type !== "fail-task" ? (job.errorPrefix ?? "") : "";
+      const code = error instanceof ParameterError ? "400 " : "";
+      const status = `${prefix}${code}${messageOf(error)}`.replaceAll("\n", " ");
+      log(`TASK ERROR: ${status}`);
+      this.end(record, status);
+    } finally {
+      for (const lock of job.locks ?? []) this.locks.release(lock);
+    }
+  }
+
+  private end(record: TaskRecord, exitstatus: string): void {
+    record.exitstatus = exitstatus;
+    record.endtime = secondsOn(this.settings.clock);
+    this.running.delete(record.upid);
+    this.settings.onChange();
+  }
+}

@@ -1,0 +1,61 @@
+import { fail } from "../errors";
+import { VOLUME_ID } from "../schema/formats";
+import type { Storage, Volume } from "./state";
+
+/** What a volume's name says about it. */
+export interface VolumeName {
+  readonly name: string;
+  readonly base?: string;
+  readonly content: string;
+  readonly format: string;
+  /** The vmid in the name, which alone decides whose a disk is. */
+  readonly owner?: number;
+  /** Whether it is a template's disk. */
+  readonly isBase: boolean;
+}
+
+const FILE_NAMES: Readonly<Record<string, RegExp>> = {
+  iso: /^iso\/[^/]+\.(iso|img)$/i,
+  import: /^import\/[^/]+\.(ova|ovf|qcow2|raw|vmdk)$/,
+  vztmpl: /^vztmpl\/[^/]+\.tar(\.(gz|xz|zst|bz2))?$/,
+  backup: /^backup\/[^/]+$/,
+  snippets: /^snippets\/[^/]+$/,
+};
+
+export const extensionOf = (name: string): string => name.slice(name.lastIndexOf(".") + 1);
+
+export const isFileName = (content: string, name: string): boolean =>
+  FILE_NAMES[content]?.test(name) ?? false;
+
+function parseDirectoryName(volname: string): VolumeName {
+  const [, base, owner, file] = /^(?:(\d+\/[^\s/]+)\/)?(\d+)\/(\S+)$/.exec(volname) ?? [];
+  if (file) {
+    if (!/^[^/]+\.(raw|qcow2|vmdk)$/.test(file)) fail(`unable to parse volume filename '${file}'`);
+    const name = `${owner}/${file}`;
+    const isBase = file.startsWith("base-");
+    return { name, base, content: "images", format: extensionOf(file), owner: Number(owner), isBase };
+  }
+  const content =
+    Object.keys(FILE_NAMES).find((candidate) => isFileName(candidate, volname)) ??
+    fail(`unable to parse directory volume name '${volname}'`);
+  return { name: volname, content, format: content === "iso" ? "iso" : extensionOf(volname), isBase: false };
+}
+
+const PLUGIN_NAMES = { lvmthin: "lvm", rbd: "rbd", zfspool: "zfs" };
+
+export function parseVolumeName(type: Storage["type"], volname: string): VolumeName {
+  if (type === "dir") return parseDirectoryName(volname);
+  const [, base, name = "", kind, owner] =
+    /^(?:(base-\d+-[^\s/]+)\/)?((vm|base)-(\d+)-[^\s/]+)$/.exec(volname) ??
+    fail(`unable to parse ${PLUGIN_NAMES[type]} volume name '${volname}'`);
+  return { name, base, content: "images", format: "raw", owner: Number(owner), isBase: kind === "base" };
+}
+
+/** Nothing for `none`, `cdrom` or a host path. */
+export function splitVolid(volid: string): { storage: string; volname: string } | undefined {
+  const [, storage, volname] = VOLUME_ID.exec(volid) ?? [];
+  return storage && volname ? { storage, volname } : undefined;
+}
+
+export const volidOf = ({ storage, base, name }: Volume): string =>
+  `${storage}:${base ? `${base}/` : ""}${name}`;

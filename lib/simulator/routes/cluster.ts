@@ -1,0 +1,171 @@
+import { fail, reject } from "../errors";
+import type { Call } from "../model/call";
+import type { Mapping } from "../model/state";
+import { flag, integer, listOf, matching, oneOf, text, type Shape } from "../schema/field";
+import * as formats from "../schema/formats";
+import { propertyString, readProperties } from "../schema/property-string";
+import { DEFAULT_MAC_PREFIX } from "../vm/nic";
+import { resourceOf } from "../vm/status";
+import { nodeResource } from "./nodes";
+import { route, type Route } from "./route";
+import { visibleStores } from "./storage";
+
+const PROPERTY_OPTIONS: Shape = {
+  "next-id": propertyString({ lower: integer(100), upper: integer(100) }),
+  "tag-style": propertyString({
+    "case-sensitive": flag,
+    ordering: oneOf("config alphabetical"),
+    shape: text,
+    "color-map": text,
+  }),
+};
+const OPTIONS: Shape = {
+  ...PROPERTY_OPTIONS,
+  mac_prefix: matching(/^[0-9a-f][02468ace](:[0-9a-f]{2}){0,2}:?$/i),
+  description: text,
+};
+
+function vmResources({ cluster, caller }: Call): object[] {
+  return [...cluster.vms.values()]
+    .filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"))
+    .map((vm) =>
+      Object.assign(resourceOf(cluster, vm), {
+        tags: vm.config.tags,
+        lock: vm.config.lock,
+        hastate: vm.ha?.state,
+        pool: vm.pool && caller.may(`/pool/${vm.pool}`, "Pool.Audit") ? vm.pool : undefined,
+      }),
+    );
+}
+
+function nodeResources(call: Call): object[] {
+  return [...call.cluster.nodes.values()].map((node) => ({ ...nodeResource(call, node), "cgroup-mode": 2 }));
+}
+
+function storageResources(call: Call): object[] {
+  return [...call.cluster.nodes.values()].flatMap(({ name: node, online }) =>
+    visibleStores(call, node).map(({ storage, used }) => ({
+      id: `storage/${node}/${storage.id}`,
+      type: "storage",
+      node,
+      storage: storage.id,
+      plugintype: storage.type,
+      content: storage.content.join(","),
+      shared: Number(storage.shared),
+      ...(online ? { status: "available", disk: used, maxdisk: storage.capacity } : { status: "unknown" }),
+    })),
+  );
+}
+
+function networkResources({ cluster, caller }: Call): object[] {
+  if (!caller.may("/sdn/zones/localnetwork", "SDN.Audit")) return [];
+  return [...cluster.nodes.keys()].map((node) =>
+    cluster.release === 8
+      ? { id: `sdn/${node}/localnetwork`, type: "sdn", node, sdn: "localnetwork", status: "ok" }
+      : {
+          id: `network/${node}/zone/localnetwork`,
+          type: "network",
+          node,
+          network: "localnetwork",
+          "network-type": "zone",
+          status: "ok",
+        },
+  );
+}
+
+const RESOURCES = { vm: vmResources, storage: storageResources, node: nodeResources, sdn: networkResources };
+
+function resources(call: Call): object[] {
+  return Object.entries(RESOURCES).flatMap(([type, list]) =>
+    (call.params.get("type") ?? type) === type ? list(call) : [],
+  );
+}
+
+function clusterStatus({ cluster, caller }: Call): object[] {
+  caller.needs("/", "Sys.Audit");
+  const isClustered = cluster.nodes.size > 1;
+  const nodes = [...cluster.nodes.values()].map(({ name, online }, index) => ({
+    id: `node/${name}`,
+    type: "node",
+    name,
+    nodeid: isClustered ? index + 1 : 0,
+    ip: `192.0.2.${11 + index}`,
+    level: "",
+    local: Number(name === cluster.contactNode),
+    online: Number(online),
+  }));
+  const whole = {
+    id: "cluster",
+    type: "cluster",
+    name: "simulator",
+    nodes: nodes.length,
+    version: 1,
+    quorate: Number(cluster.quorate),
+  };
+  return isClustered ? [whole, ...nodes] : nodes;
+}
+
+/** Reserves nothing. */
+function nextId({ cluster, params }: Call): string {
+  const asked = params.number("vmid");
+  if (asked !== undefined)
+    return cluster.vms.has(asked) ? reject("vmid", `VM ${asked} already exists`) : String(asked);
+  const { lower = 100, upper = 1_000_000 } = readProperties({}, cluster.options["next-id"]);
+  for (let vmid = Number(lower); vmid < Number(upper); vmid++) {
+    if (!cluster.vms.has(vmid)) return String(vmid);
+  }
+  return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
+}
+
+function readOptions({ cluster }: Call): object {
+  const options = Object.entries(cluster.options).map(
+    ([key, value]) => [key, key in PROPERTY_OPTIONS ? readProperties({}, value) : value] as const,
+  );
+  return {
+    "allowed-tags": [],
+    description: "",
+    mac_prefix: DEFAULT_MAC_PREFIX,
+    ...Object.fromEntries(options),
+  };
+}
+
+function setOptions({ cluster, caller, params }: Call): void {
+  caller.needs("/", "Sys.Modify");
+  Object.assign(cluster.options, params.pick(OPTIONS));
+  for (const key of params.list("delete")) delete cluster.options[key];
+}
+
+function mappingRoutes(kind: Mapping["kind"]): Route[] {
+  const list = ({ cluster, caller }: Call): { id: string; map: string[] }[] =>
+    cluster.mappings
+      .filter((mapping) => mapping.kind === kind)
+      .filter(({ id }) =>
+        caller.may(`/mapping/${kind}/${id}`, "Mapping.Audit", "Mapping.Use", "Mapping.Modify"),
+      )
+      .map(({ id, nodes }, index) => {
+        const path = kind === "pci" ? `,path=0000:${String(index + 1).padStart(2, "0")}:00.0` : "";
+        return {
+          id,
+          type: kind,
+          description: "",
+          map: nodes.map((node) => `id=1234:5678,node=${node}${path}`),
+        };
+      });
+  return [
+    route(`GET /cluster/mapping/${kind}`, { "check-node": formats.nodeName }, list),
+    route(`GET /cluster/mapping/${kind}/{id}`, {}, (call) => {
+      const wanted = call.params.text("id");
+      return list(call).find(({ id }) => id === wanted) ?? fail(`mapping '${wanted}' not found`);
+    }),
+  ];
+}
+
+export const clusterRoutes: readonly Route[] = [
+  route("GET /cluster/resources", { type: oneOf(Object.keys(RESOURCES).join(" ")) }, resources),
+  route("GET /cluster/status", {}, clusterStatus),
+  route("GET /cluster/nextid", { vmid: formats.vmid }, nextId),
+  route("GET /cluster/options", {}, readOptions),
+  route("PUT /cluster/options", { ...OPTIONS, delete: listOf(formats.configId) }, setOptions),
+  ...mappingRoutes("pci"),
+  ...mappingRoutes("usb"),
+];

@@ -1,0 +1,47 @@
+import { percentDecode } from "../schema/formats";
+import { accessRoutes } from "./access";
+import { clusterRoutes } from "./cluster";
+import { fileRoutes } from "./files";
+import { haRoutes } from "./ha";
+import { nodeRoutes } from "./nodes";
+import { poolRoutes } from "./pools";
+import type { Route } from "./route";
+import { storageRoutes } from "./storage";
+import { taskRoutes } from "./tasks";
+import { vmConfigRoutes } from "./vm-config";
+import { vmLifecycleRoutes } from "./vm-lifecycle";
+import { vmPowerRoutes } from "./vm-power";
+
+export const ROUTES: readonly Route[] = [
+  ...vmConfigRoutes,
+  ...taskRoutes,
+  ...vmPowerRoutes,
+  ...vmLifecycleRoutes,
+  ...clusterRoutes,
+  ...nodeRoutes,
+  ...storageRoutes,
+  ...fileRoutes,
+  ...accessRoutes,
+  ...poolRoutes,
+  ...haRoutes,
+];
+
+const MATCHERS = ROUTES.map((route) => {
+  const source = route.path.replace(/\{(\w+)\*\}/, "(?<$1>.+)").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)");
+  return { route, pattern: new RegExp(`^${source}/?$`) };
+});
+
+export function findRoute(
+  method: string,
+  path: string,
+): { route: Route; inPath: [string, string][] } | undefined {
+  for (const { route, pattern } of MATCHERS) {
+    const match = route.method === method && pattern.exec(path);
+    if (match)
+      return {
+        route,
+        inPath: Object.entries(match.groups ?? {}).map(([name, value]) => [name, percentDecode(value)]),
+      };
+  }
+  return undefined;
+}

@@ -1,0 +1,102 @@
+import { fail } from "../errors";
+import type { Call } from "../model/call";
+import type { Pool, Vm } from "../model/state";
+import { flag, listOf, oneOf, required, text, type Shape } from "../schema/field";
+import * as formats from "../schema/formats";
+import { resourceOf } from "../vm/status";
+import { route, type Route } from "./route";
+
+const poolid = required(formats.poolId);
+const type = oneOf("qemu lxc storage");
+const UPDATE: Shape = {
+  poolid,
+  comment: text,
+  vms: listOf(formats.vmid),
+  storage: listOf(formats.storageId),
+  delete: flag,
+  "allow-move": flag,
+};
+
+function poolOf({ cluster, caller, params }: Call, privilege: string, errorPrefix = ""): Pool {
+  const id = params.text("poolid");
+  caller.needs(`/pool/${id}`, privilege);
+  return cluster.pools.get(id) ?? fail(`${errorPrefix}pool '${id}' does not exist`);
+}
+
+const vmsIn = ({ cluster }: Call, { id }: Pool): Vm[] =>
+  [...cluster.vms.values()].filter((vm) => vm.pool === id);
+
+function readPool(call: Call): object {
+  const pool = poolOf(call, "Pool.Audit");
+  const members = [
+    ...vmsIn(call, pool).map((vm) => resourceOf(call.cluster, vm)),
+    ...pool.storages.map((storage) => ({
+      id: `storage/${call.node}/${storage}`,
+      type: "storage",
+      node: call.node,
+      storage,
+    })),
+  ];
+  return {
+    poolid: pool.id,
+    comment: pool.comment,
+    members: members.filter((member) => (call.params.get("type") ?? member.type) === member.type),
+  };
+}
+
+function listPools(call: Call): object[] {
+  if (call.params.get("poolid")) return [readPool(call)];
+  return [...call.cluster.pools.values()]
+    .filter(({ id }) => call.caller.may(`/pool/${id}`, "Pool.Audit"))
+    .map(({ id, comment }) => ({ poolid: id, comment }));
+}
+
+function createPool({ cluster, caller, params }: Call): void {
+  const id = params.text("poolid");
+  caller.needs(`/pool/${id}`, "Pool.Allocate");
+  if (cluster.pools.has(id)) fail(`create pool failed: pool '${id}' already exists`);
+  cluster.pools.set(id, { id, comment: params.get("comment"), storages: [] });
+}
+
+function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm): void {
+  const refuse = (reason: string): never => fail(`update pools failed: VM ${vm.vmid} ${reason}`);
+  caller.needs(`/vms/${vm.vmid}`, "Permissions.Modify", "VM.Allocate");
+  if (params.flag("delete")) {
+    if (vm.pool !== pool.id) refuse("is not a pool member");
+  } else if (vm.pool === pool.id) {
+    refuse("is already a pool member");
+  } else if (vm.pool) {
+    if (!params.flag("allow-move"))
+      refuse(`belongs already to pool '${vm.pool}' and 'allow-move' is not set`);
+    caller.needs(`/pool/${vm.pool}`, "Pool.Allocate");
+  }
+}
+
+function updatePool(call: Call): void {
+  const { cluster, params } = call;
+  const pool = poolOf(call, "Pool.Allocate", "update pools failed: ");
+  const vms = params.list("vms").flatMap((vmid) => cluster.vms.get(Number(vmid)) ?? []);
+  for (const vm of vms) checkMembership(call, pool, vm);
+
+  for (const vm of vms) vm.pool = params.flag("delete") ? undefined : pool.id;
+  const others = pool.storages.filter((id) => !params.list("storage").includes(id));
+  pool.storages = params.flag("delete") ? others : [...others, ...params.list("storage")];
+  pool.comment = params.get("comment") ?? pool.comment;
+}
+
+function deletePool(call: Call): void {
+  const pool = poolOf(call, "Pool.Allocate", "delete pool failed: ");
+  const [vm] = vmsIn(call, pool);
+  if (vm) fail(`delete pool failed: pool '${pool.id}' is not empty (contains VM ${vm.vmid})`);
+  call.cluster.pools.delete(pool.id);
+}
+
+export const poolRoutes: readonly Route[] = [
+  route("GET /pools", { poolid: formats.poolId, type }, listPools),
+  route("GET /pools/{poolid}", { type }, readPool),
+  route("POST /pools", { poolid, comment: text }, createPool),
+  ...["/pools", "/pools/{poolid}"].flatMap((path) => [
+    route(`PUT ${path}`, UPDATE, updatePool),
+    route(`DELETE ${path}`, { poolid }, deletePool),
+  ]),
+];

@@ -1,0 +1,58 @@
+import type { Call, VmCall } from "../model/call";
+import type { ReceivedFile } from "../model/received-file";
+import { text, type Shape } from "../schema/field";
+import * as formats from "../schema/formats";
+
+export interface ApiCall extends Call {
+  /** The file of a multipart request. */
+  readonly upload?: ReceivedFile;
+}
+
+export interface Route {
+  readonly method: string;
+  /** With `{name}` for a parameter, or `{name*}` for one that takes the rest of the path. */
+  readonly path: string;
+  /** Those in the path included. */
+  readonly params: Shape;
+  /** Returns the answer's `data`. */
+  handle(call: ApiCall): unknown;
+}
+
+/** An answer with a `total` beside its `data`. */
+export class Page {
+  readonly data: readonly unknown[];
+  readonly total: number;
+
+  constructor(rows: readonly unknown[], { params }: Call) {
+    const start = params.number("start") ?? 0;
+    const limit = params.number("limit") ?? 50;
+    this.data = rows.slice(start, limit === 0 ? undefined : start + limit);
+    this.total = rows.length;
+  }
+}
+
+const PATH_PARAMS: Shape = { node: formats.nodeName, vmid: formats.vmid, storage: formats.storageId };
+
+/** `signature` is a method and a path, such as `GET /nodes/{node}/qemu`. */
+export function route(signature: string, params: Shape, handle: Route["handle"]): Route {
+  const [method = "", path = ""] = signature.split(" ");
+  const inPath = [...path.matchAll(/\{(\w+)\*?\}/g)].map(
+    ([, name = ""]) => [name, PATH_PARAMS[name] ?? text] as const,
+  );
+  return { method, path, params: { ...Object.fromEntries(inPath), ...params }, handle };
+}
+
+/** A call on one VM, for which the caller needs any one of `privileges`. Its path is relative to the VM's. */
+export function vmRoute(
+  signature: string,
+  privileges: readonly string[],
+  params: Shape,
+  handle: (call: VmCall) => unknown,
+): Route {
+  const absolute = signature.replace(" ", " /nodes/{node}/qemu/{vmid}").replace(/\/$/, "");
+  return route(absolute, params, (call) => {
+    const vmid = Number(call.params.text("vmid"));
+    if (privileges.length > 0) call.caller.needs(`/vms/${vmid}`, ...privileges);
+    return handle({ ...call, vmid });
+  });
+}

@@ -1,0 +1,96 @@
+import { fail } from "../errors";
+import { startTask, type VmCall } from "../model/call";
+import type { Vm } from "../model/state";
+import { flag, integer, type Shape } from "../schema/field";
+import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
+import { haPowerJob, isHaManaged } from "../vm/ha";
+import { rebootJob, shutdownJob, startJob, stopJob, type PowerOptions } from "../vm/power";
+import { currentStatus } from "../vm/status";
+import { vmRoute, type Route } from "./route";
+
+const skiplock = flag;
+const timeout = integer(0);
+
+function optionsOf(call: VmCall): PowerOptions {
+  return {
+    skipLock: rootOnlyFlag(call, "skiplock"),
+    timeout: call.params.number("timeout"),
+    forceStop: call.params.flag("forceStop"),
+  };
+}
+
+const goesThroughHa = ({ cluster, node, vmid }: VmCall): boolean => isHaManaged(cluster.findVm(node, vmid));
+
+function runningVm({ cluster, node, vmid }: VmCall): Vm {
+  const vm = cluster.vmProcess(node, vmid);
+  return isRunning(vm) ? vm : fail(`VM ${vmid} not running`);
+}
+
+function start(call: VmCall): string {
+  return startTask(call, goesThroughHa(call) ? haPowerJob(call, "started") : startJob(call, optionsOf(call)));
+}
+
+function stop(call: VmCall): string {
+  if (goesThroughHa(call)) return startTask(call, haPowerJob(call, "stopped"));
+  const { tasks } = call.cluster;
+  if (call.params.flag("overrule-shutdown")) {
+    const shutdowns = tasks
+      .active()
+      .filter(({ type, id }) => type === "qmshutdown" && id === String(call.vmid));
+    for (const { upid } of shutdowns) tasks.interrupt(upid);
+  }
+  return startTask(call, stopJob(call, optionsOf(call)));
+}
+
+function assertNotPaused(call: VmCall): void {
+  const isPaused = call.cluster.findVm(call.node, call.vmid)?.power === "paused";
+  if (isPaused && !call.params.flag("forceStop")) fail("VM is paused - cannot shutdown");
+}
+
+function shutdown(call: VmCall): string {
+  assertNotPaused(call);
+  return startTask(
+    call,
+    goesThroughHa(call) ? haPowerJob(call, "stopped") : shutdownJob(call, optionsOf(call)),
+  );
+}
+
+function reboot(call: VmCall): string {
+  assertNotPaused(call);
+  runningVm(call);
+  return startTask(call, rebootJob(call, optionsOf(call)));
+}
+
+/** For the actions that keep the same QEMU process, and so apply nothing that is pending. */
+function signal(type: string, power?: Vm["power"]): (call: VmCall) => string {
+  return (call) => {
+    const { skipLock } = optionsOf(call);
+    runningVm(call);
+    return startTask(call, {
+      type,
+      id: call.vmid,
+      locks: [{ vmid: call.vmid }],
+      finish() {
+        const vm = runningVm(call);
+        if (!skipLock) assertUnlocked(vm);
+        vm.power = power ?? vm.power;
+      },
+    });
+  };
+}
+
+const action = (name: string, params: Shape, handle: (call: VmCall) => string): Route =>
+  vmRoute(`POST /status/${name}`, ["VM.PowerMgmt"], params, handle);
+
+export const vmPowerRoutes: readonly Route[] = [
+  vmRoute("GET /status/current", ["VM.Audit"], {}, ({ cluster, node, vmid }) =>
+    currentStatus(cluster, cluster.vm(node, vmid)),
+  ),
+  action("start", { skiplock, timeout }, start),
+  action("stop", { skiplock, timeout, keepActive: flag, "overrule-shutdown": flag }, stop),
+  action("shutdown", { skiplock, timeout, keepActive: flag, forceStop: flag }, shutdown),
+  action("reboot", { timeout }, reboot),
+  action("reset", { skiplock }, signal("qmreset")),
+  action("suspend", { skiplock }, signal("qmpause", "paused")),
+  action("resume", { skiplock }, signal("qmresume", "running")),
+];

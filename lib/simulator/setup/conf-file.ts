@@ -1,0 +1,103 @@
+import { SlotwiseError, warning, type Diagnostic } from "../../spec/diagnostic";
+import type { Config, Vm } from "../model/state";
+import { checkValue, fieldOf, splitList } from "../schema/field";
+import { percentDecode } from "../schema/formats";
+import { STORED_OPTIONS } from "../schema/vm-options";
+import { dropEmptyDescription } from "../vm/normalize";
+
+export interface ConfFile extends Pick<Vm, "config" | "pending" | "deletions" | "snapshots"> {
+  /** The lines that were skipped, as Proxmox would skip them. */
+  readonly warnings: Diagnostic[];
+}
+
+function decode(bytes: Buffer): string {
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
+  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
+}
+
+/** A file may come from either release. The value is left out of the answer, because it may be a password. */
+function problemWith(key: string, value: string): string | undefined {
+  const field = fieldOf(STORED_OPTIONS, key);
+  if (!field) return `"${key}" is not an option of a VM`;
+  const isBad = ([8, 9] as const).every((release) => checkValue(field, value, { path: key, release }));
+  return isBad ? `The value of "${key}" is not valid` : undefined;
+}
+
+function describe(section: Config, text: string): undefined {
+  section.description = (section.description ?? "") + text;
+}
+
+class ConfReader {
+  readonly file: ConfFile = { config: {}, pending: {}, deletions: {}, snapshots: [], warnings: [] };
+  /** Absent in a `[special:…]` section, where Proxmox keeps notes of its own. */
+  private section?: Config = this.file.config;
+
+  /** Returns what is wrong with the line, if anything. */
+  read(line: string): string | undefined {
+    const heading = /^\[([a-z][\w:-]+)\]\s*$/i.exec(line)?.[1];
+    if (heading) return this.open(heading);
+    const { section } = this;
+    if (!section || line.trim() === "") return undefined;
+    if (line.startsWith("#")) return describe(section, `${percentDecode(line.slice(1))}\n`);
+
+    const [, key, value = ""] = /^([a-z][a-z_-]*\d*):\s*(.*\S|\s)\s*$/.exec(line) ?? [];
+    if (!key) return 'This is not a "key: value" line';
+    if (key === "description") return describe(section, percentDecode(value));
+    if (key === "delete" && section === this.file.pending) return this.stageDeletions(value);
+    const problem = problemWith(key, value);
+    if (!problem) section[key === "cdrom" ? "ide2" : key] = value;
+    return problem;
+  }
+
+  private open(heading: string): undefined {
+    if (heading.toUpperCase() === "PENDING") this.section = this.file.pending;
+    else if (heading.startsWith("special:")) this.section = undefined;
+    else {
+      this.section = {};
+      this.file.snapshots.push({ name: heading, config: this.section });
+    }
+  }
+
+  private stageDeletions(keys: string): undefined {
+    for (const key of splitList(keys)) this.file.deletions[key.replace("!", "")] = key.startsWith("!");
+  }
+}
+
+function trimDescription(section: Config): void {
+  if (section.description !== undefined) section.description = section.description.trimEnd();
+  dropEmptyDescription(section);
+}
+
+/** Reads a `<vmid>.conf` from `/etc/pve/qemu-server`. */
+export function parseConfFile(path: string, bytes: Buffer): ConfFile {
+  const text = decode(bytes);
+  const refuse = (summary: string): never => {
+    throw new SlotwiseError({
+      code: "simulator-config-file",
+      path,
+      summary,
+      fix: "Copy it again from /etc/pve/qemu-server, or move it out of the folder.",
+    });
+  };
+  if (/^rootfs:/m.test(text)) refuse("This is the config of a container, not of a VM.");
+
+  const reader = new ConfReader();
+  const { file } = reader;
+  const lines = text.split(/\r\n|\r|\n/);
+  for (const [index, line] of lines.entries()) {
+    const problem = reader.read(line);
+    if (problem)
+      file.warnings.push(
+        warning({
+          code: "simulator-config-line",
+          path: `${path}:${index + 1}`,
+          summary: `${problem}, so the line is skipped.`,
+        }),
+      );
+  }
+  for (const section of [file.config, file.pending, ...file.snapshots.map(({ config }) => config)])
+    trimDescription(section);
+  if (Object.keys(file.config).every((key) => key === "description"))
+    refuse("This file holds no setting of a VM.");
+  return file;
+}

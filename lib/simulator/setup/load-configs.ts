@@ -1,0 +1,122 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+  error,
+  isError,
+  isSlotwiseError,
+  messageOf,
+  SlotwiseError,
+  warning,
+  type Diagnostic,
+} from "../../spec/diagnostic";
+import type { Cluster } from "../model/cluster";
+import type { Config, Storage, Vm } from "../model/state";
+import { splitVolid } from "../model/volume-name";
+import { readProperties } from "../schema/property-string";
+import { CICUSTOM } from "../schema/vm-options";
+import { entriesOf, maxCpusOf, sectionsOf } from "../vm/config";
+import { volumesOf, type Drive } from "../vm/drive";
+import { isMappedOn, mappedDevicesOf } from "../vm/mapped-devices";
+import { hasBridge, parseNic } from "../vm/nic";
+import { parseConfFile } from "./conf-file";
+import { seedDrive } from "./seed";
+import { storageOf } from "./world";
+
+/** A config does not say what kind a storage is, so this goes by the names. */
+function guessStorageType(storage: string, volname: string): Storage["type"] {
+  if (!/^(vm|base)-/.test(volname)) return "dir";
+  if (/ceph|rbd/i.test(storage)) return "rbd";
+  return /zfs|zpool|rpool|tank/i.test(storage) || volname.includes("/") ? "zfspool" : "lvmthin";
+}
+
+function addVolume(cluster: Cluster, node: string, drive: Drive): void {
+  const parts = splitVolid(drive.file);
+  if (parts) {
+    const { definitions } = cluster.storages;
+    const id = parts.storage;
+    if (!definitions.has(id))
+      definitions.set(id, storageOf({ id, type: guessStorageType(id, parts.volname) }));
+    const store = cluster.storages.on(node, id);
+    const { content } = store.parse(parts.volname);
+    if (!store.storage.content.includes(content)) store.storage.content.push(content);
+  }
+  seedDrive(cluster, node, drive);
+}
+
+/** Adds the storages, volumes, bridges and mappings that a section names, so that the VM can start. */
+function addWhatItNames(cluster: Cluster, node: string, config: Config): void {
+  for (const [, drive] of volumesOf(config)) addVolume(cluster, node, drive);
+  for (const file of Object.values(readProperties(CICUSTOM, config.cicustom)))
+    addVolume(cluster, node, { file, size: "1K" });
+  for (const device of mappedDevicesOf(config)) {
+    if (!isMappedOn(cluster, node, device))
+      cluster.mappings.push({ kind: device.kind, id: device.id, nodes: [...cluster.nodes.keys()] });
+  }
+  const nics = entriesOf(config, "net").map(([, value]) => parseNic(value));
+  for (const host of cluster.nodes.values()) {
+    host.cpus = Math.max(host.cpus, maxCpusOf(config));
+    for (const nic of nics) {
+      if (nic.bridge && !hasBridge(cluster, host.name, nic)) host.bridges.push({ name: nic.bridge });
+    }
+  }
+}
+
+const hasPendingChanges = (vm: Vm): boolean => Object.keys({ ...vm.pending, ...vm.deletions }).length > 0;
+
+function loadFile(cluster: Cluster, path: string, vmid: number): readonly Diagnostic[] {
+  try {
+    const { warnings, ...sections } = parseConfFile(path, readFileSync(path));
+    const vm = Object.assign(cluster.addVm(cluster.contactNode, vmid, {}), sections);
+    // Changes stay pending only on a VM that runs.
+    if (hasPendingChanges(vm)) vm.power = "running";
+    for (const section of sectionsOf(vm)) addWhatItNames(cluster, vm.node, section);
+    return warnings;
+  } catch (cause) {
+    if (isSlotwiseError(cause)) return cause.diagnostics;
+    return [
+      error({
+        code: "simulator-config-file",
+        path,
+        summary: `This config cannot be loaded: ${messageOf(cause)}.`,
+        fix: "Correct it, or move it out of the folder.",
+      }),
+    ];
+  }
+}
+
+function listConfFiles(directory: string): string[] {
+  const refuse = (summary: string): never => {
+    throw new SlotwiseError({
+      code: "simulator-config-folder",
+      path: directory,
+      summary,
+      fix: "Give a folder that holds copies of files from /etc/pve/qemu-server, such as 100.conf.",
+    });
+  };
+  let names: string[] = [];
+  try {
+    names = readdirSync(directory).filter((name) => /\.conf$/i.test(name));
+  } catch (cause) {
+    refuse(`This folder cannot be read (${messageOf(cause)}).`);
+  }
+  return names.length > 0 ? names.toSorted() : refuse("This folder has no .conf file.");
+}
+
+/** Adds each `<vmid>.conf` to the first node, unless the id is already there. Returns what was skipped. */
+export function loadConfigs(cluster: Cluster, directory: string): Diagnostic[] {
+  const diagnostics = listConfFiles(directory).flatMap((name) => {
+    const path = join(directory, name);
+    const vmid = Number(/^([1-9]\d{2,8})\.conf$/i.exec(name)?.[1]);
+    if (vmid) return cluster.vms.has(vmid) ? [] : loadFile(cluster, path, vmid);
+    return [
+      warning({
+        code: "simulator-config-name",
+        path,
+        summary: "This file is skipped, because its name is not a vmid.",
+        fix: "Name it like 100.conf.",
+      }),
+    ];
+  });
+  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
+  return diagnostics;
+}

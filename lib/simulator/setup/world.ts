@@ -1,0 +1,127 @@
+import { randomUUID } from "node:crypto";
+import type { Cluster } from "../model/cluster";
+import type { Bridge, State, Storage } from "../model/state";
+import { GIB, KIB, MIB, TIB } from "../schema/size";
+import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
+
+export interface StorageDescription {
+  readonly id: string;
+  readonly type: Storage["type"];
+  /** `images` unless stated. */
+  readonly content?: readonly string[];
+  /** Unless stated, only `rbd` is. */
+  readonly shared?: boolean;
+  /** Bytes, or a size such as `500G`. `100T` unless stated. */
+  readonly capacity?: string | number;
+  /** All of them unless stated. */
+  readonly nodes?: readonly string[];
+}
+
+/** What is left out is as in the default world, except that other `storages` start without its files and VMs. */
+export interface WorldDescription {
+  readonly nodes?: readonly string[];
+  /** On each node. */
+  readonly cpus?: number;
+  readonly storages?: readonly StorageDescription[];
+  readonly bridges?: readonly (string | Bridge)[];
+  /** ISO and import files, on every node. `size` is that of the disk inside. */
+  readonly files?: readonly { readonly volid: string; readonly size: number }[];
+  readonly vms?: readonly { readonly node?: string; readonly vmid: number; readonly config: VmOptions }[];
+  readonly pools?: readonly string[];
+  readonly pciMappings?: readonly string[];
+  readonly usbMappings?: readonly string[];
+  /** Of the Administrator's token: `user@realm!name`. */
+  readonly tokenId?: string;
+}
+
+const DEFAULT_WORLD: Required<WorldDescription> = {
+  nodes: ["pve1", "pve2", "pve3"],
+  cpus: 128,
+  storages: [
+    { id: "local", type: "dir", content: ["iso", "import", "images", "vztmpl", "backup"] },
+    { id: "local-lvm", type: "lvmthin", content: ["images", "rootdir"] },
+    { id: "ceph", type: "rbd", content: ["images", "rootdir"] },
+  ],
+  bridges: ["vmbr0", { name: "vmbr1", vlanAware: true }],
+  files: [
+    { volid: "local:iso/debian-12.iso", size: 630 * MIB },
+    { volid: "local:iso/win11.iso", size: 5 * GIB },
+    { volid: "local:iso/virtio-win.iso", size: 692 * MIB },
+    { volid: "local:iso/unattend.iso", size: 374 * KIB },
+  ],
+  vms: [
+    {
+      vmid: 9000,
+      config: {
+        name: "debian-12",
+        template: 1,
+        ostype: "l26",
+        cores: 1,
+        memory: 1024,
+        cpu: "x86-64-v2-AES",
+        agent: 1,
+        serial0: "socket",
+        scsihw: "virtio-scsi-single",
+        scsi0: "local-lvm:3",
+        ide2: "local-lvm:cloudinit",
+        net0: "virtio,bridge=vmbr0",
+        boot: "order=scsi0",
+      },
+    },
+  ],
+  pools: [],
+  pciMappings: ["gpu", "hba"],
+  usbMappings: ["zigbee"],
+  tokenId: "slotwise@pve!simulator",
+};
+
+export function completeWorld(world: WorldDescription = {}): Required<WorldDescription> {
+  return { ...DEFAULT_WORLD, ...(world.storages && { files: [], vms: [] }), ...world };
+}
+
+export function storageOf({
+  id,
+  type,
+  content = ["images"],
+  shared = type === "rbd",
+  capacity = 100 * TIB,
+  nodes,
+}: StorageDescription): Storage {
+  return { id, type, content: [...content], shared, capacity: bytesOf(capacity), nodes: nodes && [...nodes] };
+}
+
+/** The cluster before it has any volume or VM. */
+export function emptyState(world: Required<WorldDescription>): State {
+  const nodes = [...world.nodes];
+  return {
+    nodes: nodes.map((name) => ({
+      name,
+      cpus: world.cpus,
+      online: true,
+      bridges: world.bridges.map((bridge) => (typeof bridge === "string" ? { name: bridge } : bridge)),
+    })),
+    storages: world.storages.map(storageOf),
+    pools: world.pools.map((id) => ({ id, storages: [] })),
+    mappings: [
+      ...world.pciMappings.map((id) => ({ kind: "pci" as const, id, nodes })),
+      ...world.usbMappings.map((id) => ({ kind: "usb" as const, id, nodes })),
+    ],
+    credentials: { password: randomUUID(), tokens: [{ id: world.tokenId, secret: randomUUID() }] },
+    volumes: [],
+    vms: [],
+    tasks: [],
+    hostDisks: {},
+    options: {},
+    quorate: true,
+  };
+}
+
+/** Adds the world's files and VMs. A loaded VM keeps its id. */
+export function populate(cluster: Cluster, world: Required<WorldDescription>): void {
+  for (const node of cluster.nodes.keys()) {
+    for (const { volid, size } of world.files) seedFile(cluster, node, volid, size);
+  }
+  for (const { node = cluster.contactNode, vmid, config } of world.vms) {
+    if (!cluster.vms.has(vmid)) seedVm(cluster, node, vmid, config);
+  }
+}

@@ -1,0 +1,100 @@
+import type { Diagnostic } from "../spec/diagnostic";
+import { Controls } from "./controls/controls";
+import { createCertificate } from "./http/certificate";
+import { Interception } from "./http/interception";
+import { serve } from "./http/server";
+import { systemClock, type Clock } from "./model/clock";
+import { Cluster, type Settings } from "./model/cluster";
+import { spellToken } from "./model/logins";
+import { loadConfigs } from "./setup/load-configs";
+import { StateFile } from "./setup/state-file";
+import { completeWorld, emptyState, populate, type WorldDescription } from "./setup/world";
+
+export interface SimulatorOptions {
+  /** Any free one unless stated. */
+  readonly port?: number;
+  /** Where the world is kept between runs. If the file exists, `world` is ignored. */
+  readonly stateFile?: string;
+  /** A folder of `<vmid>.conf` files to add to the first node. */
+  readonly loadDir?: string;
+  /** Added to every answer. */
+  readonly latencyMs?: number;
+  /** How long each task runs. With 0, the default, it has ended before its id is returned. */
+  readonly taskMs?: number;
+  readonly tls?: boolean;
+  /** Of Proxmox VE; 9 unless stated. */
+  readonly version?: 8 | 9;
+  readonly world?: WorldDescription;
+  /** Whether `controls.requests` is filled; true unless stated. */
+  readonly logRequests?: boolean;
+  /** Shortens Proxmox's own waits: for a shutdown, the HA manager, a rate-limited copy. 0.01 unless stated. */
+  readonly timeScale?: number;
+  /** How stale the names and states in `/cluster/resources` may be. It is 10,000 on Proxmox, and 0 unless stated. */
+  readonly statisticsMs?: number;
+  readonly clock?: Clock;
+}
+
+export interface Simulator {
+  /** `http(s)://127.0.0.1:port` */
+  readonly endpoint: string;
+  /** `user@realm!id=secret`, an Administrator. */
+  readonly apiToken: string;
+  /** For `root@pam`, and for the token's user. */
+  readonly rootPassword: string;
+  readonly certificate?: { readonly pem: string; readonly fingerprint: string };
+  /** What was skipped in `loadDir`. */
+  readonly warnings: readonly Diagnostic[];
+  readonly controls: Controls;
+  /** Finishes running tasks at once, and saves the state. */
+  close(): Promise<void>;
+}
+
+const NO_FINGERPRINT = Array.from({ length: 32 }, () => "00").join(":");
+
+/** Serves a simulated Proxmox VE cluster on 127.0.0.1. */
+export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  const certificate = options.tls ? createCertificate() : undefined;
+  const stateFile = options.stateFile === undefined ? undefined : new StateFile(options.stateFile);
+  const settings: Settings = {
+    release: options.version ?? 9,
+    clock: options.clock ?? systemClock,
+    taskMs: options.taskMs ?? 0,
+    timeScale: options.timeScale ?? 0.01,
+    statisticsMs: options.statisticsMs ?? 0,
+    fingerprint: certificate?.fingerprint ?? NO_FINGERPRINT,
+    onChange: () => stateFile?.saveSoon(() => cluster.toState()),
+  };
+
+  const world = completeWorld(options.world);
+  const reopened = stateFile?.read((state) => new Cluster(state, settings));
+  const cluster: Cluster = reopened ?? new Cluster(emptyState(world), settings);
+  const warnings = options.loadDir === undefined ? [] : loadConfigs(cluster, options.loadDir);
+  if (!reopened) populate(cluster, world);
+  stateFile?.save(cluster.toState());
+
+  const interception = new Interception(options.logRequests ?? true);
+  const server = await serve(cluster, {
+    port: options.port ?? 0,
+    latencyMs: options.latencyMs ?? 0,
+    certificate,
+    interception,
+  });
+
+  let closing: Promise<void> | undefined;
+  async function close(): Promise<void> {
+    await server.close();
+    await cluster.tasks.hurry();
+    stateFile?.save(cluster.toState());
+  }
+
+  const { tokens, password } = cluster.logins.credentials;
+  return {
+    endpoint: server.endpoint,
+    apiToken: spellToken(tokens[0]),
+    rootPassword: password,
+    certificate: certificate && { pem: certificate.pem, fingerprint: certificate.fingerprint },
+    warnings,
+    controls: new Controls(cluster, interception),
+    close: () => (closing ??= close()),
+  };
+}

@@ -1,0 +1,54 @@
+import { fail } from "../errors";
+import { startTask, type VmCall } from "../model/call";
+import type { Cluster } from "../model/cluster";
+import type { Vm } from "../model/state";
+import { volidOf } from "../model/volume-name";
+import { assertUnlocked, assertUnprotected, isRunning, rootOnlyFlag, sectionsOf } from "./config";
+import { owns } from "./detach";
+import { isRemovable, volumesOf } from "./drive";
+
+function checkDestroy({ cluster, node, vmid, params }: VmCall): Vm {
+  const vm = cluster.vm(node, vmid);
+  assertUnprotected(vm, `can't remove VM ${vmid}`);
+  if (vm.ha && !params.flag("purge"))
+    fail(`unable to remove VM ${vmid} - used in HA resources and purge parameter not set.`);
+  if (isRunning(vm)) fail(`VM ${vmid} is running - destroy failed`);
+  return vm;
+}
+
+/** Every volume that bears the VM's id and that its config names, in any section. */
+export function referencedVolumes(cluster: Cluster, vm: Vm): string[] {
+  return sectionsOf(vm)
+    .flatMap(volumesOf)
+    .filter(([, drive]) => !isRemovable(drive) && owns(cluster, vm, drive))
+    .map(([, drive]) => drive.file);
+}
+
+export function destroyVm(call: VmCall): string {
+  const { cluster, node, vmid, params } = call;
+  const skipLock = rootOnlyFlag(call, "skiplock");
+  checkDestroy(call);
+  return startTask(call, {
+    type: "qmdestroy",
+    id: vmid,
+    locks: [{ vmid }],
+    finish() {
+      const vm = checkDestroy(call);
+      if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
+
+      const doomed = referencedVolumes(cluster, vm);
+      if (params.flag("destroy-unreferenced-disks")) {
+        doomed.push(...cluster.storages.allOn(node).flatMap((store) => store.ownedBy(vmid).map(volidOf)));
+      }
+      for (const volid of doomed) {
+        const location = cluster.storages.locate(node, volid);
+        if (location?.volume && location.store.hasLinkedClones(location.volume)) {
+          fail(`base volume '${volid}' is still in use by linked cloned`);
+        }
+      }
+      for (const volid of doomed) cluster.storages.free(node, volid);
+      cluster.vms.delete(vmid);
+      cluster.logins.forgetPath(`/vms/${vmid}`);
+    },
+  });
+}

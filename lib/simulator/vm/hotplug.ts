@@ -1,0 +1,173 @@
+import { complaintOf, fail } from "../errors";
+import type { Cluster } from "../model/cluster";
+import type { Vm } from "../model/state";
+import { familyOf } from "../schema/drive-options";
+import { words } from "../schema/field";
+import { readProperties, type Properties } from "../schema/property-string";
+import { AGENT } from "../schema/vm-options";
+import { bootDrivesOf } from "./boot";
+import { buildCloudInitImage, CLOUD_INIT_KEYS } from "./cloud-init";
+import { hotplugFeatures, maxCpusOf, memoryOf } from "./config";
+import { dropUnusedThatAreAttached, setAside } from "./detach";
+import { driveAt, isCdrom, isDriveSlot, parseDrive } from "./drive";
+import { hasBridge, isNicSlot, parseNic } from "./nic";
+import { commitDeletion, commitValue, sortedEntries, type Failures } from "./pending";
+
+const ALWAYS_LIVE = new Set([
+  ...CLOUD_INIT_KEYS,
+  ...words(`cpulimit cpuunits description hookscript ipconfig lock migrate_downtime migrate_speed name onboot
+    protection shares startup tags unused vmstatestorage`),
+]);
+
+const DRIVE_OPTIONS_SET_AT_START = words("aio cache discard iothread product queues ro ssd vendor");
+const NIC_OPTIONS_NEEDING_REPLUG = words("model macaddr queues mtu");
+const BRIDGE_SCRIPT_FAILURE =
+  "network script /usr/libexec/qemu-server/pve-bridge-hotplug failed with status 512";
+
+/** Memory that is hot-pluggable starts at 1 GiB and grows by banks of 32 modules, each bank twice the last. */
+const FIXED_MEMORY_MIB = 1024;
+const FIRST_MODULE_MIB = 512;
+const MODULES_PER_BANK = 32;
+
+function pluggableMemory(wanted: number): number {
+  if (wanted < FIXED_MEMORY_MIB) fail(`memory cannot be lower than ${FIXED_MEMORY_MIB} MB`);
+  let total = FIXED_MEMORY_MIB;
+  for (let module = 0; total < wanted; module++) {
+    total += FIRST_MODULE_MIB * 2 ** Math.floor(module / MODULES_PER_BANK);
+  }
+  return total;
+}
+
+const differ = (a: Properties, b: Properties, keys: readonly string[]): boolean =>
+  keys.some((key) => a[key] !== b[key]);
+
+/** Tries changes on a running VM. Each method says whether its change took, or fails with QEMU's complaint. */
+class LiveVm {
+  private readonly features: readonly string[];
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly vm: Vm,
+  ) {
+    this.features = hotplugFeatures(vm.config);
+  }
+
+  remove(key: string): boolean {
+    if (isNicSlot(key)) return this.allows("network") && this.unplug(key);
+    if (isDriveSlot(key)) return this.canPlugDrive(key) && this.unplug(key);
+    return this.changeSetting(key, undefined);
+  }
+
+  change(key: string, value: string): boolean {
+    if (isNicSlot(key)) return this.changeNic(key, parseNic(value));
+    if (isDriveSlot(key)) return this.changeDrive(key, value);
+    return this.changeSetting(key, value);
+  }
+
+  private allows(feature: string): boolean {
+    return this.features.includes(feature);
+  }
+
+  private canPlugDrive(slot: string): boolean {
+    return this.allows("disk") && /^(scsi|virtio)\d/.test(slot);
+  }
+
+  private changeSetting(key: string, value: string | undefined): boolean {
+    const { config } = this.vm;
+    switch (familyOf(key)) {
+      case "hotplug":
+        return !/cpu|memory/.test(`${config.hotplug} ${value}`);
+      case "tablet":
+        return this.allows("usb");
+      case "usb":
+        return this.allows("usb") && /^(l26|win(8|10|11))$/.test(config.ostype ?? "");
+      case "balloon":
+        return (config.balloon === "0") === (value === "0");
+      case "agent":
+        return value !== undefined && this.changesOnlyTrimming(value);
+      case "vcpus":
+        if (this.allows("cpu") && Number(value) > maxCpusOf(config))
+          fail("you can't add more vcpus than maxcpus");
+        return this.allows("cpu");
+      case "memory":
+        if (!this.allows("memory")) return false;
+        this.vm.pending.memory = String(pluggableMemory(memoryOf(this.vm.pending)));
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  private changesOnlyTrimming(agent: string): boolean {
+    const fixed = Object.keys(AGENT).filter((option) => option !== "fstrim_cloned_disks");
+    return !differ(readProperties(AGENT, this.vm.config.agent), readProperties(AGENT, agent), fixed);
+  }
+
+  private changeNic(slot: string, nic: Properties): boolean {
+    const old = this.vm.config[slot];
+    const bridgeExists = hasBridge(this.cluster, this.vm.node, nic);
+    if (old && !differ(parseNic(old), nic, NIC_OPTIONS_NEEDING_REPLUG)) {
+      return bridgeExists || fail(`bridge '${nic.bridge}' does not exist`);
+    }
+    if (!this.allows("network")) return false;
+    if (old) this.unplug(slot);
+    return (
+      bridgeExists || fail(`VM ${this.vm.vmid} qmp command 'netdev_add' failed - ${BRIDGE_SCRIPT_FAILURE}`)
+    );
+  }
+
+  private changeDrive(slot: string, value: string): boolean {
+    if (slot === "efidisk0" || slot === "tpmstate0") return false;
+    const drive = parseDrive(slot, value);
+    const old = driveAt(this.vm.config, slot);
+    if (!old) return this.canPlugDrive(slot);
+    if (isCdrom(old) !== isCdrom(drive)) fail("unable to change media type");
+    if (old.file === drive.file) return isCdrom(drive) || !differ(old, drive, DRIVE_OPTIONS_SET_AT_START);
+    if (!isCdrom(old) && !this.remove(slot)) return false;
+    setAside(this.cluster, this.vm, old);
+    return true;
+  }
+
+  private unplug(slot: string): true {
+    const { config, power, vmid } = this.vm;
+    if (bootDrivesOf(config).includes(slot)) fail(`can't unplug bootdisk '${slot}'`);
+
+    // Only a PCI device needs the guest's consent, and a SCSI disk is one only if it has its own controller.
+    const isScsi = familyOf(slot) === "scsi";
+    if (isScsi && config.scsihw !== "virtio-scsi-single") return true;
+    if (power === "running" && this.cluster.guests.of(vmid).releasesDevices) return true;
+    return fail(`error on hot-unplugging device '${isScsi ? `virtio${slot}` : slot}' - still busy in guest?`);
+  }
+}
+
+const isAlwaysLive = (key: string): boolean => ALWAYS_LIVE.has(familyOf(key));
+
+/** Applies what is always live, then tries the keys of this call. The rest waits, with no sign of it. */
+export function hotplugPending(cluster: Cluster, vm: Vm, keys: ReadonlySet<string>): Failures {
+  for (const key of Object.keys(vm.deletions).filter(isAlwaysLive)) commitDeletion(cluster, vm, key);
+  for (const [key, value] of Object.entries(vm.pending)) {
+    if (isAlwaysLive(key)) commitValue(vm, key, value);
+  }
+
+  const live = new LiveVm(cluster, vm);
+  const failures: Failures = {};
+  const attempt = (key: string, change: () => void): void => {
+    const complaint = keys.has(key) ? complaintOf(change) : undefined;
+    if (complaint) failures[key] = `hotplug problem - ${complaint}\n`;
+  };
+  for (const key of Object.keys(vm.deletions).toSorted()) {
+    attempt(key, () => {
+      if (live.remove(key)) commitDeletion(cluster, vm, key);
+    });
+  }
+  for (const [key, value] of sortedEntries(vm.pending)) {
+    attempt(key, () => {
+      // Read again, because memory is rounded to whole modules.
+      if (live.change(key, value)) commitValue(vm, key, vm.pending[key] ?? value);
+    });
+  }
+
+  dropUnusedThatAreAttached(vm);
+  if (hotplugFeatures(vm.config).includes("cloudinit")) buildCloudInitImage(cluster, vm);
+  return failures;
+}

@@ -1,0 +1,30 @@
+import type { Cluster } from "../model/cluster";
+import type { Config, Mapping } from "../model/state";
+import { readProperties } from "../schema/property-string";
+import { HOSTPCI, USB } from "../schema/vm-options";
+import { entriesOf } from "./config";
+
+/** A use of a PCI or USB mapping, under the config key `key`. */
+export interface MappedDevice extends Pick<Mapping, "kind" | "id"> {
+  readonly key: string;
+}
+
+const FAMILIES = [
+  ["hostpci", "pci", HOSTPCI],
+  ["usb", "usb", USB],
+] as const;
+
+export function mappedDevicesOf(config: Config): MappedDevice[] {
+  return FAMILIES.flatMap(([family, kind, shape]) =>
+    entriesOf(config, family).flatMap(([key, value]) => {
+      const id = readProperties(shape, value).mapping;
+      return id ? [{ key, kind, id }] : [];
+    }),
+  );
+}
+
+export function isMappedOn(cluster: Cluster, node: string, device: MappedDevice): boolean {
+  return cluster.mappings.some(
+    ({ kind, id, nodes }) => kind === device.kind && id === device.id && nodes.includes(node),
+  );
+}

@@ -1,0 +1,102 @@
+import { fail, ParameterError, reject } from "../errors";
+import { startTask, type VmCall } from "../model/call";
+import type { Vm } from "../model/state";
+import { driveShape } from "../schema/drive-options";
+import { fieldOf } from "../schema/field";
+import { allocateCloudInit, printMoved } from "./allocate";
+import { bootOrderOf, printBootOrder } from "./boot";
+import { assertUnlocked, digestOf, isRunning } from "./config";
+import { addUnused, isHeldElsewhere } from "./detach";
+import { driveAt, isCdrom, isCloudInit, isRemovable, isUnusedSlot, without } from "./drive";
+
+/** A move that has passed its checks. */
+type Move = () => void;
+
+function loadUnchanged({ cluster, node }: VmCall, vmid: number, digest: string | undefined): Vm {
+  const vm = cluster.vm(node, vmid);
+  assertUnlocked(vm);
+  if (digest && digest !== digestOf(vm))
+    fail("detected modified configuration - file changed by other user? Try again.");
+  return vm;
+}
+
+function planMoveToStorage(call: VmCall): Move {
+  const { cluster, caller, node, vmid, params } = call;
+  const slot = params.text("disk");
+  const vm = loadUnchanged(call, vmid, params.get("digest"));
+  const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
+  if (isRemovable(drive)) fail("you can't move a cdrom");
+  caller.needs(`/storage/${params.text("storage")}`, "Datastore.AllocateSpace");
+
+  const from = cluster.storages.existing(node, drive.file);
+  const store = cluster.storages.forDisks(node, params.text("storage"));
+  const format = store.formatFor(params.get("format") ?? from.format);
+  if (store === from.store && format === from.format)
+    fail("you can't move to the same storage with same format");
+  if (params.flag("delete") && isHeldElsewhere(vm, slot, drive.file))
+    fail("you can't move a disk with snapshots and delete the source");
+
+  // There is no check of the owner: the copy is this VM's, and `delete` erases even a foreign original.
+  return () => {
+    const { size, mark, origin } = from.volume;
+    const volume = isCloudInit(drive)
+      ? allocateCloudInit(store, vmid, format)
+      : store.allocate({ owner: vmid, format, size, mark, origin });
+    vm.config[slot] = printMoved(slot, drive, volume);
+    if (params.flag("delete")) cluster.storages.free(node, drive.file);
+    else addUnused(vm, drive.file);
+  };
+}
+
+function planMoveToVm(call: VmCall, targetVmid: number, targetSlot: string): Move {
+  const { cluster, caller, node, vmid, params } = call;
+  const slot = params.text("disk");
+  caller.needs(`/vms/${targetVmid}`, "VM.Config.Disk");
+  if (targetVmid === vmid) reject("target-vmid", "must be different than source VMID to reassign disk");
+  const targetNode = cluster.vms.get(targetVmid)?.node ?? fail(`could not find target VM ${targetVmid}`);
+  if (targetNode !== node) fail(`Both VMs need to be on the same node (${node} != ${targetNode})`);
+
+  const vm = loadUnchanged(call, vmid, params.get("digest"));
+  const target = loadUnchanged(call, targetVmid, params.get("target-digest"));
+  const drive = driveAt(vm.config, slot) ?? fail(`Disk '${slot}' for VM '${vmid}' does not exist`);
+  if (targetSlot in target.config)
+    fail(`Target disk key '${targetSlot}' is already in use for VM '${targetVmid}'`);
+  if (isCdrom(drive)) fail("CD drive contents can't be moved to another VM");
+  if (isHeldElsewhere(vm, slot, drive.file)) fail("Can't move disk used by a snapshot to another VM");
+  if (isRunning(vm) && !isUnusedSlot(slot))
+    fail("Cannot move disk to another VM while the source VM is running - detach first");
+  const { store, volume, format } = cluster.storages.existing(node, drive.file);
+
+  return () => {
+    const renamed = store.rename(volume, store.diskName({ owner: targetVmid, format }));
+    const unsupported = Object.keys(drive).filter((option) => !fieldOf(driveShape(targetSlot), option));
+    target.config[targetSlot] = printMoved(targetSlot, without(drive, ...unsupported), renamed);
+    delete vm.config[slot];
+    const order = bootOrderOf(vm.config);
+    if (order.includes(slot)) vm.config.boot = printBootOrder(order.filter((device) => device !== slot));
+  };
+}
+
+export function moveDisk(call: VmCall): string {
+  const { vmid, params } = call;
+  const slot = params.text("disk");
+  const targetVmid = params.number("target-vmid");
+  const targetSlot = params.get("target-disk") ?? slot;
+  if ((targetVmid === undefined) === (params.get("storage") === undefined)) {
+    const complaint = targetVmid
+      ? "either set 'storage' or 'target-vmid', but not both"
+      : "both 'storage' and 'target-vmid' missing, either needs to be set";
+    throw new ParameterError({ storage: complaint, "target-vmid": complaint });
+  }
+
+  // The checks are made before the task, and again once it has its locks.
+  const plan = (): Move =>
+    targetVmid ? planMoveToVm(call, targetVmid, targetSlot) : planMoveToStorage(call);
+  plan();
+  return startTask(call, {
+    type: "qmmove",
+    id: targetVmid ? `${vmid}-${slot}>${targetVmid}-${targetSlot}` : vmid,
+    locks: targetVmid ? [{ vmid }, { vmid: targetVmid }] : [{ vmid }],
+    finish: () => plan()(),
+  });
+}

@@ -1,0 +1,111 @@
+import { VERSIONS, type Cluster, type Statistics } from "../model/cluster";
+import type { Config, Vm } from "../model/state";
+import { words } from "../schema/field";
+import { MIB, parseSize } from "../schema/size";
+import { bootDrivesOf } from "./boot";
+import { entriesOf, hasAgent, isRunning, isTemplate, maxCpusOf, memoryOf } from "./config";
+import { driveAt, drivesOf, isCdrom } from "./drive";
+import { machineTypeOf } from "./machine";
+
+type Report = Record<string, unknown>;
+
+/** No guest really runs, so every usage figure is zero. */
+const zeros = (names: string): Report => Object.fromEntries(words(names).map((name) => [name, 0]));
+
+const USAGE = zeros("cpu disk mem memhost netin netout uptime");
+const DISK_TRAFFIC = zeros("diskread diskwrite");
+const PRESSURE = zeros(
+  "pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome",
+);
+
+function bootDiskSize(config: Config): number {
+  const disk = bootDrivesOf(config)
+    .map((slot) => driveAt(config, slot))
+    .find((drive) => drive && !isCdrom(drive));
+  return parseSize(disk?.size) ?? 0;
+}
+
+const cpusOf = (config: Config): number => Number(config.vcpus ?? maxCpusOf(config));
+
+function basics(vm: Vm): Report {
+  return {
+    ...USAGE,
+    name: vm.config.name ?? `VM ${vm.vmid}`,
+    status: isRunning(vm) ? "running" : "stopped",
+    maxdisk: bootDiskSize(vm.config),
+    maxmem: memoryOf(vm.config) * MIB,
+  };
+}
+
+/** A row of a node's VM list. */
+export function summaryOf(vm: Vm): Report {
+  const { vmid, config } = vm;
+  return {
+    ...basics(vm),
+    vmid,
+    cpus: cpusOf(config),
+    tags: config.tags,
+    lock: config.lock,
+    ...(isTemplate(config) && { template: 1 }),
+    ...(entriesOf(config, "serial").length > 0 && { serial: 1 }),
+    ...(isRunning(vm) && { ...PRESSURE, pid: vmid * 10 + vm.startCount }),
+  };
+}
+
+function processStatus(cluster: Cluster, { vmid, config }: Vm): Report {
+  const disks = drivesOf(config).map(([slot]) => [slot, zeros("rd_bytes wr_bytes")] as const);
+  const taps = entriesOf(config, "net").map(
+    ([slot]) => [slot.replace("net", `tap${vmid}i`), zeros("netin netout")] as const,
+  );
+  return {
+    ...DISK_TRAFFIC,
+    "running-machine": machineTypeOf(cluster, config),
+    "running-qemu": VERSIONS[cluster.release].qemu,
+    ...(disks.length > 0 && { blockstat: Object.fromEntries(disks) }),
+    ...(taps.length > 0 && { nics: Object.fromEntries(taps) }),
+  };
+}
+
+export function currentStatus(cluster: Cluster, vm: Vm): Report {
+  return {
+    ...summaryOf(vm),
+    qmpstatus: vm.power,
+    ha: vm.ha ? { managed: 1, state: vm.ha.state } : { managed: 0 },
+    ...(hasAgent(vm.config) && { agent: 1 }),
+    ...(vm.config.vga !== undefined && { clipboard: /clipboard=(\w+)/.exec(vm.config.vga)?.[1] ?? null }),
+    ...(isRunning(vm) && processStatus(cluster, vm)),
+  };
+}
+
+function sample(vm: Vm): Report {
+  const { config, power } = vm;
+  return {
+    ...basics(vm),
+    ...DISK_TRAFFIC,
+    status: power,
+    maxcpu: cpusOf(config),
+    template: Number(isTemplate(config)),
+  };
+}
+
+export function takeStatistics(cluster: Cluster): Statistics {
+  const vms = new Map([...cluster.vms.values()].map((vm) => [vm.vmid, sample(vm)]));
+  cluster.statistics = { takenAt: cluster.settings.clock.now(), vms };
+  return cluster.statistics;
+}
+
+function sampleOf(cluster: Cluster, vm: Vm): Report | undefined {
+  const { clock, statisticsMs } = cluster.settings;
+  if (!cluster.node(vm.node).online) return undefined;
+  if (statisticsMs === 0) return sample(vm);
+  const last = cluster.statistics;
+  return (last && clock.now() - last.takenAt < statisticsMs ? last : takeStatistics(cluster)).vms.get(
+    vm.vmid,
+  );
+}
+
+/** What the cluster-wide lists say of a VM. Its name, status and sizes are as old as the statistics. */
+export function resourceOf(cluster: Cluster, vm: Vm): Report {
+  const { vmid, node } = vm;
+  return { id: `qemu/${vmid}`, type: "qemu", vmid, node, status: "unknown", ...sampleOf(cluster, vm) };
+}
