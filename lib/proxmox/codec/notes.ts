@@ -10,7 +10,8 @@ import { decodeRecord, encodeRecord, type RecordReading } from "../../plan/recor
 
 export const DESCRIPTION_LIMIT = 8192;
 
-const RECORD_LINE = /<!--\s*slotwise\b[ \t]*([^\n]*?)[ \t]*(?:-->|$)(?:\r?\n)?/gm;
+/** To the end of the line if the comment is not closed, so that a record that was cut short reads as damaged. */
+const RECORD_LINE = /<!--\s*slotwise\s*([{["][^\n]*?)[ \t]*(?:-->|(?=\r?\n)|$)(?:\r?\n)?/g;
 
 export interface Notes extends RecordReading {
   /** Everything but the record. */

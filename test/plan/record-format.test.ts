@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { decodeRecord, encodeRecord } from "../../lib/plan/record-format";
+import { GiB } from "../../lib/spec/size";
+
+/** A version 1 record with every field. It is on users' VMs, so it must open in every later release. */
+const VERSION_1 =
+  '{"v":1,"project":"0123456789abcdef","owner":"lab-pve","key":"apps/db","id":"100",' +
+  '"disks":[["boot","0123456789abcd","scsi0","","",0,{"isNew":true}],' +
+  '["data","0123456789abce","scsi1","ceph:vm-100-disk-123456","10G",1,{"held":{"mbps":"5"},"unstamped":true,"preventDestroy":true}],' +
+  '["tank","0123456789abcf","scsi2","/dev/sdb","513B",0,{"hostDisk":true}]],' +
+  '"devices":[["cdrom","cloud-init","ide2","",0],["nic","lan","net0","BC:24:11:00:00:01",0,{"held":{"queues":"2"},"off":true}]],' +
+  '"options":[[],["discard","ssd"]],"inherited":[["net1"],["scsi3","ceph:vm-100-disk-1"]],"managed":["cores"],' +
+  '"marks":{"cipassword":"(secret)"},"origin":"template debian-12","adopted":true,"preventDestroy":true,"revision":"r1",' +
+  '"creatingOn":"pve2","resume":true,"moving":["scsi3"],"replaced":{"volume":"ceph:vm-100-disk-0","sizeBytes":1024}}';
+
+test("a version 1 record opens whole, and is written back as it was", () => {
+  const { record } = decodeRecord(VERSION_1);
+  expect(record.disks[1]).toEqual({
+    kind: "disk",
+    name: "data",
+    id: "0123456789abce",
+    slot: "scsi1",
+    volume: "ceph:vm-100-disk-123456",
+    sizeBytes: 10 * GiB,
+    managed: ["discard", "ssd"],
+    held: { mbps: "5" },
+    unstamped: true,
+    preventDestroy: true,
+  });
+  expect(encodeRecord(record)).toBe(VERSION_1);
+});
+
+test.each([
+  [VERSION_1.slice(0, 80), "record-damaged", "not valid JSON"],
+  [VERSION_1.replace('"id":"100",', ""), "record-damaged", '"id" is missing'],
+  [VERSION_1.replace('"tank"', '"data"'), "record-damaged", "names a device twice"],
+  [VERSION_1.replace("abcf", "abce"), "record-damaged", "share an id"],
+  ['{"v":2,"shape":"new"}', "record-too-new", "version 2"],
+])("a bad record is no record: %#", (text, code, words) => {
+  expect(decodeRecord(text)).toEqual({
+    damage: expect.objectContaining({ code, summary: expect.stringContaining(words) }),
+  });
+});
