@@ -2,7 +2,8 @@ import { Secret } from "slotwise";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { SSH_KEY } from "../constructs/support";
-import { changesOf, startLab, TEMPLATE } from "./support/lab";
+import { textOf } from "../support/lab";
+import { startLab, TEMPLATE } from "./support/lab";
 
 const PASSWORD = "correct <horse> battery";
 const env = { GUEST_PASSWORD: PASSWORD };
@@ -19,10 +20,10 @@ describe("cloud-init", () => {
   const cloudInit = { user: "ops", sshKeys: [SSH_KEY], password: Secret.fromEnv("GUEST_PASSWORD") };
 
   test("is in guestinfo before the first start, with each address on its NIC's MAC", async () => {
-    const { apply, admin, proxy } = await startLab({ env });
+    const { lab, admin, proxy } = await startLab({ env });
     let vm;
     proxy.intercept("PowerOnVM_Task", { before: async () => (vm = await admin.vm("web")) });
-    await apply(web({ cloudInit, dns: { servers: ["192.0.2.53"] } }));
+    await lab.apply(web({ cloudInit, dns: { servers: ["192.0.2.53"] } }));
 
     expect(parse(guestinfo(vm, "metadata"), { version: "1.1" })).toMatchObject({
       "local-hostname": "web",
@@ -42,13 +43,16 @@ describe("cloud-init", () => {
   });
 
   test("no plan, record or lock holds the password or its hash", async () => {
-    const { apply, admin, plan, lock, proxy } = await startLab({ env });
-    await apply(web({ cloudInit }));
+    const { lab, admin, proxy } = await startLab({ env });
+    await lab.apply(web({ cloudInit }));
     const vm = await admin.vm("web");
-    const plans = [await plan(web({ cloudInit: { user: "other" } })), await plan(web({ nics: [] }))];
+    const plans = [
+      await lab.plan(web({ cloudInit: { user: "other" } })),
+      await lab.plan(web({ nics: [], vsphere: { extra: { "guestinfo.userdata": "mine" } } })),
+    ];
     const shown = JSON.stringify([
       plans,
-      [...(lock.read("lab-vc")?.vms ?? [])],
+      [...(lab.lock.read("lab-vc")?.vms ?? [])],
       vm.extraConfig["slotwise.record"],
     ]);
     for (const secret of [PASSWORD, "$6$", vm.extraConfig["guestinfo.userdata"].slice(-40)]) {
@@ -58,40 +62,40 @@ describe("cloud-init", () => {
   });
 
   test("a change is made in place as a new instance, and what the guest does to guestinfo is none", async () => {
-    const { apply, admin, plan, findings, proxy } = await startLab();
+    const { lab, admin, proxy } = await startLab();
     const instanceId = async () => parse(guestinfo(await admin.vm("web"), "metadata"))["instance-id"];
-    await apply(web({ cloudInit: { userData: "#!/bin/sh\necho one\n" } }));
+    await lab.apply(web({ cloudInit: { userData: "#!/bin/sh\necho one\n" } }));
     const first = await instanceId();
 
     const changed = web({
       cloudInit: { userData: "#!/bin/sh\necho two\n" },
       nics: [lan, san, { name: "new", ipv4: "dhcp" }],
     });
-    expect(await findings(changed, {}, "note")).toContain("new SSH host keys");
-    await apply(changed);
+    expect(textOf(await lab.plan(changed), "note")).toContain("new SSH host keys");
+    await lab.apply(changed);
     expect(guestinfo(await admin.vm("web"), "userdata")).toBe("#!/bin/sh\necho two\n");
     expect(await instanceId()).not.toBe(first);
     expect(proxy.named("ShutdownGuest")).toEqual([]);
 
     await admin.setExtraConfig("web", { "guestinfo.userdata": "---" });
     await admin.reconfigure("web", { name: "renamed-by-hand" });
-    expect(changesOf(await plan(changed))).toEqual([]);
+    expect(await lab.changes(changed)).toEqual([]);
   });
 
   test("goes when it is no longer stated, and does not pass to a clone", async () => {
-    const { apply, admin } = await startLab();
+    const { lab, admin } = await startLab();
     const keysOf = async (name) =>
       Object.keys((await admin.vm(name)).extraConfig).filter((key) => key.startsWith("guestinfo"));
-    await apply(web());
-    await apply({ ...web(), copy: { template: "web" } });
+    await lab.apply(web());
+    await lab.apply({ ...web(), copy: { template: "web" } });
     expect(await keysOf("copy")).toEqual([]);
-    await apply({ ...web({ nics: [{ name: "lan" }] }), copy: { template: "web" } });
+    await lab.apply({ ...web({ nics: [{ name: "lan" }] }), copy: { template: "web" } });
     expect(await keysOf("web")).toEqual([]);
   });
 
   test("a missing secret is refused at plan", async () => {
-    const { findings } = await startLab();
-    expect(await findings(web({ cloudInit }))).toContain("GUEST_PASSWORD is missing");
+    const { lab } = await startLab();
+    expect(await lab.refusal(web({ cloudInit }))).toContain("GUEST_PASSWORD is missing");
   });
 });
 
@@ -100,23 +104,25 @@ describe("Ignition", () => {
     '{ "ignition": { "version": "3.4.0" }, "storage": { "files": [{ "path": "/etc/motd" }] } }';
 
   test("is passed on exactly as given when no NIC has an address", async () => {
-    const { apply, admin } = await startLab();
-    await apply({ web: { template: TEMPLATE, vsphere: { ignition } } });
+    const { lab, admin } = await startLab();
+    await lab.apply({ web: { template: TEMPLATE, vsphere: { ignition } } });
     expect(guestinfo(await admin.vm("web"), "ignition.config.data")).toBe(ignition);
   });
 
   test("gains network files that match each NIC by its MAC", async () => {
-    const { apply, admin } = await startLab();
-    await apply(web({ vsphere: { ignition } }));
+    const { lab, admin } = await startLab();
+    await lab.apply(web({ vsphere: { ignition } }));
     const vm = await admin.vm("web");
     const [own, keyfile, unit] = JSON.parse(guestinfo(vm, "ignition.config.data")).storage.files;
-    const textOf = ({ contents }) => Buffer.from(contents.source.split(",")[1], "base64").toString();
+    const contentOf = ({ contents }) => Buffer.from(contents.source.split(",")[1], "base64").toString();
 
     expect(own).toEqual({ path: "/etc/motd" });
-    expect(textOf(keyfile)).toContain(`mac-address=${vm.nics.ethernet0.mac.toUpperCase()}`);
-    expect(textOf(keyfile)).toContain("[ipv4]\nmethod=manual\naddress1=192.0.2.10/24\ngateway=192.0.2.1\n");
-    expect(textOf(unit)).toContain(`MACAddress=${vm.nics.ethernet0.mac}`);
-    expect(textOf(unit)).toContain("Address=192.0.2.10/24\nGateway=192.0.2.1\n");
+    expect(contentOf(keyfile)).toContain(`mac-address=${vm.nics.ethernet0.mac.toUpperCase()}`);
+    expect(contentOf(keyfile)).toContain(
+      "[ipv4]\nmethod=manual\naddress1=192.0.2.10/24\ngateway=192.0.2.1\n",
+    );
+    expect(contentOf(unit)).toContain(`MACAddress=${vm.nics.ethernet0.mac}`);
+    expect(contentOf(unit)).toContain("Address=192.0.2.10/24\nGateway=192.0.2.1\n");
     expect(vm.extraConfig).not.toHaveProperty(["guestinfo.metadata"]);
   });
 });
@@ -125,8 +131,8 @@ describe("customize", () => {
   const linux = { vsphere: { customize: { os: "linux", domain: "example.com" } } };
 
   test("Linux gets its name, and an entry for each NIC in the order of their units", async () => {
-    const { apply, admin } = await startLab();
-    await apply(
+    const { lab, admin } = await startLab();
+    await lab.apply(
       web({
         ...linux,
         nics: [
@@ -158,37 +164,37 @@ describe("customize", () => {
   });
 
   test("Windows gets sysprep once; a later change is a warning, and a rebuild runs it again", async () => {
-    const { apply, admin, findings } = await startLab({ env });
+    const { lab, warningsOf, admin } = await startLab({ env });
     const customize = { os: "windows", adminPassword: Secret.fromEnv("GUEST_PASSWORD"), workgroup: "LAB" };
     const stack = web({ vsphere: { customize } });
-    await apply(stack);
+    await lab.apply(stack);
     const [spec] = (await admin.vm("web")).customizations;
     expect([
       spec.value("identity.guiUnattended.password.value"),
       spec.value("identity.identification.joinWorkgroup"),
     ]).toEqual([PASSWORD, "LAB"]);
-    expect(await findings(stack, {}, "warning")).toBe("");
+    expect(await warningsOf(stack)).toBe("");
 
     const changed = web({
       vsphere: { customize },
       nics: [{ ...lan, ipv4: "192.0.2.11/24" }, san],
       restart: "auto",
     });
-    await apply(changed);
-    expect(await findings(changed, {}, "warning")).toContain("customized only once");
+    await lab.apply(changed);
+    expect(await warningsOf(changed)).toContain("customized only once");
     expect((await admin.vm("web")).customizations).toHaveLength(1);
 
-    await apply(changed, { rebuild: ["web"] });
+    await lab.apply(changed, { rebuild: ["web"] });
     expect((await admin.vm("web")).customizations[1].value("nicSettingMap.adapter.ip.ipAddress")).toBe(
       "192.0.2.11",
     );
-    expect(await findings(changed, {}, "warning")).toBe("");
+    expect(await warningsOf(changed)).toBe("");
   });
 
   test("one whose reply was lost is called off and made again", async () => {
-    const { apply, admin, proxy } = await startLab();
+    const { lab, admin, proxy } = await startLab();
     proxy.intercept("CustomizeVM_Task", { lose: "reply" });
-    await apply(web(linux));
+    await lab.apply(web(linux));
     expect((await admin.vm("web")).customizations).toHaveLength(2);
   });
 });

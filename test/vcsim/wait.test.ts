@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { changesOf, startLab, TEMPLATE } from "./support/lab";
+import { startLab, TEMPLATE } from "./support/lab";
 
 const nics = [
   { name: "lan", ipv4: "192.0.2.10/24" },
@@ -9,7 +9,7 @@ const web = (waitFor) => ({ web: { template: TEMPLATE, nics, waitFor } });
 const STRANGER = { mac: "02:42:ac:11:00:02", addresses: ["198.51.100.99", "192.0.2.10"] };
 
 test("the wait outlasts an early ipAddress, link-local addresses, strangers and a lease that is not the declared one", async () => {
-  const { tryApply, guests, outputs } = await startLab();
+  const { lab, problemsOf, guests } = await startLab();
   const both = ([lan, san], first, second) => ({
     ipAddress: "192.0.2.10",
     nics: [STRANGER, { mac: san.toUpperCase(), addresses: second }, { mac: lan, addresses: first }],
@@ -26,22 +26,22 @@ test("the wait outlasts an early ipAddress, link-local addresses, strangers and 
   ];
   guests.script("web", { reports });
 
-  expect(await tryApply(web("addresses"))).toBe("");
+  expect(await problemsOf(web("addresses"))).toBe("");
   expect(guests.of("web").asked).toBe(8);
-  expect((await outputs(web("addresses"))).get("web")?.nics.san.address).toBe("198.51.100.7");
+  expect((await lab.vm(web("addresses"), "web")).nics.san.address).toBe("198.51.100.7");
 });
 
 test("old Tools, which fill only the plain list, are enough; and a NIC that is not awaited holds nothing up", async () => {
-  const { apply, guests } = await startLab();
+  const { lab, guests } = await startLab();
   guests.script("web", {
     reports: ([lan]) => [{ nics: [{ mac: lan, addresses: ["192.0.2.10"], isPlain: true }] }],
   });
-  await apply(web({ nics: ["lan"] }));
+  await lab.apply(web({ nics: ["lan"] }));
   expect(guests.of("web").asked).toBe(1);
 });
 
 test("a time-out names the missing NIC and what was reported, and keeps the VM for the next apply", async () => {
-  const { tryApply, apply, plan, guests, admin, proxy } = await startLab();
+  const { lab, problemsOf, admin, guests, proxy } = await startLab();
   const report =
     (address) =>
     ([lan, san]) => [
@@ -54,14 +54,14 @@ test("a time-out names the missing NIC and what was reported, and keeps the VM f
     ];
   const stack = web({ timeout: "20s" });
   guests.script("web", { reports: report("169.254.3.4") });
-  const problem = await tryApply(stack);
+  const problem = await problemsOf(stack);
   expect(problem).toMatch(/address of NIC "san" \(00:50:56:[^)]*\)\. It reported .*169\.254\.3\.4/);
   expect(problem).not.toContain('"lan"');
 
   const writes = proxy.writes.length;
-  expect(changesOf(await plan(stack))).toEqual([]);
+  expect(await lab.changes(stack)).toEqual([]);
   guests.script("web", { reports: report("198.51.100.7") });
-  await apply(stack);
+  await lab.apply(stack);
   expect([proxy.writes.length, (await admin.vm("web")).isOn]).toEqual([writes, true]);
 });
 
@@ -69,17 +69,17 @@ test.each([
   [{ hasTools: false }, "VMware Tools is not running"],
   [{ reports: () => [{ ipAddress: "192.0.2.10" }] }, "reports 192.0.2.10, but no NIC yet"],
 ])("a time-out says why there is no report (%#)", async (script, words) => {
-  const { tryApply, guests } = await startLab();
+  const { problemsOf, guests } = await startLab();
   guests.script("web", script);
-  expect(await tryApply(web({ timeout: "5s" }))).toContain(words);
+  expect(await problemsOf(web({ timeout: "5s" }))).toContain(words);
 });
 
 test("the plan straight after an apply is empty, whatever the guest says by then", async () => {
-  const { apply, plan, guests } = await startLab();
-  await apply(web(undefined));
+  const { lab, guests } = await startLab();
+  await lab.apply(web(undefined));
   for (const report of [{ ipAddress: "192.0.2.10" }, { nics: [STRANGER] }]) {
     guests.script("web", { reports: () => [report] });
-    expect(changesOf(await plan(web(undefined)))).toEqual([]);
+    expect(await lab.changes(web(undefined))).toEqual([]);
     expect(guests.of("web").asked).toBe(0);
   }
 });

@@ -33,11 +33,17 @@ function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
 }
 
 /** The name is random, so that no file left by anyone else can ever be taken for this disk. */
-async function newFile({ reader, site, machine }: Work, { name, storage }: AddStep): Promise<string> {
+async function newFile(work: Work, { name, storage }: AddStep): Promise<string> {
+  const { machine } = work;
   const fileName = `${name.replace(/[^\w-]/g, "_")}_${randomBytes(4).toString("hex")}.vmdk`;
   if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
 
   const folder = `[${storage}] ${baseName(machine.home)}`;
+  await ensureDirectory(work, folder);
+  return fileIn(folder, fileName);
+}
+
+export async function ensureDirectory({ reader, site }: Work, folder: string): Promise<void> {
   try {
     await reader.client.call({
       method: "MakeDirectory",
@@ -47,7 +53,6 @@ async function newFile({ reader, site, machine }: Work, { name, storage }: AddSt
   } catch (error) {
     if (!isFault(error, "FileAlreadyExists")) throw error;
   }
-  return fileIn(folder, fileName);
 }
 
 /** For a rebuild. The copy's name is recorded first, and the old disk stays in its slot until the copy is whole. */
