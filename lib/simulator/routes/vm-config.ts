@@ -55,6 +55,7 @@ function updateOf(call: VmCall): Update {
 
 function updateNow(call: VmCall): Promise<void> {
   const update = updateOf(call);
+  if (call.cluster.release === 9) update.check();
   return call.cluster.locks.holding(call.vmid, () => update.run());
 }
 

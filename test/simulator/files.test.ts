@@ -1,0 +1,116 @@
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { describe, expect, it, onTestFinished } from "vitest";
+import type { Simulator } from "../../lib/simulator";
+import { fetchIfLoopback } from "../../lib/simulator/http/loopback-fetch";
+import { simulate } from "./support/api";
+import { send, tokenHeader } from "./support/http";
+
+const LOCAL = "/nodes/pve2/storage/local";
+
+const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).digest("hex");
+
+function qcow2(virtualSize: number) {
+  const bytes = Buffer.alloc(512);
+  bytes.write("QFI\u00FB", "latin1");
+  bytes.writeBigUInt64BE(BigInt(virtualSize), 24);
+  return bytes;
+}
+
+async function upload(simulator: Simulator, fields: Record<string, string>, filename: string, bytes: Buffer) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  form.append("filename", new Blob([bytes]), filename);
+  const encoded = new Response(form);
+  const headers = {
+    ...tokenHeader(simulator.apiToken),
+    "Content-Type": encoded.headers.get("content-type") ?? "",
+  };
+  return send(simulator, {
+    method: "POST",
+    path: `${LOCAL}/upload`,
+    headers,
+    body: Buffer.from(await encoded.arrayBuffer()),
+  });
+}
+
+/** Serves `bytes` at /image, and nothing anywhere else. */
+async function serveImage(bytes: Buffer) {
+  const server = createServer((request, response) =>
+    response.writeHead(request.url === "/image" ? 200 : 404).end(bytes),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+describe("an upload", () => {
+  it("of a small ISO can be read back, and its task runs on the node contacted", async () => {
+    const { simulator, controls } = await simulate({ tls: true });
+    const bytes = Buffer.from("seed\r\n--data");
+    expect((await upload(simulator, { content: "iso" }, "seed.iso", bytes)).body.data).toMatch(
+      /^UPID:pve1:.*:imgcopy:/,
+    );
+    expect(controls.fileBytes("pve2", "local:iso/seed.iso")).toEqual(bytes);
+  });
+
+  it("of an image is imported at its virtual size", async () => {
+    const { simulator, task, controls } = await simulate();
+    const bytes = Buffer.concat([qcow2(3 * 1024 ** 3), Buffer.alloc(6 * 1024 ** 2)]);
+    await upload(
+      simulator,
+      { content: "import", "checksum-algorithm": "sha256", checksum: sha256(bytes) },
+      "cloud.qcow2",
+      bytes,
+    );
+    await task("POST /nodes/pve2/qemu", {
+      vmid: 100,
+      scsi0: "local-lvm:0,import-from=local:import/cloud.qcow2",
+    });
+    expect(controls.config(100).scsi0).toBe("local-lvm:vm-100-disk-0,size=3G");
+  });
+
+  it.each([
+    [{ content: "import" }, "cloud.raw", "not in raw format"],
+    [{ content: "import", "checksum-algorithm": "md5", checksum: "00" }, "cloud.qcow2", "checksum mismatch"],
+  ])("with %j as %s fails and leaves nothing", async (fields, filename, reason) => {
+    const { simulator, outcome, data } = await simulate();
+    const { body } = await upload(simulator, fields, filename, qcow2(1024));
+    expect((await outcome(body.data)).exitstatus).toContain(reason);
+    expect(await data(`GET ${LOCAL}/content`, { content: "import" })).toEqual([]);
+  });
+
+  it.each([
+    [{ content: "snippets" }, "user.yaml", 400],
+    [{ content: "import" }, "cloud.img", 400],
+    [{ checksum: "00", "checksum-algorithm": "md5", content: "iso" }, "seed.iso", 501],
+  ])("with %j as %s is refused", async (fields, filename, status) => {
+    const { simulator } = await simulate();
+    expect((await upload(simulator, fields, filename, qcow2(1024))).status).toBe(status);
+  });
+});
+
+describe("a download", () => {
+  it("from loopback is real, and is repeated only with a matching checksum", async () => {
+    const { task, call } = await simulate();
+    const bytes = qcow2(1024 ** 3);
+    const origin = await serveImage(bytes);
+    const params = { content: "import", filename: "cloud.qcow2", url: `${origin}/image` };
+    const download = (more: object) => task(`POST ${LOCAL}/download-url`, { ...params, ...more });
+    expect(await download({ url: `${origin}/missing` })).toContain("404");
+    expect(await download({})).toBe("OK");
+    expect(await download({})).toContain("refusing to override");
+    expect(await download({ checksum: sha256(bytes), "checksum-algorithm": "sha256" })).toBe("OK");
+    expect((await call("GET /nodes/pve2/query-url-metadata", { url: `${origin}/missing` })).reason).toContain(
+      "404",
+    );
+  });
+
+  it("from anywhere else is never attempted", async () => {
+    // The signal is already aborted, so a request would throw before it opened a socket.
+    const options = { method: "GET", verifyCertificates: true, signal: AbortSignal.abort() } as const;
+    expect(await fetchIfLoopback("https://images.invalid/cloud.qcow2", options)).toBeUndefined();
+  });
+});

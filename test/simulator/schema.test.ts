@@ -1,0 +1,23 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { ROUTES } from "../../lib/simulator/routes";
+import { hasShared, sharedPath } from "./support/shared";
+
+/** The reference copy of the schema leaves these out. */
+const NOT_IN_REFERENCE = /^\/(storage|access\/(users|acl)|nodes\/\{node\}\/(version|network\/))/;
+
+describe.skipIf(!hasShared)("against Proxmox's published schema", () => {
+  it("no route accepts a parameter that Proxmox does not", () => {
+    const reference = JSON.parse(readFileSync(sharedPath("api-schema.json"), "utf8"));
+    const strangers = ROUTES.filter(({ path }) => !NOT_IN_REFERENCE.test(path)).flatMap(
+      ({ method, path, params }) => {
+        const { parameters } = (reference.paths ?? reference)[path.replace("*", "")][method];
+        const known = parameters?.properties ?? parameters ?? {};
+        return Object.keys(params)
+          .filter((name) => !known[name] && !known[name.replace(/\d+$/, "[n]")])
+          .map((name) => `${method} ${path} ${name}`);
+      },
+    );
+    expect(strangers).toEqual([]);
+  });
+});
