@@ -72,8 +72,8 @@ export function proxmoxBed(site: ProxmoxSite) {
 
 export type ProxmoxBed = ReturnType<typeof proxmoxBed>;
 
-/** A simulator for this test alone. At its end, each request is held against Proxmox's own schema. */
-export async function simulatorBed(options: SimulatorOptions = {}) {
+/** A simulator of its own. `close` holds each request that it saw against Proxmox's own schema. */
+export async function startSimulatorBed(options: SimulatorOptions = {}) {
   const simulator = await startSimulator(options);
   const { controls } = simulator;
   const bed = proxmoxBed({
@@ -86,12 +86,12 @@ export async function simulatorBed(options: SimulatorOptions = {}) {
     hasGuests: true,
     csiVmid: 9999,
   });
-  onTestFinished(async () => {
+  const close = async () => {
     await bed.api.close();
     await simulator.close();
     if (apiSchemaAvailable)
       expect([...new Set(controls.requests.flatMap((request) => checkRequest(request)))]).toEqual([]);
-  });
+  };
   const writes = () =>
     controls.requests.filter(({ method, path }) => method !== "GET" && path !== "/access/ticket");
   const rootLogin = {
@@ -99,7 +99,16 @@ export async function simulatorBed(options: SimulatorOptions = {}) {
     PROXMOX_VE_USERNAME: "root@pam",
     PROXMOX_VE_PASSWORD: simulator.rootPassword,
   };
-  return { ...bed, simulator, controls, writes, rootLogin, writeCount: () => writes().length };
+  return { ...bed, simulator, controls, writes, rootLogin, close, writeCount: () => writes().length };
+}
+
+export type SimulatorBed = Awaited<ReturnType<typeof startSimulatorBed>>;
+
+/** For this test alone. */
+export async function simulatorBed(options?: SimulatorOptions) {
+  const bed = await startSimulatorBed(options);
+  onTestFinished(bed.close);
+  return bed;
 }
 
 export async function simulatorLab(options?: SimulatorOptions) {
