@@ -1,7 +1,7 @@
 // Builds dist/. `--no-types` skips the declarations; `--clean` empties dist/ first.
 // Files are replaced one by one and atomically, so a build can run while dist/ is in use.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { parseArgs } from "node:util";
@@ -50,11 +50,7 @@ async function toCommonJs({ path, text }) {
 async function buildChunks() {
   const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: Object.fromEntries(
-      Object.entries({ ...LIBRARIES, cli: "bin/slotwise.ts" }).filter(([, file]) =>
-        existsSync(join(root, file)),
-      ),
-    ),
+    entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts" },
     splitting: true,
     outdir: dist,
     chunkNames: "[name]-[hash]",
@@ -81,7 +77,6 @@ function writeWrappers() {
 
 /** The program that Terraform runs. */
 async function buildBridge() {
-  if (!existsSync(join(root, "lib/cli/bridge/main.ts"))) return [];
   const { outputFiles, metafile } = await build({
     ...common,
     entryPoints: ["lib/cli/bridge/main.ts"],

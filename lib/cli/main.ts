@@ -1,5 +1,29 @@
-import { Command } from "commander";
+import { CommanderError } from "commander";
+import { error, isSlotwiseError, messageOf } from "../spec/diagnostic";
+import { createProgram } from "./program";
+import { Report } from "./report";
 
 export async function main(argv: readonly string[]): Promise<void> {
-  await new Command("slotwise").parseAsync(argv);
+  // Read before parsing, so that a mistake in the other flags is reported as JSON too.
+  const report = new Report(argv.includes("--json"));
+  try {
+    await createProgram(report).parseAsync(argv);
+  } catch (problem) {
+    explain(problem, report);
+  }
+  process.exit(await report.finish());
+}
+
+function explain(problem: unknown, report: Report): void {
+  if (isSlotwiseError(problem)) {
+    report.fail(problem.diagnostics);
+  } else if (!(problem instanceof CommanderError)) {
+    const summary = (problem instanceof Error && problem.stack) || messageOf(problem);
+    report.fail([error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." })]);
+  } else if (problem.code === "commander.help") {
+    report.exitCode = problem.exitCode === 0 ? 0 : 1;
+  } else if (problem.exitCode !== 0) {
+    const summary = problem.message.replace(/^error: /, "");
+    report.fail([error({ code: "usage", summary, fix: "Add --help to see what the command takes." })]);
+  }
 }

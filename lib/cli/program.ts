@@ -19,7 +19,8 @@ const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
   stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
   only: () => repeatable("--only <key>", "only this VM, fleet or construct (repeatable)"),
   rebuild: () => repeatable("--rebuild <key>", "replace this VM's boot disk (repeatable)"),
-  allow: () => repeatable("--allow <what>", "consent to data-loss, restart, takeover or overcommit (repeatable)"),
+  allow: () =>
+    repeatable("--allow <what>", "consent to data-loss, restart, takeover or overcommit (repeatable)"),
   json: () => new Option("--json", "print one JSON document, also for errors"),
   yes: () => new Option("-y, --yes", "do not ask before writing"),
   frozen: () => new Option("--frozen", "fail if the lock file would change"),

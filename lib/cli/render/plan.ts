@@ -32,10 +32,7 @@ export function renderPlan(plans: readonly ClusterPlan[], options: RenderOptions
 export function remarkSections(plan: ClusterPlan): Line[][] {
   const strays = plan.strays.map((stray) => line(`? ${vmLabel(stray)}`));
   return [
-    titled(
-      "Waiting for a restart (restart them yourself, or apply with --allow restart):",
-      waitingLines(plan.vms),
-    ),
+    waitingSection(plan.vms),
     titled("Strays, left alone because the lock does not know them:", strays),
     titled("Blocked, and left as they are:", diagnosticLines(plan.vms.flatMap(blockage))),
     diagnosticLines(plan.diagnostics),
@@ -46,10 +43,14 @@ function titled(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [line(title, "bold"), ...indent(lines)] : [];
 }
 
-export function waitingLines(vms: readonly Pick<VmPlan, "key" | "waiting">[]): Line[] {
+export function waitingSection(vms: readonly Pick<VmPlan, "key" | "waiting">[]): Line[] {
   const waiting = vms.filter((vm) => vm.waiting.length > 0);
-  return groupBy(waiting, (vm) => vm.waiting.join("\n")).map((group) =>
+  const lines = groupBy(waiting, (vm) => vm.waiting.join("\n")).map((group) =>
     line(`${abridge(group.map((vm) => vm.key))}: ${group[0].waiting.join("; ")}`, "yellow"),
+  );
+  return titled(
+    "Waiting for a restart (apply with --allow restart, or stop and start them yourself):",
+    lines,
   );
 }
 

@@ -15,6 +15,9 @@ const HEADINGS: Readonly<Record<VmAction, { symbol: string; words: string; tone:
   blocked: { symbol: "!", words: "blocked", tone: "red" },
 };
 
+/** The options by which a disk carries its id. */
+const IDENTITY_OPTIONS = new Set(["serial", "wwn"]);
+
 /** `db (VM 100 on pve1)`. */
 export function vmLabel({ key, id, node }: Pick<VmPlan, "key" | "id" | "node">): string {
   const place = [id && `VM ${id}`, node && `on ${node}`].filter(Boolean).join(" ");
@@ -33,10 +36,22 @@ export function changedVmLines(vm: VmPlan): Line[] {
   ];
 }
 
-/** A new VM's blank disks and its NICs would otherwise be listed twice. */
+/** The slot table says enough about a new VM's plain disks. */
 function isShownInTable(step: Step, vm: VmPlan): boolean {
   if (vm.action !== "create") return false;
-  return (step.type === "add-disk" && !step.source) || (step.type === "add-device" && step.kind === "nic");
+  if (step.type === "update-device") return step.changes.every(({ key }) => IDENTITY_OPTIONS.has(key));
+  return step.type === "add-disk" && !step.source && optionsOf(step).length === 0;
+}
+
+function optionsOf(step: Step): string[] {
+  if (step.type !== "add-disk" && step.type !== "add-device") return [];
+  const stated = Object.entries(step.options).filter(([key]) => !IDENTITY_OPTIONS.has(key));
+  return stated.map(([key, value]) => `${key}=${value}`);
+}
+
+function describeFully(step: Step): string {
+  const options = optionsOf(step);
+  return describeStep(step) + (options.length > 0 ? ` (${options.join(", ")})` : "");
 }
 
 function stepLines(step: Step): Line[] {
@@ -47,7 +62,7 @@ function stepLines(step: Step): Line[] {
     step.hazard === "data-loss" && "data loss",
   ].filter(Boolean);
   const tone = step.hazard === "data-loss" ? "red" : marks.length > 0 ? "yellow" : undefined;
-  const headline = line(describeStep(step) + (marks.length > 0 ? `  [${marks.join(", ")}]` : ""), tone);
+  const headline = line(describeFully(step) + (marks.length > 0 ? `  [${marks.join(", ")}]` : ""), tone);
   if (step.type !== "destroy") return [headline];
   const volumes = [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),

@@ -1,0 +1,45 @@
+import { hasChanges } from "../../plan/plan";
+import { obtainConsent } from "../consent";
+import { execute } from "../execute";
+import type { Flags } from "../flags";
+import { renderPlan } from "../render/plan";
+import { renderResult } from "../render/result";
+import type { Report } from "../report";
+import { readSavedPlan, refuseIfStale, requestOf, type SavedPlan } from "../saved-plan";
+import { planClusters, readRequest, type Request, withSession } from "../session";
+
+export function apply(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  const request = readRequest("apply", entry, flags);
+  if (flags.plan === undefined) return planAndApply(request, flags, report);
+  const saved = readSavedPlan(flags.plan);
+  return planAndApply(requestOf(saved, request), flags, report, saved);
+}
+
+export function destroy(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  return planAndApply(readRequest("destroy", entry, flags), flags, report);
+}
+
+export function prune(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  return planAndApply(readRequest("prune", entry, flags), flags, report);
+}
+
+function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
+  return withSession(request, report, async (session) => {
+    const planned = await planClusters(session, request.options, report);
+    if (saved) refuseIfStale(saved, planned);
+    const plans = planned.map(({ plan }) => plan);
+    report.show((options) => renderPlan(plans, options));
+    await obtainConsent(plans, flags.yes === true);
+
+    const results = await execute(planned, report);
+    report.add({ results });
+    const vms = results.flatMap((result) => result.vms);
+    const ok = results.every((result) => result.ok);
+    if (!ok) {
+      report.fail(
+        vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key }))),
+      );
+    }
+    if (!ok || plans.some(hasChanges)) report.show((options) => `\n${renderResult(vms, ok, options)}`);
+  });
+}

@@ -1,0 +1,32 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { shortPath, writingTo } from "../files";
+import { BLANK, indent, line, print } from "../render/text";
+import type { Report } from "../report";
+import { starterFiles } from "../starter";
+
+export function init(folder: string, report: Report): void {
+  writingTo(folder, () => mkdirSync(folder, { recursive: true }));
+  const outcomes = Object.entries(starterFiles(resolve(folder))).map(([name, text]) => {
+    const path = join(folder, name);
+    if (existsSync(path)) return line(`kept     ${path}, which was already there`, "dim");
+    writingTo(path, () => writeFileSync(path, text, { flag: "wx" }));
+    return line(`created  ${path}`, "green");
+  });
+
+  const here = shortPath(resolve(folder));
+  const next = [
+    ...(here === "." ? [] : [`cd ${here}`]),
+    "npm install",
+    "npx slotwise apply main.ts --simulate",
+  ].map((command) => line(command));
+  const lines = [
+    ...outcomes,
+    BLANK,
+    line("Try it without a cluster:"),
+    ...indent(next),
+    BLANK,
+    line("For a real one, set PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, and leave out --simulate."),
+  ];
+  report.show((options) => print(lines, options));
+}

@@ -1,0 +1,22 @@
+import { hasChanges } from "../../plan/plan";
+import type { Flags } from "../flags";
+import { renderPlan } from "../render/plan";
+import { line } from "../render/text";
+import type { Report } from "../report";
+import { failIfBlocked, planClusters, readRequest, withSession } from "../session";
+
+export function plan(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  const request = readRequest("apply", entry, flags);
+  return withSession(request, report, async (session) => {
+    const planned = await planClusters(session, request.options, report);
+    const plans = planned.map((cluster) => cluster.plan);
+    report.show((options) => renderPlan(plans, options));
+    if (flags.out !== undefined) {
+      (await import("../saved-plan")).savePlan(flags.out, request, planned);
+      const command = `slotwise apply --plan ${flags.out}${request.simulate ? " --simulate" : ""}`;
+      report.tell(line(`Saved. To apply exactly this: ${command}`));
+    }
+    if (flags.detailedExitcode && plans.some(hasChanges)) report.exitCode = 2;
+    failIfBlocked(plans, report);
+  });
+}

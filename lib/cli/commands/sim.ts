@@ -1,0 +1,38 @@
+import { once } from "node:events";
+import { startSimulator } from "../../simulator";
+import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
+import type { SimFlags } from "../flags";
+import { line } from "../render/text";
+import type { Report } from "../report";
+
+export async function sim({ port, state, load, latency, tls }: SimFlags, report: Report): Promise<void> {
+  const starting = startSimulator({
+    port,
+    stateFile: state,
+    loadDir: load,
+    latencyMs: latency,
+    tls,
+    logRequests: false,
+  });
+  const simulator = await starting.catch((cause: unknown) => {
+    if (isSlotwiseError(cause)) throw cause;
+    const summary = `The simulator cannot start: ${messageOf(cause)}`;
+    throw new SlotwiseError({ code: "simulator-failed", summary }, { cause });
+  });
+  report.warn(simulator.warnings);
+  const stopped = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
+
+  const { endpoint, apiToken, certificate } = simulator;
+  const exports = [
+    `PROXMOX_VE_ENDPOINT=${endpoint}`,
+    // A shell would expand its "!".
+    `PROXMOX_VE_API_TOKEN='${apiToken}'`,
+    ...(certificate ? [`PROXMOX_VE_FINGERPRINT=${certificate.fingerprint}`] : []),
+  ];
+  report.show(() => exports.map((each) => `export ${each}\n`).join(""));
+  report.tell(
+    line("The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.", "dim"),
+  );
+  await stopped;
+  await simulator.close();
+}

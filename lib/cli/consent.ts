@@ -1,0 +1,38 @@
+import { type ClusterPlan, hasChanges, hasHazard } from "../plan/plan";
+import { SlotwiseError } from "../spec/diagnostic";
+
+/** `destroy` is its own consent. */
+export function lacksConsentToErase(plan: ClusterPlan): boolean {
+  const { mode, allow } = plan.options;
+  return hasHazard(plan, "data-loss") && mode !== "destroy" && !allow.includes("data-loss");
+}
+
+/** Returns only if these plans may be applied: by the flags given, or by an answer at the terminal. */
+export async function obtainConsent(plans: readonly ClusterPlan[], hasYes: boolean): Promise<void> {
+  const isComplete = !plans.some(lacksConsentToErase);
+  if (!plans.some(hasChanges) || (hasYes && isComplete)) return;
+
+  // `--yes` promises that nobody is asked, so it cannot fall back on the prompt.
+  if (hasYes || !process.stdin.isTTY || !process.stderr.isTTY) {
+    const missing = [...(hasYes ? [] : ["--yes"]), ...(isComplete ? [] : ["--allow data-loss"])];
+    const reason = isComplete
+      ? "There is no terminal to ask at."
+      : "This plan erases data, which needs consent by name.";
+    throw new SlotwiseError({
+      code: "consent-missing",
+      summary: `${reason} Nothing was changed.`,
+      fix: `To go ahead, add ${missing.join(" ")}.`,
+    });
+  }
+  if (!(await ask(plans.some((plan) => hasHazard(plan, "data-loss"))))) {
+    throw new SlotwiseError({ code: "cancelled", summary: "Cancelled. Nothing was changed." });
+  }
+}
+
+async function ask(erases: boolean): Promise<boolean> {
+  const { confirm, text } = await import("@clack/prompts");
+  const output = process.stderr;
+  if (!erases) return (await confirm({ message: "Apply this plan?", initialValue: false, output })) === true;
+  const answer = await text({ message: 'This erases data for good. Type "yes" to go ahead.', output });
+  return typeof answer === "string" && answer.trim().toLowerCase() === "yes";
+}

@@ -1,0 +1,47 @@
+import { writeSync } from "node:fs";
+import type { ApplyEvent, ApplyResult } from "../apply/events";
+import { isChanged } from "../plan/plan";
+import { interruptible } from "./interrupt";
+import { plainProgress } from "./progress/plain";
+import type { Progress } from "./progress/progress";
+import { line } from "./render/text";
+import type { Report } from "./report";
+import type { PlannedCluster } from "./session";
+
+export interface ClusterResult extends ApplyResult {
+  readonly path: string;
+}
+
+const SHOW_CURSOR = "\u001b[?25h";
+
+/** One cluster after another, since two of them may share a Proxmox cluster and its vmids. */
+export async function execute(planned: readonly PlannedCluster[], report: Report): Promise<ClusterResult[]> {
+  const changes = planned.flatMap(({ plan }) => plan.vms).filter(isChanged).length;
+  const isLive = changes > 0 && process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
+  const progress: Progress = isLive
+    ? (await import("./progress/live")).liveProgress(changes)
+    : plainProgress((text) => report.tell(line(text)));
+
+  const applyAll = async (signal: AbortSignal): Promise<ClusterResult[]> => {
+    signal.addEventListener("abort", () =>
+      progress.announce("Stopping: waiting for the steps in progress. Press Ctrl-C again to leave at once."),
+    );
+    const results: ClusterResult[] = [];
+    for (const { run, plan } of planned) {
+      const prefix = planned.length > 1 ? `${plan.path}/` : "";
+      const onEvent = (event: ApplyEvent): void => progress.onEvent({ ...event, key: prefix + event.key });
+      results.push({ path: plan.path, ...(await run.apply(plan, { signal, onEvent })) });
+    }
+    return results;
+  };
+  const sayGoodbye = (): void => {
+    const message = "Left at once. Tasks may still be running on the cluster; the next apply picks them up.";
+    // Past the stream, which the live view holds.
+    writeSync(process.stderr.fd, `${isLive ? SHOW_CURSOR : ""}\n${message}\n`);
+  };
+  try {
+    return await interruptible(applyAll, sayGoodbye);
+  } finally {
+    await progress.close();
+  }
+}

@@ -1,0 +1,59 @@
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, relative, resolve } from "node:path";
+import type { z } from "zod";
+import { type Finding, messageOf, SlotwiseError } from "../spec/diagnostic";
+
+/** The nearest file of this name, in `folder` or above it. */
+export function findUp(folder: string, name: string): string | undefined {
+  const path = join(resolve(folder), name);
+  if (existsSync(path)) return path;
+  const parent = dirname(resolve(folder));
+  return parent === resolve(folder) ? undefined : findUp(parent, name);
+}
+
+/** As the user would type it. */
+export function shortPath(path: string): string {
+  const fromHere = relative(process.cwd(), path);
+  return fromHere.startsWith("..") ? path : fromHere || ".";
+}
+
+export function readJsonFile<Value>(
+  path: string,
+  schema: z.ZodType<Value>,
+  advice: Pick<Finding, "code" | "fix">,
+): Value {
+  const refuse = (summary: string): SlotwiseError =>
+    new SlotwiseError({ ...advice, path: shortPath(path), summary });
+  let data: unknown;
+  try {
+    data = JSON.parse(readFileSync(path, "utf8").replace(/^\uFEFF/, ""));
+  } catch (cause) {
+    // A parser's message quotes the file, which may be the wrong one and hold a secret.
+    throw refuse(
+      cause instanceof SyntaxError ? "It is not valid JSON." : `It cannot be read: ${messageOf(cause)}.`,
+    );
+  }
+  const result = schema.safeParse(data);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw refuse(`It is not as expected at "${issue?.path.join(".")}": ${issue?.message}.`);
+}
+
+/** Runs file operations, and turns their failure into a message about `path`. */
+export function writingTo<Value>(path: string, write: () => Value): Value {
+  try {
+    return write();
+  } catch (cause) {
+    const summary = `It cannot be written: ${messageOf(cause)}.`;
+    const fix = "Check the path and its permissions.";
+    throw new SlotwiseError({ code: "write-failed", path: shortPath(path), summary, fix }, { cause });
+  }
+}
+
+/** A private folder that lasts as long as this process. */
+export function scratchFolder(): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "slotwise-")));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

@@ -1,0 +1,23 @@
+/** What commander parsed. Each command takes only some of these; program.ts says which. */
+export interface Flags {
+  readonly stack?: readonly string[];
+  readonly only?: readonly string[];
+  readonly rebuild?: readonly string[];
+  readonly allow?: readonly string[];
+  readonly json?: boolean;
+  readonly yes?: boolean;
+  readonly frozen?: boolean;
+  readonly simulate?: boolean;
+  readonly out?: string;
+  readonly plan?: string;
+  readonly detailedExitcode?: boolean;
+  readonly format?: "json" | "ansible";
+}
+
+export interface SimFlags {
+  readonly port?: number;
+  readonly state?: string;
+  readonly load?: string;
+  readonly latency?: number;
+  readonly tls?: boolean;
+}

@@ -1,0 +1,73 @@
+import type { Diagnostic } from "../spec/diagnostic";
+import { diagnosticLines } from "./render/diagnostics";
+import { type Line, print, type RenderOptions } from "./render/text";
+
+/** Of the `--json` document. It goes up when a field is removed or changes its meaning. */
+const JSON_VERSION = 1;
+
+/** Everything that a command says. Results go to stdout, as text or as one JSON document; the rest to stderr. */
+export class Report {
+  exitCode: 0 | 1 | 2 = 0;
+  private document: Record<string, unknown> = {};
+  private readonly diagnostics: Diagnostic[] = [];
+
+  constructor(private isJson: boolean) {
+    // A reader that leaves early, such as `head`, must not cut an apply short.
+    for (const stream of [process.stdout, process.stderr]) {
+      stream.on("error", (problem: NodeJS.ErrnoException) => {
+        if (problem.code !== "EPIPE") throw problem;
+      });
+    }
+  }
+
+  /** A result for people. Beside JSON it is left out, unless someone watches and may be asked about it. */
+  show(render: (options: RenderOptions) => string): void {
+    const stream = this.isJson ? process.stderr : process.stdout;
+    if (!this.isJson || stream.isTTY) stream.write(render(optionsFor(stream)));
+  }
+
+  /** A result for scripts. */
+  add(fields: Readonly<Record<string, unknown>>): void {
+    Object.assign(this.document, fields);
+  }
+
+  /** For a command whose result is always JSON. */
+  useJson(): void {
+    this.isJson = true;
+  }
+
+  /** Progress and advice. */
+  tell(...lines: readonly Line[]): void {
+    process.stderr.write(print(lines, optionsFor(process.stderr)));
+  }
+
+  warn(diagnostics: readonly Diagnostic[]): void {
+    for (const diagnostic of diagnostics) this.diagnostics.push(diagnostic);
+    process.stderr.write(print(diagnosticLines(diagnostics), optionsFor(process.stderr)));
+  }
+
+  fail(diagnostics: readonly Diagnostic[]): void {
+    this.exitCode = 1;
+    this.warn(diagnostics);
+  }
+
+  /** Resolves to the exit code, once a pipe has taken all the output. */
+  async finish(): Promise<number> {
+    if (this.isJson) {
+      const { exitCode, diagnostics, document } = this;
+      process.stdout.write(toJson({ version: JSON_VERSION, ok: exitCode !== 1, ...document, diagnostics }));
+    }
+    await Promise.all([process.stdout, process.stderr].map(flush));
+    return this.exitCode;
+  }
+}
+
+export const toJson = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
+
+/** `hasColors` honours NO_COLOR and TERM. */
+const optionsFor = (stream: NodeJS.WriteStream): RenderOptions => ({
+  color: stream.isTTY && stream.hasColors(),
+});
+
+const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
+  new Promise((resolve) => stream.write("", resolve));

@@ -1,0 +1,112 @@
+import { dirname, relative, resolve } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { planDrift } from "../plan/compare";
+import type { ClusterPlan } from "../plan/plan";
+import { SlotwiseError } from "../spec/diagnostic";
+import { ALLOWANCES } from "./choices";
+import { readJsonFile, writingTo } from "./files";
+import { toJson } from "./report";
+import type { PlannedCluster, Request } from "./session";
+
+/*
+ * A saved plan holds what was asked and what was planned, but no spec: user-data may be secret.
+ * `apply` runs the stack again and executes only the fresh plan, so the file can approve but never command.
+ */
+
+const FORMAT = "slotwise-plan";
+const VERSION = 1;
+
+const PLAN_OUTLINE = z.looseObject({
+  path: z.string(),
+  owner: z.string(),
+  options: z.looseObject({}),
+  vms: z.array(z.looseObject({ key: z.string(), steps: z.array(z.looseObject({ type: z.string() })) })),
+});
+
+const SAVED_PLAN = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal(VERSION),
+  /** Relative to the saved plan. Unset: the app of cdktf.json. */
+  entry: z.string().optional(),
+  stacks: z.array(z.string()),
+  simulate: z.boolean(),
+  options: z.object({
+    allow: z.array(z.enum(ALLOWANCES)),
+    only: z.array(z.string()),
+    rebuild: z.array(z.string()),
+  }),
+  clusters: z.array(
+    z.object({
+      endpoint: z.string().optional(),
+      // It is only ever compared, so its outline is all that needs checking.
+      plan: z.custom<ClusterPlan>((value) => PLAN_OUTLINE.safeParse(value).success),
+    }),
+  ),
+});
+
+export type SavedPlan = z.infer<typeof SAVED_PLAN> & { readonly path: string };
+
+const PLAN_AGAIN = "Make a new one with `slotwise plan --out`.";
+
+export function savePlan(path: string, request: Request, planned: readonly PlannedCluster[]): void {
+  const { entry, stacks, simulate, options } = request;
+  const document = {
+    format: FORMAT,
+    version: VERSION,
+    entry: entry && relative(dirname(path), entry),
+    stacks,
+    simulate,
+    options,
+    // The simulator has a new port in each run.
+    clusters: planned.map(({ endpoint, plan }) => ({ endpoint: simulate ? undefined : endpoint, plan })),
+  };
+  writingTo(path, () => writeFileAtomic.sync(path, toJson(document)));
+}
+
+export function readSavedPlan(path: string): SavedPlan {
+  const fix = `It must be a plan that this version of slotwise saved. ${PLAN_AGAIN}`;
+  return { ...readJsonFile(path, SAVED_PLAN, { code: "plan-invalid", fix }), path };
+}
+
+/** The saved request, with what the command line adds to it. */
+export function requestOf(saved: SavedPlan, given: Request): Request {
+  if (saved.simulate !== given.simulate) {
+    throw new SlotwiseError({
+      code: "plan-invalid",
+      path: saved.path,
+      summary: `This plan was made against ${saved.simulate ? "the simulator" : "a real cluster"}.`,
+      fix: `Apply it ${saved.simulate ? "with" : "without"} --simulate.`,
+    });
+  }
+  const allow = [...new Set([...saved.options.allow, ...given.options.allow])];
+  return {
+    ...given,
+    entry: given.entry ?? (saved.entry && resolve(dirname(saved.path), saved.entry)),
+    stacks: saved.stacks,
+    options: { ...saved.options, mode: "apply", allow },
+  };
+}
+
+export function refuseIfStale(saved: SavedPlan, planned: readonly PlannedCluster[]): void {
+  const gone = saved.clusters.filter((before) => !planned.some(({ plan }) => plan.path === before.plan.path));
+  const differences = [
+    ...gone.map(({ plan }) => `The cluster ${plan.path} is no longer declared.`),
+    ...planned.flatMap((cluster) => differencesOf(cluster, saved)),
+  ];
+  if (differences.length === 0) return;
+  throw new SlotwiseError({
+    code: "plan-stale",
+    path: saved.path,
+    summary: ["The saved plan no longer stands, so nothing was changed.", ...differences].join("\n"),
+    fix: PLAN_AGAIN,
+  });
+}
+
+function differencesOf({ endpoint, plan }: PlannedCluster, saved: SavedPlan): string[] {
+  const before = saved.clusters.find((each) => each.plan.path === plan.path);
+  if (!before) return [`The cluster ${plan.path} is not in it.`];
+  if (!saved.simulate && before.endpoint !== endpoint)
+    return [`It was made against ${before.endpoint}, not ${endpoint}.`];
+  return planDrift(before.plan, plan);
+}

@@ -1,0 +1,29 @@
+import type { Driver } from "../apply/driver";
+import { connect } from "../connect";
+import type { ClusterSpec } from "../spec/cluster";
+import { SlotwiseError } from "../spec/diagnostic";
+import type { Environment } from "../spec/secret";
+
+const TOKEN_VARIABLE = "SLOTWISE_SIMULATOR_TOKEN";
+
+/** Polls and back-offs run this much faster than against a real cluster. */
+const PACE = 0.02;
+
+/** The cluster as the simulator can stand in for it: on the direct route, with none of its real connection. */
+export function simulatedSpec(spec: ClusterSpec, endpoint: string): ClusterSpec {
+  if (spec.platform !== "proxmox") {
+    throw new SlotwiseError({
+      code: "cannot-simulate",
+      path: spec.path,
+      summary: "The simulator stands in for Proxmox VE only, and this is a vSphere cluster.",
+      fix: "Run it against a real vCenter, or against govmomi's vcsim.",
+    });
+  }
+  const credentials = { apiToken: { from: "env", name: TOKEN_VARIABLE } } as const;
+  // Stating `tls` keeps the environment's certificate settings out. The endpoint is plain HTTP on loopback.
+  return { ...spec, route: "bridge", connection: { endpoint, credentials, tls: { insecure: true } } };
+}
+
+export function connectSimulated(spec: ClusterSpec, apiToken: string, env: Environment): Promise<Driver> {
+  return connect(spec, { env: { ...env, [TOKEN_VARIABLE]: apiToken }, pace: PACE, offline: true });
+}

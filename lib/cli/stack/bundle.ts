@@ -1,0 +1,93 @@
+import { readFileSync } from "node:fs";
+import { dirname, extname } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build, type BuildFailure, type Loader, type Message, type Plugin, stop } from "esbuild";
+import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
+import { packagesPlugin } from "./packages";
+
+/** The user's own files as one ES module. Packages stay where they are installed. */
+export interface Bundle {
+  readonly code: string;
+  /** Its sources are relative to the working directory. */
+  readonly sourceMap: string;
+}
+
+/** Stands in for `import.meta` in each file, so that a file still sees its own place once it is bundled. */
+const FILE_META = "__slotwiseFile";
+
+export async function bundleEntry(entry: string): Promise<Bundle> {
+  const requireHere = `const require = __createRequire(${JSON.stringify(entry)});`;
+  try {
+    const { outputFiles } = await build({
+      entryPoints: [entry],
+      absWorkingDir: process.cwd(),
+      outfile: "stack.mjs",
+      bundle: true,
+      write: false,
+      platform: "node",
+      format: "esm",
+      target: `node${process.versions.node}`,
+      mainFields: ["main"],
+      conditions: [],
+      sourcemap: "external",
+      sourcesContent: false,
+      keepNames: true,
+      logLevel: "silent",
+      banner: { js: `import { createRequire as __createRequire } from "node:module"; ${requireHere}` },
+      define: {
+        "import.meta": FILE_META,
+        __dirname: `${FILE_META}.dirname`,
+        __filename: `${FILE_META}.filename`,
+      },
+      plugins: [packagesPlugin(entry), fileMetaPlugin(entry)],
+    });
+    const textOf = (suffix: string): string =>
+      outputFiles.find(({ path }) => path.endsWith(suffix))?.text ?? "";
+    return { code: textOf(".mjs"), sourceMap: textOf(".map") };
+  } catch (problem) {
+    throw isBuildFailure(problem) ? new SlotwiseError(problem.errors.map(toDiagnostic)) : problem;
+  } finally {
+    await stop();
+  }
+}
+
+function fileMetaPlugin(entry: string): Plugin {
+  return {
+    name: "file-meta",
+    setup(bundler): void {
+      bundler.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
+        const source = readFileSync(path, "utf8");
+        if (!/import\.meta|__dirname|__filename|require\.main/.test(source)) return undefined;
+        const main = path === entry;
+        const meta = { url: pathToFileURL(path).href, dirname: dirname(path), filename: path, main };
+        // On the first line, in place of any shebang, so that line numbers stay as they are.
+        const body = source
+          .replace(/^\uFEFF?(?:#!.*)?/, "")
+          .replace(/require\.main ===? module/g, String(main));
+        return { contents: `const ${FILE_META} = ${JSON.stringify(meta)};${body}`, loader: loaderOf(path) };
+      });
+    },
+  };
+}
+
+function loaderOf(path: string): Loader {
+  const isTypeScript = extname(path).includes("t");
+  if (path.endsWith("x")) return isTypeScript ? "tsx" : "jsx";
+  return isTypeScript ? "ts" : "js";
+}
+
+function isBuildFailure(problem: unknown): problem is BuildFailure {
+  return problem instanceof Error && "errors" in problem && Array.isArray(problem.errors);
+}
+
+function toDiagnostic({ text, location }: Message): Diagnostic {
+  const isImport = text.startsWith("Could not resolve");
+  return error({
+    code: "stack-syntax",
+    path: location ? `${location.file}:${location.line}` : undefined,
+    summary: `${text}.`,
+    fix: isImport
+      ? "Check the path, or install the package with npm install."
+      : "Correct the file, then run the command again.",
+  });
+}

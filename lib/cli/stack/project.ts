@@ -1,0 +1,42 @@
+import { dirname, resolve } from "node:path";
+import { z } from "zod";
+import { SlotwiseError } from "../../spec/diagnostic";
+import { findUp, readJsonFile } from "../files";
+import { findEntry } from "./entry";
+
+/** Where the stack comes from. */
+export type Project = {
+  readonly folder: string;
+  /** The `context` of cdktf.json. */
+  readonly context?: Readonly<Record<string, unknown>>;
+} & ({ readonly entry: string } | { readonly command: string });
+
+const CONFIG = z.object({
+  app: z.string().optional(),
+  context: z.record(z.string(), z.unknown()).optional(),
+});
+
+/** An `app` that we can run in this process, which is quicker. */
+const OWN_SYNTH = /^(?:npx (?:--no(?:-install)? )?)?slotwise synth ([\w./-]+)$/;
+
+export function findProject(entry: string | undefined): Project {
+  const entryPath = entry === undefined ? undefined : findEntry(entry);
+  const configPath = findUp(entryPath ? dirname(entryPath) : process.cwd(), "cdktf.json");
+  const advice = { code: "config-invalid", fix: "Correct the file, then run the command again." };
+  const { app, context } = configPath ? readJsonFile(configPath, CONFIG, advice) : {};
+  if (entryPath) return { folder: dirname(entryPath), context, entry: entryPath };
+
+  if (!configPath || !app?.trim()) {
+    throw new SlotwiseError({
+      code: "entry-missing",
+      summary: 'No entry file was given, and no cdktf.json with an "app" is in this folder or above it.',
+      fix: "Name the stack's file, as in `slotwise plan main.ts`, or start a project with `slotwise init`.",
+    });
+  }
+  const folder = dirname(configPath);
+  const ownEntry = OWN_SYNTH.exec(app.trim())?.[1];
+  const isInProcess = ownEntry !== undefined && folder === process.cwd();
+  return isInProcess
+    ? { folder, context, entry: findEntry(resolve(folder, ownEntry)) }
+    : { folder, context, command: app };
+}

@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { z } from "zod";
+import { devDependencies, version } from "../../package.json";
+import { findUp, readJsonFile } from "./files";
+import { toJson } from "./report";
+
+const STACK = `import { App, TerraformStack } from "cdktf";
+import { ProxmoxCluster, Vm } from "slotwise";
+
+const app = new App();
+
+// The simulator has this node, storage, bridge and template. For a real cluster, name your own.
+const pve = new ProxmoxCluster(new TerraformStack(app, "lab"), "pve", {
+  defaults: { node: "pve1", storage: "local-lvm", network: "vmbr0" },
+});
+
+new Vm(pve, "web", {
+  template: "debian-12",
+  cores: 2,
+  memory: "2G",
+  disks: [
+    { name: "logs", size: "10G" },
+    { name: "data", size: "20G" },
+  ],
+  nics: [{ name: "lan", ipv4: "dhcp" }],
+});
+
+app.synth();
+`;
+
+/** The files of a new project in `folder`, by name. */
+export function starterFiles(folder: string): Record<string, string> {
+  const versionsOf = (...names: (keyof typeof devDependencies)[]): object =>
+    Object.fromEntries(names.map((name) => [name, devDependencies[name]]));
+  return {
+    "main.ts": STACK,
+    "cdktf.json": toJson({
+      language: "typescript",
+      app: "npx --no-install slotwise synth main.ts",
+      projectId: randomUUID(),
+      sendCrashReports: "false",
+      terraformProviders: [],
+      terraformModules: [],
+    }),
+    "package.json": toJson({
+      private: true,
+      dependencies: {
+        ...versionsOf("@cdktf/provider-null", "cdktf", "constructs"),
+        slotwise: ownSource(folder),
+      },
+      devDependencies: versionsOf("@types/node"),
+    }),
+    "tsconfig.json": toJson({
+      compilerOptions: {
+        target: "es2022",
+        module: "node16",
+        types: ["node"],
+        strict: true,
+        skipLibCheck: true,
+        noEmit: true,
+      },
+    }),
+    ".gitignore": "node_modules/\ncdktf.out/\n.slotwise/\n*.tfstate\n*.tfstate.backup\n",
+  };
+}
+
+const PACKAGES = z.record(z.string(), z.string()).optional();
+const MANIFEST = z.object({ dependencies: PACKAGES, devDependencies: PACKAGES });
+
+/** Where this copy of slotwise came from, so that the project installs the same: a git URL, a tarball or a checkout. */
+function ownSource(folder: string): string {
+  const installation = dirname(findUp(__dirname, "package.json") ?? __dirname);
+  const asFile = (path: string): string => `file:${relative(folder, path)}`;
+  const [, host] = /^(.*?)[\\/]node_modules[\\/]/.exec(installation) ?? [];
+  if (host === undefined) return asFile(installation);
+
+  const hostManifest = join(host, "package.json");
+  const advice = { code: "config-invalid", fix: "Correct the file, then run the command again." };
+  const manifest = existsSync(hostManifest) ? readJsonFile(hostManifest, MANIFEST, advice) : {};
+  const source = manifest.dependencies?.slotwise ?? manifest.devDependencies?.slotwise ?? `^${version}`;
+  return source.startsWith("file:") ? asFile(resolve(host, source.slice("file:".length))) : source;
+}
