@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import type { GuestInterface } from "../../lib/simulator";
 import { clientOf, qemu, simulate } from "./support/api";
 import { ManualClock } from "./support/manual-clock";
 
@@ -161,7 +162,7 @@ describe("the guest agent", () => {
     );
     const { result } = await data(`GET ${qemu(100)}/agent/network-get-interfaces`);
     expect(
-      result.map((nic: any) => [nic["hardware-address"], nic["ip-addresses"]?.[0]["ip-address"]]),
+      result.map((nic: GuestInterface) => [nic["hardware-address"], nic["ip-addresses"]?.[0]["ip-address"]]),
     ).toEqual([
       ["00:00:00:00:00:00", "127.0.0.1"],
       ["bc:24:11:00:00:0a", "198.51.100.102"],

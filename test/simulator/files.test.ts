@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { describe, expect, it, onTestFinished } from "vitest";
 import type { Simulator } from "../../lib/simulator";
-import { fetchIfLoopback } from "../../lib/simulator/http/loopback-fetch";
+import { isLoopback } from "../../lib/simulator/http/loopback-fetch";
 import { simulate } from "./support/api";
 import { send, tokenHeader } from "./support/http";
 
@@ -36,11 +36,12 @@ async function upload(simulator: Simulator, fields: Record<string, string>, file
   });
 }
 
-/** Serves `bytes` at /image, and nothing anywhere else. */
+/** Serves `bytes` at /image. /elsewhere redirects to a URL that names no host at all. */
 async function serveImage(bytes: Buffer) {
-  const server = createServer((request, response) =>
-    response.writeHead(request.url === "/image" ? 200 : 404).end(bytes),
-  );
+  const server = createServer(({ url }, response) => {
+    if (url === "/elsewhere") response.writeHead(302, { Location: "data:," }).end();
+    else response.writeHead(url === "/image" ? 200 : 404).end(bytes);
+  });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -108,9 +109,25 @@ describe("a download", () => {
     );
   });
 
-  it("from anywhere else is never attempted", async () => {
-    // The signal is already aborted, so a request would throw before it opened a socket.
-    const options = { method: "GET", verifyCertificates: true, signal: AbortSignal.abort() } as const;
-    expect(await fetchIfLoopback("https://images.invalid/cloud.qcow2", options)).toBeUndefined();
+  it("that leads off loopback is pretended to succeed", async () => {
+    const { task, controls } = await simulate();
+    const url = `${await serveImage(qcow2(1024))}/elsewhere`;
+    expect(
+      await task(`POST ${LOCAL}/download-url`, { content: "import", filename: "cloud.qcow2", url }),
+    ).toBe("OK");
+    expect(controls.volumes()).toContainEqual(
+      expect.objectContaining({ volid: "local:import/cloud.qcow2", size: 64 * 1024 ** 2 }),
+    );
+  });
+
+  it.each([
+    ["http://127.0.0.1:8006/", true],
+    ["https://localhost/", true],
+    ["http://[::1]/", true],
+    ["http://192.0.2.1/", false],
+    ["https://127.0.0.1.invalid/", false],
+    ["https://localhost@images.invalid/", false],
+  ])("takes %s for loopback: %s", (url, expected) => {
+    expect(isLoopback(new URL(url))).toBe(expected);
   });
 });

@@ -14,6 +14,8 @@ describe.skipIf(!hasShared)("recordings of the real Proxmox VE API", () => {
   });
 
   it.each(names.filter((name) => !NOT_REPLAYED.includes(name)))("%s replays whole", async (name) => {
-    await replay(JSON.parse(readFileSync(sharedPath(`recordings/${name}`), "utf8")));
+    const recording = JSON.parse(readFileSync(sharedPath(`recordings/${name}`), "utf8"));
+    const { simulated, recorded } = await replay(recording);
+    expect(simulated).toEqual(recorded);
   });
 });

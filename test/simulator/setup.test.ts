@@ -120,11 +120,8 @@ describe("a folder of configs", () => {
       const path = qemu(Number.parseInt(name));
       const { digest: _digest, ...config } = await data(`GET ${path}/config`);
       const written = readFileSync(join(loadDir, name), "utf8").replace(/^(description: .*)%0A$/m, "$1");
-      expect(
-        Object.entries(config).map((entry) => entry.join(": ")),
-        name,
-      ).toEqual(written.trim().split("\n"));
-      expect(await task(`POST ${path}/status/start`), name).toMatch(
+      expect(Object.entries(config).map((entry) => entry.join(": "))).toEqual(written.trim().split("\n"));
+      expect(await task(`POST ${path}/status/start`)).toMatch(
         config.template ? /template/ : /^(OK|WARNINGS)/,
       );
     }

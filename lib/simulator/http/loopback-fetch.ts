@@ -6,7 +6,7 @@ import { fail } from "../errors";
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 30_000;
 
-function isLoopback({ hostname, protocol }: URL): boolean {
+export function isLoopback({ hostname, protocol }: URL): boolean {
   const address = hostname.replace(/^\[|\]$/g, "");
   const isLocal =
     hostname === "localhost" || (ipaddr.isValid(address) && ipaddr.parse(address).range() === "loopback");

@@ -3,6 +3,9 @@ import { request as httpsRequest } from "node:https";
 import { text } from "node:stream/consumers";
 import type { Simulator } from "../../../lib/simulator";
 
+// oxlint-disable-next-line typescript/no-explicit-any -- The tests assert an answer's shape themselves.
+export type Json = any;
+
 export interface RawRequest {
   method: string;
   path: string;
@@ -18,7 +21,7 @@ export function send(simulator: Simulator, { method, path, headers, body }: RawR
     ca: simulator.certificate?.pem,
     headers: { ...headers, "Content-Length": Buffer.byteLength(body ?? "") },
   };
-  return new Promise<{ status: number; reason: string; body: any }>((resolve, reject) => {
+  return new Promise<{ status: number; reason: string; body: Json }>((resolve, reject) => {
     request(`${simulator.endpoint}/api2/json${path}`, options, (response) => {
       const isJson = response.headers["content-type"]?.startsWith("application/json");
       text(response).then(

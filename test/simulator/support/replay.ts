@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { expect } from "vitest";
 import { startSimulator, type Guest, type Simulator } from "../../../lib/simulator";
-import { encode, send, taskPath, tokenHeader } from "./http";
+import { encode, send, taskPath, tokenHeader, type Json } from "./http";
 import { ManualClock } from "./manual-clock";
 import { Masker } from "./volatile";
 
@@ -11,7 +10,7 @@ interface Step {
   params: object;
   status: number;
   reason: string;
-  body: any;
+  body: Json;
   task?: { exitstatus: string };
   background?: boolean;
   waitFor?: string;
@@ -19,6 +18,12 @@ interface Step {
   encoding?: string;
   note?: string;
   uses?: { step: number; pointer: string; value: string }[];
+}
+
+interface Outcome {
+  label: string;
+  answer: unknown;
+  task?: string;
 }
 
 export interface Recording {
@@ -57,9 +62,8 @@ const DIGEST_MOVES_UNSEEN = ["balloon", "cloudinit-sshkeys", "description", "emp
 class Replay {
   private readonly recorded: Masker;
   private readonly simulated: Masker;
-  private readonly bodies: any[] = [];
+  private readonly bodies: Json[] = [];
   private readonly tokens = new Map<string, string>();
-  private readonly backgroundTasks: [string, Step][] = [];
   private login = { ticket: "", CSRFPreventionToken: "" };
 
   constructor(
@@ -83,22 +87,31 @@ class Replay {
     });
   }
 
+  /** Returns both sides' account of every step, with the volatile parts masked. */
   async run(steps: Step[]) {
+    const recorded: Outcome[] = [];
+    const simulated: Outcome[] = [];
     for (const [index, step] of steps.entries()) {
-      const label = `step ${index}: ${step.method} ${step.path} ${JSON.stringify(step.params).slice(0, 200)}`;
+      const { method, path, status, reason, body, task } = step;
+      const label = `${index}: ${method} ${path}`;
       await this.wait(step);
       const answer = await send(this.simulator, this.requestOf(step));
       this.bodies.push(answer.body);
-      const { status, reason, body } = step;
-      expect(this.simulated.mask(forgetDiskNumbers(step, this.takeSecrets(answer))), label).toEqual(
-        this.recorded.mask(forgetDiskNumbers(step, { status, reason, body })),
-      );
-
-      if (step.background) this.backgroundTasks.push([answer.body.data, step]);
-      else if (step.task) expect(await this.exitStatus(answer.body.data), label).toBe(step.task.exitstatus);
+      recorded.push({
+        label,
+        answer: this.recorded.mask(forgetDiskNumbers(step, { status, reason, body })),
+        task: task?.exitstatus,
+      });
+      simulated.push({
+        label,
+        answer: this.simulated.mask(forgetDiskNumbers(step, this.takeSecrets(answer))),
+        task: task && !step.background ? await this.exitStatus(answer.body.data) : undefined,
+      });
     }
-    for (const [upid, step] of this.backgroundTasks)
-      expect(await this.exitStatus(upid), step.path).toBe(step.task?.exitstatus);
+    for (const [index, { background }] of steps.entries()) {
+      if (background) simulated[index].task = await this.exitStatus(this.bodies[index].data);
+    }
+    return { recorded, simulated };
   }
 
   private async wait({ waitFor }: Step) {
@@ -118,7 +131,7 @@ class Replay {
         path: `${taskPath(upid)}/status`,
         headers: tokenHeader(this.simulator.apiToken),
       });
-      if (body.data.status === "stopped" || !(await this.clock.fireNext())) return body.data.exitstatus;
+      if (body.data?.status !== "running" || !(await this.clock.fireNext())) return body.data?.exitstatus;
     }
   }
 
@@ -166,7 +179,7 @@ class Replay {
   }
 
   /** Remembers a new token or ticket, and hides it as the recordings do. */
-  private takeSecrets(answer: { body: any }) {
+  private takeSecrets(answer: { body: Json }) {
     const data = answer.body?.data;
     if (data?.ticket) {
       this.login = data;
@@ -213,7 +226,7 @@ export async function replay({ name, given, steps }: Recording) {
     },
   });
   try {
-    await new Replay(simulator, clock, name).run(steps);
+    return await new Replay(simulator, clock, name).run(steps);
   } finally {
     await simulator.close();
   }

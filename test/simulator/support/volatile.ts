@@ -1,3 +1,5 @@
+import type { Json } from "./http";
+
 /** Figures that differ from one recording to the next. Only their presence and type are compared. */
 const VOLATILE_NUMBERS =
   /^(ctime|snaptime|starttime|pid|pstart|uptime|cpu|mem|memhost|disk(read|write)?|net(in|out)|pressure.*|used(_fraction)?|avail)$/;
@@ -43,8 +45,8 @@ export class Masker {
     );
   }
 
-  private maskList(rows: any[]) {
-    const identity = (row: any) =>
+  private maskList(rows: Json[]) {
+    const identity = (row: Json) =>
       String(row.key ?? row.volid ?? row.id ?? row.vmid ?? row.storage ?? row.iface ?? row.poolid ?? "");
     return rows.toSorted((a, b) => identity(a).localeCompare(identity(b))).map((row) => this.mask(row));
   }
