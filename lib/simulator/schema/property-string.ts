@@ -9,6 +9,18 @@ function normalizeBoolean(value: string): string {
   return /^(off|no|false)$/i.test(value) ? "0" : value;
 }
 
+const defaultKeys = new WeakMap<Shape, [string, Field] | undefined>();
+
+/** Cached, because listing the VMs reads a drive of each. */
+function defaultKeyOf(shape: Shape): [string, Field] | undefined {
+  if (!defaultKeys.has(shape))
+    defaultKeys.set(
+      shape,
+      Object.entries(shape).find(([, field]) => field.isDefaultKey),
+    );
+  return defaultKeys.get(shape);
+}
+
 function splitItems(shape: Shape, value: string, release: Release): Map<string, string> {
   const found = new Map<string, string>();
   const add = (key: string, item: string): void => {
@@ -19,8 +31,7 @@ function splitItems(shape: Shape, value: string, release: Release): Map<string, 
   for (const part of value.split(",").filter((item) => item.trim() !== "")) {
     if (!part.includes("=")) {
       const [key, field] =
-        Object.entries(shape).find(([, candidate]) => candidate.isDefaultKey) ??
-        fail("value without key, but schema does not define a default key");
+        defaultKeyOf(shape) ?? fail("value without key, but schema does not define a default key");
       add(key, field.type === "boolean" && release === 9 ? normalizeBoolean(part) : part);
       continue;
     }

@@ -98,6 +98,6 @@ export function parseConfFile(path: string, bytes: Buffer): ConfFile {
   for (const section of [file.config, file.pending, ...file.snapshots.map(({ config }) => config)])
     trimDescription(section);
   if (Object.keys(file.config).every((key) => key === "description"))
-    refuse("This file holds no setting of a VM.");
+    refuse('This file holds no setting of a VM: no line is a valid "key: value", such as "cores: 2".');
   return file;
 }

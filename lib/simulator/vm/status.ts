@@ -12,7 +12,6 @@ type Report = Record<string, unknown>;
 /** No guest really runs, so every usage figure is zero. */
 const zeros = (names: string): Report => Object.fromEntries(words(names).map((name) => [name, 0]));
 
-const USAGE = zeros("cpu disk mem memhost netin netout uptime");
 const DISK_TRAFFIC = zeros("diskread diskwrite");
 const PRESSURE = zeros(
   "pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome",
@@ -27,29 +26,35 @@ function bootDiskSize(config: Config): number {
 
 const cpusOf = (config: Config): number => Number(config.vcpus ?? maxCpusOf(config));
 
+/** One literal, which the lists extend in place: spreading it for each of 10,000 VMs is several times slower. */
 function basics(vm: Vm): Report {
   return {
-    ...USAGE,
+    vmid: vm.vmid,
     name: vm.config.name ?? `VM ${vm.vmid}`,
     status: isRunning(vm) ? "running" : "stopped",
     maxdisk: bootDiskSize(vm.config),
     maxmem: memoryOf(vm.config) * MIB,
+    cpu: 0,
+    disk: 0,
+    mem: 0,
+    memhost: 0,
+    netin: 0,
+    netout: 0,
+    uptime: 0,
   };
 }
 
 /** A row of a node's VM list. */
 export function summaryOf(vm: Vm): Report {
   const { vmid, config } = vm;
-  return {
-    ...basics(vm),
-    vmid,
+  const row = Object.assign(basics(vm), {
     cpus: cpusOf(config),
     tags: config.tags,
     lock: config.lock,
-    ...(isTemplate(config) && { template: 1 }),
-    ...(entriesOf(config, "serial").length > 0 && { serial: 1 }),
-    ...(isRunning(vm) && { ...PRESSURE, pid: vmid * 10 + vm.startCount }),
-  };
+    template: isTemplate(config) ? 1 : undefined,
+    serial: entriesOf(config, "serial").length > 0 ? 1 : undefined,
+  });
+  return isRunning(vm) ? Object.assign(row, PRESSURE, { pid: vmid * 10 + vm.startCount }) : row;
 }
 
 function processStatus(cluster: Cluster, { vmid, config }: Vm): Report {
@@ -79,13 +84,11 @@ export function currentStatus(cluster: Cluster, vm: Vm): Report {
 
 function sample(vm: Vm): Report {
   const { config, power } = vm;
-  return {
-    ...basics(vm),
-    ...DISK_TRAFFIC,
+  return Object.assign(basics(vm), DISK_TRAFFIC, {
     status: power,
     maxcpu: cpusOf(config),
     template: Number(isTemplate(config)),
-  };
+  });
 }
 
 export function takeStatistics(cluster: Cluster): Statistics {
