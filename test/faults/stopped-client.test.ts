@@ -1,0 +1,4 @@
+import { testEveryWrite } from "./operations";
+
+testEveryWrite("stop before");
+testEveryWrite("stop after");
