@@ -23,6 +23,7 @@ export default defineConfig({
           name: "main",
           include: ["test/**/*.test.ts", "stacks/**/*.test.ts"],
           exclude: SEPARATE.map((name) => `test/${name}/**`),
+          globalSetup: ["test/cli/build.ts"],
         },
       },
       ...SEPARATE.map((name) => ({

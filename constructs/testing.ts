@@ -3,11 +3,19 @@ import type { Driver } from "../lib/apply/driver";
 import type { VmOutput } from "../lib/apply/outputs";
 import { ClusterRun } from "../lib/apply/run";
 import { lacksConsentToErase } from "../lib/cli/consent";
+import { describeSteps } from "../lib/cli/progress/progress";
 import { renderPlan } from "../lib/cli/render/plan";
 import { checkKeys, selectStacks } from "../lib/cli/selection";
-import { connectSimulated, simulatedSpec } from "../lib/cli/simulation";
-import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions, type VmPlan } from "../lib/plan/plan";
-import { type Simulator, startSimulator, type WorldDescription } from "../lib/simulator";
+import { connectSimulated, mattersInSimulation, simulatedSpec } from "../lib/cli/simulation";
+import {
+  type ClusterPlan,
+  hasChanges,
+  type PlanMode,
+  type PlanOptions,
+  type VmAction,
+  type VmPlan,
+} from "../lib/plan/plan";
+import { type Simulator, startSimulator } from "../lib/simulator";
 import { memoryLock } from "../lib/slots/lock-file";
 import { capture } from "../lib/spec/capture";
 import type { ClusterSpec } from "../lib/spec/cluster";
@@ -17,7 +25,7 @@ import { suggest } from "../lib/spec/wording";
 import { collect, useLock } from "./collect";
 import type { Vm } from "./vm";
 
-export type { VmOutput, VmPlan, VmSpec };
+export type { VmOutput, VmSpec };
 
 /** What a VM declares, in canonical units and with the cluster's defaults. Throws if its App has mistakes. */
 export function specOf(vm: Vm): VmSpec {
@@ -36,16 +44,39 @@ export type RunOptions = Partial<Omit<PlanOptions, "mode">>;
 
 export interface SimulatedPlan {
   readonly hasChanges: boolean;
-  /** Each VM's action, steps and slots, by key. */
-  readonly vms: Readonly<Record<string, VmPlan>>;
+  /** By key. */
+  readonly vms: Readonly<Record<string, SimulatedVmPlan>>;
   /** As `slotwise plan` prints it. */
   readonly text: string;
 }
 
+export interface SimulatedVmPlan {
+  readonly action: VmAction;
+  /** In words, such as `grow disk "data" 10G → 20G`. */
+  readonly steps: readonly string[];
+  /** What needs a restart, and is no longer a change. */
+  readonly waiting: readonly string[];
+}
+
+/** What is left out is as in the default world. */
+export interface SimulatedWorld {
+  readonly nodes?: readonly string[];
+  /** Stating these leaves out the default template, which is on `local-lvm`. */
+  readonly storages?: readonly {
+    readonly id: string;
+    readonly type: "dir" | "lvmthin" | "rbd" | "zfspool";
+    readonly content?: readonly string[];
+    readonly shared?: boolean;
+  }[];
+  readonly bridges?: readonly string[];
+  readonly pools?: readonly string[];
+  readonly pciMappings?: readonly string[];
+  readonly usbMappings?: readonly string[];
+}
+
 export interface SimulationOptions {
-  /** Nodes, storages, bridges and templates. What is left out is as in the default world. */
-  readonly world?: WorldDescription;
-  /** A folder of `<vmid>.conf` files to add. */
+  readonly world?: SimulatedWorld;
+  /** A folder of `<vmid>.conf` files to add, such as your own templates. */
   readonly loadDir?: string;
 }
 
@@ -157,7 +188,7 @@ class SimulatedCluster implements Simulation {
       await work(runs);
       return {
         hasChanges: plans.some(hasChanges),
-        vms: Object.fromEntries(plans.flatMap((plan) => plan.vms).map((vm) => [vm.key, vm])),
+        vms: Object.fromEntries(plans.flatMap((plan) => plan.vms).map((vm) => [vm.key, summarize(vm)])),
         text: renderPlan(plans, { color: false }),
       };
     } finally {
@@ -169,11 +200,17 @@ class SimulatedCluster implements Simulation {
     if (typeof declaration !== "function") useLock(declaration, this.lock);
     const { clusters, diagnostics } =
       typeof declaration === "function"
-        ? await capture(this.lock, async () => void (await declaration(new App())))
+        ? await capture(this.lock, async () => {
+            await declaration(new App());
+          })
         : collect(declaration);
-    refuseErrors(diagnostics);
+    refuseErrors(diagnostics.filter(mattersInSimulation));
     return selectStacks(clusters, []);
   }
+}
+
+function summarize({ action, steps, waiting }: VmPlan): SimulatedVmPlan {
+  return { action, steps: describeSteps(steps), waiting };
 }
 
 function refuseErrors(diagnostics: readonly Diagnostic[]): void {

@@ -1,5 +1,7 @@
 import { type ClusterPlan, hasChanges, hasHazard } from "../plan/plan";
 import { SlotwiseError } from "../spec/diagnostic";
+import { renderPlan } from "./render/plan";
+import type { Report } from "./report";
 
 /** `destroy` is its own consent. */
 export function lacksConsentToErase(plan: ClusterPlan): boolean {
@@ -8,7 +10,11 @@ export function lacksConsentToErase(plan: ClusterPlan): boolean {
 }
 
 /** Returns only if these plans may be applied: by the flags given, or by an answer at the terminal. */
-export async function obtainConsent(plans: readonly ClusterPlan[], hasYes: boolean): Promise<void> {
+export async function obtainConsent(
+  plans: readonly ClusterPlan[],
+  hasYes: boolean,
+  report: Report,
+): Promise<void> {
   const isComplete = !plans.some(lacksConsentToErase);
   if (!plans.some(hasChanges) || (hasYes && isComplete)) return;
 
@@ -24,6 +30,7 @@ export async function obtainConsent(plans: readonly ClusterPlan[], hasYes: boole
       fix: `To go ahead, add ${missing.join(" ")}.`,
     });
   }
+  report.ensureSeen((options) => renderPlan(plans, options));
   if (!(await ask(plans.some((plan) => hasHazard(plan, "data-loss"))))) {
     throw new SlotwiseError({ code: "cancelled", summary: "Cancelled. Nothing was changed." });
   }

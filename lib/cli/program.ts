@@ -1,12 +1,16 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../package.json";
+import type { ImportFlags } from "./commands/import";
 import type { Flags, SimFlags } from "./flags";
 import type { Report } from "./report";
 
 /* The command table. It imports no command, so that `--help` stays instant. */
 
 const repeatable = (flags: string, description: string): Option =>
-  new Option(flags, description).argParser((value: string, earlier: string[] = []) => [...earlier, value]);
+  new Option(flags, description).argParser((value: string, earlier?: string[]) => [
+    ...(earlier ?? []),
+    value,
+  ]);
 
 function wholeNumber(largest: number): (text: string) => number {
   return (text) => {
@@ -107,6 +111,25 @@ export function createProgram(report: Report): Command {
       command.addOption(OPTIONS[option]());
     }
   }
+
+  program
+    .command("import")
+    .description("print a stack that adopts existing VMs, changing nothing")
+    .argument("[vms...]", "vmids, or on vSphere names or instance UUIDs")
+    .addOption(repeatable("--tag <tag>", "Proxmox: every VM with this tag (repeatable)"))
+    .addOption(repeatable("--pool <pool>", "every VM in this pool (repeatable)"))
+    .addOption(repeatable("--folder <path>", "vSphere: every VM in or below this folder (repeatable)"))
+    .option("--all", "every VM")
+    .option("--stack <name>", "the stack's name (default: from the selection)")
+    .addOption(
+      new Option("--platform <name>", "(default: from the environment)").choices(["proxmox", "vsphere"]),
+    )
+    .option("--datacenter <name>", "vSphere: the datacenter (default: the only one)")
+    .addOption(OPTIONS.simulate())
+    .addOption(OPTIONS.json())
+    .action(async (vms: string[], flags: ImportFlags) =>
+      (await import("./commands/import")).importCommand(vms, flags, report),
+    );
 
   program
     .command("sim")

@@ -5,6 +5,8 @@ import { type Line, print, type RenderOptions } from "./render/text";
 /** Of the `--json` document. It goes up when a field is removed or changes its meaning. */
 const JSON_VERSION = 1;
 
+type Render = (options: RenderOptions) => string;
+
 /** Everything that a command says. Results go to stdout, as text or as one JSON document; the rest to stderr. */
 export class Report {
   exitCode: 0 | 1 | 2 = 0;
@@ -20,10 +22,14 @@ export class Report {
     }
   }
 
-  /** A result for people. Beside JSON it is left out, unless someone watches and may be asked about it. */
-  show(render: (options: RenderOptions) => string): void {
-    const stream = this.isJson ? process.stderr : process.stdout;
-    if (!this.isJson || stream.isTTY) stream.write(render(optionsFor(stream)));
+  /** A result for people. */
+  show(render: Render): void {
+    if (!this.isJson) process.stdout.write(render(optionsFor(process.stdout)));
+  }
+
+  /** Before a question about a result: repeats it on stderr, unless `show` put it on the terminal. */
+  ensureSeen(render: Render): void {
+    if (this.isJson || !process.stdout.isTTY) process.stderr.write(render(optionsFor(process.stderr)));
   }
 
   /** A result for scripts. */

@@ -11,6 +11,7 @@ import type { Flags } from "./flags";
 import { abridge, line } from "./render/text";
 import type { Report } from "./report";
 import { checkKeys, selectStacks } from "./selection";
+import { mattersInSimulation } from "./simulation";
 import { loadStack } from "./stack/load";
 import { findProject } from "./stack/project";
 import { type Connection, realTarget, simulatedTarget } from "./target";
@@ -60,8 +61,11 @@ export async function withSession(
   const target = request.simulate ? simulatedTarget(project.folder) : realTarget(project.folder);
   const lock = fileLock(target.lockPath, { frozen: request.frozen });
   const captured = await loadStack(project, lock);
-  if (captured.diagnostics.some(isError)) throw new SlotwiseError(captured.diagnostics);
-  report.warn(captured.diagnostics);
+  const diagnostics = request.simulate
+    ? captured.diagnostics.filter(mattersInSimulation)
+    : captured.diagnostics;
+  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+  report.warn(diagnostics);
 
   const selected = selectStacks(captured.clusters, request.stacks);
   // Clusters come after those that they depend on.

@@ -1,7 +1,7 @@
 import type { Driver } from "../apply/driver";
 import { connect } from "../connect";
 import type { ClusterSpec } from "../spec/cluster";
-import { SlotwiseError } from "../spec/diagnostic";
+import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 
 const TOKEN_VARIABLE = "SLOTWISE_SIMULATOR_TOKEN";
@@ -23,6 +23,9 @@ export function simulatedSpec(spec: ClusterSpec, endpoint: string): ClusterSpec 
   // Stating `tls` keeps the environment's certificate settings out. The endpoint is plain HTTP on loopback.
   return { ...spec, route: "bridge", connection: { endpoint, credentials, tls: { insecure: true } } };
 }
+
+/** The simulation's lock always says "bridge", which is no switch of route for a stack that says otherwise. */
+export const mattersInSimulation = ({ code }: Diagnostic): boolean => code !== "route-switch";
 
 export function connectSimulated(spec: ClusterSpec, apiToken: string, env: Environment): Promise<Driver> {
   return connect(spec, { env: { ...env, [TOKEN_VARIABLE]: apiToken }, pace: PACE, offline: true });

@@ -29,7 +29,7 @@ function planAndApply(request: Request, flags: Flags, report: Report, saved?: Sa
     if (saved) refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
     report.show((options) => renderPlan(plans, options));
-    await obtainConsent(plans, flags.yes === true);
+    await obtainConsent(plans, flags.yes === true, report);
 
     const results = await execute(planned, report);
     report.add({ results });

@@ -1,24 +1,12 @@
 import { once } from "node:events";
 import { startSimulator } from "../../simulator";
-import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
 import type { SimFlags } from "../flags";
 import { line } from "../render/text";
 import type { Report } from "../report";
 
 export async function sim({ port, state, load, latency, tls }: SimFlags, report: Report): Promise<void> {
-  const starting = startSimulator({
-    port,
-    stateFile: state,
-    loadDir: load,
-    latencyMs: latency,
-    tls,
-    logRequests: false,
-  });
-  const simulator = await starting.catch((cause: unknown) => {
-    if (isSlotwiseError(cause)) throw cause;
-    const summary = `The simulator cannot start: ${messageOf(cause)}`;
-    throw new SlotwiseError({ code: "simulator-failed", summary }, { cause });
-  });
+  const options = { port, stateFile: state, loadDir: load, latencyMs: latency, tls };
+  const simulator = await startSimulator({ ...options, logRequests: false });
   report.warn(simulator.warnings);
   const stopped = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
 

@@ -15,7 +15,7 @@ export function ansibleInventory(vms: ReadonlyMap<string, VmOutput>): object {
   const memberships = hosts.flatMap(({ name, vm }) =>
     vm.tags.map((tag) => ({ group: groupName(tag), name })),
   );
-  const children = groupBy(memberships, ({ group }) => group).map((members) => [
+  const children = groupBy(memberships, ({ group }) => group).map((members): [string, object] => [
     members[0].group,
     { hosts: Object.fromEntries(members.map(({ name }) => [name, {}])) },
   ]);

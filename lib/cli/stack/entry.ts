@@ -1,5 +1,5 @@
 import { realpathSync, statSync, writeFileSync } from "node:fs";
-import { SourceMap } from "node:module";
+import { SourceMap, type SourceMapPayload } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
@@ -71,7 +71,7 @@ async function runUntilIdle(url: URL): Promise<void> {
 /** `file:line` of the innermost call in the user's own files. */
 function placeOf(problem: unknown, url: URL, { sourceMap }: Bundle): string | undefined {
   const trace = (problem instanceof Error && problem.stack) || "";
-  const map = new SourceMap(JSON.parse(sourceMap));
+  const map = new SourceMap(JSON.parse(sourceMap) as SourceMapPayload);
   for (const frame of trace.split(`${url.href}:`).slice(1)) {
     const [line = 0, column = 0] = frame.split(":").map((part) => Number.parseInt(part, 10));
     const found = map.findEntry(line - 1, column - 1);

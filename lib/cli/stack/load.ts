@@ -45,8 +45,8 @@ async function runApp(command: string, folder: string, lockPath: string): Promis
     env: { ...process.env, PATH: path, ...captureEnvironment(capturePath, lockPath) },
     timeout: APP_DEADLINE_MINUTES * 60_000,
   });
-  const [exitCode] = await once(child, "exit");
-  if (exitCode === 0) return readCaptured(capturePath);
+  await once(child, "exit");
+  if (child.exitCode === 0) return readCaptured(capturePath);
 
   const failure = child.killed ? `did not finish in ${APP_DEADLINE_MINUTES} minutes` : "failed";
   throw new SlotwiseError({

@@ -23,8 +23,8 @@ export function packagesPlugin(entry: string): Plugin {
       }));
 
       bundler.onResolve({ filter: /^[^./]/ }, async (request): Promise<OnResolveResult | undefined> => {
-        const { path: name, kind, importer, resolveDir, pluginData } = request;
-        if (kind === "entry-point" || pluginData === INNER_LOOKUP) return undefined;
+        const { path: name, kind, importer, resolveDir } = request;
+        if (kind === "entry-point" || request.pluginData === INNER_LOOKUP) return undefined;
         const framework = FRAMEWORK.test(name) ? locate(name, [importer, entry, __filename]) : undefined;
         if (framework) return { path: framework, namespace: REQUIRED };
 

@@ -1,0 +1,100 @@
+import type { Selection } from "../../apply/driver";
+import type { Describe } from "../../import/draft";
+import { type Imported, importVms } from "../../import/import";
+import { describeProxmoxVm } from "../../proxmox/import/describe";
+import type { ClusterSpec, PlatformName } from "../../spec/cluster";
+import { isError, SlotwiseError } from "../../spec/diagnostic";
+import type { Environment } from "../../spec/secret";
+import { describeVsphereVm } from "../../vsphere/import/describe";
+import { line, plural } from "../render/text";
+import type { Report } from "../report";
+import { realTarget, simulatedTarget } from "../target";
+
+export interface ImportFlags {
+  readonly tag?: readonly string[];
+  readonly pool?: readonly string[];
+  readonly folder?: readonly string[];
+  readonly all?: boolean;
+  readonly stack?: string;
+  readonly platform?: PlatformName;
+  readonly datacenter?: string;
+  readonly simulate?: boolean;
+}
+
+const DESCRIBERS: Readonly<Record<PlatformName, Describe>> = {
+  proxmox: describeProxmoxVm,
+  vsphere: describeVsphereVm,
+};
+
+const STACK_NAME = /^[\w.-]{1,80}$/;
+
+export async function importCommand(
+  vms: readonly string[],
+  flags: ImportFlags,
+  report: Report,
+): Promise<void> {
+  const platform = flags.platform ?? platformIn(flags.simulate ? {} : process.env);
+  const { tag: tags = [], pool: pools = [], folder: folders = [], all = false } = flags;
+  const selection = { vms, tags, pools, folders, all };
+  checkUsage(selection, flags, platform);
+
+  const imported = await read(selection, flags, platform);
+  const { source, diagnostics } = imported;
+  report.add({ source, vms: imported.vms });
+  report.show(() => source ?? "");
+  if (diagnostics.some(isError)) report.fail(diagnostics);
+  else report.warn(diagnostics);
+  if (source === undefined) return;
+  const plan = `slotwise plan main.ts${flags.simulate ? " --simulate" : ""}`;
+  const advice = `The stack adopts ${plural(imported.vms.length, "VM")}. Nothing was changed. Save it as main.ts, then run \`${plan}\`.`;
+  report.tell(line(advice, "dim"));
+}
+
+function platformIn(env: Environment): PlatformName {
+  return env.VSPHERE_SERVER && !env.PROXMOX_VE_ENDPOINT && !env.PM_API_URL ? "vsphere" : "proxmox";
+}
+
+function checkUsage(
+  { all, ...lists }: Selection,
+  { stack, datacenter }: ImportFlags,
+  platform: PlatformName,
+): void {
+  const refuse = (summary: string, fix: string): never => {
+    throw new SlotwiseError({ code: "usage", summary, fix });
+  };
+  const given = Object.values(lists).flat();
+  if (!all && given.length === 0) {
+    refuse("No VM is named.", "Give vmids or vSphere names, or use --tag, --pool, --folder or --all.");
+  }
+  if (given.includes(""))
+    refuse("One of the names is empty.", "Check the shell variable that should hold it.");
+  if (stack !== undefined && !STACK_NAME.test(stack)) {
+    refuse(`"${stack}" cannot be a stack's name.`, 'Use up to 80 letters, digits, "_", "-" and ".".');
+  }
+  if (datacenter !== undefined && platform === "proxmox") {
+    refuse("Proxmox has no datacenter to choose.", "Leave it out, or add --platform vsphere.");
+  }
+}
+
+async function read(selection: Selection, flags: ImportFlags, platform: PlatformName): Promise<Imported> {
+  const datacenter =
+    platform === "vsphere" ? flags.datacenter || process.env.VSPHERE_DATACENTER || undefined : undefined;
+  const noStack: ClusterSpec = {
+    platform,
+    stack: "",
+    path: "",
+    owner: "",
+    route: "bridge",
+    connection: { datacenter },
+    images: [],
+    vms: [],
+  };
+  const target = (flags.simulate ? simulatedTarget : realTarget)(process.cwd());
+  try {
+    const { driver } = await target.connect(noStack);
+    const request = { selection, stack: flags.stack, clusterProps: { datacenter } };
+    return await importVms(driver, DESCRIBERS[platform], request).finally(() => driver.close());
+  } finally {
+    await target.close();
+  }
+}
