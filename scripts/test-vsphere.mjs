@@ -39,6 +39,7 @@ run("go", ["build", "-o", ".cache/vcsim", "test/vcsim/main.go"], {
   CGO_ENABLED: "0",
   GOCACHE: `${root}.cache/go`,
 });
+run(process.execPath, ["scripts/build.mjs", "--no-types"]);
 run(process.execPath, [
   "node_modules/vitest/vitest.mjs",
   "run",

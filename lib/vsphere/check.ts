@@ -9,6 +9,7 @@ import { type Environment, resolveSecret } from "../spec/secret";
 import type { VmSpec } from "../spec/vm";
 import { datastoreOf } from "./datastore-path";
 import { refuseIfShared } from "./holders";
+import { TOP_FOLDER } from "./keys";
 import { disksIn, fileExists } from "./read/files";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
 import { pick } from "./read/pick";
@@ -124,7 +125,7 @@ class VmCheck {
 
   #setting({ key, prop, mark, after }: StepOf<"set">): Probe[] {
     const { site, env } = this.input;
-    if (key === "folder") return after ? [[prop, () => this.#needVcenter("folders")]] : [];
+    if (key === "folder") return after === TOP_FOLDER ? [] : [[prop, () => this.#needVcenter("folders")]];
     if (key === "cluster" || key === "resourcePool") {
       const node = (): string =>
         hostWithin(site, this.#place.cluster, this.#host?.name ?? "", this.spec?.nodes);

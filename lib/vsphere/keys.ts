@@ -59,6 +59,9 @@ export const DEFAULT_NIC_MODEL = "vmxnet3";
 /** vSphere cannot say which CD drive to boot from, so a boot order has this in the place of its slot. */
 export const ANY_CDROM = "cdrom";
 
+/** The path of the datacenter's own VM folder. */
+export const TOP_FOLDER = "/";
+
 /** The name of every cluster's topmost resource pool. */
 export const ROOT_POOL = "Resources";
 

@@ -143,10 +143,7 @@ describe("writes", () => {
 test("every field that the client can write is in the schema, in that order", () => {
   for (const [type, ours] of Object.entries<readonly string[]>(FIELDS)) {
     const theirs = fieldsOf(type).map(({ name }) => name);
-    expect(
-      theirs.filter((name) => ours.includes(name)),
-      type,
-    ).toEqual(ours);
+    expect([type, ...theirs.filter((name) => ours.includes(name))]).toEqual([type, ...ours]);
   }
 });
 

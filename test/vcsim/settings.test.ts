@@ -233,6 +233,7 @@ describe("the inventory", () => {
       spec: { host: await admin.find("HostSystem", "DC0_C0_H0") },
     });
     expect(await lab.changes(web())).toEqual([]);
+    expect((await lab.apply(web({ vsphere: { folder: "/" } }))).changes).toEqual(["folder: new → /"]);
   });
 
   test("among several clusters, a VM goes to the one that it states, and moves when that changes", async () => {

@@ -103,7 +103,9 @@ function toManagedObject({
   // An expired login is answered with HTTP 200 and objects that seem to have no properties at all.
   const expired = missingSet.find(({ fault }) => fault.type === "NotAuthenticated");
   if (expired) throw refusal(`Reading ${obj.id}`, expired.fault);
-  const properties = propSet.filter(({ val }) => val !== undefined).map(({ name, val }) => [name, val]);
+  const properties = propSet
+    .filter(({ val }) => val !== undefined)
+    .map(({ name, val }) => [name, val] as const);
   return { ref: obj, properties: Object.fromEntries(properties), unreadable: missingSet[0]?.fault };
 }
 

@@ -5,6 +5,7 @@ import type { Inventory, ObservedVm, UnreadableVm } from "../../plan/observed";
 import { type Finding, isSlotwiseError } from "../../spec/diagnostic";
 import type { VmSpec } from "../../spec/vm";
 import { datastoreOf } from "../datastore-path";
+import { TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
 import { isLost, type LostMachine, type Machine } from "./machine";
 import { toObserved } from "./observed";
@@ -97,7 +98,7 @@ function namesakeTest(specs: readonly VmSpec[], site: Site): (machine: AnyMachin
   return (machine) => {
     if (machine.name === undefined) return true;
     const name = machine.name.toLowerCase();
-    const folder = machine.folder && site.pathOf(machine.folder);
+    const folder = machine.folder && (site.pathOf(machine.folder) || TOP_FOLDER);
     return wanted.some((each) => each.name === name && (each.folder ?? folder) === (folder ?? each.folder));
   };
 }

@@ -4,7 +4,15 @@ import { compareNaturally } from "../../slots/bus";
 import { unescapeName } from "../data";
 import { baseName, datastoreOf, folderOf, isInside } from "../datastore-path";
 import { devicePathOf, idInUuid } from "../disk-uuid";
-import { FIRST_BOOT_KEYS, guestinfoKeysOf, NIC_MODELS, RECORD_KEY, ROOT_POOL, UUIDS_KEY } from "../keys";
+import {
+  FIRST_BOOT_KEYS,
+  guestinfoKeysOf,
+  NIC_MODELS,
+  RECORD_KEY,
+  ROOT_POOL,
+  TOP_FOLDER,
+  UUIDS_KEY,
+} from "../keys";
 import { DISK_BUSES } from "../slots";
 import { followRenames, recordedVolumes } from "../volumes";
 import type { StoredFile } from "./files";
@@ -62,13 +70,13 @@ function advancedSettings({ extraConfig, record }: Machine): Values {
   const hidden = [RECORD_KEY, UUIDS_KEY, ...written.flatMap(guestinfoKeysOf)];
   return Object.fromEntries([
     ...Object.entries(extraConfig).filter(([key]) => !hidden.includes(key)),
-    ...written.map((key) => [key, record?.marks[key]]),
+    ...written.map((key) => [key, record?.marks[key] ?? ""] as const),
   ]);
 }
 
 function placeOf({ folder, pool, host }: Machine, site: Site): Values {
   return {
-    folder: site.pathOf(folder),
+    folder: site.pathOf(folder) || TOP_FOLDER,
     cluster: site.get(site.get(host)?.parent)?.name ?? "",
     resourcePool: site.pathOf(pool) || ROOT_POOL,
   };

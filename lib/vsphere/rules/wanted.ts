@@ -2,7 +2,7 @@ import type { PlacedDevice, VmContext, Wanted, WantedValue } from "../../plan/pl
 import type { Values } from "../../plan/record";
 import { MiB } from "../../spec/size";
 import type { RawValue, VmSpec } from "../../spec/vm";
-import { ANY_CDROM, BALLOON_KEY, CONFIG_FIELDS, PLACE_KEYS, ROOT_POOL } from "../keys";
+import { ANY_CDROM, BALLOON_KEY, CONFIG_FIELDS, PLACE_KEYS, ROOT_POOL, TOP_FOLDER } from "../keys";
 import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 
 const BLANK_VM: Values = { numCPUs: "2", memoryMB: "2048", guestId: "other3xLinux64Guest" };
@@ -40,7 +40,7 @@ export function plainSettings(spec: VmSpec): Map<string, WantedValue> {
     ["firmware", "firmware", spec.firmware === "uefi" ? "efi" : spec.firmware],
     ["efiSecureBootEnabled", "secureBoot", spec.secureBoot],
     ["guestId", "vsphere.guestId", guestId],
-    ["folder", "vsphere.folder", folder && trimSlashes(folder)],
+    ["folder", "vsphere.folder", folder === undefined ? undefined : trimSlashes(folder) || TOP_FOLDER],
     ["cluster", "vsphere.cluster", cluster],
     [
       "resourcePool",

@@ -59,15 +59,16 @@ export class Node {
 }
 
 /** From a scalar, a node, a list, or an object of fields whose `$type` is its `xsi:type`. */
-function toNodes(name: string, value: any): Node[] {
+function toNodes(name: string, value: unknown): Node[] {
   if (value === undefined) return [];
   if (Array.isArray(value)) return value.flatMap((item) => toNodes(name, item));
   return [value instanceof Node ? value.copy(name) : node(name, value)];
 }
 
-export function node(name: string, value: any): Node {
-  if (typeof value !== "object") return Object.assign(new Node(name), { text: String(value) });
-  const { $type, ...fields } = value;
+export function node(name: string, value: unknown): Node {
+  if (typeof value !== "object")
+    return Object.assign(new Node(name), { text: String(value as string | number) });
+  const { $type, ...fields } = value as Record<string, unknown>;
   return Object.assign(new Node(name), { type: $type }).set(fields);
 }
 
