@@ -1,0 +1,71 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { PEAK_MEMORY } from "./paths";
+
+const DEADLINE_MS = 300_000;
+
+/** One run of Node. */
+export interface Command {
+  readonly args: readonly string[];
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  /** What it must print for the run to count. */
+  readonly prints?: RegExp;
+}
+
+export interface Measurement {
+  readonly seconds: number;
+  /** Zero unless the command went through `withPeakMemory`. */
+  readonly peakBytes: number;
+}
+
+export const withPeakMemory = (command: Command): Command => ({
+  ...command,
+  args: ["--require", PEAK_MEMORY, ...command.args],
+});
+
+/** From spawn to exit. It inherits only PATH: NODE_OPTIONS or extra certificates would pad every figure. */
+export async function measure({ args, cwd, env, prints }: Command): Promise<Measurement> {
+  const started = performance.now();
+  const child = spawn(process.execPath, args, {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+    timeout: DEADLINE_MS,
+  });
+  const outputs = Promise.all(child.stdio.filter((stream) => stream instanceof Readable).map(text));
+  await once(child, "exit");
+  const seconds = (performance.now() - started) / 1000;
+  const [stdout = "", stderr = "", peakKiB] = await outputs;
+  if (child.exitCode !== 0 || prints?.test(stdout) === false) {
+    throw new Error(`node ${args.join(" ")} did not do its work:\n${(stdout + stderr).slice(-2000)}`);
+  }
+  return { seconds, peakBytes: Number(peakKiB) * 1024 };
+}
+
+/** The two take turns, so that a change in the machine's load meets both. The first round only warms up. */
+export async function sideBySide(
+  subject: Command,
+  baseline: Command,
+  rounds: number,
+): Promise<[Measurement, Measurement]> {
+  const ofSubject: Measurement[] = [];
+  const ofBaseline: Measurement[] = [];
+  for (let round = 0; round <= rounds; round++) {
+    ofSubject.push(await measure(subject));
+    ofBaseline.push(await measure(baseline));
+  }
+  return [summarise(ofSubject.slice(1)), summarise(ofBaseline.slice(1))];
+}
+
+/** The median time, and the highest peak. */
+function summarise(runs: readonly Measurement[]): Measurement {
+  const times = runs.map((run) => run.seconds).toSorted((a, b) => a - b);
+  const middle = (times.length - 1) / 2;
+  return {
+    seconds: ((times[Math.floor(middle)] ?? 0) + (times[Math.ceil(middle)] ?? 0)) / 2,
+    peakBytes: Math.max(...runs.map((run) => run.peakBytes)),
+  };
+}
