@@ -3,7 +3,7 @@ import type { VmPlan } from "../plan/plan";
 import type { Platform } from "../plan/platform";
 import type { Batch, StepOf } from "../plan/step";
 import type { ClusterSpec } from "../spec/cluster";
-import type { Diagnostic } from "../spec/diagnostic";
+import type { Diagnostic, Finding } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import type { VmSpec } from "../spec/vm";
 
@@ -23,6 +23,33 @@ export interface Search {
   readonly locked: ReadonlyMap<string, string | undefined>;
   /** Declared keys that need their template although they exist. */
   readonly rebuild: ReadonlySet<string>;
+}
+
+/** Existing VMs, whoever owns them. A VM is selected if it fits any one field. */
+export interface Selection {
+  /** By vmid, or on vSphere by name, `folder/name` or instance UUID. */
+  readonly vms: readonly string[];
+  readonly tags: readonly string[];
+  readonly pools: readonly string[];
+  readonly folders: readonly string[];
+  readonly all: boolean;
+}
+
+export interface SelectedVm {
+  /** Its id, or what was asked for if there is no such VM. */
+  readonly id: string;
+  /** It was asked for by itself, not as one of a group. */
+  readonly isNamed: boolean;
+  /** The VM, or why it cannot be read. */
+  readonly found: ObservedVm | Finding;
+}
+
+export interface Selected {
+  readonly vms: readonly SelectedVm[];
+  /** A tag, pool or folder that holds no VM. */
+  readonly misses: readonly Finding[];
+  /** The ids of an owner's VMs, selected or not. */
+  idsOf(owner: string): string[];
 }
 
 export interface Transfer {
@@ -64,6 +91,8 @@ export interface Driver {
 
   /** Only reads. */
   observe(search: Search): Promise<Inventory>;
+  /** Finds VMs to import. Only reads. */
+  select(selection: Selection): Promise<Selected>;
   /** What the cluster shows to be wrong with these plans: nodes, storage, networks, privileges. Only reads. */
   check(plans: readonly VmPlan[]): Promise<Diagnostic[]>;
 

@@ -26,6 +26,7 @@ export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions):
       observed = inventory.vms;
       return inventory;
     },
+    select: async (selection) => (await import("./import/select")).select(session, selection),
     check: async (plans) => (await import("./check/check")).check(session, plans, observed),
     prepare: async (job) => (await writer()).prepare(job),
     create: async (step, job) => (await writer()).create(step, job),

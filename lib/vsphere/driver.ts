@@ -1,4 +1,4 @@
-import type { Driver, DriverOptions, GuestReport, Job, Search } from "../apply/driver";
+import type { Driver, DriverOptions, GuestReport, Job, Search, Selected, Selection } from "../apply/driver";
 import { PlatformError } from "../apply/faults";
 import type { Inventory, ObservedVm } from "../plan/observed";
 import type { VmPlan } from "../plan/plan";
@@ -8,6 +8,7 @@ import type { Diagnostic } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { checkPlans } from "./check";
 import { VsphereClient } from "./client";
+import { select } from "./import/select";
 import { vspherePlatform } from "./platform";
 import { readGuest } from "./read/guest";
 import { readMachines, takeInventory } from "./read/inventory";
@@ -54,6 +55,10 @@ class VsphereDriver implements Driver {
     this.#observed = await readMachines(this.#reader, search);
     for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
     return takeInventory(this.#reader, this.spec.owner, search, this.#observed);
+  }
+
+  select(selection: Selection): Promise<Selected> {
+    return select(this.#reader, selection);
   }
 
   async check(plans: readonly VmPlan[]): Promise<Diagnostic[]> {
