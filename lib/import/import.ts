@@ -1,0 +1,164 @@
+import type { Driver, Selected, SelectedVm, Selection } from "../apply/driver";
+import type { ObservedVm } from "../plan/observed";
+import { isOwnedBy } from "../plan/ownership";
+import type { PlatformName } from "../spec/cluster";
+import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
+import { compact, type Describe, type Entry, type Props } from "./draft";
+import { freeName, keysOf, slug } from "./names";
+import { type EmptyCluster, rehearse } from "./rehearse";
+import { CLUSTERS, printStack, type StackHead } from "./source";
+
+export interface ImportRequest {
+  readonly selection: Selection;
+  /** Unstated: named after the selection, and unlike any stack that has other VMs there. */
+  readonly stack?: string;
+  readonly clusterProps?: Props;
+}
+
+export interface Imported {
+  /** The stack, unless no VM is left for it. */
+  readonly source?: string;
+  readonly vms: readonly { readonly key: string; readonly id: string; readonly name: string }[];
+  /** An error is about something that was asked for by name. The source holds the rest. */
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** Reads the selected VMs, and writes the stack that adopts them as they are. */
+export async function importVms(
+  driver: Driver,
+  describe: Describe,
+  request: ImportRequest,
+): Promise<Imported> {
+  const { platform } = driver;
+  const selected = await driver.select(request.selection);
+  const head: StackHead = {
+    platform: platform.name,
+    stack: request.stack ?? stackNameFor(request.selection, selected, platform.name),
+    props: compact(request.clusterProps ?? {}),
+  };
+  const owner = ownerOf(head.stack, platform.name);
+
+  const obstacles = new Map(selected.vms.map((each) => [each.id, obstacleTo(each, owner)]));
+  const usable = selected.vms.flatMap(({ id, found }) =>
+    "code" in found || obstacles.get(id) ? [] : [found],
+  );
+  const { entries, refused } = rehearse(draftAll(usable, owner, describe), clusterOf(head), platform);
+  for (const { entry, why } of refused) obstacles.set(entry.vm.id, asObstacle(why));
+
+  const diagnostics = [
+    ...selected.misses.map(error),
+    ...selected.vms.flatMap((each) => leftOut(each, obstacles.get(each.id))),
+    ...entries.flatMap(adviceOn),
+  ];
+  if (entries.length === 0) {
+    return {
+      vms: [],
+      diagnostics: diagnostics.some(isError) ? diagnostics : [...diagnostics, NOTHING_FOUND],
+    };
+  }
+  return {
+    source: printStack(head, entries),
+    vms: entries.map(({ key, vm: { id, name } }) => ({ key, id, name })),
+    diagnostics: [...diagnostics, ...othersOfStack(head.stack, selected.idsOf(owner), entries)],
+  };
+}
+
+const NOTHING_FOUND = error({
+  code: "vm-missing",
+  summary: "There is no VM to import.",
+  fix: "If you expected some, check what this login may see.",
+});
+
+const ownerOf = (stack: string, platform: PlatformName): string => `${stack}-${CLUSTERS[platform].id}`;
+
+/** Two stacks of one name would share an owner, and each would take the other's VMs for removed ones. */
+function stackNameFor(selection: Selection, selected: Selected, platform: PlatformName): string {
+  const { vms, tags, pools, folders, all } = selection;
+  const [first = ""] = all ? [] : [...tags, ...pools, ...folders, ...vms];
+  const ids = new Set(selected.vms.map(({ id }) => id));
+  return freeName(slug(`imported ${first}`), (stack) =>
+    selected.idsOf(ownerOf(stack, platform)).some((id) => !ids.has(id)),
+  );
+}
+
+function clusterOf({ platform, stack, props }: StackHead): EmptyCluster {
+  return {
+    platform,
+    stack,
+    path: stack,
+    defaultOwner: ownerOf(stack, platform),
+    props,
+    images: [],
+    fleets: [],
+  };
+}
+
+/** The stack that manages this VM, if it is another. A copy's record is its source's, and does not count. */
+function rivalOf({ id, record }: ObservedVm, owner: string): string | undefined {
+  return record?.id === id && record.owner !== owner ? record.owner : undefined;
+}
+
+function obstacleTo({ found, isNamed }: SelectedVm, owner: string): Finding | undefined {
+  if ("code" in found) return found;
+  const rival = rivalOf(found, owner);
+  if (found.damage || isNamed || rival === undefined) return found.damage;
+  const fix = "To take it over, import it by itself.";
+  return { code: "vm-managed", summary: `slotwise already manages it, for "${rival}".`, fix };
+}
+
+/** The parser's advice is for the author of a stack, and a clash has a better way out here. */
+function asObstacle({ code, summary, fix }: Finding): Finding {
+  return { code, summary, fix: code === "name-clash" ? "Import it by itself, as a stack of its own." : fix };
+}
+
+function leftOut({ id, isNamed, found }: SelectedVm, why: Finding | undefined): Diagnostic[] {
+  if (!why) return [];
+  if (why.code === "vm-missing") return [(isNamed ? error : warning)(why)];
+  const path = "code" in found ? `VM ${id}` : `VM ${id} ("${found.name}")`;
+  return [(isNamed ? error : warning)({ ...why, path, summary: `Left out. ${why.summary}` })];
+}
+
+function adviceOn({ key: path, warnings, unstated }: Entry): Diagnostic[] {
+  const fix = "It is left unstated, and stays as it is.";
+  return [
+    ...unstated.map((each) => note({ ...each, code: "prop-unstated", path, fix })),
+    ...warnings.map((each) => warning({ ...each, path })),
+  ];
+}
+
+function draftAll(vms: readonly ObservedVm[], owner: string, describe: Describe): Entry[] {
+  const ours = vms.filter((vm) => isOwnedBy(vm, owner));
+  // A construct's id cannot hold the slash of a nested key.
+  const keys = keysOf(vms, new Map(ours.map((vm) => [vm, vm.record.key.replaceAll("/", "--")])));
+  return vms.map((vm) => {
+    const key = keys.get(vm) ?? vm.id;
+    const { props, remarks, warnings } = describe(vm);
+    const formerly = isOwnedBy(vm, owner) && vm.record.key !== key ? vm.record.key : undefined;
+    return {
+      key,
+      vm,
+      props: compact({ adopt: true, formerly, ...props, preventDestroy: vm.record?.preventDestroy }),
+      remarks,
+      unstated: [],
+      warnings: [...warnings, ...takeoverWarning(rivalOf(vm, owner))],
+    };
+  });
+}
+
+function takeoverWarning(rival: string | undefined): Finding[] {
+  if (rival === undefined) return [];
+  const summary = `slotwise already manages it, for "${rival}". Applying this stack takes it away from there.`;
+  return [{ code: "vm-managed", summary, fix: "Apply this stack first, then remove the VM from the other." }];
+}
+
+function othersOfStack(stack: string, ids: readonly string[], entries: readonly Entry[]): Diagnostic[] {
+  const others = ids.filter((id) => !entries.some(({ vm }) => vm.id === id));
+  if (others.length === 0) return [];
+  return [
+    warning({
+      code: "stack-incomplete",
+      summary: `The stack "${stack}" also has ${others.map((id) => `VM ${id}`).join(", ")}. Applied without them, it would plan to destroy them.`,
+      fix: "Copy the new VMs into that stack's file, or choose another --stack.",
+    }),
+  ];
+}

@@ -1,0 +1,98 @@
+import { planCluster } from "../plan/cluster";
+import { declaredDevices } from "../plan/declared";
+import { groupBy } from "../plan/ownership";
+import type { Platform } from "../plan/platform";
+import type { Step } from "../plan/step";
+import { sameDevice } from "../slots/bus";
+import type { ClusterSpec } from "../spec/cluster";
+import { type ClusterDeclaration, propName } from "../spec/declaration";
+import { type Finding, isError } from "../spec/diagnostic";
+import { parseCluster } from "../spec/parse-cluster";
+import { findTokens } from "../spec/token";
+import type { VmSpec } from "../spec/vm";
+import type { Entry } from "./draft";
+import { unstate } from "./unstate";
+
+export type EmptyCluster = Omit<ClusterDeclaration, "vms">;
+
+export interface Rehearsal {
+  /** Together they parse, and adopting them changes nothing but the record and the index. */
+  readonly entries: readonly Entry[];
+  /** Those for which no stack can promise that. */
+  readonly refused: readonly { readonly entry: Entry; readonly why: Finding }[];
+}
+
+/**
+ * Runs the drafts through the real parser and planner, and takes out each prop that either would refuse or
+ * act on. What is unstated is never touched, so that is always safe. Every round takes something out.
+ */
+export function rehearse(drafts: readonly Entry[], cluster: EmptyCluster, platform: Platform): Rehearsal {
+  const objections = groupBy(objectionsTo(drafts, cluster, platform), ({ path = "" }) => path);
+  const entries: Entry[] = [];
+  const refused: Rehearsal["refused"][number][] = [];
+  for (const entry of drafts) {
+    const [why] = objections.get(entry.key) ?? [];
+    const revised = why ? revise(entry, why) : entry;
+    if (revised) entries.push(revised);
+    else if (why) refused.push({ entry, why });
+  }
+  if (drafts.every(({ key }) => !objections.has(key))) return { entries, refused };
+  const next = rehearse(entries, cluster, platform);
+  return { entries: next.entries, refused: [...refused, ...next.refused] };
+}
+
+function revise(entry: Entry, { prop = "", summary }: Finding): Entry | undefined {
+  const rest = unstate(entry.props, prop);
+  return rest && { ...entry, props: rest.props, unstated: [...entry.unstated, { prop: rest.prop, summary }] };
+}
+
+/** Each has a VM's key as its path. */
+function objectionsTo(entries: readonly Entry[], cluster: EmptyCluster, platform: Platform): Finding[] {
+  const tokens = entries.flatMap(({ key, props }) =>
+    findTokens(props).map(({ path }) => ({
+      code: "token",
+      path: key,
+      prop: propName(props, path),
+      summary: "cdktf would take it for one of its tokens.",
+    })),
+  );
+  if (tokens.length > 0) return tokens;
+
+  const vms = entries.map(({ key, props }) => ({ key, path: key, props, after: [], readSlots: [] }));
+  // Warnings count too: a name or an address that two VMs share would bring one with every plan.
+  const { spec, diagnostics } = parseCluster({ ...cluster, vms }, platform);
+  return diagnostics.length > 0 ? [...diagnostics] : plannedChanges(entries, spec, platform);
+}
+
+function plannedChanges(entries: readonly Entry[], spec: ClusterSpec, platform: Platform): Finding[] {
+  const vms = entries.map(({ vm }) => vm);
+  const nodes = [...new Set(vms.map(({ node }) => node))];
+  const { plan } = planCluster({
+    spec,
+    platform,
+    inventory: { vms, nodes, unreadable: [], templates: new Map(), freeIds: [], diagnostics: [] },
+    lock: { project: "rehearsal", route: spec.route, vms: new Map() },
+    options: { mode: "apply", allow: ["takeover"], only: [], rebuild: [] },
+  });
+  const stepsByKey = new Map(plan.vms.map(({ key, steps }) => [key, steps]));
+  const changes = spec.vms.flatMap((vm) =>
+    (stepsByKey.get(vm.key) ?? []).filter(changesTheVm).map((step) => ({
+      code: "import-would-change",
+      path: vm.key,
+      prop: propBehind(step, vm, platform),
+      summary: "No prop says exactly what the VM has, so stating it would change it.",
+    })),
+  );
+  return [...plan.diagnostics.filter(isError), ...changes];
+}
+
+/** The index is the one setting that the cluster's `owner` states. */
+const changesTheVm = (step: Step): boolean =>
+  step.type !== "record" && !(step.type === "set" && step.prop === "owner");
+
+function propBehind(step: Step, spec: VmSpec, platform: Platform): string | undefined {
+  if (step.type === "set") return step.prop;
+  if (!("slot" in step)) return undefined;
+  const device = { kind: "kind" in step ? step.kind : "disk", name: step.name } as const;
+  return declaredDevices(spec, platform, false).find((each) => sameDevice(each, device))?.prop;
+}

@@ -1,0 +1,47 @@
+import type { PlatformName } from "../spec/cluster";
+import { type Entry, leftAlone, type Props } from "./draft";
+import { block, comment, quote } from "./literal";
+
+/** Each platform's construct, and the id that the stack gives it. */
+export const CLUSTERS: Readonly<Record<PlatformName, { readonly construct: string; readonly id: string }>> = {
+  proxmox: { construct: "ProxmoxCluster", id: "pve" },
+  vsphere: { construct: "VsphereCluster", id: "vc" },
+};
+
+export interface StackHead {
+  readonly platform: PlatformName;
+  readonly stack: string;
+  /** The cluster's. */
+  readonly props: Props;
+}
+
+/** A whole TypeScript file. */
+export function printStack({ platform, stack, props }: StackHead, entries: readonly Entry[]): string {
+  const { construct, id } = CLUSTERS[platform];
+  const clusterArguments = [
+    `new TerraformStack(app, ${quote(stack)})`,
+    quote(id),
+    ...(Object.keys(props).length > 0 ? [block(props)] : []),
+  ];
+  const paragraphs = [
+    ['import { App, TerraformStack } from "cdktf";', `import { ${construct}, Vm } from "slotwise";`],
+    [
+      "const app = new App();",
+      comment(
+        "The endpoint and the login come from the environment. What a VM does not state stays as it is.",
+      ),
+      `const ${id} = new ${construct}(${clusterArguments.join(", ")});`,
+    ],
+    ...entries.map((entry) => vmLines(entry, id)),
+    ["app.synth();"],
+  ];
+  return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
+}
+
+function vmLines({ key, props, remarks, unstated }: Entry, scope: string): string[] {
+  const refused = leftAlone(
+    "what a stack cannot state as it is",
+    unstated.map(({ prop }) => prop),
+  );
+  return [...[...remarks, ...refused].map(comment), `new Vm(${scope}, ${quote(key)}, ${block(props)});`];
+}
