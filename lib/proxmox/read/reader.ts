@@ -94,7 +94,7 @@ export class VmReader {
       owner,
       membership: guest.pool === undefined ? {} : { pool: guest.pool },
     });
-    const mayBeAdopted = !vm.record && this.wantsHa.size > 0;
+    const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
     const withHa = needsHa
