@@ -1,9 +1,10 @@
 import * as cdktf from "cdktf";
 import { transformSync } from "esbuild";
+import assert from "node:assert/strict";
 import { tmpdir } from "node:os";
 import { compileFunction } from "node:vm";
 import * as slotwise from "slotwise";
-import { expect, vi } from "vitest";
+import { vi } from "vitest";
 import { collect, useLock } from "../../constructs/collect";
 import { createProgram } from "../../lib/cli/program";
 import { Report } from "../../lib/cli/report";
@@ -47,8 +48,8 @@ export class SourceLab<Bed extends TestBed> extends Lab<Bed> {
   async import(...args: string[]) {
     const writes = this.bed.writeCount?.();
     const result = await runImport({ ...this.bed.env, ...this.env }, ...args);
-    expect(result.code, result.stderr).toBe(0);
-    expect(this.bed.writeCount?.()).toBe(writes);
+    assert.equal(result.code, 0, result.stderr);
+    assert.equal(this.bed.writeCount?.(), writes);
     return result;
   }
 
@@ -61,7 +62,7 @@ export class SourceLab<Bed extends TestBed> extends Lab<Bed> {
     const { code } = transformSync(source, { loader: "ts", format: "cjs" });
     compileFunction(code, ["require"])((name) => modules[name]);
     const { clusters, diagnostics } = collect(app);
-    expect(diagnostics).toEqual([]);
+    assert.deepEqual(diagnostics, []);
     return clusters[0];
   }
 
