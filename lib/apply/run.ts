@@ -50,7 +50,9 @@ export class ClusterRun {
   async apply(plan: ClusterPlan, options: ApplyOptions = {}): Promise<ApplyResult> {
     const { planned, spec } = this;
     if (planned?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
-    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics.filter(isError));
+    const refusals = plan.diagnostics.filter((each) => isError(each) || isMissingSecret(each));
+    if (refusals.length > 0)
+      throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
     if (this.lock.read(spec.owner)?.project !== planned.lockedProject) {
       const summary = "Another run has given the lock a new project id since this plan.";
       throw new SlotwiseError({
@@ -99,7 +101,11 @@ export class ClusterRun {
   }
 }
 
+/** Secrets are resolved at apply, so a plan can be made where they are not at hand. */
+const isMissingSecret = ({ code }: Diagnostic): boolean => code === "secret-missing";
+
 function excuse(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
+  if (isMissingSecret(diagnostic)) return { ...diagnostic, severity: "warning" };
   const isAllowed = diagnostic.code === "overcommit" && allow.includes("overcommit");
   return isAllowed ? { ...diagnostic, severity: "warning", fix: undefined } : diagnostic;
 }

@@ -101,7 +101,7 @@ class ClusterPlanner {
     const { spec, lock, options } = this.input;
     const byKey = new Map(spec.vms.map((vm) => [vm.key, vm]));
     const found = dependenciesFirst(spec.vms, (vm) => vm.after.flatMap((key) => byKey.get(key) ?? [])).map(
-      (vm) => [vm, this.ownership.find(vm.key, vm.path, vm)] as const,
+      (vm) => [vm, this.ownership.find(vm, options.mode === "apply" ? vm : undefined)] as const,
     );
     for (const [vm, where] of found) {
       if (where.state !== "ours") continue;
@@ -116,7 +116,7 @@ class ClusterPlanner {
     const claimed = new Set(spec.vms.flatMap(({ key, formerly }) => [key, formerly]));
     for (const key of lock.vms.keys()) {
       if (!claimed.has(key) && this.isSelected({ key }))
-        this.planErasure(key, this.ownership.find(key, this.pathOf(key)));
+        this.planErasure(key, this.ownership.find({ key, path: this.pathOf(key) }));
     }
     for (const { record, id, name, node } of [...this.ownership.byKey.values()].flat()) {
       if (!claimed.has(record.key) && !lock.vms.has(record.key))
@@ -232,8 +232,8 @@ class ClusterPlanner {
     const { platform, options, lock } = this.input;
     if (where.state === "blocked") return this.stop(key, where);
     if (where.state !== "ours") {
-      // A declared VM keeps its slots for when it is made. Any other is now known to be gone.
-      if (options.mode !== "prune" && (!spec || options.mode === "destroy")) this.nextLock.delete(key);
+      // It is now known to be gone.
+      if (options.mode !== "prune") this.nextLock.delete(key);
       return;
     }
     const path = spec?.path ?? this.pathOf(key);

@@ -55,9 +55,9 @@ export class Ownership {
     this.unexplained = inventory.unreadable.filter((vm) => vm.mayBeOurs && !hinted.has(vm.id));
   }
 
-  /** `spec` is unset for a key that only the lock knows. */
-  find(key: string, path: string, spec?: VmSpec): Whereabouts {
-    const keys = spec?.formerly === undefined ? [key] : [key, spec.formerly];
+  /** `spec` is set where the VM is to exist. Without it, nothing can clash with its name or vmid. */
+  find({ key, formerly, path }: Pick<VmSpec, "key" | "formerly" | "path">, spec?: VmSpec): Whereabouts {
+    const keys = formerly === undefined ? [key] : [key, formerly];
     const [vm, ...twins] = keys.flatMap((each) => this.byKey.get(each) ?? []);
     if (vm && twins.length > 0) {
       const summary = `VMs ${[vm, ...twins].map(({ id }) => id).join(" and ")} both carry this key, so neither is touched.`;

@@ -265,8 +265,9 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
       lab,
       stack({ ssd: true, size: "16M", storage: lab.bed.storages[1] }),
     );
-    expect((await lab.bed.config(id, false)).scsi1.replace(",ssd=1", "")).toBe(config.scsi1);
-    expect(config.scsi1).toContain("size=16M");
+    const { slot } = next.vms[0].slots.find(({ name }) => name === "data");
+    expect((await lab.bed.config(id, false))[slot].replace(",ssd=1", "")).toBe(config[slot]);
+    expect(config[slot]).toContain("size=16M");
     expect(next.vms[0].waiting).toHaveLength(1);
   },
 

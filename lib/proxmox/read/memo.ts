@@ -11,6 +11,14 @@ export class Memo<Value> {
     return answer;
   }
 
+  set(key: string, value: Value): void {
+    this.answers.set(key, Promise.resolve(value));
+  }
+
+  delete(key: string): void {
+    this.answers.delete(key);
+  }
+
   clear(): void {
     this.answers.clear();
   }

@@ -3,6 +3,7 @@ import { isOwnedBy } from "../../plan/ownership";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { ProxmoxClient } from "../client";
 import type { Catalog } from "./catalog";
+import { Memo } from "./memo";
 import type { VmReader } from "./reader";
 import { nextIdReply } from "./replies";
 import { isStub, settleStubs } from "./tasks";
@@ -15,9 +16,10 @@ const CSI_VMID = "9999";
 export class Vmids {
   /** Ids that are planned, stated or found to be taken. */
   private spoken = new Set<string>();
-  /** Listed ids that need no further look. */
-  private examined = new Set<string>();
-  private readonly idByKey = new Map<string, string>();
+  /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
+  private settled = new Set<string>();
+  /** For each VM that has appeared since: its key, if it is this owner's. */
+  private readonly newcomers = new Memo<string | undefined>();
   private readonly inFlight = new Set<string>();
 
   constructor(
@@ -29,24 +31,17 @@ export class Vmids {
 
   /** Starts afresh from an observation, and returns up to `count` free ids. */
   async reserve(count: number, hidden: readonly string[], vms: readonly ObservedVm[]): Promise<string[]> {
-    const { guests } = this.catalog.listing;
-    this.idByKey.clear();
+    const { guests, onlineNodes } = this.catalog.listing;
+    const unreadable = [...guests.values()].filter(
+      (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
+    );
+    this.settled = new Set([...vms, ...unreadable].map(({ id }) => id));
     this.spoken = new Set([
       CSI_VMID,
       ...hidden,
       ...this.spec.vms.flatMap(({ vmid }) => vmid?.toString() ?? []),
     ]);
-    const wereRead = new Set(vms.map(({ id }) => id));
-    const isSettled = (id: string): boolean => {
-      const guest = guests.get(id);
-      return (
-        wereRead.has(id) ||
-        guest?.isContainer === true ||
-        isStub(guest ?? {}) ||
-        !this.catalog.listing.onlineNodes.includes(guest?.node ?? "")
-      );
-    };
-    this.examined = new Set([...guests.keys()].filter(isSettled));
+    this.newcomers.clear();
     return count > 0 ? this.next(count) : [];
   }
 
@@ -66,36 +61,48 @@ export class Vmids {
     return ids;
   }
 
-  /** The id of a VM with this key that has appeared since the observation. */
-  async findNewcomer(key: string): Promise<string | undefined> {
-    const unknown = (): string[] =>
-      [...this.catalog.listing.guests.keys()].filter(
-        (id) => !this.examined.has(id) && !this.inFlight.has(id),
-      );
-    await this.catalog.refresh();
-    const ids = unknown();
-    const stubs = ids.flatMap((id) => this.catalog.listing.guests.get(id) ?? []).filter(isStub);
-    if (stubs.length > 0) await settleStubs(this.client, this.catalog, stubs);
-
-    for (const id of ids) {
-      const guest = this.catalog.listing.guests.get(id);
-      if (!guest || this.examined.has(id)) continue;
-      const vm = guest.isContainer || isStub(guest) ? undefined : await this.reader.read(id);
-      if (vm && isOwnedBy(vm, this.spec.owner)) this.idByKey.set(vm.record.key, id);
-      this.examined.add(id);
-    }
-    return this.idByKey.get(key);
+  /** Waits for others' new stubs, which have no record yet and may turn out to have our key. */
+  async awaitStubs(): Promise<void> {
+    const { guests } = await this.catalog.refresh();
+    const stubs = [...guests.values()].filter(
+      (guest) => isStub(guest) && !this.settled.has(guest.id) && !this.inFlight.has(guest.id),
+    );
+    if (stubs.length === 0) return;
+    await settleStubs(this.client, this.catalog, stubs);
+    for (const { id } of stubs) if (isStub(this.catalog.listing.guests.get(id) ?? {})) this.settled.add(id);
   }
 
-  /** While `make` runs, the stub at this id is ours and nobody need wait for it. */
-  async claim(id: string, make: () => Promise<void>): Promise<void> {
+  /** The finished VMs with this key that have appeared since the observation, by the latest listing. */
+  async newcomersOf(key: string): Promise<string[]> {
+    const guests = [...this.catalog.listing.guests.values()].filter(
+      (guest) => !this.settled.has(guest.id) && !guest.isContainer && !isStub(guest),
+    );
+    const keys = await Promise.all(guests.map(({ id }) => this.newcomers.get(id, () => this.keyAt(id))));
+    return guests.filter((_, index) => keys[index] === key).map(({ id }) => id);
+  }
+
+  /** For an id whose VM is gone, and that may be given out again. */
+  forget(id: string): void {
+    this.newcomers.delete(id);
+  }
+
+  /** While `make` runs, a stub at this id is taken to be ours, and is not waited for. */
+  async claim(id: string, key: string, make: () => Promise<void>): Promise<void> {
     this.inFlight.add(id);
-    this.examined.delete(id);
+    this.settled.delete(id);
     try {
       await make();
-      this.examined.add(id);
+      this.newcomers.set(id, key);
+    } catch (cause) {
+      this.forget(id);
+      throw cause;
     } finally {
       this.inFlight.delete(id);
     }
+  }
+
+  private async keyAt(id: string): Promise<string | undefined> {
+    const vm = await this.reader.read(id);
+    return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
   }
 }

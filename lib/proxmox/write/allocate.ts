@@ -7,7 +7,7 @@ import { SlotwiseError } from "../../spec/diagnostic";
 import { KiB } from "../../spec/size";
 import type { DiskSpec } from "../../spec/vm";
 import { apiPath, ProxmoxError } from "../client";
-import { storageOf } from "../codec/volume";
+import { ownerOf, storageOf } from "../codec/volume";
 import { requireStorage, type VmWork } from "./work";
 
 /** Storage types whose volumes are files, with the format that the web UI would choose. */
@@ -27,7 +27,9 @@ export async function allocateDisks(work: VmWork, steps: readonly StepOf<"add-di
   const entries = await Promise.all(
     steps.map(async (step) => ({
       ...step.entry,
-      volume: step.entry.volume ?? (await newVolume(work, step)),
+      // A record can be edited, and must not lead us to another VM's volume.
+      volume:
+        ownerOf(step.entry.volume ?? "") === work.live.id ? step.entry.volume : await newVolume(work, step),
     })),
   );
   await recordDisks(work, entries);

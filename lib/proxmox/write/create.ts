@@ -14,7 +14,8 @@ import type { Session } from "../session";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import { ensurePool } from "./membership";
 import { configEdit, isPlainSetting } from "./settings";
-import { conflict, homeStorageOf, requireStorage } from "./work";
+import { settleTwins } from "./twins";
+import { homeStorageOf, requireStorage } from "./work";
 
 type Create = StepOf<"create">;
 
@@ -26,43 +27,39 @@ export class Creator {
   constructor(private readonly session: Session) {}
 
   async create(step: Create, job: Job): Promise<string> {
-    const { client, vmids } = this.session;
+    const { client, catalog, vmids } = this.session;
     const { key } = step.record;
     // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
     if (this.attempts.has(key)) await waitForCreations(client, step.template?.node ?? step.node);
-    const existing = await vmids.findNewcomer(key);
-    if (existing !== undefined) return existing;
+    const id = await this.freeId(this.attempts.get(key) ?? step.id, job);
+    await vmids.awaitStubs();
+    const existing = await vmids.newcomersOf(key);
+    if (existing.length > 0) return settleTwins(this.session, existing, job);
 
-    const id = await this.freeId(this.attempts.get(key) ?? step.id, key, job);
-    const twin = id === step.id ? undefined : await vmids.findNewcomer(key);
-    if (twin !== undefined) return twin;
-    this.attempts.set(key, id);
-    const pool = job.spec?.proxmox?.pool;
-    if (pool) await ensurePool(this.session, pool);
-    await vmids.claim(id, async () => {
-      const atId = { ...step, id, record: { ...step.record, id } };
-      const { warnings } = await (step.template
-        ? this.clone(atId, step.template, job)
-        : this.createBlank(atId, job));
-      for (const message of warnings) job.warn(message);
-    });
+    if (id === undefined) throw noFreeId(step, job);
+    await this.make({ ...step, id, record: { ...step.record, id } }, job);
+    await catalog.refresh();
+    const made = new Set([id, ...(await vmids.newcomersOf(key))]);
+    return made.size === 1 ? id : settleTwins(this.session, [...made], job);
+  }
+
+  private async freeId(preferred: string, job: Job): Promise<string | undefined> {
+    const { catalog, vmids } = this.session;
+    let id: string | undefined = preferred;
+    while (id !== undefined && (await catalog.isTaken(id)))
+      [id] = job.spec?.vmid === undefined ? await vmids.next(1) : [];
     return id;
   }
 
-  private async freeId(preferred: string, key: string, job: Job): Promise<string> {
-    const { catalog, vmids } = this.session;
-    let id: string | undefined = preferred;
-    while (id !== undefined && (await catalog.isTaken(id))) {
-      if (job.spec?.vmid !== undefined && (await vmids.findNewcomer(key)) === id)
-        throw conflict(`Another run has just made VM ${id}.`);
-      [id] = job.spec?.vmid === undefined ? await vmids.next(1) : [];
-    }
-    if (id !== undefined) return id;
-    const fix = job.spec?.vmid === undefined ? "Widen `vmidRange`." : "State another `vmid`.";
-    throw new SlotwiseError({
-      code: "no-free-id",
-      summary: `vmid ${preferred} has been taken since the plan.`,
-      fix,
+  private async make(step: Create, job: Job): Promise<void> {
+    const pool = job.spec?.proxmox?.pool;
+    if (pool) await ensurePool(this.session, pool);
+    this.attempts.set(step.record.key, step.id);
+    await this.session.vmids.claim(step.id, step.record.key, async () => {
+      const { warnings } = await (step.template
+        ? this.clone(step, step.template, job)
+        : this.createBlank(step, job));
+      for (const message of warnings) job.warn(message);
     });
   }
 
@@ -129,6 +126,11 @@ export class Creator {
     };
     return client.write("POST", `${vmPath(template)}/clone`, params, options);
   }
+}
+
+function noFreeId({ id }: Create, { spec }: Job): SlotwiseError {
+  const fix = spec?.vmid === undefined ? "Widen `vmidRange`." : "State another `vmid`.";
+  return new SlotwiseError({ code: "no-free-id", summary: `vmid ${id} has been taken since the plan.`, fix });
 }
 
 export async function isOnSharedStorage(
