@@ -66,6 +66,7 @@ const storedRecord = z.object({
   resume: z.boolean().optional(),
   moving: z.array(z.string()).optional(),
   replaced: z.object({ volume: name, sizeBytes: z.number().optional() }).optional(),
+  courier: z.string().regex(/^\d+$/).optional(),
 });
 
 /** Canonical: equal records give equal text. */
@@ -105,6 +106,7 @@ export function encodeRecord(record: VmRecord): string {
     resume,
     moving,
     replaced,
+    courier,
   } = record;
   return JSON.stringify(
     withoutEmpty({
@@ -127,6 +129,7 @@ export function encodeRecord(record: VmRecord): string {
       resume,
       moving,
       replaced,
+      courier,
     }),
   );
 }

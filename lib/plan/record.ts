@@ -67,4 +67,6 @@ export interface VmRecord {
   readonly moving?: readonly string[];
   /** The boot disk that a rebuild has yet to erase. */
   readonly replaced?: { readonly volume: string; readonly sizeBytes?: number };
+  /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
+  readonly courier?: string;
 }

@@ -1,6 +1,6 @@
 import type { ObservedVm } from "../../plan/observed";
 import type { VmPlan } from "../../plan/plan";
-import { type Diagnostic, error, type Finding, isSlotwiseError, note } from "../../spec/diagnostic";
+import { type Diagnostic, error, type Finding, isSlotwiseError } from "../../spec/diagnostic";
 import { resolveSecret } from "../../spec/secret";
 import { apiPath } from "../client";
 import { CLOUD_INIT } from "../codec/devices";
@@ -12,11 +12,12 @@ import { mappingsReply, networksReply } from "../read/replies";
 import { isStub } from "../read/tasks";
 import { usesSeed } from "../rules/seed";
 import type { Session } from "../session";
-import { poolExists } from "../write/membership";
 import { travelProblems } from "./migration";
-import { type Grant, grant, grantsFor, Permissions, rootOnly } from "./privileges";
+import { clusterNotes } from "./notes";
+import { type Grant, grant, grantsFor, Permissions } from "./privileges";
+import { rootOnly } from "./root-only";
 import { SpaceLedger, storageNeeds, storageProblem } from "./storage";
-import { type CheckedVm, type WrittenDevice, writtenDevice } from "./subject";
+import { carriedDevices, type CheckedVm, type WrittenDevice, writtenDevice } from "./subject";
 
 /** All that the cluster can show to be wrong with a plan, before any of it is written. */
 export async function check(
@@ -27,22 +28,24 @@ export async function check(
   const specs = new Map(session.spec.vms.map((spec) => [spec.key, spec]));
   const byId = new Map(observed.map((vm) => [vm.id, vm]));
   const checker = new Checker(session);
+  const vms = plans.map((plan): CheckedVm => {
+    const spec = specs.get(plan.key);
+    const create = plan.steps.find((step) => step.type === "create");
+    return {
+      plan,
+      spec,
+      path: spec?.path ?? `${session.spec.path}/${plan.key}`,
+      live: byId.get((create ? create.template?.id : plan.id) ?? ""),
+      node: plan.steps.find((step) => step.type === "migrate")?.after ?? plan.node ?? "",
+    };
+  });
   const findings = await Promise.all(
-    plans.map(async (plan) => {
-      const spec = specs.get(plan.key);
-      const create = plan.steps.find((step) => step.type === "create");
-      const vm: CheckedVm = {
-        plan,
-        spec,
-        path: spec?.path ?? `${session.spec.path}/${plan.key}`,
-        live: byId.get((create ? create.template?.id : plan.id) ?? ""),
-        node: plan.steps.find((step) => step.type === "migrate")?.after ?? plan.node ?? "",
-      };
+    vms.map(async (vm) => {
       const distinct = new Map((await checker.problemsOf(vm)).map((finding) => [finding.summary, finding]));
       return [...distinct.values()].map((finding) => error({ ...finding, path: vm.path }));
     }),
   );
-  return [...findings.flat(), ...checker.space.shortfalls(), ...(await newPools(session, plans))];
+  return [...findings.flat(), ...checker.space.shortfalls(), ...(await clusterNotes(session, vms))];
 }
 
 class Checker {
@@ -67,7 +70,7 @@ class Checker {
       const storage = storages.find((each) => each.storage === need.storage);
       if (storage) this.space.add(need, storage, vm);
     }
-    const devices = vm.plan.steps.flatMap((step) => writtenDevice(step, vm));
+    const devices = [...vm.plan.steps.flatMap((step) => writtenDevice(step, vm)), ...carriedDevices(vm)];
     const grants = [...grantsFor(vm, needs), ...(await this.bridgeGrants(devices, vm.node))];
     const lacking = session.client.isRootLogin
       ? []
@@ -236,18 +239,4 @@ function secretProblems(
       prop: "cloudInit.password",
     }));
   }
-}
-
-async function newPools(session: Session, plans: readonly VmPlan[]): Promise<Diagnostic[]> {
-  const pools = new Set(
-    plans.flatMap(({ steps }) =>
-      steps.flatMap((step) => (step.type === "set" && step.key === "pool" ? (step.after ?? []) : [])),
-    ),
-  );
-  const exists = await Promise.all([...pools].map((pool) => poolExists(session, pool)));
-  return [...pools]
-    .filter((_, index) => !exists[index])
-    .map((pool) =>
-      note({ code: "new-pool", summary: `The pool "${pool}" does not exist yet, and is made.` }),
-    );
 }

@@ -1,86 +1,104 @@
 import { applyChanges } from "../../plan/diff";
+import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../plan/observed";
 import type { Finding } from "../../spec/diagnostic";
 import { CLOUD_INIT, EMPTY_DRIVE } from "../codec/devices";
 import { storageOf } from "../codec/volume";
 import type { Session } from "../session";
 import { isOnSharedStorage } from "../write/create";
 import { storageMoves } from "../write/migrate";
-import type { CheckedVm } from "./subject";
+import { type CheckedVm, isRawDevice } from "./subject";
 
-/** What would keep a VM, or a clone or a copy of its template, from reaching its node. */
+type Obstacle = Pick<Finding, "summary" | "fix" | "prop">;
+
+/** What would keep a VM, or a clone of its template, from reaching its node. */
 export async function travelProblems(session: Session, vm: CheckedVm): Promise<Finding[]> {
-  const { plan, live, node } = vm;
-  const blocked = (summary: string, fix: string, prop = "node"): Finding[] => [
-    { code: "cannot-migrate", prop, summary, fix },
-  ];
-  const isLocal = async (at: string, volume: string): Promise<boolean> =>
-    !(await session.catalog.storage(at, storageOf(volume)))?.shared;
-
-  for (const step of plan.steps) {
-    const source = step.type === "add-disk" && step.source?.kind === "template" ? step.source : undefined;
-    if (source?.disk && source.node !== node && (await isLocal(source.node, source.disk.volume))) {
-      const summary = `A rebuild copies the template's disk, which is on ${source.node}'s own storage while the VM is on ${node}.`;
-      return blocked(
-        summary,
-        `Move the VM to ${source.node} first, put the template on shared storage, or use \`image\`.`,
-        "template",
-      );
-    }
-  }
+  const { live, node } = vm;
   if (!live || live.node === node) return [];
+  const obstacles = await obstaclesOf(session, vm, live);
+  return obstacles.flatMap((obstacle) =>
+    obstacle ? { code: "cannot-migrate", prop: "node", ...obstacle } : [],
+  );
+}
 
+async function obstaclesOf(
+  session: Session,
+  vm: CheckedVm,
+  live: ObservedVm,
+): Promise<(Obstacle | undefined)[]> {
+  const { plan, node, spec } = vm;
   const create = plan.steps.find((step) => step.type === "create");
   if (create?.template?.linked && !(await isOnSharedStorage(session, live))) {
-    return blocked(
-      `A linked clone must stay beside its template, which is on ${live.node}'s own storage.`,
-      'Use clone: "full".',
-      "clone",
-    );
+    const summary = `A linked clone must stay beside its template, which is on ${live.node}'s own storage.`;
+    return [{ prop: "clone", summary, fix: 'Use clone: "full".' }];
   }
-  const problems: Finding[] = [];
-  const leaves = (slot: string): boolean =>
-    plan.steps.some(
+  // A new VM moves before anything is done to it.
+  const stepsBefore = create ? [] : plan.steps;
+  const stays = ({ slot }: ObservedDevice): boolean =>
+    !stepsBefore.some(
       (step) => (step.type === "detach-disk" || step.type === "remove-device") && step.slot === slot,
     );
-  for (const disk of live.disks.filter(
-    ({ owned, options, slot }) => !owned && options.shared !== "1" && !leaves(slot),
-  )) {
-    if (await isLocal(live.node, disk.volume)) {
-      problems.push(
-        ...blocked(
-          `${disk.volume} (${disk.slot}) is on ${live.node} alone and is not the VM's to move.`,
-          "Have it detached first.",
-        ),
-      );
-    }
-  }
-  for (const drive of live.devices.filter(
-    ({ kind, role, slot }) => kind === "cdrom" && role !== CLOUD_INIT && !leaves(slot),
-  )) {
-    const changes = create
-      ? []
-      : plan.steps.flatMap((step) =>
-          step.type === "update-device" && step.slot === drive.slot ? step.changes : [],
-        );
-    const { iso = EMPTY_DRIVE } = applyChanges(drive.options, changes);
-    if (iso !== EMPTY_DRIVE && (await isLocal(live.node, iso))) {
-      problems.push(
-        ...blocked(
-          `The ISO ${iso} (${drive.slot}) is on local storage, which blocks a move to ${node}.`,
-          "Eject it first.",
-        ),
-      );
-    }
-  }
-  for (const [storage, target] of await storageMoves(session, live, node, plan, vm.spec)) {
-    if (!(await session.catalog.storage(node, target))) {
-      problems.push(
-        ...blocked(
-          `${node} has no storage "${storage}" for the VM's volumes.`,
-          `State a \`storage\` that ${node} has.`,
-        ),
-      );
-    }
-  }
-  return problems;
+  const withNewMedia = (device: ObservedDevice): ObservedDevice => {
+    const changes = stepsBefore.flatMap((step) =>
+      step.type === "update-device" && step.kind === "cdrom" && step.slot === device.slot ? step.changes : [],
+    );
+    return { ...device, options: applyChanges(device.options, changes) };
+  };
+  const moves = await storageMoves(session, live, node, plan, spec);
+  return Promise.all([
+    ...(create ? [] : live.disks.filter(stays)).map((disk) => diskObstacle(session, live, disk)),
+    ...live.devices.filter(stays).map((device) => deviceObstacle(session, live, withNewMedia(device))),
+    ...[...moves].map(async ([storage, target]) =>
+      (await session.catalog.storage(node, target))
+        ? undefined
+        : {
+            summary: `${node} has no storage "${storage}" for the VM's volumes.`,
+            fix: `State a \`storage\` that ${node} has.`,
+          },
+    ),
+  ]);
+}
+
+async function diskObstacle(
+  { catalog }: Session,
+  { node, running, traits }: ObservedVm,
+  { slot, volume, owned, options }: ObservedDisk,
+): Promise<Obstacle | undefined> {
+  const storage = await catalog.storage(node, storageOf(volume));
+  if (storage?.shared || options.shared === "1") return undefined;
+  if (!owned)
+    return {
+      summary: `${volume} (${slot}) is on ${node} alone and is not the VM's to move.`,
+      fix: "Have it detached first.",
+    };
+  if (/[:/]base-\d+-.*\//.test(volume))
+    return {
+      summary: `${slot} is a linked clone of a volume that only ${node} has.`,
+      fix: "Move the disk to another storage first.",
+    };
+  // ZFS may be replicated, which takes the snapshots along.
+  if (running && traits.snapshot !== undefined && storage?.type !== "zfspool")
+    return {
+      summary: `The VM has snapshots, so its local disks cannot be moved live.`,
+      fix: "Delete them first.",
+    };
+  return undefined;
+}
+
+async function deviceObstacle(
+  { catalog }: Session,
+  { node }: ObservedVm,
+  { slot, role, options }: ObservedDevice,
+): Promise<Obstacle | undefined> {
+  if (isRawDevice(options))
+    return {
+      summary: `${slot} is given by its address on ${node}.`,
+      fix: "Use a resource mapping that both nodes have.",
+    };
+  const { iso = EMPTY_DRIVE } = options;
+  if (iso === EMPTY_DRIVE || role === CLOUD_INIT || (await catalog.storage(node, storageOf(iso)))?.shared)
+    return undefined;
+  return {
+    summary: `The ISO ${iso} (${slot}) is on local storage, which blocks a migration.`,
+    fix: "Eject it first.",
+  };
 }

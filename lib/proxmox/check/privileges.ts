@@ -1,11 +1,13 @@
-import { diskProp } from "../../plan/declared";
-import type { Step } from "../../plan/step";
+import type { BootSource, Step } from "../../plan/step";
 import type { Finding } from "../../spec/diagnostic";
-import { CLOUD_INIT } from "../codec/devices";
+import { BUILT_IN } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
+import { storageOf } from "../codec/volume";
 import { Memo } from "../read/memo";
 import { permissionsReply } from "../read/replies";
+import { attachedSeed } from "../read/seed-shelf";
 import { CLOUD_INIT_KEYS } from "../rules/effects";
+import { changesInstanceId } from "../rules/review";
 import type { Session } from "../session";
 import type { StorageNeed } from "./storage";
 import { type CheckedVm, type WrittenDevice, writtenDevice } from "./subject";
@@ -19,8 +21,6 @@ export interface Grant {
 export const grant = (path: string, ...privileges: string[]): Grant => ({ paths: [path], privileges });
 
 const words = (text: string): string[] => text.split(" ");
-const ROOT_ONLY_KEYS =
-  /^(?:args|hookscript|affinity|arch|hugepages|keephugepages|ivshmem|vmgenid|spice_enhancements|amd-sev|intel-tdx|parallel\d+)$/;
 const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: readonly string[]])[] = [
   ["VM.Config.CPU", words("cores cpu cpulimit cpuunits numa smp sockets vcpus")],
   ["VM.Config.Memory", words("memory balloon shares")],
@@ -29,43 +29,8 @@ const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: readonly s
   ["VM.Allocate", ["template"]],
 ];
 
-/** What only root@pam may write, and never with a token. */
-export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
-  const finding = (prop: string | undefined, what: string, alternative = ""): Finding[] => [
-    {
-      code: "root-only",
-      prop,
-      summary: `${what} needs a password login as root@pam. No API token may write it, not even root's.`,
-      fix: `${alternative}Log in with PROXMOX_VE_USERNAME=root@pam and PROXMOX_VE_PASSWORD for this one apply.`,
-    },
-  ];
-  const byMapping = "Use a resource mapping (Datacenter > Resource Mappings) with `mapping` instead. Or: ";
-  if (step.type === "set") {
-    const key = configKeyOf(step.key);
-    const isRawDevice =
-      /^(?:hostpci|usb|serial)\d+$/.test(step.key) && ![undefined, "spice", "socket"].includes(step.after);
-    return ROOT_ONLY_KEYS.test(key) || isRawDevice
-      ? finding(step.prop, `The setting ${key}`, key.startsWith("hostpci") ? byMapping : "")
-      : [];
-  }
-  const isHostDisk =
-    step.type === "update-device" &&
-    vm.live?.disks.some(({ slot, hostDisk }) => slot === step.slot && hostDisk);
-  if ((step.type === "attach-disk" && step.hostDisk) || isHostDisk)
-    return finding(diskProp(step.name), "A host disk");
-  const isRaw = ({ host, romfile }: WrittenDevice["after"]): boolean =>
-    (host !== undefined && host !== "spice") || romfile !== undefined;
-  return writtenDevice(step, vm)
-    .filter(
-      ({ kind, before, after }) => (kind === "pci" || kind === "usb") && (isRaw(before) || isRaw(after)),
-    )
-    .flatMap(({ kind, name }) =>
-      finding(`proxmox.${kind}[${name}]`, "A device given by its host address", byMapping),
-    );
-}
-
 export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[] {
-  const { plan, spec } = vm;
+  const { plan, spec, live } = vm;
   const pool = spec?.proxmox?.pool;
   const onVm = (...privileges: string[]): Grant => ({
     paths: [`/vms/${plan.id}`, ...(pool ? [`/pool/${pool}`] : [])],
@@ -75,11 +40,25 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
     storage === undefined
       ? []
       : [
+          grant(`/storage/${storage}`, "Datastore.Audit", "Datastore.Allocate"),
           grant(
             `/storage/${storage}`,
             content === "images" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate",
           ),
         ];
+
+  // Deleting what no config refers to takes more than making it.
+  const toDelete = (volume: string): Grant => grant(`/storage/${storageOf(volume)}`, "Datastore.Allocate");
+  const seed = live && plan.action !== "create" ? attachedSeed(live) : undefined;
+  const toDropSeed = seed ? [toDelete(seed.volume)] : [];
+  const loose = (live?.spareVolumes ?? []).flatMap(({ reference, volume }) => (reference ? [] : [volume]));
+  const toImport = (source: BootSource | undefined): Grant[] => {
+    if (source?.kind !== "template") return [];
+    const toSendCourier =
+      source.node === vm.node ? [] : [onVm("VM.Allocate"), onVm("VM.Migrate"), onVm("VM.Clone")];
+    return [grant(`/vms/${source.id}`, "VM.Clone"), ...toSendCourier];
+  };
+  const inHa = live?.settings.ha === "on";
 
   const ofStep = (step: Step): Grant[] => {
     switch (step.type) {
@@ -88,28 +67,39 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
           onVm("VM.Allocate"),
           onVm("VM.Audit"),
           onVm("VM.Config.Options"),
-          ...(step.template && vm.live ? [grant(`/vms/${step.template.id}`, "VM.Clone")] : []),
+          ...(step.template && live ? [grant(`/vms/${step.template.id}`, "VM.Clone")] : []),
         ];
       case "destroy":
-        return [onVm("VM.Allocate"), ...(plan.running ? [onVm("VM.PowerMgmt")] : [])];
+        return [
+          onVm("VM.Allocate"),
+          ...(plan.running ? [onVm("VM.PowerMgmt")] : []),
+          ...toDropSeed,
+          ...loose.map(toDelete),
+        ];
       case "record":
         return [onVm("VM.Config.Options")];
       case "set":
         return ofSetting(step.key, step.after ?? step.before, onVm);
       case "add-disk":
+        return [onVm("VM.Config.Disk"), ...toImport(step.source)];
       case "attach-disk":
       case "detach-disk":
       case "grow-disk":
       case "move-disk":
-      case "erase-disk":
         return [onVm("VM.Config.Disk")];
+      case "erase-disk":
+        return [loose.includes(step.volume) ? toDelete(step.volume) : onVm("VM.Config.Disk")];
       case "add-device":
       case "update-device":
       case "remove-device":
-        return writtenDevice(step, vm).flatMap((device) => ofDevice(device, onVm));
+        return [
+          ...writtenDevice(step, vm).flatMap((device) => ofDevice(device, onVm)),
+          ...(step.slot === seed?.slot ? toDropSeed : []),
+        ];
       case "migrate":
-        return [onVm("VM.Migrate")];
+        return [onVm("VM.Migrate"), ...toDropSeed];
       case "shutdown":
+        return [onVm("VM.PowerMgmt"), ...(inHa ? [grant("/", "Sys.Console")] : [])];
       case "start":
         return [onVm("VM.PowerMgmt")];
       case "tidy":
@@ -119,7 +109,16 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
   const agent = spec?.waitFor
     ? [onVm("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted", "VM.Monitor")]
     : [];
-  return [...plan.steps.flatMap(ofStep), ...needs.flatMap(ofStorage), ...agent];
+  const renewsCloudInit =
+    plan.running &&
+    live?.devices.some(({ options }) => options.source === BUILT_IN) &&
+    plan.steps.some(changesInstanceId);
+  return [
+    ...plan.steps.flatMap(ofStep),
+    ...needs.flatMap(ofStorage),
+    ...agent,
+    ...(renewsCloudInit ? [onVm("VM.Config.Cloudinit")] : []),
+  ];
 }
 
 function ofSetting(
@@ -130,7 +129,7 @@ function ofSetting(
   const key = configKeyOf(settingKey);
   if (key === "pool")
     return [grant(`/pool/${value}`, "Pool.Allocate"), grant(`/pool/${value}`, "Pool.Audit")];
-  if (key === "ha") return [grant("/", "Sys.Console")];
+  if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
   if (CLOUD_INIT_KEYS.has(key)) return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
   const privilege = PRIVILEGE_OF_KEYS.find(([, keys]) => keys.includes(key))?.[0];
@@ -139,13 +138,13 @@ function ofSetting(
   return privilege || isOption || isStateVolumeKey(key) ? [onVm(privilege ?? "VM.Config.Options")] : [];
 }
 
-function ofDevice({ kind, name, after }: WrittenDevice, onVm: (...privileges: string[]) => Grant): Grant[] {
+function ofDevice({ kind, before, after }: WrittenDevice, onVm: (...privileges: string[]) => Grant): Grant[] {
   if (kind === "disk") return [onVm("VM.Config.Disk")];
   if (kind === "nic") return [onVm("VM.Config.Network")];
   if (kind === "cdrom")
     return [
       onVm("VM.Config.CDROM"),
-      ...(name === CLOUD_INIT && after.source === "built-in" ? [onVm("VM.Config.Cloudinit")] : []),
+      ...([before.source, after.source].includes(BUILT_IN) ? [onVm("VM.Config.Cloudinit")] : []),
     ];
   return [
     onVm("VM.Config.HWType"),

@@ -1,5 +1,6 @@
 import { diskProp } from "../../plan/declared";
 import type { Step } from "../../plan/step";
+import type { ImageSpec } from "../../spec/cluster";
 import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
 import { approximateSize } from "../../spec/size";
 import { BUILT_IN, CLOUD_INIT } from "../codec/devices";
@@ -26,6 +27,14 @@ export async function storageNeeds(session: Session, vm: CheckedVm): Promise<Sto
   return (await Promise.all(vm.plan.steps.map((step) => needsOf(session, step, vm)))).flat();
 }
 
+export async function imageStorage(
+  { catalog }: Session,
+  image: ImageSpec,
+  node: string,
+): Promise<string | undefined> {
+  return image.storage ?? (await catalog.storageFor(node, "import"))?.storage;
+}
+
 async function needsOf(session: Session, step: Step, vm: CheckedVm): Promise<StorageNeed[]> {
   const { plan, spec, node, live } = vm;
   const storageAt = (slot: string | undefined): string | undefined =>
@@ -45,7 +54,7 @@ async function needsOf(session: Session, step: Step, vm: CheckedVm): Promise<Sto
   }
   if (step.type === "add-disk") {
     const image = step.source?.kind === "image" ? step.source.image : undefined;
-    const storage = image && (image.storage ?? (await session.catalog.storageFor(node, "import"))?.storage);
+    const storage = image && (await imageStorage(session, image, node));
     return [
       volume(step.storage, diskProp(step.name), step.sizeBytes),
       ...(image ? [{ storage, content: "import", prop: "image" } as const] : []),

@@ -39,3 +39,20 @@ export function writtenDevice(step: Step, { live }: CheckedVm): WrittenDevice[] 
         : {};
   return [{ kind: step.kind, name: step.name, before, after }];
 }
+
+/** A PCI or USB device that is given by its place on one node, and not by a mapping. */
+export const isRawDevice = ({ host }: Values): boolean => host !== undefined && host !== "spice";
+
+/** The devices that a new or migrating VM takes to its node as they are. */
+export function carriedDevices({ plan, live, node }: CheckedVm): WrittenDevice[] {
+  if (!live || (live.node === node && plan.action !== "create")) return [];
+  return live.devices
+    .filter(
+      ({ kind, slot }) =>
+        kind !== "cdrom" && !plan.steps.some((step) => "slot" in step && step.slot === slot),
+    )
+    .map(({ kind, slot, options }) => {
+      const name = plan.slots.find((row) => row.slot === slot)?.name ?? slot;
+      return { kind, name, before: options, after: options };
+    });
+}

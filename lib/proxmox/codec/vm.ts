@@ -82,7 +82,7 @@ export function decodeVm(
       .map((key) => volumeAt(occupied[key] ?? "", id)),
     bootSlot: bootSlot(next, disks),
     staged: stagedRows.flatMap((row) => stagedChanges(row, id)),
-    litter: [],
+    litter: record?.courier === undefined ? [] : [`VM ${record.courier}`],
     version: current.digest ?? "",
     traits: definedOnly({
       notes: text,

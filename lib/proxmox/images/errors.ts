@@ -1,10 +1,15 @@
 import type { ImageSpec } from "../../spec/cluster";
 import { messageOf, SlotwiseError } from "../../spec/diagnostic";
+import { shownSource } from "./name";
 
-/** `problem` continues "The image at …". A URL is shown without its credentials and query, which may be a signature. */
+/** `problem` continues "The image at …". */
 export function imageError(image: ImageSpec, code: string, problem: string, fix: string): SlotwiseError {
-  const source = image.url?.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/s, "") ?? image.file;
-  return new SlotwiseError({ code, path: image.path, summary: `The image at ${source} ${problem}.`, fix });
+  return new SlotwiseError({
+    code,
+    path: image.path,
+    summary: `The image at ${shownSource(image)} ${problem}.`,
+    fix,
+  });
 }
 
 export function checksumError(image: ImageSpec, actual: string): SlotwiseError {

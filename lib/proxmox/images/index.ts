@@ -1,3 +1,3 @@
-export { findImage, imageFingerprint } from "./name";
+export { findImage, imageFingerprint, shownSource } from "./name";
 export type { ImageProgress } from "./prepare";
 export { ImageStore, type ImageTarget, type StoredImage } from "./store";

@@ -34,3 +34,8 @@ export function sourceName({ url, file = "" }: ImageSpec): string {
   const path = url?.replace(/[?#].*/s, "").replace(/^.*?\/\/[^/]*/, "") ?? file;
   return path.split(/[/\\]/).at(-1) ?? "";
 }
+
+/** A URL is shown without its credentials and query, which may be a signature. */
+export function shownSource({ url, file = "" }: ImageSpec): string {
+  return url?.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/s, "") ?? file;
+}

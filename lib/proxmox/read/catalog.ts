@@ -73,11 +73,14 @@ export class Catalog {
   /** The HA settings of each VM that is an HA resource, by vmid. */
   async highAvailability(): Promise<Map<string, Values>> {
     return new Map(
-      (await this.haResources()).map(({ sid, ...options }) => {
+      (await this.haResources()).map(({ sid, state, ...options }) => {
         const stated = Object.entries(options).flatMap(([key, value]) =>
           value === undefined ? [] : [[`ha.${key}`, value]],
         );
-        return [sid.replace("vm:", ""), { ha: "on", ...Object.fromEntries(stated) }];
+        return [
+          sid.replace("vm:", ""),
+          { ha: state === "ignored" ? state : "on", ...Object.fromEntries(stated) },
+        ];
       }),
     );
   }

@@ -52,6 +52,7 @@ export const tasksReply = z.array(z.object({ upid: z.string(), type: z.string(),
 export const haReply = z.array(
   z.object({
     sid: z.string(),
+    state: z.string().optional(),
     group: id.optional(),
     max_restart: id.optional(),
     max_relocate: id.optional(),

@@ -22,18 +22,24 @@ export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: s
 export class SeedShelf {
   private readonly listed = new Memo<void>();
   private readonly byVmid = new Map<string, SeedFile[]>();
+  /** As `node/storage`. */
+  private readonly unreachable = new Set<string>();
 
   constructor(private readonly catalog: Catalog) {}
 
   forget(): void {
     this.listed.clear();
     this.byVmid.clear();
+    this.unreachable.clear();
   }
 
   /** The nodes that are up and hold a copy of their own of this storage's files. For shared storage, one. */
   nodesOf(storage: string, preferred: string): string[] {
     const { storages, onlineNodes } = this.catalog.listing;
-    const rows = storages.filter(({ name, node }) => name === storage && onlineNodes.includes(node));
+    const rows = storages.filter(
+      ({ name, node }) =>
+        name === storage && onlineNodes.includes(node) && !this.unreachable.has(`${node}/${storage}`),
+    );
     return this.isShared(storage) ? [preferred] : [...new Set([preferred, ...rows.map(({ node }) => node)])];
   }
 
@@ -47,8 +53,8 @@ export class SeedShelf {
         for (const volume of (await this.catalog.content(node, storage, { content: "iso" })).keys())
           this.add({ node, volume });
       });
-      // Another node's copies matter only for tidying up.
-      await (node === vmNode ? listing : listing.catch(() => undefined));
+      // Another node's copies can wait for a later run.
+      await (node === vmNode ? listing : listing.catch(() => this.unreachable.add(`${node}/${storage}`)));
     });
     await Promise.all(loads);
   }
@@ -85,21 +91,27 @@ export class SeedShelf {
       vm.traits.snapshot !== undefined ||
       (file.volume === seed?.volume &&
         (vm.settings.ha !== undefined || this.isSame(file, { ...file, node: vm.node })));
-    const isMissing =
-      seed &&
-      parseSeedVolume(seed.volume)?.vmid === vm.id &&
-      !this.has({ node: vm.node, volume: seed.volume });
+    const lacking =
+      seed && parseSeedVolume(seed.volume)?.vmid === vm.id ? this.nodesLacking(seed.volume, vm) : [];
     return {
       ...vm,
-      litter: this.filesOf(vm.id)
-        .filter((file) => !isNeeded(file))
-        .map(seedLabel),
+      litter: [
+        ...vm.litter,
+        ...this.filesOf(vm.id)
+          .filter((file) => !isNeeded(file))
+          .map(seedLabel),
+      ],
       devices: vm.devices.map((device) =>
-        isMissing && device.slot === seed.slot
-          ? { ...device, options: { ...device.options, source: "missing" } }
+        lacking.length > 0 && device.slot === seed?.slot
+          ? { ...device, options: { ...device.options, source: `missing on ${lacking.join(", ")}` } }
           : device,
       ),
     };
+  }
+
+  private nodesLacking(volume: string, { node: home, settings }: ObservedVm): string[] {
+    const nodes = settings.ha === undefined ? [home] : this.nodesOf(storageOf(volume) ?? "", home);
+    return nodes.filter((node) => !this.has({ node, volume }));
   }
 
   private isSame(a: SeedFile, b: SeedFile): boolean {

@@ -11,11 +11,12 @@ export const CLOUD_INIT_KEYS: ReadonlySet<string> = new Set(
 );
 
 const ALWAYS_LIVE = new Set([
-  ..."name description tags onboot startup protection shares hookscript pool ha hotplug".split(" "),
+  ..."name description tags onboot startup protection shares hookscript pool ha".split(" "),
   ..."migrate_speed migrate_downtime vmstatestorage cpulimit cpuunits".split(" "),
   ...CLOUD_INIT_KEYS,
 ]);
 const HOTPLUG_FLAG_OF: Readonly<Record<string, string>> = { memory: "memory", vcpus: "cpu", tablet: "usb" };
+const USB_HOTPLUG_SYSTEMS = new Set(["l26", "win8", "win10", "win11"]);
 const STAGED_DISK_OPTIONS = new Set("aio cache discard iothread queues ssd ro vendor product".split(" "));
 const REPLUGGING_NIC_OPTIONS = new Set(["model", "macaddr", "queues", "mtu"]);
 
@@ -63,6 +64,7 @@ const deviceAt = (live: ObservedVm, slot: string): { kind: string; staged?: stri
 
 function settingEffect({ key, before, after }: Change, live: ObservedVm): Effect {
   if (key === "template") return "offline";
+  if (key === "hotplug") return liveIf(!/cpu|memory/.test(`${before} ${after}`));
   if (key === "balloon") return liveIf(before !== "0" && after !== "0");
   const isLive =
     ALWAYS_LIVE.has(configKeyOf(key)) || key === "agent.fstrim_cloned_disks" || key.startsWith("ipconfig");
@@ -74,6 +76,7 @@ function plugEffect(slot: string, live: ObservedVm): Effect {
     scsi: "disk",
     virtio: "disk",
     net: "network",
+    ...(USB_HOTPLUG_SYSTEMS.has(live.settings.ostype ?? "") && { usb: "usb" }),
   };
   return liveIf(hotplugs(live, flags[busOf(slot)]));
 }

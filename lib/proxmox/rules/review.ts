@@ -1,13 +1,14 @@
 import { diskProp } from "../../plan/declared";
+import { applyChanges } from "../../plan/diff";
 import type { ObservedVm } from "../../plan/observed";
 import type { Step } from "../../plan/step";
 import { type Diagnostic, error, note } from "../../spec/diagnostic";
-import { formatSize, parseSize } from "../../spec/size";
+import { formatSize, GiB, MiB, parseSize } from "../../spec/size";
 import type { VmSpec } from "../../spec/vm";
 import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT } from "../codec/devices";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../codec/notes";
 import { parseBoolean } from "../codec/property-string";
-import { CLOUD_INIT_KEYS } from "./effects";
+import { CLOUD_INIT_KEYS, hotplugFlags } from "./effects";
 import { IMPLIED_SETTINGS } from "./settings";
 
 /** Room for the volume names and marks that the record gains while the plan is applied. */
@@ -20,6 +21,8 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...steps.flatMap((step) => refusalsOf(step, live)),
     ...protectionRefusal(steps, live),
     ...balloonRefusal(steps, live),
+    ...memoryHotplugRefusal(steps, live),
+    ...expressRefusal(steps, live),
     ...overflowRefusal(steps, live),
     ...cloudInitNote(steps, live),
     ...(spec ? foreignVolumeHint(live, spec) : []),
@@ -93,6 +96,8 @@ function protectionRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic
 }
 
 function balloonRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  // Proxmox compares the two only when one of them is written.
+  if (!steps.some((step) => step.type === "set" && ["balloon", "memory"].includes(step.key))) return [];
   const floor = parseSize(settingAfter("balloon", steps, live) ?? "");
   const memory = parseSize(settingAfter("memory", steps, live) ?? IMPLIED_SETTINGS.memory ?? "");
   if (floor === undefined || memory === undefined || floor <= memory) return [];
@@ -105,6 +110,45 @@ function balloonRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] 
       fix: "State a smaller `balloon`, or more `memory`.",
     }),
   ];
+}
+
+/** Proxmox accepts these settings, and then cannot start the VM. */
+function memoryHotplugRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const after = (key: string): string | undefined => settingAfter(key, steps, live);
+  const isTouched = ["hotplug", "numa", "memory"].some((key) => after(key) !== live.settings[key]);
+  if (!isTouched || !hotplugFlags(after("hotplug")).includes("memory")) return [];
+  const code = "memory-hotplug";
+  if (!parseBoolean(after("numa"))) {
+    const fix = "Add `numa: true` beside it.";
+    return [error({ code, prop: "proxmox.extra.hotplug", summary: "Memory hot-plug needs NUMA.", fix })];
+  }
+  const memory = parseSize(after("memory") ?? IMPLIED_SETTINGS.memory ?? "") ?? 0;
+  const pluggable = roundUpToModules(memory);
+  if (memory === pluggable) return [];
+  const summary = `With hot-plug, memory comes in modules, which cannot add up to ${formatSize(memory)}.`;
+  return [error({ code, prop: "memory", summary, fix: `Use ${formatSize(pluggable)}.` })];
+}
+
+/** 1G is fixed. Then come banks of 32 modules, which start at 512M and double with each bank. */
+function roundUpToModules(bytes: number): number {
+  let total = GiB;
+  for (let index = 0; total < bytes; index++) total += 512 * MiB * 2 ** Math.floor(index / 32);
+  return total;
+}
+
+function expressRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  if (settingAfter("machine", steps, live)?.includes("q35")) return [];
+  return steps.flatMap((step) => {
+    if (step.type !== "add-device" && step.type !== "update-device") return [];
+    const { pcie } = step.type === "add-device" ? step.options : applyChanges({}, step.changes);
+    if (step.kind !== "pci" || !parseBoolean(pcie)) return [];
+    return error({
+      code: "needs-q35",
+      prop: `proxmox.pci[${step.name}].pcie`,
+      summary: "PCI Express needs a q35 machine, and without one the VM would not start.",
+      fix: 'State machine: "q35", or leave `pcie` out.',
+    });
+  });
 }
 
 function overflowRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
@@ -145,7 +189,7 @@ function cloudInitNote(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
   return changesDrive || steps.some(changesInstanceId) ? [note({ code: "cloud-init-rerun", summary })] : [];
 }
 
-function changesInstanceId(step: Step): boolean {
+export function changesInstanceId(step: Step): boolean {
   if (step.type === "set") return CLOUD_INIT_KEYS.has(step.key) || step.key === "name";
   if (step.type === "add-device") return ADDRESS_KEYS.some((key) => key in step.options);
   if (step.type === "update-device")

@@ -14,7 +14,7 @@ import {
   ipconfigKeyOf,
 } from "../codec/devices";
 import { isCloudInitVolume } from "../codec/volume";
-import { uploadSeed } from "./seed";
+import { loadSeedDrive, uploadSeed } from "./seed";
 import { regenerateCloudInit } from "./settings";
 import { type ConfigEdit, conflict, type VmWork } from "./work";
 
@@ -83,7 +83,7 @@ async function writeCloudInitDrive(work: VmWork, step: DeviceStep): Promise<void
   const { spec } = work.job;
   const options = optionsAfter(work, step);
   if (spec && options.source !== BUILT_IN)
-    return work.edit({ [step.slot]: encodeCdrom(await uploadSeed(work, spec), options) });
+    return loadSeedDrive(work, step.slot, await uploadSeed(work, spec), options);
   if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(work, step.slot))
     return work.revert([step.slot]);
   const storage = spec?.cloudInit?.storage ?? work.homeStorage();

@@ -1,3 +1,4 @@
+import type { ObservedVm } from "../../plan/observed";
 import type { Change } from "../../plan/step";
 import { apiPath, ProxmoxError } from "../client";
 import { poolsReply } from "../read/replies";
@@ -6,6 +7,13 @@ import { spreadSeed } from "./seed";
 import type { VmWork } from "./work";
 
 /* Pools and HA, which have calls of their own and no digest. */
+
+/** The state in which HA keeps a resource, but leaves its VM alone. */
+export const HA_IGNORED = "ignored";
+
+const sidOf = ({ id }: ObservedVm): string => `vm:${id}`;
+
+export const haResourcePath = (live: ObservedVm): string => apiPath`/cluster/ha/resources/${sidOf(live)}`;
 
 export async function poolExists({ client }: Session, pool: string): Promise<boolean> {
   return (await client.get("/pools", poolsReply)).some(({ poolid }) => poolid === pool);
@@ -30,32 +38,26 @@ export async function setPool({ session, live }: VmWork, { before, after }: Chan
 }
 
 export async function setHighAvailability(work: VmWork, changes: readonly Change[]): Promise<void> {
-  const {
-    live,
-    session: { client },
-  } = work;
-  const sid = `vm:${live.id}`;
-  const path = apiPath`/cluster/ha/resources/${sid}`;
+  const { live, session } = work;
   const membership = changes.find(({ key }) => key === "ha");
+  if (membership && membership.after === undefined) {
+    await session.client.write("DELETE", haResourcePath(live));
+    return;
+  }
   const options = changes
     .filter((change) => change !== membership)
     .map(({ key, after }) => [key.slice("ha.".length), after] as const);
+  const deleted = options.filter(([, value]) => value === undefined).map(([key]) => key);
+  // HA brings the VM to this state, so it must be the one that the VM is in.
+  const state = membership && (live.running ? "started" : "stopped");
+  const params = { ...Object.fromEntries(options), state };
 
-  if (membership && membership.after === undefined) {
-    await client.write("DELETE", path);
-  } else if (membership) {
-    await spreadSeed(work);
-    // HA brings the VM to this state, so it must be the one that the VM is in.
-    await client.write("POST", "/cluster/ha/resources", {
-      ...Object.fromEntries(options),
-      sid,
-      state: live.running ? "started" : "stopped",
-    });
-  } else {
-    const deleted = options.filter(([, value]) => value === undefined).map(([key]) => key);
-    await client.write("PUT", path, {
-      ...Object.fromEntries(options),
+  if (membership) await spreadSeed(work);
+  if (membership && membership.before === undefined)
+    await session.client.write("POST", "/cluster/ha/resources", { ...params, sid: sidOf(live) });
+  else
+    await session.client.write("PUT", haResourcePath(live), {
+      ...params,
       delete: deleted.join(",") || undefined,
     });
-  }
 }

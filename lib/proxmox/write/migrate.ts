@@ -1,47 +1,77 @@
+import { z } from "zod";
 import type { ObservedVm } from "../../plan/observed";
 import type { VmPlan } from "../../plan/plan";
 import type { StepOf } from "../../plan/step";
+import { SlotwiseError } from "../../spec/diagnostic";
 import type { VmSpec } from "../../spec/vm";
-import { ProxmoxError } from "../client";
-import { EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
+import { apiPath, ProxmoxError } from "../client";
+import { EMPTY_DRIVE } from "../codec/devices";
 import { isCloudInitVolume, storageOf } from "../codec/volume";
 import { attachedSeed } from "../read/seed-shelf";
 import type { Session } from "../session";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import { isHaManaged, waitUntil } from "./power";
+import { loadSeedDrive } from "./seed";
 import type { VmWork } from "./work";
 
 const HA_MIGRATION_SECONDS = 3600;
+const LOG_LINES = 5000;
+
+const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
+const taskLog = z.array(z.object({ t: z.string() }));
 
 export async function migrate(work: VmWork, { after: target }: StepOf<"migrate">): Promise<void> {
-  const { live, session, job } = work;
+  const { live, session } = work;
   // A local ISO blocks a migration. The next round puts the seed back, from the new node's storage.
   const attached = attachedSeed(live);
   const seed = attached && !session.seeds.isShared(storageOf(attached.volume)) ? attached : undefined;
-  if (seed) await work.edit({ [seed.slot]: encodeCdrom(EMPTY_DRIVE, {}) });
+  if (seed) await loadSeedDrive(work, seed.slot, EMPTY_DRIVE);
+  try {
+    await (isHaManaged(live) ? migrateThroughHa(work, target) : requestMigration(work, target));
+  } catch (cause) {
+    if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+    if (seed) await loadSeedDrive(await work.reread(), seed.slot, seed.volume);
+    throw await withReasons(work, cause);
+  }
+}
 
+async function requestMigration(work: VmWork, target: string): Promise<void> {
+  const { live, session, job } = work;
   const moves = await storageMoves(session, live, target, job.plan, job.spec);
   const targetstorage = [...moves].map(([from, to]) => `${from}:${to ?? from}`).join(",") || undefined;
-  try {
-    const online = live.running ? { online: true, "with-local-disks": true } : {};
-    await work.call(
-      "POST",
-      "/migrate",
-      { target, targetstorage, ...online },
-      { timeoutSeconds: COPY_TIMEOUT_SECONDS },
-    );
-  } catch (cause) {
-    if (seed && cause instanceof ProxmoxError && cause.kind === "failed")
-      await (await work.reread()).edit({ [seed.slot]: encodeCdrom(seed.volume, {}) });
-    throw cause;
-  }
-  if (isHaManaged(live))
-    await waitUntil(
-      work,
-      `arrived on ${target}`,
-      (now) => now.node === target && now.traits.lock === undefined,
-      HA_MIGRATION_SECONDS,
-    );
+  const online = live.running ? { online: true, "with-local-disks": true } : {};
+  const params = { target, targetstorage, ...online };
+  await work.call("POST", "/migrate", params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+}
+
+/** The request's own task ends at once. HA then runs a task of its own, which may fail. */
+async function migrateThroughHa(work: VmWork, target: string): Promise<void> {
+  const { live, session } = work;
+  const filter = { vmid: live.id, typefilter: "qmigrate", errors: true };
+  const failures = (): Promise<z.infer<typeof endedTasks>> =>
+    session.client.get(apiPath`/nodes/${live.node}/tasks`, endedTasks, filter);
+  const earlier = new Set((await failures()).map(({ upid }) => upid));
+  await requestMigration(work, target);
+
+  const hasArrived = async ({ node, traits }: ObservedVm): Promise<boolean> => {
+    if (node === target) return traits.lock === undefined;
+    const failure = (await failures()).find(({ upid }) => !earlier.has(upid));
+    if (failure) await session.client.waitForTask(failure.upid);
+    return false;
+  };
+  await waitUntil(work, `arrived on ${target}`, hasArrived, HA_MIGRATION_SECONDS);
+}
+
+/** The task ends with a bare "migration aborted", and tells why only in its log. */
+async function withReasons({ session, live }: VmWork, cause: ProxmoxError): Promise<Error> {
+  if (cause.upid === undefined) return cause;
+  const log = await session.client
+    .get(apiPath`/nodes/${live.node}/tasks/${cause.upid}/log`, taskLog, { limit: LOG_LINES })
+    .catch(() => []);
+  const reasons = log.flatMap(({ t }) => /(?:(?<!TASK )ERROR: |(?=can't migrate))(.+)/.exec(t)?.[1] ?? []);
+  if (reasons.length === 0) return cause;
+  const summary = `${cause.message} Its log says: ${reasons.slice(0, 3).join("; ")}.`;
+  return new SlotwiseError({ code: "migration-failed", prop: "node", summary }, { cause });
 }
 
 /** Where the volumes of each storage go that cannot stay on it. Undefined: the stack gives no hint. */

@@ -3,10 +3,13 @@ import { Readable } from "node:stream";
 import { buildSeedImage } from "../../cloud-init/iso";
 import { hashPassword } from "../../cloud-init/password";
 import { cloudInitFiles } from "../../cloud-init/seed";
-import { SlotwiseError } from "../../spec/diagnostic";
+import type { Values } from "../../plan/record";
+import { type Finding, SlotwiseError } from "../../spec/diagnostic";
 import { resolveSecret } from "../../spec/secret";
 import type { VmSpec } from "../../spec/vm";
 import { apiPath } from "../client";
+import { encodeCdrom } from "../codec/devices";
+import { joinSetting } from "../codec/settings";
 import { seedFilename, storageOf } from "../codec/volume";
 import { holds } from "../read/catalog";
 import { attachedSeed, type SeedFile } from "../read/seed-shelf";
@@ -58,7 +61,24 @@ export async function uploadSeed(
   return volume;
 }
 
-export function noSeedStorage(node: string): { code: string; prop: string; summary: string; fix: string } {
+/** Proxmox adds a CD drive to the boot order whenever it is written, which on a running VM stays staged. */
+export async function loadSeedDrive(
+  work: VmWork,
+  slot: string,
+  volume: string,
+  options: Values = {},
+): Promise<void> {
+  await work.edit({ [slot]: encodeCdrom(volume, options) });
+  const { settings } = work.live;
+  const next = await work.reread();
+  if (
+    settings["boot.order"] !== undefined &&
+    next.live.settings["boot.order"] === `${settings["boot.order"]};${slot}`
+  )
+    await next.edit({ boot: joinSetting("boot", settings) });
+}
+
+export function noSeedStorage(node: string): Finding {
   return {
     code: "storage-content",
     prop: "cloudInit",
@@ -69,20 +89,15 @@ export function noSeedStorage(node: string): { code: string; prop: string; summa
 
 function seedImage({ live, record, session }: VmWork, subject: SeedSubject): Buffer {
   const { cloudInit = {}, dns } = subject.spec;
-  const declared = seedNics(subject) ?? [];
-  const firstMac = live.devices.find(({ kind }) => kind === "nic")?.mac;
-  // Name servers are set on a NIC. Where none has an address, cloud-init would use DHCP on the first.
-  const fallback =
-    dns && declared.length === 0 && firstMac
-      ? [{ name: "net0", mac: firstMac, ipv4: "dhcp", extra: {} }]
-      : [];
+  const addressed = seedNics(subject) ?? [];
+  const present = live.devices.flatMap(({ slot, mac }) => (mac ? [{ name: slot, mac, extra: {} }] : []));
   return buildSeedImage(
     cloudInitFiles({
       instanceId: `slotwise-${record.project}-${live.id}`,
       hostname: subject.hostname,
       cloudInit,
       dns,
-      nics: [...declared, ...fallback],
+      nics: addressed.length > 0 ? addressed : present,
       passwordHash:
         cloudInit.password && hashPassword(resolveSecret(cloudInit.password, session.options.env)),
     }),

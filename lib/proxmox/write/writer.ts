@@ -12,6 +12,7 @@ import { isNotHere } from "../read/reader";
 import { seedLabel } from "../read/seed-shelf";
 import type { Session } from "../session";
 import { allocateDisks } from "./allocate";
+import { bringTemplateDisk, removeCourier } from "./courier";
 import { Creator } from "./create";
 import { destroy } from "./destroy";
 import { removeDevices, writeDevices } from "./devices";
@@ -38,8 +39,13 @@ export class Writer {
   async prepare(job: Job): Promise<void> {
     const { steps, node = "" } = job.plan;
     const step = steps.find((each) => each.type === "add-disk" && each.source);
-    if (step?.type !== "add-disk" || step.source?.kind !== "image") return;
+    if (step?.type !== "add-disk" || !step.source) return;
     const target = steps.find((each) => each.type === "migrate")?.after ?? node;
+    if (step.source.kind === "template") {
+      const live = await this.session.reader.read(job.plan.id ?? "");
+      if (live) await this.volumeOf(step, step.source, new VmWork(this.session, live, job), target);
+      return;
+    }
     const { sizeBytes } = await this.fetch(step.source.image, target, job);
     if (step.sizeBytes === undefined || step.sizeBytes >= sizeBytes || isSameSize(step.sizeBytes, sizeBytes))
       return;
@@ -69,7 +75,7 @@ export class Writer {
     return this.images.dispose();
   }
 
-  private dispatch(batch: Change, work: VmWork): Promise<void> {
+  private async dispatch(batch: Change, work: VmWork): Promise<void> {
     switch (batch.type) {
       case "record":
         return work.writeRecord(batch.steps[0].record);
@@ -99,25 +105,34 @@ export class Writer {
         return start(work);
       case "tidy": {
         const { files } = batch.steps[0];
+        const seeds = this.session.seeds.filesOf(work.live.id);
+        await removeCourier(work);
         return deleteSeeds(
           this.session,
-          this.session.seeds.filesOf(work.live.id).filter((file) => files.includes(seedLabel(file))),
+          seeds.filter((file) => files.includes(seedLabel(file))),
         );
       }
       case "destroy":
-        return destroy(work, batch.steps[0]);
+        return destroy(await removeCourier(work), batch.steps[0]);
     }
   }
 
   private async addDisks(work: VmWork, steps: readonly StepOf<"add-disk">[]): Promise<void> {
     const boot = steps.find((step) => step.source);
     if (!boot?.source) return allocateDisks(work, steps);
-    await importDisk(work, boot, await this.volumeOf(boot.source, work));
+    await importDisk(work, boot, await this.volumeOf(boot, boot.source, work, work.live.node));
   }
 
-  private async volumeOf(source: BootSource, { live, job }: VmWork): Promise<string> {
-    if (source.kind === "image") return (await this.fetch(source.image, live.node, job)).volid;
-    if (source.disk) return source.disk.volume;
+  private async volumeOf(
+    { storage }: StepOf<"add-disk">,
+    source: BootSource,
+    work: VmWork,
+    node: string,
+  ): Promise<string> {
+    if (source.kind === "image") return (await this.fetch(source.image, node, work.job)).volid;
+    const volume =
+      source.node === node ? source.disk?.volume : await bringTemplateDisk(work, source, { node, storage });
+    if (volume !== undefined) return volume;
     throw new SlotwiseError({
       code: "disk-source",
       prop: "template",
