@@ -38,11 +38,14 @@ export async function converge(convergence: Convergence): Promise<boolean> {
   const run = new VmRun(convergence);
   let retries = 0;
   for (let round = 0; round < MOST_ROUNDS; round++) {
+    const triedBefore = run.lastTried;
     try {
       const outcome = await run.round();
       if (outcome !== "again") return outcome === "done";
       retries = 0;
     } catch (cause) {
+      // A call that landed although its reply was lost is progress, and shows as a new batch.
+      if (run.lastTried !== triedBefore) retries = 0;
       if (!(cause instanceof PlatformError) || cause.kind === "failed" || retries === MOST_RETRIES)
         throw cause;
       convergence.emit({
@@ -64,6 +67,7 @@ export async function converge(convergence: Convergence): Promise<boolean> {
 }
 
 class VmRun {
+  lastTried = "";
   private id: string | undefined;
   private isPrepared = false;
   private lastDone = "";
@@ -104,6 +108,7 @@ class VmRun {
       );
     }
     emit({ type: "steps", key: reviewed.key, steps: batch.steps });
+    this.lastTried = signature;
     if (batch.type === "create") this.id = await driver.create(batch.steps[0], job);
     else if (live) await driver.perform(batch, live, job);
     this.lastDone = signature;

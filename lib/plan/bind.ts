@@ -232,5 +232,7 @@ function takeOver(
       devices: [...others(record.devices), { kind, name, slot, mac: attached.mac, managed: [] }],
     };
   }
-  if (!isCreating && !device.implicit) draft.reasons.push(`take over ${slot} as ${deviceLabel(device)}`);
+  // When a whole VM is made or adopted, its slot table says this.
+  if (record.origin !== undefined && !device.implicit)
+    draft.reasons.push(`take over ${slot} as ${deviceLabel(device)}`);
 }

@@ -68,7 +68,7 @@ export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
 /** The row of a device that we leave alone. */
 export function untouchedRow(device: ObservedDevice, status: SlotRow["status"], name?: string): SlotRow {
   const { kind, slot, mac } = device;
-  if (!isDisk(device)) return { kind, status, slot, name, mac };
+  if (!isDisk(device)) return { kind, status, slot, name: name ?? device.role, mac };
   return {
     kind,
     status,

@@ -124,13 +124,13 @@ export class Ownership {
             path,
             prop: "adopt",
             summary,
-            fix: "Check `vmid`, or remove `adopt` to create it.",
+            fix: "Check its name or id, or remove `adopt` to create it.",
           })
         : { state: "absent" };
     }
     const which = `VM ${vm.id} ("${vm.name}")`;
     if (isOwnedBy(vm, this.owner)) {
-      const fix = `If this is that VM, add formerly: "${vm.record.key}". Otherwise give this one another name and vmid.`;
+      const fix = `If this is that VM, add formerly: "${vm.record.key}". Otherwise give this one a name and id of its own.`;
       return refused({
         code: "vm-conflict",
         path,
@@ -140,10 +140,16 @@ export class Ownership {
     }
     if (spec.adopt && another) {
       const summary = `VMs ${vm.id} and ${another.id} both fit, and slotwise will not guess which to adopt.`;
-      return refused({ code: "adopt-ambiguous", path, prop: "adopt", summary, fix: "State its `vmid`." });
+      return refused({
+        code: "adopt-ambiguous",
+        path,
+        prop: "adopt",
+        summary,
+        fix: "State its id, or rename one of them.",
+      });
     }
     if (spec.adopt) return { state: "adoptable", vm };
-    const fix = "To take it over, add `adopt: true`. Otherwise give this one another name and vmid.";
+    const fix = "To take it over, add `adopt: true`. Otherwise give this one a name and id of its own.";
     return refused({ code: "vm-conflict", path, summary: `${which} already exists, and ${whose(vm)}.`, fix });
   }
 }
