@@ -67,7 +67,9 @@ export class Creator {
   private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
     const steps = job.plan.steps
       .filter((step) => step.type === "set")
-      .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices");
+      .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices")
+      // Tags are checked on the VM's own path, where a pool's grants count only once the VM has joined it.
+      .filter((step) => !(job.spec?.proxmox?.pool && step.key.startsWith("tags.")));
     const storage = (): string => requireStorage(homeStorageOf(job));
     const settings = configEdit({}, steps, storage);
     const nic = defaultNic && encodeNic(defaultNic);
