@@ -1,8 +1,11 @@
 import { Construct } from "constructs";
 import type { PlatformName } from "../lib/spec/cluster";
+import { telmateProvider } from "../lib/terraform/telmate/provider";
+import { vsphereProvider } from "../lib/terraform/vsphere/provider";
 import { Bridge } from "./bridge/route";
 import { attach } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
+import { NativeRoute } from "./native/route";
 import type { ClusterProps, ProxmoxClusterProps, VsphereClusterProps } from "./props/cluster";
 import type { Route } from "./route";
 
@@ -21,7 +24,9 @@ export abstract class Cluster extends Construct {
 
 /** The one place that turns the `terraform` prop into Terraform elements. */
 function createRoute(cluster: ClusterModel): Route {
-  return new Bridge(cluster);
+  const { route } = cluster.head.spec;
+  if (route === "bridge") return new Bridge(cluster);
+  return new NativeRoute(cluster, route === "telmate" ? telmateProvider : vsphereProvider);
 }
 
 /** A Proxmox VE cluster, or a single node. */

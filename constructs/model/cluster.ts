@@ -38,11 +38,12 @@ export class ClusterModel {
   readonly vms: VmModel[] = [];
   readonly fleets: Declared[] = [];
   readonly images: Declared[] = [];
+  /** What every one of its VMs depends on. */
+  readonly defaultDependencies: readonly ITerraformDependable[];
   /** Unset while the command line reads the stack. */
   route?: Route;
 
   private readonly ownDeclaration: Omit<ClusterDeclaration, "images" | "fleets" | "vms">;
-  private readonly defaultDependencies: readonly ITerraformDependable[];
   private lockedAtFirstRead?: { readonly cluster?: LockedCluster };
 
   constructor(

@@ -92,6 +92,8 @@ function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
 }
 
 function knownDevicePath(vm: VmModel, name: string): string | undefined {
+  // A native provider cannot write a disk's wwn, so its route has paths of its own.
+  if (vm.cluster.head.spec.route !== "bridge") return undefined;
   const device = laidOut(vm, "disk", name);
   if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
     return undefined;

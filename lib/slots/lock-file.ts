@@ -62,7 +62,7 @@ function refuseChanges(
   if (!current && next.vms.size === 0) return;
   const linesOf = (cluster: LockedCluster): string[] => {
     const kept = [...cluster.vms].filter(([key]) => next.vms.has(key));
-    const withoutIds = new Map(kept.map(([key, { devices }]) => [key, { devices }]));
+    const withoutIds = new Map(kept.map(([key, { devices, settled }]) => [key, { devices, settled }]));
     return clusterLines(owner, { ...cluster, vms: withoutIds });
   };
   const before = new Set(current && linesOf(current));

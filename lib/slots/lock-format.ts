@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf, SlotwiseError } from "../spec/diagnostic";
 import { compareNaturally, deviceLabel, sameDevice } from "./bus";
-import type { LockedCluster, LockedDevice, LockedVm } from "./lock";
+import type { LockedCluster, LockedDevice, LockedVm, Settled } from "./lock";
 
 /*
  * The lock is a flat list with one line for each cluster, VM and device. Every line says what it belongs
@@ -19,7 +19,12 @@ const clusterLine = z.strictObject({
   project: z.string().min(1),
   route: z.enum(["bridge", "telmate", "vsphere"]),
 });
-const vmLine = z.strictObject({ owner, vm: z.string().min(1), id: z.string().optional() });
+const vmLine = z.strictObject({
+  owner,
+  vm: z.string().min(1),
+  id: z.string().optional(),
+  settled: z.record(z.string(), z.string()).optional(),
+});
 const deviceLine = z.strictObject({
   owner,
   vm: z.string().min(1),
@@ -31,7 +36,10 @@ const deviceLine = z.strictObject({
     .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
     .optional(),
   sizeBytes: z.number().positive().optional(),
+  grownFrom: z.array(z.number().positive()).optional(),
   mac: z.string().optional(),
+  place: z.string().optional(),
+  format: z.string().optional(),
   removed: z.boolean().optional(),
 });
 const versioned = z.object({ version: z.int().positive(), entries: z.unknown().optional() });
@@ -45,8 +53,8 @@ export function formatLock(contents: LockContents): string {
 export function clusterLines(name: string, { project, route, vms }: LockedCluster): string[] {
   return [
     JSON.stringify({ owner: name, project, route }),
-    ...sortedByKey(vms).flatMap(([vm, { id, devices }]) => [
-      JSON.stringify({ owner: name, vm, id }),
+    ...sortedByKey(vms).flatMap(([vm, { id, settled, devices }]) => [
+      JSON.stringify({ owner: name, vm, id, settled }),
       ...devices
         .toSorted((a, b) => compareNaturally(a.kind, b.kind) || compareTotally(a.name, b.name))
         .map((device) => JSON.stringify({ owner: name, vm, ...inFixedOrder(device) })),
@@ -54,8 +62,9 @@ export function clusterLines(name: string, { project, route, vms }: LockedCluste
   ];
 }
 
-function inFixedOrder({ kind, name, slot, id, sizeBytes, mac, removed }: LockedDevice): LockedDevice {
-  return { kind, name, slot, id, sizeBytes, mac, removed: removed || undefined };
+function inFixedOrder(device: LockedDevice): LockedDevice {
+  const { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format, removed } = device;
+  return { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format, removed: removed || undefined };
 }
 
 /** The collator takes `a1` and `a01` for equal, which would leave their order to chance. */
@@ -125,6 +134,7 @@ function findRepeatedKey(json: string): string | undefined {
 
 interface GrowingVm extends LockedVm {
   id?: string;
+  settled?: Settled;
   readonly devices: LockedDevice[];
 }
 
@@ -159,6 +169,10 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       const vm = vmAt(line.owner, line.vm);
       if (line.id !== undefined) refuseDisagreement(`the id of "${line.vm}"`, vm.id, line.id);
       vm.id ??= line.id;
+      if (line.settled) {
+        refuseDisagreement(`"${line.vm}"`, vm.settled, line.settled);
+        vm.settled = line.settled;
+      }
     }
   }
 

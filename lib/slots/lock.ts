@@ -9,12 +9,21 @@ export interface LockedDevice extends DeviceName {
   readonly removed?: boolean;
   /** Only for the native providers, which cannot ask the VM. */
   readonly sizeBytes?: number;
+  /** The sizes that it had before, rising. */
+  readonly grownFrom?: readonly number[];
   readonly mac?: string;
+  /** A disk's storage, or a NIC's network. */
+  readonly place?: string;
+  readonly format?: string;
 }
+
+/** Only for the native providers: what a VM was made with, or must not lose. */
+export type Settled = Readonly<Record<string, string | undefined>>;
 
 export interface LockedVm {
   /** Where it was last seen: a hint that tells "could not look" from "is gone". */
   readonly id?: string;
+  readonly settled?: Settled;
   readonly devices: readonly LockedDevice[];
 }
 

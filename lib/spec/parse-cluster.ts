@@ -131,7 +131,7 @@ export function overlaps(a: string, b: string): boolean {
 }
 
 /** One mistake in the props of a fleet would otherwise fill the screen. */
-function onceForEachFleet(diagnostics: readonly Diagnostic[], { vms }: ClusterSpec): Diagnostic[] {
+export function onceForEachFleet(diagnostics: readonly Diagnostic[], { vms }: ClusterSpec): Diagnostic[] {
   if (diagnostics.length === 0) return [];
   const fleetAt = new Map(vms.map((vm) => [vm.path, vm.fleet]));
   const groups = new Map<string, { first: Diagnostic; repeats: number }>();

@@ -19,7 +19,7 @@ export function nicsWithMacs({ nics }: VmSpec, machine: Machine): SeedNic[] {
 }
 
 /** An empty value deletes its key, so nothing stays behind from a template or an earlier write. */
-function encoded(keys: readonly string[], texts: readonly (string | undefined)[]): Values {
+export function encoded(keys: readonly string[], texts: readonly (string | undefined)[]): Values {
   return Object.fromEntries(
     keys.flatMap((key, index) => {
       const text = texts[index] ?? "";
@@ -56,5 +56,5 @@ export function ignitionSettings(spec: VmSpec, machine: Machine): Values {
 }
 
 /** A VM's name may hold anything. */
-const hostnameOf = (name: string): string =>
+export const hostnameOf = (name: string): string =>
   name.replace(/[^a-z\d.-]+/gi, "-").replace(/^-+|-+$/g, "") || "vm";

@@ -1,0 +1,139 @@
+import {
+  dependable,
+  type IResolveContext,
+  ref,
+  TerraformElement,
+  TerraformProvider,
+  TerraformStack,
+  Token,
+} from "cdktf";
+import { Construct } from "constructs";
+import { error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
+import { onceForEachFleet } from "../../lib/spec/parse-cluster";
+import type { VmAttribute } from "../../lib/spec/reference";
+import { type Emission, emitCluster, type VmInput, vmAddress } from "../../lib/terraform/native/cluster";
+import { Expression } from "../../lib/terraform/native/json";
+import type { NativeProvider } from "../../lib/terraform/native/provider";
+import { type Analysis, lockedVmOf } from "../model/analysis";
+import type { ClusterModel } from "../model/cluster";
+import type { VmModel } from "../model/vm";
+import { NullRequirement } from "../null-provider";
+import type { Route } from "../route";
+import { isolateTokens } from "./tokens";
+
+/** Gives each VM a resource of the platform's own Terraform provider, so that an apply needs no Node. */
+export class NativeRoute extends TerraformElement implements Route {
+  readonly #cluster: ClusterModel;
+  readonly #provider: NativeProvider;
+  readonly #reads = new Map<string, VmAttribute[]>();
+  readonly #emissions = new WeakMap<Analysis, Emission>();
+
+  constructor(cluster: ClusterModel, provider: NativeProvider) {
+    // No VM's id can reasonably be this one.
+    super(cluster.construct, "@terraform");
+    this.#cluster = cluster;
+    this.#provider = provider;
+    new NullRequirement(this, "null");
+    cluster.stack.node.addValidation({ validate: () => this.#findRivalProviders() });
+  }
+
+  review(analysis: Analysis): Analysis {
+    // A spec with mistakes lacks the props that are wrong, which would only bring false complaints.
+    if (analysis.diagnostics.some(isError)) return analysis;
+    const { app, owner, platform } = this.#cluster;
+    const locked = app.lock.read(owner);
+    const models = new Map(this.#cluster.vms.map((vm) => [vm.key, vm]));
+    const vms = analysis.spec.vms.flatMap((spec): VmInput[] => {
+      const [layout, model] = [analysis.layouts.get(spec.key), models.get(spec.key)];
+      if (!layout || !model) return [];
+      const reads = this.#reads.get(spec.key) ?? [];
+      return [
+        { spec, layout, before: lockedVmOf(locked, spec), reads, dependsOn: this.#dependencies(model) },
+      ];
+    });
+
+    const emission = emitCluster({ provider: this.#provider, platform, cluster: analysis.spec, vms, locked });
+    const reviewed = {
+      ...analysis,
+      locked: { ...analysis.locked, vms: new Map([...analysis.locked.vms, ...emission.locked]) },
+      diagnostics: [...analysis.diagnostics, ...onceForEachFleet(emission.diagnostics, analysis.spec)],
+    };
+    this.#emissions.set(reviewed, emission);
+    return reviewed;
+  }
+
+  read({ key }: VmModel, attribute: VmAttribute): () => string {
+    const earlier = this.#reads.get(key) ?? [];
+    this.#reads.set(key, [...earlier, attribute]);
+    this.#cluster.app.changed();
+
+    // One reference for good: it remembers which other stacks it was exported to.
+    let token: string | undefined;
+    return () => {
+      const answer = this.#emission()?.answers.get(key)?.[earlier.length] ?? "";
+      if (!(answer instanceof Expression)) return answer;
+      token ??= Token.asString(ref(answer.source, this.cdktfStack));
+      return token;
+    };
+  }
+
+  dependable({ key }: VmModel, context: IResolveContext): string {
+    const dependent = TerraformStack.of(context.scope);
+    const address = vmAddress(this.#provider, this.#cluster.owner, key);
+    if (dependent === this.cdktfStack) return Token.asString(ref(address, dependent));
+    // A block cannot depend on one in another stack, but its stack can.
+    dependent.addDependency(this.cdktfStack);
+    return dependent.registerIncomingCrossStackReference(this.cdktfStack).fqn;
+  }
+
+  override toTerraform(): unknown {
+    return isolateTokens(this.#emission()?.json ?? {});
+  }
+
+  override toHclTerraform(): never {
+    throw new SlotwiseError({
+      code: "hcl-unsupported",
+      path: this.#cluster.path,
+      summary: `The resources of the ${this.#provider.title} provider are written only as JSON.`,
+      fix: "Synthesize JSON, without --hcl.",
+    });
+  }
+
+  #emission(): Emission | undefined {
+    return this.#emissions.get(this.#cluster.app.checked(this.#cluster));
+  }
+
+  #dependencies(vm: VmModel): string[] {
+    const stack = this.cdktfStack;
+    return [...new Set([...this.#cluster.defaultDependencies, ...vm.outsideDependencies])].flatMap(
+      (dependency) => {
+        const itsStack = Construct.isConstruct(dependency) ? TerraformStack.of(dependency) : stack;
+        if (itsStack === stack) return [dependable(dependency)];
+        stack.addDependency(itsStack);
+        return [];
+      },
+    );
+  }
+
+  /** Such as bpg's, which is also called "proxmox". A stack can hold only one provider of a name. */
+  #findRivalProviders(): string[] {
+    const { localName, source } = this.#provider;
+    const rival = this.cdktfStack.node
+      .findAll()
+      .filter((construct) => TerraformProvider.isTerraformProvider(construct))
+      .find(
+        ({ terraformResourceType, terraformProviderSource = source }) =>
+          terraformResourceType === localName &&
+          !terraformProviderSource.toLowerCase().endsWith(source.toLowerCase()),
+      );
+    if (!rival) return [];
+    const mistake = error({
+      code: "provider-clash",
+      path: this.#cluster.path,
+      prop: "terraform",
+      summary: `This needs ${source}, but ${rival.node.path} is another provider that is also called "${localName}".`,
+      fix: 'Put them in separate stacks, or use terraform: "bridge".',
+    });
+    return [formatDiagnostic(mistake)];
+  }
+}

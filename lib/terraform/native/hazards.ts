@@ -1,0 +1,104 @@
+import { deviceLabel } from "../../slots/bus";
+import { LOCK_FILE_NAME } from "../../slots/lock-file";
+import { formatSize } from "../../spec/size";
+import { unlessToken } from "./devices";
+import type { NativeDevice, NativeVm } from "./provider";
+
+/* Edits that either provider would answer by losing data. They show only against the lock. */
+
+/** The lock learns of a synth, and not of whether it was deployed. */
+export const ifNeverDeployed = (edit: string): string =>
+  `If that was never deployed, ${edit} in ${LOCK_FILE_NAME}.`;
+
+export function checkDevices(vm: NativeVm): void {
+  for (const device of vm.devices) {
+    checkSlot(vm, device);
+    checkPlace(vm, device);
+    if (device.disk) checkVolume(vm, device);
+  }
+}
+
+/** The defaults move nothing, which would puzzle someone who has just corrected a typo in them. */
+function checkPlace(
+  { spec, report }: NativeVm,
+  { name, prop, disk, nic, place, implicit }: NativeDevice,
+): void {
+  const key = disk ? "storage" : "network";
+  const current = unlessToken(spec.placement[key]);
+  const isStated = (disk?.storage ?? nic?.network) !== undefined;
+  if (isStated || place === undefined || current === undefined || place === current) return;
+  report.warn({
+    code: "native-place-kept",
+    prop,
+    summary: `"${name}" stays on ${place}: defaults.${key}, now ${current}, places only new devices.`,
+    fix: `State its \`${key}\`. ${ifNeverDeployed(`delete ${implicit ? "the VM's" : "its"} line`)}`,
+  });
+}
+
+function checkSlot({ report, removed }: NativeVm, device: NativeDevice): void {
+  const { kind, prop, slot, pin, before } = device;
+  const mustStay = kind === "disk" || (kind === "nic" && pin === undefined);
+  if (mustStay && before && !before.removed && before.slot !== slot) {
+    const outcome =
+      kind === "disk" ? "the provider would put an empty disk there" : "another device wants its slot";
+    report.refuse({
+      code: "native-slot-moved",
+      prop,
+      summary: `The lock has ${deviceLabel(device)} at ${before.slot}, and it cannot move to ${slot}: ${outcome}.`,
+      fix: `Undo the change of \`slot\`, \`bus\` or \`foreignSlots\`. ${ifNeverDeployed("delete its line")}`,
+    });
+  }
+
+  const earlier = removed.find((entry) => entry.kind === "disk" && entry.slot === slot);
+  if (earlier && before?.slot !== slot) {
+    report.refuse({
+      code: "native-slot-reused",
+      prop,
+      summary: `${slot} belonged to ${deviceLabel(earlier)}, and the provider would hand its volume to ${deviceLabel(device)}.`,
+      fix:
+        `To rename it, state formerly: "${earlier.name}". To reuse the slot, deploy the removal first, ` +
+        `and then delete the line of "${earlier.name}" in ${LOCK_FILE_NAME}.`,
+    });
+  }
+}
+
+function checkVolume({ report }: NativeVm, { prop, name, disk, before }: NativeDevice): void {
+  if (before?.sizeBytes === undefined) return;
+  if (disk?.sizeBytes !== undefined && disk.sizeBytes < before.sizeBytes) {
+    report.refuse({
+      code: "native-disk-shrinks",
+      prop: `${prop}.size`,
+      summary: `A disk cannot shrink: "${name}" was ${formatSize(before.sizeBytes)}, and is now the smaller ${formatSize(disk.sizeBytes)}.`,
+      fix: `Restore the size, or add a disk under a new name. ${ifNeverDeployed("correct its sizeBytes")}`,
+    });
+  } else if (disk?.device !== undefined) {
+    report.refuse({
+      code: "native-disk-replaced",
+      prop: `${prop}.device`,
+      summary: `"${name}" is a volume, which the provider would detach to make room for the host disk.`,
+      fix: "Give the host disk a new name.",
+    });
+  } else if (before.removed) {
+    report.warn({
+      code: "native-disk-returns",
+      prop,
+      summary: `"${name}" was removed earlier. If that was deployed, it comes back as a new, empty disk.`,
+      fix: `To get its data back, attach the kept volume at ${before.slot} by hand before deploying.`,
+    });
+  }
+}
+
+/** The template that the VM was made from, which no later edit changes. Empty for a blank VM. */
+export function settleTemplate({ spec: { source }, before, report }: NativeVm): string {
+  const stated = source.kind === "template" ? (unlessToken(source.template) ?? "a token") : "";
+  const first = before?.settled?.template ?? stated;
+  if (first !== stated) {
+    const origin = first === "" ? "as a blank VM" : `from "${first}"`;
+    report.differs(
+      "template",
+      `would replace a VM to change its template, so this one stays as it was made, ${origin}`,
+      "Only `terraform apply -replace` rebuilds it, and that erases its disks.",
+    );
+  }
+  return first;
+}

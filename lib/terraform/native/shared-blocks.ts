@@ -1,0 +1,78 @@
+import { isAbsolute } from "node:path";
+import type { SecretRef } from "../../spec/secret";
+import { isToken } from "../../spec/token";
+import { blockName, type Body, type Expression, expression, quote } from "./json";
+import type { Reporter } from "./reporter";
+
+/** The variables, locals and data sources of one cluster, each made once however many VMs ask for it. */
+export class SharedBlocks {
+  readonly #variables: Record<string, Body> = {};
+  readonly #locals: Record<string, Expression> = {};
+  readonly #data: Record<string, Record<string, Body>> = {};
+  readonly #tokenIndexes = new Map<string, number>();
+
+  constructor(
+    private readonly owner: string,
+    private readonly provider: string,
+  ) {}
+
+  get blocks(): Body {
+    const unlessEmpty = (blocks: Body): Body | undefined =>
+      Object.keys(blocks).length > 0 ? blocks : undefined;
+    return {
+      variable: unlessEmpty(this.#variables),
+      locals: unlessEmpty(this.#locals),
+      data: unlessEmpty(this.#data),
+    };
+  }
+
+  /** Gives the address of the data source that looks `name` up. */
+  lookUp(type: string, name: string | undefined, body: Body = {}): string {
+    const label = blockName(this.owner, this.#spell(name ?? "default"));
+    (this.#data[type] ??= {})[label] = { ...body, name, provider: this.provider };
+    return `data.${type}.${label}`;
+  }
+
+  /** Names a value, since cdktf can pass on a plain reference, but not every expression. */
+  local(parts: readonly string[], value: Expression): Expression {
+    const name = blockName(this.owner, ...parts);
+    this.#locals[name] = value;
+    return expression(`local.${name}`);
+  }
+
+  /** Terraform cannot read the environment, so such a secret comes in as a sensitive variable. */
+  secret({ from, name }: SecretRef, prop: string, report: Reporter): Expression {
+    if (from === "file") {
+      if (!isAbsolute(name) && !isToken(name)) {
+        const fix = "Give an absolute path, or use Secret.fromEnv.";
+        report.unsupported(prop, `runs in the stack's own folder, where it would not find ${name}`, fix);
+      }
+      return expression(`sensitive(chomp(file(${quote(name)})))`);
+    }
+    const variable = `slotwise_${name}`;
+    if (isToken(name))
+      report.unsupported(prop, "needs the name of the variable at synth", "State it plainly.");
+    else report.differs(prop, `cannot read ${name} itself`, `Export it as TF_VAR_${variable}.`);
+    this.#variables[variable] = { type: "string", sensitive: true };
+    return expression(`var.${variable}`);
+  }
+
+  /** A token's placeholder is numbered by all that the program did before, so it must not reach a name. */
+  #spell(name: string): string {
+    if (!isToken(name)) return name;
+    const index = this.#tokenIndexes.get(name) ?? this.#tokenIndexes.size;
+    this.#tokenIndexes.set(name, index);
+    return `token ${index}`;
+  }
+}
+
+/** For a secret that ends up in a resource, and not only in the provider block. */
+export function storedSecret(
+  { shared, report }: { readonly shared: SharedBlocks; readonly report: Reporter },
+  secret: SecretRef | undefined,
+  prop: string,
+): Expression | undefined {
+  if (!secret) return undefined;
+  report.differs(prop, "keeps this secret in Terraform's state", "Protect the state and saved plans.");
+  return shared.secret(secret, prop, report);
+}

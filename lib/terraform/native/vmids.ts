@@ -1,0 +1,37 @@
+import type { LockedCluster, LockedVm } from "../../slots/lock";
+import type { ClusterSpec } from "../../spec/cluster";
+import type { VmSpec } from "../../spec/vm";
+import type { Reporter } from "./reporter";
+
+/**
+ * By key. A provider knows no range, so a new VM gets the lowest vmid in it that the stack and the lock
+ * leave free. Without a range, the provider takes the cluster's next free one.
+ */
+export function assignVmids(
+  { vmidRange }: ClusterSpec,
+  vms: readonly { readonly spec: VmSpec; readonly before?: LockedVm }[],
+  locked: LockedCluster | undefined,
+  report: Reporter,
+): Map<string, number | undefined> {
+  const lockedVmid = (vm?: LockedVm): number | undefined => Number(vm?.settled?.vmid) || undefined;
+  const taken = new Set([
+    ...vms.map(({ spec }) => spec.vmid),
+    ...[...(locked?.vms.values() ?? [])].map(lockedVmid),
+  ]);
+  let [next, last] = vmidRange ?? [0, 0];
+
+  const takeNext = (key: string): number => {
+    while (taken.has(next)) next++;
+    if (next > last) {
+      const summary = `No vmid up to ${last} is left for "${key}".`;
+      report.refuse({ code: "vmid-out-of-range", prop: "vmidRange", summary, fix: "Widen the range." });
+    }
+    return next++;
+  };
+  return new Map(
+    vms.map(({ spec: { key, vmid }, before }) => [
+      key,
+      vmid ?? lockedVmid(before) ?? (vmidRange && !before ? takeNext(key) : undefined),
+    ]),
+  );
+}

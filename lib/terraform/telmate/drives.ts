@@ -1,0 +1,202 @@
+import { isBootDisk } from "../../plan/declared";
+import { busOf, CLOUD_INIT, EMPTY_DRIVE, isDriveKey } from "../../proxmox/codec/devices";
+import { DISK_BUSES } from "../../proxmox/rules/buses";
+import { LOCK_FILE_NAME } from "../../slots/lock-file";
+import { formatSize, MiB } from "../../spec/size";
+import { isToken } from "../../spec/token";
+import type { DiskSpec } from "../../spec/vm";
+import { unlessToken } from "../native/devices";
+import type { Body, Entry } from "../native/json";
+import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
+import { type ExtraKeys, translateExtra } from "./extra";
+import { isClone } from "./origin";
+
+const TOO_SMALL_BYTES = 4 * MiB;
+const IGNORED = { ignore: true };
+
+const DISK_KEYS: ExtraKeys = {
+  iops_rd: ["iops_r_concurrent", "number"],
+  iops_rd_max: ["iops_r_burst", "number"],
+  iops_rd_max_length: ["iops_r_burst_length", "number"],
+  iops_wr: ["iops_wr_concurrent", "number"],
+  iops_wr_max: ["iops_wr_burst", "number"],
+  iops_wr_max_length: ["iops_wr_burst_length", "number"],
+  mbps_rd: ["mbps_r_concurrent", "number"],
+  mbps_rd_max: ["mbps_r_burst", "number"],
+  mbps_wr: ["mbps_wr_concurrent", "number"],
+  mbps_wr_max: ["mbps_wr_burst", "number"],
+};
+
+export function drives(vm: NativeVm): Part {
+  const blocks = new Map<string, Body>(slotsToLeaveAlone(vm).map((slot) => [slot, IGNORED]));
+  for (const device of vm.devices) {
+    if (device.disk) blocks.set(device.slot, diskBlock(vm, device, device.disk));
+    else if (device.kind === "cdrom") blocks.set(device.slot, cdromBlock(vm, device));
+  }
+  const buses = DISK_BUSES.map(({ name, slots }) => ({
+    name,
+    slots: slots.filter((slot) => blocks.has(slot)),
+  })).filter(({ slots }) => slots.length > 0);
+  const disks = buses.map(({ name, slots }): Entry => [
+    name,
+    Object.fromEntries(slots.map((slot) => [slot, blocks.get(slot)])),
+  ]);
+
+  // The provider forgets the flags of a bus that has no drive, and would then plan them for ever.
+  const flagsOnly = buses.filter(({ slots }) => slots.every((slot) => blocks.get(slot) === IGNORED));
+  const idle = flagsOnly.filter(({ name }) => !awaitsRemoval(vm, name));
+  const mayHaveNoDrive = idle.length === buses.length && !isClone(vm) && buses.length > 0;
+  return {
+    attributes: { disks: disks.length > 0 ? Object.fromEntries(disks) : undefined, boot: bootOrder(vm) },
+    ignored: mayHaveNoDrive ? ["disks"] : idle.map(({ name }) => `disks[0].${name}`),
+    settled: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
+  };
+}
+
+/** The provider detaches whatever the JSON does not mention, and a template may have a drive in any slot. */
+function slotsToLeaveAlone(vm: NativeVm): string[] {
+  const { spec, before, removed, report } = vm;
+  const nicSlots = spec.foreignSlots.filter((slot) => !isDriveKey(slot));
+  if (nicSlots.length > 0) {
+    report.unsupported(
+      "foreignSlots",
+      `deletes every NIC that it does not know, also at ${nicSlots.join(", ")}`,
+    );
+  }
+  const released = before?.settled?.foreignSlots
+    ?.split(",")
+    .filter((slot) => !spec.foreignSlots.includes(slot));
+  if (released?.length) {
+    report.refuse({
+      code: "native-foreign-released",
+      prop: "foreignSlots",
+      summary: `It no longer has ${released.join(", ")}, so the provider would detach or take over any volume there.`,
+      fix: `Restore it. If those slots are empty, delete "foreignSlots" from the VM's line in ${LOCK_FILE_NAME}.`,
+    });
+  }
+  const inheritable = isClone(vm) ? DISK_BUSES.flatMap(({ slots }) => slots) : [];
+  return [
+    ...spec.foreignSlots,
+    ...inheritable.filter((slot) => !removed.some((entry) => entry.slot === slot)),
+  ];
+}
+
+/** Ignoring the changes to such a bus would also ignore the removal. */
+function awaitsRemoval(vm: NativeVm, bus: string): boolean {
+  const entry = vm.removed.find(({ slot }) => busOf(slot) === bus);
+  const holdsBootDisk = vm.devices.some((device) => isBootDisk(device) && busOf(device.slot) === bus);
+  if (entry && !holdsBootDisk) {
+    vm.report.differs(
+      entry.kind === "disk" ? "disks" : "cdroms",
+      `never shows an empty plan if removing "${entry.name}" leaves the ${bus} bus without a drive`,
+      `Once that is deployed, delete the lines of the bus's removed drives in ${LOCK_FILE_NAME}.`,
+    );
+  }
+  return entry !== undefined;
+}
+
+/** Undefined for a boot disk that is left as the template has it. */
+export const serialOf = ({ disk, id }: NativeDevice): string | undefined =>
+  disk?.sizeBytes === undefined ? disk?.serial : id;
+
+function diskBlock(vm: NativeVm, device: NativeDevice, disk: DiskSpec): Body {
+  const { report } = vm;
+  const { prop, place, format = "raw" } = device;
+  const { ssd, discard, cache, aio, iothread, backup, replicate = true, readOnly } = disk.options;
+  const options = {
+    serial: serialOf(device),
+    emulatessd: ssd,
+    discard,
+    cache,
+    asyncio: aio,
+    iothread,
+    backup,
+    replicate,
+    readonly: readOnly,
+    ...translateExtra(disk.extra, DISK_KEYS, `${prop}.extra`, report),
+  };
+  if (disk.device !== undefined) return { passthrough: { file: disk.device, ...options } };
+
+  if (disk.sizeBytes === undefined) {
+    if (disk.storage ?? disk.format ?? Object.keys({ ...disk.options, ...disk.extra })[0]) {
+      report.missing(`${prop}.size`, "the size of a disk that it changes", "State at least the template's.");
+    }
+    return IGNORED;
+  }
+  if (disk.sizeBytes <= TOO_SMALL_BYTES) {
+    report.unsupported(
+      `${prop}.size`,
+      `makes no disk of ${formatSize(TOO_SMALL_BYTES)} or less`,
+      "Enlarge it.",
+    );
+  }
+  if (place === undefined) reportMissingStorage(vm, `${prop}.storage`);
+  if (isBootDisk(device) && vm.spec.source.kind === "template") {
+    report.differs(
+      prop,
+      "swaps the template's disk for an empty one if it is stated smaller, and fails on another storage or format",
+      `Check that the template's disk is at ${device.slot}, ${format}, on ${unlessToken(place) ?? "that storage"} ` +
+        `and no larger than ${formatSize(disk.sizeBytes)}.`,
+    );
+  }
+  checkVolumeStays(vm, device);
+  return { disk: { storage: place, size: formatSize(disk.sizeBytes), format, ...options } };
+}
+
+function checkVolumeStays({ report }: NativeVm, { prop, before, place, format = "raw" }: NativeDevice): void {
+  if (before?.sizeBytes === undefined || before.removed) return;
+  const changes = [
+    { key: "storage", field: "place", was: before.place, now: unlessToken(place) },
+    { key: "format", field: "format", was: before.format ?? "raw", now: format },
+  ];
+  for (const { key, field, was, now } of changes) {
+    if (was === undefined || now === undefined || was === now) continue;
+    report.refuse({
+      code: "native-disk-moved",
+      prop: `${prop}.${key}`,
+      summary: `It was ${was}, and the provider fails halfway when it changes a disk's ${key}, here to ${now}.`,
+      fix: `Move the disk in Proxmox, and then set "${field}" in its line in ${LOCK_FILE_NAME}. If it was never deployed, that edit is enough.`,
+    });
+  }
+}
+
+function reportMissingStorage({ report }: NativeVm, prop: string): void {
+  report.missing(prop, "the storage", "State `defaults.storage` on the cluster.");
+}
+
+/** For the small volumes of cloud-init, UEFI and the TPM: beside the first disk. */
+export function storageFor(vm: NativeVm, prop: string): string | undefined {
+  const disks = devicesOf(vm, "disk").filter(({ place }) => place !== undefined);
+  const storage = disks.find(isBootDisk)?.place ?? vm.spec.placement.storage ?? disks[0]?.place;
+  if (storage === undefined) reportMissingStorage(vm, prop);
+  return storage;
+}
+
+function cdromBlock(vm: NativeVm, { name, prop }: NativeDevice): Body {
+  const { spec, report } = vm;
+  if (name === CLOUD_INIT) {
+    return { cloudinit: { storage: spec.cloudInit?.storage ?? storageFor(vm, "cloudInit.storage") } };
+  }
+  const iso = spec.cdroms.find((cdrom) => cdrom.name === name)?.iso ?? EMPTY_DRIVE;
+  if (iso === EMPTY_DRIVE || iso === "cdrom") return { cdrom: { passthrough: iso === "cdrom" } };
+  if (!/^[^:]+:iso\/./.test(iso) && !isToken(iso)) {
+    report.unsupported(`${prop}.iso`, "takes only ISO images", 'Write it as "storage:iso/name.iso".');
+  }
+  return { cdrom: { iso } };
+}
+
+/** Always stated: an order that Proxmox made up may name a disk, whose removal would then fail halfway. */
+function bootOrder(vm: NativeVm): string | undefined {
+  const { spec, devices, report } = vm;
+  if (spec.bootOrder?.length === 0) report.unsupported("bootOrder", "cannot write an empty boot order");
+  const stated = spec.bootOrder?.map((name) => devices.find((each) => !each.implicit && each.name === name));
+  const [firstDisk] = devicesOf(vm, "disk");
+  const bootDisk = devices.find(isBootDisk);
+  const cdroms = devicesOf(vm, "cdrom").filter(({ implicit }) => !implicit);
+  const [nic] = devicesOf(vm, "nic");
+  // A disk in the order cannot be unplugged, so a data disk joins it only as an installer's target, or alone.
+  const disk = bootDisk ?? (cdroms.length > 0 || !nic ? firstDisk : undefined);
+  const order = stated ?? (isClone(vm) ? [bootDisk] : [disk, ...cdroms, nic]);
+  const slots = order.flatMap((device) => device?.slot ?? []);
+  return slots.length > 0 ? `order=${slots.join(";")}` : undefined;
+}

@@ -1,0 +1,129 @@
+import { isBootDisk } from "../../plan/declared";
+import { formatSize, GiB } from "../../spec/size";
+import { type ControllerKind, driveAddress } from "../../vsphere/slots";
+import { type Body, expression } from "../native/json";
+import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
+import { idOf, ofTemplate } from "./inventory";
+
+/** The provider numbers the units of all controllers of a kind in one run. */
+const UNITS_PER_CONTROLLER: Readonly<Record<ControllerKind, number>> = {
+  scsi: 15,
+  sata: 30,
+  nvme: 64,
+  ide: 2,
+};
+const SCSI_CONTROLLER_UNIT = 7;
+
+function unitNumberOf(slot: string): number {
+  const { kind, busNumber, unitNumber } = driveAddress(slot);
+  const skipped = kind === "scsi" && unitNumber > SCSI_CONTROLLER_UNIT ? 1 : 0;
+  return busNumber * UNITS_PER_CONTROLLER[kind] + unitNumber - skipped;
+}
+
+export function disks(vm: NativeVm): Part {
+  const all = devicesOf(vm, "disk");
+  const bootDisk = all.find(isBootDisk);
+  const ordered = bootDisk ? [bootDisk, ...all.filter((disk) => disk !== bootDisk)] : all;
+  checkFirstUnit(vm, bootDisk, all);
+
+  // Removed disks count, so that no controller is taken away together with its last disk.
+  const slots = [...all, ...vm.removed.filter(({ kind }) => kind === "disk")].map(({ slot }) => slot);
+  const controllers = (kind: ControllerKind): number =>
+    Math.max(
+      kind === "scsi" ? 1 : 0,
+      ...slots.map(driveAddress).map((address) => (address.kind === kind ? address.busNumber + 1 : 0)),
+    );
+  const home = ordered[0]?.place;
+  const inheritsSize = bootDisk !== undefined && bootDisk.disk?.sizeBytes === undefined;
+  return {
+    attributes: {
+      datastore_id: home === undefined ? undefined : idOf(vm, "datastore", home),
+      scsi_controller_count: controllers("scsi"),
+      sata_controller_count: controllers("sata") || undefined,
+      nvme_controller_count: controllers("nvme") || undefined,
+      disk: ordered.map((disk) => diskBlock(vm, disk)),
+    },
+    ignored: inheritsSize ? ["disk[0].size"] : [],
+    lifecycle: { ...templateCheck(vm), ...foreignDisks(vm, controllers) },
+  };
+}
+
+function checkFirstUnit(
+  vm: NativeVm,
+  bootDisk: NativeDevice | undefined,
+  all: readonly NativeDevice[],
+): void {
+  const isFirst = ({ slot }: NativeDevice): boolean => unitNumberOf(slot) === 0;
+  if (bootDisk && vm.spec.source.kind === "template" && !isFirst(bootDisk)) {
+    const reason = `gives the template's disk to the lowest unit, which ${bootDisk.slot} is not`;
+    vm.report.unsupported("bootDisk.slot", reason, "Remove the pin.");
+  } else if (!all.some(isFirst)) {
+    vm.report.unsupported(
+      "bootDisk",
+      "needs a disk at unit 0, such as scsi0:0",
+      "State `bootDisk`, or keep that disk.",
+    );
+  }
+}
+
+function diskBlock(vm: NativeVm, device: NativeDevice): Body {
+  const { report } = vm;
+  const { prop, slot, place, disk, before } = device;
+  const { kind } = driveAddress(slot);
+  const isBoot = isBootDisk(device);
+  const sizeBytes = disk?.sizeBytes ?? before?.sizeBytes;
+  if (kind === "ide")
+    report.unsupported(`${prop}.bus`, "puts CD drives on IDE wherever it likes", "Use another bus.");
+  if (place === undefined)
+    report.missing(`${prop}.storage`, "the datastore", "State `defaults.storage` on the cluster.");
+  if (sizeBytes !== undefined && sizeBytes % GiB !== 0) {
+    const fix = `Use ${Math.ceil(sizeBytes / GiB)}G.`;
+    report.unsupported(`${prop}.size`, `takes whole GiB, and not ${formatSize(sizeBytes)}`, fix);
+  }
+  const inherited = (attribute: string): unknown =>
+    isBoot && disk?.thin === undefined ? ofTemplate(vm, `disks[0].${attribute}`) : undefined;
+  return {
+    // The provider deletes a disk whose label changes. A disk can be renamed, but here it cannot move.
+    label: slot,
+    controller_type: kind,
+    unit_number: unitNumberOf(slot),
+    size: sizeBytes === undefined ? ofTemplate(vm, "disks[0].size") : sizeBytes / GiB,
+    datastore_id: place === undefined ? undefined : idOf(vm, "datastore", place),
+    thin_provisioned: disk?.thin ?? inherited("thin_provisioned"),
+    eagerly_scrub: inherited("eagerly_scrub"),
+    disk_mode: disk?.extra.diskMode,
+    disk_sharing: disk?.extra.sharing,
+    // It counts only if it was applied before the removal, so a data disk has it from the start.
+    keep_on_remove: !isBoot,
+  };
+}
+
+/** The provider pairs a template's disks with ours in order, so a second one would become a data disk. */
+function templateCheck(vm: NativeVm): Body {
+  const templateDisks = ofTemplate(vm, "disks");
+  if (!templateDisks) return {};
+  const condition = expression(`length(${templateDisks.source}) == 1`);
+  const message =
+    "The template must have exactly one disk: the provider cannot leave any other to the clone.";
+  return { precondition: [{ condition, error_message: message }] };
+}
+
+function foreignDisks({ spec, report }: NativeVm, controllers: (kind: ControllerKind) => number): Body {
+  if (spec.foreignSlots.length === 0) return {};
+  const isManaged = (slot: string): boolean => {
+    const address = slot.includes(":") ? driveAddress(slot) : undefined;
+    return !address || address.kind === "ide" || address.busNumber < controllers(address.kind);
+  };
+  const managed = spec.foreignSlots.find(isManaged);
+  if (managed !== undefined) {
+    const fix = 'Keep foreign disks on controllers above ours, such as "scsi3:0-scsi3:15".';
+    report.unsupported("foreignSlots", `would detach a foreign device at ${managed}`, fix);
+  }
+  if (spec.preventDestroy === false) {
+    report.differs("foreignSlots", "deletes foreign disks with the VM", "Detach them before destroying it.");
+    return {};
+  }
+  const fix = "To destroy it, detach them and state preventDestroy: false.";
+  report.differs("foreignSlots", "would delete foreign disks with the VM, so it gets prevent_destroy", fix);
+  return { prevent_destroy: true };
+}

@@ -1,0 +1,127 @@
+import { createHash } from "node:crypto";
+import { cloudInitFiles, metaData, networkConfig, type SeedNic } from "../../cloud-init/seed";
+import { toYaml } from "../../cloud-init/yaml";
+import { containsToken } from "../../spec/token";
+import type { GuestCustomization, NicSpec } from "../../spec/vm";
+import { encoded, hostnameOf } from "../../vsphere/first-boot/guestinfo";
+import { withNetwork } from "../../vsphere/first-boot/ignition";
+import { GUESTINFO_KEYS } from "../../vsphere/keys";
+import { firstBootKeyOf } from "../../vsphere/rules/first-boot";
+import type { Body, Entry } from "../native/json";
+import { devicesOf, type NativeVm } from "../native/provider";
+import { storedSecret } from "../native/shared-blocks";
+
+function nicsWithMacs(vm: NativeVm): SeedNic[] {
+  return devicesOf(vm, "nic").flatMap(({ nic, mac }) => (nic && mac ? [{ ...nic, mac }] : []));
+}
+
+/** First-boot data is put together at synth, so no part of it can wait for Terraform. */
+function isKnown(vm: NativeVm, parts: Body): boolean {
+  const addresses = nicsWithMacs(vm).flatMap(({ name, mac, mtu, ipv4, gateway4, ipv6, gateway6 }) =>
+    Object.entries({ mac, mtu, ipv4, gateway4, ipv6, gateway6 }).map(
+      ([key, value]) => [`nics[${name}].${key}`, value] as const,
+    ),
+  );
+  const unknown = [...Object.entries(parts), ...addresses].filter(([, value]) => containsToken(value));
+  for (const [prop] of unknown) {
+    vm.report.refuse({
+      code: "token-too-early",
+      prop,
+      summary: "This holds a token, but it goes into the guest's first-boot data, which is written at synth.",
+      fix: 'State a plain value, or use terraform: "bridge".',
+    });
+  }
+  return unknown.length === 0;
+}
+
+/** The advanced settings that carry cloud-init's or Ignition's data. */
+export function guestinfo(vm: NativeVm, name: string): Record<string, string> {
+  const { cloudInit, dns, vsphere: { ignition = "" } = {} } = vm.spec;
+  const key = firstBootKeyOf(vm.spec);
+  if (key === undefined || key === "customize") return {};
+  const parts = key === "ignition" ? { "vsphere.ignition": ignition } : { name, cloudInit };
+  if (!isKnown(vm, { ...parts, dns })) return {};
+
+  const texts =
+    key === "ignition" ? [withNetwork(ignition, nicsWithMacs(vm), dns)] : cloudInitTexts(vm, name);
+  return Object.fromEntries(Object.entries(encoded(GUESTINFO_KEYS[key], texts)).filter(([, value]) => value));
+}
+
+function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
+  const { spec, report } = vm;
+  if (spec.cloudInit?.password) {
+    const fix = 'Use `sshKeys`, or terraform: "bridge".';
+    report.unsupported("cloudInit.password", "would need the password's hash in the JSON", fix);
+  }
+  const data = {
+    hostname: hostnameOf(name),
+    cloudInit: spec.cloudInit ? { ...spec.cloudInit, upgrade: spec.cloudInit.upgrade ?? false } : {},
+    dns: spec.dns,
+    nics: nicsWithMacs(vm),
+  };
+  const network = networkConfig(data);
+  const { userData, vendorData } = cloudInitFiles({ ...data, instanceId: "" });
+  // Changed data must make a new instance, or cloud-init would keep the old network.
+  const digest = createHash("sha256").update(JSON.stringify([network, userData, vendorData]));
+  const instanceId = `${data.hostname}-${digest.digest("hex").slice(0, 12)}`;
+  return [toYaml({ ...metaData({ ...data, instanceId }), network }), userData, vendorData];
+}
+
+/** The `clone.customize` block, which the provider sends only when it makes the VM. */
+export function customization(vm: NativeVm, name: string): Body | undefined {
+  const { vsphere: { customize } = {}, dns } = vm.spec;
+  if (!customize || !isKnown(vm, {})) return undefined;
+  const nics = nicsWithMacs(vm);
+  const gateway = (key: "gateway4" | "gateway6"): string | undefined => {
+    const [first, second] = nics.filter((nic) => nic[key] !== undefined);
+    if (second)
+      vm.report.unsupported(`nics[${second.name}].${key}`, "customizes a guest with only one gateway");
+    return first?.[key];
+  };
+  return {
+    ...identity(vm, customize, customize.hostname ?? name),
+    dns_server_list: dns?.servers,
+    dns_suffix_list: dns?.search,
+    ipv4_gateway: gateway("gateway4"),
+    ipv6_gateway: gateway("gateway6"),
+    // Windows takes its name servers from each NIC.
+    network_interface: nics.map((nic) => ({
+      ...addressesOf(vm, nic),
+      dns_server_list: customize.os === "windows" ? dns?.servers : undefined,
+    })),
+  };
+}
+
+function identity(vm: NativeVm, customize: GuestCustomization, hostname: string): Body {
+  if (customize.os === "linux") {
+    const domain = customize.domain ?? vm.spec.dns?.search?.[0] ?? "localdomain";
+    return { linux_options: { host_name: hostname, domain, time_zone: customize.timeZone } };
+  }
+  return {
+    windows_options: {
+      computer_name: hostname,
+      admin_password: storedSecret(vm, customize.adminPassword, "vsphere.customize.adminPassword"),
+      product_key: storedSecret(vm, customize.productKey, "vsphere.customize.productKey"),
+      workgroup: customize.workgroup ?? "WORKGROUP",
+      organization_name: customize.organization,
+      full_name: customize.fullName,
+      time_zone: customize.timeZone,
+    },
+  };
+}
+
+/** A NIC with no IPv4 address gets DHCP. */
+function addressesOf({ report }: NativeVm, nic: NicSpec): Body {
+  if (nic.ipv6 !== undefined && !nic.ipv6.includes("/")) {
+    report.unsupported(`nics[${nic.name}].ipv6`, "customizes a guest only with a static IPv6 address");
+  }
+  const entries = (["ipv4", "ipv6"] as const).flatMap((family): Entry[] => {
+    const [address, prefix] = nic[family]?.split("/") ?? [];
+    if (prefix === undefined) return [];
+    return [
+      [`${family}_address`, address],
+      [`${family}_netmask`, Number(prefix)],
+    ];
+  });
+  return Object.fromEntries(entries);
+}

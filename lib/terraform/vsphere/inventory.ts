@@ -1,0 +1,60 @@
+import { ROOT_POOL } from "../../vsphere/keys";
+import { statedPlace } from "../../vsphere/rules/wanted";
+import { type Body, type Expression, expression } from "../native/json";
+import type { NativeVm, Part } from "../native/provider";
+
+/* The provider takes ids where a stack gives names, so each name becomes a data source. */
+
+const SCANNED_CONTROLLERS = 4;
+
+function lookUp({ cluster, shared }: NativeVm, type: string, name: string, body: Body = {}): string {
+  const datacenter = shared.lookUp("vsphere_datacenter", cluster.connection.datacenter);
+  return shared.lookUp(type, name, { ...body, datacenter_id: expression(`${datacenter}.id`) });
+}
+
+export const idOf = (
+  vm: NativeVm,
+  kind: "datastore" | "network" | "resource_pool",
+  name: string,
+): Expression => expression(`${lookUp(vm, `vsphere_${kind}`, name)}.id`);
+
+/** Undefined for a blank VM. */
+export function ofTemplate(vm: NativeVm, attribute: string): Expression | undefined {
+  const { source } = vm.spec;
+  if (source.kind !== "template") return undefined;
+  const template = lookUp(vm, "vsphere_virtual_machine", source.template, {
+    scsi_controller_scan_count: SCANNED_CONTROLLERS,
+    sata_controller_scan_count: SCANNED_CONTROLLERS,
+    nvme_controller_scan_count: SCANNED_CONTROLLERS,
+  });
+  return expression(`${template}.${attribute}`);
+}
+
+export function placement(vm: NativeVm): Part {
+  const { spec, report } = vm;
+  const { folder, cluster, resourcePool = ROOT_POOL } = statedPlace(spec);
+  const [node, another] = spec.nodes ?? spec.placement.nodes ?? [];
+  if (another !== undefined) {
+    report.differs(
+      "node",
+      "takes only one host, so the VM is made on the first and then left wherever it is",
+    );
+  }
+  const host = node === undefined ? undefined : lookUp(vm, "vsphere_host", node);
+  const pool = [cluster ?? "*", ROOT_POOL, ...(resourcePool === ROOT_POOL ? [] : [resourcePool])].join("/");
+  const isPoolStated = (spec.vsphere?.cluster ?? spec.vsphere?.resourcePool) !== undefined;
+  const isHostStated = spec.nodes?.length === 1;
+  return {
+    attributes: {
+      resource_pool_id:
+        host && !isPoolStated ? expression(`${host}.resource_pool_id`) : idOf(vm, "resource_pool", pool),
+      host_system_id: host && expression(`${host}.id`),
+      folder,
+    },
+    ignored: [
+      ...(isPoolStated || isHostStated ? [] : ["resource_pool_id"]),
+      ...(isHostStated ? [] : ["host_system_id"]),
+      ...(folder === undefined ? ["folder"] : []),
+    ],
+  };
+}

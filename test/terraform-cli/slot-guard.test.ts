@@ -1,0 +1,101 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, test } from "vitest";
+import { BINARIES, createProject, fails, MINUTES, succeeds } from "./project";
+
+const STACK_FILE = "cdktf.out/stacks/lab/cdk.tf.json";
+const LOCK_FILE = "slotwise.lock.json";
+
+/** Telmate's provider is not at hand, so a `terraform_data` holds each VM's attributes in its place. */
+function withStandIns(text: string) {
+  const json = JSON.parse(text);
+  const vms = Object.entries(json.resource.proxmox_vm_qemu).map(([name, vm]) => {
+    const { provider: _provider, lifecycle: _lifecycle, depends_on, ...input } = vm;
+    return [name, { input, depends_on }];
+  });
+  json.resource = { null_resource: json.resource.null_resource, terraform_data: Object.fromEntries(vms) };
+  delete json.provider;
+  delete json.terraform.required_providers.proxmox;
+  return JSON.stringify(json).replaceAll("proxmox_vm_qemu.", "terraform_data.");
+}
+
+describe.for(BINARIES)("%s", { timeout: 4 * MINUTES }, (binary) => {
+  async function guardedProject() {
+    const project = await createProject(binary);
+    async function synthVm(vm: string) {
+      project.write(
+        `const pve = new ProxmoxCluster(stack, "pve", { terraform: "telmate", defaults }); ${vm}`,
+      );
+      await succeeds(project.slotwise(["synth", "main.ts"]));
+      writeFileSync(project.path(STACK_FILE), withStandIns(readFileSync(project.path(STACK_FILE), "utf8")));
+      await succeeds(project.terraform(["init", "-input=false"]));
+    }
+    const synth = (sizes: Record<string, string>) => {
+      const disks = Object.entries(sizes).map(([name, size]) => ({ name, size }));
+      return synthVm(`new Vm(pve, "db", ${JSON.stringify({ disks, nics: [{ name: "lan" }] })});`);
+    };
+    return {
+      ...project,
+      synthVm,
+      synth,
+      async deploy(sizes: Record<string, string>) {
+        await synth(sizes);
+        await succeeds(project.apply());
+        // The guard tells plans apart by their time, which is in whole seconds.
+        await sleep(1000);
+      },
+      refusal: async () => (await fails(project.terraform(["plan", "-no-color"]))).replace(/\s+/g, " "),
+    };
+  }
+
+  test("additions and removals pass, and a lost lock that would renumber disks stops the plan", async () => {
+    const project = await guardedProject();
+    await project.deploy({ a: "1G", b: "1G" });
+    await project.deploy({ c: "1G", b: "1G" });
+    await project.expectNoChanges();
+
+    rmSync(project.path(LOCK_FILE));
+    await project.synth({ c: "1G", b: "1G" });
+    expect(await project.refusal()).toContain("The disk c was deployed at scsi3, and would now be at scsi1.");
+  });
+
+  test("growth passes, and a stale or lost lock lets no disk shrink", async () => {
+    const project = await guardedProject();
+    await project.deploy({ a: "1G" });
+    const staleLock = readFileSync(project.path(LOCK_FILE));
+    await project.synth({ a: "2G" });
+    await project.deploy({ a: "5G" });
+    await project.expectNoChanges();
+
+    writeFileSync(project.path(LOCK_FILE), staleLock);
+    await project.synth({ a: "1G" });
+    expect(await project.refusal()).toContain(
+      "The disk a was deployed with a size that the lock does not know",
+    );
+
+    rmSync(project.path(LOCK_FILE));
+    await project.synth({ a: "3G" });
+    expect(await project.refusal()).toContain("may be about to shrink");
+
+    rmSync(project.path(LOCK_FILE));
+    await project.synth({ a: "5G" });
+    await project.expectNoChanges();
+  });
+
+  test("text arrives as typed, and a renamed VM is moved and not replaced", async () => {
+    const project = await guardedProject();
+    const text = 'a ${b} $${c} %{ if } %%{d} "e" \\n ${F:-WHO} $WHO %WHO $';
+    const declare = (key: string, props: string) => `
+      const who = new TerraformVariable(stack, "who", { default: "me" }).stringValue;
+      new Vm(pve, "${key}", { description: ${JSON.stringify(text)}.split("WHO").join(who), ${props} });
+      output("vm", "\${terraform_data.lab-pve_${key}}");`;
+    await project.synthVm(declare("db", ""));
+    await succeeds(project.apply());
+    const { vm } = await project.outputs();
+    expect(vm.input.description).toBe(text.replaceAll("WHO", "me"));
+
+    await project.synthVm(declare("pg", 'formerly: "db"'));
+    await succeeds(project.apply());
+    expect((await project.outputs()).vm.id).toBe(vm.id);
+  });
+});
