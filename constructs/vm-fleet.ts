@@ -37,7 +37,8 @@ export class VmFleet extends Construct {
     const indexes = indexesOf(this.#declared.count, this.#declared.omit);
     cluster.app.reserveVms(cluster.stack, indexes.length, this.node.path);
     for (const index of indexes) {
-      this.#members.set(index, new Vm(this, `${id}-${index}`, typeof vm === "function" ? vm(index) : vm));
+      const memberProps = typeof vm === "function" ? vm(index) : vm;
+      this.#members.set(index, new Vm(this, `${this.node.id}-${index}`, memberProps));
     }
   }
 

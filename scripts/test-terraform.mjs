@@ -54,5 +54,5 @@ if (!existsSync(join(cli, "node_modules/.bin/cdktf"))) {
 }
 
 run(process.execPath, ["scripts/build.mjs", "--no-types"]);
-const vitest = ["node_modules/vitest/vitest.mjs", "run", "--project", "terraform-cli"];
+const vitest = ["node_modules/vitest/vitest.mjs", "run", "--project", "terraform-cli", "--maxWorkers=2"];
 run(process.execPath, [...vitest, ...process.argv.slice(2)]);

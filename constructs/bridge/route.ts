@@ -69,7 +69,7 @@ export class Bridge extends TerraformElement implements Route {
     const name = outputName(key, attribute);
     this.#outputs.set(name, { name, key, attribute });
     this.#cluster.app.changed();
-    const token = Token.asString(ref(`${this.#blocks.outputsAddress}.result.${name}`, this.cdktfStack));
+    const token = Token.asString(ref(this.#blocks.valueAddress(name), this.cdktfStack));
     return () => token;
   }
 
@@ -82,11 +82,9 @@ export class Bridge extends TerraformElement implements Route {
   }
 
   override toTerraform(): object {
-    return this.#blocks.dataSources(
-      queryOf(this.#extractInputs().inputs),
-      this.#dependencies(),
-      this.#outputs.size > 0,
-    );
+    return this.#blocks.fragment(queryOf(this.#extractInputs().inputs), this.#dependencies(), [
+      ...this.#outputs.keys(),
+    ]);
   }
 
   override toHclTerraform(): never {

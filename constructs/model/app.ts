@@ -88,7 +88,7 @@ export class AppModel {
 
   private validate(cluster: ClusterModel): string[] {
     const diagnostics = this.diagnosticsOf(cluster);
-    const told = new Set(cluster.construct.node.metadata.map((entry) => entry.data));
+    const told = new Set(cluster.construct.node.metadata.map((entry): unknown => entry.data));
     for (const message of diagnostics.filter((each) => !isError(each)).map(formatDiagnostic)) {
       if (!told.has(message)) Annotations.of(cluster.construct).addWarning(message);
     }

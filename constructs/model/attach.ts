@@ -2,7 +2,7 @@ import type { SecretRef } from "../../lib/spec/secret";
 import type { VmReference } from "../../lib/spec/reference";
 import type { AppModel } from "./app";
 import type { ClusterModel } from "./cluster";
-import type { VmModel } from "./vm";
+import type { FleetModel, VmModel } from "./vm";
 
 /*
  * What users hold stays small: each object's workings hang off it under a global symbol. Unlike
@@ -13,7 +13,7 @@ interface Attachments {
   app: AppModel;
   cluster: ClusterModel;
   vm: VmModel;
-  fleet: { readonly key: string; readonly members: VmModel[] };
+  fleet: FleetModel;
   image: { readonly key: string; readonly cluster: ClusterModel };
   secret: SecretRef;
   reference: VmReference;

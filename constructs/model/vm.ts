@@ -1,7 +1,7 @@
 import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { type Layout, layOut } from "../../lib/plan/layout";
-import type { Declared, ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
+import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
 import { parseFleet } from "../../lib/spec/parse-cluster";
 import { type ParsedVm, parseVm } from "../../lib/spec/parse-vm";
@@ -16,6 +16,11 @@ import { toPlain } from "./plain";
 /** A VM as far as it is declared yet, with the slots that the lock gives it. */
 export interface Preview extends ParsedVm {
   readonly layout: Layout;
+}
+
+export interface FleetModel {
+  readonly key: string;
+  readonly members: VmModel[];
 }
 
 /** Gathers what is declared about one VM, and what the stack reads from it. */
@@ -44,15 +49,12 @@ export class VmModel {
   ) {
     this.cluster = ClusterModel.above(construct, construct.node.path);
     const { rest, dependencies } = takeDependencies(props);
-    const declared: Declared = this.cluster.declare(construct, rest);
-    const fleet = attached(construct.node.scope, "fleet");
+    const declared = this.cluster.declare(construct, rest);
+    const { fleet, key = declared.key } = membershipOf(construct);
     this.path = declared.path;
     this.props = declared.props;
     this.fleet = fleet?.key;
-    // A member's id is its fleet's, with an index after it.
-    this.key = fleet
-      ? `${fleet.key}${/-\d+$/.exec(construct.node.id)?.[0] ?? construct.node.id}`
-      : declared.key;
+    this.key = key;
 
     const siblingOf = (dependency: unknown): VmModel | undefined => {
       const vm = attached(dependency, "vm");
@@ -126,4 +128,11 @@ export class VmModel {
       fix: "Put the token in a TerraformOutput instead.",
     });
   }
+}
+
+/** A member's id is its fleet's with an index after it, and so is its key. */
+function membershipOf({ node }: Construct): { fleet?: FleetModel; key?: string } {
+  const fleet = attached(node.scope, "fleet");
+  const [, fleetId, suffix] = /^(.*)(-\d+)$/.exec(node.id) ?? [];
+  return fleet && fleetId === node.scope?.node.id ? { fleet, key: `${fleet.key}${suffix}` } : {};
 }

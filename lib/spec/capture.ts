@@ -69,7 +69,7 @@ export function captureEnvironment(file: string, lockPath: string): Record<strin
 export function readCaptured(file: string): Captured {
   if (!existsSync(file)) return { clusters: [], outputs: [], diagnostics: [] };
   try {
-    return JSON.parse(readFileSync(file, "utf8"));
+    return JSON.parse(readFileSync(file, "utf8")) as Captured;
   } catch (cause) {
     const summary = "The app of cdktf.json ended before it had handed over its stacks.";
     throw new SlotwiseError(

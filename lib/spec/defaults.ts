@@ -8,7 +8,7 @@ const BEHAVIOUR = ["restart", "waitFor", "foreignSlots", "preventDestroy"] as co
 /** A VM's props, with those of the cluster's defaults that count as stated on it. */
 export function withDefaults(own: VmProps, defaults: Defaults): VmProps {
   if (own.adopt ?? defaults.adopt) {
-    const stated = BEHAVIOUR.filter((key) => key in defaults).map((key) => [key, defaults[key]]);
+    const stated = BEHAVIOUR.filter((key) => key in defaults).map((key) => [key, defaults[key]] as const);
     return { ...Object.fromEntries(stated), ...own, adopt: true };
   }
 

@@ -55,7 +55,7 @@ export function resolveOutput(
   // Splitting on a pattern with one group puts the references at the odd places.
   const parts = value.split(REFERENCE_IN_TEXT).map((part, index) => {
     if (index % 2 === 0) return part;
-    const { owner, key, attribute }: VmReference = JSON.parse(Buffer.from(part, "base64url").toString());
+    const { owner, key, attribute } = JSON.parse(Buffer.from(part, "base64url").toString()) as VmReference;
     const vm = lookup(owner, key);
     return vm && readAttribute(vm, attribute);
   });

@@ -44,7 +44,8 @@ export class Inputs {
 
   /** A copy with placeholders for the tokens. Other text stays as typed, `${…}` included. */
   extract<Value>(value: Value): Value {
-    return JSON.parse(JSON.stringify(value, (_key, each: unknown) => this.placeholderFor(each) ?? each));
+    const json = JSON.stringify(value, (_key, each: unknown) => this.placeholderFor(each) ?? each);
+    return JSON.parse(json) as Value;
   }
 
   private placeholderFor(value: unknown): Placeholder | undefined {
@@ -70,11 +71,12 @@ export type InputValues = Readonly<Record<string, string | undefined>>;
 /** Undoes `extract`. A prop whose input is null or missing counts as unstated. */
 export function fillInputs(declaration: ClusterDeclaration, values: InputValues): ClusterDeclaration {
   // The reviver works from the leaves up, so the parts of a `$join` are already filled in.
-  return JSON.parse(JSON.stringify(declaration), (_key, value: unknown) => {
+  const fill = (_key: string, value: unknown): unknown => {
     if (!isObject(value)) return value;
     if (Array.isArray(value.$join)) return value.$join.includes(undefined) ? undefined : value.$join.join("");
     return typeof value.$input === "string" ? decode(values[value.$input], value.type) : value;
-  });
+  };
+  return JSON.parse(JSON.stringify(declaration), fill) as ClusterDeclaration;
 }
 
 function decode(text: string | undefined, type: unknown): unknown {

@@ -15,15 +15,20 @@ export type BridgeCommand = "plan" | "apply" | "destroy" | "outputs";
 export const TICKET_VARIABLE = "SLOTWISE_TICKET";
 export const INPUTS_VARIABLE = "SLOTWISE_INPUTS";
 
-/** What `plan` hands to the other blocks. A data source can return only strings. */
+/** In the query of `outputs`, beside the inputs. */
+export const FORESEEN_KEY = "foreseen";
+
+/** What `plan` hands to the other blocks, along with the foreseen values. A data source returns only strings. */
 export interface PlanResult {
+  readonly status: "quiet" | "reported" | "failed";
+  /** For people: the plan, or why there is none. */
+  readonly message: string;
   /** Changes when there is work, and only then. */
   readonly revision: string;
   /** What `apply` needs to do the reviewed work and no more. */
   readonly ticket: string;
-  /** For people. Empty if there is nothing to tell. */
-  readonly text: string;
-  readonly errors: string;
+  /** The names of the VMs' values that the apply will not change, with commas between. */
+  readonly foreseen: string;
 }
 
 type Body = Readonly<Record<string, unknown>>;
@@ -64,8 +69,9 @@ export class BridgeBlocks {
     return `null_resource.${this.names.apply}`;
   }
 
-  get outputsAddress(): string {
-    return `data.external.${this.names.outputs}`;
+  /** Where other blocks find a value of a VM. */
+  valueAddress(name: string): string {
+    return `local.${this.names.outputs}.${name}`;
   }
 
   /**
@@ -89,18 +95,22 @@ export class BridgeBlocks {
       triggers: { revision: this.result("revision") },
       provisioner: [{ "local-exec": { ...this.run("apply"), environment } }],
       // Not a failure of the data source, which would also stand in the way of a destroy.
-      lifecycle: { precondition: [this.assertEmpty("errors")] },
+      lifecycle: { precondition: [this.assertNot("failed")] },
     };
   }
 
-  /** The rest, as a fragment of cdk.tf.json. */
-  dataSources(inputs: Body, dependencies: readonly string[], hasOutputs: boolean): Body {
+  /** The rest, as a fragment of cdk.tf.json. `values` are the names of what the stack reads from its VMs. */
+  fragment(inputs: Body, dependencies: readonly string[], values: readonly string[]): Body {
     const { plan, outputs } = this.names;
-    const source = (command: BridgeCommand, after: readonly string[]): Body => ({
+    const source = (command: BridgeCommand, query: Body, after: readonly string[]): Body => ({
       program: ["node", LAUNCHER, command, this.file],
-      query: inputs,
+      query,
       depends_on: after,
     });
+    const afterApply = source("outputs", { ...inputs, [FORESEEN_KEY]: this.result("foreseen") }, [
+      this.applyAddress,
+    ]);
+    const hasValues = values.length > 0;
     return {
       terraform: {
         required_version: ">= 1.5",
@@ -108,13 +118,26 @@ export class BridgeBlocks {
       },
       data: {
         external: {
-          [plan]: source("plan", dependencies),
-          ...(hasOutputs && { [outputs]: source("outputs", [this.applyAddress]) }),
+          [plan]: source("plan", inputs, dependencies),
+          ...(hasValues && { [outputs]: afterApply }),
         },
       },
       // A failed check is a warning, which is the only way to show text before the approval.
-      check: { [plan]: { assert: [this.assertEmpty("text")] } },
+      check: { [plan]: { assert: [this.assertNot("reported")] } },
+      ...(hasValues && {
+        locals: { [outputs]: Object.fromEntries(values.map((name) => [name, this.value(name)])) },
+      }),
     };
+  }
+
+  /**
+   * Whenever the apply has work, all that `outputs` returns is unknown to Terraform's plan. If every value
+   * came from there, a change to one VM would replace whatever is built on any other.
+   */
+  private value(name: string): string {
+    const foreseen = `lookup(${this.planAddress}.result, "${name}", "")`;
+    const found = `lookup(data.external.${this.names.outputs}.result, "${name}", "")`;
+    return `\${${foreseen} != "" ? ${foreseen} : ${found}}`;
   }
 
   /** With an interpreter, no shell is involved. */
@@ -126,11 +149,8 @@ export class BridgeBlocks {
     return `\${${this.planAddress}.result.${key}}`;
   }
 
-  /** By its length, since Terraform would print the value itself a second time. */
-  private assertEmpty(key: "text" | "errors"): Body {
-    return {
-      condition: `\${length(${this.planAddress}.result["${key}"]) == 0}`,
-      error_message: this.result(key),
-    };
+  private assertNot(status: PlanResult["status"]): Body {
+    const condition = `\${${this.planAddress}.result.status != "${status}"}`;
+    return { condition, error_message: this.result("message") };
   }
 }

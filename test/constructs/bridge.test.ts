@@ -130,9 +130,7 @@ describe("references", () => {
     new TerraformOutput(stack, "id", { value: db.vmid });
     new resource.Resource(stack, "after", { dependsOn: [db] });
     const config = configOf(stack);
-    expect(config.output.id.value).toMatch(
-      /^\$\{data\.external\.slotwise_lab-pve_outputs\.result\.vm_db_vmid_\w+\}$/,
-    );
+    expect(config.output.id.value).toMatch(/^\$\{local\.slotwise_lab-pve_outputs\.vm_db_vmid_\w+\}$/);
     expect(config.data.external["slotwise_lab-pve_outputs"].depends_on).toEqual([
       "null_resource.slotwise_lab-pve_apply",
     ]);

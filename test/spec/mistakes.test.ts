@@ -176,7 +176,7 @@ test("no message repeats a secret that was given in the wrong way", () => {
 });
 
 test("a Secret inside a text is refused, since nothing would fill it in", () => {
-  const userData = `#cloud-config\npassword: "${Secret.fromEnv("PASSWORD")}"`;
+  const userData = `#cloud-config\npassword: "${String(Secret.fromEnv("PASSWORD"))}"`;
   expect(messagesOf(new Vm(lab().pve, "db", { cloudInit: { userData } }))).toEqual([
     expect.stringMatching(/cloudInit.userData: A Secret cannot be part of a text/),
   ]);

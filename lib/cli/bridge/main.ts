@@ -4,10 +4,10 @@ import { type BridgeCommand, INPUTS_VARIABLE, TICKET_VARIABLE } from "../../terr
 import type { InputValues } from "../../terraform/bridge-file";
 import { apply, destroy } from "./apply";
 import { readBridgeFile } from "./cluster";
-import { outputs } from "./outputs";
 import { plan } from "./plan";
 import { explain } from "./text";
 import { readTicket } from "./ticket";
+import { remainingValues } from "./values";
 
 /* The program that Terraform runs: `bridge.mjs COMMAND FILE`. Users never call it. */
 
@@ -17,13 +17,13 @@ const answer = (result: object): void => void process.stdout.write(JSON.stringif
 
 /** A provisioner gets numbers and nulls as they are, and a data source only strings. */
 function parseInputs(json: string | undefined): InputValues {
-  const inputs: Record<string, string | number | null> | null = JSON.parse(json || "{}");
+  const inputs = JSON.parse(json || "{}") as Record<string, string | number | null> | null;
   return Object.fromEntries(Object.entries(inputs ?? {}).map(([name, value]) => [name, value?.toString()]));
 }
 
 const COMMANDS: Readonly<Record<BridgeCommand, (path: string) => Promise<void>>> = {
   plan: async (path) => answer(await plan(readBridgeFile(path), await readQuery())),
-  outputs: async (path) => answer(await outputs(readBridgeFile(path), await readQuery())),
+  outputs: async (path) => answer(await remainingValues(readBridgeFile(path), await readQuery())),
   apply: (path) => apply(readBridgeFile(path), readTicket(process.env[TICKET_VARIABLE])),
   destroy: (path) => destroy(readBridgeFile(path), parseInputs(process.env[INPUTS_VARIABLE])),
 };
@@ -38,9 +38,7 @@ async function main([name, path]: readonly string[]): Promise<void> {
   });
 }
 
-try {
-  await main(process.argv.slice(2));
-} catch (problem) {
+main(process.argv.slice(2)).catch((problem: unknown) => {
   process.stderr.write(explain(problem));
   process.exitCode = 1;
-}
+});

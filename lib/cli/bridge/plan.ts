@@ -5,27 +5,33 @@ import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
 import { renderPlan } from "../render/plan";
 import { checkedSpec, withRun } from "./cluster";
+import { foreseeValues } from "./values";
 import { asMessage, explain, PLAIN } from "./text";
 import { fingerprintOf, newRevision, triggerOf, writeTicket } from "./ticket";
 
 /** Only reads. Mistakes are part of the result, for a precondition to fail on. */
 export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanResult> {
   try {
-    return await withRun(file, checkedSpec(file, inputs), async (run, endpoint) => {
+    const spec = checkedSpec(file, inputs);
+    return await withRun(file, spec, async (run, endpoint) => {
       const planned = await run.plan({ allow: readAllowances([], process.env) });
       if (planned.diagnostics.some(isError)) throw new SlotwiseError(planned.diagnostics);
       const revision = newRevision();
+      const message = describe(planned);
+      const values = await foreseeValues(file, spec, planned);
       return {
+        ...values,
+        status: message === "" ? "quiet" : "reported",
+        message,
+        foreseen: Object.keys(values).join(),
         revision: triggerOf(planned, revision),
         ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned, endpoint) }),
-        text: describe(planned),
-        errors: "",
       };
     });
   } catch (problem) {
     if (!isSlotwiseError(problem)) throw problem;
-    const errors = asMessage(`slotwise cannot plan ${file.declaration.path}:`, explain(problem));
-    return { revision: "", ticket: "", text: "", errors };
+    const message = asMessage(`slotwise cannot plan ${file.declaration.path}:`, explain(problem));
+    return { status: "failed", message, foreseen: "", revision: "", ticket: "" };
   }
 }
 

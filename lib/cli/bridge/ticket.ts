@@ -32,7 +32,7 @@ export function writeTicket(ticket: Ticket): string {
 
 export function readTicket(packed: string | undefined): Ticket {
   try {
-    return JSON.parse(brotliDecompressSync(Buffer.from(packed ?? "", "base64")).toString());
+    return JSON.parse(brotliDecompressSync(Buffer.from(packed ?? "", "base64")).toString()) as Ticket;
   } catch (cause) {
     const summary = "Terraform handed over no plan to apply.";
     throw new SlotwiseError({ code: "ticket-invalid", summary, fix: "Run `cdktf deploy` again." }, { cause });

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { isObject, propName, type PropPath, valueAt } from "../declaration";
 import { type Diagnostic, error, type Finding } from "../diagnostic";
-import { notA, type Schema } from "./schema";
+import { type IssueParams, notA, type Schema } from "./schema";
 
 export interface ParsedProps<Output> {
   /** Without whatever is wrong, so that the rest can still be checked. Undefined if nothing is left. */
@@ -30,7 +30,7 @@ export function parseProps<Output>(
 
 function explain(issue: z.core.$ZodIssue, props: unknown): Finding {
   const key = String(issue.path.at(-1));
-  const params = issue.code === "custom" ? issue.params : undefined;
+  const params: IssueParams | undefined = issue.code === "custom" ? issue.params : undefined;
   const at = (path: PropPath, finding: Finding): Finding => ({
     ...finding,
     prop: propName(props, path) || undefined,

@@ -12,6 +12,12 @@ export class Mistake {
   constructor(readonly finding: Pick<Finding, "code" | "summary" | "fix">) {}
 }
 
+/** What our schemas put on a zod issue: a finding, or for an unknown key the way to a suggestion. */
+export interface IssueParams {
+  readonly finding?: Mistake["finding"];
+  readonly suggestFor?: (key: string) => string;
+}
+
 export type Reader<Output> = (value: unknown) => Output | Mistake;
 
 export function notA(expected: string, value: unknown, fix?: string): Mistake {

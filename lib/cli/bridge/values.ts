@@ -1,0 +1,60 @@
+import type { ClusterPlan, VmPlan } from "../../plan/plan";
+import type { Step } from "../../plan/step";
+import type { ClusterSpec } from "../../spec/cluster";
+import { readAttribute, type VmAttribute } from "../../spec/reference";
+import type { VmSpec } from "../../spec/vm";
+import { FORESEEN_KEY } from "../../terraform/bridge";
+import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
+import { lenientSpec, withRun } from "./cluster";
+
+/* What the stack reads from its VMs, by the names that Terraform knows the values by. */
+
+type Values = Record<string, string>;
+
+/** Those that are known now, and that the plan will not change. */
+export function foreseeValues(file: BridgeFile, spec: ClusterSpec, plan: ClusterPlan): Promise<Values> {
+  const plans = new Map(plan.vms.map((vm) => [vm.key, vm]));
+  const lasting = file.outputs.filter(({ key, attribute }) => outlasts(attribute, plans.get(key)));
+  return readValues(file, spec, lasting);
+}
+
+/** The others. Terraform also asks for them before a destroy, when VMs may be gone. */
+export function remainingValues(file: BridgeFile, query: InputValues): Promise<Values> {
+  const foreseen = new Set(query[FORESEEN_KEY]?.split(","));
+  const remaining = file.outputs.filter(({ name }) => !foreseen.has(name));
+  return readValues(file, lenientSpec(file, query), remaining);
+}
+
+export function outlasts(attribute: VmAttribute, vm: VmPlan | undefined): boolean {
+  return vm !== undefined && !vm.steps.some((step) => step.type === "create" || mayChange(step, attribute));
+}
+
+function mayChange(step: Step, attribute: VmAttribute): boolean {
+  const device = "disk" in attribute ? attribute.disk : "nic" in attribute ? attribute.nic : undefined;
+  if ("slot" in step) return step.name === device && step.type !== "grow-disk" && step.type !== "move-disk";
+  if (attribute.field === "node") return step.type === "migrate";
+  if (attribute.field === "name") return step.type === "set" && step.key === "name";
+  return isAddress(attribute) && (step.type === "start" || step.type === "shutdown");
+}
+
+const isAddress = ({ field }: VmAttribute): boolean => field === "address" || field === "address6";
+
+/** Leaves out what is not known. */
+async function readValues(
+  file: BridgeFile,
+  spec: ClusterSpec,
+  wanted: BridgeFile["outputs"],
+): Promise<Values> {
+  if (wanted.length === 0) return {};
+  const addressed = new Set(wanted.filter(({ attribute }) => isAddress(attribute)).map(({ key }) => key));
+  // A guest is asked only for the sake of its declared NICs.
+  const unasked = (vm: VmSpec): VmSpec => (addressed.has(vm.key) ? vm : { ...vm, nics: [] });
+  const vms = await withRun(file, { ...spec, vms: spec.vms.map(unasked) }, (run) => run.outputs());
+  return Object.fromEntries(
+    wanted.flatMap(({ name, key, attribute }) => {
+      const vm = vms.get(key);
+      const value = vm && readAttribute(vm, attribute);
+      return value ? [[name, value]] : [];
+    }),
+  );
+}
