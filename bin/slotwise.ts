@@ -1,3 +1,6 @@
 import { main } from "../lib/cli/main";
 
 void main(process.argv);
+
+// Without an export, esbuild takes this file for CommonJS and wraps every module that it reaches.
+export {};

@@ -7,7 +7,9 @@ export async function main(argv: readonly string[]): Promise<void> {
   // Read before parsing, so that a mistake in the other flags is reported as JSON too.
   const report = new Report(argv.includes("--json"));
   try {
-    await createProgram(report).parseAsync(argv);
+    await createProgram(report)
+      .hook("preAction", async () => (await import("./code-cache")).useCodeCache(__dirname))
+      .parseAsync(argv);
   } catch (problem) {
     explain(problem, report);
   }

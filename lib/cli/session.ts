@@ -103,6 +103,9 @@ export async function planClusters(
   options: PlanOptions,
   report: Report,
 ): Promise<PlannedCluster[]> {
+  for (const { spec, endpoint } of process.stderr.isTTY ? session.clusters : []) {
+    report.tell(line(`Planning ${spec.path} against ${endpoint}`, "dim"));
+  }
   const planned = await Promise.all(
     session.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
   );

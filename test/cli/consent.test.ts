@@ -72,6 +72,11 @@ test("an error in one cluster stops them all, and --stack and --only narrow a ru
 
   await lab.succeeds("apply main.ts --yes --stack lab --only web");
   expect(await lab.names()).toEqual(["web"]);
+  expect(await lab.run("status main.ts")).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/mail .*not created\nweb .*up to date/),
+    stderr: expect.stringContaining("nowhere"),
+  });
 });
 
 test("a blocked VM fails the run, and the others go ahead", async () => {

@@ -1,15 +1,25 @@
+import { hasChanges } from "../../plan/plan";
+import { isError } from "../../spec/diagnostic";
 import type { Flags } from "../flags";
 import { renderStatus } from "../render/status";
 import type { Report } from "../report";
-import { failIfBlocked, planClusters, readRequest, withSession } from "../session";
+import { failIfBlocked, readRequest, withSession } from "../session";
 
 export function status(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = { ...readRequest("apply", entry, flags), frozen: false };
   // What is, not what SLOTWISE_ALLOW would let an apply do about it.
   const options = { ...request.options, allow: [] };
   return withSession(request, report, async (session) => {
-    const plans = (await planClusters(session, options, report)).map(({ plan }) => plan);
-    report.show((style) => renderStatus(plans, style));
+    const plans = await Promise.all(session.clusters.map(({ run }) => run.plan(options)));
+    report.add({ changes: plans.some(hasChanges), clusters: plans });
+    // What stops an apply must not hide the VMs, so errors come after the table.
+    const shown = plans.map((plan) => ({
+      ...plan,
+      diagnostics: plan.diagnostics.filter((each) => !isError(each)),
+    }));
+    report.show((style) => renderStatus(shown, style));
+    const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError);
+    if (errors.length > 0) report.fail(errors);
     failIfBlocked(plans, report);
   });
 }

@@ -32,7 +32,7 @@ export function renderResult(vms: readonly VmResult[], ok: boolean, options: Ren
 function unfinishedLines(vms: readonly VmResult[]): Line[] {
   const outcomes = OUTCOMES.flatMap(({ status, label, tone }) => {
     const keys = vms.filter((vm) => vm.status === status).map((vm) => vm.key);
-    return keys.length > 0 ? [line(`${label} (${keys.length}): ${abridge(keys, 20)}`, tone)] : [];
+    return keys.length > 0 ? [line(`${label} (${keys.length}): ${abridge(keys, 8)}`, tone)] : [];
   });
   return [line("Not finished. Running the command again goes on from here.", "bold"), ...indent(outcomes)];
 }

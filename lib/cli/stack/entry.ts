@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { scratchFolder, shortPath } from "../files";
 import { type Bundle, bundleEntry } from "./bundle";
+import { preloadCdktf } from "./preload";
 
 const DEADLINE_SECONDS = 300;
 
@@ -22,10 +23,12 @@ export function findEntry(entry: string): string {
 
 /** Runs a TypeScript or JavaScript file in this process, to its end. */
 export async function runEntry(entry: string): Promise<void> {
-  const bundle = await bundleEntry(findEntry(entry));
+  const path = findEntry(entry);
+  const bundle = await bundleEntry(path);
   const url = pathToFileURL(join(scratchFolder(), "stack.mjs"));
   writeFileSync(url, bundle.code);
   try {
+    preloadCdktf(path);
     await runUntilIdle(url);
   } catch (problem) {
     if (isSlotwiseError(problem)) throw problem;

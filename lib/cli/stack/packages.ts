@@ -45,7 +45,7 @@ export function packagesPlugin(entry: string): Plugin {
 }
 
 /** The last place to look from is our own installation, for a stack that is in no project. */
-function locate(name: string, lookFrom: readonly string[]): string | undefined {
+export function locate(name: string, lookFrom: readonly string[]): string | undefined {
   for (const file of lookFrom) {
     try {
       return createRequire(file).resolve(name);
