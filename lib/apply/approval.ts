@@ -1,7 +1,6 @@
 import type { VmPlan } from "../plan/plan";
 import type { Platform } from "../plan/platform";
-import { isArrival, isDeparture } from "../plan/sequence";
-import type { Step } from "../plan/step";
+import { isArrival, isDeparture, type Step } from "../plan/step";
 
 /**
  * The first of a VM's fresh steps that the reviewed plan does not cover, if any. Steps are matched by what

@@ -238,13 +238,9 @@ class ClusterPlanner {
     }
     const path = spec?.path ?? this.pathOf(key);
     if (where.vm.record.project !== lock.project) {
-      return void this.diagnostics.push(
-        warning({
-          code: "project-mismatch",
-          path,
-          summary: "It belongs to another project, and is left alone.",
-        }),
-      );
+      const summary = "It belongs to another project, and is left alone.";
+      this.diagnostics.push(warning({ code: "project-mismatch", path, summary }));
+      return;
     }
     const subject = {
       platform,

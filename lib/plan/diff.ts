@@ -45,6 +45,7 @@ export function diffValues({ platform, kind, wanted, actual, managed, isNew }: D
 }
 
 export function applyChanges(values: Values, changes: readonly Change[]): Values {
+  if (changes.length === 0) return values;
   const next = new Map(Object.entries(values));
   for (const { key, after } of changes) {
     if (after === undefined) next.delete(key);

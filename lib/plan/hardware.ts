@@ -3,15 +3,17 @@ import type { LockedVm } from "../slots/lock";
 import { type Diagnostic, note } from "../spec/diagnostic";
 import type { Binding } from "./bind";
 import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
-import { planDisk, planRemovedDisk } from "./disks";
+import { planDisk } from "./disks/declared";
+import { planRemovedDisk } from "./disks/removed";
 import { type Layout, layOut } from "./layout";
 import { type DeviceMatch, isDisk } from "./match";
 import type { ObservedDevice, ObservedVm } from "./observed";
 import type { SlotRow } from "./plan";
 import type { VmContext } from "./platform";
-import type { RecordedDevice, VmRecord } from "./record";
-import type { Action } from "./step";
+import { entriesOf, type RecordedDevice, type VmRecord } from "./record";
+import { type Action, isDeparture } from "./step";
 import type { DeviceWork, Subject } from "./subject";
+import { asInherited } from "./takeover";
 
 export interface Hardware {
   readonly context: VmContext;
@@ -75,16 +77,13 @@ export function planHardware(subject: Subject, live: ObservedVm, binding: Bindin
   return {
     context,
     recorded: {
-      disks: disks.flatMap((each) => each.entry ?? []),
-      devices: devices.flatMap((each) => each.entry ?? []),
-      inherited: matches.inherited.map((device) => ({
-        slot: device.slot,
-        volume: isDisk(device) ? device.volume : undefined,
-      })),
+      disks: disks.map((each) => each.entry).filter((entry) => entry !== undefined),
+      devices: devices.map((each) => each.entry).filter((entry) => entry !== undefined),
+      inherited: matches.inherited.map(asInherited),
     },
     actions,
     rows: sortRows([
-      ...work.flatMap((each) => each.row ?? []),
+      ...work.map((each) => each.row).filter((row) => row !== undefined),
       ...matches.inherited.map((device) =>
         untouchedRow(device, unwantedNics.includes(device) ? "removed" : "inherited"),
       ),
@@ -158,6 +157,7 @@ function leaveStray<Entry extends RecordedDevice>(
 }
 
 function renameHints(actions: readonly Action[], { record }: Binding, path: string): Diagnostic[] {
+  if (actions.length === 0) return [];
   const named = (action: Action): DeviceName[] => {
     if (action.type === "add-disk" || action.type === "detach-disk")
       return [{ kind: "disk", name: action.name }];
@@ -165,12 +165,9 @@ function renameHints(actions: readonly Action[], { record }: Binding, path: stri
       ? [action]
       : [];
   };
-  const isDeparture = (action: Action): boolean =>
-    action.type === "detach-disk" || action.type === "remove-device";
-  const gone = actions
-    .filter((action) => isDeparture(action) && !("to" in action && action.to))
-    .flatMap(named);
-  const known = [...record.disks, ...record.devices];
+
+  const gone = actions.filter((action) => isDeparture(action) && action.to === undefined).flatMap(named);
+  const known = entriesOf(record);
   const added = actions
     .filter((action) => !isDeparture(action))
     .flatMap(named)

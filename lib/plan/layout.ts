@@ -43,7 +43,7 @@ export function layOut({ owner, spec, platform, locked, claims }: LayoutInput): 
   const entryOf = new Map(declared.map((device) => [device, findEntry(entries, device)]));
   const stillDeclared = (entry: DeviceName): boolean =>
     declared.some(
-      (device) => device.kind === entry.kind && [device.name, device.formerly].includes(entry.name),
+      ({ kind, name, formerly }) => kind === entry.kind && (name === entry.name || formerly === entry.name),
     );
   const removed = entries.filter((entry) => !stillDeclared(entry));
 
@@ -72,33 +72,26 @@ export function layOut({ owner, spec, platform, locked, claims }: LayoutInput): 
     retired: new Set([...removed.map((entry) => entry.slot), ...(claims?.retired ?? [])]),
   });
 
-  const idsInUse = new Set([...(claims?.diskIds ?? []), ...entries.flatMap((entry) => entry.id ?? [])]);
+  const idsInUse = (): Set<string> =>
+    new Set([...(claims?.diskIds ?? []), ...entries.flatMap((entry) => entry.id ?? [])]);
   const idOf = (device: DeclaredDevice): string => {
     const lockedId = entryOf.get(device)?.id;
     const unclaimed = lockedId !== undefined && !claims?.diskIds.includes(lockedId) ? lockedId : undefined;
-    return claims?.of(device).id ?? unclaimed ?? newDiskId(owner, spec.key, device.name, idsInUse);
+    return claims?.of(device).id ?? unclaimed ?? newDiskId(owner, spec.key, device.name, idsInUse());
   };
-  const devices = requests.flatMap((request): LaidOutDevice[] => {
-    const { device } = request;
+  const devices: LaidOutDevice[] = [];
+  const nextEntries: LockedDevice[] = [];
+  for (const request of requests) {
+    const { device, kind, name } = request;
     const slot = slots.get(request);
-    return slot === undefined ? [] : [{ ...device, slot, id: device.disk && idOf(device) }];
-  });
-
-  const nextEntries = declared.flatMap((device): LockedDevice[] => {
+    const laidOut = slot === undefined ? undefined : { ...device, slot, id: device.disk && idOf(device) };
+    if (laidOut) devices.push(laidOut);
     const entry = entryOf.get(device);
-    const placed = devices.find((each) => sameDevice(each, device)) ?? entry;
-    if (device.implicit || !placed) return [];
-    return [
-      {
-        ...entry,
-        kind: device.kind,
-        name: device.name,
-        slot: placed.slot,
-        id: placed.id,
-        removed: undefined,
-      },
-    ];
-  });
+    const placed = laidOut ?? entry;
+    if (placed && !device.implicit) {
+      nextEntries.push({ ...entry, kind, name, slot: placed.slot, id: placed.id, removed: undefined });
+    }
+  }
   return {
     devices,
     locked: {

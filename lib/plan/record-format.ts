@@ -46,28 +46,30 @@ const storedDevice = z.tuple([
   deviceDetails.optional(),
 ]);
 
-const storedRecord = z.object({
-  v: z.literal(RECORD_VERSION),
-  project: name,
-  owner: name,
-  key: name,
-  id: name,
-  disks: z.array(storedDisk).default([]),
-  devices: z.array(storedDevice).default([]),
-  options: z.array(z.array(z.string())).default([]),
-  inherited: z.array(z.tuple([name, z.string().optional()])).default([]),
-  managed: z.array(z.string()).default([]),
-  marks: values.default({}),
-  origin: z.string().optional(),
-  adopted: z.boolean().optional(),
-  preventDestroy: z.boolean().optional(),
-  revision: z.string().optional(),
-  creatingOn: z.string().optional(),
-  resume: z.boolean().optional(),
-  moving: z.array(z.string()).optional(),
-  replaced: z.object({ volume: name, sizeBytes: z.number().optional() }).optional(),
-  courier: z.string().regex(/^\d+$/).optional(),
-});
+const storedRecord = z.compile(
+  z.object({
+    v: z.literal(RECORD_VERSION),
+    project: name,
+    owner: name,
+    key: name,
+    id: name,
+    disks: z.array(storedDisk).default([]),
+    devices: z.array(storedDevice).default([]),
+    options: z.array(z.array(z.string())).default([]),
+    inherited: z.array(z.tuple([name, z.string().optional()])).default([]),
+    managed: z.array(z.string()).default([]),
+    marks: values.default({}),
+    origin: z.string().optional(),
+    adopted: z.boolean().optional(),
+    preventDestroy: z.boolean().optional(),
+    revision: z.string().optional(),
+    creatingOn: z.string().optional(),
+    resume: z.boolean().optional(),
+    moving: z.array(z.string()).optional(),
+    replaced: z.object({ volume: name, sizeBytes: z.number().optional() }).optional(),
+    courier: z.string().regex(/^\d+$/).optional(),
+  }),
+);
 
 /** Canonical: equal records give equal text. */
 export function encodeRecord(record: VmRecord): string {
@@ -134,6 +136,14 @@ export function encodeRecord(record: VmRecord): string {
   );
 }
 
+/** The text that each record was read from, which spares encoding it again. */
+const readFrom = new WeakMap<VmRecord, string>();
+
+export function isSameRecord(stored: VmRecord, next: VmRecord): boolean {
+  const text = encodeRecord(next);
+  return text === readFrom.get(stored) || text === encodeRecord(stored);
+}
+
 export function decodeRecord(text: string): RecordReading {
   let json: unknown;
   try {
@@ -168,14 +178,10 @@ export function decodeRecord(text: string): RecordReading {
   if (hasRepeats([...disks, ...devices].map((each) => `${each.kind} ${each.name}`)))
     return damaged("it names a device twice");
   if (hasRepeats(disks.map((disk) => disk.id))) return damaged("two of its disks share an id");
-  return {
-    record: {
-      ...stored,
-      disks,
-      devices,
-      inherited: stored.inherited.map(([slot, volume]) => ({ slot, volume })),
-    },
-  };
+  const inherited = stored.inherited.map(([slot, volume]) => ({ slot, volume }));
+  const record = { ...stored, disks, devices, inherited };
+  readFrom.set(record, text);
+  return { record };
 }
 
 function damaged(reason: string): RecordReading {
@@ -206,11 +212,12 @@ function byName<Device extends RecordedDevice>(devices: readonly Device[]): Devi
   return devices.toSorted((a, b) => byCodeUnit(a.kind, b.kind) || byCodeUnit(a.name, b.name));
 }
 
-function sorted(object: object = {}): object {
-  return Object.fromEntries(Object.entries(object).toSorted(([a], [b]) => byCodeUnit(a, b)));
+function sorted(object: object | undefined): object | undefined {
+  return object && Object.fromEntries(Object.entries(object).toSorted(([a], [b]) => byCodeUnit(a, b)));
 }
 
 function isEmpty(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
   return (
     value === undefined ||
     value === false ||
@@ -218,6 +225,8 @@ function isEmpty(value: unknown): boolean {
   );
 }
 
-function withoutEmpty(object: object): object {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => !isEmpty(value)));
+function withoutEmpty(object: Readonly<Record<string, unknown>>): object {
+  const kept: Record<string, unknown> = {};
+  for (const key in object) if (!isEmpty(object[key])) kept[key] = object[key];
+  return kept;
 }

@@ -70,3 +70,8 @@ export interface VmRecord {
   /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
   readonly courier?: string;
 }
+
+export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [
+  ...record.disks,
+  ...record.devices,
+];

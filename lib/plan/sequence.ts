@@ -2,7 +2,7 @@ import type { VmSpec } from "../spec/vm";
 import { describeStep } from "./describe";
 import type { ObservedVm, StagedChange } from "./observed";
 import type { VmRecord } from "./record";
-import type { Action, Effect, Step } from "./step";
+import { type Action, type Effect, isArrival, isDeparture, type Step } from "./step";
 import type { Subject } from "./subject";
 
 export interface Sequence {
@@ -140,16 +140,6 @@ function withEffects(actions: readonly Action[], { platform }: Subject, live: Ob
   }
   return steps;
 }
-
-export const isArrival = (
-  action: Action,
-): action is Extract<Action, { type: "add-disk" | "attach-disk" | "add-device" }> =>
-  action.type === "add-disk" || action.type === "attach-disk" || action.type === "add-device";
-
-export const isDeparture = (
-  action: Action,
-): action is Extract<Action, { type: "detach-disk" | "remove-device" }> =>
-  action.type === "detach-disk" || action.type === "remove-device";
 
 function isStagedRemoval(action: Action, live: ObservedVm): boolean {
   return (

@@ -135,3 +135,13 @@ export type Batch = {
 export function isBookkeeping(step: Action): boolean {
   return step.type === "tidy" || (step.type === "record" && step.reasons.length === 0);
 }
+
+export const isArrival = (
+  action: Action,
+): action is Extract<Action, { type: "add-disk" | "attach-disk" | "add-device" }> =>
+  action.type === "add-disk" || action.type === "attach-disk" || action.type === "add-device";
+
+export const isDeparture = (
+  action: Action,
+): action is Extract<Action, { type: "detach-disk" | "remove-device" }> =>
+  action.type === "detach-disk" || action.type === "remove-device";

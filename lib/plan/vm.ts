@@ -9,8 +9,8 @@ import { findSpare } from "./match";
 import type { ObservedVm, StagedChange } from "./observed";
 import type { VmAction } from "./plan";
 import type { Wanted } from "./platform";
-import type { Values, VmRecord } from "./record";
-import { encodeRecord } from "./record-format";
+import { entriesOf, type Values, type VmRecord } from "./record";
+import { isSameRecord } from "./record-format";
 import { describeStaged, sequence } from "./sequence";
 import { type Action, isBookkeeping, type Step } from "./step";
 import type { Subject, VmWork } from "./subject";
@@ -37,7 +37,7 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
   const ourKeys = new Set([
     ...record.managed,
     ...settings.managed,
-    ...[...record.disks, ...record.devices].map(({ slot }) => slot),
+    ...entriesOf(record).map(({ slot }) => slot),
   ]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, resumes } = sequence({ subject, live, record, actions, staged });
@@ -72,7 +72,7 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
 
-  const isCurrent = reasons.length === 0 && encodeRecord(stored) === encodeRecord(next);
+  const isCurrent = reasons.length === 0 && isSameRecord(stored, next);
   const planned: Step[] = [
     ...(isCurrent ? [] : [{ type: "record", record: next, reasons, effect: "live" } as const]),
     ...steps,
@@ -146,6 +146,7 @@ function nextMarks(marks: Values, wanted: Wanted, { changes, managed }: Diff): V
 
 /** The slots whose disks would be lost from sight if a step renamed their volumes, having no serial of ours. */
 function movingSlots(steps: readonly Step[], { recorded, context }: Hardware): string[] {
+  if (steps.length === 0) return [];
   const unstamped = recorded.disks.filter((entry) =>
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );

@@ -4,6 +4,7 @@ import { branchOf, disks } from "../scenarios/neutral";
 import { Lab, textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
 import { dataByName, expectNoDuplicate, leakedVolumes, managedVms } from "./audit";
+import { applyWithFault } from "./inject";
 
 const db = (props = {}) => ({ db: { template: "debian-12", disks: disks("a", "b"), ...props } });
 
@@ -101,9 +102,9 @@ describe("between plan and apply", () => {
   test("a backup's lock is waited out", async () => {
     const { lab, controls } = await labWithVm();
     let refused = 0;
-    controls.intercept(
-      ({ method }) => void (method !== "GET" && controls.setLock(100, ++refused < 3 ? "backup" : undefined)),
-    );
+    controls.intercept(({ method }) => {
+      if (method !== "GET") controls.setLock(100, ++refused < 3 ? "backup" : undefined);
+    });
     await lab.apply(db({ disks: disks("a", "b", "c") }));
     expect(refused).toBeGreaterThan(3);
   });
@@ -213,6 +214,21 @@ test.each([0, 5, 20, 60])(
     expect(leakedVolumes(lab.bed.controls)).toEqual([]);
   },
 );
+
+test("a disk that its storage refused can be given another storage, or another size", async () => {
+  const { lab, controls } = await labWithVm();
+  const stack = (props) => db({ disks: [...disks("a", "b"), { name: "c", size: "2G", ...props }] });
+  controls.intercept(({ method, path }) =>
+    method === "POST" && path.includes("local-lvm/content")
+      ? { type: "refuse", status: 500, message: "no space left" }
+      : undefined,
+  );
+  expect((await lab.tryApply(stack({}))).problems).toContain("no space left");
+  await applyWithFault(lab, stack({ storage: "ceph" }), {}, "stop after", 1);
+  await lab.apply(stack({ storage: "ceph", size: "1G" }));
+  expect(controls.config(100).scsi3).toMatch(/^ceph:.*size=1G/);
+  expect(leakedVolumes(controls)).toEqual([]);
+});
 
 test("a missing secret lets a plan be made, and stops an apply before any write", async () => {
   const lab = await simulatorLab();

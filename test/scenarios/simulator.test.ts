@@ -1,6 +1,6 @@
-import { describe, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { apiSchemaAvailable } from "../support/api-schema";
-import { simulatorLab } from "../support/proxmox-bed";
+import { simulatorLab, startSimulatorBed } from "../support/proxmox-bed";
 import { neutralScenarios } from "./neutral";
 import { proxmoxScenarios } from "./proxmox";
 
@@ -10,4 +10,8 @@ describe.each([9, 8] as const)("on a simulated Proxmox VE %i", (version) => {
   }
 });
 
-if (!apiSchemaAvailable) test.todo("the driver's requests are checked against Proxmox's API schema");
+test.skipIf(!apiSchemaAvailable)("the bed holds every request against Proxmox's API schema", async () => {
+  const bed = await startSimulatorBed();
+  await expect(bed.edit("9000", { nonsense: 1 })).rejects.toThrow("nonsense");
+  await expect(bed.close()).rejects.toThrow("to deeply equal []");
+});

@@ -27,9 +27,7 @@ export async function allocateDisks(work: VmWork, steps: readonly StepOf<"add-di
   const entries = await Promise.all(
     steps.map(async (step) => ({
       ...step.entry,
-      // A record can be edited, and must not lead us to another VM's volume.
-      volume:
-        ownerOf(step.entry.volume ?? "") === work.live.id ? step.entry.volume : await newVolume(work, step),
+      volume: recordedVolume(work, step) ?? (await newVolume(work, step)),
     })),
   );
   await recordDisks(work, entries);
@@ -72,6 +70,15 @@ export async function recordDisks(work: VmWork, entries: readonly RecordedDisk[]
 
 export function diskSpecOf({ job: { spec } }: VmWork, name: string): DiskSpec | undefined {
   return [spec?.bootDisk, ...(spec?.disks ?? [])].find((disk) => disk?.name === name);
+}
+
+/** The name from an earlier attempt, unless it is another VM's or that attempt failed on another storage. */
+function recordedVolume(
+  { live }: VmWork,
+  { entry: { volume = "" }, storage }: StepOf<"add-disk">,
+): string | undefined {
+  const exists = live.spareVolumes.some((spare) => spare.volume === volume);
+  return ownerOf(volume) === live.id && (exists || storageOf(volume) === storage) ? volume : undefined;
 }
 
 /** Proxmox gives the lowest free number out again and again. A random one never comes to mean another disk. */

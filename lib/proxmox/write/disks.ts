@@ -42,7 +42,7 @@ export async function attachDisks(work: VmWork, steps: readonly StepOf<"attach-d
     const leftOrder = leaving.some(({ slot }) => live.traits.bootOrder?.split(";").includes(slot));
     return work.revert([...leaving.map(({ slot }) => slot), ...(leftOrder ? ["boot"] : [])]);
   }
-  const drives = steps.map(({ slot, volume, options }) => [slot, encodeDisk(slot, volume, options)]);
+  const drives = steps.map(({ slot, volume, options }) => [slot, encodeDisk(slot, volume, options)] as const);
   await work.edit({ ...Object.fromEntries(drives), ...bootFirst(work, steps) }, { slow: live.running });
 }
 

@@ -1,0 +1,77 @@
+import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
+import type { DiskSpec } from "../../spec/vm";
+import { diskProp } from "../declared";
+import { type Diff, diffValues, othersOf } from "../diff";
+import type { DiskMatch } from "../match";
+import type { ObservedDisk } from "../observed";
+import type { Platform, VmContext, Wanted } from "../platform";
+import type { RecordedDisk, Values } from "../record";
+import type { DeviceWork, Subject } from "../subject";
+
+export type DiskWork = DeviceWork<RecordedDisk>;
+
+/** One declared disk, and what is known of it. */
+export interface DiskCase {
+  readonly subject: Subject;
+  readonly context: VmContext;
+  readonly disk: DiskSpec;
+  readonly wanted: Wanted;
+  /** Unset for a name that the record lacks. */
+  readonly match?: DiskMatch;
+  /** As it will be, at its final slot. */
+  readonly entry: RecordedDisk;
+}
+
+const stampOf = (platform: Platform, entry: RecordedDisk, slot: string): Values =>
+  entry.unstamped ? {} : platform.stamp(entry.id, slot);
+
+/** The stamp is kept like a stated option, but is never listed as managed. */
+export function diffOptions(
+  { subject: { platform }, wanted, entry }: DiskCase,
+  actual: Values,
+  isNew: boolean,
+): Diff {
+  const stamp = Object.entries(stampOf(platform, entry, entry.slot)).filter(
+    ([key]) => !wanted.stated.has(key),
+  );
+  const stated = new Map([
+    ...wanted.stated,
+    ...stamp.map(([key, value]) => [key, { value, prop: "name" }] as const),
+  ]);
+  const diff = diffValues({
+    platform,
+    kind: "disk",
+    wanted: { ...wanted, stated },
+    actual,
+    managed: entry.managed,
+    isNew,
+  });
+  return { ...diff, managed: diff.managed.filter((key) => !stamp.some(([each]) => each === key)) };
+}
+
+/** A detached volume loses its options, so the record holds those that we could not bring back. */
+export function heldOptions(platform: Platform, entry: RecordedDisk, attached: ObservedDisk): Values {
+  return othersOf(attached.options, [
+    ...entry.managed,
+    ...Object.keys(stampOf(platform, entry, attached.slot)),
+  ]);
+}
+
+/** The entry, brought up to date with where its disk was found. */
+export function foundAt(entry: RecordedDisk, attached: ObservedDisk): RecordedDisk {
+  return {
+    ...entry,
+    slot: attached.slot,
+    volume: attached.volume,
+    sizeBytes: attached.sizeBytes,
+    isNew: undefined,
+  };
+}
+
+export function problem({ subject, entry }: DiskCase, finding: Finding): Diagnostic {
+  return error({ path: subject.spec.path, prop: diskProp(entry.name), ...finding });
+}
+
+export function refuse(diskCase: DiskCase, finding: Finding): DiskWork {
+  return { entry: diskCase.match?.entry, diagnostics: [problem(diskCase, finding)] };
+}

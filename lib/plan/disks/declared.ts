@@ -1,0 +1,128 @@
+import { isBootDisk } from "../declared";
+import { applyChanges } from "../diff";
+import type { LaidOutDevice } from "../layout";
+import type { DiskMatch } from "../match";
+import type { ObservedDisk, ObservedVolume } from "../observed";
+import type { SlotRow } from "../plan";
+import type { VmContext } from "../platform";
+import type { RecordedDisk } from "../record";
+import type { Action } from "../step";
+import type { Subject } from "../subject";
+import { diffOptions, type DiskCase, type DiskWork, foundAt, heldOptions, refuse } from "./case";
+import { planNewDisk } from "./new";
+import { planResizing } from "./resize";
+
+/** Brings one declared disk to its slot, size, storage and options. */
+export function planDisk(
+  subject: Subject,
+  context: VmContext,
+  device: LaidOutDevice,
+  match: DiskMatch | undefined,
+): DiskWork {
+  const { name, slot, disk, id } = device;
+  if (!disk || id === undefined) return {};
+  const known: RecordedDisk = match?.entry ?? { kind: "disk", name, id, slot, managed: [] };
+  const entry = { ...known, slot, preventDestroy: disk.preventDestroy };
+  const diskCase: DiskCase = {
+    subject,
+    context,
+    disk,
+    match,
+    entry,
+    wanted: subject.platform.options(device, context),
+  };
+  const { attached, spare } = match ?? {};
+
+  if ((attached ?? spare) && Boolean(entry.hostDisk) !== (disk.device !== undefined)) {
+    const summary = "A name cannot change between a host disk and a volume.";
+    return refuse(diskCase, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
+  }
+  if (attached) return planAttached(diskCase, attached);
+  if (disk.device !== undefined) return planAttachment(diskCase, { volume: disk.device, owned: false });
+  // A volume that the config refers to has been attached once, whatever its mark says.
+  if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(diskCase, spare);
+  if (!match || entry.isNew || entry.hostDisk) return planNewDisk(diskCase);
+
+  return refuse(diskCase, {
+    code: "volume-missing",
+    summary: `Its volume ${entry.volume} is missing, and is never replaced by a blank one.`,
+    fix: isBootDisk(entry)
+      ? "Restore it, or make a new one with --rebuild."
+      : "Restore it. To start over with an empty disk, take the name out of the stack, apply, prune, and put it back.",
+  });
+}
+
+function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {
+  const {
+    subject: { platform },
+    context: { live, record },
+    disk,
+    entry,
+  } = diskCase;
+  const { name, slot } = entry;
+  const { hostDisk } = attached;
+  const volume = disk.device ?? attached.volume;
+  const { changes, managed } = diffOptions(diskCase, attached.options, record.creatingOn !== undefined);
+  const options = applyChanges(attached.options, changes);
+  const detach: Action = {
+    type: "detach-disk",
+    name,
+    slot: attached.slot,
+    volume: attached.volume,
+    hostDisk,
+    to: slot,
+  };
+  const attach: Action = { type: "attach-disk", name, slot, volume, hostDisk, options };
+
+  const isLeaving = attached.slot !== slot || attached.volume !== volume;
+  // A hot-plug that failed stays staged, and sending it again is the retry.
+  const isStuck = attached.staged === "add" && live.running && platform.effectOf(attach, live) === "live";
+  const placing = (): Action[] => {
+    if (isLeaving) return [detach, attach];
+    if (isStuck || attached.staged === "remove") return [attach];
+    return changes.length > 0 ? [{ type: "update-device", kind: "disk", name, slot, changes }] : [];
+  };
+  const { actions, diagnostics } = planResizing(diskCase, attached);
+  return {
+    entry: {
+      ...foundAt(entry, attached),
+      managed,
+      held: isLeaving ? heldOptions(platform, entry, attached) : undefined,
+    },
+    actions: [...placing(), ...actions],
+    diagnostics,
+    row: rowOf(diskCase, { ...attached, volume }),
+  };
+}
+
+/** For a kept volume, a blank one that was just made, or a host disk. */
+function planAttachment(diskCase: DiskCase, found: ObservedVolume): DiskWork {
+  const { disk, entry } = diskCase;
+  const { name, slot, held = {} } = entry;
+  const { volume } = found;
+  const hostDisk = disk.device !== undefined;
+  const { changes, managed } = diffOptions(diskCase, held, true);
+  const attach: Action = {
+    type: "attach-disk",
+    name,
+    slot,
+    volume,
+    hostDisk,
+    options: applyChanges(held, changes),
+  };
+  const { actions, diagnostics } = planResizing(diskCase, {
+    ...found,
+    sizeBytes: found.sizeBytes ?? entry.sizeBytes,
+  });
+  return {
+    entry: { ...entry, volume, hostDisk, isNew: undefined, managed },
+    actions: [attach, ...actions],
+    diagnostics,
+    row: rowOf(diskCase, found),
+  };
+}
+
+function rowOf({ disk, entry: { name, slot } }: DiskCase, actual: ObservedVolume): SlotRow {
+  const { storage = actual.storage, sizeBytes = actual.sizeBytes } = disk;
+  return { kind: "disk", status: "ours", name, slot, volume: actual.volume, storage, sizeBytes };
+}
