@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { BINARIES, createProject, fails, MINUTES, succeeds } from "./project";
+import { BINARIES, createProject, fails, SLOW, succeeds } from "./project";
 
 const STACK_FILE = "cdktf.out/stacks/lab/cdk.tf.json";
 const LOCK_FILE = "slotwise.lock.json";
@@ -19,7 +19,7 @@ function withStandIns(text: string) {
   return JSON.stringify(json).replaceAll("proxmox_vm_qemu.", "terraform_data.");
 }
 
-describe.for(BINARIES)("%s", { timeout: 4 * MINUTES }, (binary) => {
+describe.for(BINARIES)("%s", SLOW, (binary) => {
   async function guardedProject() {
     const project = await createProject(binary);
     async function synthVm(vm: string) {
