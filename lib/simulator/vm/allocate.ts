@@ -117,6 +117,8 @@ export class Allocation {
   private importSource(source: string): Found {
     const location = this.cluster.storages.locate(this.vm.node, source);
     if (!location?.volume) fail(`failed to stat '${location?.store.pathOf(location.name) ?? source}'`);
+    const owner = location.owner === undefined ? undefined : this.cluster.vms.get(location.owner);
+    if (owner && owner.node !== this.vm.node) fail(`owner VM ${owner.vmid} not on local node`);
     return { ...location, volume: location.volume };
   }
 
