@@ -1,6 +1,7 @@
 import { Secret } from "slotwise";
 import { expect, test } from "vitest";
 import { SSH_KEY } from "../constructs/support";
+import { textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
 import { applyVm, debian, filesOf, injectFault, NODES, OTHER_KEY, seedOf, volumeOf } from "./support";
 
@@ -64,6 +65,7 @@ test("user-data can come and go on a running VM, and then the drive too", async 
   await applyVm(lab, builtIn);
   const { id } = await applyVm(lab, seeded({ user: "ops" }));
   expect(seedOf(lab.bed, id)).toContain(USER_DATA);
+  expect(textOf(await lab.plan({ db: builtIn }), "note")).toContain("reruns first-boot work");
   expect((await applyVm(lab, builtIn)).config).toMatchObject({
     ciuser: "ops",
     ide2: expect.stringContaining("cloudinit"),
@@ -123,7 +125,7 @@ test("a seed that someone has deleted is made again", async () => {
     "DELETE",
     `/nodes/pve1/storage/local/content/${encodeURIComponent(volumeOf(config.ide2))}`,
   );
-  await applyVm(lab, seeded());
+  expect(textOf((await applyVm(lab, seeded())).plan, "note")).toBe("");
   expect(seedOf(lab.bed, id)).toContain(USER_DATA);
 });
 

@@ -183,3 +183,17 @@ test("someone's VM at the courier's vmid is left alone", async () => {
   await lab.apply(stack);
   expect(lab.bed.controls.config(id + 1).name).toBe("theirs");
 });
+
+test("a courier is needed because Proxmox imports no disk of a VM on another node, even a shared one", async () => {
+  const { lab, id } = await dueForRebuild("pve2", "ceph");
+  const scsi5 = `ceph:0,import-from=${volumeAt(lab.bed, 9001, "scsi0").volid}`;
+  await expect(lab.bed.edit(String(id), { scsi5 })).rejects.toThrow("owner VM 9001 not on local node");
+});
+
+test("a linked clone on local file storage is refused a migration", async () => {
+  const lab = await simulatorLab();
+  lab.bed.controls.addVm("pve1", 9001, { name: "on-files", template: 1, scsi0: "local:1" });
+  const linked = { template: "on-files", clone: "linked" };
+  await applyVm(lab, linked);
+  expect(await lab.refusal({ db: { ...linked, node: "pve2" } })).toContain("scsi0 is a linked clone");
+});

@@ -43,7 +43,7 @@ test("each member has its user-data, address, disks, pool and HA resource", asyn
       expect(seedOf(lab.bed, id)).toContain(text);
   }
   const [{ members }] = await lab.bed.get("/pools", { poolid: "web" });
-  expect(members.map(({ vmid }) => vmid).toSorted()).toEqual(ids.toSorted());
+  expect(new Set(members.map(({ vmid }) => vmid))).toEqual(new Set(ids));
   expect(await lab.bed.get("/cluster/ha/resources")).toEqual(
     expect.arrayContaining(ids.map((id) => expect.objectContaining({ sid: `vm:${id}`, state: "started" }))),
   );

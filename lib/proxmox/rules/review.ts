@@ -5,9 +5,10 @@ import type { Step } from "../../plan/step";
 import { type Diagnostic, error, note } from "../../spec/diagnostic";
 import { formatSize, GiB, MiB, parseSize } from "../../spec/size";
 import type { VmSpec } from "../../spec/vm";
-import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT } from "../codec/devices";
+import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../codec/notes";
 import { parseBoolean } from "../codec/property-string";
+import { parseSeedVolume } from "../codec/volume";
 import { CLOUD_INIT_KEYS, hotplugFlags } from "./effects";
 import { IMPLIED_SETTINGS } from "./settings";
 
@@ -173,20 +174,30 @@ function overflowRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[]
 }
 
 function cloudInitNote(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
-  const source = live.devices.find((device) => device.role === CLOUD_INIT)?.options.source;
-  if (source === undefined || live.record?.creatingOn !== undefined) return [];
-  const changesDrive = steps.some(
-    (step) => step.type === "update-device" && step.kind === "cdrom" && step.name === CLOUD_INIT,
+  const drive = live.devices.find((device) => device.role === CLOUD_INIT);
+  // A new boot disk does all first-boot work anyway.
+  const isFresh =
+    live.record?.creatingOn !== undefined || steps.some((step) => step.type === "add-disk" && step.source);
+  if (!drive || isFresh) return [];
+  const before = drive.options.source;
+  const { source: after } = applyChanges(
+    drive.options,
+    steps.flatMap((step) => (step.type === "update-device" && step.slot === drive.slot ? step.changes : [])),
   );
-  if (source !== BUILT_IN) {
+  if (before !== BUILT_IN && after !== BUILT_IN) {
+    // A seed that is only put back holds nothing new.
+    if (after === before || after === seedSource(parseSeedVolume(drive.options.iso ?? "")?.fingerprint ?? ""))
+      return [];
     const summary =
-      "The guest reads the new cloud-init data at its next boot, as the same instance, so first-boot work is not rerun.";
-    const fix = "To rerun it, use `cloud-init clean` in the guest, or --rebuild.";
-    return changesDrive ? [note({ code: "cloud-init-same-instance", summary, fix })] : [];
+      "The cloud-init data changes, but the instance is the same, so new keys, addresses and user-data do not reach the guest by themselves.";
+    const fix = "Run `cloud-init clean` in the guest and reboot it, or use --rebuild.";
+    return [note({ code: "cloud-init-same-instance", summary, fix })];
   }
   const summary =
     "The cloud-init data changes, so the next boot reruns first-boot work, such as making new SSH host keys.";
-  return changesDrive || steps.some(changesInstanceId) ? [note({ code: "cloud-init-rerun", summary })] : [];
+  return after !== before || steps.some(changesInstanceId)
+    ? [note({ code: "cloud-init-rerun", summary })]
+    : [];
 }
 
 export function changesInstanceId(step: Step): boolean {

@@ -6,7 +6,7 @@ import { CLOUD_INIT, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { vmPath } from "../read/reader";
 import { isStub, waitForCreations } from "../read/tasks";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
-import { requireStorage, VmWork } from "./work";
+import { type ConfigEdit, requireStorage, VmWork } from "./work";
 
 /*
  * Proxmox copies a template's disk only on the template's node, even from shared storage. So a rebuild
@@ -106,18 +106,19 @@ async function freeId({ session: { vmids, catalog } }: VmWork): Promise<string> 
 
 /** Drops what a clone inherits that would block its migration or its removal, or start it with its node. */
 async function unburden(courier: VmWork): Promise<void> {
-  const edit = Object.fromEntries(burdensOf(courier.live));
+  const edit = unburdeningEdit(courier.live);
   if (Object.keys(edit).length > 0) await courier.edit(edit);
 }
 
-function burdensOf({ settings, devices }: ObservedVm): [key: string, value?: string][] {
+function unburdeningEdit({ settings, devices }: ObservedVm): ConfigEdit {
   const flags = ["protection", "onboot"].filter((key) => key in settings);
   const passedThrough = devices.filter(({ kind }) => kind === "pci" || kind === "usb");
   const loaded = devices.filter(
     ({ kind, role, options }) => kind === "cdrom" && role !== CLOUD_INIT && options.iso !== EMPTY_DRIVE,
   );
-  return [
-    ...[...flags, ...passedThrough.map(({ slot }) => slot)].map((key): [string] => [key]),
-    ...loaded.map(({ slot }): [string, string] => [slot, encodeCdrom(EMPTY_DRIVE, {})]),
-  ];
+  const dropped = [...flags, ...passedThrough.map(({ slot }) => slot)];
+  return {
+    ...Object.fromEntries(dropped.map((key) => [key, undefined])),
+    ...Object.fromEntries(loaded.map(({ slot }) => [slot, encodeCdrom(EMPTY_DRIVE, {})])),
+  };
 }
