@@ -50,19 +50,22 @@ export function decodeVm(
     (row) => row.key !== "description" && (row.delete || row.pending !== undefined),
   );
   const { record, damage, text } = parseNotes(next.description ?? "", id);
-  const settings = { ...decodeSettings(next), ...markedSettings(next, text, record), ...membership };
+  const settings = Object.assign(decodeSettings(next), markedSettings(next, text, record), membership);
 
   // A device whose removal is staged still holds its slot.
   const occupied = stagedRows.length > 0 ? { ...current, ...next } : next;
-  const all = Object.keys(occupied).flatMap((slot): ObservedDevice[] => {
+  const all: ObservedDevice[] = [];
+  for (const slot of Object.keys(occupied)) {
     const device = decodeDevice(slot, occupied, id);
-    if (!device || (slot in current && slot in next)) return device ? [device] : [];
-    return [{ ...device, staged: slot in next ? "add" : "remove" }];
-  });
+    if (!device) continue;
+    all.push(
+      slot in current && slot in next ? device : { ...device, staged: slot in next ? "add" : "remove" },
+    );
+  }
   all.sort((a, b) => a.slot.length - b.slot.length || (a.slot < b.slot ? -1 : 1));
   const disks = all
     .filter((device): device is ObservedDisk => device.kind === "disk")
-    .map((disk) => withRealVolume(disk, current));
+    .map((disk) => (current[disk.slot] === occupied[disk.slot] ? disk : withRealVolume(disk, current)));
 
   return {
     id,
@@ -94,11 +97,11 @@ export function decodeVm(
   };
 }
 
-function decodeSettings(config: Config): Values {
+function decodeSettings(config: Config): Record<string, string> {
   const settings: Record<string, string> = {};
-  for (const [key, text] of Object.entries(config)) {
+  for (const key of Object.keys(config)) {
     if (NOT_SETTINGS.has(key) || isDriveKey(key) || isNicKey(key) || isUnusedKey(key)) continue;
-    for (const [flatKey, value] of flattenSetting(key, text)) settings[flatKey] = value;
+    for (const [flatKey, value] of flattenSetting(key, config[key] ?? "")) settings[flatKey] = value;
   }
   if (parseBoolean(settings.template) === false) delete settings.template;
   return settings;
@@ -141,9 +144,7 @@ function spareVolumes(current: Config, disks: readonly ObservedDisk[], vmid: str
 function bootSlot(config: Config, disks: readonly ObservedDisk[]): string | undefined {
   const order = parseProperties(config.boot ?? "", "legacy").order?.split(";") ?? [];
   const slots = disks.filter((disk) => disk.owned).map((disk) => disk.slot);
-  const byBus = ["ide", "scsi", "virtio", "sata"].flatMap((bus) =>
-    slots.filter((slot) => slot.startsWith(bus)),
-  );
+  const byBus = ["ide", "scsi", "virtio", "sata"].map((bus) => slots.find((slot) => slot.startsWith(bus)));
   return [...order, config.bootdisk, ...byBus].find((slot) => slot !== undefined && slots.includes(slot));
 }
 

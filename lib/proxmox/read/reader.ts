@@ -128,9 +128,11 @@ export class VmReader {
 
 /** Asks the storage about each recorded volume that is in no slot: whether it exists, and its size. */
 async function withSpareVolumes(vm: ObservedVm, lookups: Lookups): Promise<ObservedVm> {
-  const recorded = [...(vm.record?.disks ?? []), vm.record?.replaced].flatMap((entry) => entry?.volume ?? []);
+  const recorded = [...(vm.record?.disks ?? []), vm.record?.replaced]
+    .map((entry) => entry?.volume)
+    .filter((volume) => volume !== undefined);
   const detached = recorded.filter(
-    (volume) => ownerOf(volume) === vm.id && !vm.disks.some((disk) => disk.volume === volume),
+    (volume) => !vm.disks.some((disk) => disk.volume === volume) && ownerOf(volume) === vm.id,
   );
   if (detached.length === 0) return vm;
 

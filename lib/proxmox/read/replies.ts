@@ -23,8 +23,15 @@ export const resourcesReply = z.array(
 
 export const nodeVmsReply = z.array(z.object({ vmid: id, status: z.string() }));
 
-export const pendingReply = z.array(
-  z.object({ key: z.string(), value: text.optional(), pending: text.optional(), delete: number.optional() }),
+export const pendingReply = z.compile(
+  z.array(
+    z.object({
+      key: z.string(),
+      value: text.optional(),
+      pending: text.optional(),
+      delete: number.optional(),
+    }),
+  ),
 );
 
 export const statusReply = z.object({

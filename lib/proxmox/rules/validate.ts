@@ -19,7 +19,7 @@ import { hasAddress } from "./buses";
 import { statedOptions } from "./options";
 import { usesSeed } from "./seed";
 import { extraSettings, statedSettings } from "./settings";
-import type { Statement } from "./statements";
+import { state, type Statement } from "./statements";
 
 /** Parameters of the update call itself, and keys that Proxmox alone writes. */
 const NOT_SETTINGS = new Set(
@@ -184,10 +184,11 @@ function diskFindings(disk: DiskSpec, statements: readonly Statement[]): Finding
       fix: "Remove it.",
     });
   });
-  const places = Object.entries({ storage: disk.storage, device: disk.device });
   return [
     ...refused,
-    ...places.flatMap(([prop, value]) => unsafeValue([prop, { prop, value }])),
+    ...[...state("storage", "storage", disk.storage), ...state("device", "device", disk.device)].flatMap(
+      unsafeValue,
+    ),
     ...notMultipleOf(KiB, disk.sizeBytes, "size"),
     ...when(disk.thin !== undefined, {
       code: "unsupported",
@@ -202,12 +203,10 @@ function unsafeValue([key, { prop, value }]: Statement): Finding[] {
   const isSafe =
     (key.startsWith("tags.") || isPropertyKey(key.replace(".", "-"))) &&
     (value === undefined || isPropertyValue(value));
-  return when(!isSafe, {
-    code: "unsafe-option",
-    prop,
-    summary: `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`,
-    fix: "Leave out commas, line breaks and outer spaces, and give further options through `extra`.",
-  });
+  if (isSafe) return [];
+  const summary = `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`;
+  const fix = "Leave out commas, line breaks and outer spaces, and give further options through `extra`.";
+  return [{ code: "unsafe-option", prop, summary, fix }];
 }
 
 function statedTwice(statements: readonly Statement[]): Finding[] {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isObject } from "../declaration";
 import type { Finding } from "../diagnostic";
 import { isNumberToken, isTextToken, isToken } from "../token";
 import { describeValue, listChoices, suggest } from "../wording";
@@ -136,7 +137,28 @@ export function props<Shape extends z.ZodRawShape>(
   };
   const unknownProp = z.custom((value) => value === undefined, { params: { suggestFor } });
   // The catch-all adds an index signature to the type, though it lets nothing through.
-  return z.object(shape).catchall(unknownProp) as z.ZodType as Schema<Props<Shape>>;
+  const schema = z.withParser(z.object(shape).catchall(unknownProp) as z.ZodType, statedPropsParser(shape));
+  return schema as Schema<Props<Shape>>;
+}
+
+/** zod visits every prop of a shape, and most are unstated. Whatever is wrong is left for zod to explain. */
+function statedPropsParser(shape: z.ZodRawShape): (input: unknown) => unknown {
+  const fields = Object.entries(shape).map(([key, schema]) => ({
+    key,
+    schema,
+    isOptional: schema instanceof z.ZodOptional,
+  }));
+  return (input) => {
+    if (!isObject(input) || !Object.keys(input).every((key) => Object.hasOwn(shape, key))) return z.INVALID;
+    const output: Record<string, unknown> = {};
+    for (const { key, schema, isOptional } of fields) {
+      if (isOptional && !(key in input)) continue;
+      const result = z.safeParse(schema, input[key]);
+      if (!result.success) return z.INVALID;
+      output[key] = result.data;
+    }
+    return output;
+  };
 }
 
 /** The same shape, with every key optional. */
