@@ -1,21 +1,31 @@
 import { createRequire, Module } from "node:module";
 import { locate } from "./packages";
 
-/**
- * Loads the cdktf that `entry` is about to import, less the zip library behind `TerraformAsset`. That library
- * takes half of cdktf's load time, so it is loaded only when cdktf calls it.
- */
+/** Two thirds of cdktf's load time, for assets and for synthesis, which a plan seldom needs. */
+const DEFERRED = ["archiver", "semver", "json-stable-stringify"];
+
+type Library = (...args: unknown[]) => unknown;
+
+/** Loads the cdktf that `entry` is about to import. Its slow libraries are loaded only when it uses them. */
 export function preloadCdktf(entry: string): void {
   const cdktf = locate("cdktf", [entry, __filename]);
-  const archiver = cdktf && locate("archiver", [cdktf]);
-  if (!cdktf || !archiver) return;
+  if (!cdktf) return;
 
   const load = createRequire(cdktf);
-  const exports = (...args: unknown[]): unknown => (load(archiver) as typeof exports)(...args);
-  load.cache[archiver] = Object.assign(new Module(archiver), { exports, loaded: true });
+  const paths = DEFERRED.flatMap((name) => locate(name, [cdktf]) ?? []).filter((path) => !load.cache[path]);
+  for (const path of paths) {
+    const exports = standInFor(() => load(path) as Library);
+    load.cache[path] = Object.assign(new Module(path), { exports, loaded: true });
+  }
   try {
     load(cdktf);
   } finally {
-    delete load.cache[archiver];
+    for (const path of paths) delete load.cache[path];
   }
+}
+
+function standInFor(library: () => Library): Library {
+  return new Proxy((...args: unknown[]) => library()(...args), {
+    get: (_target, key): unknown => Reflect.get(library(), key),
+  });
 }
