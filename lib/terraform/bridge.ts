@@ -124,9 +124,7 @@ export class BridgeBlocks {
       },
       // A failed check is a warning, which is the only way to show text before the approval.
       check: { [plan]: { assert: [this.assertNot("reported")] } },
-      ...(hasValues && {
-        locals: { [outputs]: Object.fromEntries(values.map((name) => [name, this.value(name)])) },
-      }),
+      ...(hasValues && { locals: { [outputs]: this.valuesByName(values) } }),
     };
   }
 
@@ -134,10 +132,11 @@ export class BridgeBlocks {
    * Whenever the apply has work, all that `outputs` returns is unknown to Terraform's plan. If every value
    * came from there, a change to one VM would replace whatever is built on any other.
    */
-  private value(name: string): string {
-    const foreseen = `lookup(${this.planAddress}.result, "${name}", "")`;
-    const found = `lookup(data.external.${this.names.outputs}.result, "${name}", "")`;
-    return `\${${foreseen} != "" ? ${foreseen} : ${found}}`;
+  private valuesByName(names: readonly string[]): string {
+    const foreseen = `lookup(${this.planAddress}.result, name, "")`;
+    const found = `lookup(data.external.${this.names.outputs}.result, name, "")`;
+    // One loop, since Terraform decodes a whole data source anew for each reference to it.
+    return `\${{ for name in ${JSON.stringify(names)} : name => ${foreseen} != "" ? ${foreseen} : ${found} }}`;
   }
 
   /** With an interpreter, no shell is involved. */
