@@ -8,7 +8,9 @@ export async function main(argv: readonly string[]): Promise<void> {
   const report = new Report(argv.includes("--json"));
   try {
     await createProgram(report)
-      .hook("preAction", async () => (await import("./code-cache")).useCodeCache(__dirname))
+      .hook("preAction", async (_program, command) => {
+        if (command.name() !== "sim") (await import("./warm-up")).warmUp(__dirname);
+      })
       .parseAsync(argv);
   } catch (problem) {
     explain(problem, report);

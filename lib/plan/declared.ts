@@ -13,13 +13,19 @@ const UNSTATED_BOOT_DISK: DiskSpec = { name: BOOT_DISK, options: {}, extra: {} }
 /** In the order in which they get free slots. `hasBootDisk`: there is one even if `bootDisk` is unstated. */
 export function declaredDevices(spec: VmSpec, platform: Platform, hasBootDisk: boolean): DeclaredDevice[] {
   const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
-  const asDisk = (disk: DiskSpec): DeclaredDevice => ({
-    ...naming(disk),
-    kind: "disk",
-    prop: diskProp(disk.name),
-    bus: busOf(disk, platform),
-    disk,
-  });
+  const asDisk = (disk: DiskSpec): DeclaredDevice => {
+    const { name, pin, readSlot, formerly } = disk;
+    return {
+      name,
+      pin,
+      readSlot,
+      formerly,
+      kind: "disk",
+      prop: diskProp(name),
+      bus: busOf(disk, platform),
+      disk,
+    };
+  };
   return [
     ...(bootDisk ? [asDisk(bootDisk)] : []),
     ...spec.disks.map(asDisk),

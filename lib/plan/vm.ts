@@ -136,12 +136,12 @@ function eraseReplaced({ replaced, disks }: VmRecord, live: ObservedVm, isAttach
 
 /** A mark says what the VM has, so one for a setting that is about to change is left to the driver. */
 function nextMarks(marks: Values, wanted: Wanted, { changes, managed }: Diff): Values {
-  return Object.fromEntries(
-    managed.flatMap((key) => {
-      const mark = changes.some((change) => change.key === key) ? marks[key] : wanted.stated.get(key)?.mark;
-      return mark === undefined ? [] : [[key, mark]];
-    }),
-  );
+  const next: Record<string, string> = {};
+  for (const key of managed) {
+    const mark = changes.some((change) => change.key === key) ? marks[key] : wanted.stated.get(key)?.mark;
+    if (mark !== undefined) next[key] = mark;
+  }
+  return next;
 }
 
 /** The slots whose disks would be lost from sight if a step renamed their volumes, having no serial of ours. */

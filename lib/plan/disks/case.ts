@@ -31,22 +31,18 @@ export function diffOptions(
   actual: Values,
   isNew: boolean,
 ): Diff {
-  const stamp = Object.entries(stampOf(platform, entry, entry.slot)).filter(
-    ([key]) => !wanted.stated.has(key),
-  );
-  const stated = new Map([
-    ...wanted.stated,
-    ...stamp.map(([key, value]) => [key, { value, prop: "name" }] as const),
-  ]);
-  const diff = diffValues({
+  const stamp = stampOf(platform, entry, entry.slot);
+  const stated = new Map(wanted.stated);
+  for (const key in stamp) if (!stated.has(key)) stated.set(key, { value: stamp[key], prop: "name" });
+  const { changes, managed } = diffValues({
     platform,
     kind: "disk",
-    wanted: { ...wanted, stated },
+    wanted: { stated, defaults: wanted.defaults },
     actual,
     managed: entry.managed,
     isNew,
   });
-  return { ...diff, managed: diff.managed.filter((key) => !stamp.some(([each]) => each === key)) };
+  return { changes, managed: managed.filter((key) => wanted.stated.has(key) || !Object.hasOwn(stamp, key)) };
 }
 
 /** A detached volume loses its options, so the record holds those that we could not bring back. */

@@ -91,7 +91,7 @@ function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {
     },
     actions: [...placing(), ...actions],
     diagnostics,
-    row: rowOf(diskCase, { ...attached, volume }),
+    row: rowOf(diskCase, volume === attached.volume ? attached : { ...attached, volume }),
   };
 }
 

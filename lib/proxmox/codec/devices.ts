@@ -31,6 +31,7 @@ export function decodeDevice(
   config: Config,
   vmid: string,
 ): ObservedDevice | ObservedDisk | undefined {
+  if (!/\d$/.test(slot)) return undefined;
   const text = config[slot] ?? "";
   if (isDriveKey(slot)) return decodeDrive(slot, text, vmid);
   if (isNicKey(slot)) return decodeNic(slot, text, config[ipconfigKeyOf(slot)] ?? "");

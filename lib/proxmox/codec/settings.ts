@@ -43,6 +43,7 @@ export const isStateVolumeKey = (key: string): boolean => key === "efidisk0" || 
 export const configKeyOf = (settingKey: string): string => settingKey.split(".", 1)[0] ?? settingKey;
 
 function defaultKeyOf(key: string): string | undefined {
+  if (!/\d$/.test(key)) return DEFAULT_KEYS.get(key);
   if (/^numa\d+$/.test(key)) return "";
   return DEFAULT_KEYS.get(key) ?? DEFAULT_KEYS.get(key.replace(/\d+$/, ""));
 }

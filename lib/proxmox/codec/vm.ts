@@ -40,22 +40,21 @@ export function decodeVm(
   rows: readonly PendingRow[],
   { id, node, running, owner, membership }: VmFacts,
 ): ObservedVm {
-  const current: Record<string, string> = {};
-  const next: Record<string, string> = {};
-  for (const { key, value, pending, delete: isDeleted } of rows) {
-    if (value !== undefined) current[key] = String(value);
-    if (!isDeleted && (pending ?? value) !== undefined) next[key] = String(pending ?? value);
-  }
-  const stagedRows = rows.filter(
-    (row) => row.key !== "description" && (row.delete || row.pending !== undefined),
-  );
+  const changingRows = rows.filter((row) => row.delete || row.pending !== undefined);
+  const stagedRows = changingRows.filter((row) => row.key !== "description");
+  const current = configOf(rows, (row) => row.value);
+  const next =
+    changingRows.length > 0
+      ? configOf(rows, (row) => (row.delete ? undefined : (row.pending ?? row.value)))
+      : current;
   const { record, damage, text } = parseNotes(next.description ?? "", id);
   const settings = Object.assign(decodeSettings(next), markedSettings(next, text, record), membership);
 
   // A device whose removal is staged still holds its slot.
   const occupied = stagedRows.length > 0 ? { ...current, ...next } : next;
+  const keys = Object.keys(occupied);
   const all: ObservedDevice[] = [];
-  for (const slot of Object.keys(occupied)) {
+  for (const slot of keys) {
     const device = decodeDevice(slot, occupied, id);
     if (!device) continue;
     all.push(
@@ -80,9 +79,7 @@ export function decodeVm(
     damage: damage ?? sharedVolume(disks),
     devices: all.filter((device) => device.kind !== "disk"),
     spareVolumes: spareVolumes(current, disks, id),
-    systemVolumes: Object.keys(occupied)
-      .filter(isStateVolumeKey)
-      .map((key) => volumeAt(occupied[key] ?? "", id)),
+    systemVolumes: keys.filter(isStateVolumeKey).map((key) => volumeAt(occupied[key] ?? "", id)),
     bootSlot: bootSlot(next, disks),
     staged: stagedRows.flatMap((row) => stagedChanges(row, id)),
     litter: record?.courier === undefined ? [] : [`VM ${record.courier}`],
@@ -95,6 +92,15 @@ export function decodeVm(
       bootOrder: parseProperties(current.boot ?? "", "legacy").order ?? current.bootdisk,
     }),
   };
+}
+
+function configOf(rows: readonly PendingRow[], valueOf: (row: PendingRow) => PendingRow["value"]): Config {
+  const config: Record<string, string> = {};
+  for (const row of rows) {
+    const value = valueOf(row);
+    if (value !== undefined) config[row.key] = String(value);
+  }
+  return config;
 }
 
 function decodeSettings(config: Config): Record<string, string> {
@@ -174,7 +180,7 @@ function sharedVolume(disks: readonly ObservedDisk[]): Finding | undefined {
 }
 
 function definedOnly(values: Readonly<Record<string, string | undefined>>): Values {
-  return Object.fromEntries(
-    Object.entries(values).filter((entry): entry is [string, string] => entry[1] !== undefined),
-  );
+  const defined: Record<string, string> = {};
+  for (const key in values) if (values[key] !== undefined) defined[key] = values[key];
+  return defined;
 }

@@ -49,10 +49,14 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
   const named = <Device extends { name: string }>(devices: readonly Device[] = []): Device[] =>
     devices.filter((device) => device.name === name);
   switch (kind) {
-    case "disk":
-      return (name === BOOT_DISK && spec.bootDisk ? [spec.bootDisk] : named(spec.disks)).flatMap(diskOptions);
-    case "nic":
-      return named(spec.nics).flatMap(nicOptions);
+    case "disk": {
+      const [disk] = name === BOOT_DISK && spec.bootDisk ? [spec.bootDisk] : named(spec.disks);
+      return disk ? diskOptions(disk) : [];
+    }
+    case "nic": {
+      const [nic] = named(spec.nics);
+      return nic ? nicOptions(nic) : [];
+    }
     case "cdrom":
       return named(spec.cdroms).flatMap((cdrom) => state("iso", "iso", cdrom.iso ?? EMPTY_DRIVE));
     case "pci":
