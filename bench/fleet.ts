@@ -26,6 +26,7 @@ export async function seedFleet(project: Project, controls: Controls, count: num
   writeFileSync(stackPath, fleetStack(1));
   await measure({ ...project, args: [SLOTWISE, "apply", STACK_FILE, "--yes"] });
 
+  controls.setStorage("local-lvm", { capacity: "1000T" });
   const lock = fileLock(findLockPath(project.cwd));
   const cluster = lock.read(OWNER);
   const original = cluster?.vms.get(keyOf(0));
