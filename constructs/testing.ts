@@ -171,14 +171,14 @@ class SimulatedCluster implements Simulation {
     options: Partial<PlanOptions>,
     work: (runs: ReadonlyMap<ClusterRun, ClusterPlan>) => Promise<void>,
   ): Promise<SimulatedPlan> {
-    const { endpoint, apiToken } = this.simulator;
+    const { endpoint } = this.simulator;
     const specs = (await this.read(declaration)).map((spec) => simulatedSpec(spec, endpoint));
     checkKeys(specs, this.lock, { only: options.only ?? [], rebuild: options.rebuild ?? [] });
     const drivers: Driver[] = [];
     try {
       const runs = new Map<ClusterRun, ClusterPlan>();
       for (const spec of specs) {
-        const driver = await connectSimulated(spec, apiToken, process.env);
+        const driver = await connectSimulated(spec, this.simulator, process.env);
         drivers.push(driver);
         const run = new ClusterRun(spec, driver, this.lock);
         runs.set(run, await run.plan(options));

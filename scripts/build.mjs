@@ -99,7 +99,7 @@ async function toCommonJs({ path, text }) {
 async function buildChunks() {
   const { outputFiles, metafile } = await build({
     ...common,
-    entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts" },
+    entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts", bridge: "lib/cli/bridge/main.ts" },
     splitting: true,
     outdir: dist,
     chunkNames: "[name]-[hash]",
@@ -121,20 +121,8 @@ function writeWrappers() {
     'createRequire(import.meta.url)("../cli.js");',
   ];
   write("cli/slotwise.mjs", `${launcher.join("\n")}\n`, 0o755);
-}
-
-/** The program that Terraform runs. */
-async function buildBridge() {
-  const { outputFiles, metafile } = await build({
-    ...common,
-    entryPoints: ["lib/cli/bridge/main.ts"],
-    // Bundled CommonJS packages call `require`.
-    banner: {
-      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
-    },
-  });
-  write("cli/bridge.mjs", outputFiles[0].text);
-  return Object.keys(metafile.inputs);
+  // The program that Terraform runs.
+  write("cli/bridge.mjs", 'import "../bridge.js";\n');
 }
 
 function writeLicences(inputs) {
@@ -166,7 +154,7 @@ const { values: flags } = parseArgs({
   options: { clean: { type: "boolean" }, "no-types": { type: "boolean" } },
 });
 if (flags.clean) rmSync(dist, { recursive: true, force: true });
-const inputs = await Promise.all([buildChunks(), buildBridge()]);
+const inputs = await buildChunks();
 writeWrappers();
-writeLicences(inputs.flat());
+writeLicences(inputs);
 if (!flags["no-types"]) buildTypes();

@@ -64,7 +64,7 @@ export interface ProxmoxVmProps {
   readonly scsiController?: string;
   /** A serial socket. Needs a restart. Unstated: a VM made from an image gets one. */
   readonly serialPort?: boolean;
-  /** A resource pool that exists. Live. */
+  /** A resource pool. One that does not exist is made, and never removed. Live. */
   readonly pool?: string;
   /** Whether the HA manager looks after the VM. Live. Unstated: left as it is. */
   readonly ha?: boolean | HaProps;

@@ -42,9 +42,9 @@ export function simulatedTarget(projectFolder: string): Target {
   return {
     lockPath: join(folder, "slotwise.lock.json"),
     connect: async (declared): Promise<Connection> => {
-      const { endpoint, apiToken } = await (started ??= start());
+      const { endpoint, ...logins } = await (started ??= start());
       const spec = simulatedSpec(declared, endpoint);
-      return { spec, driver: await connectSimulated(spec, apiToken, process.env) };
+      return { spec, driver: await connectSimulated(spec, logins, process.env) };
     },
     close: async () => (await started)?.close(),
   };

@@ -116,5 +116,5 @@ function beginRebuild(draft: Draft, { rebuildFrom, platform, origin }: Subject, 
     disks: record.disks.map((disk) => (disk === entry ? next : disk)),
     replaced: old && { volume: old.volume, sizeBytes: old.sizeBytes },
   };
-  draft.reasons.push(`rebuild from ${origin}`);
+  draft.reasons.push("replace the boot disk");
 }

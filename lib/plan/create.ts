@@ -60,7 +60,7 @@ export function planCreation(subject: Subject, id: string, template: ObservedVm 
 
 function bareVm(
   { id, name, node, record, storage, defaultNic }: StepOf<"create">,
-  { platform }: Subject,
+  { platform, spec }: Subject,
   template?: ObservedVm,
 ): ObservedVm {
   const vm = { ...emptyVm({ id, name, node }), record };
@@ -69,7 +69,10 @@ function bareVm(
     return {
       ...vm,
       settings: { name },
-      devices: defaultNic && slot ? [{ kind: "nic", slot, options: defaultNic }] : [],
+      devices:
+        defaultNic && slot
+          ? [{ kind: "nic", slot, options: defaultNic, network: spec.placement.network }]
+          : [],
     };
   return {
     ...vm,

@@ -25,7 +25,7 @@ export function describeStep(step: Action): string {
     case "attach-disk":
       return `attach disk "${step.name}" at ${step.slot} (${step.volume})`;
     case "detach-disk":
-      return `detach disk "${step.name}" from ${step.slot}${step.hostDisk || step.to ? "" : `, keeping ${step.volume}`}`;
+      return `detach disk "${step.name}" from ${step.slot}${step.hostDisk || step.to ? ` (${step.volume})` : `, keeping ${step.volume}`}`;
     case "grow-disk":
       return `grow disk "${step.name}" ${step.beforeBytes ? `${formatSize(step.beforeBytes)} →` : "to"} ${formatSize(step.afterBytes)}`;
     case "move-disk":
@@ -55,7 +55,7 @@ function describeChange({ key, before, after }: Change): string {
   return `${key}: ${brief(before)} → ${brief(after)}`;
 }
 
-function brief(value = "unset"): string {
+export function brief(value = "unset"): string {
   const line = value.replaceAll("\n", " ⏎ ");
   // Keys and paths differ most at their end.
   return line.length > LONGEST_VALUE ? `${line.slice(0, 20)}…${line.slice(21 - LONGEST_VALUE)}` : line;

@@ -31,9 +31,8 @@ export function planDevice(
   });
   const mac = nic?.mac ?? attached?.mac ?? match?.entry.mac;
   const add: Action = { type: "add-device", kind, name, slot, mac, options: applyChanges(actual, changes) };
-  const network =
-    nic &&
-    (nic.network ?? (attached && record.creatingOn === undefined ? undefined : spec.placement.network));
+  const placed = attached && record.creatingOn === undefined ? undefined : spec.placement.network;
+  const network = nic && (nic.network ?? placed ?? attached?.network);
   const row: SlotRow = { kind, status: "ours", name, slot, mac, network, address: nic?.ipv4 ?? nic?.ipv6 };
 
   if (!attached) {
@@ -67,8 +66,8 @@ export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
 
 /** The row of a device that we leave alone. */
 export function untouchedRow(device: ObservedDevice, status: SlotRow["status"], name?: string): SlotRow {
-  const { kind, slot, mac } = device;
-  if (!isDisk(device)) return { kind, status, slot, name: name ?? device.role, mac };
+  const { kind, slot, mac, network } = device;
+  if (!isDisk(device)) return { kind, status, slot, name: name ?? device.role, mac, network };
   return {
     kind,
     status,

@@ -21,6 +21,8 @@ export interface ObservedDevice {
   readonly slot: string;
   readonly options: Values;
   readonly mac?: string;
+  /** For the slot table. */
+  readonly network?: string;
   /** It holds its slot, but only joins or leaves the VM at the next start. */
   readonly staged?: "add" | "remove";
   /** Set on a device that the platform itself brings in `ownDevices`: the name that it has there. */

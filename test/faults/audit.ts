@@ -36,11 +36,15 @@ export function dataByName(controls: Controls, { config, record, node }): Record
   );
 }
 
+/** The short-lived clone by which a rebuild brings a template's disk to another node. */
+const isCourier = ({ name = "" }) => name.startsWith("slotwise-courier-");
+
 /** Every CSI attachment, and every VM that is not ours, in a form that can be compared. */
 export function foreignThings(controls: Controls) {
   const ours = new Set(managedVms(controls).map(({ vmid }) => vmid));
   return controls.vmids().flatMap((vmid) => {
     const config = controls.config(vmid);
+    if (isCourier(config)) return [];
     if (!ours.has(vmid)) return [{ vmid, thing: JSON.stringify(config) }];
     const attachments = drivesOf(config).filter(({ volume }) => volume.includes("-pvc-"));
     const notes = (config.description ?? "").split("\n").filter((line) => line.startsWith("Note:"));
@@ -59,7 +63,8 @@ export function expectNoDuplicate(controls: Controls, identity = (key: string) =
 /** A volume that nothing leads to any more. CSI volumes belong to no VM by design. */
 export function leakedVolumes(controls: Controls) {
   const records = new Map(managedVms(controls).map(({ vmid, record }) => [vmid, record]));
-  const reachable = controls.vmids().flatMap((vmid) => {
+  const lasting = controls.vmids().filter((vmid) => !isCourier(controls.config(vmid)));
+  const reachable = lasting.flatMap((vmid) => {
     const named = [...drivesOf(controls.config(vmid)), ...drivesOf(controls.pending(vmid))].map(
       ({ volume }) => volume,
     );

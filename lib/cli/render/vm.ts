@@ -1,4 +1,4 @@
-import { describeStep } from "../../plan/describe";
+import { brief, describeStep } from "../../plan/describe";
 import type { VmAction, VmPlan } from "../../plan/plan";
 import { isBookkeeping, type Step } from "../../plan/step";
 import { formatSize } from "../../spec/size";
@@ -16,7 +16,9 @@ const HEADINGS: Readonly<Record<VmAction, { symbol: string; words: string; tone:
 };
 
 /** The options by which a disk carries its id. */
-const IDENTITY_OPTIONS = new Set(["serial", "wwn"]);
+const IDENTITY_OPTIONS = new Set(["serial", "wwn", "uuid"]);
+
+const LIST_WIDTH = 90;
 
 /** `db (VM 100 on pve1)`. */
 export function vmLabel({ key, id, node }: Pick<VmPlan, "key" | "id" | "node">): string {
@@ -30,9 +32,29 @@ export function changedVmLines(vm: VmPlan): Line[] {
   const slots = vm.action === "destroy" ? [] : slotTable(vm);
   return [
     line(`${symbol} ${vmLabel(vm)}: ${words}`, tone),
-    ...indent(steps.flatMap(stepLines), 4),
+    ...indent(vm.action === "create" ? creationLines(steps) : steps.flatMap(stepLines), 4),
     ...(steps.length > 0 && slots.length > 0 ? [BLANK] : []),
     ...indent(slots, 4),
+  ];
+}
+
+/** A new VM has no old values worth showing, so its settings are one list. */
+function creationLines(steps: readonly Step[]): Line[] {
+  const [create, ...others] = steps.filter((step) => step.type !== "set");
+  const settings = steps
+    .filter((step) => step.type === "set")
+    .filter(({ prop }) => prop !== "owner")
+    .map(({ key, prop, after }) => `${prop === "tags" ? "tag" : key} ${brief(after)}`);
+  const rows: string[] = [];
+  for (const setting of settings) {
+    const last = rows.at(-1);
+    if (last === undefined || last.length + setting.length > LIST_WIDTH) rows.push(setting);
+    else rows.splice(-1, 1, `${last}, ${setting}`);
+  }
+  return [
+    ...(create ? stepLines(create) : []),
+    ...rows.map((row) => line(row)),
+    ...others.flatMap(stepLines),
   ];
 }
 

@@ -88,7 +88,13 @@ function decodeNic(slot: string, text: string, ipconfig: string): ObservedDevice
     if (NIC_MODELS.includes(key)) Object.assign(options, { model: key, macaddr: value.toUpperCase() });
     else options[key] = key === "macaddr" ? value.toUpperCase() : value;
   }
-  return { kind: "nic", slot, mac: options.macaddr, options: { ...options, ...parseProperties(ipconfig) } };
+  return {
+    kind: "nic",
+    slot,
+    mac: options.macaddr,
+    network: options.bridge,
+    options: { ...options, ...parseProperties(ipconfig) },
+  };
 }
 
 /** Options that a bus lacks. A disk that moves there leaves them behind. */

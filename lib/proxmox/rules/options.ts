@@ -124,9 +124,7 @@ function cloudInitSource({ spec, live, devices }: VmContext): string {
   if (!usesSeed(spec)) return BUILT_IN;
   const macOf = (name: string): string | undefined =>
     devices.find((each) => each.kind === "nic" && each.name === name)?.mac;
-  return seedSource(
-    seedFingerprint({ spec, hostname: spec.name ?? live.name, macOf }) ?? "(known once the NICs exist)",
-  );
+  return seedSource(seedFingerprint({ spec, hostname: spec.name ?? live.name, macOf }) ?? "(to be built)");
 }
 
 /** Virtio has no wwn. */
