@@ -214,8 +214,9 @@ class ClusterPlanner {
     if (!selects(this.input.options.rebuild, spec)) return undefined;
     const boot = record.disks.find(isBootDisk);
     if (boot?.isNew || record.replaced || record.creatingOn !== undefined) return undefined;
-    const refuse = (summary: string, fix: string): undefined =>
-      void this.refuse(spec, { code: "cannot-rebuild", summary, fix });
+    const refuse = (summary: string, fix: string): undefined => {
+      this.refuse(spec, { code: "cannot-rebuild", summary, fix });
+    };
     if (spec.source.kind === "blank")
       return refuse("It has no template or image to be rebuilt from.", "State one.");
     if (!boot) return refuse("Its record names no boot disk.", "Declare `bootDisk` and apply first.");

@@ -57,7 +57,7 @@ describe("the order of authority", () => {
 
 describe("for any stack", () => {
   const slots = fc.subarray([...bus.slots]);
-  const names = fc.shuffledSubarray([..."abcdefghij"]);
+  const names = fc.shuffledSubarray("abcdefghij".split(""));
 
   test("no slot is given twice, none is someone else's, and only a full bus refuses", () => {
     fc.assert(
@@ -83,7 +83,7 @@ describe("for any stack", () => {
   test("a name keeps its slot through any series of edits", () => {
     fc.assert(
       fc.property(
-        fc.array(fc.shuffledSubarray([..."abcdefgh"]), { minLength: 2, maxLength: 12 }),
+        fc.array(fc.shuffledSubarray("abcdefgh".split("")), { minLength: 2, maxLength: 12 }),
         (stacks) => {
           const locked = {};
           for (const declared of stacks) {
