@@ -147,12 +147,12 @@ class Checker {
   }
 
   private async deviceProblem(
-    { kind, name, before, after }: WrittenDevice,
+    { kind, name, isAdded, after }: WrittenDevice,
     node: string,
   ): Promise<Finding | undefined> {
     if (
       kind === "nic" &&
-      Object.keys(before).length === 0 &&
+      isAdded &&
       after.bridge === undefined &&
       !("macaddr" in after && "model" in after)
     ) {

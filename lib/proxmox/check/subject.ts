@@ -20,6 +20,8 @@ export interface CheckedVm {
 export interface WrittenDevice {
   readonly kind: DeviceKind;
   readonly name: string;
+  readonly isAdded?: boolean;
+  /** Also empty for a device of a template that does not exist yet. */
   readonly before: Values;
   /** Empty for a device that is removed. */
   readonly after: Values;
@@ -37,7 +39,7 @@ export function writtenDevice(step: Step, { live }: CheckedVm): WrittenDevice[] 
       : step.type === "update-device"
         ? applyChanges(before, step.changes)
         : {};
-  return [{ kind: step.kind, name: step.name, before, after }];
+  return [{ kind: step.kind, name: step.name, isAdded: step.type === "add-device", before, after }];
 }
 
 /** A PCI or USB device that is given by its place on one node, and not by a mapping. */
