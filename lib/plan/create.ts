@@ -74,10 +74,14 @@ function bareVm(
           ? [{ kind: "nic", slot, options: defaultNic, network: spec.placement.network }]
           : [],
     };
+  // What is set last, such as being a template, is not copied.
+  const copied = Object.entries(template.settings).filter(
+    ([key, after]) => platform.phaseOf({ key, after }) !== "last",
+  );
   return {
     ...vm,
     bootSlot: template.bootSlot,
-    settings: { ...template.settings, name },
+    settings: { ...Object.fromEntries(copied), name },
     disks: template.disks.map((disk) => ({
       ...disk,
       owned: !disk.hostDisk,

@@ -63,7 +63,7 @@ export interface VmRecord {
   readonly creatingOn?: string;
   /** We shut it down, and owe it a start. */
   readonly resume?: boolean;
-  /** Slots whose volumes a move or migration of ours may rename. */
+  /** Slots whose volumes a move, migration or conversion to a template of ours may rename. */
   readonly moving?: readonly string[];
   /** The boot disk that a rebuild has yet to erase. */
   readonly replaced?: { readonly volume: string; readonly sizeBytes?: number };

@@ -150,11 +150,11 @@ function movingSlots(steps: readonly Step[], { recorded, context }: Hardware): s
   const unstamped = recorded.disks.filter((entry) =>
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );
+  const becomesTemplate = context.spec.proxmox?.isTemplate && !context.live.isTemplate;
+  const renamesAll = becomesTemplate || steps.some((step) => step.type === "migrate");
   return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume)]
     .map((entry) => entry.slot)
-    .filter((slot) =>
-      steps.some((step) => step.type === "migrate" || (step.type === "move-disk" && step.slot === slot)),
-    );
+    .filter((slot) => renamesAll || steps.some((step) => step.type === "move-disk" && step.slot === slot));
 }
 
 /** Changes to the record that the user asked for, and that no other step shows. */

@@ -42,6 +42,27 @@ test("a template that the same apply makes on one node's storage serves every no
   expect(serials.size).toBe(3);
 });
 
+test("a clone gives an address to the NIC of a template that the same apply makes", async () => {
+  const lab = await simulatorLab();
+  const { next } = await lab.apply(golden({}, { nics: [{ name: "lan", ipv4: "dhcp", vlan: 20 }] }));
+  expect(lab.bed.controls.config(idsOf(next)["web-0"]).net0).toMatch(/bridge=vmbr0,tag=20$/);
+});
+
+test("a template can be a clone of another", async () => {
+  const lab = await simulatorLab();
+  const { config, changes } = await applyVm(lab, debian({ proxmox: { isTemplate: true } }));
+  expect(changes).toContain("template: unset → 1");
+  expect(config.template).toBe("1");
+});
+
+test("an adopted VM keeps its disks when it becomes a template, which renames their volumes", async () => {
+  const lab = await simulatorLab();
+  lab.bed.controls.addVm("pve1", 200, { name: "db", scsi0: "local-lvm:1" });
+  const adopted = { adopt: true, bootDisk: { slot: "scsi0" }, proxmox: { isTemplate: true } };
+  expect((await applyVm(lab, adopted)).config.scsi0).toContain("base-200-disk-0");
+  await lab.apply({});
+});
+
 test("linked clones of a shared template go to every node, and are destroyed before it", async () => {
   const lab = await simulatorLab();
   const stack = golden({ bootDisk: { storage: "ceph" } }, { clone: "linked" });
