@@ -82,12 +82,24 @@ function hasIpconfig({ live }: VmWork, slot: string): boolean {
 async function writeCloudInitDrive(work: VmWork, step: DeviceStep): Promise<void> {
   const { spec } = work.job;
   const options = optionsAfter(work, step);
-  if (spec && options.source !== BUILT_IN)
-    return loadSeedDrive(work, step.slot, await uploadSeed(work, spec), options);
+  if (spec && options.source !== BUILT_IN) {
+    const seed = await uploadSeed(work, spec);
+    return loadSeedDrive(await ejectBuiltIn(work, step.slot), step.slot, seed, options);
+  }
   if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(work, step.slot))
     return work.revert([step.slot]);
   const storage = spec?.cloudInit?.storage ?? work.homeStorage();
   await work.edit({ [step.slot]: encodeCdrom(`${storage}:cloudinit`, {}) }, { storage });
+}
+
+/**
+ * On a running VM, Proxmox frees its cloud-init volume only if the drive is emptied. One that is left
+ * behind outlives the VM, and keeps any VM with that id from getting a cloud-init drive on that storage.
+ */
+async function ejectBuiltIn(work: VmWork, slot: string): Promise<VmWork> {
+  if (!work.live.running || deviceAt(work, slot)?.options.source !== BUILT_IN) return work;
+  await loadSeedDrive(work, slot, EMPTY_DRIVE);
+  return work.reread();
 }
 
 /** Never forced, so a disk's volume is kept. */

@@ -124,7 +124,8 @@ class LiveVm {
     if (isCdrom(old) !== isCdrom(drive)) fail("unable to change media type");
     if (old.file === drive.file) return isCdrom(drive) || !differ(old, drive, DRIVE_OPTIONS_SET_AT_START);
     if (!isCdrom(old) && !this.remove(slot)) return false;
-    setAside(this.cluster, this.vm, old);
+    // A cloud-init volume is freed only when it is ejected. Under another medium, it is left behind.
+    if (!isCdrom(old) || drive.file === "none") setAside(this.cluster, this.vm, old);
     return true;
   }
 
