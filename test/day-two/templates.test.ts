@@ -48,6 +48,13 @@ test("a clone gives an address to the NIC of a template that the same apply make
   expect(lab.bed.controls.config(idsOf(next)["web-0"]).net0).toMatch(/bridge=vmbr0,tag=20$/);
 });
 
+test("without a default storage, a clone's TPM goes beside the disk of a template that is yet to be made", async () => {
+  const lab = await simulatorLab();
+  lab.clusterProps = { defaults: { node: "pve1", network: "vmbr0" } };
+  const { next } = await lab.apply(golden({ bootDisk: { storage: "ceph" } }, { tpm: true }));
+  expect(lab.bed.controls.config(idsOf(next)["web-0"]).tpmstate0).toMatch(/^ceph:/);
+});
+
 test("a template can be a clone of another", async () => {
   const lab = await simulatorLab();
   const { config, changes } = await applyVm(lab, debian({ proxmox: { isTemplate: true } }));

@@ -1,3 +1,4 @@
+import { applyChanges } from "../../plan/diff";
 import type { ObservedVm } from "../../plan/observed";
 import type { VmPlan } from "../../plan/plan";
 import { type Diagnostic, error, type Finding, isSlotwiseError } from "../../spec/diagnostic";
@@ -77,6 +78,7 @@ class Checker {
       : await Promise.all(grants.map((each) => this.permissions.lacks(each)));
     return [
       ...this.vmidProblems(vm),
+      ...cpuProblems(session, vm),
       ...secretProblems(session, vm, devices),
       ...needs.flatMap((need) => storageProblem(need, vm.node, storages) ?? []),
       ...(await Promise.all(devices.map((device) => this.deviceProblem(device, vm.node)))).flatMap(
@@ -210,6 +212,24 @@ class Checker {
       fix: "Upload it, or correct its name.",
     };
   }
+}
+
+/** Proxmox takes any count, and refuses only the start, which in a restart comes once the VM is down. */
+function cpuProblems({ catalog }: Session, { plan: { steps }, live, node }: CheckedVm): Finding[] {
+  const available = catalog.listing.cpus.get(node);
+  if (available === undefined || !steps.some(({ type }) => type === "start")) return [];
+  const settings = steps.filter((step) => step.type === "set");
+  const { cores = "1", sockets = "1" } = applyChanges(live?.settings ?? {}, settings);
+  const wanted = Number(cores) * Number(sockets);
+  if (wanted <= available) return [];
+  return [
+    {
+      code: "too-many-cpus",
+      prop: "cores",
+      summary: `It could not start with ${wanted} CPUs, because ${node} has ${available}.`,
+      fix: "State fewer `cores`, or another `node`.",
+    },
+  ];
 }
 
 function secretProblems(

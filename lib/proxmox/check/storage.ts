@@ -3,6 +3,7 @@ import type { Step } from "../../plan/step";
 import type { ImageSpec } from "../../spec/cluster";
 import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
 import { approximateSize } from "../../spec/size";
+import { BOOT_DISK } from "../../spec/vm";
 import { BUILT_IN, CLOUD_INIT } from "../codec/devices";
 import { isStateVolumeKey } from "../codec/settings";
 import { holds } from "../read/catalog";
@@ -39,7 +40,8 @@ async function needsOf(session: Session, step: Step, vm: CheckedVm): Promise<Sto
   const { plan, spec, node, live } = vm;
   const storageAt = (slot: string | undefined): string | undefined =>
     plan.slots.find((row) => row.kind === "disk" && row.slot === slot)?.storage;
-  const home = homeStorageOf(vm, storageAt(live?.bootSlot));
+  const bootSlot = live?.bootSlot ?? plan.slots.find(({ name }) => name === BOOT_DISK)?.slot;
+  const home = homeStorageOf(vm, storageAt(bootSlot));
   const volume = (storage: string | undefined, prop: string, bytes?: number): StorageNeed => ({
     storage,
     content: "images",

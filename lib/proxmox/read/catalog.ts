@@ -19,12 +19,14 @@ export interface Listing {
   readonly guests: ReadonlyMap<string, Guest>;
   readonly nodes: readonly string[];
   readonly onlineNodes: readonly string[];
+  /** By node. Unset while its statistics are missing, or hidden from the login. */
+  readonly cpus: ReadonlyMap<string, number>;
   readonly storages: readonly { readonly node: string; readonly name: string; readonly shared: boolean }[];
 }
 
 /** What is known of the cluster as a whole, read once and shared by all VMs. */
 export class Catalog {
-  listing: Listing = { guests: new Map(), nodes: [], onlineNodes: [], storages: [] };
+  listing: Listing = { guests: new Map(), nodes: [], onlineNodes: [], cpus: new Map(), storages: [] };
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
   private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
@@ -117,6 +119,7 @@ export class Catalog {
       nodes: namesOf(nodes),
       // A node is "unknown" while its statistics are missing, and may well answer.
       onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")),
+      cpus: new Map(nodes.flatMap(({ node, maxcpu }) => (node && maxcpu ? [[node, maxcpu]] : []))),
       storages: rows.flatMap(({ type, node, storage: name, shared = false }) =>
         type === "storage" && node && name ? [{ node, name, shared }] : [],
       ),

@@ -12,6 +12,7 @@ export const resourcesReply = z.array(
     type: z.string(),
     node: z.string().optional(),
     status: z.string().optional(),
+    maxcpu: number.optional(),
     vmid: id.optional(),
     tags: id.optional(),
     lock: z.string().optional(),
