@@ -129,8 +129,9 @@ test("an unplug that the guest refuses fails the run, holds its slot, and is tri
     expect.stringContaining("at scsi3"),
   ]);
 
-  await lab.apply(db());
+  const { result } = await lab.apply(db());
   expect([controls.pending(100), data()]).toEqual([{}, before]);
+  expect(result.vms[0].warnings).toEqual([expect.stringContaining('took disk "a" from the guest')]);
 });
 
 test("a SATA disk's removal waits for a restart, and can be called off", async () => {

@@ -1,10 +1,12 @@
 import { isBootDisk } from "../../plan/declared";
+import type { ObservedVm } from "../../plan/observed";
 import type { StepOf } from "../../plan/step";
 import { formatSize } from "../../spec/size";
 import { apiPath } from "../client";
-import { encodeDisk } from "../codec/devices";
+import { busOf, encodeDisk } from "../codec/devices";
 import { printProperties } from "../codec/property-string";
 import { ownerOf, storageOf } from "../codec/volume";
+import { effectOf } from "../rules/effects";
 import { diskSpecOf, recordDisks } from "./allocate";
 import { type ConfigEdit, conflict, requireStorage, type VmWork } from "./work";
 
@@ -40,10 +42,21 @@ export async function attachDisks(work: VmWork, steps: readonly StepOf<"attach-d
   if (leaving.length > 0) {
     // Staging the removal also staged a boot order without the disk.
     const leftOrder = leaving.some(({ slot }) => live.traits.bootOrder?.split(";").includes(slot));
-    return work.revert([...leaving.map(({ slot }) => slot), ...(leftOrder ? ["boot"] : [])]);
+    await work.revert([...leaving.map(({ slot }) => slot), ...(leftOrder ? ["boot"] : [])]);
+    for (const { name } of leaving.filter((step) => isHalfUnplugged(step, live)))
+      work.job.warn(
+        `The failed unplug took disk "${name}" from the guest. Stop and start the VM to bring it back.`,
+      );
+    return;
   }
   const drives = steps.map(({ slot, volume, options }) => [slot, encodeDisk(slot, volume, options)] as const);
   await work.edit({ ...Object.fromEntries(drives), ...bootFirst(work, steps) }, { slow: live.running });
+}
+
+/** Proxmox takes a SCSI disk away before it asks the guest for the controller, and a revert plugs nothing in. */
+function isHalfUnplugged({ name, slot, volume }: StepOf<"attach-disk">, live: ObservedVm): boolean {
+  const wasTried = live.running && effectOf({ type: "detach-disk", name, slot, volume }, live) === "live";
+  return wasTried && busOf(slot) === "scsi";
 }
 
 /** A boot disk that is new, back or in another slot is not in the boot order, unless the stack states one. */
