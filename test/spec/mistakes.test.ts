@@ -1,5 +1,6 @@
 import { TerraformStack } from "cdktf";
 import { CloudImage, ProxmoxCluster, Secret, Vm, VmFleet, VsphereCluster } from "slotwise";
+import { specOf } from "slotwise/testing";
 import { describe, expect, test } from "vitest";
 import { collect } from "../../constructs/collect";
 import { lab, messagesOf } from "../constructs/support";
@@ -84,12 +85,26 @@ describe("a mistake in one VM is reported once, with its prop", () => {
     [{ proxmox: { ha: { maxRestarts: 1 } } }, "proxmox.ha.maxRestarts", '"maxRestart"'],
     [{ proxmox: { pci: [{ host: "0000:01:00" }] } }, "proxmox.pci[0]", "needs a name"],
     [{ proxmox: { pci: [{ mapping: "gpu", slot: "usb0" }] } }, "proxmox.pci[gpu].slot", "hostpci0"],
+    [{ proxmox: { pci: ["gpu"] } }, "proxmox.pci[0]", "Write it as { name, slot, formerly, mapping,"],
+    [{ proxmox: { startup: "order=1" } }, "proxmox.startup", "Write it as { order, upSeconds,"],
+    [{ proxmox: { osType: "linux" } }, "proxmox.osType", '"l26"'],
+    [{ proxmox: { scsiController: "virtio" } }, "proxmox.scsiController", '"virtio-scsi-single"'],
+    [{ proxmox: { machine: "q36" } }, "proxmox.machine", '"q35"'],
+    [{ proxmox: { pool: "my pool" } }, "proxmox.pool", "not the name of a pool"],
     [{ vsphere: { folder: "lab" } }, "vsphere", ""],
   ])("%j", (props, prop, words) => {
     const vm = new Vm(lab().pve, "db", props);
     expect(collect(vm).diagnostics).toMatchObject([{ severity: "error", path: "lab/pve/db", prop }]);
     expect(messagesOf(vm)[0]).toContain(words);
   });
+});
+
+test.each([
+  [{ waitFor: { timeout: "500ms" } }, { waitFor: { timeoutSeconds: 0.5 } }],
+  [{ waitFor: { timeout: "5 min" } }, { waitFor: { timeoutSeconds: 300 } }],
+  [{ dns: { search: "" } }, { dns: { search: [] } }],
+])("%j is no mistake", (props, spec) => {
+  expect(specOf(new Vm(lab().pve, "db", props))).toMatchObject(spec);
 });
 
 test("all mistakes of a stack come together, even within one VM", () => {

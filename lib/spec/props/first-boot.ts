@@ -54,12 +54,14 @@ export const cloudInitSchema = props(
   }),
 );
 
-const domains = matching(/^[\w.-]+(?: +[\w.-]+)*$/, 'a domain, such as "example.com"');
+const domains = matching(/^(?:[\w.-]+(?: +[\w.-]+)*)?$/, 'a domain, such as "example.com"');
 
 export const dnsSchema = props(
   optional({
     servers: oneOrMore(textual(ipAddress(4, 6))),
-    search: oneOrMore(textual(domains)).transform((texts) => texts?.flatMap((text) => text.split(/ +/))),
+    search: oneOrMore(textual(domains)).transform((texts) =>
+      texts?.flatMap((text) => text.split(" ").filter(Boolean)),
+    ),
   }),
 );
 

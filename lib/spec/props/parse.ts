@@ -35,8 +35,8 @@ function explain(issue: z.core.$ZodIssue, props: unknown): Finding {
     ...finding,
     prop: propName(props, path) || undefined,
   });
-  const notAt = (path: PropPath, expected: string): Finding =>
-    at(path, notA(expected, valueAt(props, path)).finding);
+  const notAt = (path: PropPath, expected: string, fix?: string): Finding =>
+    at(path, notA(expected, valueAt(props, path), fix).finding);
 
   if (key.startsWith("$")) return notAt(issue.path.slice(0, -1), "a plain object");
   if (params?.finding) return at(issue.path, params.finding);
@@ -44,10 +44,10 @@ function explain(issue: z.core.$ZodIssue, props: unknown): Finding {
     const summary = `There is no prop "${key}" here.`;
     return at(issue.path, { code: "prop-unknown", summary, fix: params.suggestFor(key) });
   }
-  return notAt(
-    issue.path,
-    issue.code === "invalid_type" && issue.expected === "array" ? "a list" : "an object",
-  );
+  const expected = issue.code === "invalid_type" ? issue.expected : undefined;
+  if (expected === "array") return notAt(issue.path, "a list");
+  // `props` describes its shape in the message.
+  return notAt(issue.path, "an object", expected === "object" ? issue.message : undefined);
 }
 
 /** Blanks the values at `paths`. An object that is wrong for lack of a value goes as a whole. */

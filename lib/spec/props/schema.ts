@@ -137,8 +137,15 @@ export function props<Shape extends z.ZodRawShape>(
   };
   const unknownProp = z.custom((value) => value === undefined, { params: { suggestFor } });
   // The catch-all adds an index signature to the type, though it lets nothing through.
-  const schema = z.withParser(z.object(shape).catchall(unknownProp) as z.ZodType, statedPropsParser(shape));
-  return schema as Schema<Props<Shape>>;
+  const object: z.ZodType = z.object(shape, { error: () => describeShape(shape) }).catchall(unknownProp);
+  return z.withParser(object, statedPropsParser(shape)) as Schema<Props<Shape>>;
+}
+
+const KEYS_SHOWN = 8;
+
+function describeShape(shape: z.ZodRawShape): string {
+  const keys = Object.keys(shape);
+  return `Write it as { ${keys.slice(0, KEYS_SHOWN).join(", ")}${keys.length > KEYS_SHOWN ? ", …" : ""} }.`;
 }
 
 /** zod visits every prop of a shape, and most are unstated. Whatever is wrong is left for zod to explain. */

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { isObject } from "../declaration";
 import { isTextToken, isToken } from "../token";
 import type { ProxmoxVmSpec } from "../vm";
+import { listChoices } from "../wording";
 import {
   bootDiskSchema,
   cdromSchema,
@@ -26,6 +27,7 @@ import {
   oneOrMore,
   optional,
   props,
+  type Schema,
   textual,
   trueOrFalse,
 } from "./schema";
@@ -39,14 +41,36 @@ const count = numeric(integer(0, 1_000_000));
 const haDetails = props(optional({ group: line, maxRestart: count, maxRelocate: count }));
 const haSwitch = flag.transform((isOn) => isOn && {});
 
+/** A later Proxmox may know more values than we do. */
+function knownValue(key: string, choices: readonly string[]): Schema<string | undefined> {
+  const fix = `Use one of them, or give a newer value as \`extra: { ${key} }\`.`;
+  return textual(
+    (value) => choices.find((choice) => choice === value) ?? notA(listChoices(choices), value, fix),
+  );
+}
+
+const OS_TYPES = "l26 l24 win11 win10 win8 win7 wvista w2k8 w2k3 w2k wxp solaris other".split(" ");
+const SCSI_CONTROLLERS = ["virtio-scsi-single", "virtio-scsi-pci", "lsi", "lsi53c810", "megasas", "pvscsi"];
+
+const machine = matching(
+  /^(?:pc|i440fx|q35|virt)\b\S*$/,
+  "a machine type",
+  'Use "q35", "i440fx", or a version such as "pc-q35-9.0".',
+);
+const pool = matching(
+  /^[\w.-]+(?:\/[\w.-]+){0,2}$/,
+  "the name of a pool",
+  'Use letters, digits, "_", "-" and ".", with "/" between up to three levels.',
+);
+
 const proxmoxShape = {
   cpuType: line,
   sockets: numeric(integer(1, 128)),
-  machine: line,
-  osType: line,
-  scsiController: line,
+  machine: textual(machine),
+  osType: knownValue("ostype", OS_TYPES),
+  scsiController: knownValue("scsihw", SCSI_CONTROLLERS),
   serialPort: flag,
-  pool: line,
+  pool: textual(pool),
   ha: choose<ProxmoxVmSpec["ha"]>((value) => (isObject(value) && !isToken(value) ? haDetails : haSwitch)),
   startup: props(optional({ order: count, upSeconds: count, downSeconds: count, up: count, down: count })),
   pci: z.array(pciSchema),
