@@ -87,6 +87,9 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   },
 ];
 
+/** Scripts pass the same flags to every command, so these are accepted even where they have no effect. */
+const ALWAYS_ACCEPTED = ["yes", "allow", "frozen"] as const;
+
 export function createProgram(report: Report): Command {
   const program = new Command("slotwise")
     .description("Virtual machines in TypeScript, with disks and NICs that keep their slots.")
@@ -109,6 +112,9 @@ export function createProgram(report: Report): Command {
       .action(async (entry: string | undefined, flags: Flags) => (await load())(entry, flags, report));
     for (const option of [...options, "stack", "only", "simulate", "json"] as const) {
       command.addOption(OPTIONS[option]());
+    }
+    for (const option of ALWAYS_ACCEPTED.filter((each) => !options.includes(each))) {
+      command.addOption(OPTIONS[option]().hideHelp());
     }
   }
 

@@ -11,6 +11,28 @@ test("with no terminal and no --yes, nothing is written", async () => {
   expect(lab.has("cdktf.out")).toBe(false);
 });
 
+test("the commands that only read accept the flags of apply, and still write nothing", async () => {
+  const lab = await Lab.start();
+  lab.declare(vm("web"));
+  await lab.succeeds("apply main.ts --yes");
+  lab.declare(vm("web", { cores: 8 }));
+  const before = await lab.snapshot();
+  for (const command of ["plan", "status", "output"]) {
+    await lab.succeeds(`${command} main.ts --yes --allow data-loss --frozen`);
+  }
+  expect(await lab.snapshot()).toEqual(before);
+});
+
+test("with the lock lost, status names the consent, and does not say that there are no VMs", async () => {
+  const lab = await Lab.start();
+  lab.declare(vm("web"));
+  await lab.succeeds("apply main.ts --yes");
+  lab.write("slotwise.lock.json", JSON.stringify({ version: 1, entries: [] }));
+  const { code, stdout, stderr } = await lab.run("status main.ts");
+  expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+  expect(stderr).toContain("--allow takeover");
+});
+
 test("erasing needs consent by name, and without it not even the harmless part is applied", async () => {
   const lab = await Lab.start();
   lab.declare(vm("old", { disks: disks("data") }));

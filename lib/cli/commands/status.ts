@@ -12,8 +12,10 @@ export function status(entry: string | undefined, flags: Flags, report: Report):
   return withSession(request, report, async (session) => {
     const plans = await Promise.all(session.clusters.map(({ run }) => run.plan(options)));
     report.add({ changes: plans.some(hasChanges), clusters: plans });
+    // An error may have kept a cluster's VMs from being planned, which is not the same as having none.
+    const known = plans.filter((plan) => plan.vms.length > 0 || !plan.diagnostics.some(isError));
     // What stops an apply must not hide the VMs, so errors come after the table.
-    const shown = plans.map((plan) => ({
+    const shown = known.map((plan) => ({
       ...plan,
       diagnostics: plan.diagnostics.filter((each) => !isError(each)),
     }));
