@@ -69,7 +69,9 @@ export class ClusterRun {
     const outcomes = await execute(this.driver, planned, options);
     this.lock.write(spec.owner, lockAfter(this.lock.read(spec.owner) ?? planned.lock, outcomes.values()));
 
-    const waits = new Set(spec.vms.filter((vm) => vm.waitFor).map((vm) => vm.key));
+    const waits = new Set(
+      spec.vms.filter((vm) => vm.waitFor && plan.options.mode === "apply").map((vm) => vm.key),
+    );
     const vms = plan.vms.flatMap((vm) => {
       const result = outcomes.get(vm.key)?.result;
       return result && (isChanged(vm) || waits.has(vm.key) || result.status !== "done") ? [result] : [];

@@ -46,6 +46,9 @@ export function declaredDevices(spec: VmSpec, platform: Platform, hasBootDisk: b
   ];
 }
 
+export const diskNamed = (spec: VmSpec | undefined, name: string): DiskSpec | undefined =>
+  name === BOOT_DISK ? spec?.bootDisk : spec?.disks.find((disk) => disk.name === name);
+
 export const diskProp = (name: string): string => (name === BOOT_DISK ? "bootDisk" : `disks[${name}]`);
 
 export const isBootDisk = (device: { kind: string; name: string }): boolean =>

@@ -40,10 +40,9 @@ export function planDestroy(subject: ErasureSubject, live: ObservedVm, record: V
     ...labelled(matches.replaced ?? (record.replaced && findSpare(live, record.replaced)), "old boot disk"),
     ...live.systemVolumes.flatMap((volume) => labelled(volume, "firmware or TPM state")),
   ];
-  const others: (ObservedVolume & { slot?: string })[] = [
-    ...live.disks,
-    ...live.spareVolumes.filter((spare) => spare.reference),
-  ].filter((each) => !volumes.some(({ volume }) => volume === each.volume));
+  const others: (ObservedVolume & { slot?: string })[] = [...live.disks, ...live.spareVolumes].filter(
+    (each) => !volumes.some(({ volume }) => volume === each.volume),
+  );
   const survivors = others
     .filter((each) => !each.owned)
     .map(({ volume, storage, sizeBytes, slot }) => ({ volume, storage, sizeBytes, slot, owned: false }));

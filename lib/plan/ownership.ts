@@ -204,7 +204,7 @@ export function settleProject(
     .map((record) => `"${record.key}"`)
     .join(", ");
   if (!mayTakeOver) {
-    const summary = `${alien.length} of the VMs of "${owner}" (${examples}) carry another project's id: the lock was lost, or another project uses the same names.`;
+    const summary = `Another project's id is on ${alien.length} of the VMs of "${owner}" (${examples}): the lock was lost, or another project uses the same names.`;
     const fix =
       "Restore slotwise.lock.json, or give this cluster its own `owner`. If the VMs are yours, use --allow takeover to rebuild the lock from them.";
     return { lock, diagnostics: [error({ code: "project-mismatch", path, summary, fix })] };

@@ -231,6 +231,14 @@ test("a disk that its storage refused can be given another storage, or another s
   expect(leakedVolumes(controls)).toEqual([]);
 });
 
+test("too little memory, and a format that the storage lacks, are refused before any write", async () => {
+  const lab = await simulatorLab();
+  expect(() => lab.specOf(db({ memory: "8M" }))).toThrow("less than the 16M");
+  expect(await lab.refusal(db({ disks: [{ name: "a", size: "1G", format: "qcow2" }] }))).toContain(
+    "holds only raw volumes",
+  );
+});
+
 test("a missing secret lets a plan be made, and stops an apply before any write", async () => {
   const lab = await simulatorLab();
   const stack = db({ cloudInit: { password: Secret.fromEnv("NOT_SET") } });

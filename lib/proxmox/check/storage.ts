@@ -1,4 +1,4 @@
-import { diskProp } from "../../plan/declared";
+import { diskNamed, diskProp } from "../../plan/declared";
 import type { Step } from "../../plan/step";
 import type { ImageSpec } from "../../spec/cluster";
 import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
@@ -19,10 +19,13 @@ export interface StorageNeed {
   readonly content: "images" | "iso" | "import";
   readonly prop: string;
   readonly bytes?: number;
+  readonly format?: string;
 }
 
 /** These take a volume's whole size at once. The others take it as it is written. */
 const THICK_TYPES = new Set(["lvm", "iscsi", "iscsidirect"]);
+
+const RAW_ONLY_TYPES = new Set(["lvmthin", "zfspool", "zfs", "rbd", "iscsi", "iscsidirect"]);
 
 export async function storageNeeds(session: Session, vm: CheckedVm): Promise<StorageNeed[]> {
   return (await Promise.all(vm.plan.steps.map((step) => needsOf(session, step, vm)))).flat();
@@ -58,7 +61,10 @@ async function needsOf(session: Session, step: Step, vm: CheckedVm): Promise<Sto
     const image = step.source?.kind === "image" ? step.source.image : undefined;
     const storage = image && (await imageStorage(session, image, node));
     return [
-      volume(step.storage, diskProp(step.name), step.sizeBytes),
+      {
+        ...volume(step.storage, diskProp(step.name), step.sizeBytes),
+        format: diskNamed(spec, step.name)?.format,
+      },
       ...(image ? [{ storage, content: "import", prop: "image" } as const] : []),
     ];
   }
@@ -77,11 +83,15 @@ async function needsOf(session: Session, step: Step, vm: CheckedVm): Promise<Sto
 }
 
 export function storageProblem(
-  { storage: name, content, prop }: StorageNeed,
+  { storage: name, content, prop, format = "raw" }: StorageNeed,
   node: string,
   storages: readonly Storage[],
 ): Finding | undefined {
   const storage = storages.find((each) => each.storage === name);
+  if (format !== "raw" && RAW_ONLY_TYPES.has(storage?.type ?? "")) {
+    const summary = `The storage "${name}" holds only raw volumes, not ${format}.`;
+    return { code: "storage-format", prop: `${prop}.format`, summary, fix: "Leave `format` out." };
+  }
   if (storage?.active && holds(storage, content)) return undefined;
   const fitting = storages.filter((each) => each.active && holds(each, content)).map((each) => each.storage);
   const fix =

@@ -18,6 +18,13 @@ export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: s
   return drive && { slot: drive.slot, volume: drive.options.iso ?? "" };
 }
 
+/** Litter that is no file: Proxmox adds a drive that is loaded to the boot order, and a run was cut off before undoing that. */
+export const SEED_BOOT_ENTRY = "the seed's staged place in the boot order";
+
+function isJoiningBootOrder({ record, settings, traits }: ObservedVm, slot: string): boolean {
+  return !record?.managed.includes("boot.order") && settings["boot.order"] === `${traits.bootOrder};${slot}`;
+}
+
 /** The seed images on the cluster's storages: listed once, then kept current by our own uploads and deletions. */
 export class SeedShelf {
   private readonly listed = new Memo<void>();
@@ -97,6 +104,7 @@ export class SeedShelf {
       ...vm,
       litter: [
         ...vm.litter,
+        ...(seed && isJoiningBootOrder(vm, seed.slot) ? [SEED_BOOT_ENTRY] : []),
         ...this.filesOf(vm.id)
           .filter((file) => !isNeeded(file))
           .map(seedLabel),

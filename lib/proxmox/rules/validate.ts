@@ -30,6 +30,8 @@ const NOT_SETTINGS = new Set(
 /** Settings that are free text, where a comma is only a comma. */
 const FREE_TEXT = new Set(["description", "sshkeys", "cipassword", "ciuser"]);
 
+const LEAST_MEMORY = 16 * MiB;
+
 export function validate(spec: VmSpec, platform: Platform): Diagnostic[] {
   const devices = declaredDevices(spec, platform, false).filter((device) => !device.implicit);
   return [
@@ -50,6 +52,12 @@ function settingFindings(spec: VmSpec): Finding[] {
     ...stated.filter(([key]) => !FREE_TEXT.has(key)).flatMap((statement) => unsafeValue(statement)),
     ...statedTwice([...stated.filter(([key]) => !key.startsWith("tags.")), ...extraSettings(spec)]),
     ...Object.entries(sizes).flatMap(([prop, bytes]) => notMultipleOf(MiB, bytes, prop)),
+    ...when((spec.memoryBytes ?? LEAST_MEMORY) < LEAST_MEMORY, {
+      code: "bad-size",
+      prop: "memory",
+      summary: `${formatSize(spec.memoryBytes ?? 0)} is less than the ${formatSize(LEAST_MEMORY)} that Proxmox needs.`,
+      fix: "State more, and check the unit.",
+    }),
     ...when((spec.description?.length ?? 0) > DESCRIPTION_LIMIT, {
       code: "description-too-long",
       prop: "description",

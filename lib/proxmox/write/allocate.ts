@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
+import { diskNamed } from "../../plan/declared";
 import { sameDevice } from "../../slots/bus";
 import type { RecordedDisk, VmRecord } from "../../plan/record";
 import { encodeRecord } from "../../plan/record-format";
 import type { StepOf } from "../../plan/step";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { KiB } from "../../spec/size";
-import type { DiskSpec } from "../../spec/vm";
 import { apiPath, ProxmoxError } from "../client";
 import { ownerOf, storageOf } from "../codec/volume";
 import { requireStorage, type VmWork } from "./work";
@@ -68,10 +68,6 @@ export async function recordDisks(work: VmWork, entries: readonly RecordedDisk[]
   return true;
 }
 
-export function diskSpecOf({ job: { spec } }: VmWork, name: string): DiskSpec | undefined {
-  return [spec?.bootDisk, ...(spec?.disks ?? [])].find((disk) => disk?.name === name);
-}
-
 /** The name from an earlier attempt, unless it is another VM's or that attempt failed on another storage. */
 function recordedVolume(
   { live }: VmWork,
@@ -87,7 +83,7 @@ async function newVolume(work: VmWork, step: StepOf<"add-disk">): Promise<string
   const storage = requireStorage(step.storage);
   const name = `vm-${id}-disk-${randomInt(100_000, 10_000_000)}`;
   const fileFormat = FILE_FORMATS[(await work.session.catalog.storage(node, storage))?.type ?? ""];
-  const format = diskSpecOf(work, step.name)?.format;
+  const format = diskNamed(work.job.spec, step.name)?.format;
   if (fileFormat) return `${storage}:${id}/${name}.${format ?? fileFormat}`;
   return `${storage}:${name}${format === undefined || format === "raw" ? "" : `.${format}`}`;
 }

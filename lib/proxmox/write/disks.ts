@@ -1,4 +1,4 @@
-import { isBootDisk } from "../../plan/declared";
+import { diskNamed, isBootDisk } from "../../plan/declared";
 import type { ObservedVm } from "../../plan/observed";
 import type { StepOf } from "../../plan/step";
 import { formatSize } from "../../spec/size";
@@ -7,7 +7,7 @@ import { busOf, encodeDisk } from "../codec/devices";
 import { printProperties } from "../codec/property-string";
 import { ownerOf, storageOf } from "../codec/volume";
 import { effectOf } from "../rules/effects";
-import { diskSpecOf, recordDisks } from "./allocate";
+import { recordDisks } from "./allocate";
 import { type ConfigEdit, conflict, requireStorage, type VmWork } from "./work";
 
 /** Copying a large disk over a slow link takes hours. */
@@ -22,7 +22,7 @@ export async function importDisk(work: VmWork, step: StepOf<"add-disk">, source:
   if (occupant(next) !== occupant(work)) throw conflict(`${slot} has been filled by someone else.`);
 
   const storage = requireStorage(step.storage);
-  const format = diskSpecOf(work, step.name)?.format;
+  const format = diskNamed(work.job.spec, step.name)?.format;
   const drive = encodeDisk(slot, `${storage}:0`, step.options, {
     "import-from": source,
     ...(format && { format }),
@@ -89,7 +89,7 @@ export function moveDisk(work: VmWork, { name, slot, after: storage }: StepOf<"m
     const params = {
       disk: slot,
       storage,
-      format: diskSpecOf(work, name)?.format,
+      format: diskNamed(work.job.spec, name)?.format,
       delete: true,
       digest: ready.live.version,
     };

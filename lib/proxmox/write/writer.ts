@@ -9,7 +9,7 @@ import { formatSize } from "../../spec/size";
 import { ProxmoxError } from "../client";
 import { ImageStore, type StoredImage } from "../images";
 import { isNotHere } from "../read/reader";
-import { seedLabel } from "../read/seed-shelf";
+import { SEED_BOOT_ENTRY, seedLabel } from "../read/seed-shelf";
 import type { Session } from "../session";
 import { allocateDisks } from "./allocate";
 import { bringTemplateDisk, removeCourier } from "./courier";
@@ -105,6 +105,7 @@ export class Writer {
         return start(work);
       case "tidy": {
         const { files } = batch.steps[0];
+        if (files.includes(SEED_BOOT_ENTRY)) return work.revert(["boot"]);
         const seeds = this.session.seeds.filesOf(work.live.id);
         await removeCourier(work);
         return deleteSeeds(
