@@ -93,9 +93,10 @@ describe("cloud-init", () => {
     expect(await keysOf("web")).toEqual([]);
   });
 
-  test("a missing secret is refused at plan", async () => {
-    const { lab } = await startLab();
-    expect(await lab.refusal(web({ cloudInit }))).toContain("GUEST_PASSWORD is missing");
+  test("a missing secret is refused before any write", async () => {
+    const { lab, admin } = await startLab();
+    await expect(lab.tryApply(web({ cloudInit }))).rejects.toThrow("GUEST_PASSWORD is missing");
+    expect(await admin.vmNames()).toEqual([TEMPLATE]);
   });
 });
 

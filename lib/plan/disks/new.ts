@@ -49,7 +49,9 @@ function planCopy(diskCase: DiskCase, source: BootSource): DiskWork {
   const replaced = live.disks.find(({ volume }) => volume === record.replaced?.volume);
   const storage = storageOf(diskCase, replaced?.storage);
   const sourceBytes = source.kind === "template" ? source.disk?.sizeBytes : undefined;
-  const { entry, actions = [], row } = planAddition(diskCase, {}, storage, source);
+  // A driver that names the copy ahead goes on with the one that an earlier run began.
+  const { volume } = diskCase.entry;
+  const { entry, actions = [], row } = planAddition(diskCase, { volume }, storage, source);
   const resizing = planResizing(diskCase, { storage, sizeBytes: sourceBytes });
   return {
     entry,
