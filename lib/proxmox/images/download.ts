@@ -57,11 +57,7 @@ export class Downloader {
         throw new Error(`it leads to ${url.host}, which a simulation does not contact`);
       const reply = await request(url, {
         dispatcher: this.dispatcherFor(url),
-        headers: {
-          "user-agent": "slotwise",
-          ...headers,
-          ...(url.origin === start.origin && basicAuth(start)),
-        },
+        headers: { "user-agent": "slotwise", ...headers },
         headersTimeout: SILENCE_MS,
         bodyTimeout: SILENCE_MS,
         signal,
@@ -79,10 +75,4 @@ export class Downloader {
   private dispatcherFor(url: URL): Dispatcher {
     return isLoopback(url) ? (this.direct ??= new Agent()) : (this.proxied ??= new EnvHttpProxyAgent());
   }
-}
-
-function basicAuth({ username, password }: URL): { authorization: string } | undefined {
-  if (!username && !password) return undefined;
-  const pair = `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
-  return { authorization: `Basic ${Buffer.from(pair).toString("base64")}` };
 }

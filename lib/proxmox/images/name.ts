@@ -8,7 +8,7 @@ const OUR_VOLUME = /:import\/slotwise-(?:[\w.-]*-)?([\da-f]{12})\.(?:qcow2|raw|v
 
 /** Changes when the stack names another image. A file counts by its name alone, since checkouts lie anywhere. */
 export function imageFingerprint(image: ImageSpec): string {
-  const source = image.url?.replace(/\/\/[^/]*@/, "//") ?? sourceName(image);
+  const source = image.url ?? sourceName(image);
   return (image.sha256 ?? createHash("sha256").update(source).digest("hex")).slice(0, FINGERPRINT_DIGITS);
 }
 
@@ -35,7 +35,7 @@ export function sourceName({ url, file = "" }: ImageSpec): string {
   return path.split(/[/\\]/).at(-1) ?? "";
 }
 
-/** A URL is shown without its credentials and query, which may be a signature. */
+/** A URL is shown without its query, which may be a signature. */
 export function shownSource({ url, file = "" }: ImageSpec): string {
-  return url?.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/s, "") ?? file;
+  return url?.replace(/[?#].*/s, "") ?? file;
 }

@@ -22,8 +22,8 @@ export async function planNodeDownload(
   if (image.url === undefined) return undefined;
   const url = new URL(image.url);
   const name = sourceName(image).toLowerCase();
-  // Proxmox unpacks only ISO images, and would print a URL's credentials in its task log.
-  if (/\.(?:gz|xz|zst)$/.test(name) || url.username || url.password || !downloader.mayContact(url)) {
+  // Proxmox unpacks only ISO images.
+  if (/\.(?:gz|xz|zst)$/.test(name) || !downloader.mayContact(url)) {
     return undefined;
   }
 

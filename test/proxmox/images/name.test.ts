@@ -6,10 +6,10 @@ const sha256 = "0123456789ab".padEnd(64, "f");
 
 it("knows an image by its checksum, else by its source", () => {
   expect(imageFingerprint(image({ url: "https://example.com/a.img", sha256 }))).toBe("0123456789ab");
-  const [plain, withLogin, other] = ["example.com/a", "me:pw@example.com/a", "example.com/b"].map((url) =>
+  const [plain, other] = ["example.com/a", "example.com/b"].map((url) =>
     imageFingerprint(image({ url: `https://${url}` })),
   );
-  expect(withLogin).toBe(plain);
+
   expect(other).not.toBe(plain);
   expect(imageFingerprint(image({ file: "/one/a.img" }))).toBe(
     imageFingerprint(image({ file: "C:\\two\\a.img" })),
