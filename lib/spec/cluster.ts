@@ -46,4 +46,6 @@ export interface ClusterSpec {
   readonly vmidRange?: readonly [first: number, last: number];
   readonly images: readonly ImageSpec[];
   readonly vms: readonly VmSpec[];
+  /** The program has an `app.synth()` and ended before it, so what it lacks may only be yet to come. */
+  readonly unfinished?: boolean;
 }
