@@ -1,5 +1,6 @@
 import { type Layout, layOut } from "../../lib/plan/layout";
 import type { Platform } from "../../lib/plan/platform";
+import { newIncarnation } from "../../lib/slots/incarnation";
 import { newProjectId } from "../../lib/slots/lock-file";
 import type { LockedCluster, LockedVm } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
@@ -37,14 +38,19 @@ export function analyse(cluster: ClusterModel, audience: Audience): Analysis {
   const unknownPropsOf = unknownPropsLookup(tokens, cluster.path);
 
   const layouts = new Map<string, Layout>();
-  const lockedVms = new Map(locked?.vms);
+  // The native providers keep no record, so they have no use for incarnations.
+  const minted = route === "bridge" ? newIncarnation() : undefined;
+  // Each VM that is declared gets its entry anew below. One that comes back later is another incarnation.
+  const lockedVms = new Map(
+    [...(locked?.vms ?? [])].map(([key, vm]) => [key, minted ? { ...vm, removed: true } : vm]),
+  );
   const { spec, diagnostics } = parseCluster(declaration, platform, (vm) => {
     const mistakes = withPlatformMistakesDespite(unknownPropsOf(vm.spec.path), vm, platform, isNative);
     const entry = lockedVmOf(locked, vm.spec);
     // The planner lays each VM out anyway, so the direct route does it here only to find mistakes early.
     if (audience === "direct" && !mayLackSlots(vm.spec, entry, platform)) return mistakes;
 
-    const layout = layOut({ owner, platform, spec: vm.spec, locked: entry });
+    const layout = layOut({ owner, platform, spec: vm.spec, locked: entry, minted });
     layouts.set(vm.spec.key, layout);
     if (vm.spec.formerly !== undefined) lockedVms.delete(vm.spec.formerly);
     lockedVms.set(vm.spec.key, layout.locked);

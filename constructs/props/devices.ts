@@ -26,7 +26,7 @@ export interface DiskOptions {
   readonly format?: "raw" | "qcow2" | "vmdk";
   /** vSphere: thin provisioning, used only when the volume is made. */
   readonly thin?: boolean;
-  /** Refuses any plan that would erase this volume. Unstated: false. */
+  /** Refuses any plan that would erase this volume, until `false` has been applied. Unstated: as it was. */
   readonly preventDestroy?: boolean;
   /** Proxmox: presents the disk to the guest as solid-state. */
   readonly ssd?: boolean;
@@ -48,7 +48,7 @@ export interface DiskOptions {
   readonly extra?: Extra;
 }
 
-export interface BootDiskProps extends DiskOptions, Pick<DeviceProps, "slot"> {
+export interface BootDiskProps extends DiskOptions, Pick<DeviceProps, "slot">, Pick<DiskProps, "bindTo"> {
   /** Grows live, and never shrinks. Unstated: that of the template or image. A blank VM needs it. */
   readonly size?: Size;
 }
@@ -65,6 +65,11 @@ export interface DiskProps extends DeviceProps, DiskOptions {
   readonly device?: string;
   /** The serial number that the guest sees on a host disk. */
   readonly serial?: string;
+  /**
+   * Says which of the VM's volumes this disk is, when a plan has stopped because it cannot tell. That plan gives
+   * the value. Apply it once, and take it out again.
+   */
+  readonly bindTo?: string;
 }
 
 /** An unstated option is left as the platform has it. Changes are live where the guest supports hot-plugging. */

@@ -106,7 +106,7 @@ export interface VmProps {
   /** Holds the apply until the guest reports its addresses. A time-out fails the run. Unstated: no wait. */
   readonly waitFor?: "addresses" | WaitProps;
 
-  /** Refuses to destroy the VM, even once it has left the stack. To lift it, apply without it first. */
+  /** Refuses to destroy the VM, even once it has left the stack, until `false` has been applied. */
   readonly preventDestroy?: boolean;
   /** Slots that are never given out, since something else fills them: `"scsi1-scsi24"`, or a list. */
   readonly foreignSlots?: string | readonly string[];

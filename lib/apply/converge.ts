@@ -1,14 +1,17 @@
+import { unapprovedStep } from "../plan/approval";
 import { describeStep } from "../plan/describe";
+import { erasesOldBootDisk } from "../plan/gate";
 import type { ObservedVm } from "../plan/observed";
 import type { VmPlan } from "../plan/plan";
 import type { Batch, Step } from "../plan/step";
 import type { VmWork } from "../plan/subject";
 import { planTask, type Task } from "../plan/task";
 import { isError, messageOf, SlotwiseError } from "../spec/diagnostic";
-import { unapprovedStep } from "./approval";
 import type { Driver, Job } from "./driver";
 import type { ApplyEvent } from "./events";
 import { PlatformError } from "./faults";
+import { awaitRebuilt } from "./guest";
+import { Permits } from "./permits";
 
 /** Far above what any VM needs: a round does one batch, and there are about fifteen kinds of step. */
 const MOST_ROUNDS = 150;
@@ -21,8 +24,10 @@ export interface Convergence {
   readonly task: Task;
   /** The plan that the user saw. Nothing beyond it is done. */
   readonly reviewed: VmPlan;
-  readonly owner: string;
-  readonly project: string;
+  /** To erasing data. */
+  readonly hasConsent: boolean;
+  /** The ids of other guests that need not be searched for what a destroy erases. */
+  readonly leaving: ReadonlySet<string>;
   readonly signal?: AbortSignal;
   readonly emit: (event: ApplyEvent) => void;
   /** Told of each state that is read, so that even a failed run knows where the VM is. */
@@ -72,14 +77,24 @@ class VmRun {
   private isPrepared = false;
   private lastDone = "";
   private hasShutDown = false;
+  private hasDestroyed = false;
+  private readonly permits: Permits;
+  private readonly task: Task;
 
   constructor(private readonly convergence: Convergence) {
-    const { action, id } = convergence.reviewed;
-    this.id = action === "create" ? undefined : id;
+    const { driver, task, reviewed, hasConsent, leaving } = convergence;
+    this.id = reviewed.action === "create" ? undefined : reviewed.id;
+    this.permits = new Permits(driver, task.intent, { plan: reviewed, hasConsent }, leaving);
+    const { mayEraseFile } = this.permits;
+    if (task.goal === "declared")
+      this.task = { ...task, subject: { ...task.subject, mayEraseFile, isApplying: true } };
+    else
+      this.task = task.goal === "conclude" ? task : { ...task, subject: { ...task.subject, mayEraseFile } };
   }
 
   async round(): Promise<"again" | "done" | "interrupted"> {
-    const { driver, task, reviewed, signal, emit, seen } = this.convergence;
+    const { driver, reviewed, signal, emit, seen } = this.convergence;
+    const { task } = this;
     const live = this.id === undefined ? undefined : await this.read(this.id);
     if (this.id !== undefined && !live) {
       if (task.goal === "declared") throw stopped("vm-gone", `VM ${this.id} has disappeared during the run.`);
@@ -91,6 +106,12 @@ class VmRun {
     const batch = firstBatch(this.approve(work, live));
     if (!batch) return "done";
     if (signal?.aborted) return "interrupted";
+    const [first] = batch.steps;
+    if (live?.record && first.type === "erase-disk" && erasesOldBootDisk(first, live.record)) {
+      const tell = (message: string): void => emit({ type: "waiting", key: reviewed.key, message });
+      if (!(await awaitRebuilt(driver, live, first.volume, task.intent, { signal, tell })))
+        return "interrupted";
+    }
 
     const job = this.jobOf(work.plan);
     if (!this.isPrepared) {
@@ -113,41 +134,38 @@ class VmRun {
     else if (live) await driver.perform(batch, live, job);
     this.lastDone = signature;
     this.hasShutDown ||= batch.type === "shutdown";
+    this.hasDestroyed ||= batch.type === "destroy";
     return "again";
   }
 
   /** Ids are given out again, so each read checks that this is still the VM that was planned. */
   private async read(id: string): Promise<ObservedVm | undefined> {
-    const { driver, task, reviewed, owner, project } = this.convergence;
+    const { driver, task, reviewed } = this.convergence;
+    const { owner, project, spec } = task.intent;
     const live = await driver.read(id);
     if (!live) return undefined;
     if (live.damage) throw new SlotwiseError(live.damage);
     const { record } = live;
-    const keys = [
-      reviewed.key,
-      task.goal === "declared" ? task.subject.spec.formerly : task.subject.formerly,
-    ];
+    const keys = [reviewed.key, spec?.formerly];
     const mayBeAlien = reviewed.steps.some((step) => step.type === "record" && step.reasons.length > 0);
     const isOurs =
       record?.owner === owner &&
       record.id === id &&
       keys.includes(record.key) &&
       (record.project === project || mayBeAlien);
-    if (isOurs || (reviewed.action === "adopt" && live.name === reviewed.name)) return live;
+    // A stack may state the UUID, so our own writes can change it.
+    const mayHaveSetUuid = task.goal === "declared" && this.lastTried !== "";
+    const isSame = reviewed.uuid === undefined || live.uuid === reviewed.uuid || mayHaveSetUuid;
+    if (isSame && (isOurs || (reviewed.action === "adopt" && live.name === reviewed.name))) return live;
     // Someone has already made another VM at the id of the one that we destroyed.
-    if (this.lastDone.startsWith('{"type":"destroy"')) return undefined;
-    throw stopped("vm-changed", `VM ${id} no longer carries our record.`);
+    if (this.hasDestroyed) return undefined;
+    throw stopped("vm-changed", `VM ${id} ${isOurs ? "is now another VM" : "no longer carries our record"}.`);
   }
 
   private approve({ plan, diagnostics }: VmWork, live: ObservedVm | undefined): readonly Step[] {
     const { driver, reviewed } = this.convergence;
     if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
-    const step = unapprovedStep(
-      reviewed,
-      plan,
-      driver.platform,
-      !live || live.record?.creatingOn !== undefined,
-    );
+    const step = unapprovedStep(reviewed, plan, live, driver.platform);
     if (step)
       throw stopped(
         "vm-changed",
@@ -165,6 +183,8 @@ class VmRun {
     return {
       plan,
       spec: task.goal === "declared" ? task.subject.spec : undefined,
+      permit: this.permits.forSteps,
+      permitScrap: this.permits.forScrap,
       warn: (message) => emit({ type: "warning", key, message }),
       progress: (transfer) => emit({ type: "transfer", key, transfer }),
     };

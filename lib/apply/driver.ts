@@ -1,7 +1,9 @@
-import type { Inventory, ObservedVm } from "../plan/observed";
+import type { ClusterIdentity } from "../plan/approval";
+import type { Permit, Scrap, Usage } from "../plan/gate";
+import type { Inventory, Located, ObservedVm } from "../plan/observed";
 import type { VmPlan } from "../plan/plan";
 import type { Platform } from "../plan/platform";
-import type { Batch, StepOf } from "../plan/step";
+import type { Batch, Step, StepOf } from "../plan/step";
 import type { ClusterSpec } from "../spec/cluster";
 import type { Diagnostic, Finding } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
@@ -63,6 +65,12 @@ export interface Job {
   /** Unset for a VM that the stack no longer declares. */
   readonly spec?: VmSpec;
   readonly plan: VmPlan;
+  /**
+   * Asks the gate about these steps, on a fresh read. It throws if the answer is no, or the VM is no longer as in
+   * `live`. So it is called as late as can be: the next call is the one that erases.
+   */
+  readonly permit: (steps: readonly Step[], live: ObservedVm) => Promise<Permit>;
+  readonly permitScrap: (scrap: Scrap) => Promise<Permit>;
   readonly warn: (message: string) => void;
   readonly progress: (transfer: Transfer) => void;
 }
@@ -86,15 +94,19 @@ export interface GuestReport {
  */
 export interface Driver {
   readonly platform: Platform;
-  /** Where it is connected, for messages. */
+  /** Where it is connected. */
   readonly endpoint: string;
 
+  /** Only reads. */
+  identify(): Promise<ClusterIdentity>;
   /** Only reads. */
   observe(search: Search): Promise<Inventory>;
   /** Finds VMs to import. Only reads. */
   select(selection: Selection): Promise<Selected>;
   /** What the cluster shows to be wrong with these plans: nodes, storage, networks, privileges. Only reads. */
   check(plans: readonly VmPlan[]): Promise<Diagnostic[]>;
+  /** Who refers to these now, of all guests but those with the ids in `skip`. Only reads. */
+  findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
 
   /** Fetches what the job needs, such as an image, before its first write. */
   prepare(job: Job): Promise<void>;

@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import type { PlannedCluster } from "../plan/cluster";
+import type { Usage } from "../plan/gate";
 import type { ObservedVm } from "../plan/observed";
-import { dependenciesFirst } from "../plan/order";
-import { isChanged, type VmPlan } from "../plan/plan";
+import { carriesConsent, isChanged, type VmPlan } from "../plan/plan";
 import type { VmWork } from "../plan/subject";
 import { type Task, withTemplate } from "../plan/task";
 import { type Diagnostic, error, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
@@ -11,11 +11,11 @@ import { waitForAddresses } from "./addresses";
 import { converge } from "./converge";
 import type { Driver } from "./driver";
 import type { ApplyEvent, VmResult } from "./events";
-import { pollUntil } from "./poll";
+import { awaitAnswer, BACK_UP_TIMEOUT_SECONDS, guestAnswers } from "./guest";
+import { restarts, schedule, specOf } from "./schedule";
 
 /** The client bounds requests for each node and storage. This only bounds how many VMs are half done. */
 const VMS_AT_ONCE = 24;
-const BACK_UP_TIMEOUT_SECONDS = 600;
 
 export interface ApplyOptions {
   readonly onEvent?: (event: ApplyEvent) => void;
@@ -23,6 +23,15 @@ export interface ApplyOptions {
   readonly signal?: AbortSignal;
   /** Stored in the record of each VM that changes. */
   readonly revision?: string;
+  /** A person has agreed to the plan's data loss. `destroy` and `--allow data-loss` are consent by themselves. */
+  readonly isConfirmed?: boolean;
+  /** Other clusters follow in this run, so the caller concludes its rebuilds. */
+  readonly isPartOfRun?: boolean;
+}
+
+/** A plan that the gate has seen whole. */
+export interface CheckedPlan extends PlannedCluster {
+  readonly usage?: Usage;
 }
 
 /** Where a VM was left. */
@@ -36,12 +45,12 @@ export interface VmOutcome {
 /** Works on many VMs at once. A failure skips what depends on it, and leaves the rest running. */
 export async function execute(
   driver: Driver,
-  planned: PlannedCluster,
+  planned: CheckedPlan,
   options: ApplyOptions,
 ): Promise<Map<string, VmOutcome>> {
   const execution = new Execution(driver, planned, options);
   const running = new Map<string, Promise<VmOutcome>>();
-  for (const [vm, after] of schedule(planned)) {
+  for (const [vm, after] of schedule(planned, planned.usage)) {
     const before = Promise.all(after.flatMap((key) => running.get(key) ?? []));
     running.set(
       vm.key,
@@ -51,49 +60,27 @@ export async function execute(
   return new Map((await Promise.all(running.values())).map((outcome) => [outcome.result.key, outcome]));
 }
 
-const restarts = (vm: VmPlan): boolean =>
-  vm.steps.some((step) => step.type === "shutdown") && vm.steps.some((step) => step.type === "start");
-
-const specOf = (task: Task | undefined): VmSpec | undefined =>
-  task?.goal === "declared" ? task.subject.spec : undefined;
-
-/** Each VM with the keys that it waits for, in an order in which those come first. */
-function schedule({ plan, tasks, resuming, templates }: PlannedCluster): [VmPlan, string[]][] {
-  const byKey = new Map(plan.vms.map((vm) => [vm.key, vm]));
-  const destroyedClones = plan.vms
-    .filter((vm) => vm.action === "destroy" && !templates.has(vm.key))
-    .map((vm) => vm.key);
-  const declaredBefore = (vm: VmPlan): readonly string[] =>
-    vm.action === "destroy" && templates.has(vm.key)
-      ? destroyedClones
-      : (specOf(tasks.get(vm.key))?.after ?? []);
-  // A VM that an earlier run left down comes back before another goes down.
-  const resumingFirst = plan.vms.toSorted(
-    (a, b) => Number(resuming.has(b.key)) - Number(resuming.has(a.key)),
-  );
-  const ordered = dependenciesFirst(resumingFirst, (vm) =>
-    declaredBefore(vm).flatMap((key) => byKey.get(key) ?? []),
-  );
-
-  // One at a time within a fleet. VMs in no fleet take turns too, since they may well form a cluster.
-  const lastRestarted = new Map<string | undefined, string>();
-  return ordered.map((vm) => {
-    if (!restarts(vm) && !resuming.has(vm.key)) return [vm, [...declaredBefore(vm)]];
-    const fleet = specOf(tasks.get(vm.key))?.fleet;
-    const previous = lastRestarted.get(fleet);
-    lastRestarted.set(fleet, vm.key);
-    return [vm, previous === undefined ? [...declaredBefore(vm)] : [...declaredBefore(vm), previous]];
-  });
+/** Searching each of these again for each of the others would make a destroy's cost grow with its square. */
+function leavingGuests({ plan, erases, usage }: CheckedPlan): Set<string> {
+  const leaving = new Set(usage?.doomed);
+  for (const { key, id } of plan.vms) {
+    const uses = (erases.get(key) ?? []).flatMap(({ volume }) => usage?.uses.get(volume) ?? []);
+    for (const { guestId } of uses) if (guestId !== id) leaving.delete(guestId);
+  }
+  return leaving;
 }
 
 class Execution {
   private readonly limit = pLimit(VMS_AT_ONCE);
+  private readonly leaving: ReadonlySet<string>;
 
   constructor(
     private readonly driver: Driver,
-    private readonly planned: PlannedCluster,
+    private readonly planned: CheckedPlan,
     private readonly options: ApplyOptions,
-  ) {}
+  ) {
+    this.leaving = leavingGuests(planned);
+  }
 
   async run(vm: VmPlan, before: readonly VmOutcome[]): Promise<VmOutcome> {
     const { key, waiting } = vm;
@@ -156,23 +143,29 @@ class Execution {
       driver,
       options: { signal },
     } = this;
-    const { owner, project } = this.planned.plan;
+    const { leaving } = this;
+    const hasConsent = this.options.isConfirmed === true || carriesConsent(this.planned.plan);
     return this.limit(async () => {
       if (signal?.aborted) return "skipped";
       emit({ type: "started", key: vm.key });
       const reported = restarts(vm) ? await this.whenReporting(vm) : undefined;
-      const task = this.finalTask(vm, planned, before);
-      if (!(await converge({ driver, task, reviewed: vm, owner, project, signal, emit, seen })))
+      const task = this.finalTask(vm, planned, before, reported !== undefined);
+      if (!(await converge({ driver, task, reviewed: vm, hasConsent, leaving, signal, emit, seen })))
         return "interrupted";
-      return reported ? await this.awaitReturn(reported, vm.key, emit) : "done";
+      return reported && !task.intent.allow.includes("no-answer")
+        ? await this.awaitReturn(reported, vm.key, emit)
+        : "done";
     });
   }
 
   /** Binds the task to what was reviewed, and to its template as that turned out. */
-  private finalTask(vm: VmPlan, task: Task, before: readonly VmOutcome[]): Task {
+  private finalTask(vm: VmPlan, task: Task, before: readonly VmOutcome[], guestAnswered: boolean): Task {
     if (task.goal !== "declared") return task;
     const revision = isChanged(vm) ? this.options.revision : undefined;
-    const bound = { ...task, subject: { ...task.subject, revision, mayRestart: restarts(vm) } };
+    const bound = {
+      ...task,
+      subject: { ...task.subject, revision, guestAnswered, mayRestart: restarts(vm) },
+    };
     const { source } = task.subject.spec;
     const template =
       source.kind === "vm" ? before.find(({ result }) => result.key === source.key)?.live : undefined;
@@ -183,7 +176,7 @@ class Execution {
   private async whenReporting({ id = "" }: VmPlan): Promise<ObservedVm | undefined> {
     try {
       const live = await this.driver.read(id);
-      return live && (await this.driver.guestReport(live)).nics.length > 0 ? live : undefined;
+      return live && (await guestAnswers(this.driver, live)) ? live : undefined;
     } catch (cause) {
       if (isSlotwiseError(cause)) return undefined;
       throw cause;
@@ -197,12 +190,7 @@ class Execution {
   ): Promise<VmResult["status"]> {
     const live = (await this.driver.read(before.id)) ?? before;
     emit({ type: "waiting", key, message: "waiting for the guest to come back" });
-    const deadline = { timeoutSeconds: BACK_UP_TIMEOUT_SECONDS, signal: this.options.signal };
-    const outcome = await pollUntil(
-      this.driver,
-      deadline,
-      async () => (await this.driver.guestReport(live)).nics.length > 0,
-    );
+    const outcome = await awaitAnswer(this.driver, live, this.options.signal);
     if (outcome !== "timeout") return outcome;
     const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
     throw new SlotwiseError({

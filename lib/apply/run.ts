@@ -1,21 +1,24 @@
-import { planCluster, type PlannedCluster } from "../plan/cluster";
+import type { ClusterIdentity } from "../plan/approval";
+import { type ClusterInput, planCluster } from "../plan/cluster";
 import { isOwnedBy } from "../plan/ownership";
 import { type ClusterPlan, isChanged, type PlanOptions } from "../plan/plan";
 import { selects } from "../plan/select";
+import { newIncarnation } from "../slots/incarnation";
 import type { LockedCluster, LockStore } from "../slots/lock";
 import { newProjectId } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, isError, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
 import type { Driver, Search } from "./driver";
 import type { ApplyResult } from "./events";
-import type { ApplyOptions, VmOutcome } from "./execute";
+import type { ApplyOptions, CheckedPlan, VmOutcome } from "./execute";
 import type { VmOutput } from "./outputs";
 
 const DEFAULT_OPTIONS: PlanOptions = { mode: "apply", allow: [], only: [], rebuild: [] };
 
 /** One cluster of a stack, through observe, plan, check and execute. Every route drives this. */
 export class ClusterRun {
-  private planned?: PlannedCluster & { readonly lockedProject?: string };
+  private planned?: CheckedPlan & { readonly lockedProject?: string };
+  private outcomes: ReadonlyMap<string, VmOutcome> = new Map();
 
   constructor(
     private readonly spec: ClusterSpec,
@@ -31,7 +34,15 @@ export class ClusterRun {
     refuseNativeRoute(spec, locked);
     const lock = locked ?? { project: newProjectId(), route: spec.route, vms: new Map() };
     const inventory = await driver.observe(searchOf(spec, lock, options));
-    const planned = planCluster({ spec, platform: driver.platform, inventory, lock, options });
+    const minted = newIncarnation();
+    const planned = await this.planWhole({
+      spec,
+      platform: driver.platform,
+      inventory,
+      lock,
+      options,
+      minted,
+    });
 
     const changed = planned.plan.vms.filter(isChanged);
     const checks = changed.length > 0 ? await driver.check(changed) : [];
@@ -46,7 +57,20 @@ export class ClusterRun {
     return plan;
   }
 
-  /** Applies the plan that this run made last. Consent is the caller's job. */
+  /** Only a plan that erases pays for the search for who else uses what it erases. */
+  private async planWhole(input: ClusterInput): Promise<CheckedPlan> {
+    const draft = planCluster(input);
+    if (draft.erases.size === 0) return draft;
+    const doomed = new Set(draft.plan.vms.flatMap(({ action, id }) => (action === "destroy" && id) || []));
+    const usage = { ...(await this.driver.findUses([...draft.erases.values()].flat())), doomed };
+    return { ...planCluster({ ...input, usage }), usage };
+  }
+
+  identify(): Promise<ClusterIdentity> {
+    return this.driver.identify();
+  }
+
+  /** Applies the plan that this run made last. Asking for consent is the caller's job. */
   async apply(plan: ClusterPlan, options: ApplyOptions = {}): Promise<ApplyResult> {
     const { planned, spec } = this;
     if (planned?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
@@ -66,7 +90,7 @@ export class ClusterRun {
     // First, so that no VM ever carries a project id or a name that the lock does not know.
     this.lock.write(spec.owner, planned.lock);
     const { execute } = await import("./execute");
-    const outcomes = await execute(this.driver, planned, options);
+    const outcomes = (this.outcomes = await execute(this.driver, planned, options));
     this.lock.write(spec.owner, lockAfter(this.lock.read(spec.owner) ?? planned.lock, outcomes.values()));
 
     const waits = new Set(
@@ -76,7 +100,16 @@ export class ClusterRun {
       const result = outcomes.get(vm.key)?.result;
       return result && (isChanged(vm) || waits.has(vm.key) || result.status !== "done") ? [result] : [];
     });
-    return { ok: vms.every((vm) => vm.status === "done"), vms };
+    const ok = vms.every((vm) => vm.status === "done");
+    if (ok && !options.isPartOfRun) await this.concludeRebuilds();
+    return { ok, vms };
+  }
+
+  /** Once the whole run has ended well. Until then, the same `--rebuild` does only what is left. */
+  async concludeRebuilds(): Promise<void> {
+    const { planned, driver } = this;
+    if (!planned || planned.rebuilt.size === 0) return;
+    await (await import("./conclude")).conclude(driver, planned, this.outcomes);
   }
 
   /** By key, for each declared VM that exists. */

@@ -1,15 +1,8 @@
 import { closest } from "fastest-levenshtein";
-import type { Allowance } from "../plan/plan";
+import { type Allowance, ALLOWANCES } from "../plan/plan";
 import { SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { abridge } from "./render/text";
-
-export const ALLOWANCES = [
-  "data-loss",
-  "restart",
-  "takeover",
-  "overcommit",
-] as const satisfies readonly Allowance[];
 
 /** `source` is the flag or variable that gave the value, and `noun` what it should have named. */
 export function noSuchChoice(

@@ -1,13 +1,10 @@
-import { type ClusterPlan, hasChanges, hasHazard } from "../plan/plan";
+import { carriesConsent, type ClusterPlan, hasChanges, hasHazard } from "../plan/plan";
 import { SlotwiseError } from "../spec/diagnostic";
 import { renderPlan } from "./render/plan";
 import type { Report } from "./report";
 
-/** `destroy` is its own consent. */
-export function lacksConsentToErase(plan: ClusterPlan): boolean {
-  const { mode, allow } = plan.options;
-  return hasHazard(plan, "data-loss") && mode !== "destroy" && !allow.includes("data-loss");
-}
+export const lacksConsentToErase = (plan: ClusterPlan): boolean =>
+  hasHazard(plan, "data-loss") && !carriesConsent(plan);
 
 /** Returns only if these plans may be applied: by the flags given, or by an answer at the terminal. */
 export async function obtainConsent(

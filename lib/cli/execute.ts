@@ -14,7 +14,7 @@ export interface ClusterResult extends ApplyResult {
 
 const SHOW_CURSOR = "\u001b[?25h";
 
-/** One cluster after another, since two of them may share a Proxmox cluster and its vmids. */
+/** For plans that have consent. One cluster after another, since two of them may share a Proxmox cluster and its vmids. */
 export async function execute(planned: readonly PlannedCluster[], report: Report): Promise<ClusterResult[]> {
   const changes = planned.flatMap(({ plan }) => plan.vms).filter(isChanged).length;
   const isLive = changes > 0 && process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
@@ -30,8 +30,12 @@ export async function execute(planned: readonly PlannedCluster[], report: Report
     for (const { run, plan } of planned) {
       const prefix = planned.length > 1 ? `${plan.path}/` : "";
       const onEvent = (event: ApplyEvent): void => progress.onEvent({ ...event, key: prefix + event.key });
-      results.push({ path: plan.path, ...(await run.apply(plan, { signal, onEvent })) });
+      results.push({
+        path: plan.path,
+        ...(await run.apply(plan, { signal, onEvent, isConfirmed: true, isPartOfRun: true })),
+      });
     }
+    if (results.every(({ ok }) => ok)) for (const { run } of planned) await run.concludeRebuilds();
     return results;
   };
   const sayGoodbye = (): void => {

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../package.json";
+import { ALLOWANCES } from "../plan/plan";
 import type { ImportFlags } from "./commands/import";
 import type { Flags, SimFlags } from "./flags";
 import type { Report } from "./report";
@@ -23,8 +24,7 @@ const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
   stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
   only: () => repeatable("--only <key>", "only this VM, fleet or construct (repeatable)"),
   rebuild: () => repeatable("--rebuild <key>", "replace this VM's boot disk (repeatable)"),
-  allow: () =>
-    repeatable("--allow <what>", "consent to data-loss, restart, takeover or overcommit (repeatable)"),
+  allow: () => repeatable("--allow <what>", `consent by name (repeatable): ${ALLOWANCES.join(", ")}`),
   json: () => new Option("--json", "print one JSON document, also for errors"),
   yes: () => new Option("-y, --yes", "do not ask before writing"),
   frozen: () => new Option("--frozen", "fail if the lock file would change"),

@@ -1,10 +1,10 @@
 import { dirname, relative, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { planDrift } from "../plan/compare";
-import type { ClusterPlan } from "../plan/plan";
+import { clusterDifference, differences } from "../plan/approval";
+import { ALLOWANCES, type ClusterPlan } from "../plan/plan";
+import type { Step } from "../plan/step";
 import { SlotwiseError } from "../spec/diagnostic";
-import { ALLOWANCES } from "./choices";
 import { readJsonFile, writingTo } from "./files";
 import { toJson } from "./report";
 import type { PlannedCluster, Request } from "./session";
@@ -15,7 +15,7 @@ import type { PlannedCluster, Request } from "./session";
  */
 
 const FORMAT = "slotwise-plan";
-const VERSION = 1;
+const VERSION = 2;
 
 const PLAN_OUTLINE = z.looseObject({
   path: z.string(),
@@ -26,7 +26,7 @@ const PLAN_OUTLINE = z.looseObject({
 
 const SAVED_PLAN = z.object({
   format: z.literal(FORMAT),
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   /** Relative to the saved plan. Unset: the app of cdktf.json. */
   entry: z.string().optional(),
   stacks: z.array(z.string()),
@@ -39,6 +39,7 @@ const SAVED_PLAN = z.object({
   clusters: z.array(
     z.object({
       endpoint: z.string().optional(),
+      marks: z.array(z.string()).default([]),
       // It is only ever compared, so its outline is all that needs checking.
       plan: z.custom<ClusterPlan>((value) => PLAN_OUTLINE.safeParse(value).success),
     }),
@@ -49,7 +50,11 @@ export type SavedPlan = z.infer<typeof SAVED_PLAN> & { readonly path: string };
 
 const PLAN_AGAIN = "Make a new one with `slotwise plan --out`.";
 
-export function savePlan(path: string, request: Request, planned: readonly PlannedCluster[]): void {
+export async function savePlan(
+  path: string,
+  request: Request,
+  planned: readonly PlannedCluster[],
+): Promise<void> {
   const { entry, stacks, simulate, options } = request;
   const document = {
     format: FORMAT,
@@ -59,7 +64,9 @@ export function savePlan(path: string, request: Request, planned: readonly Plann
     simulate,
     options,
     // The simulator has a new port in each run.
-    clusters: planned.map(({ endpoint, plan }) => ({ endpoint: simulate ? undefined : endpoint, plan })),
+    clusters: await Promise.all(
+      planned.map(async ({ run, plan }) => ({ ...(!simulate && (await run.identify())), plan })),
+    ),
   };
   writingTo(path, () => writeFileAtomic.sync(path, toJson(document)));
 }
@@ -88,25 +95,46 @@ export function requestOf(saved: SavedPlan, given: Request): Request {
   };
 }
 
-export function refuseIfStale(saved: SavedPlan, planned: readonly PlannedCluster[]): void {
+export async function refuseIfStale(saved: SavedPlan, planned: readonly PlannedCluster[]): Promise<void> {
   const gone = saved.clusters.filter((before) => !planned.some(({ plan }) => plan.path === before.plan.path));
-  const differences = [
+  const reasons = [
     ...gone.map(({ plan }) => `The cluster ${plan.path} is no longer declared.`),
-    ...planned.flatMap((cluster) => differencesOf(cluster, saved)),
+    ...(await Promise.all(planned.map((cluster) => differencesOf(cluster, saved)))).flat(),
   ];
-  if (differences.length === 0) return;
+  if (reasons.length === 0) return;
   throw new SlotwiseError({
     code: "plan-stale",
     path: saved.path,
-    summary: ["The saved plan no longer stands, so nothing was changed.", ...differences].join("\n"),
+    summary: ["The saved plan no longer stands, so nothing was changed.", ...reasons].join("\n"),
     fix: PLAN_AGAIN,
   });
 }
 
-function differencesOf({ endpoint, plan }: PlannedCluster, saved: SavedPlan): string[] {
+async function differencesOf({ run, plan }: PlannedCluster, saved: SavedPlan): Promise<string[]> {
   const before = saved.clusters.find((each) => each.plan.path === plan.path);
   if (!before) return [`The cluster ${plan.path} is not in it.`];
-  if (!saved.simulate && before.endpoint !== endpoint)
-    return [`It was made against ${before.endpoint}, not ${endpoint}.`];
-  return planDrift(before.plan, plan);
+  const { endpoint = "", marks } = before;
+  const elsewhere = saved.simulate ? undefined : clusterDifference({ endpoint, marks }, await run.identify());
+  if (elsewhere) return [elsewhere];
+  try {
+    return saved.version === 1
+      ? differences(asVersion1(before.plan), asVersion1(plan))
+      : differences(before.plan, plan);
+  } catch (cause) {
+    // Only the outline of the saved steps was checked.
+    if (!(cause instanceof TypeError)) throw cause;
+    return ["Its steps are damaged."];
+  }
+}
+
+/** Version 1 listed neither the files that a run erases nor the VMs' UUIDs. */
+function asVersion1(plan: ClusterPlan): ClusterPlan {
+  const withoutFiles = (step: Step): Step[] => {
+    if (step.type === "erase-file") return [];
+    return [step.type === "destroy" ? { ...step, files: [] } : step];
+  };
+  return {
+    ...plan,
+    vms: plan.vms.map((vm) => ({ ...vm, uuid: undefined, steps: vm.steps.flatMap(withoutFiles) })),
+  };
 }

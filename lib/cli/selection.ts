@@ -30,8 +30,11 @@ export function checkKeys(
 ): void {
   const declared = clusters.flatMap((cluster) => cluster.vms);
   if (only.length > 0) {
-    const lockedKeys = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.vms.keys() ?? [])]);
-    requireMatches("--only", "VM", only, [...declared, ...lockedKeys.map((key) => ({ key }))]);
+    const locked = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.vms ?? [])]);
+    requireMatches("--only", "VM", only, [
+      ...declared,
+      ...locked.map(([key, { fleet }]) => ({ key, fleet })),
+    ]);
   }
   const selected = only.length > 0 ? declared.filter((vm) => selects(only, vm)) : declared;
   requireMatches("--rebuild", only.length > 0 ? "VM that --only selects" : "declared VM", rebuild, selected);
@@ -41,7 +44,7 @@ function requireMatches(
   flag: string,
   noun: string,
   patterns: readonly string[],
-  vms: readonly { key: string }[],
+  vms: readonly { key: string; fleet?: string }[],
 ): void {
   const unmatched = patterns.find((pattern) => !vms.some((vm) => selects([pattern], vm)));
   if (unmatched !== undefined)

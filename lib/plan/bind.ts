@@ -1,12 +1,11 @@
 import { type DeviceName, deviceLabel, sameDevice } from "../slots/bus";
-import { successorId } from "../slots/disk-id";
 import { type Diagnostic, warning } from "../spec/diagnostic";
-import { BOOT_DISK } from "../spec/vm";
 import { type DeclaredDevice, declaredDevices, isBootDisk } from "./declared";
-import { heldOptions } from "./disks/case";
 import { type Matches, matchRecord } from "./match";
 import type { ObservedVm } from "./observed";
-import { entriesOf, type RecordedDisk, type VmRecord } from "./record";
+import { rebind } from "./rebind";
+import { beginRebuild, callOffRebuild } from "./rebuild";
+import { entriesOf, type VmRecord } from "./record";
 import type { Subject } from "./subject";
 import { asInherited, findTakeovers, takeOver } from "./takeover";
 
@@ -17,20 +16,33 @@ export interface Binding {
   readonly declared: readonly DeclaredDevice[];
   /** Why the record differs, in words. */
   readonly reasons: readonly string[];
+  /** Those of the reasons that make a disk ours, or doom one. */
+  readonly claims: readonly string[];
   readonly diagnostics: readonly Diagnostic[];
 }
 
 interface Draft {
   record: VmRecord;
   readonly reasons: string[];
+  readonly claims: string[];
   readonly diagnostics: Diagnostic[];
 }
 
 export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Binding {
-  const draft: Draft = { record: stored, reasons: [], diagnostics: [] };
+  const draft: Draft = { record: stored, reasons: [], claims: [], diagnostics: [] };
   const declared = declaredDevices(subject.spec, subject.platform, hasBootDisk(subject, live, stored));
   for (const device of declared) rename(draft, device, declared, subject);
-  beginRebuild(draft, subject, live);
+  const claim = (record: VmRecord | undefined, ...reasons: string[]): void => {
+    if (!record) return;
+    draft.record = record;
+    draft.reasons.push(...reasons);
+    draft.claims.push(...reasons);
+  };
+  const rebinding = rebind(subject, live, draft.record, declared);
+  draft.diagnostics.push(...rebinding.diagnostics);
+  claim(rebinding.record, ...rebinding.reasons);
+  claim(callOffRebuild(subject, live, draft.record), "call off the rebuild, because of preventDestroy");
+  claim(beginRebuild(subject, live, draft.record), "replace the boot disk");
 
   // A VM that was just made or adopted has no origin yet. All that a new one holds came with it.
   const isFirstMeeting = stored.origin === undefined;
@@ -42,9 +54,9 @@ export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Bind
   const { pairs, diagnostics } = findTakeovers({ subject, live, record: draft.record, matches, declared });
   draft.diagnostics.push(...diagnostics);
   for (const [device, attached] of pairs) {
-    draft.record = takeOver(draft.record, device, attached, subject);
-    if (!isFirstMeeting && !device.implicit)
-      draft.reasons.push(`take over ${attached.slot} as ${deviceLabel(device)}`);
+    const isToldOf = !isFirstMeeting && !device.implicit;
+    const reasons = isToldOf ? [`take over ${attached.slot} as ${deviceLabel(device)}`] : [];
+    claim(takeOver(draft.record, device, attached, { subject, live }), ...reasons);
   }
   return { ...draft, declared, matches: pairs.size > 0 ? matchRecord(draft.record, live) : matches };
 }
@@ -89,32 +101,4 @@ function rename(
     sameDevice(entry, old) ? { ...entry, name: device.name } : entry;
   draft.record = { ...record, disks: record.disks.map(renamed), devices: record.devices.map(renamed) };
   draft.reasons.push(`rename ${deviceLabel(old)} to "${device.name}"`);
-}
-
-/** Gives the boot disk a new id and no volume. From there on it is planned like any disk that is yet to be made. */
-function beginRebuild(draft: Draft, { rebuildFrom, platform, origin }: Subject, live: ObservedVm): void {
-  const { record } = draft;
-  const match =
-    rebuildFrom === undefined
-      ? undefined
-      : matchRecord(record, live).disks.find(({ entry }) => entry.id === rebuildFrom);
-  if (!match) return;
-  const { entry, attached, spare } = match;
-  const old = attached ?? spare;
-  const next: RecordedDisk = {
-    kind: "disk",
-    name: BOOT_DISK,
-    id: successorId(entry.id),
-    slot: (attached ?? entry).slot,
-    managed: entry.managed,
-    held: attached ? heldOptions(platform, entry, attached) : entry.held,
-    isNew: true,
-  };
-  draft.record = {
-    ...record,
-    origin,
-    disks: record.disks.map((disk) => (disk === entry ? next : disk)),
-    replaced: old && { volume: old.volume, sizeBytes: old.sizeBytes },
-  };
-  draft.reasons.push("replace the boot disk");
 }

@@ -1,17 +1,24 @@
 import { compareNaturally } from "../slots/bus";
+import { knows } from "../slots/incarnation";
 import type { LockedCluster, LockedVm } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
-import { BOOT_DISK, type VmSpec } from "../spec/vm";
+import type { VmSpec } from "../spec/vm";
 import { foresee, planCreation } from "./create";
 import { isBootDisk } from "./declared";
-import type { Inventory, ObservedVm } from "./observed";
+import { IN_DOUBT } from "./doubt";
+import { type Intent, unfinishedProgram, type Usage, usesOf } from "./gate";
+import { renameHint, strayNote, vanishing, wasProtected } from "./hints";
+import { labelOf, type Inventory, type Located, type ObservedVm } from "./observed";
 import { dependenciesFirst } from "./order";
 import { isOwnedBy, type OwnedVm, Ownership, settleProject, type Whereabouts } from "./ownership";
 import { Placement } from "./placement";
 import type { ClusterPlan, PlanOptions, VmPlan } from "./plan";
 import type { Platform } from "./platform";
+import { RebuildRun } from "./rebuild-run";
+import type { VmRecord } from "./record";
 import { selects } from "./select";
+import { isDeparture } from "./step";
 import type { VmWork } from "./subject";
 import { type DeclaredTask, originOf, planTask, type Task, withTemplate } from "./task";
 
@@ -22,6 +29,10 @@ export interface ClusterInput {
   /** For a cluster that the lock has yet to learn: an empty one, with a new project id. */
   readonly lock: LockedCluster;
   readonly options: PlanOptions;
+  /** The incarnation for any name that is new, and the id of a new rebuild. */
+  readonly minted?: string;
+  /** Who uses what a first draft of this plan erases. */
+  readonly usage?: Usage;
 }
 
 export interface PlannedCluster {
@@ -30,10 +41,14 @@ export interface PlannedCluster {
   readonly lock: LockedCluster;
   /** By key. */
   readonly tasks: ReadonlyMap<string, Task>;
-  /** The keys of VMs that an earlier run shut down and did not start again. */
+  /** The keys of VMs that an earlier run shut down, and did not see back up. */
   readonly resuming: ReadonlySet<string>;
   /** The keys of VMs that are templates, which clones may rest on. */
   readonly templates: ReadonlySet<string>;
+  /** By key: all that its plan erases. Unless `usage` was given, the plan is only a draft if there is any. */
+  readonly erases: ReadonlyMap<string, readonly Located[]>;
+  /** The keys of VMs that are left with an open mark of a rebuild. */
+  readonly rebuilt: ReadonlySet<string>;
 }
 
 /** The planner: synchronous, and without a network, clock or random source. */
@@ -72,26 +87,50 @@ export function planCluster(input: ClusterInput): PlannedCluster {
     },
     lock: { ...project.lock, vms: planner.nextLock },
     tasks: planner.tasks,
-    resuming: keysWhere((vm) => !vm.running && vm.record.resume === true),
+    resuming: keysWhere(({ running, record }) => (running ? isComingBack(record) : record.resume === true)),
     templates: keysWhere((vm) => vm.isTemplate),
+    erases: planner.erases,
+    rebuilt: planner.rebuilt,
   };
 }
+
+const isComingBack = ({ replaced, disks }: VmRecord): boolean =>
+  replaced !== undefined && !disks.some((disk) => isBootDisk(disk) && disk.isNew);
 
 class ClusterPlanner {
   readonly vms: VmPlan[] = [];
   readonly strays: ClusterPlan["strays"][number][] = [];
   readonly diagnostics: Diagnostic[] = [];
   readonly tasks = new Map<string, Task>();
+  readonly erases = new Map<string, readonly Located[]>();
+  readonly rebuilt = new Set<string>();
   readonly nextLock: Map<string, LockedVm>;
 
   private readonly ownership: Ownership;
   private readonly placement: Placement;
+  private readonly rebuildRun: RebuildRun;
   private readonly freeIds: Iterator<string, undefined>;
   /** Declared templates, as they will be once they are finished. */
   private readonly templates = new Map<string, ObservedVm>();
 
   constructor(private readonly input: ClusterInput) {
-    this.ownership = new Ownership(input.spec.owner, input.inventory, input.lock);
+    const { spec, options } = input;
+    this.ownership = new Ownership(
+      spec.owner,
+      input.inventory,
+      input.lock,
+      options.allow.includes("takeover"),
+    );
+    const named = spec.vms
+      .filter((vm) => selects(options.rebuild, vm))
+      .flatMap(
+        ({ key, formerly = key }) =>
+          this.ownership.byKey.get(key) ?? this.ownership.byKey.get(formerly) ?? [],
+      );
+    this.rebuildRun = new RebuildRun(
+      named.map(({ record }) => record),
+      input.minted,
+    );
     this.placement = new Placement(input.inventory);
     this.freeIds = input.inventory.freeIds.values();
     this.nextLock = new Map(input.lock.vms);
@@ -114,13 +153,15 @@ class ClusterPlanner {
     }
 
     const claimed = new Set(spec.vms.flatMap(({ key, formerly }) => [key, formerly]));
-    for (const key of lock.vms.keys()) {
-      if (!claimed.has(key) && this.isSelected({ key }))
+    for (const [key, { fleet }] of lock.vms) {
+      if (!claimed.has(key) && this.isSelected({ key, fleet }))
         this.planErasure(key, this.ownership.find({ key, path: this.pathOf(key) }));
     }
     for (const { record, id, name, node } of [...this.ownership.byKey.values()].flat()) {
-      if (!claimed.has(record.key) && !lock.vms.has(record.key))
-        this.strays.push({ key: record.key, id, name, node });
+      const locked = lock.vms.get(record.key);
+      if (claimed.has(record.key) || (locked && knows(locked, record.incarnation))) continue;
+      this.strays.push({ key: record.key, id, name, node });
+      if (locked) this.diagnostics.push(strayNote(this.pathOf(record.key), id));
     }
   }
 
@@ -147,10 +188,10 @@ class ClusterPlanner {
     const template = needsSource ? this.findTemplate(spec) : undefined;
     if (template && "code" in template) return this.refuse(spec, { ...template, prop: "template" });
 
-    const task = this.declaredTask(spec, template, rebuildFrom);
+    const task = this.declaredTask(spec, { live, template, rebuildFrom });
     let work: VmWork;
     if (live) {
-      work = planTask(task, live);
+      work = planTask(task, live, this.input.usage);
       if (spec.proxmox?.isTemplate) this.templates.set(spec.key, foresee(live, work.plan.steps));
     } else {
       const id = spec.vmid?.toString() ?? this.freeIds.next().value;
@@ -162,35 +203,90 @@ class ClusterPlanner {
         });
       const creation = planCreation(task.subject, id, template);
       if (spec.proxmox?.isTemplate) this.templates.set(spec.key, creation.forecast);
-      work = creation;
+      const vanished = vanishing(spec, task.subject.locked, this.input.options);
+      work = vanished
+        ? {
+            ...creation,
+            plan: { ...creation.plan, vanished: true },
+            diagnostics: [vanished, ...creation.diagnostics],
+          }
+        : creation;
     }
     if (!live || work.plan.steps.some((step) => step.type === "migrate"))
       this.placement.count(spec, task.subject.node);
+    if (live && this.stopIfInDoubt(spec.key, live, work)) return;
     if (spec.formerly !== undefined) this.nextLock.delete(spec.formerly);
-    this.accept({ ...task, subject: { ...task.subject, locked: work.locked } }, work);
+    if (task.subject.rebuildRun !== undefined || live?.record?.rebuild?.open) this.rebuilt.add(spec.key);
+    const { locked } = work;
+    this.accept({ ...task, subject: { ...task.subject, locked }, intent: { ...task.intent, locked } }, work);
+  }
+
+  /** Evidence that disagrees stops that VM, and no other. */
+  private stopIfInDoubt(key: string, { id, node }: ObservedVm, { diagnostics }: VmWork): boolean {
+    const [first, ...more] = diagnostics.filter(({ code }) => code === IN_DOUBT);
+    if (!first) return false;
+    const why = [first, ...more].map(({ summary, fix }) => `${summary} ${fix}`);
+    const prop = more.length > 0 ? undefined : first.prop;
+    const joined = more.length > 0 ? { ...first, prop, summary: why.join("\n"), fix: undefined } : first;
+    this.stop(key, { state: "blocked", id, node, why: joined });
+    return true;
+  }
+
+  private intentOf(key: string, spec: VmSpec | undefined): Intent {
+    const { lock, options, spec: cluster } = this.input;
+    return {
+      owner: cluster.owner,
+      project: lock.project,
+      path: spec?.path ?? this.pathOf(key),
+      spec,
+      locked: this.lockedEntry(spec ?? { key }),
+      isUnfinished: cluster.unfinished === true,
+      allow: options.allow,
+    };
+  }
+
+  /** A file that may not be erased is kept, and stops nothing. */
+  private fileTest(
+    { path, allow, isUnfinished }: Intent,
+    id: string,
+    isDestroyed: boolean,
+  ): (file: Located) => boolean {
+    const { usage } = this.input;
+    return (file) => {
+      const [use] = usage ? usesOf(file, { id, isDestroyed, allow }, { ...usage, doomed: undefined }) : [];
+      if (use)
+        this.diagnostics.push(
+          note({ code: "file-kept", path, summary: `${labelOf(file)} is kept. ${use.summary}` }),
+        );
+      return !use && !isUnfinished;
+    };
   }
 
   private declaredTask(
     spec: VmSpec,
-    template: ObservedVm | undefined,
-    rebuildFrom: string | undefined,
+    { live, template, rebuildFrom }: { live?: ObservedVm; template?: ObservedVm; rebuildFrom?: string },
   ): DeclaredTask {
-    const { platform, lock, options, spec: cluster } = this.input;
+    const { platform, lock, options, minted, spec: cluster } = this.input;
+    const intent = this.intentOf(spec.key, spec);
     const { source } = spec;
     const image = source.kind === "image" ? cluster.images.find(({ key }) => key === source.key) : undefined;
     const subject = {
       platform,
       spec,
       rebuildFrom,
+      minted,
+      rebuildRun: selects(options.rebuild, spec) ? this.rebuildRun.id : undefined,
+      mayEraseFile: this.fileTest(intent, live?.id ?? "", false),
       owner: cluster.owner,
       project: lock.project,
-      locked: this.lockedEntry(spec),
+      locked: intent.locked,
       node: this.placement.choose(spec, template?.node),
       origin: originOf(spec, cluster),
       source: image && ({ kind: "image", image } as const),
       mayRestart: spec.restart === "auto" || options.allow.includes("restart"),
     };
-    return template ? withTemplate({ goal: "declared", subject }, template) : { goal: "declared", subject };
+    const task = { goal: "declared", subject, intent } as const;
+    return template ? withTemplate(task, template) : task;
   }
 
   private findTemplate({ source }: VmSpec): ObservedVm | Finding | undefined {
@@ -209,63 +305,47 @@ class ClusterPlanner {
     );
   }
 
-  /** The id of the boot disk that `--rebuild` replaces. A rebuild that is under way is only finished. */
   private rebuildTarget(spec: VmSpec, { record }: OwnedVm): string | undefined {
     if (!selects(this.input.options.rebuild, spec)) return undefined;
-    const boot = record.disks.find(isBootDisk);
-    if (boot?.isNew || record.replaced || record.creatingOn !== undefined) return undefined;
-    const refuse = (summary: string, fix: string): undefined => {
-      this.refuse(spec, { code: "cannot-rebuild", summary, fix });
-    };
-    if (spec.source.kind === "blank")
-      return refuse("It has no template or image to be rebuilt from.", "State one.");
-    if (!boot) return refuse("Its record names no boot disk.", "Declare `bootDisk` and apply first.");
-    if (record.preventDestroy || boot.preventDestroy) {
-      return refuse(
-        "A rebuild erases its boot disk, and it is marked preventDestroy.",
-        "Apply `preventDestroy: false` first.",
-      );
-    }
-    return boot.id;
+    const target = this.rebuildRun.targetOf(spec, record, originOf(spec, this.input.spec));
+    if (typeof target !== "object") return target;
+    this.diagnostics.push(target);
+    return undefined;
   }
 
   private planErasure(key: string, where: Whereabouts, spec?: VmSpec): void {
-    const { platform, options, lock } = this.input;
+    const { platform, options, lock, usage } = this.input;
+    const intent = this.intentOf(key, spec);
+    const { path, locked } = intent;
     if (where.state === "blocked") return this.stop(key, where);
-    if (where.state !== "ours") {
-      // It is now known to be gone.
-      if (options.mode !== "prune") this.nextLock.delete(key);
+    if (where.state !== "ours" || (!spec && !knows(locked, where.vm.record.incarnation))) {
+      // It is now known to be gone. The lock still has to tell the next apply of a protected one.
+      const isRemembered = intent.isUnfinished || (spec && wasProtected(spec, locked));
+      if (options.mode !== "prune" && !isRemembered) this.nextLock.delete(key);
       return;
     }
-    const path = spec?.path ?? this.pathOf(key);
     if (where.vm.record.project !== lock.project) {
       const summary = "It belongs to another project, and is left alone.";
       this.diagnostics.push(warning({ code: "project-mismatch", path, summary }));
       return;
     }
-    const subject = {
-      platform,
-      path,
-      formerly: spec?.formerly,
-      preventDestroy: spec?.preventDestroy,
-      declared: [
-        BOOT_DISK,
-        ...(spec?.disks ?? []).flatMap(({ name, formerly }) => (formerly ? [name, formerly] : [name])),
-      ],
-      locked: (this.lockedEntry(spec ?? { key })?.devices ?? [])
-        .filter(({ kind }) => kind === "disk")
-        .map(({ name }) => name),
-    };
-    const task: Task = { goal: options.mode === "prune" ? "prune" : "destroy", subject };
-    const work = planTask(task, where.vm);
+    const subject = { platform, path, spec, locked, mayEraseFile: this.fileTest(intent, where.vm.id, true) };
+    const task: Task = { goal: options.mode === "prune" ? "prune" : "destroy", subject, intent };
+    const work = planTask(task, where.vm, usage);
     this.accept(task, { ...work, plan: { ...work.plan, key } });
   }
 
-  private accept(task: Task, { plan, diagnostics, locked }: VmWork): void {
+  private accept(task: Task, { plan, diagnostics, locked, erases = [] }: VmWork): void {
     this.tasks.set(plan.key, task);
     this.vms.push(plan);
     this.diagnostics.push(...diagnostics);
     if (locked) this.nextLock.set(plan.key, locked);
+    if (erases.length > 0) this.erases.set(plan.key, erases);
+    // The gate sees only what erases. What is taken off a VM is kept, but its guest would still miss it.
+    const removal =
+      task.intent.isUnfinished && plan.steps.find((step) => isDeparture(step) && step.to === undefined);
+    if (removal && plan.action !== "create")
+      this.diagnostics.push(error({ ...unfinishedProgram(removal), path: task.intent.path }));
   }
 
   private stop(key: string, where: Extract<Whereabouts, { state: "blocked" | "refused" }>): void {
@@ -286,20 +366,4 @@ class ClusterPlanner {
   private refuse({ path }: VmSpec, finding: Finding): void {
     this.diagnostics.push(error({ ...finding, path }));
   }
-}
-
-function renameHint(vms: readonly VmPlan[], path: string): Diagnostic[] {
-  const [gone, added] = (["destroy", "create"] as const).map((action) =>
-    vms.find((vm) => vm.action === action),
-  );
-  if (!gone || !added) return [];
-  const summary = `"${gone.key}" is destroyed, and "${added.key}" is new.`;
-  return [
-    note({
-      code: "rename-hint",
-      path,
-      summary,
-      fix: `If that is a rename, add formerly: "${gone.key}" to it.`,
-    }),
-  ];
 }

@@ -1,3 +1,4 @@
+import { declaredIncarnations } from "../slots/incarnation";
 import { isBootDisk } from "./declared";
 import { applyChanges } from "./diff";
 import { emptyVm, type ObservedDevice, type ObservedDisk, type ObservedVm } from "./observed";
@@ -43,7 +44,13 @@ export function planCreation(subject: Subject, id: string, template: ObservedVm 
     storage: source?.linked ? undefined : (spec.bootDisk?.storage ?? spec.placement.storage),
     template: source,
     defaultNic: source || spec.nics ? undefined : platform.defaultNic(spec),
-    record: { ...blankRecord(subject, id), creatingOn: node, preventDestroy: spec.preventDestroy },
+    record: {
+      ...blankRecord(subject, id),
+      incarnation: declaredIncarnations(subject.locked, undefined, subject.minted)?.at(-1),
+      creatingOn: node,
+      preventDestroy: spec.preventDestroy,
+      rebuild: subject.rebuildRun === undefined ? undefined : { run: subject.rebuildRun, open: true },
+    },
   };
   const bare = bareVm(create, subject, template);
   const { plan, diagnostics, locked } = planVm(subject, bare, create.record);
@@ -53,7 +60,7 @@ export function planCreation(subject: Subject, id: string, template: ObservedVm 
   return {
     plan: { ...plan, action: "create", steps, slots },
     diagnostics,
-    locked,
+    locked: locked && { ...locked, unmade: true },
     forecast: foresee(bare, steps),
   };
 }
@@ -85,6 +92,7 @@ function bareVm(
     disks: template.disks.map((disk) => ({
       ...disk,
       owned: !disk.hostDisk,
+      ownerUnknown: undefined,
       storage: storage ?? disk.storage,
     })),
     devices: template.devices.map((device) => ({ ...device, mac: undefined })),

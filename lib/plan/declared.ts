@@ -49,6 +49,10 @@ export function declaredDevices(spec: VmSpec, platform: Platform, hasBootDisk: b
 export const diskNamed = (spec: VmSpec | undefined, name: string): DiskSpec | undefined =>
   name === BOOT_DISK ? spec?.bootDisk : spec?.disks.find((disk) => disk.name === name);
 
+/** By its name, or by one that it had. A VM's boot disk needs no declaring. */
+export const declaresDisk = (spec: VmSpec | undefined, name: string): boolean =>
+  name === BOOT_DISK || (spec?.disks.some((disk) => disk.name === name || disk.formerly === name) ?? false);
+
 export const diskProp = (name: string): string => (name === BOOT_DISK ? "bootDisk" : `disks[${name}]`);
 
 export const isBootDisk = (device: { kind: string; name: string }): boolean =>

@@ -1,5 +1,6 @@
 import { deviceLabel } from "../slots/bus";
 import { formatSize } from "../spec/size";
+import { labelOf } from "./observed";
 import type { Action, BootSource, Change } from "./step";
 
 const LONGEST_VALUE = 60;
@@ -32,6 +33,8 @@ export function describeStep(step: Action): string {
       return `move disk "${step.name}" ${step.before ? `${step.before} →` : "to"} ${step.after}`;
     case "erase-disk":
       return `erase ${step.volume} (disk "${step.name}"${step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : ""})`;
+    case "erase-file":
+      return `delete ${labelOf(step)}, which it no longer needs`;
     case "add-device":
       return `add ${deviceLabel(step)} at ${step.slot}`;
     case "update-device":

@@ -1,4 +1,5 @@
 import { compareNaturally, type DeviceName, deviceLabel, KIND_LABELS, sameDevice } from "../slots/bus";
+import { knowsDevice } from "../slots/incarnation";
 import type { LockedVm } from "../slots/lock";
 import { type Diagnostic, note } from "../spec/diagnostic";
 import type { Binding } from "./bind";
@@ -30,10 +31,9 @@ export function planHardware(subject: Subject, live: ObservedVm, binding: Bindin
   const { record, matches, declared } = binding;
   const allMatches: readonly DeviceMatch[] = [...matches.disks, ...matches.devices];
   const undeclared = allMatches.filter(({ entry }) => !declared.some((device) => sameDevice(device, entry)));
-  // A name that the lock does not know is a colleague's, from a branch that we have not seen.
+  // What the lock does not know is a colleague's, from a branch that we have not seen.
   const strays = undeclared.filter(
-    ({ entry, attached }) =>
-      attached?.role !== entry.name && !locked?.devices.some((known) => sameDevice(known, entry)),
+    ({ entry, attached }) => attached?.role !== entry.name && !knowsDevice(locked, entry),
   );
   const unwantedNics =
     spec.nics?.length === 0 ? matches.inherited.filter((device) => device.kind === "nic") : [];
@@ -55,12 +55,12 @@ export function planHardware(subject: Subject, live: ObservedVm, binding: Bindin
   ): DeviceWork<Match["entry"]>[] =>
     all
       .filter((match) => undeclared.includes(match))
-      .map((match) => (strays.includes(match) ? leaveStray(match, spec.path) : remove(match)));
+      .map((match) => (strays.includes(match) ? leaveStray(match, subject) : remove(match)));
   const disks = [
     ...layout.devices
       .filter((device) => device.disk)
-      .map((device) => planDisk(subject, context, device, findMatch(matches.disks, device))),
-    ...leftover(matches.disks, (match) => planRemovedDisk(subject, match)),
+      .map((device) => planDisk(subject, context, device, matches)),
+    ...leftover(matches.disks, (match) => planRemovedDisk(subject, context, match, matches)),
   ];
   const devices = [
     ...layout.devices
@@ -79,7 +79,12 @@ export function planHardware(subject: Subject, live: ObservedVm, binding: Bindin
     recorded: {
       disks: disks.map((each) => each.entry).filter((entry) => entry !== undefined),
       devices: devices.map((each) => each.entry).filter((entry) => entry !== undefined),
-      inherited: matches.inherited.map(asInherited),
+      inherited: matches.inherited.map(asInherited).map((found) => {
+        const stored = record.inherited.find(
+          ({ slot, volume }) => slot === found.slot && volume === found.volume,
+        );
+        return subject.isApplying ? found : (stored ?? found);
+      }),
     },
     actions,
     rows: sortRows([
@@ -106,7 +111,7 @@ function findMatch<Match extends DeviceMatch>(
 }
 
 function layOutLive(
-  { owner, spec, platform, locked }: Subject,
+  { owner, spec, platform, locked, minted }: Subject,
   { record, matches, declared }: Binding,
   undeclared: readonly DeviceMatch[],
   strays: readonly DeviceMatch[],
@@ -120,7 +125,9 @@ function layOutLive(
     spec,
     platform,
     locked,
+    minted,
     claims: {
+      incarnation: record.incarnation,
       devices: declared,
       diskIds: record.disks.map((disk) => disk.id),
       taken: new Map([
@@ -136,7 +143,8 @@ function layOutLive(
         const match = disk ?? findMatch(matches.devices, device);
         const replaced =
           disk?.entry.isNew && disk.entry.slot === matches.replaced?.slot ? matches.replaced : undefined;
-        return { live: (match?.attached ?? replaced)?.slot, recorded: match?.entry.slot, id: disk?.entry.id };
+        const { id, incarnation } = disk?.entry ?? {};
+        return { live: (match?.attached ?? replaced)?.slot, recorded: match?.entry.slot, id, incarnation };
       },
     },
   });
@@ -144,10 +152,13 @@ function layOutLive(
 
 function leaveStray<Entry extends RecordedDevice>(
   { entry, attached }: { entry: Entry; attached?: ObservedDevice },
-  path: string,
+  { spec: { path }, locked }: Subject,
 ): DeviceWork<Entry> {
   if (!attached) return { entry };
-  const summary = `The ${deviceLabel(entry)} at ${attached.slot} is ours, but neither the stack nor the lock knows it. It is left alone.`;
+  const why = locked?.devices.some((known) => sameDevice(known, entry))
+    ? "the lock knows only an earlier or later disk of that name"
+    : "neither the stack nor the lock knows it";
+  const summary = `The ${deviceLabel(entry)} at ${attached.slot} is ours, but ${why}. It is left alone.`;
   const fix = "Pull the branch that added it, or declare it.";
   return {
     entry,

@@ -1,6 +1,7 @@
 import { assignSlots, type SlotLimits, type SlotRequest } from "../slots/assign";
 import { type DeviceName, sameDevice } from "../slots/bus";
 import { newDiskId } from "../slots/disk-id";
+import { declaredIncarnations } from "../slots/incarnation";
 import type { LockedDevice, LockedVm } from "../slots/lock";
 import { type Diagnostic, error } from "../spec/diagnostic";
 import { BOOT_DISK, type VmSpec } from "../spec/vm";
@@ -11,6 +12,7 @@ export interface LaidOutDevice extends DeclaredDevice {
   readonly slot: string;
   /** A disk's permanent id. */
   readonly id?: string;
+  readonly incarnation?: string;
 }
 
 export interface Layout {
@@ -24,7 +26,14 @@ export interface Layout {
 /** What the live VM and its record add to the lock. Synth has none of it. */
 export interface LiveClaims extends Pick<SlotLimits, "taken" | "retired"> {
   readonly devices: readonly DeclaredDevice[];
-  readonly of: (device: DeclaredDevice) => { live?: string; recorded?: string; id?: string };
+  readonly of: (device: DeclaredDevice) => {
+    live?: string;
+    recorded?: string;
+    id?: string;
+    incarnation?: string;
+  };
+  /** The VM's own, by its record. */
+  readonly incarnation?: string;
   readonly diskIds: readonly string[];
 }
 
@@ -34,10 +43,12 @@ export interface LayoutInput {
   readonly platform: Platform;
   readonly locked?: LockedVm;
   readonly claims?: LiveClaims;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
 }
 
 /** Gives each of a VM's devices its slot, and each disk its id. */
-export function layOut({ owner, spec, platform, locked, claims }: LayoutInput): Layout {
+export function layOut({ owner, spec, platform, locked, claims, minted }: LayoutInput): Layout {
   const entries = locked?.devices ?? [];
   const declared = claims?.devices ?? declaredDevices(spec, platform, expectsBootDisk(spec, entries));
   const entryOf = new Map(declared.map((device) => [device, findEntry(entries, device)]));
@@ -84,18 +95,34 @@ export function layOut({ owner, spec, platform, locked, claims }: LayoutInput): 
   for (const request of requests) {
     const { device, kind, name } = request;
     const slot = slots.get(request);
-    const laidOut = slot === undefined ? undefined : { ...device, slot, id: device.disk && idOf(device) };
-    if (laidOut) devices.push(laidOut);
     const entry = entryOf.get(device);
+    const incarnations = device.disk && declaredIncarnations(entry, claims?.of(device).incarnation, minted);
+    const laidOut =
+      slot === undefined
+        ? undefined
+        : { ...device, slot, id: device.disk && idOf(device), incarnation: incarnations?.at(-1) };
+    if (laidOut) devices.push(laidOut);
     const placed = laidOut ?? entry;
     if (placed && !device.implicit) {
-      nextEntries.push({ ...entry, kind, name, slot: placed.slot, id: placed.id, removed: undefined });
+      nextEntries.push({
+        ...entry,
+        kind,
+        name,
+        slot: placed.slot,
+        id: placed.id,
+        incarnations,
+        removed: undefined,
+      });
     }
   }
   return {
     devices,
     locked: {
       id: locked?.id,
+      unmade: locked?.unmade,
+      protected: locked?.protected,
+      fleet: spec.fleet,
+      incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
       devices: [...nextEntries, ...removed.map((entry) => ({ ...entry, removed: true }))],
     },
     diagnostics: problems.map(({ device, ...finding }) =>

@@ -1,11 +1,21 @@
-import { MiB } from "../spec/size";
+import { isBootDisk } from "./declared";
+import { isSameSize, isSmaller, isUnprovenGrowth, serialAgrees, serialDisagrees } from "./evidence";
 import type { ObservedDevice, ObservedDisk, ObservedVm, SpareVolume } from "./observed";
-import type { RecordedDevice, RecordedDisk, VmRecord } from "./record";
+import {
+  type DiskEvidence,
+  type RecordedDevice,
+  type RecordedDisk,
+  type ReplacedDisk,
+  replacedDisks,
+  type VmRecord,
+} from "./record";
 
 export interface DiskMatch {
   readonly entry: RecordedDisk;
   readonly attached?: ObservedDisk;
   readonly spare?: SpareVolume;
+  /** Its volume's name points at one disk and its slot at another, so it is matched to neither. */
+  readonly isInDoubt?: boolean;
 }
 
 export interface DeviceMatch {
@@ -20,96 +30,154 @@ export interface Matches {
   readonly inherited: readonly ObservedDevice[];
   /** The old boot disk, until a rebuild has pushed it out of its slot. */
   readonly replaced?: ObservedDisk;
+  /** The old boot disks that are out of it. */
+  readonly pushedOut: readonly { readonly entry: ReplacedDisk; readonly spare: SpareVolume }[];
   readonly foreign: readonly ObservedDevice[];
 }
 
-/** Storage rounds a volume up, by at most one LVM extent. */
-const ROUNDING = 4 * MiB;
-
-export const isSameSize = (a?: number, b?: number): boolean =>
-  a === undefined || b === undefined || Math.abs(a - b) < ROUNDING;
+/** A recorded disk of any sort: named, inherited or replaced. */
+interface Known extends DiskEvidence {
+  readonly slot?: string;
+  readonly off?: boolean;
+  readonly hostDisk?: boolean;
+  readonly isNew?: boolean;
+}
 
 export const isDisk = (device: ObservedDevice): device is ObservedDisk => device.kind === "disk";
 
 export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
-  const free = new Set<ObservedDevice>([...live.disks, ...live.devices]);
-  const claim = <Device extends ObservedDevice>(
-    devices: readonly Device[],
-    test: (device: Device) => boolean,
-  ): Device | undefined => {
-    const [found, another] = devices.filter((device) => free.has(device) && test(device));
-    if (found === undefined || another !== undefined) return undefined;
-    free.delete(found);
-    return found;
+  const pairing = new Pairing(live);
+  const named = record.disks.map((entry) => ({ entry, known: evidenceOf(entry, record) }));
+  const inherited = record.inherited.flatMap((entry) => (entry.volume ? { ...entry, unstamped: true } : []));
+  const replaced = record.replaced && {
+    ...record.replaced,
+    slot: record.disks.find(isBootDisk)?.slot,
+    unstamped: record.replaced.unstamped || record.replaced.id === undefined,
   };
-  /** Tries each rule on every entry before the next rule, so that a weak sign never beats a strong one. */
-  const pair = <Entry, Device extends ObservedDevice>(
-    entries: readonly Entry[],
-    devices: readonly Device[],
-    rules: readonly ((entry: Entry, device: Device) => boolean)[],
-  ): Map<Entry, Device> => {
-    const pairs = new Map<Entry, Device>();
-    for (const rule of rules) {
-      for (const entry of entries) {
-        const device = pairs.has(entry) ? undefined : claim(devices, (each) => rule(entry, each));
-        if (device) pairs.set(entry, device);
-      }
-    }
-    return pairs;
+  const all: Known[] = [...named.map(({ known }) => known), ...(replaced ? [replaced] : []), ...inherited];
+
+  const hasSerialAlone = (known: Known, disk: ObservedDisk): boolean =>
+    serialAgrees(known, disk) && !all.some((other) => other !== known && serialAgrees(other, disk));
+  const couldBe = (known: Known, disk: ObservedDisk): boolean =>
+    disk.owned && !serialDisagrees(known, disk) && !isSmaller(disk, known);
+  /** Moving and restoring renumber volumes and keep slots, so then a name alone leads to the wrong disk. */
+  const isContested = (known: Known, slot: string | undefined): boolean => {
+    if (slot === known.slot || known.hostDisk) return false;
+    const wasAnothers = all.some((each) => each.slot === slot && !each.off && !pairing.has(each));
+    const hasStandIn = live.disks.some(
+      (disk) =>
+        disk.slot === known.slot &&
+        pairing.isFree(disk) &&
+        couldBe(known, disk) &&
+        !isUnprovenGrowth(known, disk),
+    );
+    return wasAnothers || (hasStandIn && Boolean(known.unstamped) && !known.off && !known.isNew);
   };
-  const wasMoved = ({ slot }: { slot: string }, disk: ObservedDisk): boolean =>
-    disk.owned && disk.slot === slot && (record.moving?.includes(slot) ?? false);
+  const fitsByName = (known: Known, disk: ObservedDisk): boolean => {
+    if (disk.volume !== known.volume) return false;
+    if (known.hostDisk || disk.hostDisk) return Boolean(disk.hostDisk);
+    const hasStayed = disk.slot === known.slot && !known.off;
+    return couldBe(known, disk) && (hasStayed || !isUnprovenGrowth(known, disk));
+  };
+  const wasMovedByUs = (known: Known, disk: ObservedDisk): boolean =>
+    !known.isNew && disk.slot === known.slot && (record.moving?.includes(disk.slot) ?? false);
 
   // Never by slot alone: volumes are renamed, and their names and slots are given out again.
-  const disks = pair(record.disks, live.disks, [
-    (entry, disk) => disk.serial === entry.id && disk.volume === entry.volume,
-    (entry, disk) => disk.serial === entry.id,
-    (entry, disk) =>
-      disk.volume === entry.volume && (entry.hostDisk ? disk.hostDisk === true : couldBe(entry, disk)),
-    (entry, disk) => wasMoved(entry, disk) && couldBe(entry, disk),
+  const disks = pairing.pair(all, live.disks, [
+    (known, disk) => serialAgrees(known, disk) && disk.volume === known.volume,
+    (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known),
+    (known, disk) => fitsByName(known, disk) && disk.slot === known.slot,
+    (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk),
+    (known, disk) => fitsByName(known, disk) && !isContested(known, disk.slot),
   ]);
-  const replaced = claim(live.disks, (disk) => disk.volume === record.replaced?.volume);
-  const devices = pair(record.devices, live.devices, [
+  const devices = pairing.pair(record.devices, live.devices, [
     (entry, device) => entry.mac !== undefined && device.mac === entry.mac && device.slot === entry.slot,
     (entry, device) => entry.mac !== undefined && device.mac === entry.mac,
     (entry, device) => !entry.off && device.kind === entry.kind && device.slot === entry.slot,
   ]);
-  const inherited = pair(
-    record.inherited,
-    [...free],
-    [
-      (entry, device) =>
-        isDisk(device) ? device.volume === entry.volume : !entry.volume && device.slot === entry.slot,
-      (entry, device) => isDisk(device) && wasMoved(entry, device),
-    ],
-  );
+  const inheritedDevices = pairing.pair(record.inherited, live.devices, [
+    (entry, device) => !entry.volume && device.slot === entry.slot,
+  ]);
+  const inheritedDisks = inherited.flatMap((known) => {
+    const disk = disks.get(known);
+    if (disk && isUnprovenGrowth(known, disk)) pairing.release(disk);
+    return disk && !pairing.isFree(disk) ? disk : [];
+  });
 
   return {
-    disks: record.disks.map((entry) => {
-      const attached = disks.get(entry);
-      return attached ? { entry, attached } : { entry, spare: findSpare(live, entry) };
+    disks: named.map(({ entry, known }): DiskMatch => {
+      const attached = disks.get(known);
+      if (attached) return { entry, attached };
+      const spare = findSpare(live, entry);
+      const isInDoubt = spare
+        ? isContested(known, undefined)
+        : !entry.off && live.disks.some((disk) => pairing.isFree(disk) && fitsByName(known, disk));
+      return isInDoubt ? { entry, isInDoubt } : { entry, spare };
     }),
     devices: record.devices.map((entry) => ({ entry, attached: devices.get(entry) })),
-    inherited: [...inherited.values()],
-    replaced,
-    foreign: [...free],
+    inherited: [...inheritedDisks, ...inheritedDevices.values()],
+    replaced: replaced && disks.get(replaced),
+    pushedOut: replacedDisks(record).flatMap((entry) => {
+      const spare = record.disks.some(({ volume }) => volume === entry.volume)
+        ? undefined
+        : findSpare(live, entry);
+      return spare ? { entry, spare } : [];
+    }),
+    foreign: [...live.disks, ...live.devices].filter((device) => pairing.isFree(device)),
   };
 }
 
-/** Disks grow but never shrink, so a smaller volume of the same name is another one. */
-function couldBe(entry: RecordedDisk, disk: ObservedDisk): boolean {
-  return (
-    disk.owned &&
-    (isSameSize(disk.sizeBytes, entry.sizeBytes) || (disk.sizeBytes ?? 0) > (entry.sizeBytes ?? 0))
-  );
+/** A disk does not carry our id while it is being made, nor if the stack states a serial for it. */
+export function evidenceOf(entry: RecordedDisk, record: VmRecord): RecordedDisk {
+  const lacksStamp = entry.isNew || record.creatingOn !== undefined || entry.managed.includes("serial");
+  return lacksStamp ? { ...entry, unstamped: true } : entry;
 }
 
 /** A spare volume has no serial, so its name and size must both fit. A record cannot claim another VM's. */
-export function findSpare(
-  live: ObservedVm,
-  wanted: { volume?: string; sizeBytes?: number },
-): SpareVolume | undefined {
+function findSpare(live: ObservedVm, { volume, sizeBytes }: DiskEvidence): SpareVolume | undefined {
   return live.spareVolumes.find(
-    (spare) => spare.owned && spare.volume === wanted.volume && isSameSize(spare.sizeBytes, wanted.sizeBytes),
+    (spare) => spare.owned && spare.volume === volume && isSameSize(spare.sizeBytes, sizeBytes),
   );
+}
+
+/** Gives each of a VM's devices to one entry at most. */
+class Pairing {
+  private readonly free: Set<ObservedDevice>;
+  private readonly paired = new Set<unknown>();
+
+  constructor({ disks, devices }: ObservedVm) {
+    this.free = new Set([...disks, ...devices]);
+  }
+
+  has(entry: unknown): boolean {
+    return this.paired.has(entry);
+  }
+
+  isFree(device: ObservedDevice): boolean {
+    return this.free.has(device);
+  }
+
+  release(device: ObservedDevice): void {
+    this.free.add(device);
+  }
+
+  /** Tries each rule on every entry before the next rule, so that a weak sign never beats a strong one. */
+  pair<Entry, Device extends ObservedDevice>(
+    entries: readonly Entry[],
+    devices: readonly Device[],
+    rules: readonly ((entry: Entry, device: Device) => boolean)[],
+  ): Map<Entry, Device> {
+    const pairs = new Map<Entry, Device>();
+    for (const rule of rules) {
+      for (const entry of entries) {
+        if (pairs.has(entry)) continue;
+        const [found, another] = devices.filter((device) => this.free.has(device) && rule(entry, device));
+        if (found === undefined || another !== undefined) continue;
+        pairs.set(entry, found);
+        this.paired.add(entry);
+        this.free.delete(found);
+      }
+    }
+    return pairs;
+  }
 }

@@ -14,7 +14,24 @@ export interface ObservedVolume {
   readonly sizeBytes?: number;
   /** It belongs to this VM, so destroying the VM would erase it. We never erase any other. */
   readonly owned: boolean;
+  /** Why the storage has not said whose it is. It is then not `owned`, and not known to be spared either. */
+  readonly ownerUnknown?: string;
 }
+
+/** A volume or file as one node sees it. Two nodes may each have their own under one name. */
+export interface Located {
+  readonly volume: string;
+  readonly node: string;
+}
+
+/** A file that we made for a VM, such as a seed image. */
+export interface OwnFile extends Located {
+  readonly needed: boolean;
+  /** All nodes see this one copy. */
+  readonly isShared: boolean;
+}
+
+export const labelOf = ({ volume, node }: Located): string => `${volume} on ${node}`;
 
 export interface ObservedDevice {
   readonly kind: DeviceKind;
@@ -31,6 +48,7 @@ export interface ObservedDevice {
 
 export interface ObservedDisk extends ObservedDevice, ObservedVolume {
   readonly kind: "disk";
+  /** Our id if it carries that, else whatever number of its own the guest knows it by. */
   readonly serial?: string;
   readonly hostDisk?: boolean;
   /** Where a Linux guest finds it. */
@@ -55,6 +73,8 @@ export interface StagedChange {
 export interface ObservedVm {
   /** The vmid or instance UUID. */
   readonly id: string;
+  /** Where ids are given out again: what tells this VM from the next one at its id. */
+  readonly uuid?: string;
   readonly name: string;
   readonly node: string;
   readonly running: boolean;
@@ -75,8 +95,9 @@ export interface ObservedVm {
   /** The slot of its system disk. */
   readonly bootSlot?: string;
   readonly staged: readonly StagedChange[];
-  /** Files that we made for it and that it no longer uses. */
-  readonly litter: readonly string[];
+  readonly files: readonly OwnFile[];
+  /** What a driver has left behind on the way, and will clear away. It holds nothing of the user's. */
+  readonly leftovers: readonly string[];
   /** The digest or `changeVersion` that a write must carry. */
   readonly version: string;
   /** Facts for the platform's own code. The planner never reads them. */
@@ -119,7 +140,8 @@ export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node">): Obs
     spareVolumes: [],
     systemVolumes: [],
     staged: [],
-    litter: [],
+    files: [],
+    leftovers: [],
     version: "",
     traits: {},
   };

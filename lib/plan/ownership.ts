@@ -44,6 +44,7 @@ export class Ownership {
     private readonly owner: string,
     private readonly inventory: Inventory,
     private readonly locked: LockedCluster | undefined,
+    private readonly mayTakeOver: boolean,
   ) {
     this.byKey = groupBy(
       inventory.vms.filter((vm) => isOwnedBy(vm, owner)),
@@ -148,16 +149,27 @@ export class Ownership {
         fix: "State its id, or rename one of them.",
       });
     }
-    if (spec.adopt) return { state: "adoptable", vm };
+    const otherOwner = vm.record?.id === vm.id ? vm.record.owner : undefined;
+    if (spec.adopt && (otherOwner === undefined || this.mayTakeOver)) return { state: "adoptable", vm };
+    if (otherOwner !== undefined) {
+      const fix =
+        `Give this one a name and id of its own. If the stack or its cluster was renamed, state owner: "${otherOwner}" on the cluster. ` +
+        `To take the VM away from "${otherOwner}", use ${spec.adopt ? "" : "`adopt: true` and "}--allow takeover.`;
+      const code = spec.adopt ? "takeover-needed" : "vm-conflict";
+      return refused({
+        code,
+        path,
+        summary: `${which} already exists, and belongs to "${otherOwner}".`,
+        fix,
+      });
+    }
     const fix = "To take it over, add `adopt: true`. Otherwise give this one a name and id of its own.";
     return refused({ code: "vm-conflict", path, summary: `${which} already exists, and ${whose(vm)}.`, fix });
   }
 }
 
-function whose({ id, record }: ObservedVm): string {
-  if (!record) return "has no slotwise record";
-  return record.id === id ? `belongs to "${record.owner}"` : `is a copy of VM ${record.id}`;
-}
+const whose = ({ record }: ObservedVm): string =>
+  record ? `is a copy of VM ${record.id}` : "has no slotwise record";
 
 const refused = (finding: Omit<Diagnostic, "severity">): Whereabouts => ({
   state: "refused",

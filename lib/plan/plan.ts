@@ -8,7 +8,16 @@ import { type Hazard, isBookkeeping, type Step } from "./step";
 export type PlanMode = "apply" | "destroy" | "prune";
 
 /** What `--allow` takes. */
-export type Allowance = "data-loss" | "restart" | "takeover" | "overcommit";
+export const ALLOWANCES = [
+  "data-loss",
+  "restart",
+  "takeover",
+  "overcommit",
+  "recreate",
+  "unreadable",
+  "no-answer",
+] as const;
+export type Allowance = (typeof ALLOWANCES)[number];
 
 export interface PlanOptions {
   readonly mode: PlanMode;
@@ -40,9 +49,13 @@ export interface VmPlan {
   readonly key: string;
   readonly action: VmAction;
   readonly id?: string;
+  /** Tells the VM from a later one at the same id. */
+  readonly uuid?: string;
   readonly name?: string;
   readonly node?: string;
   readonly running?: boolean;
+  /** It is to be made, but the lock has seen it before. */
+  readonly vanished?: boolean;
   /** The record's revision, before this plan. */
   readonly revision?: string;
   /** In order. A VM whose action is `none` may still have bookkeeping. */
@@ -83,3 +96,7 @@ export const hasChanges = (plan: ClusterPlan): boolean => plan.vms.some(isChange
 export function hasHazard(plan: ClusterPlan, hazard: Hazard): boolean {
   return plan.vms.some((vm) => vm.steps.some((step) => step.hazard === hazard));
 }
+
+/** `destroy` is its own consent to data loss. */
+export const carriesConsent = ({ options }: ClusterPlan): boolean =>
+  options.mode === "destroy" || options.allow.includes("data-loss");

@@ -2,7 +2,7 @@ import type { Bus, DeviceKind, DeviceName } from "../slots/bus";
 import type { PlatformName } from "../spec/cluster";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { NamedDevice, VmSpec } from "../spec/vm";
-import type { ObservedVm } from "./observed";
+import type { ObservedVm, OwnFile } from "./observed";
 import type { Values, VmRecord } from "./record";
 import type { Action, Effect, Step } from "./step";
 
@@ -79,6 +79,9 @@ export interface Platform {
   phaseOf(change: { readonly key: string; readonly after?: string }): SettingPhase;
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm): Effect;
+
+  /** Those of the VM's files that it needs now, and will not once these steps are done. */
+  outdatedFiles(steps: readonly Step[], live: ObservedVm): readonly OwnFile[];
 
   /** Refusals and notes about one VM's steps, from its own state. `spec` is unset for a removed VM. */
   review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Finding } from "../spec/diagnostic";
 import { formatSize, parseSize } from "../spec/size";
-import type { RecordedDevice, RecordedDisk, VmRecord } from "./record";
+import type { InheritedDevice, RecordedDevice, RecordedDisk, ReplacedDisk, VmRecord } from "./record";
 
 /*
  * The record as stored. Proxmox gives it less than 8,192 characters, so devices are tuples, and the lists
@@ -20,7 +20,21 @@ const name = z.string().min(1);
 const size = z.string().regex(/^(?:\d+[BKMGT])?$/);
 const listIndex = z.int().nonnegative();
 
+const incarnation = z.string().regex(/^[0-9a-z]*$/);
+const diskId = z.string().regex(/^[0-9a-f]{14}$/);
+
+const evidence = z.object({ sizeBytes: z.number().optional(), serial: z.string().optional() });
+const replacedDisk = evidence.extend({
+  volume: name,
+  id: diskId.optional(),
+  unstamped: z.boolean().optional(),
+  origin: z.string().optional(),
+  answered: z.boolean().optional(),
+});
 const diskDetails = z.object({
+  incarnation: incarnation.optional(),
+  serial: z.string().optional(),
+  off: z.boolean().optional(),
   held: values.optional(),
   unstamped: z.boolean().optional(),
   hostDisk: z.boolean().optional(),
@@ -28,15 +42,7 @@ const diskDetails = z.object({
   preventDestroy: z.boolean().optional(),
 });
 const deviceDetails = z.object({ held: values.optional(), off: z.boolean().optional() });
-const storedDisk = z.tuple([
-  name,
-  z.string().regex(/^[0-9a-f]{14}$/),
-  name,
-  z.string(),
-  size,
-  listIndex,
-  diskDetails.optional(),
-]);
+const storedDisk = z.tuple([name, diskId, name, z.string(), size, listIndex, diskDetails.optional()]);
 const storedDevice = z.tuple([
   z.enum(["nic", "cdrom", "pci", "usb"]),
   name,
@@ -53,10 +59,11 @@ const storedRecord = z.compile(
     owner: name,
     key: name,
     id: name,
+    incarnation: incarnation.min(1).optional(),
     disks: z.array(storedDisk).default([]),
     devices: z.array(storedDevice).default([]),
     options: z.array(z.array(z.string())).default([]),
-    inherited: z.array(z.tuple([name, z.string().optional()])).default([]),
+    inherited: z.array(z.tuple([name, z.string().optional(), evidence.optional()])).default([]),
     managed: z.array(z.string()).default([]),
     marks: values.default({}),
     origin: z.string().optional(),
@@ -66,7 +73,10 @@ const storedRecord = z.compile(
     creatingOn: z.string().optional(),
     resume: z.boolean().optional(),
     moving: z.array(z.string()).optional(),
-    replaced: z.object({ volume: name, sizeBytes: z.number().optional() }).optional(),
+    replaced: replacedDisk.optional(),
+    replacedEarlier: z.array(replacedDisk).optional(),
+    rebuild: z.object({ run: name, open: z.boolean().optional() }).optional(),
+    erasingFiles: z.array(name).optional(),
     courier: z.string().regex(/^\d+$/).optional(),
   }),
 );
@@ -79,8 +89,18 @@ export function encodeRecord(record: VmRecord): string {
     return lists.includes(list) ? lists.indexOf(list) : lists.push(list) - 1;
   };
   const disks = byName(record.disks).map((disk) => {
-    const { held, unstamped, hostDisk, isNew, preventDestroy } = disk;
-    const details = withoutEmpty({ held: sorted(held), unstamped, hostDisk, isNew, preventDestroy });
+    const { held, unstamped, hostDisk, isNew, preventDestroy, serial, off } = disk;
+    const details = withoutEmpty({
+      held: sorted(held),
+      unstamped,
+      hostDisk,
+      isNew,
+      preventDestroy,
+      // Most disks are as old as their VM.
+      incarnation: disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? ""),
+      serial,
+      off,
+    });
     const stored = [
       disk.name,
       disk.id,
@@ -95,45 +115,52 @@ export function encodeRecord(record: VmRecord): string {
     const details = withoutEmpty({ held: sorted(device.held), off: device.off });
     return isEmpty(details) ? stored : [...stored, details];
   });
-  const {
-    project,
-    owner,
-    key,
-    id,
-    origin,
-    adopted,
-    preventDestroy,
-    revision,
-    creatingOn,
-    resume,
-    moving,
-    replaced,
-    courier,
-  } = record;
   return JSON.stringify(
     withoutEmpty({
       v: RECORD_VERSION,
-      project,
-      owner,
-      key,
-      id,
+      project: record.project,
+      owner: record.owner,
+      key: record.key,
+      id: record.id,
+      incarnation: record.incarnation,
       disks,
       devices,
       options: lists.map((list): unknown => JSON.parse(list)),
-      inherited: record.inherited.map(({ slot, volume }) => (volume ? [slot, volume] : [slot])),
+      inherited: record.inherited.map(encodeInherited),
       managed: record.managed.toSorted(),
       marks: sorted(record.marks),
-      origin,
-      adopted,
-      preventDestroy,
-      revision,
-      creatingOn,
-      resume,
-      moving,
-      replaced,
-      courier,
+      origin: record.origin,
+      adopted: record.adopted,
+      preventDestroy: record.preventDestroy,
+      revision: record.revision,
+      creatingOn: record.creatingOn,
+      resume: record.resume,
+      moving: record.moving,
+      replaced: record.replaced && encodeReplaced(record.replaced),
+      replacedEarlier: record.replacedEarlier?.map(encodeReplaced),
+      rebuild: record.rebuild && withoutEmpty({ run: record.rebuild.run, open: record.rebuild.open }),
+      erasingFiles: record.erasingFiles,
+      courier: record.courier,
     }),
   );
+}
+
+function encodeInherited({ slot, volume, sizeBytes, serial }: InheritedDevice): unknown[] {
+  if (!volume) return [slot];
+  const details = withoutEmpty({ sizeBytes, serial });
+  return isEmpty(details) ? [slot, volume] : [slot, volume, details];
+}
+
+function encodeReplaced({
+  volume,
+  sizeBytes,
+  id,
+  serial,
+  unstamped,
+  origin,
+  answered,
+}: ReplacedDisk): object {
+  return withoutEmpty({ volume, sizeBytes, id, serial, unstamped, origin, answered });
 }
 
 /** The text that each record was read from, which spares encoding it again. */
@@ -170,6 +197,7 @@ export function decodeRecord(text: string): RecordReading {
       sizeBytes,
       managed: options[list] ?? [],
       ...details,
+      incarnation: (details?.incarnation ?? stored.incarnation) || undefined,
     };
   });
   const devices = stored.devices.map(([kind, deviceName, slot, mac, list, details]): RecordedDevice => {
@@ -178,7 +206,7 @@ export function decodeRecord(text: string): RecordReading {
   if (hasRepeats([...disks, ...devices].map((each) => `${each.kind} ${each.name}`)))
     return damaged("it names a device twice");
   if (hasRepeats(disks.map((disk) => disk.id))) return damaged("two of its disks share an id");
-  const inherited = stored.inherited.map(([slot, volume]) => ({ slot, volume }));
+  const inherited = stored.inherited.map(([slot, volume, details]) => ({ slot, volume, ...details }));
   const record = { ...stored, disks, devices, inherited };
   readFrom.set(record, text);
   return { record };

@@ -11,18 +11,27 @@ export interface RecordedDevice extends DeviceName {
   /** Options that others had set, held while the device is off the VM. */
   readonly held?: Values;
   readonly mac?: string;
-  /** Known to be off the VM, so whatever is in its slot is something else. Disks need no such mark. */
+  /** Known to be off the VM, so whatever is in its slot is something else, or was put there by hand. */
   readonly off?: boolean;
 }
 
-export interface RecordedDisk extends RecordedDevice {
-  readonly kind: "disk";
-  readonly id: string;
+/** What a disk is known by. Volumes are renamed, and their names and slots are given out again. */
+export interface DiskEvidence {
+  /** Ours, which it carries as its serial unless it is `unstamped`. */
+  readonly id?: string;
   /** A volume, or the path of a host disk. */
   readonly volume?: string;
   readonly sizeBytes?: number;
-  /** Adopted: it does not carry our id as its serial, and is known by its volume alone. */
+  /** A serial of its own, which it had when it was last seen. */
+  readonly serial?: string;
+  /** Adopted: a serial that changed under a guest that has run could break its mounts. */
   readonly unstamped?: boolean;
+}
+
+export interface RecordedDisk extends RecordedDevice, DiskEvidence {
+  readonly kind: "disk";
+  readonly id: string;
+  readonly incarnation?: string;
   readonly hostDisk?: boolean;
   /** Its volume may not exist yet, and has never held data. */
   readonly isNew?: boolean;
@@ -30,9 +39,17 @@ export interface RecordedDisk extends RecordedDevice {
 }
 
 /** A device that came with the template or the defaults: not managed, but no stranger either. */
-export interface InheritedDevice {
+export interface InheritedDevice extends Pick<DiskEvidence, "volume" | "sizeBytes" | "serial"> {
   readonly slot: string;
-  readonly volume?: string;
+}
+
+/** A boot disk that a rebuild has yet to erase. */
+export interface ReplacedDisk extends DiskEvidence {
+  readonly volume: string;
+  /** The VM's origin with this disk, should the rebuild be called off. */
+  readonly origin?: string;
+  /** The guest answered on it, so it is not back until it answers again. */
+  readonly answered?: boolean;
 }
 
 /** What slotwise stores on each VM. It is the only state that a run needs. */
@@ -42,6 +59,7 @@ export interface VmRecord {
   readonly key: string;
   /** The VM's own vmid or instance UUID. A copy made by hand shows another one here. */
   readonly id: string;
+  readonly incarnation?: string;
   readonly disks: readonly RecordedDisk[];
   /** Everything but disks. */
   readonly devices: readonly RecordedDevice[];
@@ -65,8 +83,13 @@ export interface VmRecord {
   readonly resume?: boolean;
   /** Slots whose volumes a move, migration or conversion to a template of ours may rename. */
   readonly moving?: readonly string[];
-  /** The boot disk that a rebuild has yet to erase. */
-  readonly replaced?: { readonly volume: string; readonly sizeBytes?: number };
+  readonly replaced?: ReplacedDisk;
+  /** Those before it, from rebuilds whose guest did not come back. */
+  readonly replacedEarlier?: readonly ReplacedDisk[];
+  /** The last `--rebuild` that reached this VM. It is open until a run has ended with nothing left to do. */
+  readonly rebuild?: { readonly run: string; readonly open?: boolean };
+  /** Files of ours that the VM no longer needs, and that have yet to be erased. */
+  readonly erasingFiles?: readonly string[];
   /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
   readonly courier?: string;
 }
@@ -75,3 +98,6 @@ export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [
   ...record.disks,
   ...record.devices,
 ];
+
+export const replacedDisks = ({ replaced, replacedEarlier = [] }: VmRecord): readonly ReplacedDisk[] =>
+  replaced ? [replaced, ...replacedEarlier] : replacedEarlier;

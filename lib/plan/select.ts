@@ -3,7 +3,5 @@ export function selects(
   patterns: readonly string[],
   { key, fleet }: { readonly key: string; readonly fleet?: string },
 ): boolean {
-  // A member that has left the stack is known by its key alone.
-  const fleetKey = fleet ?? key.replace(/-\d+$/, "");
-  return patterns.some((pattern) => pattern === key || pattern === fleetKey || key.startsWith(`${pattern}/`));
+  return patterns.some((pattern) => pattern === key || pattern === fleet || key.startsWith(`${pattern}/`));
 }

@@ -1,6 +1,6 @@
 import type { DeviceKind } from "../slots/bus";
 import type { ImageSpec } from "../spec/cluster";
-import type { ObservedVolume } from "./observed";
+import type { Located, ObservedVolume } from "./observed";
 import type { RecordedDisk, Values, VmRecord } from "./record";
 
 /** One key's change. A missing `before` or `after` means that the key is unset. */
@@ -51,7 +51,13 @@ export type Action =
       readonly record: VmRecord;
     }
   /** Without `reasons` it is bookkeeping, which is done but is no change. */
-  | { readonly type: "record"; readonly record: VmRecord; readonly reasons: readonly string[] }
+  | {
+      readonly type: "record";
+      readonly record: VmRecord;
+      readonly reasons: readonly string[];
+      /** Those of the reasons that change what is ours, or what may be erased. */
+      readonly claims?: readonly string[];
+    }
   /** A driver that writes a marked setting also stores the mark in the record, in that call or after it. */
   | ({ readonly type: "set"; readonly mark?: string } & Change)
   /**
@@ -94,7 +100,11 @@ export type Action =
       readonly name: string;
       readonly volume: string;
       readonly sizeBytes?: number;
+      /** Of an old boot disk, whose volume a migration may rename on the way. */
+      readonly id?: string;
     }
+  /** Erases a file of ours that the VM no longer needs. */
+  | ({ readonly type: "erase-file" } & Located)
   /** Also calls off a staged removal from this slot. `mac` is the one that the NIC had before. */
   | ({ readonly type: "add-device"; readonly options: Values; readonly mac?: string } & OnDevice)
   /** Changes options of any device, disks included, and leaves its other options as they are. */
@@ -104,13 +114,14 @@ export type Action =
   /** Asks the guest. It never turns into a hard stop. */
   | { readonly type: "shutdown"; readonly reason: string }
   | { readonly type: "start" }
-  /** Removes litter. Bookkeeping, like a `record` without reasons. */
+  /** Clears leftovers away. Bookkeeping, like a `record` without reasons. */
   | { readonly type: "tidy"; readonly files: readonly string[] }
-  /** Stops the VM, spares what is in `survivors`, and erases the VM with `volumes`. */
+  /** Stops the VM, spares what is in `survivors`, and erases the VM with `volumes` and `files`. */
   | {
       readonly type: "destroy";
       readonly volumes: readonly (ObservedVolume & { readonly label: string })[];
       readonly survivors: readonly (ObservedVolume & { readonly slot?: string })[];
+      readonly files: readonly Located[];
     };
 
 /** How an action reaches a VM that is running. */

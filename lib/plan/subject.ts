@@ -1,6 +1,7 @@
 import type { LockedVm } from "../slots/lock";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { VmSpec } from "../spec/vm";
+import type { Located } from "./observed";
 import type { SlotRow, VmPlan } from "./plan";
 import type { Platform } from "./platform";
 import type { Action, BootSource } from "./step";
@@ -20,7 +21,18 @@ export interface Subject {
   readonly source?: BootSource;
   /** The id of the boot disk to replace. Once the record shows another, the rebuild has begun. */
   readonly rebuildFrom?: string;
+  /** Set where `--rebuild` names it. */
+  readonly rebuildRun?: string;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
   readonly mayRestart: boolean;
+  readonly mayEraseFile: (file: Located) => boolean;
+
+  // The rest is set only while a plan is applied.
+
+  /** The record may then gain evidence that is not worth a write of its own. */
+  readonly isApplying?: boolean;
+  readonly guestAnswered?: boolean;
   readonly revision?: string;
 }
 
@@ -29,6 +41,8 @@ export interface VmWork {
   readonly diagnostics: readonly Diagnostic[];
   /** The VM's next entry in the lock. Unset: as it is. */
   readonly locked?: LockedVm;
+  /** All that the plan erases, whose users have to be looked for. */
+  readonly erases?: readonly Located[];
 }
 
 /** What one device adds to its VM's plan. */

@@ -2,7 +2,9 @@ import { type DeviceName, deviceLabel, sameDevice } from "../slots/bus";
 import { newDiskId } from "../slots/disk-id";
 import { type Diagnostic, error } from "../spec/diagnostic";
 import { type DeclaredDevice, isBootDisk } from "./declared";
-import { isDisk, type Matches } from "./match";
+import { unknownOwner } from "./doubt";
+import { ownSerial } from "./evidence";
+import { isDisk, type Matches, matchRecord } from "./match";
 import type { ObservedDevice, ObservedVm } from "./observed";
 import { entriesOf, type InheritedDevice, type RecordedDisk, type VmRecord } from "./record";
 import type { Subject } from "./subject";
@@ -61,6 +63,8 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
 
   const boot = unknown.find(isBootDisk);
   const isNewClone = record.creatingOn !== undefined && record.origin === undefined;
+  const unplaced = isNewClone ? live.disks.find(({ ownerUnknown }) => ownerUnknown) : undefined;
+  if (unplaced) return { pairs, diagnostics: [error({ ...unknownOwner(unplaced), path: spec.path })] };
   if (isNewClone || (spec.adopt && boot?.pin === undefined)) {
     take(boot, (each) => each.slot === live.bootSlot && isTakeable(each));
   }
@@ -103,7 +107,10 @@ function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[],
 }
 
 export function asInherited(device: ObservedDevice): InheritedDevice {
-  return { slot: device.slot, volume: isDisk(device) ? device.volume : undefined };
+  const { slot } = device;
+  return isDisk(device)
+    ? { slot, volume: device.volume, sizeBytes: device.sizeBytes, serial: device.serial }
+    : { slot };
 }
 
 /** The record with `attached` entered under the device's name. */
@@ -111,7 +118,7 @@ export function takeOver(
   record: VmRecord,
   device: DeclaredDevice,
   attached: ObservedDevice,
-  subject: Subject,
+  { subject, live }: Pick<TakeoverInput, "subject" | "live">,
 ): VmRecord {
   const { kind, name } = device;
   const { slot, mac } = attached;
@@ -137,6 +144,8 @@ export function takeOver(
       : newDiskId(subject.owner, subject.spec.key, name, inUse);
   // A serial that changed under a guest that has run could break its mounts.
   const unstamped = record.creatingOn === undefined;
+  const earlier =
+    live.record && matchRecord(live.record, live).disks.find((each) => each.attached === attached);
   const entry: RecordedDisk = {
     kind: "disk",
     name,
@@ -146,6 +155,9 @@ export function takeOver(
     sizeBytes,
     hostDisk,
     unstamped,
+    serial: ownSerial({ id }, attached),
+    // Another owner may have had it under another name.
+    preventDestroy: earlier?.entry.preventDestroy,
     managed: [],
   };
   const inherited = record.inherited.filter((each) => each.volume !== volume);

@@ -1,22 +1,38 @@
 import { createHash } from "node:crypto";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
+import { error } from "../spec/diagnostic";
 import type { VmSpec } from "../spec/vm";
 import { blankRecord, planCreation, templateSource } from "./create";
 import { declaredDevices } from "./declared";
 import { type ErasureSubject, planDestroy, planPrune } from "./erase";
+import { type Intent, objections, targetsOf, type Usage } from "./gate";
 import type { ObservedVm } from "./observed";
 import { isOwnedBy } from "./ownership";
+import { planConclusion } from "./rebuild-run";
 import type { RecordedDevice, VmRecord } from "./record";
 import type { Subject, VmWork } from "./subject";
 import { planVm } from "./vm";
 
 /** What is to become of one VM. The executor plans it again from this after every write. */
-export type Task = DeclaredTask | { readonly goal: "destroy" | "prune"; readonly subject: ErasureSubject };
+export type Task = DeclaredTask | ErasureTask | Conclusion;
+
+interface ErasureTask {
+  readonly goal: "destroy" | "prune";
+  readonly subject: ErasureSubject;
+  readonly intent: Intent;
+}
+
+/** Closes the mark that `--rebuild` has left. */
+interface Conclusion {
+  readonly goal: "conclude";
+  readonly intent: Intent;
+}
 
 export interface DeclaredTask {
   readonly goal: "declared";
   readonly subject: Subject;
+  readonly intent: Intent;
   readonly template?: ObservedVm;
 }
 
@@ -29,14 +45,33 @@ export function withTemplate(task: DeclaredTask, template: ObservedVm): Declared
   };
 }
 
-/** `vm` is the live VM, or the id for one that has yet to be made. */
-export function planTask(task: Task, vm: ObservedVm | string): VmWork {
+/** `vm` is the live VM, or the id for one that has yet to be made. Without `usage`, the gate asks all but that. */
+export function planTask(task: Task, vm: ObservedVm | string, usage?: Usage): VmWork {
+  if (typeof vm === "string") {
+    if (task.goal === "declared") return planCreation(task.subject, vm, task.template);
+    throw new Error(`Cannot ${task.goal} a VM that does not exist`);
+  }
+  const work = planExisting(task, vm);
+  const { steps } = work.plan;
+  // A record that the plan begins with is the one that its other steps rest on.
+  const record = steps[0]?.type === "record" ? steps[0].record : vm.record;
+  if (!record || steps.length === 0) return work;
+  const { intent } = task;
+  const refusals = objections({ steps, live: vm, record, intent, usage });
+  return {
+    ...work,
+    diagnostics: [...refusals.map((each) => error({ path: intent.path, ...each })), ...work.diagnostics],
+    erases: targetsOf(steps, vm, record),
+  };
+}
+
+function planExisting(task: Task, vm: ObservedVm): VmWork {
   if (task.goal === "declared") {
     const { subject } = task;
-    if (typeof vm === "string") return planCreation(subject, vm, task.template);
     return planVm(subject, vm, isOwnedBy(vm, subject.owner) ? vm.record : adoptionRecord(subject, vm));
   }
-  if (typeof vm === "string" || !vm.record) throw new Error(`Cannot ${task.goal} a VM without a record`);
+  if (!vm.record) throw new Error(`Cannot ${task.goal} a VM without a record`);
+  if (task.goal === "conclude") return planConclusion(vm, vm.record);
   return (task.goal === "destroy" ? planDestroy : planPrune)(task.subject, vm, vm.record);
 }
 
@@ -52,7 +87,16 @@ function adoptionRecord(subject: Subject, vm: ObservedVm): VmRecord {
   const disks = named(vm.record?.disks).filter(({ id, volume }) =>
     vm.disks.some((disk) => disk.serial === id || disk.volume === volume),
   );
-  return { ...blankRecord(subject, vm.id), adopted: true, disks, devices: named(vm.record?.devices) };
+  // The protection of a disk that is not adopted by its name passes to the VM.
+  const left = vm.record?.disks.filter(({ name }) => !disks.some((disk) => disk.name === name)) ?? [];
+  const preventDestroy = [vm.record, ...left].some((each) => each?.preventDestroy);
+  return {
+    ...blankRecord(subject, vm.id),
+    adopted: true,
+    preventDestroy,
+    disks,
+    devices: named(vm.record?.devices),
+  };
 }
 
 export function originOf({ source }: VmSpec, { images }: ClusterSpec): string {

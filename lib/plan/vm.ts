@@ -1,14 +1,12 @@
 import { deviceLabel, sameDevice } from "../slots/bus";
 import { type Diagnostic, error, isError, note } from "../spec/diagnostic";
-import { BOOT_DISK } from "../spec/vm";
 import { bind } from "./bind";
-import { isBootDisk } from "./declared";
 import { type Diff, diffValues } from "./diff";
 import { type Hardware, planHardware } from "./hardware";
-import { findSpare } from "./match";
-import type { ObservedVm, StagedChange } from "./observed";
+import type { ObservedVm, OwnFile, StagedChange } from "./observed";
 import type { VmAction } from "./plan";
 import type { Wanted } from "./platform";
+import { planOldBootDisks } from "./rebuild";
 import { entriesOf, type Values, type VmRecord } from "./record";
 import { isSameRecord } from "./record-format";
 import { describeStaged, sequence } from "./sequence";
@@ -41,14 +39,17 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
   ]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, resumes } = sequence({ subject, live, record, actions, staged });
-  const erasure = eraseReplaced(record, live, binding.matches.replaced !== undefined);
+  const oldBoot = planOldBootDisks(subject, record, binding.matches);
+  const files = unneededFiles(subject, live, record, steps);
   const isUnfinished = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
 
   const next: VmRecord = {
     ...record,
     ...hardware.recorded,
+    ...oldBoot.recorded,
     project: subject.project,
     key: spec.key,
+    incarnation: hardware.locked.incarnations?.at(-1),
     managed: [
       ...new Set([
         ...settings.managed,
@@ -57,27 +58,26 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
     ],
     marks: nextMarks(record.marks, wanted, settings),
     origin: record.origin ?? subject.origin,
-    preventDestroy: spec.preventDestroy,
+    preventDestroy: spec.preventDestroy ?? record.preventDestroy,
     revision: subject.revision ?? record.revision,
     creatingOn: isUnfinished ? record.creatingOn : undefined,
     resume: resumes,
-    moving: movingSlots(steps, hardware),
-    replaced: erasure.length > 0 ? record.replaced : undefined,
+    moving: movingSlots(steps, hardware, binding.matches.replaced),
+    erasingFiles: [...new Set(files.map(({ volume }) => volume))].toSorted(),
   };
-  const reasons = [
-    ...(live.record === stored ? [] : ["adopt the VM"]),
-    ...binding.reasons,
-    ...recordReasons(record, next, steps),
-  ];
+  const adoption = live.record === stored ? [] : adoptionReasons(live);
+  const { claims, others } = recordReasons(record, next, steps);
+  const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
 
   const isCurrent = reasons.length === 0 && isSameRecord(stored, next);
   const planned: Step[] = [
-    ...(isCurrent ? [] : [{ type: "record", record: next, reasons, effect: "live" } as const]),
+    ...(isCurrent ? [] : [recordStep(next, reasons, [...adoption, ...binding.claims, ...claims])]),
     ...steps,
-    ...erasure,
-    ...(live.litter.length > 0 ? [{ type: "tidy", files: live.litter, effect: "live" } as const] : []),
+    ...(live.leftovers.length > 0 ? [{ type: "tidy", files: live.leftovers, effect: "live" } as const] : []),
+    ...files.map(({ volume, node }): Step => ({ type: "erase-file", volume, node, effect: "live" })),
+    ...oldBoot.steps,
   ];
   const hasChanges = planned.some((step) => !isBookkeeping(step));
   const othersStaged = live.staged.filter((change) => change.erases || !ourKeys.has(change.key));
@@ -88,11 +88,12 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
   const diagnostics = [
     ...binding.diagnostics,
     ...hardware.diagnostics,
+    ...oldBoot.diagnostics,
     ...originNote(subject, record),
     ...(appliesStaged ? othersStaged.map(stagedFinding) : []),
     ...platform.review(allSteps, live, spec),
   ].map((diagnostic) => ({ path: spec.path, ...diagnostic }));
-  const { id, name, node, running } = live;
+  const { id, uuid, name, node, running } = live;
   const action =
     hasChanges || diagnostics.some(isError) ? actionOf(allSteps, live.record !== stored, isNew) : "none";
   return {
@@ -100,6 +101,7 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
       key: spec.key,
       action,
       id,
+      uuid,
       name,
       node,
       running,
@@ -109,8 +111,21 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
       waiting,
     },
     diagnostics,
-    locked: { ...hardware.locked, id },
+    locked: {
+      ...hardware.locked,
+      id,
+      unmade: undefined,
+      protected: [next, ...next.disks].some(({ preventDestroy }) => preventDestroy),
+    },
   };
+}
+
+function recordStep(record: VmRecord, reasons: readonly string[], claims: readonly string[]): Step {
+  return { type: "record", record, reasons, claims, effect: "live" };
+}
+
+function adoptionReasons({ id, record }: ObservedVm): string[] {
+  return ["adopt the VM", ...(record?.id === id ? [`take it from its owner "${record.owner}"`] : [])];
 }
 
 function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): VmAction {
@@ -124,14 +139,19 @@ function migration({ spec, node }: Subject, live: ObservedVm, record: VmRecord):
   return target === live.node ? [] : [{ type: "migrate", before: live.node, after: target }];
 }
 
-/** The old boot disk goes last, once the VM runs on the new one. */
-function eraseReplaced({ replaced, disks }: VmRecord, live: ObservedVm, isAttached: boolean): Step[] {
-  if (!replaced) return [];
-  // Attached beside a finished boot disk, it is someone's attempt to rescue data.
-  const isOurs = isAttached ? disks.find(isBootDisk)?.isNew : findSpare(live, replaced);
-  return isOurs
-    ? [{ type: "erase-disk", name: BOOT_DISK, ...replaced, effect: "live", hazard: "data-loss" }]
-    : [];
+/**
+ * Files are erased only along with a change, or to finish one. Otherwise a file that another guest still names
+ * would make every plan look for its users.
+ */
+function unneededFiles(
+  subject: Subject,
+  live: ObservedVm,
+  record: VmRecord,
+  steps: readonly Step[],
+): OwnFile[] {
+  if (steps.length === 0 && !record.erasingFiles?.length) return [];
+  const outdated = subject.platform.outdatedFiles(steps, live);
+  return live.files.filter((file) => (!file.needed || outdated.includes(file)) && subject.mayEraseFile(file));
 }
 
 /** A mark says what the VM has, so one for a setting that is about to change is left to the driver. */
@@ -145,20 +165,28 @@ function nextMarks(marks: Values, wanted: Wanted, { changes, managed }: Diff): V
 }
 
 /** The slots whose disks would be lost from sight if a step renamed their volumes, having no serial of ours. */
-function movingSlots(steps: readonly Step[], { recorded, context }: Hardware): string[] {
+function movingSlots(
+  steps: readonly Step[],
+  { recorded, context }: Hardware,
+  oldBoot?: { slot: string },
+): string[] {
   if (steps.length === 0) return [];
   const unstamped = recorded.disks.filter((entry) =>
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );
   const becomesTemplate = context.spec.proxmox?.isTemplate && !context.live.isTemplate;
   const renamesAll = becomesTemplate || steps.some((step) => step.type === "migrate");
-  return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume)]
+  return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume), ...(oldBoot ? [oldBoot] : [])]
     .map((entry) => entry.slot)
     .filter((slot) => renamesAll || steps.some((step) => step.type === "move-disk" && step.slot === slot));
 }
 
 /** Changes to the record that the user asked for, and that no other step shows. */
-function recordReasons(before: VmRecord, after: VmRecord, steps: readonly Step[]): string[] {
+function recordReasons(
+  before: VmRecord,
+  after: VmRecord,
+  steps: readonly Step[],
+): Record<"claims" | "others", string[]> {
   const protection = (what: string, was?: boolean, is?: boolean): string[] =>
     Boolean(was) === Boolean(is) ? [] : [`${is ? "prevent" : "allow"} destroying ${what}`];
   const isSet = (key: string): boolean => steps.some((step) => step.type === "set" && step.key === key);
@@ -166,7 +194,7 @@ function recordReasons(before: VmRecord, after: VmRecord, steps: readonly Step[]
     before.origin === undefined
       ? []
       : after.managed.filter((key) => !before.managed.includes(key) && !isSet(key));
-  return [
+  const claims = [
     ...(before.project === after.project ? [] : ["take it over from another project"]),
     ...(before.key === after.key ? [] : [`rename from "${before.key}"`]),
     ...protection("the VM", before.preventDestroy, after.preventDestroy),
@@ -177,8 +205,8 @@ function recordReasons(before: VmRecord, after: VmRecord, steps: readonly Step[]
         disk.preventDestroy,
       ),
     ),
-    ...(newlyManaged.length > 0 ? [`start managing ${newlyManaged.join(", ")}`] : []),
   ];
+  return { claims, others: newlyManaged.length > 0 ? [`start managing ${newlyManaged.join(", ")}`] : [] };
 }
 
 function originNote({ spec, origin }: Subject, record: VmRecord): Diagnostic[] {

@@ -6,12 +6,14 @@ import { ProxmoxError } from "./client";
 import { proxmoxPlatform } from "./platform";
 import { observe } from "./read/observe";
 import { vmPath } from "./read/reader";
-import { interfacesReply } from "./read/replies";
+import { interfacesReply, nodesReply } from "./read/replies";
+import { UserSearch } from "./read/users";
 import { openSession, type Session } from "./session";
 import type { Writer } from "./write/writer";
 
 export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions): Driver {
   const session = openSession(spec, options);
+  const users = new UserSearch(session.client, session.catalog);
   let observed: readonly ObservedVm[] = [];
   // Loaded on first use, since a plan with no changes needs neither the checks nor the writer.
   let loading: Promise<Writer> | undefined;
@@ -21,6 +23,11 @@ export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions):
   return {
     platform: proxmoxPlatform,
     endpoint: session.client.endpoint,
+    identify: async () => {
+      const nodes = await session.client.get("/nodes", nodesReply);
+      const marks = nodes.map(({ node, ssl_fingerprint: fingerprint }) => `${node} ${fingerprint ?? ""}`);
+      return { endpoint: session.client.endpoint, marks: marks.toSorted() };
+    },
     observe: async (search) => {
       const inventory = await observe(session, search);
       observed = inventory.vms;
@@ -28,6 +35,7 @@ export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions):
     },
     select: async (selection) => (await import("./import/select")).select(session, selection),
     check: async (plans) => (await import("./check/check")).check(session, plans, observed),
+    findUses: (targets, skip) => users.find(targets, skip),
     prepare: async (job) => (await writer()).prepare(job),
     create: async (step, job) => (await writer()).create(step, job),
     read: (id) => session.reader.read(id),

@@ -7,6 +7,7 @@ import { CDROM_BUS, DISK_BUSES, NIC_BUS, ownDevices } from "./rules/buses";
 import { effectOf, hotplugFlags, phaseOf } from "./rules/effects";
 import { defaultNic, stamp, wantedOptions } from "./rules/options";
 import { review } from "./rules/review";
+import { outdatedFiles } from "./rules/seed";
 import { wantedSettings } from "./rules/settings";
 import { validate } from "./rules/validate";
 
@@ -31,6 +32,7 @@ export const proxmoxPlatform: Platform = {
   outlivesProp,
   phaseOf,
   effectOf,
+  outdatedFiles,
   review,
 };
 
@@ -46,6 +48,8 @@ function satisfies(key: string, wanted: string, actual: string | undefined): boo
 }
 
 function outlivesProp(key: string, kind?: DeviceKind): boolean {
+  // Protection ends only when a stack states `false`.
+  if (kind === undefined && key === "protection") return true;
   if (kind === undefined) return LASTING_SETTINGS.has(key) || LASTING_GROUPS.has(configKeyOf(key));
   return kind === "nic" && LASTING_NIC_OPTIONS.has(key);
 }

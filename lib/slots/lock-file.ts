@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
-import type { LockedCluster, LockStore } from "./lock";
+import type { LockedCluster, LockedVm, LockStore } from "./lock";
 import { clusterLines, formatLock, type LockContents, parseLock } from "./lock-format";
 
 export const LOCK_FILE_NAME = "slotwise.lock.json";
@@ -60,10 +60,16 @@ function refuseChanges(
   next: LockedCluster,
 ): void {
   if (!current && next.vms.size === 0) return;
+  // What a run learns may be lacking. A name that comes back may not: only a synth can mint its incarnation.
+  const declaredPart = (key: string, { devices, settled, removed }: LockedVm): LockedVm => ({
+    devices: devices.map((device) => ({ ...device, incarnations: undefined })),
+    settled,
+    removed: removed && current?.vms.get(key)?.removed,
+  });
   const linesOf = (cluster: LockedCluster): string[] => {
     const kept = [...cluster.vms].filter(([key]) => next.vms.has(key));
-    const withoutIds = new Map(kept.map(([key, { devices, settled }]) => [key, { devices, settled }]));
-    return clusterLines(owner, { ...cluster, vms: withoutIds });
+    const vms = new Map(kept.map(([key, vm]) => [key, declaredPart(key, vm)]));
+    return clusterLines(owner, { ...cluster, vms });
   };
   const before = new Set(current && linesOf(current));
   const after = new Set(linesOf(next));

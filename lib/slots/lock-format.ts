@@ -1,19 +1,24 @@
 import * as z from "zod";
 import { messageOf, SlotwiseError } from "../spec/diagnostic";
 import { compareNaturally, deviceLabel, sameDevice } from "./bus";
-import type { LockedCluster, LockedDevice, LockedVm, Settled } from "./lock";
+import { mergeIncarnations } from "./incarnation";
+import type { LockedCluster, LockedDevice, LockedVm } from "./lock";
 
 /*
  * The lock is a flat list with one line for each cluster, VM and device. Every line says what it belongs
  * to, so keeping both sides of a merge conflict gives a lock that can be read.
  */
 
-const VERSION = 1;
+const VERSION = 2;
 
 /** By owner. */
 export type LockContents = ReadonlyMap<string, LockedCluster>;
 
 const owner = z.string().min(1);
+const incarnationList = z
+  .string()
+  .regex(/^[0-9a-z]+(?: [0-9a-z]+)*$/, "expected digits and lower-case letters")
+  .optional();
 const clusterLine = z.strictObject({
   owner,
   project: z.string().min(1),
@@ -23,6 +28,11 @@ const vmLine = z.strictObject({
   owner,
   vm: z.string().min(1),
   id: z.string().optional(),
+  unmade: z.boolean().optional(),
+  incarnation: incarnationList,
+  fleet: z.string().min(1).optional(),
+  protected: z.boolean().optional(),
+  removed: z.boolean().optional(),
   settled: z.record(z.string(), z.string()).optional(),
 });
 const deviceLine = z.compile(
@@ -36,6 +46,7 @@ const deviceLine = z.compile(
       .string()
       .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
       .optional(),
+    incarnation: incarnationList,
     sizeBytes: z.number().positive().optional(),
     grownFrom: z.array(z.number().positive()).optional(),
     mac: z.string().optional(),
@@ -49,24 +60,47 @@ const versioned = z.object({ version: z.int().positive(), entries: z.unknown().o
 export function formatLock(contents: LockContents): string {
   const lines = sortedByKey(contents).flatMap(([name, cluster]) => clusterLines(name, cluster));
   const entries = lines.map((line) => `\n    ${line}`).join(",");
-  return `{\n  "version": ${VERSION},\n  "entries": [${entries}\n  ]\n}\n`;
+  const version = [...contents.values()].some(({ vms }) => [...vms.values()].some(needsVersion2))
+    ? VERSION
+    : 1;
+  return `{\n  "version": ${version},\n  "entries": [${entries}\n  ]\n}\n`;
+}
+
+/** A lock that needs nothing more stays at version 1, which every release reads. */
+function needsVersion2(vm: LockedVm): boolean {
+  const marks = [vm.unmade, vm.incarnations, vm.fleet, vm.protected, vm.removed];
+  return marks.some(Boolean) || vm.devices.some(({ incarnations }) => incarnations);
 }
 
 export function clusterLines(name: string, { project, route, vms }: LockedCluster): string[] {
   return [
     JSON.stringify({ owner: name, project, route }),
-    ...sortedByKey(vms).flatMap(([vm, { id, settled, devices }]) => [
-      JSON.stringify({ owner: name, vm, id, settled }),
-      ...devices
+    ...sortedByKey(vms).flatMap(([vm, locked]) => [
+      JSON.stringify({ owner: name, vm, ...vmFields(locked) }),
+      ...locked.devices
         .toSorted((a, b) => compareNaturally(a.kind, b.kind) || compareTotally(a.name, b.name))
-        .map((device) => JSON.stringify({ owner: name, vm, ...inFixedOrder(device) })),
+        .map((device) => JSON.stringify({ owner: name, vm, ...deviceFields(device) })),
     ]),
   ];
 }
 
-function inFixedOrder(device: LockedDevice): LockedDevice {
-  const { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format, removed } = device;
-  return { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format, removed: removed || undefined };
+function vmFields({ id, unmade, incarnations, fleet, removed, settled, ...vm }: LockedVm): object {
+  return {
+    id,
+    unmade: unmade || undefined,
+    incarnation: incarnations?.join(" "),
+    fleet,
+    protected: vm.protected || undefined,
+    removed: removed || undefined,
+    settled,
+  };
+}
+
+function deviceFields({ incarnations, removed, ...device }: LockedDevice): object {
+  const { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format } = device;
+  const incarnation = incarnations?.join(" ");
+  const native = { sizeBytes, grownFrom, mac, place, format };
+  return { kind, name, slot, id, incarnation, ...native, removed: removed || undefined };
 }
 
 /** The collator takes `a1` and `a01` for equal, which would leave their order to chance. */
@@ -134,11 +168,9 @@ function findRepeatedKey(json: string): string | undefined {
   return undefined;
 }
 
-interface GrowingVm extends LockedVm {
-  id?: string;
-  settled?: Settled;
+type GrowingVm = { -readonly [Key in Exclude<keyof LockedVm, "devices">]?: LockedVm[Key] } & {
   readonly devices: LockedDevice[];
-}
+};
 
 function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
   const headers = new Map<string, Omit<LockedCluster, "vms">>();
@@ -162,15 +194,25 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       refuseDisagreement(`the cluster "${name}"`, headers.get(name), header);
       headers.set(name, header);
     } else if ("slot" in line) {
-      const { owner: name, vm: key, ...device } = line;
+      const { owner: name, vm: key, incarnation: listed, ...device } = line;
       const { devices } = vmAt(name, key);
-      const earlier = devices.find((each) => sameDevice(each, device));
-      if (earlier) refuseDisagreement(`${deviceLabel(device)} of "${key}"`, earlier, device);
-      else devices.push(device);
+      const index = devices.findIndex((each) => sameDevice(each, device));
+      // Two branches that add one name each mint an incarnation, and their merge knows both.
+      const { incarnations: known, ...earlier }: LockedDevice = devices[index] ?? device;
+      refuseDisagreement(`${deviceLabel(device)} of "${key}"`, earlier, device);
+      const incarnations = mergeIncarnations(known, listed?.split(" "));
+      devices[index < 0 ? devices.length : index] = incarnations ? { ...device, incarnations } : device;
     } else {
       const vm = vmAt(line.owner, line.vm);
-      if (line.id !== undefined) refuseDisagreement(`the id of "${line.vm}"`, vm.id, line.id);
-      vm.id ??= line.id;
+      if (line.id !== undefined) {
+        refuseDisagreement(`the id of "${line.vm}"`, vm.id, line.id);
+        vm.unmade = vm.id === undefined ? line.unmade : vm.unmade && line.unmade;
+        vm.id = line.id;
+      }
+      vm.incarnations = mergeIncarnations(vm.incarnations, line.incarnation?.split(" "));
+      vm.fleet ??= line.fleet;
+      vm.protected ||= line.protected;
+      vm.removed ||= line.removed;
       if (line.settled) {
         refuseDisagreement(`"${line.vm}"`, vm.settled, line.settled);
         vm.settled = line.settled;

@@ -1,12 +1,19 @@
 import type { TerraformRoute } from "../spec/cluster";
 import type { DeviceName } from "./bus";
 
-export interface LockedDevice extends DeviceName {
+/** What a lock knows of one name. */
+export interface Incarnated {
+  /** Rising. There are several after a merge, and until the record has the latest. */
+  readonly incarnations?: readonly string[];
+  /** No longer declared. */
+  readonly removed?: boolean;
+}
+
+/** A removed device keeps its slot from other names. Only disks have incarnations. */
+export interface LockedDevice extends DeviceName, Incarnated {
   readonly slot: string;
   /** A disk's permanent id. */
   readonly id?: string;
-  /** No longer declared. The entry keeps its slot from other names. */
-  readonly removed?: boolean;
   /** Only for the native providers, which cannot ask the VM. */
   readonly sizeBytes?: number;
   /** The sizes that it had before, rising. */
@@ -20,9 +27,15 @@ export interface LockedDevice extends DeviceName {
 /** Only for the native providers: what a VM was made with, or must not lose. */
 export type Settled = Readonly<Record<string, string | undefined>>;
 
-export interface LockedVm {
+export interface LockedVm extends Incarnated {
   /** Where it was last seen: a hint that tells "could not look" from "is gone". */
   readonly id?: string;
+  /** `id` is only where it is to be made: it has not been seen yet. */
+  readonly unmade?: boolean;
+  /** The key of its fleet, which the stack no longer tells once the VM has left it. */
+  readonly fleet?: string;
+  /** Its record protects it or a disk of it, which nothing else would tell once it has vanished. */
+  readonly protected?: boolean;
   readonly settled?: Settled;
   readonly devices: readonly LockedDevice[];
 }
@@ -39,7 +52,7 @@ export interface LockedCluster {
 export interface LockStore {
   /** For messages. */
   readonly location: string;
-  /** A frozen lock is never written: `write` throws if anything but id hints and gone VMs differs. */
+  /** A frozen lock is never written: `write` throws if it differs in more than what a run has learned. */
   readonly frozen: boolean;
   read(owner: string): LockedCluster | undefined;
   /** Replaces this owner's entry, and leaves the others as the file has them now. */

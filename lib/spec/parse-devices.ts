@@ -37,7 +37,7 @@ export function parseDisks(disk: DiskProps, isAdopted: boolean, context: DeviceC
     return [];
   }
   if ("device" in disk) {
-    for (const key of ["size", "storage", "format", "count"].filter((each) => each in disk)) {
+    for (const key of ["size", "storage", "format", "count", "bindTo"].filter((each) => each in disk)) {
       refuse(
         key,
         `A host disk is passed through as it is, so it takes no ${key}.`,
@@ -61,6 +61,12 @@ export function parseDisks(disk: DiskProps, isAdopted: boolean, context: DeviceC
   }
   if ("slot" in disk)
     refuse("slot", "A group of disks cannot share a slot.", "Declare and pin them one by one.");
+  if ("bindTo" in disk)
+    refuse(
+      "bindTo",
+      "A group of disks cannot share a volume.",
+      "Omit that one, and declare it by its own name.",
+    );
   const template = parseDisk({ ...disk, slot: undefined }, prop, context);
   return indexesOf(disk.count ?? 0, disk.omit).map((index) => {
     const name = `${disk.name}-${index}`;
@@ -70,7 +76,7 @@ export function parseDisks(disk: DiskProps, isAdopted: boolean, context: DeviceC
 }
 
 export function parseDisk(disk: DiskProps, prop: string, context: DeviceContext): DiskSpec {
-  const { name, formerly, storage, format, thin, device, serial, preventDestroy, extra = {} } = disk;
+  const { name, formerly, storage, format, thin, device, serial, bindTo, preventDestroy, extra = {} } = disk;
   const { ssd, discard, cache, aio, iothread, backup, replicate, readOnly } = disk;
   return {
     name,
@@ -83,6 +89,7 @@ export function parseDisk(disk: DiskProps, prop: string, context: DeviceContext)
     thin,
     device,
     serial,
+    bindTo,
     preventDestroy,
     options: withoutUnstated({ ssd, discard, cache, aio, iothread, backup, replicate, readOnly }),
     extra,

@@ -43,6 +43,8 @@ export interface DiskSpec extends NamedDevice {
   /** A host disk's path, passed through instead of a volume. */
   readonly device?: string;
   readonly serial?: string;
+  /** The volume that this name stands for, where the record cannot tell. */
+  readonly bindTo?: string;
   readonly preventDestroy?: boolean;
   readonly options: DiskOptions;
   readonly extra: RawOptions;

@@ -8,9 +8,9 @@ import { type Diagnostic, type Finding, isSlotwiseError } from "../spec/diagnost
 import { type Environment, resolveSecret } from "../spec/secret";
 import type { VmSpec } from "../spec/vm";
 import { datastoreOf } from "./datastore-path";
-import { refuseIfShared } from "./holders";
+import { refuseIfShared, refuseStrangers } from "./holders";
 import { TOP_FOLDER } from "./keys";
-import { disksIn, fileExists } from "./read/files";
+import { fileExists } from "./read/files";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
 import { pick } from "./read/pick";
 import type { Reader } from "./read/reader";
@@ -96,7 +96,6 @@ class VmCheck {
           : [[`${diskProp(step.name)}.storage`, () => site.datastore(storage, this.#host)]];
       }
       case "attach-disk":
-      case "erase-disk":
         return [[diskProp(step.name), () => refuseIfShared([step.volume], this.plan.id, machines)]];
       case "add-device":
         return this.#device(step, step.options, true);
@@ -198,23 +197,8 @@ class VmCheck {
     });
   }
 
-  /** Whatever lies in the VM's folder may go with it, attached or not. */
-  async #checkDestroy({ volumes }: StepOf<"destroy">): Promise<void> {
-    const { reader, site, machines } = this.input;
-    const doomed = volumes.map(({ volume }) => volume);
-    refuseIfShared(doomed, this.plan.id, machines);
+  async #checkDestroy(step: StepOf<"destroy">): Promise<void> {
     const machine = this.#machine(this.plan.id);
-    // The files of earlier snapshots cannot be told from strangers.
-    if (!machine || machine.hasSnapshots) return;
-    const known = [...doomed, ...machine.disks.flatMap(({ files }) => files)];
-    const strangers = (await disksIn(reader.client, site, machine.home)).filter(
-      ({ file }) => !known.includes(file),
-    );
-    if (strangers.length === 0) return;
-    refuse({
-      code: "foreign-disk",
-      summary: `Destroying it could erase ${strangers.map(({ file }) => file).join(", ")} in its folder, which slotwise did not make.`,
-      fix: "Move that disk out of the folder, or delete it yourself.",
-    });
+    if (machine) await refuseStrangers(this.input.reader, machine, step);
   }
 }

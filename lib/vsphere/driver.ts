@@ -1,6 +1,8 @@
 import type { Driver, DriverOptions, GuestReport, Job, Search, Selected, Selection } from "../apply/driver";
 import { PlatformError } from "../apply/faults";
-import type { Inventory, ObservedVm } from "../plan/observed";
+import type { ClusterIdentity } from "../plan/approval";
+import type { Usage } from "../plan/gate";
+import type { Inventory, Located, ObservedVm } from "../plan/observed";
 import type { VmPlan } from "../plan/plan";
 import type { Batch, StepOf } from "../plan/step";
 import type { ClusterSpec } from "../spec/cluster";
@@ -8,6 +10,7 @@ import type { Diagnostic } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { checkPlans } from "./check";
 import { VsphereClient } from "./client";
+import { findUses } from "./holders";
 import { select } from "./import/select";
 import { vspherePlatform } from "./platform";
 import { readGuest } from "./read/guest";
@@ -51,6 +54,16 @@ class VsphereDriver implements Driver {
     this.#reader = new Reader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
   }
 
+  /** An ESXi host has no id of its own. */
+  async identify(): Promise<ClusterIdentity> {
+    const { instanceUuid } = (await this.client.services()).about;
+    return { endpoint: this.endpoint, marks: instanceUuid ? [instanceUuid] : [] };
+  }
+
+  findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage> {
+    return findUses(this.#reader, targets, skip);
+  }
+
   async observe(search: Search): Promise<Inventory> {
     this.#observed = await readMachines(this.#reader, search);
     for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
@@ -88,12 +101,12 @@ class VsphereDriver implements Driver {
     return this.#reader.observe(machine);
   }
 
-  async perform(batch: WriteBatch, live: ObservedVm, { spec }: Job): Promise<void> {
+  async perform(batch: WriteBatch, live: ObservedVm, { spec, permit }: Job): Promise<void> {
     const machine = this.#machines.get(live.id);
     if (machine?.version !== live.version) throw changedMeanwhile(live);
     const reader = this.#reader;
     try {
-      await write(batch, { reader, site: await reader.site(), env: this.#env, machine, live, spec });
+      await write(batch, { reader, site: await reader.site(), env: this.#env, machine, live, spec, permit });
     } catch (error) {
       if (error instanceof PlatformError && ["uncertain", "busy"].includes(error.kind))
         this.#unsettled.add(live.id);
@@ -115,7 +128,7 @@ class VsphereDriver implements Driver {
   }
 }
 
-function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
+async function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
   switch (type) {
     case "record":
       return reconfigure(work, { record: steps[0].record });
@@ -134,6 +147,7 @@ function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
     case "erase-disk":
       return eraseDisks(
         work,
+        await work.permit(steps, work.live),
         steps.map(({ volume }) => volume),
       );
     case "add-device":
@@ -154,6 +168,7 @@ function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
     case "destroy":
       return destroy(work, steps[0]);
     case "tidy":
-      throw new Error("The vSphere driver reports no litter");
+    case "erase-file":
+      throw new Error("The vSphere driver reports neither leftovers nor files");
   }
 }

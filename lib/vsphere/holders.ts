@@ -1,7 +1,83 @@
+import { z } from "zod";
 import { PlatformError } from "../apply/faults";
+import type { Usage, Use } from "../plan/gate";
+import type { Located } from "../plan/observed";
+import type { StepOf } from "../plan/step";
+import { decodeObject, list } from "./client";
+import { datastoreOf } from "./datastore-path";
+import { disksIn } from "./read/files";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
+import type { Reader } from "./read/reader";
 
-/** vSphere would let us erase or attach a disk that a stopped VM, or a linked clone, still rests on. */
+/* Who else holds a disk's file. */
+
+const layout = z.object({ "layoutEx.file": list(z.object({ name: z.string() })) });
+
+export async function findUses(
+  reader: Reader,
+  targets: readonly Located[],
+  skip?: ReadonlySet<string>,
+): Promise<Usage> {
+  const site = await reader.site();
+  const machines = (await reader.all()).filter(({ id = "" }) => !skip?.has(id));
+  const readable = machines.filter((machine): machine is Machine => !isLost(machine));
+  const uses = new Map(targets.map(({ volume }): [string, Use[]] => [volume, []]));
+  for (const { id: guestId, name: guestName, disks } of readable) {
+    for (const { volume, files } of disks)
+      for (const file of files) uses.get(file)?.push({ guestId, guestName, isClone: file !== volume });
+  }
+
+  // A snapshot may hold a disk that its VM no longer has, and only the list of all the VM's files shows that.
+  const withSnapshots = readable.filter(({ hasSnapshots }) => hasSnapshots);
+  const layouts = await reader.client.readMany(
+    withSnapshots.map(({ ref }) => ref),
+    { VirtualMachine: ["layoutEx.file"] },
+  );
+  for (const object of layouts) {
+    const machine = withSnapshots.find(({ ref }) => ref.id === object.ref.id);
+    for (const { name } of decodeObject(layout, object)["layoutEx.file"]) {
+      if (machine && !machine.disks.some(({ files }) => files.includes(name)))
+        uses.get(name)?.push({ guestId: machine.id, guestName: machine.name, snapshot: "" });
+    }
+  }
+
+  const canReach = ({ host }: LostMachine, { volume }: Located): boolean =>
+    site.get(host)?.datastore.some((each) => site.get(each)?.name === datastoreOf(volume)) ?? true;
+  // A clone in progress holds nothing yet but its template.
+  const lost = machines.filter(isLost).filter(({ isBeingMade }) => !isBeingMade);
+  return {
+    uses,
+    unreadable: lost.map((machine) => ({
+      id: machine.name ?? machine.id ?? machine.ref.id,
+      reason: machine.reason,
+      reaches: targets.filter((target) => canReach(machine, target)),
+    })),
+  };
+}
+
+/** Whatever lies in the VM's folder may go with it, attached or not. */
+export async function refuseStrangers(
+  reader: Reader,
+  machine: Machine,
+  { volumes, survivors }: StepOf<"destroy">,
+): Promise<void> {
+  // The files of earlier snapshots cannot be told from strangers.
+  if (machine.hasSnapshots) return;
+  const known = [
+    ...[...volumes, ...survivors].map(({ volume }) => volume),
+    ...machine.disks.flatMap(({ files }) => files),
+  ];
+  const found = await disksIn(reader.client, await reader.site(), machine.home);
+  const strangers = found.map(({ file }) => file).filter((file) => !known.includes(file));
+  if (strangers.length === 0) return;
+  throw new PlatformError("failed", {
+    code: "foreign-disk",
+    summary: `Destroying it could erase ${strangers.join(", ")} in its folder, which slotwise did not make.`,
+    fix: "Move that disk out of the folder, or delete it yourself.",
+  });
+}
+
+/** vSphere would let us attach a disk that a stopped VM, or a linked clone, still rests on. */
 export function refuseIfShared(
   files: readonly string[],
   ownerId: string | undefined,

@@ -42,5 +42,6 @@ export const vspherePlatform: Platform = {
   // These name devices, by slot or by MAC.
   phaseOf: ({ key }) => (key === "bootOrder" || isFirstBootKey(key) ? "after-devices" : "before-devices"),
   effectOf,
+  outdatedFiles: () => [],
   review,
 };

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Values, VmRecord } from "../plan/record";
+import { replacedDisks, type Values, type VmRecord } from "../plan/record";
 import { encodeRecord } from "../plan/record-format";
 import { RECORD_KEY, UUIDS_KEY } from "./keys";
 import type { Machine } from "./read/machine";
@@ -9,8 +9,10 @@ import type { Machine } from "./read/machine";
  * So the UUID of each recorded volume is stored too, and a record is read with the names that its volumes have now.
  */
 
-export function recordedVolumes({ disks, inherited, replaced }: VmRecord): string[] {
-  return [...disks, ...inherited, ...(replaced ? [replaced] : [])].flatMap(({ volume }) => volume ?? []);
+export function recordedVolumes(record: VmRecord): string[] {
+  return [...record.disks, ...record.inherited, ...replacedDisks(record)].flatMap(
+    ({ volume }) => volume ?? [],
+  );
 }
 
 function storedUuids({ extraConfig }: Machine): Values {

@@ -106,7 +106,7 @@ export class Lab<Bed extends TestBed = TestBed> {
     return this.withRun(stack, async (run) => {
       const plan = await run.plan(planOptions);
       await between?.();
-      const result = await run.apply(plan, { onEvent, signal, revision });
+      const result = await run.apply(plan, { onEvent, signal, revision, isConfirmed: true });
       const problems = result.vms.flatMap((vm) => vm.problems.map(formatDiagnostic)).join("\n");
       return { plan, result, problems, changes: changesOf(plan) };
     });

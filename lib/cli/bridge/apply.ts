@@ -1,5 +1,6 @@
 import type { ApplyOptions } from "../../apply/execute";
 import type { ClusterRun } from "../../apply/run";
+import { clusterDifference } from "../../plan/approval";
 import { type ClusterPlan, hasChanges } from "../../plan/plan";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
@@ -19,7 +20,7 @@ const show = (text: string): void => void process.stdout.write(text);
 
 /** Plans again, and goes on only if that is the plan that was reviewed. */
 export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
-  return withRun(file, checkedSpec(file, ticket.inputs), async (run, endpoint) => {
+  return withRun(file, checkedSpec(file, ticket.inputs), async (run) => {
     const plan = await run.plan({ allow: readAllowances([], process.env) });
     if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
     if (lacksConsent(plan)) {
@@ -30,13 +31,14 @@ export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
         "To go ahead, deploy with SLOTWISE_ALLOW=data-loss.",
       );
     }
-    if (hasChanges(plan) && fingerprintOf(plan, endpoint) !== ticket.fingerprint) {
-      refuse(
-        plan,
-        "plan-stale",
-        "The plan is no longer the one that was reviewed.",
-        "Run `cdktf deploy` again.",
-      );
+    if (hasChanges(plan)) {
+      const elsewhere = ticket.cluster && clusterDifference(ticket.cluster, await run.identify());
+      if (elsewhere !== undefined || fingerprintOf(plan) !== ticket.fingerprint) {
+        const summary = ["The plan is no longer the one that was reviewed.", elsewhere]
+          .filter(Boolean)
+          .join(" ");
+        refuse(plan, "plan-stale", summary, "Run `cdktf deploy` again.");
+      }
     }
     await execute(run, plan, { revision: ticket.revision });
   });

@@ -58,12 +58,12 @@ export function lenientSpec(file: BridgeFile, inputs: InputValues): ClusterSpec 
 export async function withRun<Result>(
   { lockPath }: BridgeFile,
   spec: ClusterSpec,
-  work: (run: ClusterRun, endpoint: string) => Promise<Result>,
+  work: (run: ClusterRun) => Promise<Result>,
 ): Promise<Result> {
   const lock = fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
   const driver = await connect(spec, { env: process.env });
   try {
-    return await work(new ClusterRun(spec, driver, lock), driver.endpoint);
+    return await work(new ClusterRun(spec, driver, lock));
   } finally {
     await driver.close();
   }

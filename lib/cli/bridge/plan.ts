@@ -13,10 +13,11 @@ import { fingerprintOf, newRevision, triggerOf, writeTicket } from "./ticket";
 export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanResult> {
   try {
     const spec = checkedSpec(file, inputs);
-    return await withRun(file, spec, async (run, endpoint) => {
+    return await withRun(file, spec, async (run) => {
       const planned = await run.plan({ allow: readAllowances([], process.env) });
       if (planned.diagnostics.some(isError)) throw new SlotwiseError(planned.diagnostics);
       const revision = newRevision();
+      const cluster = hasChanges(planned) ? await run.identify() : undefined;
       const message = describe(planned);
       const values = await foreseeValues(file, spec, planned);
       return {
@@ -25,7 +26,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
         message,
         foreseen: Object.keys(values).join(),
         revision: triggerOf(planned, revision),
-        ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned, endpoint) }),
+        ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned), cluster }),
       };
     });
   } catch (problem) {

@@ -1,8 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
-import { type ClusterPlan, isChanged, type VmPlan } from "../../plan/plan";
-import { isBookkeeping } from "../../plan/step";
-import { isObject } from "../../spec/declaration";
+import { type ClusterIdentity, termsText } from "../../plan/approval";
+import { type ClusterPlan, isChanged } from "../../plan/plan";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { approximateSize, KiB } from "../../spec/size";
 import type { InputValues } from "../../terraform/bridge-file";
@@ -14,6 +13,8 @@ export interface Ticket {
   readonly revision: string;
   /** Of the reviewed plan. */
   readonly fingerprint: string;
+  /** That it was made against. Unset if it had no changes. */
+  readonly cluster?: ClusterIdentity;
 }
 
 /** Linux allows 128 KiB for one variable. */
@@ -57,22 +58,4 @@ export function triggerOf({ vms }: ClusterPlan, fresh: string): string {
   return hash(revisions);
 }
 
-/** Equal for two plans that do the same, though a free vmid or slot may have been taken in between. */
-export function fingerprintOf({ vms }: ClusterPlan, endpoint: string): string {
-  return hash([endpoint, vms.filter(isChanged).map(substanceOf)]);
-}
-
-function substanceOf({ key, action, id, steps }: VmPlan): unknown {
-  return action === "create" ? key : [key, id, canonical(steps.filter((step) => !isBookkeeping(step)))];
-}
-
-const MAY_MOVE = new Set(["slot", "record", "entry", "survivors"]);
-
-/** Sorted throughout, since a server lists keys in any order. */
-function canonical(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonical).toSorted().join()}]`;
-  if (!isObject(value)) return JSON.stringify(value ?? null);
-  return canonical(
-    Object.entries(value).flatMap(([key, item]) => (MAY_MOVE.has(key) ? [] : `${key}=${canonical(item)}`)),
-  );
-}
+export const fingerprintOf = (plan: ClusterPlan): string => hash(termsText(plan));

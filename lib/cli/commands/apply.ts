@@ -26,7 +26,7 @@ export function prune(entry: string | undefined, flags: Flags, report: Report): 
 function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
   return withSession(request, report, async (session) => {
     const planned = await planClusters(session, request.options, report);
-    if (saved) refuseIfStale(saved, planned);
+    if (saved) await refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
     report.show((options) => renderPlan(plans, options));
     await obtainConsent(plans, flags.yes === true, report);

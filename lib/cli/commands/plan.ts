@@ -12,7 +12,7 @@ export function plan(entry: string | undefined, flags: Flags, report: Report): P
     const plans = planned.map((cluster) => cluster.plan);
     report.show((options) => renderPlan(plans, options));
     if (flags.out !== undefined) {
-      (await import("../saved-plan")).savePlan(flags.out, request, planned);
+      await (await import("../saved-plan")).savePlan(flags.out, request, planned);
       const command = `slotwise apply --plan ${flags.out}${request.simulate ? " --simulate" : ""}`;
       report.tell(line(`Saved. To apply exactly this: ${command}`));
     }

@@ -30,7 +30,8 @@ function toRow(vm: VmPlan): Row {
   // A new VM's id, node and disks are only a forecast.
   const facts =
     vm.action === "create" ? ["-", "-", "-", "-"] : [vm.id ?? "-", vm.node ?? "-", power, diskCounts(vm)];
-  const state = STATES[vm.action] + (vm.waiting.length > 0 ? ", waiting for a restart" : "");
+  const state =
+    (vm.vanished ? "vanished" : STATES[vm.action]) + (vm.waiting.length > 0 ? ", waiting for a restart" : "");
   const needsAttention = isChanged(vm) || vm.waiting.length > 0;
   return {
     cells: [vm.key, ...facts, state],

@@ -1,4 +1,5 @@
 import { brief, describeStep } from "../../plan/describe";
+import { labelOf } from "../../plan/observed";
 import type { VmAction, VmPlan } from "../../plan/plan";
 import { isBookkeeping, type Step } from "../../plan/step";
 import { formatSize } from "../../spec/size";
@@ -88,6 +89,7 @@ function stepLines(step: Step): Line[] {
   if (step.type !== "destroy") return [headline];
   const volumes = [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),
+    ...step.files.map((file) => line(`deletes ${labelOf(file)}`)),
     ...step.survivors.map((each) => line(`spares ${volumeLabel(each)}`)),
   ];
   return [headline, ...indent(volumes)];

@@ -2,6 +2,7 @@ import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import type { DiskSpec } from "../../spec/vm";
 import { diskProp } from "../declared";
 import { type Diff, diffValues, othersOf } from "../diff";
+import { ownSerial } from "../evidence";
 import type { DiskMatch } from "../match";
 import type { ObservedDisk } from "../observed";
 import type { Platform, VmContext, Wanted } from "../platform";
@@ -54,13 +55,15 @@ export function heldOptions(platform: Platform, entry: RecordedDisk, attached: O
 }
 
 /** The entry, brought up to date with where its disk was found. */
-export function foundAt(entry: RecordedDisk, attached: ObservedDisk): RecordedDisk {
+export function foundAt({ isApplying }: Subject, entry: RecordedDisk, attached: ObservedDisk): RecordedDisk {
   return {
     ...entry,
     slot: attached.slot,
     volume: attached.volume,
     sizeBytes: attached.sizeBytes,
     isNew: undefined,
+    off: undefined,
+    serial: isApplying ? ownSerial(entry, attached) : entry.serial,
   };
 }
 

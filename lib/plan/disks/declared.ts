@@ -1,7 +1,7 @@
-import { isBootDisk } from "../declared";
 import { applyChanges } from "../diff";
+import { lostDisk } from "../doubt";
 import type { LaidOutDevice } from "../layout";
-import type { DiskMatch } from "../match";
+import type { Matches } from "../match";
 import type { ObservedDisk, ObservedVolume } from "../observed";
 import type { SlotRow } from "../plan";
 import type { VmContext } from "../platform";
@@ -17,12 +17,13 @@ export function planDisk(
   subject: Subject,
   context: VmContext,
   device: LaidOutDevice,
-  match: DiskMatch | undefined,
+  matches: Matches,
 ): DiskWork {
-  const { name, slot, disk, id } = device;
+  const { name, slot, disk, id, incarnation } = device;
   if (!disk || id === undefined) return {};
+  const match = matches.disks.find(({ entry }) => entry.name === name);
   const known: RecordedDisk = match?.entry ?? { kind: "disk", name, id, slot, managed: [] };
-  const entry = { ...known, slot, preventDestroy: disk.preventDestroy };
+  const entry = { ...known, slot, incarnation, preventDestroy: disk.preventDestroy ?? known.preventDestroy };
   const diskCase: DiskCase = {
     subject,
     context,
@@ -42,23 +43,17 @@ export function planDisk(
   // A volume that the config refers to has been attached once, whatever its mark says.
   if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(diskCase, spare);
   if (!match || entry.isNew || entry.hostDisk) return planNewDisk(diskCase);
-
-  return refuse(diskCase, {
-    code: "volume-missing",
-    summary: `Its volume ${entry.volume} is missing, and is never replaced by a blank one.`,
-    fix: isBootDisk(entry)
-      ? "Restore it, or make a new one with --rebuild."
-      : "Restore it. To start over with an empty disk, take the name out of the stack, apply, prune, and put it back.",
-  });
+  return refuse(diskCase, lostDisk(match.entry, context.live, matches));
 }
 
 function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {
   const {
-    subject: { platform },
+    subject,
     context: { live, record },
     disk,
     entry,
   } = diskCase;
+  const { platform } = subject;
   const { name, slot } = entry;
   const { hostDisk } = attached;
   const volume = disk.device ?? attached.volume;
@@ -83,9 +78,15 @@ function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {
     return changes.length > 0 ? [{ type: "update-device", kind: "disk", name, slot, changes }] : [];
   };
   const { actions, diagnostics } = planResizing(diskCase, attached);
+  // While the stack changes it, neither the old serial nor the new one is evidence.
+  const getsOwnSerial = changes.some(
+    ({ key }) =>
+      key in platform.stamp(entry.id, slot) && (entry.unstamped || diskCase.wanted.stated.has(key)),
+  );
   return {
     entry: {
-      ...foundAt(entry, attached),
+      ...foundAt(subject, entry, attached),
+      ...(getsOwnSerial && { serial: undefined }),
       managed,
       held: isLeaving ? heldOptions(platform, entry, attached) : undefined,
     },
@@ -115,7 +116,7 @@ function planAttachment(diskCase: DiskCase, found: ObservedVolume): DiskWork {
     sizeBytes: found.sizeBytes ?? entry.sizeBytes,
   });
   return {
-    entry: { ...entry, volume, hostDisk, isNew: undefined, managed },
+    entry: { ...entry, volume, hostDisk, isNew: undefined, off: undefined, managed },
     actions: [attach, ...actions],
     diagnostics,
     row: rowOf(diskCase, found),

@@ -1,6 +1,6 @@
 import { isBootDisk } from "../declared";
 import { applyChanges } from "../diff";
-import { isSameSize } from "../match";
+import { isSameSize } from "../evidence";
 import type { RecordedDisk } from "../record";
 import type { Action, BootSource } from "../step";
 import { diffOptions, type DiskCase, type DiskWork, refuse } from "./case";

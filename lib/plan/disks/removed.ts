@@ -1,25 +1,38 @@
-import { note } from "../../spec/diagnostic";
-import type { DiskMatch } from "../match";
+import { error, type Finding, note } from "../../spec/diagnostic";
+import { lostDisk, unprovenDisk } from "../doubt";
+import { isUnprovenGrowth, serialAgrees } from "../evidence";
+import { type DiskMatch, evidenceOf, type Matches } from "../match";
 import type { ObservedDisk, ObservedVolume } from "../observed";
 import type { SlotRow } from "../plan";
+import type { VmContext } from "../platform";
 import type { RecordedDisk } from "../record";
 import type { Subject } from "../subject";
 import { type DiskWork, foundAt, heldOptions } from "./case";
 
 /** Detaches a disk that the stack no longer declares, and keeps its volume. */
 export function planRemovedDisk(
-  { platform, spec }: Subject,
-  { entry, attached, spare }: DiskMatch,
+  subject: Subject,
+  { live, record }: VmContext,
+  { entry, attached, spare, isInDoubt }: DiskMatch,
+  matches: Matches,
 ): DiskWork {
+  const { platform, spec } = subject;
   const { name, hostDisk } = entry;
-  if (attached && isAttachedByHand(entry, attached)) {
-    const summary = `Someone has attached the kept disk "${name}" at ${attached.slot}. It is left there.`;
-    const diagnostics = [note({ code: "kept-disk-attached", path: spec.path, summary })];
+  const stop = (finding: Finding): DiskWork => ({
+    entry,
+    diagnostics: [error({ ...finding, path: spec.path })],
+  });
+  if (isInDoubt) return stop(lostDisk(entry, live, matches));
+  if (attached && isAttachedByHand(evidenceOf(entry, record), attached)) {
+    const summary = `Someone has attached the kept disk "${name}" at ${attached.slot}, or another with its volume's name. It is left there.`;
+    const fix = "To have it taken off, detach it by hand; or declare it, apply, and remove it again.";
+    const diagnostics = [note({ code: "kept-disk-attached", path: spec.path, summary, fix })];
     return { entry, row: rowOf(entry, attached.slot, attached), diagnostics };
   }
+  if (attached && !hostDisk && isUnprovenGrowth(entry, attached)) return stop(unprovenDisk(entry, attached));
   if (attached) {
     return {
-      entry: { ...foundAt(entry, attached), held: heldOptions(platform, entry, attached) },
+      entry: { ...foundAt(subject, entry, attached), held: heldOptions(platform, entry, attached) },
       actions: [{ type: "detach-disk", name, slot: attached.slot, volume: attached.volume, hostDisk }],
       row: rowOf(entry, attached.slot, attached),
     };
@@ -31,13 +44,18 @@ export function planRemovedDisk(
       actions: [{ type: "erase-disk", name, volume: spare.volume, sizeBytes: spare.sizeBytes }],
     };
   }
-  if (spare) return { entry, row: rowOf(entry, entry.slot, spare) };
+  if (spare)
+    return {
+      entry: subject.isApplying ? { ...entry, off: true } : entry,
+      row: rowOf(entry, entry.slot, spare),
+    };
   // The entry of a volume that has vanished stays until `prune`, so that its name cannot come back blank.
   return entry.isNew || hostDisk ? {} : { entry };
 }
 
+/** Detaching takes a disk's serial off, and only we put it back. */
 function isAttachedByHand(entry: RecordedDisk, attached: ObservedDisk): boolean {
-  return !entry.unstamped && !entry.hostDisk && attached.serial !== entry.id && attached.slot !== entry.slot;
+  return !entry.hostDisk && !serialAgrees(entry, attached) && (entry.off || !entry.unstamped);
 }
 
 function rowOf({ name, hostDisk }: RecordedDisk, slot: string, found: ObservedVolume): SlotRow {

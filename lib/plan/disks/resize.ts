@@ -1,7 +1,7 @@
 import type { Diagnostic } from "../../spec/diagnostic";
 import { formatSize } from "../../spec/size";
 import { diskProp } from "../declared";
-import { isSameSize } from "../match";
+import { isSameSize } from "../evidence";
 import type { ObservedVolume } from "../observed";
 import type { Action } from "../step";
 import { type DiskCase, problem } from "./case";

@@ -102,6 +102,8 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
         return [onVm("VM.PowerMgmt"), ...(inHa ? [grant("/", "Sys.Console")] : [])];
       case "start":
         return [onVm("VM.PowerMgmt")];
+      case "erase-file":
+        return [toDelete(step.volume)];
       case "tidy":
         return [];
     }

@@ -10,7 +10,7 @@ import { isRootLogin, Session } from "./session";
 import { resolveSettings, type Settings } from "./settings";
 import { awaitTask, isUpid } from "./tasks";
 import { type Call, parseData, Transport } from "./transport";
-import type { ProxmoxClient, TaskResult, UploadBody, UploadTarget, WriteOptions } from "./types";
+import type { Erasure, ProxmoxClient, TaskResult, UploadBody, UploadTarget, WriteOptions } from "./types";
 
 const READ_BACK_OFF_MS = [250, 750, 2000];
 
@@ -33,7 +33,7 @@ class Client implements ProxmoxClient {
   readonly #pace: number;
 
   constructor(settings: Settings, pace: number) {
-    this.endpoint = settings.service.url.origin;
+    this.endpoint = settings.service.url.origin + settings.basePath.replace(/\/api2\/json$/, "");
     this.isRootLogin = isRootLogin(settings.login);
     this.#transport = new Transport(settings);
     this.#session = new Session(this.#transport, settings.login);
@@ -60,12 +60,27 @@ class Client implements ProxmoxClient {
   }
 
   write(
-    method: "POST" | "PUT" | "DELETE",
+    method: "POST" | "PUT",
     path: string,
     params?: Params,
     options: WriteOptions = {},
   ): Promise<TaskResult> {
     return this.#perform({ method, path, params, secrets: options.secrets }, options);
+  }
+
+  erase(
+    { permit, things }: Erasure,
+    method: "POST" | "DELETE",
+    path: string,
+    params?: Params,
+    options: WriteOptions = {},
+  ): Promise<TaskResult> {
+    permit.demand(things);
+    return this.#perform({ method, path, params }, options);
+  }
+
+  leaveHa(sid: string): Promise<TaskResult> {
+    return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}` }, {});
   }
 
   async upload(

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import type { z } from "zod";
+import type { Permit } from "../../plan/gate";
 import type { Params } from "./params";
 
 export interface TaskResult {
@@ -14,6 +15,11 @@ export interface WriteOptions {
   readonly timeoutSeconds?: number;
   /** Scrubbed from errors and warnings. */
   readonly secrets?: readonly string[];
+}
+
+export interface Erasure {
+  readonly permit: Permit;
+  readonly things: readonly [string, ...string[]];
 }
 
 export interface UploadTarget {
@@ -39,12 +45,17 @@ export interface ProxmoxClient {
   /** The reply's `data`. Tried again a few times where a node or the connection fails, unless `retry` is false. */
   get<T>(path: string, schema: z.ZodType<T>, params?: Params, options?: { retry?: boolean }): Promise<T>;
   /** Waits for the task, if the call starts one. Never resent: the error's `kind` says what may be done next. */
-  write(
-    method: "POST" | "PUT" | "DELETE",
+  write(method: "POST" | "PUT", path: string, params?: Params, options?: WriteOptions): Promise<TaskResult>;
+  /** As `write`, for a call that destroys these things. */
+  erase(
+    erasure: Erasure,
+    method: "POST" | "DELETE",
     path: string,
     params?: Params,
     options?: WriteOptions,
   ): Promise<TaskResult>;
+  /** The one deletion that destroys no data. */
+  leaveHa(sid: string): Promise<TaskResult>;
   /** Replaces any file of the same name. */
   upload(target: UploadTarget, body: UploadBody, onProgress?: (sentBytes: number) => void): Promise<void>;
   waitForTask(upid: string, timeoutSeconds?: number): Promise<TaskResult>;

@@ -1,7 +1,15 @@
 import type { ObservedDevice, ObservedDisk } from "../../plan/observed";
 import type { Values } from "../../plan/record";
 import { parseProperties, printProperties } from "./property-string";
-import { isCloudInitVolume, isHostPath, ownerOf, parseDriveSize, parseSeedVolume, storageOf } from "./volume";
+import {
+  isCloudInitVolume,
+  isHostPath,
+  type Owners,
+  ownership,
+  parseDriveSize,
+  parseSeedVolume,
+  storageOf,
+} from "./volume";
 
 export type Config = Readonly<Record<string, string>>;
 
@@ -30,10 +38,11 @@ export function decodeDevice(
   slot: string,
   config: Config,
   vmid: string,
+  owners?: Owners,
 ): ObservedDevice | ObservedDisk | undefined {
   if (!/\d$/.test(slot)) return undefined;
   const text = config[slot] ?? "";
-  if (isDriveKey(slot)) return decodeDrive(slot, text, vmid);
+  if (isDriveKey(slot)) return decodeDrive(slot, text, vmid, owners);
   if (isNicKey(slot)) return decodeNic(slot, text, config[ipconfigKeyOf(slot)] ?? "");
   if (/^hostpci\d+$/.test(slot)) return { kind: "pci", slot, options: parseProperties(text, "host") };
   if (/^usb\d+$/.test(slot)) return { kind: "usb", slot, options: parseProperties(text, "host") };
@@ -49,7 +58,12 @@ export function parseDrive(text: string): {
   return { volume: file ?? volume ?? "", sizeBytes: parseDriveSize(size), options };
 }
 
-function decodeDrive(slot: string, text: string, vmid: string): ObservedDevice | ObservedDisk {
+function decodeDrive(
+  slot: string,
+  text: string,
+  vmid: string,
+  owners?: Owners,
+): ObservedDevice | ObservedDisk {
   const { volume, sizeBytes, options } = parseDrive(text);
   if (options.media === "cdrom" || isCloudInitVolume(volume)) {
     const { media: _media, ...rest } = options;
@@ -66,9 +80,9 @@ function decodeDrive(slot: string, text: string, vmid: string): ObservedDevice |
     sizeBytes,
     options,
     storage: storageOf(volume),
-    owned: ownerOf(volume) === vmid,
+    ...ownership(volume, vmid, owners),
     hostDisk: isHostPath(volume),
-    serial: options.serial,
+    serial: options.serial ?? options.wwn?.toLowerCase().replace(/^0x50(?=[0-9a-f]{14}$)/, ""),
     devicePath: guestPath(slot, options),
   };
 }

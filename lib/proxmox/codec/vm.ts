@@ -12,7 +12,7 @@ import { type Config, decodeDevice, isDriveKey, isNicKey, parseDrive } from "./d
 import { parseNotes, splitMarked } from "./notes";
 import { parseBoolean, parseProperties } from "./property-string";
 import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
-import { ownerOf, storageOf } from "./volume";
+import { type Owners, ownership, storageOf } from "./volume";
 
 /** A row of `GET pending`, the only read that shows both what a VM has and what it will have. */
 export interface PendingRow {
@@ -30,6 +30,7 @@ export interface VmFacts {
   readonly owner: string;
   /** Its pool and HA membership, which are not in its config. */
   readonly membership: Values;
+  readonly owners?: Owners;
 }
 
 const FORCED = 2;
@@ -38,8 +39,9 @@ const isUnusedKey = (key: string): boolean => /^unused\d+$/.test(key);
 
 export function decodeVm(
   rows: readonly PendingRow[],
-  { id, node, running, owner, membership }: VmFacts,
+  { id, node, running, owner, membership, owners }: VmFacts,
 ): ObservedVm {
+  const volumeAt = volumeReader(id, owners);
   const changingRows = rows.filter((row) => row.delete || row.pending !== undefined);
   const stagedRows = changingRows.filter((row) => row.key !== "description");
   const current = configOf(rows, (row) => row.value);
@@ -55,7 +57,7 @@ export function decodeVm(
   const keys = Object.keys(occupied);
   const all: ObservedDevice[] = [];
   for (const slot of keys) {
-    const device = decodeDevice(slot, occupied, id);
+    const device = decodeDevice(slot, occupied, id, owners);
     if (!device) continue;
     all.push(
       slot in current && slot in next ? device : { ...device, staged: slot in next ? "add" : "remove" },
@@ -68,6 +70,7 @@ export function decodeVm(
 
   return {
     id,
+    uuid: parseProperties(next.smbios1 ?? "").uuid,
     node,
     running,
     record,
@@ -78,11 +81,12 @@ export function decodeVm(
     indexed: tagKey(indexTag(owner)) in settings,
     damage: damage ?? sharedVolume(disks),
     devices: all.filter((device) => device.kind !== "disk"),
-    spareVolumes: spareVolumes(current, disks, id),
-    systemVolumes: keys.filter(isStateVolumeKey).map((key) => volumeAt(occupied[key] ?? "", id)),
+    spareVolumes: spareVolumes(current, disks, volumeAt),
+    systemVolumes: keys.filter(isStateVolumeKey).map((key) => volumeAt(occupied[key] ?? "")),
     bootSlot: bootSlot(next, disks),
-    staged: stagedRows.flatMap((row) => stagedChanges(row, id)),
-    litter: record?.courier === undefined ? [] : [`VM ${record.courier}`],
+    staged: stagedRows.flatMap((row) => stagedChanges(row, volumeAt)),
+    files: [],
+    leftovers: record?.courier === undefined ? [] : [`VM ${record.courier}`],
     version: current.digest ?? "",
     traits: definedOnly({
       notes: text,
@@ -131,19 +135,27 @@ function withRealVolume(disk: ObservedDisk, current: Config): ObservedDisk {
     : disk;
 }
 
-function volumeAt(text: string, vmid: string): ObservedVolume {
-  const { volume, sizeBytes } = parseDrive(text);
-  return { volume, sizeBytes, storage: storageOf(volume), owned: ownerOf(volume) === vmid };
+type VolumeReader = (text: string) => ObservedVolume;
+
+function volumeReader(vmid: string, owners: Owners | undefined): VolumeReader {
+  return (text) => {
+    const { volume, sizeBytes } = parseDrive(text);
+    return { volume, sizeBytes, storage: storageOf(volume), ...ownership(volume, vmid, owners) };
+  };
 }
 
 /** The `unusedN` volumes, and any that a staged drive is about to push there. */
-function spareVolumes(current: Config, disks: readonly ObservedDisk[], vmid: string): SpareVolume[] {
+function spareVolumes(
+  current: Config,
+  disks: readonly ObservedDisk[],
+  volumeAt: VolumeReader,
+): SpareVolume[] {
   const unused = Object.keys(current).filter(isUnusedKey);
   const displaced = disks
     .filter(({ slot, volume }) => !(current[slot] ?? volume).includes(volume))
     .map(({ slot }) => slot);
   return [...unused, ...displaced]
-    .map((reference) => ({ ...volumeAt(current[reference] ?? "", vmid), reference }))
+    .map((reference) => ({ ...volumeAt(current[reference] ?? ""), reference }))
     .filter((spare) => spare.storage !== undefined && !disks.some((disk) => disk.volume === spare.volume));
 }
 
@@ -154,10 +166,14 @@ function bootSlot(config: Config, disks: readonly ObservedDisk[]): string | unde
   return [...order, config.bootdisk, ...byBus].find((slot) => slot !== undefined && slots.includes(slot));
 }
 
-function stagedChanges({ key, value, pending, delete: deletion }: PendingRow, vmid: string): StagedChange[] {
+function stagedChanges(
+  { key, value, pending, delete: deletion }: PendingRow,
+  volumeAt: VolumeReader,
+): StagedChange[] {
   const [before, after] = [value, deletion ? undefined : pending].map((each) => each?.toString());
   if (isDriveKey(key) || isNicKey(key) || isStateVolumeKey(key) || /^(?:hostpci|usb)\d+$/.test(key)) {
-    return [{ key, before, after, erases: deletion === FORCED && volumeAt(before ?? "", vmid).owned }];
+    const { owned, ownerUnknown } = volumeAt(before ?? "");
+    return [{ key, before, after, erases: deletion === FORCED && (owned || ownerUnknown !== undefined) }];
   }
   const [was, will] = [new Map(flattenSetting(key, before ?? "")), new Map(flattenSetting(key, after ?? ""))];
   return [...new Set([...was.keys(), ...will.keys()])]

@@ -1,3 +1,4 @@
+import type { ObservedVolume } from "../../plan/observed";
 import { parseSize } from "../../spec/size";
 
 export const isHostPath = (volume: string): boolean => volume.startsWith("/");
@@ -7,7 +8,7 @@ export function storageOf(volume: string): string | undefined {
 }
 
 /**
- * The vmid that Proxmox takes for a volume's owner: the folder on file storage, else the one in the name.
+ * The vmid that Proxmox's own storage types take for a volume's owner: the folder on file storage, else the one in the name.
  * A linked clone's id starts with its base volume, so only the last part counts.
  */
 export function ownerOf(volume: string): string | undefined {
@@ -17,6 +18,20 @@ export function ownerOf(volume: string): string | undefined {
   if (/^\d+$/.test(folder)) return folder;
   if (parts.length > 1 && !/^base(?:vol)?-/.test(folder)) return undefined;
   return /^(?:vm|base|subvol|basevol)-(\d+)-/.exec(parts.at(-1) ?? "")?.[1];
+}
+
+/** What storages have said of volumes whose names do not tell: the owner's vmid, or why there is no answer. */
+export type Owners = ReadonlyMap<string, { readonly vmid: string } | { readonly unknown: string }>;
+
+export function ownership(
+  volume: string,
+  vmid: string,
+  owners?: Owners,
+): Pick<ObservedVolume, "owned" | "ownerUnknown"> {
+  const named = ownerOf(volume);
+  if (named !== undefined || storageOf(volume) === undefined) return { owned: named === vmid };
+  const said = owners?.get(volume) ?? { unknown: "it was not asked" };
+  return "vmid" in said ? { owned: said.vmid === vmid } : { owned: false, ownerUnknown: said.unknown };
 }
 
 /** A drive's `size=`, which is plain bytes where no unit divides it. */

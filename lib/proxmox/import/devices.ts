@@ -39,7 +39,7 @@ function optionProps(device: ObservedDevice): Props {
   switch (kind) {
     case "disk":
       return {
-        serial: isDisk(device) && device.hostDisk ? device.serial : undefined,
+        serial: isDisk(device) && device.hostDisk ? options.serial : undefined,
         ssd: ifOn(options.ssd),
         discard: ifOn(options.discard),
         cache: unless("none", options.cache),

@@ -2,7 +2,15 @@ import type { Values } from "../../plan/record";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { splitTags } from "../codec/settings";
 import { freshest, Memo } from "./memo";
-import { contentReply, haReply, nextIdReply, resourcesReply, type Storage, storagesReply } from "./replies";
+import {
+  type Content,
+  contentReply,
+  haReply,
+  nextIdReply,
+  resourcesReply,
+  type Storage,
+  storagesReply,
+} from "./replies";
 
 /** Only the fields that are live. A guest's name and status in the cluster's listing lag by seconds. */
 export interface Guest {
@@ -64,12 +72,11 @@ export class Catalog {
     storage: string,
     filter: { content: string; vmid?: string },
   ): Promise<Map<string, number | undefined>> {
-    const volumes = await this.client.get(
-      apiPath`/nodes/${node}/storage/${storage}/content`,
-      contentReply,
-      filter,
-    );
-    return new Map(volumes.map(({ volid, size }) => [volid, size]));
+    return new Map((await this.listContent(node, storage, filter)).map(({ volid, size }) => [volid, size]));
+  }
+
+  listContent(node: string, storage: string, filter: { content: string; vmid?: string }): Promise<Content[]> {
+    return this.client.get(apiPath`/nodes/${node}/storage/${storage}/content`, contentReply, filter);
   }
 
   /** The HA settings of each VM that is an HA resource, by vmid. */

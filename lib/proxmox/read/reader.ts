@@ -1,12 +1,14 @@
 import { PlatformError } from "../../apply/faults";
+import { volumesOf } from "../../plan/holdings";
 import type { ObservedVm, SpareVolume } from "../../plan/observed";
 import { isOwnedBy } from "../../plan/ownership";
-import type { Values } from "../../plan/record";
+import { replacedDisks, type Values } from "../../plan/record";
 import type { ClusterSpec } from "../../spec/cluster";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { decodeVm, type PendingRow } from "../codec/vm";
-import { ownerOf, storageOf } from "../codec/volume";
+import { ownerOf, ownership, storageOf } from "../codec/volume";
 import type { Catalog, Guest } from "./catalog";
+import { VolumeOwners } from "./owners";
 import { pendingReply, statusReply } from "./replies";
 import type { SeedShelf } from "./seed-shelf";
 import { waitForVmTasks } from "./tasks";
@@ -29,6 +31,7 @@ export class VmReader {
   /** VMs for which a call failed in a way that may have left a task running. */
   private readonly unsettled = new Set<string>();
   private readonly wantsHa: ReadonlySet<string>;
+  private readonly owners: VolumeOwners;
 
   constructor(
     private readonly client: ProxmoxClient,
@@ -36,6 +39,7 @@ export class VmReader {
     private readonly seeds: SeedShelf,
     private readonly spec: ClusterSpec,
   ) {
+    this.owners = new VolumeOwners(catalog);
     this.wantsHa = new Set(
       spec.vms.filter((vm) => vm.proxmox?.ha !== undefined).flatMap((vm) => [vm.key, vm.formerly ?? vm.key]),
     );
@@ -88,19 +92,23 @@ export class VmReader {
     lookups: Lookups,
   ): Promise<ObservedVm> {
     const { owner } = this.spec;
-    const vm = decodeVm(rows, {
-      ...guest,
-      running,
-      owner,
-      membership: guest.pool === undefined ? {} : { pool: guest.pool },
-    });
+    const membership: Values = guest.pool === undefined ? {} : { pool: guest.pool };
+    const facts = { ...guest, running, owner, membership };
+    const byName = decodeVm(rows, facts);
+    const unclear = volumesOf(byName).flatMap(({ volume, ownerUnknown }) => (ownerUnknown ? volume : []));
+    const vm =
+      unclear.length > 0
+        ? decodeVm(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
+        : byName;
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
     const withHa = needsHa
       ? { ...vm, settings: { ...vm.settings, ...(await lookups.highAvailability()).get(vm.id) } }
       : vm;
-    return isOwnedBy(vm, owner) ? this.seeds.complete(await withSpareVolumes(withHa, lookups)) : withHa;
+    return isOwnedBy(vm, owner)
+      ? this.seeds.complete(await withSpareVolumes(withHa, lookups, this.owners))
+      : withHa;
   }
 
   private async readAt(guest: Guest): Promise<ObservedVm> {
@@ -127,13 +135,20 @@ export class VmReader {
 }
 
 /** Asks the storage about each recorded volume that is in no slot: whether it exists, and its size. */
-async function withSpareVolumes(vm: ObservedVm, lookups: Lookups): Promise<ObservedVm> {
-  const recorded = [...(vm.record?.disks ?? []), vm.record?.replaced]
-    .map((entry) => entry?.volume)
+async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: VolumeOwners): Promise<ObservedVm> {
+  const recorded = (vm.record ? [...vm.record.disks, ...replacedDisks(vm.record)] : [])
+    .map((entry) => entry.volume)
     .filter((volume) => volume !== undefined);
-  const detached = recorded.filter(
-    (volume) => !vm.disks.some((disk) => disk.volume === volume) && ownerOf(volume) === vm.id,
+  const inNoSlot = [...new Set(recorded)].filter(
+    (volume) => storageOf(volume) && !vm.disks.some((disk) => disk.volume === volume),
   );
+  const unclear = inNoSlot.filter((volume) => ownerOf(volume) === undefined);
+  const said = unclear.length > 0 ? await owners.of(unclear, vm.node) : undefined;
+  // One whose owner is unknown is looked for all the same, so that a failed listing is never taken for its absence.
+  const detached = inNoSlot.filter((volume) => {
+    const { owned, ownerUnknown } = ownership(volume, vm.id, said);
+    return owned || ownerUnknown !== undefined;
+  });
   if (detached.length === 0) return vm;
 
   const storages = [...new Set(detached.flatMap((volume) => storageOf(volume) ?? []))];
@@ -144,7 +159,15 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups): Promise<Obser
     const listing = listings.find((each) => each.has(volume));
     const reference = vm.spareVolumes.find((spare) => spare.volume === volume)?.reference;
     return listing
-      ? [{ volume, storage: storageOf(volume), sizeBytes: listing.get(volume), owned: true, reference }]
+      ? [
+          {
+            volume,
+            storage: storageOf(volume),
+            sizeBytes: listing.get(volume),
+            ...ownership(volume, vm.id, said),
+            reference,
+          },
+        ]
       : [];
   });
   return {

@@ -53,7 +53,21 @@ export const storagesReply = z.array(
 );
 export type Storage = z.infer<typeof storagesReply>[number];
 
-export const contentReply = z.array(z.object({ volid: z.string(), size: number.optional() }));
+export const contentReply = z.array(
+  z.object({
+    volid: z.string(),
+    size: number.optional(),
+    vmid: id.nullish().transform((vmid) => vmid ?? undefined),
+  }),
+);
+export type Content = z.infer<typeof contentReply>[number];
+
+export const nodesReply = z.array(z.object({ node: z.string(), ssl_fingerprint: z.string().nullish() }));
+
+/** Only its texts can name a volume. */
+export const configReply = z.record(z.string(), z.unknown());
+
+export const snapshotsReply = z.array(z.object({ name: z.string() }));
 
 export const tasksReply = z.array(z.object({ upid: z.string(), type: z.string(), id: id.optional() }));
 

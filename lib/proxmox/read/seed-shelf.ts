@@ -1,15 +1,9 @@
-import type { ObservedVm } from "../../plan/observed";
+import type { Located, ObservedVm } from "../../plan/observed";
+import { ProxmoxError } from "../client";
 import { CLOUD_INIT } from "../codec/devices";
 import { parseSeedVolume, storageOf } from "../codec/volume";
 import type { Catalog } from "./catalog";
 import { Memo } from "./memo";
-
-export interface SeedFile {
-  readonly node: string;
-  readonly volume: string;
-}
-
-export const seedLabel = ({ node, volume }: SeedFile): string => `${volume} on ${node}`;
 
 export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: string } | undefined {
   const drive = devices.find(
@@ -18,17 +12,22 @@ export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: s
   return drive && { slot: drive.slot, volume: drive.options.iso ?? "" };
 }
 
-/** Litter that is no file: Proxmox adds a drive that is loaded to the boot order, and a run was cut off before undoing that. */
+/** A leftover: Proxmox adds a drive that is loaded to the boot order, and a run was cut off before undoing that. */
 export const SEED_BOOT_ENTRY = "the seed's staged place in the boot order";
 
 function isJoiningBootOrder({ record, settings, traits }: ObservedVm, slot: string): boolean {
   return !record?.managed.includes("boot.order") && settings["boot.order"] === `${traits.bootOrder};${slot}`;
 }
 
+/** A storage that has gone since holds nothing to erase. */
+function unlessRefused(cause: unknown): void {
+  if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+}
+
 /** The seed images on the cluster's storages: listed once, then kept current by our own uploads and deletions. */
 export class SeedShelf {
   private readonly listed = new Memo<void>();
-  private readonly byVmid = new Map<string, SeedFile[]>();
+  private readonly byVmid = new Map<string, Located[]>();
   /** As `node/storage`. */
   private readonly unreachable = new Set<string>();
 
@@ -50,6 +49,11 @@ export class SeedShelf {
     return this.isShared(storage) ? [preferred] : [...new Set([preferred, ...rows.map(({ node }) => node)])];
   }
 
+  private nodesWith(storage: string | undefined): string[] {
+    const { storages, onlineNodes } = this.catalog.listing;
+    return onlineNodes.filter((each) => storages.some(({ name, node }) => name === storage && node === each));
+  }
+
   isShared(storage: string | undefined): boolean {
     return this.catalog.listing.storages.some(({ name, shared }) => name === storage && shared);
   }
@@ -66,20 +70,20 @@ export class SeedShelf {
     await Promise.all(loads);
   }
 
-  filesOf(vmid: string): readonly SeedFile[] {
+  filesOf(vmid: string): readonly Located[] {
     return this.byVmid.get(vmid) ?? [];
   }
 
-  has(file: SeedFile): boolean {
+  has(file: Located): boolean {
     return this.filesOf(parseSeedVolume(file.volume)?.vmid ?? "").some((each) => this.isSame(each, file));
   }
 
-  add(file: SeedFile): void {
+  add(file: Located): void {
     const vmid = parseSeedVolume(file.volume)?.vmid;
     if (vmid !== undefined && !this.has(file)) this.byVmid.set(vmid, [...this.filesOf(vmid), file]);
   }
 
-  remove(file: SeedFile): void {
+  remove(file: Located): void {
     const vmid = parseSeedVolume(file.volume)?.vmid ?? "";
     this.byVmid.set(
       vmid,
@@ -87,28 +91,32 @@ export class SeedShelf {
     );
   }
 
-  /** Adds which of the VM's seeds are litter, and whether the one in its drive is missing. */
+  /** Adds the VM's seeds, and whether the one in its drive is missing. */
   async complete(vm: ObservedVm): Promise<ObservedVm> {
     const seed = attachedSeed(vm);
     if (seed) await this.load(storageOf(seed.volume) ?? "", vm.node);
-    else if (this.filesOf(vm.id).length === 0) return vm;
+    for (const volume of vm.record?.erasingFiles ?? [])
+      await this.load(storageOf(volume) ?? "", vm.node).catch(unlessRefused);
+    if (!seed && this.filesOf(vm.id).length === 0) return vm;
 
-    // HA may start the VM on any node, so there every copy stays. A snapshot may need an older seed.
-    const isNeeded = (file: SeedFile): boolean =>
-      vm.traits.snapshot !== undefined ||
+    // HA may start the VM on any node, so there every copy stays.
+    const isNeeded = (file: Located): boolean =>
+      vm.staged.some(({ before }) => before?.includes(file.volume)) ||
+      vm.devices.some(({ slot, options }) => slot !== seed?.slot && options.iso === file.volume) ||
       (file.volume === seed?.volume &&
         (vm.settings.ha !== undefined || this.isSame(file, { ...file, node: vm.node })));
     const lacking =
       seed && parseSeedVolume(seed.volume)?.vmid === vm.id ? this.nodesLacking(seed.volume, vm) : [];
     return {
       ...vm,
-      litter: [
-        ...vm.litter,
-        ...(seed && isJoiningBootOrder(vm, seed.slot) ? [SEED_BOOT_ENTRY] : []),
-        ...this.filesOf(vm.id)
-          .filter((file) => !isNeeded(file))
-          .map(seedLabel),
-      ],
+      leftovers: [...vm.leftovers, ...(seed && isJoiningBootOrder(vm, seed.slot) ? [SEED_BOOT_ENTRY] : [])],
+      files: this.filesOf(vm.id).map((file) => {
+        const storage = storageOf(file.volume);
+        const isShared = this.isShared(storage);
+        // Two runs must name a shared file alike, whichever node each has listed it on.
+        const node = (isShared ? this.nodesWith(storage)[0] : undefined) ?? file.node;
+        return { volume: file.volume, node, isShared, needed: isNeeded(file) };
+      }),
       devices: vm.devices.map((device) =>
         lacking.length > 0 && device.slot === seed?.slot
           ? { ...device, options: { ...device.options, source: `missing on ${lacking.join(", ")}` } }
@@ -122,7 +130,7 @@ export class SeedShelf {
     return nodes.filter((node) => !this.has({ node, volume }));
   }
 
-  private isSame(a: SeedFile, b: SeedFile): boolean {
+  private isSame(a: Located, b: Located): boolean {
     return a.volume === b.volume && (a.node === b.node || this.isShared(storageOf(a.volume)));
   }
 }

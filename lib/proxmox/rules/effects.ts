@@ -51,6 +51,7 @@ export function effectOf(action: Action, live: ObservedVm): Effect {
     case "create":
     case "record":
     case "erase-disk":
+    case "erase-file":
     case "shutdown":
     case "start":
     case "tidy":

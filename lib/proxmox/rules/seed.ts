@@ -1,6 +1,10 @@
 import { createHash } from "node:crypto";
+import type { ObservedVm, OwnFile } from "../../plan/observed";
+import type { Step } from "../../plan/step";
 import type { SecretRef } from "../../spec/secret";
 import type { NicSpec, VmSpec } from "../../spec/vm";
+import { CLOUD_INIT, seedSource } from "../codec/devices";
+import { parseSeedVolume } from "../codec/volume";
 import { hasAddress } from "./buses";
 
 /** Proxmox cannot take custom data through its API, so then we build the cloud-init drive ourselves. */
@@ -46,4 +50,24 @@ export function seedFingerprint(subject: SeedSubject): string | undefined {
     [dns?.servers, dns?.search],
   ];
   return createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 12);
+}
+
+/** The seeds that a new one, a migration or leaving HA makes useless. */
+export function outdatedFiles(steps: readonly Step[], live: ObservedVm): readonly OwnFile[] {
+  const drive = live.devices.find(({ role }) => role === CLOUD_INIT);
+  const current = seedSource(parseSeedVolume(drive?.options.iso ?? "")?.fingerprint ?? "");
+  const isRestarted = steps.some(({ type }) => type === "shutdown");
+  const isReplaced = steps.some((step) => {
+    if (!("slot" in step) || step.slot !== drive?.slot || (step.effect === "staged" && !isRestarted))
+      return false;
+    if (step.type !== "update-device") return step.type === "remove-device";
+    return step.changes.some(({ key, after }) => key === "source" && after !== current);
+  });
+  if (isReplaced) return live.files;
+
+  const change = steps.find((step) => step.type === "set" && step.key === "ha");
+  const isInHa = (change?.type === "set" ? change.after : live.settings.ha) !== undefined;
+  const node = steps.find((step) => step.type === "migrate")?.after ?? live.node;
+  if (isInHa || (!change && node === live.node)) return [];
+  return live.files.filter((file) => file.node !== node && !file.isShared);
 }

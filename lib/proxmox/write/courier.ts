@@ -48,8 +48,9 @@ export async function removeCourier(work: VmWork): Promise<VmWork> {
   if (work.record.courier === undefined) return work;
   const courier = await findCourier(work);
   if (courier) {
+    const permit = await work.job.permitScrap({ kind: "courier", vm: courier.live, target: work.live });
     await unburden(courier);
-    await courier.call("DELETE", "", { purge: true });
+    await courier.destroy(permit);
   }
   await work.writeRecord({ ...work.record, courier: undefined });
   return work.reread();

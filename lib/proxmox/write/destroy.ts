@@ -3,25 +3,20 @@ import { ProxmoxError } from "../client";
 import { eraseLooseVolume } from "./disks";
 import { isHaManaged, waitUntil } from "./power";
 import { deleteSeeds } from "./seed";
-import { conflict, type VmWork } from "./work";
+import type { VmWork } from "./work";
 
 /** Long enough for most guests to unmount the volumes that outlive them. */
 const GRACE_SECONDS = 20;
 
 export async function destroy(work: VmWork, step: StepOf<"destroy">): Promise<void> {
   const stopped = work.live.running ? await stop(work, step.survivors.length > 0) : work;
-  const { live, session } = stopped;
-  // Destroy takes no digest, so the last word is a look at what it would erase.
-  const doomed = [...live.disks, ...live.spareVolumes, ...live.systemVolumes].filter(({ owned }) => owned);
-  const unplanned = doomed.find(({ volume }) => !step.volumes.some((planned) => planned.volume === volume));
-  if (unplanned) throw conflict(`VM ${live.id} has gained the volume ${unplanned.volume}.`);
-
+  // Destroy takes no digest, so the gate's look at what it would erase is the last word.
+  const permit = await work.job.permit([step], stopped.live);
   // Before the VM, since afterwards nothing would lead to them.
-  for (const { volume, reference } of live.spareVolumes)
-    if (reference === undefined) await eraseLooseVolume(stopped, volume);
-  await deleteSeeds(session, session.seeds.filesOf(live.id));
-  // `purge` takes it out of HA and backup jobs, and erases nothing more.
-  await stopped.call("DELETE", "", { purge: true });
+  for (const { volume, reference } of stopped.live.spareVolumes)
+    if (reference === undefined) await eraseLooseVolume(stopped, permit, volume);
+  await deleteSeeds(work.session, permit, step.files);
+  await stopped.destroy(permit);
 }
 
 async function stop(work: VmWork, isGentle: boolean): Promise<VmWork> {

@@ -1,11 +1,12 @@
 import { diskNamed, isBootDisk } from "../../plan/declared";
+import { aSlot, type Permit } from "../../plan/gate";
 import type { ObservedVm } from "../../plan/observed";
 import type { StepOf } from "../../plan/step";
 import { formatSize } from "../../spec/size";
 import { apiPath } from "../client";
 import { busOf, encodeDisk } from "../codec/devices";
 import { printProperties } from "../codec/property-string";
-import { ownerOf, storageOf } from "../codec/volume";
+import { storageOf } from "../codec/volume";
 import { effectOf } from "../rules/effects";
 import { recordDisks } from "./allocate";
 import { type ConfigEdit, conflict, requireStorage, type VmWork } from "./work";
@@ -27,7 +28,9 @@ export async function importDisk(work: VmWork, step: StepOf<"add-disk">, source:
     "import-from": source,
     ...(format && { format }),
   });
-  await next.edit(
+  const permit = await work.job.permit([step], next.live);
+  await next.erasingEdit(
+    { permit, things: [aSlot(slot)] },
     { [slot]: drive, ...bootFirst(next, [step]) },
     { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS },
   );
@@ -84,8 +87,11 @@ export function growDisk(work: VmWork, { slot, afterBytes }: StepOf<"grow-disk">
   });
 }
 
-export function moveDisk(work: VmWork, { name, slot, after: storage }: StepOf<"move-disk">): Promise<void> {
-  return aroundStagedOptions(work, slot, (ready) => {
+export function moveDisk(work: VmWork, step: StepOf<"move-disk">): Promise<void> {
+  const { name, slot, after: storage } = step;
+  return aroundStagedOptions(work, slot, async (ready) => {
+    const permit = await work.job.permit([step], ready.live);
+    const source = ready.live.disks.find((disk) => disk.slot === slot)?.volume ?? slot;
     const params = {
       disk: slot,
       storage,
@@ -93,7 +99,8 @@ export function moveDisk(work: VmWork, { name, slot, after: storage }: StepOf<"m
       delete: true,
       digest: ready.live.version,
     };
-    return ready.call("POST", "/move_disk", params, { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS });
+    const options = { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS };
+    await ready.erase({ permit, things: [source] }, "POST", "/move_disk", params, options);
   });
 }
 
@@ -121,24 +128,26 @@ export async function eraseDisks(work: VmWork, steps: readonly StepOf<"erase-dis
   const spares = steps.map(({ volume }) =>
     work.live.spareVolumes.find((spare) => spare.volume === volume && spare.owned),
   );
-  const keys = spares.flatMap((spare) => spare?.reference ?? []);
-  if (spares.includes(undefined) || keys.some((key) => !key.startsWith("unused")))
+  if (spares.some((spare) => !spare || spare.reference?.startsWith("unused") === false))
     throw conflict("A volume to be erased is still in use.");
-  if (keys.length > 0)
-    await work.edit(Object.fromEntries(keys.map((key) => [key, undefined])), { slow: true });
-  for (const spare of spares)
-    if (spare && spare.reference === undefined) await eraseLooseVolume(work, spare.volume);
+  const permit = await work.job.permit(steps, work.live);
+  const found = spares.filter((spare) => spare !== undefined);
+  const [first, ...more] = found.filter(({ reference }) => reference !== undefined);
+  if (first) {
+    const edit = Object.fromEntries([first, ...more].map(({ reference = "" }) => [reference, undefined]));
+    await work.erasingEdit({ permit, things: [first.volume, ...more.map(({ volume }) => volume)] }, edit);
+  }
+  for (const { volume, reference } of found)
+    if (reference === undefined) await eraseLooseVolume(work, permit, volume);
 }
 
-/** For a volume that no config refers to. This call checks nothing, so we do. */
-export async function eraseLooseVolume({ session, live }: VmWork, volume: string): Promise<void> {
-  if (ownerOf(volume) !== live.id)
-    throw new Error(`Refusing to erase ${volume}, which is not VM ${live.id}'s`);
+/** For a volume that no config refers to. Proxmox checks nothing here. */
+export async function eraseLooseVolume(
+  { session, live }: VmWork,
+  permit: Permit,
+  volume: string,
+): Promise<void> {
   const storage = requireStorage(storageOf(volume));
-  await session.client.write(
-    "DELETE",
-    apiPath`/nodes/${live.node}/storage/${storage}/content/${volume}`,
-    {},
-    { storage },
-  );
+  const path = apiPath`/nodes/${live.node}/storage/${storage}/content/${volume}`;
+  await session.client.erase({ permit, things: [volume] }, "DELETE", path, {}, { storage });
 }

@@ -41,7 +41,7 @@ export async function setHighAvailability(work: VmWork, changes: readonly Change
   const { live, session } = work;
   const membership = changes.find(({ key }) => key === "ha");
   if (membership && membership.after === undefined) {
-    await session.client.write("DELETE", haResourcePath(live));
+    await session.client.leaveHa(sidOf(live));
     return;
   }
   const options = changes

@@ -3,6 +3,8 @@ import { Readable } from "node:stream";
 import { buildSeedImage } from "../../cloud-init/iso";
 import { hashPassword } from "../../cloud-init/password";
 import { cloudInitFiles } from "../../cloud-init/seed";
+import type { Permit } from "../../plan/gate";
+import { labelOf, type Located } from "../../plan/observed";
 import type { Values } from "../../plan/record";
 import { type Finding, SlotwiseError } from "../../spec/diagnostic";
 import { resolveSecret } from "../../spec/secret";
@@ -12,7 +14,7 @@ import { encodeCdrom } from "../codec/devices";
 import { joinSetting } from "../codec/settings";
 import { seedFilename, storageOf } from "../codec/volume";
 import { holds } from "../read/catalog";
-import { attachedSeed, type SeedFile } from "../read/seed-shelf";
+import { attachedSeed } from "../read/seed-shelf";
 import { seedFingerprint, seedNics, type SeedSubject, usesSeed } from "../rules/seed";
 import type { Session } from "../session";
 import { conflict, type VmWork } from "./work";
@@ -110,12 +112,15 @@ export async function spreadSeed(work: VmWork): Promise<void> {
   if (spec && usesSeed(spec) && attachedSeed(work.live)) await uploadSeed(work, spec, true);
 }
 
-export async function deleteSeeds({ client, seeds }: Session, files: readonly SeedFile[]): Promise<void> {
-  for (const file of files) {
-    await client.write(
-      "DELETE",
-      apiPath`/nodes/${file.node}/storage/${storageOf(file.volume) ?? ""}/content/${file.volume}`,
-    );
+/** Leaves those that the permit does not cover. */
+export async function deleteSeeds(
+  { client, seeds }: Session,
+  permit: Permit,
+  files: readonly Located[],
+): Promise<void> {
+  for (const file of files.filter((each) => permit.covers(labelOf(each)))) {
+    const path = apiPath`/nodes/${file.node}/storage/${storageOf(file.volume) ?? ""}/content/${file.volume}`;
+    await client.erase({ permit, things: [labelOf(file)] }, "DELETE", path);
     seeds.remove(file);
   }
 }

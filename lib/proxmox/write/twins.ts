@@ -1,4 +1,5 @@
 import type { Job } from "../../apply/driver";
+import { isBare } from "../../plan/gate";
 import type { ObservedVm } from "../../plan/observed";
 import { isOwnedBy } from "../../plan/ownership";
 import { SlotwiseError } from "../../spec/diagnostic";
@@ -6,10 +7,6 @@ import { ProxmoxError } from "../client";
 import { isNotHere } from "../read/reader";
 import type { Session } from "../session";
 import { conflict, VmWork } from "./work";
-
-/** No run has taken a step on it since it was made, so it holds nothing. */
-const isBare = ({ record, running }: ObservedVm): boolean =>
-  !running && record?.creatingOn !== undefined && record.origin === undefined;
 
 /**
  * Two runs may make one key at once, under different ids. Whichever finishes later sees both, and discards
@@ -27,11 +24,12 @@ export async function settleTwins(session: Session, ids: readonly string[], job:
     const summary = `Another run has made this VM at the same time: VMs ${ids.join(" and ")} both carry its key.`;
     throw new SlotwiseError({ code: "duplicate-key", summary, fix: "Remove the wrong one." });
   }
-  for (const twin of twins) await discard(new VmWork(session, twin, job));
+  for (const twin of twins) await discard(new VmWork(session, twin, job), kept);
   return kept.id;
 }
 
-async function discard(work: VmWork): Promise<void> {
+async function discard(work: VmWork, kept: ObservedVm): Promise<void> {
+  const permit = await work.job.permitScrap({ kind: "duplicate", vm: work.live, kept });
   try {
     await work.edit({
       description: "slotwise made this VM twice. This copy is unused.",
@@ -41,5 +39,5 @@ async function discard(work: VmWork): Promise<void> {
     const isGoing = isNotHere(cause) || (cause instanceof ProxmoxError && cause.reason.includes("destroyed"));
     throw isGoing ? conflict(`Another run is discarding VM ${work.live.id}.`, cause) : cause;
   }
-  await work.call("DELETE", "", { purge: true });
+  await work.destroy(permit);
 }

@@ -1,15 +1,25 @@
 import type { Job } from "../../apply/driver";
 import { PlatformError } from "../../apply/faults";
+import { aGuest, type Permit } from "../../plan/gate";
 import type { ObservedVm } from "../../plan/observed";
 import type { VmRecord } from "../../plan/record";
 import { SlotwiseError } from "../../spec/diagnostic";
-import type { Params, WriteOptions } from "../client";
+import type { Erasure, Params, TaskResult, WriteOptions } from "../client";
+import { parseDrive } from "../codec/devices";
 import { printNotes } from "../codec/notes";
 import { vmPath } from "../read/reader";
 import type { Session } from "../session";
 
 /** Config keys to write. An undefined value deletes the key. */
 export type ConfigEdit = Readonly<Record<string, string | undefined>>;
+
+/** Any other call on a VM goes through `edit` or `erase`. */
+type HarmlessCall =
+  | "/cloudinit"
+  | "/migrate"
+  | "/resize"
+  | "/template"
+  | `/status/${"start" | "stop" | "shutdown" | "reboot"}`;
 
 export interface EditOptions extends WriteOptions {
   /** As a task, for whatever may take over the 30 seconds that a plain call is given: storage and hot-plug. */
@@ -30,24 +40,64 @@ export class VmWork {
   }
 
   async call(
-    method: "POST" | "PUT" | "DELETE",
-    subpath: string,
+    method: "POST" | "PUT",
+    subpath: HarmlessCall,
     params?: Params,
     options?: WriteOptions,
   ): Promise<void> {
-    const { warnings } = await this.session.client.write(
-      method,
-      vmPath(this.live) + subpath,
-      params,
-      options,
-    );
-    for (const message of warnings) this.job.warn(message);
+    this.warnOf(await this.session.client.write(method, vmPath(this.live) + subpath, params, options));
   }
 
-  edit(edit: ConfigEdit, { slow, ...options }: EditOptions = {}): Promise<void> {
+  async edit(edit: ConfigEdit, { slow, ...options }: EditOptions = {}): Promise<void> {
+    const [key] = Object.entries(edit).find(([each, value]) => this.wouldErase(each, value)) ?? [];
+    if (key !== undefined) throw new Error(`Refusing to write ${key} of VM ${this.live.id} without a permit`);
+    const method = slow || options.storage ? "POST" : "PUT";
+    this.warnOf(
+      await this.session.client.write(method, `${vmPath(this.live)}/config`, this.paramsOf(edit), options),
+    );
+  }
+
+  /** For an edit that erases an unused volume, or writes over a disk. */
+  erasingEdit(erasure: Erasure, edit: ConfigEdit, options?: WriteOptions): Promise<void> {
+    return this.erase(erasure, "POST", "/config", this.paramsOf(edit), options);
+  }
+
+  async erase(
+    erasure: Erasure,
+    method: "POST" | "DELETE",
+    subpath: "" | "/config" | "/move_disk",
+    params?: Params,
+    options?: WriteOptions,
+  ): Promise<void> {
+    this.warnOf(
+      await this.session.client.erase(erasure, method, vmPath(this.live) + subpath, params, options),
+    );
+  }
+
+  /** `purge` takes it out of HA and backup jobs, and erases nothing more. */
+  destroy(permit: Permit): Promise<void> {
+    return this.erase({ permit, things: [aGuest(this.live.id)] }, "DELETE", "", { purge: true });
+  }
+
+  /** Config keys are made at run time, so here the types cannot tell. */
+  private wouldErase(key: string, value: string | undefined): boolean {
+    if (value === undefined) return key.startsWith("unused");
+    const disk = this.live.disks.find(({ slot }) => slot === key);
+    return (
+      disk !== undefined &&
+      !disk.hostDisk &&
+      disk.staged !== "remove" &&
+      parseDrive(value).volume !== disk.volume
+    );
+  }
+
+  private paramsOf(edit: ConfigEdit): Params {
     const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
-    const params = { ...edit, delete: deleted.join(",") || undefined, digest: this.live.version };
-    return this.call(slow || options.storage ? "POST" : "PUT", "/config", params, options);
+    return { ...edit, delete: deleted.join(",") || undefined, digest: this.live.version };
+  }
+
+  private warnOf({ warnings }: TaskResult): void {
+    for (const message of warnings) this.job.warn(message);
   }
 
   /** Discards what is staged for these keys. */

@@ -1,6 +1,6 @@
 import type { Job } from "../../apply/driver";
 import { PlatformError } from "../../apply/faults";
-import { isSameSize } from "../../plan/match";
+import { isSameSize } from "../../plan/evidence";
 import type { ObservedVm } from "../../plan/observed";
 import type { Batch, BootSource, StepOf } from "../../plan/step";
 import type { ImageSpec } from "../../spec/cluster";
@@ -9,7 +9,7 @@ import { formatSize } from "../../spec/size";
 import { ProxmoxError } from "../client";
 import { ImageStore, type StoredImage } from "../images";
 import { isNotHere } from "../read/reader";
-import { SEED_BOOT_ENTRY, seedLabel } from "../read/seed-shelf";
+import { SEED_BOOT_ENTRY } from "../read/seed-shelf";
 import type { Session } from "../session";
 import { allocateDisks } from "./allocate";
 import { bringTemplateDisk, removeCourier } from "./courier";
@@ -103,16 +103,11 @@ export class Writer {
         return shutdown(work);
       case "start":
         return start(work);
-      case "tidy": {
-        const { files } = batch.steps[0];
-        if (files.includes(SEED_BOOT_ENTRY)) return work.revert(["boot"]);
-        const seeds = this.session.seeds.filesOf(work.live.id);
-        await removeCourier(work);
-        return deleteSeeds(
-          this.session,
-          seeds.filter((file) => files.includes(seedLabel(file))),
-        );
-      }
+      case "tidy":
+        if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return work.revert(["boot"]);
+        return void (await removeCourier(work));
+      case "erase-file":
+        return deleteSeeds(this.session, await work.job.permit(batch.steps, work.live), batch.steps);
       case "destroy":
         return destroy(await removeCourier(work), batch.steps[0]);
     }

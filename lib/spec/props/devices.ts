@@ -44,7 +44,7 @@ export const diskGroupShape = {
 };
 
 export const diskOptionsSchema = props(optional(volume));
-export const bootDiskSchema = props(optional({ size, slot: placing.slot, ...volume }));
+export const bootDiskSchema = props(optional({ size, slot: placing.slot, bindTo: line, ...volume }));
 export const diskSchema = props({
   name,
   ...optional({
@@ -53,6 +53,7 @@ export const diskSchema = props({
     ...volume,
     device: textual(matching(/^\/dev\/\S+$/, 'the path of a host disk, such as "/dev/disk/by-id/ata-…"')),
     serial: line,
+    bindTo: line,
   }),
 });
 

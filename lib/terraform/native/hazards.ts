@@ -15,6 +15,8 @@ export function checkDevices(vm: NativeVm): void {
     checkSlot(vm, device);
     checkPlace(vm, device);
     if (device.disk) checkVolume(vm, device);
+    if (device.disk?.bindTo !== undefined)
+      vm.report.unsupported(`${device.prop}.bindTo`, "knows a disk by its slot alone", "Take it out.");
   }
 }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import type { Permit } from "../../plan/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
 import type { Ref } from "../data";
@@ -13,6 +14,10 @@ import { type Call, Transport } from "./transport";
 
 const READ_BACK_OFF_MS = [250, 750, 2000, 5000];
 const MAX_REQUESTS_AT_ONCE = 16;
+
+/** Any other task needs a permit. Ours never ask these to erase a file. */
+type HarmlessTask =
+  `${"CloneVM" | "CreateVM" | "CustomizeVM" | "MoveIntoFolder" | "PowerOffVM" | "PowerOnVM" | "ReconfigVM" | "RelocateVM" | "SearchDatastore"}_Task`;
 
 /** vSphere's SOAP API. It checks its settings at once, and logs in at the first call. */
 export class VsphereClient {
@@ -37,13 +42,29 @@ export class VsphereClient {
   }
 
   /** Resolves to the method's return value. A call that is not a read is sent again only after a new login. */
-  call(call: Call): Promise<unknown> {
+  call<Method extends string>(
+    call: Call & { readonly method: Exclude<Method, `${string}_Task`> },
+  ): Promise<unknown> {
+    return this.#call(call);
+  }
+
+  #call(call: Call): Promise<unknown> {
     return this.#run(call.isRead ?? false, (send) => send(call));
   }
 
   /** Starts a task, and resolves to its result. */
-  async runTask(call: TaskCall): Promise<unknown> {
-    return awaitTask(this, decode(ref, await this.call(call), call.method), call);
+  runTask(call: TaskCall & { readonly method: HarmlessTask }): Promise<unknown> {
+    return this.#runTask(call);
+  }
+
+  /** As `runTask`, for one that destroys or writes over these things. */
+  erase(permit: Permit, things: readonly string[], call: TaskCall): Promise<unknown> {
+    permit.demand(things);
+    return this.#runTask(call);
+  }
+
+  async #runTask(call: TaskCall): Promise<unknown> {
+    return awaitTask(this, decode(ref, await this.#call(call), call.method), call);
   }
 
   /** Fails with `ManagedObjectNotFound` if the object is gone. */

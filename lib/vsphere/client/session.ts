@@ -5,7 +5,7 @@ import type { Login } from "./settings";
 import type { Transport } from "./transport";
 
 const serviceContent = z.object({
-  about: z.object({ apiType: z.string() }),
+  about: z.object({ apiType: z.string(), instanceUuid: z.string().optional() }),
   rootFolder: ref,
   propertyCollector: ref,
   viewManager: ref,

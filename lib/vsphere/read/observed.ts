@@ -3,7 +3,7 @@ import type { Values, VmRecord } from "../../plan/record";
 import { compareNaturally } from "../../slots/bus";
 import { unescapeName } from "../data";
 import { baseName, datastoreOf, folderOf, isInside } from "../datastore-path";
-import { devicePathOf, idInUuid } from "../disk-uuid";
+import { bareUuid, devicePathOf, idInUuid } from "../disk-uuid";
 import {
   FIRST_BOOT_KEYS,
   guestinfoKeysOf,
@@ -52,7 +52,8 @@ export function toObserved(machine: Machine, site: Site, spares: readonly Stored
     systemVolumes: [],
     bootSlot: bootSlotOf(machine),
     staged: [],
-    litter: [],
+    files: [],
+    leftovers: [],
     version: machine.version,
     traits: {
       hasSnapshots: String(machine.hasSnapshots),
@@ -92,7 +93,7 @@ function toObservedDisk(disk: Disk, machine: Machine, record: VmRecord | undefin
     storage: datastoreOf(volume),
     sizeBytes,
     owned: belongsTo(machine, disk, record),
-    serial: uuid && idInUuid(uuid),
+    serial: uuid && (idInUuid(uuid) ?? bareUuid(uuid)),
     devicePath: uuid && machine.config.diskUuidEnabled ? devicePathOf(uuid, slot) : undefined,
   };
 }

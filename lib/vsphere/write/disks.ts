@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { aSlot, type Permit } from "../../plan/gate";
 import type { RecordedDisk, VmRecord } from "../../plan/record";
 import type { StepOf } from "../../plan/step";
 import { isFault } from "../client";
 import { data } from "../data";
 import { baseName, datastoreOf, fileIn } from "../datastore-path";
 import { refuseIfShared } from "../holders";
-import { relocate } from "./place";
 import { changedMeanwhile, deviceChangesFor, inSlot, reconfigure, recordOf, reread, type Work } from "./work";
 
 type AddStep = StepOf<"add-disk">;
@@ -64,7 +64,9 @@ async function copySystemDisk(before: Work, step: AddStep, templateId: string): 
   if (step.entry.volume === undefined) {
     await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
   }
-  await reader.client.runTask({
+  const ready = await reread(before);
+  const partial = ready.live.spareVolumes.filter(({ volume }) => volume === file).map(({ volume }) => volume);
+  await reader.client.erase(await ready.permit([step], ready.live), [aSlot(step.slot), ...partial], {
     method: "CopyVirtualDisk_Task",
     target: (await reader.client.services()).virtualDiskManager,
     args: {
@@ -76,12 +78,15 @@ async function copySystemDisk(before: Work, step: AddStep, templateId: string): 
       force: true,
     },
   });
-  await attachDisks(await reread(before), [{ ...step, volume: file }]);
+  const copied = await reread(before);
+  await attachDisks(copied, [{ ...step, volume: file }], await copied.permit([step], copied.live));
 }
 
 export async function attachDisks(
   work: Work,
   steps: readonly Pick<StepOf<"attach-disk">, "slot" | "volume" | "options">[],
+  /** For pushing the old boot disk out of its slot. */
+  permit?: Permit,
 ): Promise<void> {
   const { reader, machine, live } = work;
   refuseIfShared(
@@ -96,6 +101,7 @@ export async function attachDisks(
     const replaced = machine.disks.find(
       (disk) => disk.slot === slot && disk.volume === live.record?.replaced?.volume,
     );
+    if (replaced && !permit?.covers(replaced.volume)) throw changedMeanwhile(live);
     if (replaced) devices.remove(replaced);
     devices.addDisk({ slot, file: volume, options, sizeBytes: spare.sizeBytes ?? 0 });
   }
@@ -116,7 +122,7 @@ export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Pr
 }
 
 /** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
-export function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[]): Promise<void> {
+export async function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[]): Promise<void> {
   const disk = work.machine.disks.map(({ key, slot, volume }) => {
     const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
     return data("VirtualMachineRelocateSpecDiskLocator", {
@@ -124,24 +130,22 @@ export function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[]): Pr
       datastore: work.site.datastore(storage).ref,
     });
   });
-  return relocate(work, { disk });
+  const sources = steps.map(({ slot }) => inSlot(work.machine.disks, slot).volume);
+  await work.reader.client.erase(await work.permit(steps, work.live), sources, {
+    method: "RelocateVM_Task",
+    target: work.machine.ref,
+    args: { spec: data("VirtualMachineRelocateSpec", { disk }) },
+  });
 }
 
-export async function eraseDisks({ reader, site, machine }: Work, volumes: readonly string[]): Promise<void> {
-  if (volumes.length === 0) return;
-  // Erasing takes no changeVersion, so this looks once more, as late as it can.
-  const machines = await reader.all();
-  refuseIfShared(volumes, machine.id, machines);
-  const current = machines.find(({ id }) => id === machine.id);
-  if (!current || !("version" in current) || current.version !== machine.version)
-    throw changedMeanwhile(machine);
-
+export async function eraseDisks(
+  { reader, site }: Work,
+  permit: Permit,
+  volumes: readonly string[],
+): Promise<void> {
   const target = (await reader.client.services()).virtualDiskManager;
   for (const name of volumes) {
-    await reader.client.runTask({
-      method: "DeleteVirtualDisk_Task",
-      target,
-      args: { name, datacenter: site.datacenter },
-    });
+    const args = { name, datacenter: site.datacenter };
+    await reader.client.erase(permit, [name], { method: "DeleteVirtualDisk_Task", target, args });
   }
 }

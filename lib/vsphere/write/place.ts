@@ -66,9 +66,10 @@ function hostsUpIn(site: Site, cluster: string): string[] {
     .map(({ name }) => name);
 }
 
-export async function relocate(
+/** To another host. Its disks stay where they are. */
+async function relocate(
   { reader, machine }: Work,
-  to: Fields<"VirtualMachineRelocateSpec">,
+  to: Pick<Fields<"VirtualMachineRelocateSpec">, "host" | "pool">,
 ): Promise<void> {
   const spec = data("VirtualMachineRelocateSpec", to);
   await reader.client.runTask({ method: "RelocateVM_Task", target: machine.ref, args: { spec } });

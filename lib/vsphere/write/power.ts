@@ -1,7 +1,9 @@
 import { PlatformError } from "../../apply/faults";
 import { pollUntil } from "../../apply/poll";
+import { aGuest } from "../../plan/gate";
 import type { StepOf } from "../../plan/step";
 import { isFault } from "../client";
+import { refuseStrangers } from "../holders";
 import { removeDevices } from "./devices";
 import { eraseDisks } from "./disks";
 import { changedMeanwhile, reread, type Work } from "./work";
@@ -31,11 +33,11 @@ export async function shutDown({ reader, machine }: Work): Promise<void> {
 }
 
 /** Destroying a VM erases every disk that is attached to it, so the foreign ones are taken off first. */
-export async function destroy(planned: Work, { volumes }: StepOf<"destroy">): Promise<void> {
+export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<void> {
   const { client } = planned.reader;
   const target = planned.machine.ref;
   const isDoomed = ({ volume }: { readonly volume: string }): boolean =>
-    volumes.some((each) => each.volume === volume);
+    step.volumes.some((each) => each.volume === volume);
   if (planned.machine.power !== "poweredOff") await client.runTask({ method: "PowerOffVM_Task", target });
 
   let work = await reread(planned);
@@ -48,14 +50,18 @@ export async function destroy(planned: Work, { volumes }: StepOf<"destroy">): Pr
     );
     work = await reread(work);
   }
+  await refuseStrangers(work.reader, work.machine, step);
+  const permit = await work.permit([step], work.live);
   // Kept disks go first: once the VM is gone, nothing remembers them.
   await eraseDisks(
     work,
+    permit,
     work.live.spareVolumes.filter(isDoomed).map(({ volume }) => volume),
   );
 
   // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
   const { disks } = await work.reader.again(work.machine);
   if (!disks.every(isDoomed)) throw changedMeanwhile(work.live);
-  await client.runTask({ method: "Destroy_Task", target });
+  const things = [aGuest(work.live.id), ...disks.map(({ volume }) => volume)];
+  await client.erase(permit, things, { method: "Destroy_Task", target });
 }

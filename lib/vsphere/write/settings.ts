@@ -97,7 +97,7 @@ async function customize(work: Work): Promise<void> {
   const { reader, machine, spec: vm, env } = work;
   if (!vm?.vsphere?.customize) return;
   const { spec, secrets } = customizationOf(vm.vsphere.customize, vm, machine, env);
-  const call = { method: "CustomizeVM_Task", target: machine.ref, args: { spec }, secrets };
+  const call = { method: "CustomizeVM_Task", target: machine.ref, args: { spec }, secrets } as const;
   try {
     await reader.client.runTask(call);
   } catch (error) {

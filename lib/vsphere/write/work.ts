@@ -1,3 +1,4 @@
+import type { Job } from "../../apply/driver";
 import { PlatformError } from "../../apply/faults";
 import type { ObservedVm } from "../../plan/observed";
 import type { Values, VmRecord } from "../../plan/record";
@@ -20,6 +21,7 @@ export interface Work {
   readonly machine: Machine;
   readonly live: ObservedVm;
   readonly spec?: VmSpec;
+  readonly permit: Job["permit"];
 }
 
 export interface Reconfiguration {

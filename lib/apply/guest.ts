@@ -1,0 +1,54 @@
+import { type Intent, needsAnswer, notBack } from "../plan/gate";
+import type { ObservedVm } from "../plan/observed";
+import { error, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
+import { waitForAddresses } from "./addresses";
+import type { Driver } from "./driver";
+import { pollUntil } from "./poll";
+
+export const BACK_UP_TIMEOUT_SECONDS = 600;
+
+/** A guest that cannot be asked does not answer. */
+export async function guestAnswers(driver: Driver, live: ObservedVm): Promise<boolean> {
+  try {
+    return live.running && (await driver.guestReport(live)).nics.length > 0;
+  } catch (cause) {
+    if (isSlotwiseError(cause)) return false;
+    throw cause;
+  }
+}
+
+export function awaitAnswer(
+  driver: Driver,
+  live: ObservedVm,
+  signal?: AbortSignal,
+): ReturnType<typeof pollUntil> {
+  const deadline = { timeoutSeconds: BACK_UP_TIMEOUT_SECONDS, signal };
+  return pollUntil(driver, deadline, async () => (await driver.guestReport(live)).nics.length > 0);
+}
+
+/** Gives the guest time to come back before its old boot disk goes. Returns false if it was interrupted. */
+export async function awaitRebuilt(
+  driver: Driver,
+  live: ObservedVm,
+  oldVolume: string,
+  intent: Intent,
+  { signal, tell }: { readonly signal?: AbortSignal; readonly tell: (message: string) => void },
+): Promise<boolean> {
+  const { spec, allow } = intent;
+  if (!live.record || !live.running || allow.includes("no-answer")) return true;
+  try {
+    if (needsAnswer(live, live.record, intent)) {
+      tell("waiting for the guest to come back");
+      const outcome = await awaitAnswer(driver, live, signal);
+      // After a time-out it is for the gate to say no.
+      if (outcome !== "done") return outcome === "timeout";
+    }
+    if (!spec?.waitFor) return true;
+    tell("waiting for its addresses");
+    return await waitForAddresses(driver, spec, live, signal);
+  } catch (cause) {
+    if (!isSlotwiseError(cause)) throw cause;
+    const kept = error(notBack(oldVolume, "The guest is not known to be back"));
+    throw new SlotwiseError([...cause.diagnostics, kept], { cause });
+  }
+}

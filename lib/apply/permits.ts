@@ -1,0 +1,75 @@
+import {
+  erasesOldBootDisk,
+  type Intent,
+  needsAnswer,
+  type Permit,
+  permitFor,
+  permitForScrap,
+  type Review,
+  type Scrap,
+  scrapTargets,
+  targetsOf,
+  type Usage,
+} from "../plan/gate";
+import { labelOf, type Located, type ObservedVm } from "../plan/observed";
+import type { Step } from "../plan/step";
+import type { Driver } from "./driver";
+import { PlatformError } from "./faults";
+import { guestAnswers } from "./guest";
+
+const NO_USAGE: Usage = { uses: new Map(), unreadable: [] };
+
+/** Gathers fresh evidence for the gate, for one VM. */
+export class Permits {
+  /** The reviewed files, less those that the gate has since refused. */
+  private readonly erasableFiles: Set<string>;
+
+  constructor(
+    private readonly driver: Driver,
+    private readonly intent: Intent,
+    private readonly review: Review,
+    /** The guests that this run destroys too, and that used nothing of another's at plan. */
+    private readonly leaving: ReadonlySet<string>,
+  ) {
+    this.erasableFiles = new Set(review.plan.steps.flatMap(filesOf).map(labelOf));
+  }
+
+  readonly mayEraseFile = (file: Located): boolean => this.erasableFiles.has(labelOf(file));
+
+  readonly forSteps = async (steps: readonly Step[], planned: ObservedVm): Promise<Permit> => {
+    const { driver, intent, review } = this;
+    const targets = planned.record ? targetsOf(steps, planned, planned.record) : [];
+    const skip = steps.some(({ type }) => type === "destroy") ? this.leaving : undefined;
+    const usage = targets.length > 0 ? await driver.findUses(targets, skip) : NO_USAGE;
+    // The search takes a while, so the VM itself is read after it.
+    const live = targets.length > 0 ? await driver.read(planned.id) : planned;
+    if (live?.version !== planned.version || live.node !== planned.node) {
+      throw new PlatformError("conflict", {
+        code: "vm-changed",
+        summary: `VM ${planned.id} has changed since it was read.`,
+      });
+    }
+    const { record } = live;
+    const isAsked =
+      record && steps.some((step) => erasesOldBootDisk(step, record)) && needsAnswer(live, record, intent);
+    const answers = Boolean(isAsked) && (await guestAnswers(driver, live));
+    const permit = permitFor({ steps, live, intent, usage, review, guestAnswers: answers });
+    for (const file of steps.flatMap(filesOf).map(labelOf))
+      if (!permit.covers(file)) this.erasableFiles.delete(file);
+    return permit;
+  };
+
+  readonly forScrap = async (scrap: Scrap): Promise<Permit> => {
+    const targets = scrapTargets(scrap);
+    return permitForScrap(
+      scrap,
+      this.intent,
+      targets.length > 0 ? await this.driver.findUses(targets) : NO_USAGE,
+    );
+  };
+}
+
+function filesOf(step: Step): readonly Located[] {
+  if (step.type === "destroy") return step.files;
+  return step.type === "erase-file" ? [step] : [];
+}

@@ -1,0 +1,159 @@
+import { error, type Finding, SlotwiseError } from "../../spec/diagnostic";
+import { volumesOf } from "../holdings";
+import { matchRecord } from "../match";
+import { labelOf, type Located, type ObservedVm } from "../observed";
+import type { VmRecord } from "../record";
+import type { Step } from "../step";
+import { unidentified } from "./identified";
+import { unintended } from "./intended";
+import { prematurity } from "./last";
+import { type Intent, isErasing, type Question, type Review, type Usage, volumesAtStake } from "./question";
+import { protections } from "./unprotected";
+import { usesOf } from "./unused";
+
+/*
+ * The one place that says whether data may be erased. It is asked at plan, and again on a fresh read just before
+ * the call. Every call that can destroy data takes a permit, and nothing outside this file can make one.
+ */
+
+class Permit {
+  readonly #things: ReadonlySet<string>;
+
+  constructor(things: readonly string[]) {
+    this.#things = new Set(things);
+  }
+
+  /** `thing`: a volume, or what `aGuest`, `aSlot` or `labelOf` give. */
+  covers(thing: string): boolean {
+    return this.#things.has(thing);
+  }
+
+  /** A call beyond its permit is a bug of ours, and must not be made. */
+  demand(things: readonly string[]): void {
+    const beyond = things.find((thing) => !this.covers(thing));
+    if (beyond !== undefined) throw new Error(`Refusing to erase ${beyond}, for which there is no permit`);
+  }
+}
+
+export type { Permit };
+
+export const aGuest = (id: string): string => `guest ${id}`;
+export const aSlot = (slot: string): string => `slot ${slot}`;
+
+export interface Request {
+  /** Those that erase nothing are passed over. */
+  readonly steps: readonly Step[];
+  readonly live: ObservedVm;
+  readonly record: VmRecord;
+  readonly intent: Intent;
+  /** Unset only in the first draft of a plan, which tells what to look for. */
+  readonly usage?: Usage;
+}
+
+export interface PermitRequest extends Omit<Request, "record"> {
+  readonly usage: Usage;
+  readonly review: Review;
+  readonly guestAnswers: boolean;
+}
+
+/** All that these steps would erase. */
+export function targetsOf(steps: readonly Step[], live: ObservedVm, record: VmRecord): Located[] {
+  const erasing = steps.filter(isErasing);
+  if (erasing.length === 0) return [];
+  const matches = matchRecord(record, live);
+  return erasing.flatMap((step) => [
+    ...locate({ step, matches, live }),
+    ...(step.type === "destroy" ? step.files : []),
+  ]);
+}
+
+function locate(question: Pick<Question, "step" | "matches" | "live">): Located[] {
+  const { node } = question.step.type === "erase-file" ? question.step : question.live;
+  return volumesAtStake(question).map((volume) => ({ volume, node }));
+}
+
+/** Why a plan may not hold these steps. */
+export function objections({ steps, live, record, intent, usage }: Request): Finding[] {
+  const erasing = steps.filter(isErasing);
+  if (erasing.length === 0) return [];
+  const matches = matchRecord(record, live);
+  return distinct(erasing.flatMap((step) => answer({ step, live, record, matches, intent }, usage)));
+}
+
+function answer(question: Question, usage: Usage | undefined): Finding[] {
+  const { step, live, intent } = question;
+  const eraser = { id: live.id, isDestroyed: step.type === "destroy", allow: intent.allow };
+  return [
+    ...unintended(question),
+    ...protections(question),
+    ...unidentified(question),
+    ...(usage ? locate(question).flatMap((target) => usesOf(target, eraser, usage)) : []),
+    ...prematurity(question),
+  ];
+}
+
+const distinct = (findings: readonly Finding[]): Finding[] => [
+  ...new Map(findings.map((finding) => [finding.summary, finding])).values(),
+];
+
+/** Throws every reason against. A file that may not be erased stops nothing: the permit only leaves it out. */
+export function permitFor({ steps, live, intent, usage, review, guestAnswers }: PermitRequest): Permit {
+  const { record } = live;
+  if (!record)
+    refuse([{ code: "vm-changed", summary: `VM ${live.id} has lost its record.`, fix: "Plan again." }]);
+  const matches = matchRecord(record, live);
+  const things: string[] = [];
+  for (const step of steps.filter(isErasing)) {
+    const question = { step, live, record, matches, intent, now: { review, guestAnswers } };
+    const refusals = answer(question, usage);
+    if (step.type === "erase-file") {
+      if (refusals.length === 0) things.push(labelOf(step));
+      continue;
+    }
+    if (refusals.length > 0) refuse(refusals);
+    things.push(...volumesAtStake(question));
+    if (step.type === "add-disk") things.push(aSlot(step.slot));
+    if (step.type !== "destroy") continue;
+    const eraser = { id: live.id, isDestroyed: true, allow: intent.allow };
+    const unused = step.files.filter((file) => usesOf(file, eraser, usage).length === 0);
+    things.push(aGuest(live.id), ...unused.map(labelOf));
+  }
+  return new Permit(things);
+}
+
+/** A VM that a driver has made for its own purposes, and that never held anything of the user's. */
+export type Scrap =
+  /** Two runs made one key at once, and the other VM is kept. */
+  | { readonly kind: "duplicate"; readonly vm: ObservedVm; readonly kept: ObservedVm }
+  /** It carried a template's disk to `target`. It has no record, so the driver has to vouch for it. */
+  | { readonly kind: "courier"; readonly vm: ObservedVm; readonly target: ObservedVm };
+
+/** No run has taken a step on it since it was made. */
+export const isBare = ({ record, running }: ObservedVm): boolean =>
+  !running && record?.creatingOn !== undefined && record.origin === undefined;
+
+export const scrapTargets = ({ vm }: Scrap): Located[] =>
+  volumesOf(vm).flatMap(({ volume, owned }) => (owned ? { volume, node: vm.node } : []));
+
+export function permitForScrap(scrap: Scrap, { owner, allow }: Intent, usage: Usage): Permit {
+  const { vm } = scrap;
+  const isScrap =
+    scrap.kind === "duplicate"
+      ? isBare(vm) &&
+        vm.id !== scrap.kept.id &&
+        vm.record?.owner === owner &&
+        vm.record.key === scrap.kept.record?.key
+      : scrap.target.record?.courier === vm.id && !vm.running && !vm.record && vm.spareVolumes.length === 0;
+  if (!isScrap) {
+    const summary = `slotwise made VM ${vm.id} only for a while, but someone has put it to use since.`;
+    refuse([{ code: "scrap-in-use", summary, fix: "Remove it yourself, and apply again." }]);
+  }
+  const eraser = { id: vm.id, isDestroyed: true, allow };
+  const refusals = scrapTargets(scrap).flatMap((target) => usesOf(target, eraser, usage));
+  if (refusals.length > 0) refuse(refusals);
+  return new Permit([aGuest(vm.id)]);
+}
+
+function refuse(findings: readonly Finding[]): never {
+  throw new SlotwiseError(distinct(findings).map(error));
+}

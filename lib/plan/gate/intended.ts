@@ -1,0 +1,41 @@
+import type { Finding } from "../../spec/diagnostic";
+import { BOOT_DISK } from "../../spec/vm";
+import { isApproved } from "../approval";
+import { describeStep } from "../describe";
+import type { Step } from "../step";
+import type { Question } from "./question";
+
+export function unfinishedProgram(step: Step): Finding {
+  return {
+    code: "program-unfinished",
+    summary: `The program ended before its app.synth(), so it may remove nothing, and this plan would ${describeStep(step)}.`,
+    fix: "Mend whatever stopped it.",
+  };
+}
+
+/** The program ran to its end, the reviewed plan listed this very thing, and consent was given. */
+export function unintended({ step, live, matches, intent, now }: Question): Finding[] {
+  if (intent.isUnfinished) return [unfinishedProgram(step)];
+  if (!now) return [];
+
+  const { plan, hasConsent } = now.review;
+  const oldBoot = step.type === "add-disk" ? matches.replaced : undefined;
+  // Writing over a slot is approved only as the way to erasing what is in it.
+  const erasure: Step | undefined = oldBoot && {
+    type: "erase-disk",
+    name: BOOT_DISK,
+    id: live.record?.replaced?.id,
+    volume: oldBoot.volume,
+    effect: "live",
+    hazard: "data-loss",
+  };
+  const steps = erasure ? [step, erasure] : [step];
+  const unlisted = steps.find((each) => !isApproved(plan, each, live));
+  if (unlisted) {
+    const summary = `The VM has changed since the plan, which did not list "${describeStep(unlisted)}".`;
+    return [{ code: "vm-changed", summary, fix: "Plan again." }];
+  }
+  if (hasConsent || !steps.some(({ hazard }) => hazard === "data-loss")) return [];
+  const summary = "This erases data, which needs consent by name.";
+  return [{ code: "consent-missing", summary, fix: "To go ahead, add --allow data-loss." }];
+}

@@ -1,0 +1,56 @@
+import type { LockedVm } from "../slots/lock";
+import { type Diagnostic, error, note, warning } from "../spec/diagnostic";
+import type { VmSpec } from "../spec/vm";
+import { protectedDisks } from "./gate";
+import type { PlanOptions, VmPlan } from "./plan";
+
+/* What to say of a VM that comes or goes in a way that the user may not expect. */
+
+const wasSeen = (locked: LockedVm | undefined): boolean => locked?.id !== undefined && !locked.unmade;
+
+export const wasProtected = (spec: VmSpec, locked: LockedVm | undefined): boolean =>
+  wasSeen(locked) && Boolean(locked?.protected || spec.preventDestroy || protectedDisks(spec).length > 0);
+
+/** For a declared VM that is not there. Making a protected one again would take the id that its restore needs. */
+export function vanishing(
+  spec: VmSpec,
+  locked: LockedVm | undefined,
+  { allow }: PlanOptions,
+): Diagnostic | undefined {
+  // A name that has left the stack and come back may have been destroyed under a frozen lock.
+  if (!wasSeen(locked) || (locked?.removed && !locked.protected)) return undefined;
+  const vanished = { code: "vm-vanished", path: spec.path };
+  const what = `It was VM ${locked?.id}, and has vanished`;
+  if (!wasProtected(spec, locked) || allow.includes("recreate"))
+    return warning({ ...vanished, summary: `${what}. It is made again, and its disks will be blank.` });
+  return error({
+    ...vanished,
+    summary: `${what} although it is marked preventDestroy.`,
+    fix: "Restore it from a backup. To make it again with blank disks, add --allow recreate.",
+  });
+}
+
+export function strayNote(path: string, id: string): Diagnostic {
+  return note({
+    code: "stray-vm",
+    path,
+    summary: `The lock knows another VM of this key than VM ${id}, which is left alone.`,
+    fix: "Pull the branch that made it. To remove it, declare it, apply, and take it out again.",
+  });
+}
+
+export function renameHint(vms: readonly VmPlan[], path: string): Diagnostic[] {
+  const [gone, added] = (["destroy", "create"] as const).map((action) =>
+    vms.find((vm) => vm.action === action),
+  );
+  if (!gone || !added) return [];
+  const summary = `"${gone.key}" is destroyed, and "${added.key}" is new.`;
+  return [
+    note({
+      code: "rename-hint",
+      path,
+      summary,
+      fix: `If that is a rename, add formerly: "${gone.key}" to it.`,
+    }),
+  ];
+}
