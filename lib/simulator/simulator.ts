@@ -49,8 +49,6 @@ export interface Simulator {
   close(): Promise<void>;
 }
 
-const NO_FINGERPRINT = Array.from({ length: 32 }, () => "00").join(":");
-
 /** Serves a simulated Proxmox VE cluster on 127.0.0.1. */
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const certificate = options.tls ? createCertificate() : undefined;
@@ -61,7 +59,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     taskMs: options.taskMs ?? 0,
     timeScale: options.timeScale ?? 0.01,
     statisticsMs: options.statisticsMs ?? 0,
-    fingerprint: certificate?.fingerprint ?? NO_FINGERPRINT,
+    fingerprint: certificate?.fingerprint,
     onChange: () => stateFile?.saveSoon(() => cluster.toState()),
   };
 

@@ -8,10 +8,12 @@ const NOT_IN_REFERENCE = /^\/(storage|access\/(users|acl)|nodes\/\{node\}\/(vers
 
 describe.skipIf(!hasShared)("against Proxmox's published schema", () => {
   it("no route accepts a parameter that Proxmox does not", () => {
-    const reference = JSON.parse(readFileSync(sharedPath("api-schema.json"), "utf8"));
+    const [reference, kinds] = ["api-schema.json", "api-schema-kinds.json"].map((name) =>
+      JSON.parse(readFileSync(sharedPath(name), "utf8")),
+    );
     const strangers = ROUTES.filter(({ path }) => !NOT_IN_REFERENCE.test(path)).flatMap(
       ({ method, path, params }) => {
-        const { parameters } = (reference.paths ?? reference)[path.replace("*", "")][method];
+        const { parameters } = (reference[path.replace("*", "")] ?? kinds[path])[method];
         const known = parameters?.properties ?? parameters ?? {};
         return Object.keys(params)
           .filter((name) => !known[name] && !known[name.replace(/\d+$/, "[n]")])

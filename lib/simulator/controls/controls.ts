@@ -8,16 +8,18 @@ import type { Config, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { VM_OPTIONS } from "../schema/vm-options";
-import { checkOptions, seedFile, seedVm, type VmOptions } from "../setup/seed";
+import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
 import { storageOf, type StorageDescription } from "../setup/world";
 import { Clone } from "../vm/clone";
 import { isRunning, omit } from "../vm/config";
+import { removeVm } from "../vm/destroy";
 import { localDrivesOf } from "../vm/migrate";
 import { powerOff, startJob } from "../vm/power";
-import { rollbackJob, snapshotJob } from "../vm/snapshot";
+import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { takeStatistics } from "../vm/status";
 import { Update } from "../vm/update";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
+import { diskAt, growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
 import { backupAndRestore } from "./restore";
 
 export interface VolumeInfo {
@@ -142,13 +144,61 @@ export class Controls {
     this.onVm(vmid, (root, vm) => runNow(rollbackJob(root, name ?? vm.snapshots.at(-1)?.name ?? "")));
   }
 
+  deleteSnapshot(vmid: number, name = "snapshot"): void {
+    this.onVm(vmid, (root) => runNow(deleteSnapshotJob(root, name)));
+  }
+
   backupAndRestore(vmid: number, { newVmid = vmid } = {}): void {
     this.onVm(vmid, (_, vm) => backupAndRestore(this.cluster, vm, newVmid));
   }
 
-  /** A full clone, as the web interface makes one. */
-  cloneByHand(vmid: number, newVmid: number): void {
-    this.onVm(vmid, (root) => runNow(new Clone(root, { newid: newVmid, full: true })));
+  /** A full clone, as the web interface makes one, or a linked clone of a template. */
+  cloneByHand(vmid: number, newVmid: number, { linked = false } = {}): void {
+    this.onVm(vmid, (root) => runNow(new Clone(root, { newid: newVmid, full: !linked })));
+  }
+
+  /** As root would, who first stops it and lifts its protection. Its own volumes go with it. */
+  deleteVm(vmid: number): void {
+    this.onVm(vmid, (_, vm) => removeVm(this.cluster, vm));
+  }
+
+  /** Attaches a volume that exists, whoever else has it. Returns the slot: the highest free SCSI one unless stated. */
+  attachVolume(vmid: number, volid: string, slot = lastFreeSlot(this.vm(vmid))): string {
+    this.editConfig(vmid, { [slot]: volid });
+    return slot;
+  }
+
+  /** Moves a disk to another storage, and erases the source. The copy takes the lowest free number. */
+  moveDisk(vmid: number, slot: string, storage: string): void {
+    this.onVm(vmid, (_, vm) => moveByHand(this.cluster, vm, slot, storage));
+  }
+
+  /** Two disks trade volume names, as when both are moved away and back in the other order. Each slot keeps its data. */
+  swapVolumeNames(vmid: number, slot: string, otherSlot: string): void {
+    this.onVm(vmid, (_, vm) => swapVolumeNames(this.cluster, vm, slot, otherSlot));
+  }
+
+  /** Grows a disk to `size`, such as `20G`. */
+  growDisk(vmid: number, slot: string, size: string): void {
+    this.onVm(vmid, (_, vm) => growByHand(this.cluster, vm, slot, bytesOf(size)));
+  }
+
+  /** From now on the guest comes up only with the disk that is in `slot`. Returns a function that ends this. */
+  breakOtherBootDisks(vmid: number, slot = "scsi0"): () => void {
+    this.setGuest(vmid, { bootsOnlyFrom: diskAt(this.cluster, this.vm(vmid), slot).volume.mark });
+    return () => this.setGuest(vmid, { bootsOnlyFrom: undefined });
+  }
+
+  /** A stopped container. Any volume that `rootfs`, `mpN` or `unusedN` names is made, unless it exists. */
+  addContainer(node: string, vmid: number, config: Config): void {
+    seedContainer(this.cluster, node, vmid, config);
+    this.changed();
+  }
+
+  /** Its volumes stay. */
+  removeContainer(vmid: number): void {
+    this.cluster.containers.delete(vmid);
+    this.changed();
   }
 
   /** Starts the VM, or pulls its plug. */

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { fail, forbid } from "../errors";
 import type { Release } from "../schema/field";
 import { Caller, ROOT } from "./caller";
@@ -5,7 +6,7 @@ import type { Clock } from "./clock";
 import { Guests } from "./guests";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
-import type { ClusterNode, Config, Mapping, Pool, State, Vm } from "./state";
+import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
 import { Storages } from "./storages";
 import { Tasks } from "./tasks";
 
@@ -15,8 +16,8 @@ export interface Settings {
   readonly taskMs: number;
   readonly timeScale: number;
   readonly statisticsMs: number;
-  /** Of the certificate that the nodes report. */
-  readonly fingerprint: string;
+  /** Of the certificate that is served, if there is one. */
+  readonly fingerprint?: string;
   readonly onChange: () => void;
 }
 
@@ -36,6 +37,7 @@ export class Cluster {
   readonly release: Release;
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
+  readonly containers: Map<number, Container>;
   readonly pools: Map<string, Pool>;
   readonly mappings: Mapping[];
   readonly hostDisks: Record<string, number>;
@@ -48,6 +50,7 @@ export class Cluster {
   readonly root: Caller = new Caller(this, ROOT);
   quorate: boolean;
   statistics?: Statistics;
+  private readonly identity?: string;
 
   constructor(
     state: State,
@@ -56,6 +59,8 @@ export class Cluster {
     this.release = settings.release;
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
+    this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
+    this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
     this.mappings = state.mappings;
     this.hostDisks = state.hostDisks;
@@ -75,6 +80,20 @@ export class Cluster {
 
   node(name: string): ClusterNode {
     return this.nodes.get(name) ?? fail(`no such cluster node '${name}'`);
+  }
+
+  /** Each node has a certificate of its own, by which a client can tell one cluster from another. */
+  fingerprintOf(node: string): string {
+    if (this.settings.fingerprint) return this.settings.fingerprint;
+    const hex = this.identity
+      ? createHash("sha256").update(`${this.identity}/${node}`).digest("hex")
+      : "0".repeat(64);
+    return hex.toUpperCase().replace(/..(?!$)/g, "$&:");
+  }
+
+  /** VMs and containers share one range of ids. */
+  isTaken(vmid: number): boolean {
+    return this.vms.has(vmid) || this.containers.has(vmid);
   }
 
   findVm(node: string, vmid: number): Vm | undefined {
@@ -100,6 +119,9 @@ export class Cluster {
   addVm(node: string, vmid: number, config: Config): Vm {
     const other = this.vms.get(vmid);
     if (other) fail(`unable to create VM ${vmid} - VM ${vmid} already exists on node '${other.node}'`);
+    const container = this.containers.get(vmid);
+    if (container)
+      fail(`unable to create VM ${vmid} - CT ${vmid} already exists on node '${container.node}'`);
     const vm: Vm = {
       vmid,
       node,
@@ -125,10 +147,12 @@ export class Cluster {
 
   toState(): State {
     return {
+      identity: this.identity,
       nodes: [...this.nodes.values()],
       storages: [...this.storages.definitions.values()],
       volumes: this.storages.allStores().flatMap((store) => store.all()),
       vms: [...this.vms.values()],
+      containers: [...this.containers.values()],
       pools: [...this.pools.values()],
       mappings: this.mappings,
       hostDisks: this.hostDisks,

@@ -17,6 +17,8 @@ export interface Guest {
   readonly releasesDevices: boolean;
   /** Whether the agent is installed. It answers only if the VM's `agent` option is on as well. */
   readonly agent: boolean;
+  /** The mark of the one disk that boots. Without that disk the VM runs, and its agent never answers. */
+  readonly bootsOnlyFrom?: string;
   /** Reported after the loopback interface, in place of what the VM's config implies. */
   readonly interfaces?: readonly GuestInterface[];
 }

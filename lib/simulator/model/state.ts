@@ -21,6 +21,9 @@ const vm = z.object({
   ha: config.optional(),
 });
 
+/** Only enough of one to hold an id, and to refer to volumes. */
+const container = z.object({ vmid: count, node: z.string(), config });
+
 const volume = z.object({
   storage: z.string(),
   /** Absent on shared storage. */
@@ -44,7 +47,7 @@ const volume = z.object({
 
 const storage = z.object({
   id: z.string(),
-  type: z.enum(["dir", "lvmthin", "rbd", "zfspool"]),
+  type: z.enum(["dir", "lvmthin", "rbd", "zfspool", "drbd"]),
   content: z.array(z.string()),
   shared: z.boolean(),
   /** In bytes, on each node unless shared. */
@@ -92,10 +95,13 @@ const pool = z.object({ id: z.string(), comment: z.string().optional(), storages
 
 /** Everything that outlives the process. */
 export const stateSchema = z.object({
+  /** Random, and what the nodes' fingerprints derive from. Absent in the oldest state files. */
+  identity: z.string().optional(),
   nodes: z.array(node).min(1),
   storages: z.array(storage),
   volumes: z.array(volume),
   vms: z.array(vm),
+  containers: z.array(container).default([]),
   pools: z.array(pool),
   mappings: z.array(mapping),
   /** Sizes in bytes, by `/dev` path. */
@@ -110,6 +116,7 @@ export const stateSchema = z.object({
 export type State = z.infer<typeof stateSchema>;
 export type Config = z.infer<typeof config>;
 export type Vm = z.infer<typeof vm>;
+export type Container = z.infer<typeof container>;
 export type Volume = z.infer<typeof volume>;
 export type Storage = z.infer<typeof storage>;
 export type Bridge = z.infer<typeof bridge>;

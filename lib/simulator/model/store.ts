@@ -5,14 +5,14 @@ import { secondsOn, type Clock } from "./clock";
 import type { Storage, Volume } from "./state";
 import { parseVolumeName, type VolumeName } from "./volume-name";
 
-const ALLOCATION_UNITS = { dir: KIB, lvmthin: 4 * MIB, rbd: MIB, zfspool: MIB };
+const ALLOCATION_UNITS = { dir: KIB, lvmthin: 4 * MIB, rbd: MIB, zfspool: MIB, drbd: 4 * MIB };
 
 /** A volume to be made. Without a `mark`, its contents are new. */
 export type NewVolume = Omit<Volume, "storage" | "node" | "ctime" | "mark"> & { mark?: string };
 
 export interface NewDisk extends Omit<NewVolume, "name"> {
   readonly owner: number;
-  /** Without an extension; the lowest free `vm-<owner>-disk-<n>` unless stated. */
+  /** Without an extension; the lowest free `vm-<owner>-disk-<n>`, or LINSTOR's random name, unless stated. */
   readonly stem?: string;
   readonly format?: string;
 }
@@ -20,6 +20,9 @@ export interface NewDisk extends Omit<NewVolume, "name"> {
 export const directoryOf = ({ id }: Storage): string => (id === "local" ? "/var/lib/vz" : `/mnt/${id}`);
 
 export const spaceOf = (volume: Volume): number => volume.fileSize ?? volume.size;
+
+/** LINSTOR keeps the owner beside a resource, and adds it to the name only for Proxmox. */
+const linstorResourceOf = (name: string): string => name.replace(/^(pm-\w{8})_\d+$/, "$1");
 
 /** The volumes of one storage on one node, or on all nodes if it is shared. */
 export class Store {
@@ -63,6 +66,7 @@ export class Store {
     if (type === "lvmthin") return `/dev/pve/${name}`;
     if (type === "rbd") return `rbd:${id}/${name}`;
     if (type === "zfspool") return `/dev/zvol/${id}/${name}`;
+    if (type === "drbd") return `/dev/drbd/by-res/${linstorResourceOf(name)}/0`;
     const inFolder = name.replace(/^(?=\d)/, "images/").replace(/^iso\//, "template/iso/");
     return `${directoryOf(this.storage)}/${inFolder}`;
   }
@@ -74,7 +78,7 @@ export class Store {
 
   diskName({ owner, stem, format = "raw" }: Omit<NewDisk, "size">): string {
     if (this.formatFor(format) !== format) fail(`unsupported format '${format}'`);
-    const chosen = stem ?? `vm-${owner}-disk-${this.freeDiskNumber(owner)}`;
+    const chosen = stem ?? this.freeStem(owner);
     return this.holdsFiles ? `${owner}/${chosen}.${format}` : chosen;
   }
 
@@ -118,6 +122,15 @@ export class Store {
     return this.insert({ ...volume, name });
   }
 
+  /** Gives a disk to another VM, by renaming it. */
+  reassign(volume: Volume, owner: number): Volume {
+    const { name } = volume;
+    if (this.storage.type !== "drbd")
+      return this.rename(volume, this.diskName({ owner, format: this.parse(name).format }));
+    if (!name.startsWith("pm-")) fail("rename_volume only possible for uuid disk names");
+    return this.rename(volume, `${linstorResourceOf(name)}_${owner}`);
+  }
+
   resize(volume: Volume, bytes: number): void {
     const growth = this.realSize(bytes) - volume.size;
     if (growth > 0) this.assertRoomFor(growth);
@@ -133,11 +146,12 @@ export class Store {
     return roundUp(bytes, ALLOCATION_UNITS[this.storage.type]);
   }
 
-  private freeDiskNumber(owner: number): number {
+  private freeStem(owner: number): string {
+    if (this.storage.type === "drbd") return `pm-${randomUUID().slice(0, 8)}_${owner}`;
     const taken = new Set(this.ownedBy(owner).map(({ name }) => /-disk-(\d+)/.exec(name)?.[1]));
     let number = 0;
     while (taken.has(String(number))) number++;
-    return number;
+    return `vm-${owner}-disk-${number}`;
   }
 
   private assertRoomFor(bytes: number): void {
@@ -152,6 +166,7 @@ export class Store {
       lvmthin: `lvcreate 'pve/${name}' error:   Logical Volume "${name}" already exists in volume group "pve"`,
       rbd: `rbd create '${name}' error: rbd: create error: (17) File exists`,
       zfspool: `zfs error: cannot create '${this.storage.id}/${name}': dataset already exists`,
+      drbd: `volume '${linstorResourceOf(name)}' already exists`,
     }[this.storage.type];
   }
 }

@@ -41,10 +41,20 @@ function parseDirectoryName(volname: string): VolumeName {
   return { name: volname, content, format: content === "iso" ? "iso" : extensionOf(volname), isBase: false };
 }
 
+/** LINSTOR's own names end with the owner. It has no base volumes. */
+function parseLinstorName(name: string): VolumeName {
+  const [, owner] =
+    /^pm-[\da-f]{8}_(\d+)$/.exec(name) ??
+    /^vm-(\d+)-[a-z][\w.-]*$/.exec(name) ??
+    fail(`unable to parse PVE volume name '${name}'`);
+  return { name, content: "images", format: "raw", owner: Number(owner), isBase: false };
+}
+
 const PLUGIN_NAMES = { lvmthin: "lvm", rbd: "rbd", zfspool: "zfs" };
 
 export function parseVolumeName(type: Storage["type"], volname: string): VolumeName {
   if (type === "dir") return parseDirectoryName(volname);
+  if (type === "drbd") return parseLinstorName(volname);
   const [, base, name = "", kind, owner] =
     /^(?:(base-\d+-[^\s/]+)\/)?((vm|base)-(\d+)-[^\s/]+)$/.exec(volname) ??
     fail(`unable to parse ${PLUGIN_NAMES[type]} volume name '${volname}'`);

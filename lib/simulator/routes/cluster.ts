@@ -6,6 +6,7 @@ import * as formats from "../schema/formats";
 import { propertyString, readProperties } from "../schema/property-string";
 import { DEFAULT_MAC_PREFIX } from "../vm/nic";
 import { resourceOf } from "../vm/status";
+import { containerResources } from "./containers";
 import { nodeResource } from "./nodes";
 import { route, type Route } from "./route";
 import { visibleStores } from "./storage";
@@ -73,7 +74,14 @@ function networkResources({ cluster, caller }: Call): object[] {
   );
 }
 
-const RESOURCES = { vm: vmResources, storage: storageResources, node: nodeResources, sdn: networkResources };
+const guestResources = (call: Call): object[] => [...vmResources(call), ...containerResources(call)];
+
+const RESOURCES = {
+  vm: guestResources,
+  storage: storageResources,
+  node: nodeResources,
+  sdn: networkResources,
+};
 
 function resources(call: Call): object[] {
   return Object.entries(RESOURCES).flatMap(([type, list]) =>
@@ -109,10 +117,10 @@ function clusterStatus({ cluster, caller }: Call): object[] {
 function nextId({ cluster, params }: Call): string {
   const asked = params.number("vmid");
   if (asked !== undefined)
-    return cluster.vms.has(asked) ? reject("vmid", `VM ${asked} already exists`) : String(asked);
+    return cluster.isTaken(asked) ? reject("vmid", `VM ${asked} already exists`) : String(asked);
   const { lower = 100, upper = 1_000_000 } = readProperties({}, cluster.options["next-id"]);
   for (let vmid = Number(lower); vmid < Number(upper); vmid++) {
-    if (!cluster.vms.has(vmid)) return String(vmid);
+    if (!cluster.isTaken(vmid)) return String(vmid);
   }
   return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
 }

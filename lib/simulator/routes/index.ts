@@ -1,6 +1,7 @@
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
 import { clusterRoutes } from "./cluster";
+import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { haRoutes } from "./ha";
 import { nodeRoutes } from "./nodes";
@@ -24,6 +25,7 @@ export const ROUTES: readonly Route[] = [
   ...accessRoutes,
   ...poolRoutes,
   ...haRoutes,
+  ...containerRoutes,
 ];
 
 const MATCHERS = ROUTES.map((route) => {

@@ -81,7 +81,7 @@ export const nodeRoutes: readonly Route[] = [
   route("GET /nodes", {}, (call) =>
     [...call.cluster.nodes.values()].map((node) => ({
       ...nodeResource(call, node),
-      ssl_fingerprint: call.cluster.settings.fingerprint,
+      ssl_fingerprint: call.cluster.fingerprintOf(node.name),
     })),
   ),
   route("GET /nodes/{node}/status", {}, nodeStatus),

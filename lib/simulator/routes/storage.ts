@@ -12,6 +12,9 @@ import { route, type Route } from "./route";
 
 const MAY_LOOK = ["Datastore.Audit", "Datastore.AllocateSpace"];
 
+/** LINSTOR keeps a requested name if it has one of these forms, and refuses any other. */
+const LINSTOR_NAMES = /^(pm-[\da-f]{8}_\d+|vm-\d+-(disk-\d+|cloudinit|(state|pvc|fleece)-.+))$/;
+
 const ALLOCATE: Shape = {
   vmid: required(formats.vmid),
   filename: required(text),
@@ -38,6 +41,7 @@ function definitionOf({ cluster }: Call, storage: Storage): object {
     lvmthin: { vgname: "pve", thinpool: "data" },
     rbd: { pool: id },
     zfspool: { pool: id },
+    drbd: { resourcegroup: id },
   };
   const digest = createHash("sha1")
     .update(JSON.stringify([...cluster.storages.definitions]))
@@ -96,6 +100,14 @@ function rowOf(store: Store, volume: Volume): object {
     size: spaceOf(volume),
     vmid: owner,
   };
+  if (store.storage.type === "drbd") return { ...row, ctime: undefined };
+  if (["rbd", "zfspool"].includes(store.storage.type))
+    return {
+      ...row,
+      ctime: undefined,
+      name: volume.name,
+      parent: volume.base ? `${volume.base}@__base__` : null,
+    };
   if (owner === undefined || !store.holdsFiles) return row;
   return { ...row, used: 0, parent: volume.base ? `../${volume.base}` : null };
 }
@@ -121,6 +133,11 @@ function allocate(call: Call): string {
   const owner = Number(params.text("vmid"));
   const filename = params.text("filename");
   const size = parseSize(params.text("size").replace(/\d$/, "$&K")) ?? 0;
+  if (store.storage.type === "drbd") {
+    if (!LINSTOR_NAMES.test(filename))
+      fail(`allocated name ('${filename}') has to be a valid UUID, legacy, state, or cloud-init name`);
+    return volidOf(store.allocate({ owner, size, stem: filename, format: params.get("format") }));
+  }
   if (!store.holdsFiles) {
     if (!filename.startsWith(`vm-${owner}-`)) fail(`illegal name '${filename}' - should be 'vm-${owner}-*'`);
     return volidOf(

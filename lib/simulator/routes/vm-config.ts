@@ -41,6 +41,12 @@ function readConfig(call: VmCall): object {
   return displayConfig(vm, call.params.flag("current") ? vm.config : mergedConfig(vm));
 }
 
+/** Unlike `config?snapshot=`, it has no digest. */
+function readSnapshot(call: VmCall): object {
+  const vm = vmOf(call);
+  return { ...displayConfig(vm, snapshotOf(vm, call.params.text("snapname"))), digest: undefined };
+}
+
 function updateOf(call: VmCall): Update {
   const { params } = call;
   return new Update(call, {
@@ -102,6 +108,12 @@ function agentRoute(signature: string, answer: (call: VmCall) => unknown): Route
 export const vmConfigRoutes: readonly Route[] = [
   vmRoute("GET /pending", ["VM.Audit"], {}, (call) => pendingRows(vmOf(call))),
   vmRoute("GET /config", ["VM.Audit"], { current: flag, snapshot: configId }, readConfig),
+  vmRoute(
+    "GET /snapshot/{snapname}/config",
+    ["VM.Snapshot", "VM.Snapshot.Rollback", "VM.Audit"],
+    {},
+    readSnapshot,
+  ),
   vmRoute("PUT /config", CONFIG_PRIVILEGES, UPDATE_PARAMS, updateNow),
   vmRoute(
     "POST /config",

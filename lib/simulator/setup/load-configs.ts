@@ -24,6 +24,7 @@ import { storageOf } from "./world";
 
 /** A config does not say what kind a storage is, so this goes by the names. */
 function guessStorageType(storage: string, volname: string): Storage["type"] {
+  if (volname.startsWith("pm-") || /linstor|drbd/i.test(storage)) return "drbd";
   if (!/^(vm|base)-/.test(volname)) return "dir";
   if (/ceph|rbd/i.test(storage)) return "rbd";
   return /zfs|zpool|rpool|tank/i.test(storage) || volname.includes("/") ? "zfspool" : "lvmthin";
@@ -107,7 +108,7 @@ export function loadConfigs(cluster: Cluster, directory: string): Diagnostic[] {
   const diagnostics = listConfFiles(directory).flatMap((name) => {
     const path = join(directory, name);
     const vmid = Number(/^([1-9]\d{2,8})\.conf$/i.exec(name)?.[1]);
-    if (vmid) return cluster.vms.has(vmid) ? [] : loadFile(cluster, path, vmid);
+    if (vmid) return cluster.isTaken(vmid) ? [] : loadFile(cluster, path, vmid);
     return [
       warning({
         code: "simulator-config-name",

@@ -1,5 +1,6 @@
 import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
+import { mountsOf } from "../model/mounts";
 import type { Config, Vm } from "../model/state";
 import { isOnNode } from "../model/storages";
 import { noLog } from "../model/tasks";
@@ -67,4 +68,10 @@ export function seedVm(cluster: Cluster, node: string, vmid: number, given: VmOp
     cluster.vms.delete(vmid);
     throw error;
   }
+}
+
+export function seedContainer(cluster: Cluster, node: string, vmid: number, config: Config): void {
+  if (cluster.isTaken(vmid)) fail(`unable to create CT ${vmid} - the id is taken`);
+  for (const [, volid] of mountsOf(config)) seedFile(cluster, node, volid, GIB);
+  cluster.containers.set(vmid, { vmid, node: cluster.node(node).name, config: { ...config } });
 }

@@ -9,7 +9,7 @@ export interface StorageDescription {
   readonly type: Storage["type"];
   /** `images` unless stated. */
   readonly content?: readonly string[];
-  /** Unless stated, only `rbd` is. */
+  /** Unless stated, only `rbd` and `drbd` are. */
   readonly shared?: boolean;
   /** Bytes, or a size such as `500G`. `100T` unless stated. */
   readonly capacity?: string | number;
@@ -83,7 +83,7 @@ export function storageOf({
   id,
   type,
   content = ["images"],
-  shared = type === "rbd",
+  shared = type === "rbd" || type === "drbd",
   capacity = 100 * TIB,
   nodes,
 }: StorageDescription): Storage {
@@ -94,6 +94,7 @@ export function storageOf({
 export function emptyState(world: Required<WorldDescription>): State {
   const nodes = [...world.nodes];
   return {
+    identity: randomUUID(),
     nodes: nodes.map((name) => ({
       name,
       cpus: world.cpus,
@@ -109,6 +110,7 @@ export function emptyState(world: Required<WorldDescription>): State {
     credentials: { password: randomUUID(), tokens: [{ id: world.tokenId, secret: randomUUID() }] },
     volumes: [],
     vms: [],
+    containers: [],
     tasks: [],
     hostDisks: {},
     options: {},

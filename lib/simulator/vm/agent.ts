@@ -4,6 +4,7 @@ import type { GuestAddress, GuestInterface } from "../model/guests";
 import type { Vm } from "../model/state";
 import { cloudInitDriveOf, ipconfigOf } from "./cloud-init";
 import { entriesOf, hasAgent, isRunning } from "./config";
+import { disksOf } from "./drive";
 import { parseNic } from "./nic";
 
 function address(cidr: string): GuestAddress {
@@ -47,11 +48,29 @@ function configuredInterfaces({ vmid, config }: Vm): GuestInterface[] {
   });
 }
 
+function hasBooted(cluster: Cluster, vm: Vm): boolean {
+  const { bootsOnlyFrom } = cluster.guests.of(vm.vmid);
+  return (
+    bootsOnlyFrom === undefined ||
+    disksOf(vm.config).some(
+      ([, { file }]) => cluster.storages.locate(vm.node, file)?.volume?.mark === bootsOnlyFrom,
+    )
+  );
+}
+
+export function agentAnswers(cluster: Cluster, vm: Vm): boolean {
+  return (
+    hasAgent(vm.config) &&
+    vm.power === "running" &&
+    cluster.guests.of(vm.vmid).agent &&
+    hasBooted(cluster, vm)
+  );
+}
+
 export function assertAgentAnswers(cluster: Cluster, vm: Vm): void {
   if (vm.config.agent === undefined) fail("No QEMU guest agent configured");
   if (!isRunning(vm)) fail(`VM ${vm.vmid} is not running`);
-  if (!hasAgent(vm.config) || vm.power === "paused" || !cluster.guests.of(vm.vmid).agent)
-    fail("QEMU guest agent is not running");
+  if (!agentAnswers(cluster, vm)) fail("QEMU guest agent is not running");
 }
 
 export function guestInterfaces(cluster: Cluster, vm: Vm): GuestInterface[] {

@@ -44,10 +44,10 @@ export function copyDisk(source: Found, store: Store, owner: number, format = so
   return store.allocate({ owner, format: store.formatFor(format), size, origin: mark });
 }
 
-/** Renames a disk to `base-…`, as a template's are. */
+/** Renames a disk to `base-…`, as a template's are. On LINSTOR it stays as it is, and cannot be cloned linked. */
 export function makeBase(store: Store, volume: Volume): Volume {
   const name = volume.name.replace(/(^|\/)vm-/, "$1base-");
-  return name === volume.name ? volume : store.rename(volume, name);
+  return name === volume.name || store.storage.type === "drbd" ? volume : store.rename(volume, name);
 }
 
 function hostDiskSize(cluster: Cluster, path: string): number {

@@ -79,7 +79,7 @@ export class Clone implements Job {
   begin(): void {
     const { cluster, node } = this.context;
     const { newid } = this.request;
-    if (cluster.vms.has(newid)) {
+    if (cluster.isTaken(newid)) {
       fail(
         `close (rename) atomic file '/etc/pve/nodes/${node}/qemu-server/${newid}.conf' failed: File exists`,
       );

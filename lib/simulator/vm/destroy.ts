@@ -24,8 +24,26 @@ export function referencedVolumes(cluster: Cluster, vm: Vm): string[] {
     .map(([, drive]) => drive.file);
 }
 
+/** Takes the VM away with its volumes, once the checks have passed. */
+export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false): void {
+  const { node, vmid } = vm;
+  const doomed = referencedVolumes(cluster, vm);
+  if (withUnreferenced) {
+    doomed.push(...cluster.storages.allOn(node).flatMap((store) => store.ownedBy(vmid).map(volidOf)));
+  }
+  for (const volid of doomed) {
+    const location = cluster.storages.locate(node, volid);
+    if (location?.volume && location.store.hasLinkedClones(location.volume)) {
+      fail(`base volume '${volid}' is still in use by linked cloned`);
+    }
+  }
+  for (const volid of doomed) cluster.storages.free(node, volid);
+  cluster.vms.delete(vmid);
+  cluster.logins.forgetPath(`/vms/${vmid}`);
+}
+
 export function destroyVm(call: VmCall): string {
-  const { cluster, node, vmid, params } = call;
+  const { cluster, vmid, params } = call;
   const skipLock = rootOnlyFlag(call, "skiplock");
   checkDestroy(call);
   return startTask(call, {
@@ -35,20 +53,7 @@ export function destroyVm(call: VmCall): string {
     finish() {
       const vm = checkDestroy(call);
       if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
-
-      const doomed = referencedVolumes(cluster, vm);
-      if (params.flag("destroy-unreferenced-disks")) {
-        doomed.push(...cluster.storages.allOn(node).flatMap((store) => store.ownedBy(vmid).map(volidOf)));
-      }
-      for (const volid of doomed) {
-        const location = cluster.storages.locate(node, volid);
-        if (location?.volume && location.store.hasLinkedClones(location.volume)) {
-          fail(`base volume '${volid}' is still in use by linked cloned`);
-        }
-      }
-      for (const volid of doomed) cluster.storages.free(node, volid);
-      cluster.vms.delete(vmid);
-      cluster.logins.forgetPath(`/vms/${vmid}`);
+      removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"));
     },
   });
 }

@@ -65,10 +65,10 @@ function planMoveToVm(call: VmCall, targetVmid: number, targetSlot: string): Mov
   if (isHeldElsewhere(vm, slot, drive.file)) fail("Can't move disk used by a snapshot to another VM");
   if (isRunning(vm) && !isUnusedSlot(slot))
     fail("Cannot move disk to another VM while the source VM is running - detach first");
-  const { store, volume, format } = cluster.storages.existing(node, drive.file);
+  const { store, volume } = cluster.storages.existing(node, drive.file);
 
   return () => {
-    const renamed = store.rename(volume, store.diskName({ owner: targetVmid, format }));
+    const renamed = store.reassign(volume, targetVmid);
     const unsupported = Object.keys(drive).filter((option) => !fieldOf(driveShape(targetSlot), option));
     target.config[targetSlot] = printMoved(targetSlot, without(drive, ...unsupported), renamed);
     delete vm.config[slot];

@@ -1,0 +1,63 @@
+import { fail } from "../errors";
+import type { Cluster } from "../model/cluster";
+import type { Vm } from "../model/state";
+import type { Found } from "../model/storages";
+import { numbered } from "../schema/field";
+import { printMoved } from "../vm/allocate";
+import { assertUnlocked, mergedConfig } from "../vm/config";
+import { isHeldElsewhere } from "../vm/detach";
+import { driveAt, type Drive } from "../vm/drive";
+
+type Disk = Found & { readonly drive: Drive };
+
+export function diskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
+  const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
+  return { ...cluster.storages.existing(vm.node, drive.file), drive };
+}
+
+export function lastFreeSlot(vm: Vm): string {
+  const config = mergedConfig(vm);
+  return numbered("scsi", 31).findLast((slot) => !(slot in config)) ?? fail("no free slot");
+}
+
+function movableDiskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
+  assertUnlocked(vm);
+  const disk = diskAt(cluster, vm, slot);
+  if (isHeldElsewhere(vm, slot, disk.drive.file))
+    fail("you can't move a disk with snapshots and delete the source");
+  return disk;
+}
+
+export function moveByHand(cluster: Cluster, vm: Vm, slot: string, storage: string): void {
+  const { drive, volume, format, store: from } = movableDiskAt(cluster, vm, slot);
+  const store = cluster.storages.forDisks(vm.node, storage);
+  if (store === from) fail("you can't move to the same storage with same format");
+  const { size, mark, origin } = volume;
+  const copy = store.allocate({ owner: vm.vmid, format: store.formatFor(format), size, mark, origin });
+  vm.config[slot] = printMoved(slot, drive, copy);
+  cluster.storages.free(vm.node, drive.file);
+}
+
+export function swapVolumeNames(cluster: Cluster, vm: Vm, slot: string, otherSlot: string): void {
+  const one = movableDiskAt(cluster, vm, slot);
+  const other = movableDiskAt(cluster, vm, otherSlot);
+  const { store } = one;
+  if (store !== other.store || one.format !== other.format || one.volume === other.volume)
+    fail("only two disks of one storage and format can trade names");
+  store.remove(one.volume);
+  store.remove(other.volume);
+  vm.config[slot] = printMoved(slot, one.drive, store.insert({ ...one.volume, name: other.name }));
+  vm.config[otherSlot] = printMoved(
+    otherSlot,
+    other.drive,
+    store.insert({ ...other.volume, name: one.name }),
+  );
+}
+
+export function growByHand(cluster: Cluster, vm: Vm, slot: string, bytes: number): void {
+  assertUnlocked(vm);
+  const { drive, store, volume } = diskAt(cluster, vm, slot);
+  if (bytes < volume.size) fail("shrinking disks is not supported");
+  store.resize(volume, bytes);
+  vm.config[slot] = printMoved(slot, drive, volume);
+}

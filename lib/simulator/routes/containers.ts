@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import { fail } from "../errors";
+import type { Call } from "../model/call";
+import type { Container } from "../model/state";
+import { flag, type Shape } from "../schema/field";
+import { configId } from "../schema/formats";
+import { route, type Route } from "./route";
+
+const NUMBERS = /^(cores|memory|swap|onboot|protection|template|unprivileged)$/;
+
+function visible({ cluster, caller }: Call): Container[] {
+  return [...cluster.containers.values()].filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"));
+}
+
+function summaryOf({ vmid, config }: Container): object {
+  return { vmid, type: "lxc", name: config.hostname ?? `CT${vmid}`, status: "stopped", tags: config.tags };
+}
+
+export function containerResources(call: Call): object[] {
+  return visible(call).map((container) => {
+    const { vmid, node } = container;
+    const known = call.cluster.node(node).online && { ...summaryOf(container), template: 0 };
+    return { id: `lxc/${vmid}`, type: "lxc", vmid, node, status: "unknown", ...known };
+  });
+}
+
+const digestOf = ({ config }: Container): string =>
+  createHash("sha1").update(JSON.stringify(config)).digest("hex");
+
+function entriesOf(container: Container): [string, string | number][] {
+  return Object.entries({ ...container.config, digest: digestOf(container) }).map(([key, value]) => [
+    key,
+    NUMBERS.test(key) ? Number(value) : value,
+  ]);
+}
+
+function readRoute(
+  path: string,
+  params: Shape,
+  answer: (container: Container, call: Call) => unknown,
+): Route {
+  return route(`GET /nodes/{node}/lxc/{vmid}${path}`, params, (call) => {
+    const vmid = Number(call.params.text("vmid"));
+    call.caller.needs(`/vms/${vmid}`, "VM.Audit");
+    const container = call.cluster.containers.get(vmid);
+    if (container?.node !== call.node)
+      fail(`Configuration file 'nodes/${call.node}/lxc/${vmid}.conf' does not exist`);
+    return answer(container, call);
+  });
+}
+
+export const containerRoutes: readonly Route[] = [
+  route("GET /nodes/{node}/lxc", {}, (call) =>
+    visible(call)
+      .filter(({ node }) => node === call.node)
+      .map(summaryOf),
+  ),
+  readRoute("/config", { current: flag, snapshot: configId }, (container, { params }) => {
+    if (params.get("snapshot")) fail(`snapshot '${params.text("snapshot")}' does not exist`);
+    return Object.fromEntries(entriesOf(container));
+  }),
+  readRoute("/pending", {}, (container) => entriesOf(container).map(([key, value]) => ({ key, value }))),
+  readRoute("/snapshot", {}, (container) => [
+    { name: "current", description: "You are here!", digest: digestOf(container), running: 0 },
+  ]),
+];
