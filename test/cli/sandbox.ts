@@ -13,6 +13,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { assert, expect, onTestFinished } from "vitest";
 import { startSimulator } from "../../lib/simulator";
+import { auditCommand } from "../checker/command";
 
 export const CLI = join(import.meta.dirname, "../../dist/cli/slotwise.mjs");
 
@@ -60,6 +61,7 @@ export class Sandbox {
   }
 
   start(commandLine: string, env = {}) {
+    const endAudit = auditCommand(commandLine, { ...this.env, ...env });
     const child = spawn(process.execPath, [CLI, ...commandLine.split(" ")], {
       cwd: this.folder,
       env: { ...this.env, ...env },
@@ -68,7 +70,10 @@ export class Sandbox {
     const output = { stdout: "", stderr: "" };
     child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-    const ended = once(child, "close").then(([code]) => ({ code, ...output }));
+    const ended = once(child, "close").then(([code]) => {
+      endAudit();
+      return { code, ...output };
+    });
     const sees = (pattern: RegExp) =>
       expect.poll(() => output.stdout + output.stderr, { timeout: 60_000, interval: 10 }).toMatch(pattern);
     return { child, output, ended, sees };

@@ -21,6 +21,7 @@ import { Update } from "../vm/update";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
 import { diskAt, growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
 import { backupAndRestore } from "./restore";
+import { survey, type Survey } from "./survey";
 
 export interface VolumeInfo {
   readonly volid: string;
@@ -35,8 +36,15 @@ export interface VolumeInfo {
   readonly origin?: string;
 }
 
+export interface Erasure extends Pick<VolumeInfo, "volid" | "node"> {
+  /** Whether its VM is being destroyed. */
+  readonly withVm: boolean;
+}
+
 /** For tests: looks behind the API, and plays the people, programs and failures around a cluster. */
 export class Controls {
+  private isActing = false;
+
   constructor(
     private readonly cluster: Cluster,
     private readonly interception: Interception,
@@ -99,6 +107,18 @@ export class Controls {
         };
       }),
     );
+  }
+
+  /** Every guest and volume, and who refers to what. */
+  survey(): Survey {
+    return survey(this.cluster);
+  }
+
+  /** Calls `listener` just before a request erases a volume. What a control erases is not reported. */
+  onErase(listener: (erasure: Erasure) => void): void {
+    this.cluster.storages.beforeErase = (volume, withVm) => {
+      if (!this.isActing) listener({ volid: volidOf(volume), node: volume.node, withVm });
+    };
   }
 
   /** The contents of an uploaded or downloaded ISO file of up to 4 MiB. */
@@ -288,6 +308,11 @@ export class Controls {
   private onVm<Result>(vmid: number, act: (root: VmContext, vm: Vm) => Result): Result {
     const vm = this.vm(vmid);
     this.changed();
-    return act(asRoot(this.cluster, vm), vm);
+    this.isActing = true;
+    try {
+      return act(asRoot(this.cluster, vm), vm);
+    } finally {
+      this.isActing = false;
+    }
   }
 }

@@ -18,6 +18,8 @@ export const isOnNode = (storage: Storage, node: string): boolean => storage.nod
 /** The cluster's storages and all their volumes. */
 export class Storages {
   readonly definitions: Map<string, Storage>;
+  /** Told of each volume just before it is erased, and whether it goes with its VM. */
+  beforeErase?: (volume: Volume, withVm: boolean) => void;
   private readonly stores = new Map<string, Store>();
 
   constructor(
@@ -67,12 +69,13 @@ export class Storages {
   }
 
   /** Erases a volume, if it exists, whoever may still use it. */
-  free(node: string, volid: string): void {
+  free(node: string, volid: string, withVm = false): void {
     const location = this.locate(node, volid);
     if (!location?.volume) return;
     if (location.store.hasLinkedClones(location.volume)) {
       fail(`base volume '${location.name}' is still in use by linked clones`);
     }
+    this.beforeErase?.(location.volume, withVm);
     location.store.remove(location.volume);
   }
 

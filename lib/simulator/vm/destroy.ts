@@ -37,7 +37,7 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false): vo
       fail(`base volume '${volid}' is still in use by linked cloned`);
     }
   }
-  for (const volid of doomed) cluster.storages.free(node, volid);
+  for (const volid of doomed) cluster.storages.free(node, volid, true);
   cluster.vms.delete(vmid);
   cluster.logins.forgetPath(`/vms/${vmid}`);
 }
