@@ -1,0 +1,3 @@
+import { soak } from "./shard";
+
+soak(0);
