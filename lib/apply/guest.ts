@@ -37,15 +37,14 @@ export async function awaitRebuilt(
   const { spec, allow } = intent;
   if (!live.record || !live.running || allow.includes("no-answer")) return true;
   try {
-    if (needsAnswer(live, live.record, intent)) {
-      tell("waiting for the guest to come back");
-      const outcome = await awaitAnswer(driver, live, signal);
-      // After a time-out it is for the gate to say no.
-      if (outcome !== "done") return outcome === "timeout";
+    if (spec?.waitFor) {
+      tell("waiting for its addresses");
+      if (!(await waitForAddresses(driver, spec, live, signal))) return false;
     }
-    if (!spec?.waitFor) return true;
-    tell("waiting for its addresses");
-    return await waitForAddresses(driver, spec, live, signal);
+    if (!needsAnswer(live, live.record, intent)) return true;
+    tell("waiting for the guest to come back");
+    // After a time-out it is for the gate to say no.
+    return (await awaitAnswer(driver, live, signal)) !== "interrupted";
   } catch (cause) {
     if (!isSlotwiseError(cause)) throw cause;
     const kept = error(notBack(oldVolume, "The guest is not known to be back"));

@@ -148,7 +148,13 @@ function draftAll(vms: readonly ObservedVm[], owner: string, describe: Describe)
 function takeoverWarning(rival: string | undefined): Finding[] {
   if (rival === undefined) return [];
   const summary = `slotwise already manages it, for "${rival}". Applying this stack takes it away from there.`;
-  return [{ code: "vm-managed", summary, fix: "Apply this stack first, then remove the VM from the other." }];
+  return [
+    {
+      code: "vm-managed",
+      summary,
+      fix: "Apply this stack first, with --allow takeover, and then remove the VM from the other.",
+    },
+  ];
 }
 
 function othersOfStack(stack: string, ids: readonly string[], entries: readonly Entry[]): Diagnostic[] {

@@ -70,7 +70,6 @@ export function planPrune(subject: ErasureSubject, live: ObservedVm, record: VmR
       type: "record",
       record: { ...record, disks: record.disks.filter((disk) => !gone.includes(disk)) },
       reasons,
-      claims: reasons,
       effect: "live",
     });
   }

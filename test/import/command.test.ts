@@ -109,7 +109,8 @@ describe("a VM's state", () => {
     expect(await lab.changes(stdout)).toEqual([]);
     const takeover = new SourceLab(bed);
     const again = await takeover.import("101", "--stack", "other");
-    expect(await takeover.changes(again.stdout.replace('pve, "vm101"', 'pve, "renamed"'))).toHaveLength(2);
+    const renamed = again.stdout.replace('pve, "vm101"', 'pve, "renamed"');
+    expect(await takeover.changes(renamed, { allow: ["takeover"] })).toHaveLength(2);
   });
 
   test("a lock is a warning", async () => {
@@ -165,8 +166,8 @@ describe("VMs that slotwise manages", () => {
     await first.apply({ db });
     const { disks } = await first.vm({ db }, "db");
     const { stdout, stderr } = await lab.import("120");
-    expect(stderr).toMatch(/Applying this stack takes it away/);
-    await lab.apply(stdout);
+    expect(stderr).toMatch(/Applying this stack takes it away.*\s+.*--allow takeover/);
+    await lab.apply(stdout, { allow: ["takeover"] });
     const adopted = await lab.vm(stdout, "db");
     expect(adopted.disks).toEqual(disks);
     expect(adopted.live.record).toMatchObject({ owner: "imported-120-pve", preventDestroy: true });

@@ -226,13 +226,16 @@ export const neutralScenarios: Record<string, Scenario> = {
   async "preventDestroy holds after the VM or disk has left the stack"(lab) {
     await lab.apply({ db: clone(lab, { preventDestroy: true }) });
     expect(await lab.refusal({})).toContain("The VM is marked preventDestroy");
-    await lab.apply({ db: clone(lab, { disks: [{ name: "data", size: "1G", preventDestroy: true }] }) });
+    const marked = (preventDestroy) => [{ name: "data", size: "1G", preventDestroy }];
+    await lab.apply({ db: clone(lab, { preventDestroy: false, disks: marked(true) }) });
     await lab.apply({ db: clone(lab) });
     expect(await lab.refusal({})).toContain('Its disk "data" is marked preventDestroy');
     expect(await lab.refusal({ db: clone(lab) }, { mode: "prune" })).toContain(
       'Its kept disk "data" is marked preventDestroy',
     );
     await lab.apply({ db: clone(lab, { disks: disks("data") }) });
+    expect(await lab.refusal({})).toContain('Its disk "data" is marked preventDestroy');
+    await lab.apply({ db: clone(lab, { disks: marked(false) }) });
     await lab.apply({});
   },
 

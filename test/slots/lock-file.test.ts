@@ -66,7 +66,7 @@ describe("the format", () => {
     [TEXT.slice(0, 100), "not JSON"],
     ["", "it is empty"],
     ['{ "name": "my-project" }', "not a slotwise lock"],
-    ['{ "version": 2 }', "Upgrade slotwise"],
+    ['{ "version": 3 }', "Upgrade slotwise"],
     [TEXT.replace('"scsi1"', "1"), "Entry 3 of the lock is damaged (slot"],
     [TEXT.replace('"slot":"scsi1"', '"slot":"scsi1","slot":"scsi3"'), 'the key "slot" twice'],
     [TEXT.replace('"wal"', '"data"'), 'two lines for disk "data" of "worker-2"'],

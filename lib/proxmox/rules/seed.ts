@@ -3,7 +3,7 @@ import type { ObservedVm, OwnFile } from "../../plan/observed";
 import type { Step } from "../../plan/step";
 import type { SecretRef } from "../../spec/secret";
 import type { NicSpec, VmSpec } from "../../spec/vm";
-import { CLOUD_INIT, seedSource } from "../codec/devices";
+import { BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
 import { parseSeedVolume } from "../codec/volume";
 import { hasAddress } from "./buses";
 
@@ -63,7 +63,9 @@ export function outdatedFiles(steps: readonly Step[], live: ObservedVm): readonl
     if (step.type !== "update-device") return step.type === "remove-device";
     return step.changes.some(({ key, after }) => key === "source" && after !== current);
   });
-  if (isReplaced) return live.files;
+  // A restart also applies what an earlier run has staged.
+  const hasLeft = drive?.staged === "remove" || drive?.options.source === BUILT_IN;
+  if (isReplaced || (isRestarted && hasLeft)) return live.files;
 
   const change = steps.find((step) => step.type === "set" && step.key === "ha");
   const isInHa = (change?.type === "set" ? change.after : live.settings.ha) !== undefined;

@@ -105,7 +105,8 @@ export class Writer {
         return start(work);
       case "tidy":
         if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return work.revert(["boot"]);
-        return void (await removeCourier(work));
+        await removeCourier(work);
+        return;
       case "erase-file":
         return deleteSeeds(this.session, await work.job.permit(batch.steps, work.live), batch.steps);
       case "destroy":
