@@ -10,8 +10,9 @@ import { plainProgress } from "../progress/plain";
 import { renderPlan } from "../render/plan";
 import { renderResult } from "../render/result";
 import { printable } from "../render/text";
-import { occasionOf, terraformArguments } from "./caller";
+import { findOccasion } from "./caller";
 import { checkedSpec, lenientSpec, withRun } from "./cluster";
+import { DOUBTS } from "./doubts";
 import { lacksConsent } from "./plan";
 import { PLAIN } from "./text";
 import { fingerprintOf, type Ticket } from "./ticket";
@@ -45,16 +46,15 @@ export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
 }
 
 export async function destroy(file: BridgeFile, inputs: InputValues): Promise<void> {
-  const occasion = occasionOf(terraformArguments());
+  const occasion = findOccasion(process.env);
   if (occasion === "replacement")
     return show("Terraform is only replacing this resource, so the VMs stay.\n");
   const allow = readAllowances([], process.env);
   await withRun(file, lenientSpec(file, inputs), async (run) => {
     const plan = await run.plan({ mode: "destroy", allow });
     if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
-    if (occasion === "saved-plan" && lacksConsent(plan)) {
-      const summary = "This would erase the VMs, and a saved plan does not say whether a destroy was meant.";
-      refuse(plan, "consent-missing", summary, "Use `cdktf destroy`, or set SLOTWISE_ALLOW=data-loss.");
+    if (occasion !== "destroy" && lacksConsent(plan)) {
+      refuse(plan, "consent-missing", DOUBTS[occasion].summary, DOUBTS[occasion].fix);
     }
     show(renderPlan([plan], PLAIN));
     await execute(run, plan, {});

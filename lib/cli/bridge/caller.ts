@@ -1,32 +1,49 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import type { Environment } from "../../spec/secret";
 import { LAUNCHER } from "../../terraform/bridge";
+import { isTerraform, type Occasion, occasionOf } from "./occasion";
 
-/*
- * Terraform runs a destroy-time provisioner for `apply -replace` just as for `destroy`, and tells it nothing
- * of which it is. Its command line does.
- */
+/* Finds the command line of the Terraform that runs this provisioner. */
 
-export type Occasion = "destroy" | "replacement" | "saved-plan";
+export { occasionOf };
 
-/** Where the command line cannot be read, as on Windows, the provisioner is taken at its word. */
-export function occasionOf(args: readonly string[]): Occasion {
-  if (!args.includes("apply") || args.some((arg) => /^--?destroy(?:=true)?$/.test(arg))) return "destroy";
-  return args.some((arg) => /^--?replace(?:=|$)/.test(arg)) ? "replacement" : "saved-plan";
+interface Process {
+  readonly parent: number;
+  readonly args: readonly string[];
+  /** `ps` joins the arguments with spaces, so a part of one can pass for another. */
+  readonly isExact: boolean;
 }
 
-/** Those of the nearest process above that is not a version manager's wrapper around `node`. */
-export function terraformArguments(pid = process.ppid): string[] {
-  const { parent, args } = describeProcess(pid);
-  return args.includes(LAUNCHER) && parent > 1 ? terraformArguments(parent) : args;
+/** Asks the nearest process above that is not a wrapper around `node`, such as a version manager's. */
+export function findOccasion(env: Environment, pid = process.ppid): Occasion {
+  const caller = describeProcess(pid);
+  if (!caller) return "unreadable";
+  const { parent, args, isExact } = caller;
+  const isWrapper = !isTerraform(args) && args.some((arg) => arg.includes(LAUNCHER));
+  return isWrapper ? findOccasion(env, parent) : occasionOf(args, env, isExact);
 }
 
-function describeProcess(pid: number): { parent: number; args: string[] } {
-  if (existsSync(`/proc/${pid}/cmdline`)) {
-    const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
-    return { parent: Number(parent), args: readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0") };
+function describeProcess(pid: number): Process | undefined {
+  if (!(pid > 0)) return undefined;
+  try {
+    return existsSync("/proc/self/cmdline") ? fromProc(pid) : fromPs(pid);
+  } catch {
+    // The process has ended, or is hidden from this user.
+    return undefined;
   }
-  const { stdout } = spawnSync("ps", ["-ww", "-o", "ppid=,args=", "-p", String(pid)], { timeout: 10_000 });
-  const [parent, ...args] = (stdout?.toString() ?? "").trim().split(/\s+/);
-  return { parent: Number(parent), args };
+}
+
+function fromProc(pid: number): Process {
+  const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
+  const args = readFileSync(`/proc/${pid}/cmdline`, "utf8").replace(/\0$/, "").split("\0");
+  return { parent: Number(parent), args, isExact: true };
+}
+
+function fromPs(pid: number): Process | undefined {
+  const flags = ["-ww", "-o", "ppid=", "-o", "args=", "-p", String(pid)];
+  const { status, stdout } = spawnSync("ps", flags, { encoding: "utf8", timeout: 10_000 });
+  if (status !== 0) return undefined;
+  const [parent, ...args] = stdout.trim().split(/\s+/);
+  return { parent: Number(parent), args, isExact: false };
 }
