@@ -2,13 +2,16 @@ import { Annotations, App, type TerraformStack } from "cdktf";
 import type { IConstruct } from "constructs";
 import { fileLock, findLockPath, isFrozenBy } from "../../lib/slots/lock-file";
 import type { LockStore } from "../../lib/slots/lock";
-import { activeCapture } from "../../lib/spec/capture";
+import { activeCapture, reportFailuresIfCaptured } from "../../lib/spec/capture";
 import { type Diagnostic, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { MAX_VMS_IN_STACK } from "../../lib/spec/limits";
+import { type AppProgress, noteSynth, progressHook } from "../../lib/spec/progress";
 import { type Analysis, analyse, findSharedOwners } from "./analysis";
 import { attach, attached } from "./attach";
 import type { ClusterModel } from "./cluster";
 import { directView } from "./direct-view";
+
+reportFailuresIfCaptured();
 
 /** All of slotwise in one construct tree. */
 export class AppModel {
@@ -22,24 +25,39 @@ export class AppModel {
   readonly isCaptured: boolean;
   lock: LockStore;
   private analyses?: Map<ClusterModel, Analysis>;
+  private readonly progress: AppProgress = { owners: [], stage: "declaring", synths: 0 };
 
   private constructor(readonly root: IConstruct) {
     const capture = activeCapture(fileLock);
     const frozen = isFrozenBy(process.env);
     this.isCaptured = capture !== undefined;
-    this.lock = capture?.lock ?? fileLock(findLockPath(process.cwd()), { frozen });
+    const lock = capture?.lock ?? fileLock(findLockPath(process.cwd()), { frozen });
+    this.lock = progressHook()?.holdLock?.(lock) ?? lock;
+    progressHook()?.apps.push(this.progress);
     capture?.collectors.push(() => directView(this));
 
     // cdktf has no hook around a whole synth, and only a real one may write the lock.
     if (!App.isApp(root)) return;
     const synth = root.synth.bind(root);
-    root.synth = (): void => (this.isCaptured ? undefined : this.synth(synth));
+    root.synth = (): void => {
+      // One that throws must not pass for the one before it.
+      this.progress.stage = "declaring";
+      if (!this.isCaptured) this.synth(synth);
+      noteSynth(this.progress);
+    };
   }
 
   add(cluster: ClusterModel): void {
     this.clusters.push(cluster);
-    this.changed();
+    this.progress.owners.push(cluster.owner);
+    this.declared();
     if (!this.isCaptured) cluster.stack.node.addValidation({ validate: () => this.validate(cluster) });
+  }
+
+  /** A change that an earlier synth lacks. */
+  declared(): void {
+    if (this.progress.stage === "synthesized") this.progress.stage = "outgrown";
+    this.changed();
   }
 
   changed(): void {

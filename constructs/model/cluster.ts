@@ -90,7 +90,7 @@ export class ClusterModel {
   }
 
   declare(construct: IConstruct, props: unknown): Declared {
-    this.app.changed();
+    this.app.declared();
     return { key: this.keyOf(construct), path: construct.node.path, props: toPlain(props, this) };
   }
 

@@ -77,7 +77,7 @@ export class VmModel {
     this.added ??= { disks: [], nics: [] };
     this.added[list].push(toPlain(props, this.cluster));
     this.cachedPreview = undefined;
-    this.cluster.app.changed();
+    this.cluster.app.declared();
   }
 
   get preview(): Preview {

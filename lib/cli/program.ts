@@ -151,7 +151,7 @@ export function createProgram(report: Report): Command {
     .command("synth")
     .description('run a TypeScript file, as the "app" of cdktf.json')
     .argument("<entry>", "the stack's TypeScript file")
-    .action(async (entry: string) => (await import("./stack/entry")).runEntry(entry));
+    .action(async (entry: string) => (await import("./commands/synth")).synth(entry, report));
 
   return program;
 }

@@ -4,6 +4,8 @@ import { dirname, join, resolve } from "node:path";
 import type { LockStore } from "../slots/lock";
 import type { ClusterSpec } from "./cluster";
 import { type Diagnostic, isSlotwiseError, SlotwiseError } from "./diagnostic";
+import { watchFailures } from "./failures";
+import { type AppProgress, watchProgress } from "./progress";
 import type { OutputValue } from "./reference";
 
 /* How a stack hands what it declares to the command line, with no Terraform synthesis. */
@@ -14,6 +16,12 @@ export interface Captured {
   clusters: ClusterSpec[];
   outputs: { stack: string; name: string; value: OutputValue; sensitive: boolean }[];
   diagnostics: Diagnostic[];
+}
+
+/** What a child process leaves for the command line. */
+export interface Handover extends Captured {
+  /** Unset if the child has itself marked what is unfinished. */
+  program?: { readonly script?: string; readonly apps: readonly AppProgress[] };
 }
 
 export interface CaptureHook {
@@ -47,6 +55,12 @@ export async function capture(lock: LockStore, load: () => Promise<void>): Promi
   }
 }
 
+/** For a child process: a capture that lasts to its end. Returns what collects the result. */
+export function captureFromNow(lock: LockStore): () => Captured {
+  const hook: CaptureHook = (hooks[HOOK] = { lock, collectors: [] });
+  return () => collectOrExplain(hook);
+}
+
 function collectAll({ collectors }: CaptureHook): Captured {
   const apps = collectors.map((collect) => collect());
   return {
@@ -65,11 +79,30 @@ export function captureEnvironment(file: string, lockPath: string): Record<strin
   };
 }
 
+/** In a child process: where `captureEnvironment` asked it to hand over. */
+export function captureRequest(): { readonly file: string; readonly lockPath: string } | undefined {
+  const { SLOTWISE_CAPTURE_FILE: file, SLOTWISE_CAPTURE_LOCK: lockPath } = process.env;
+  return file && lockPath ? { file, lockPath } : undefined;
+}
+
+const failureFile = (file: string): string => `${file}.failed`;
+
+/** How a child failed, if it noticed that itself. */
+export function readFailure(file: string): string | undefined {
+  return existsSync(failureFile(file)) ? readFileSync(failureFile(file), "utf8") : undefined;
+}
+
+/** For the constructs, as soon as they load, since a program may fail before its first cluster. */
+export function reportFailuresIfCaptured(): void {
+  const request = captureRequest();
+  if (request && !hooks[HOOK]) watchFailures((what) => writeFileSync(failureFile(request.file), what));
+}
+
 /** A child that declared no cluster leaves no file. */
-export function readCaptured(file: string): Captured {
+export function readCaptured(file: string): Handover {
   if (!existsSync(file)) return { clusters: [], outputs: [], diagnostics: [] };
   try {
-    return JSON.parse(readFileSync(file, "utf8")) as Captured;
+    return JSON.parse(readFileSync(file, "utf8")) as Handover;
   } catch (cause) {
     const summary = "The app of cdktf.json ended before it had handed over its stacks.";
     throw new SlotwiseError(
@@ -81,12 +114,17 @@ export function readCaptured(file: string): Captured {
 
 /** For the constructs: the capture that this process is under, if any. */
 export function activeCapture(openLock: (path: string) => LockStore): CaptureHook | undefined {
-  const { SLOTWISE_CAPTURE_FILE: file, SLOTWISE_CAPTURE_LOCK: lockPath } = process.env;
-  if (hooks[HOOK] || !file || !lockPath) return hooks[HOOK];
+  const request = captureRequest();
+  if (hooks[HOOK] || !request) return hooks[HOOK];
 
-  const hook: CaptureHook = (hooks[HOOK] = { lock: openLock(lockPath), collectors: [] });
-  process.once("exit", () => writeFileSync(file, JSON.stringify(collectOrExplain(hook))));
-  return hook;
+  const collect = captureFromNow(openLock(request.lockPath));
+  const { apps } = watchProgress({ apps: [] });
+  process.once("exit", () => {
+    // Copied first, since collecting runs aspects, which may declare more.
+    const program = { script: process.argv[1], apps: structuredClone(apps) };
+    writeFileSync(request.file, JSON.stringify({ ...collect(), program } satisfies Handover));
+  });
+  return hooks[HOOK];
 }
 
 function collectOrExplain(hook: CaptureHook): Captured {

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { SourceMap, type SourceMapPayload } from "node:module";
 import { dirname, extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, type BuildFailure, type Loader, type Message, type Plugin, stop } from "esbuild";
@@ -32,6 +33,8 @@ export async function bundleEntry(entry: string): Promise<Bundle> {
       sourcemap: "external",
       sourcesContent: false,
       keepNames: true,
+      // An `app.synth()` in a function that nothing calls is still one that was not reached.
+      treeShaking: false,
       logLevel: "silent",
       banner: { js: `import { createRequire as __createRequire } from "node:module"; ${requireHere}` },
       define: {
@@ -49,6 +52,17 @@ export async function bundleEntry(entry: string): Promise<Bundle> {
   } finally {
     await stop();
   }
+}
+
+/** Turns a position in the bundle, counted from 0, into `file:line`. Nothing for code that is in no file. */
+export function placeFinder({ sourceMap }: Bundle): (line: number, column: number) => string | undefined {
+  const map = new SourceMap(JSON.parse(sourceMap) as SourceMapPayload);
+  return (line, column) => {
+    const found = map.findEntry(line, column);
+    // Sources that the bundler made up are named `namespace:path`.
+    const isInFile = "originalSource" in found && !/^[\w-]{2,}:/.test(found.originalSource);
+    return isInFile ? `${found.originalSource}:${found.originalLine + 1}` : undefined;
+  };
 }
 
 function fileMetaPlugin(entry: string): Plugin {

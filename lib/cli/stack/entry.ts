@@ -1,13 +1,27 @@
 import { realpathSync, statSync, writeFileSync } from "node:fs";
-import { SourceMap, type SourceMapPayload } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
+import { type AppProgress, type ProgressHook, watchProgress } from "../../spec/progress";
 import { scratchFolder, shortPath } from "../files";
-import { type Bundle, bundleEntry } from "./bundle";
-import { preloadCdktf } from "./preload";
+import { type Bundle, bundleEntry, placeFinder } from "./bundle";
+import { ErrorWatch, type LateError } from "./error-watch";
+import { type Cdktf, preloadCdktf } from "./preload";
+import { runToEnd } from "./run-to-end";
 
-const DEADLINE_SECONDS = 300;
+/** A program that ended without an error. */
+export interface Ending {
+  readonly bundle: Bundle;
+  readonly apps: readonly AppProgress[];
+  readonly lateError?: LateError;
+}
+
+export interface EntryOptions extends Pick<ProgressHook, "holdLock"> {
+  /** Called before the program starts. */
+  readonly onCdktf?: (cdktf: Cdktf) => void;
+  /** Lets the program end the process with `process.exit(0)`, unless this throws. */
+  readonly onExit?: (ending: Ending) => void;
+}
 
 /** The entry's real path. */
 export function findEntry(entry: string): string {
@@ -21,15 +35,22 @@ export function findEntry(entry: string): string {
   });
 }
 
-/** Runs a TypeScript or JavaScript file in this process, to its end. */
-export async function runEntry(entry: string): Promise<void> {
+/** Runs a TypeScript or JavaScript file in this process, to its end. Throws if it fails in any way. */
+export async function runEntry(entry: string, options: EntryOptions = {}): Promise<Ending> {
+  const { holdLock, onCdktf, onExit } = options;
   const path = findEntry(entry);
   const bundle = await bundleEntry(path);
   const url = pathToFileURL(join(scratchFolder(), "stack.mjs"));
-  writeFileSync(url, bundle.code);
+  const errors = new ErrorWatch();
+  const { apps } = watchProgress({ apps: [], onSynth: () => errors.onSynth(), holdLock });
+  // A copy, since reading the stack runs aspects, which may declare more.
+  const ending = (): Ending => ({ bundle, apps: structuredClone(apps), lateError: errors.lateError });
+  writeFileSync(url, await errors.start(bundle.code));
   try {
-    preloadCdktf(path);
-    await runUntilIdle(url);
+    const cdktf = preloadCdktf(path);
+    if (cdktf) onCdktf?.(cdktf);
+    await runToEnd(url, onExit && (() => onExit(ending())));
+    return ending();
   } catch (problem) {
     if (isSlotwiseError(problem)) throw problem;
     // The bundler's names for imports mean nothing to the user.
@@ -45,43 +66,19 @@ export async function runEntry(entry: string): Promise<void> {
       },
       { cause: problem },
     );
+  } finally {
+    errors.stop();
   }
 }
 
-/**
- * Ends when Node would: once nothing is left to do. A stack may declare VMs in an async function that it never
- * awaits, and stopping any sooner would plan to destroy them. So nothing else may be running meanwhile.
- */
-async function runUntilIdle(url: URL): Promise<void> {
-  let stopWatching: (() => void) | undefined;
-  await new Promise<void>((resolve, reject) => {
-    let isLoaded = false;
-    const onIdle = (): void =>
-      isLoaded ? resolve() : reject(new Error("It awaits something that never ends."));
-    const overdue = new Error(
-      `It is still running after ${DEADLINE_SECONDS} s. Close its timers and connections.`,
-    );
-    const deadline = setTimeout(reject, DEADLINE_SECONDS * 1000, overdue).unref();
-    process.on("beforeExit", onIdle).on("uncaughtException", reject).on("unhandledRejection", reject);
-    stopWatching = (): void => {
-      clearTimeout(deadline);
-      process.off("beforeExit", onIdle).off("uncaughtException", reject).off("unhandledRejection", reject);
-    };
-    import(url.href).then(() => (isLoaded = true), reject);
-  }).finally(() => stopWatching?.());
-}
-
 /** `file:line` of the innermost call in the user's own files. */
-function placeOf(problem: unknown, url: URL, { sourceMap }: Bundle): string | undefined {
+function placeOf(problem: unknown, url: URL, bundle: Bundle): string | undefined {
   const trace = (problem instanceof Error && problem.stack) || "";
-  const map = new SourceMap(JSON.parse(sourceMap) as SourceMapPayload);
+  const placeAt = placeFinder(bundle);
   for (const frame of trace.split(`${url.href}:`).slice(1)) {
     const [line = 0, column = 0] = frame.split(":").map((part) => Number.parseInt(part, 10));
-    const found = map.findEntry(line - 1, column - 1);
-    // Sources that the bundler made up are named `namespace:path`.
-    if ("originalSource" in found && !/^[\w-]{2,}:/.test(found.originalSource)) {
-      return `${found.originalSource}:${found.originalLine + 1}`;
-    }
+    const place = placeAt(line - 1, column - 1);
+    if (place) return place;
   }
   return undefined;
 }

@@ -1,12 +1,15 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { delimiter, join } from "node:path";
 import type { LockStore } from "../../slots/lock";
-import { capture, type Captured, captureEnvironment, readCaptured } from "../../spec/capture";
-import { SlotwiseError } from "../../spec/diagnostic";
-import { scratchFolder } from "../files";
-import { runEntry } from "./entry";
+import { capture, type Captured, captureEnvironment, readCaptured, readFailure } from "../../spec/capture";
+import { isSlotwiseError, SlotwiseError } from "../../spec/diagnostic";
+import { scratchFolder, shortPath } from "../files";
+import { bundleEntry } from "./bundle";
+import { type Ending, runEntry } from "./entry";
 import type { Project } from "./project";
+import type { SynthSearch } from "./synth-calls";
+import { judgeApp, judgeEntry, markUnfinished } from "./unfinished";
 
 const APP_DEADLINE_MINUTES = 10;
 
@@ -15,23 +18,34 @@ export function loadStack(project: Project, lock: LockStore): Promise<Captured> 
   // As cdktf-cli would.
   process.env.CDKTF_CONTEXT_JSON ??= JSON.stringify(project.context ?? {});
   return "entry" in project
-    ? capture(lock, () => contained(() => runEntry(project.entry)))
+    ? loadEntry(project.entry, lock)
     : runApp(project.command, project.folder, lock.location);
 }
 
-/** Keeps the stack from writing into our results, and from ending the process as if all were done. */
-async function contained(work: () => Promise<void>): Promise<void> {
+async function loadEntry(entry: string, lock: LockStore): Promise<Captured> {
+  let ending: Ending | undefined;
+  const captured = await capture(lock, async () => {
+    ending = await printingToStderr(() => runEntry(entry));
+  });
+  if (!ending || isPlainlyWhole(ending)) return captured;
+  const { findSynthCalls } = await import("./synth-calls");
+  return markUnfinished(captured, judgeEntry(ending, findSynthCalls(ending.bundle), "direct"));
+}
+
+/** Spares the usual program the parser, which is slow to load. */
+function isPlainlyWhole({ apps, bundle, lateError }: Ending): boolean {
+  const mentions = bundle.code.match(/\bsynth\b/g)?.length ?? 0;
+  return mentions <= 1 && !lateError && apps.every(({ stage }) => stage === "synthesized");
+}
+
+/** Keeps the stack from writing into our results. */
+async function printingToStderr<Value>(work: () => Promise<Value>): Promise<Value> {
   const write = process.stdout.write.bind(process.stdout);
-  const exit = process.exit.bind(process);
   process.stdout.write = process.stderr.write.bind(process.stderr);
-  process.exit = (code): never => {
-    throw new Error(`It called process.exit(${code ?? ""}).`);
-  };
   try {
-    await work();
+    return await work();
   } finally {
     process.stdout.write = write;
-    process.exit = exit;
   }
 }
 
@@ -46,13 +60,34 @@ async function runApp(command: string, folder: string, lockPath: string): Promis
     timeout: APP_DEADLINE_MINUTES * 60_000,
   });
   await once(child, "exit");
-  if (child.exitCode === 0) return readCaptured(capturePath);
+  const failure = failureOf(child, capturePath);
+  if (failure !== undefined) {
+    throw new SlotwiseError({
+      code: "stack-failed",
+      path: "cdktf.json",
+      summary: `Its app, \`${command}\`, ${failure}.`,
+      fix: "Its own messages are above. Correct the stack, then run the command again.",
+    });
+  }
+  const { program, ...captured } = readCaptured(capturePath);
+  if (!program) return captured;
+  return markUnfinished(captured, judgeApp(program.apps, await searchScript(program.script)));
+}
 
-  const failure = child.killed ? `did not finish in ${APP_DEADLINE_MINUTES} minutes` : "failed";
-  throw new SlotwiseError({
-    code: "stack-failed",
-    path: "cdktf.json",
-    summary: `Its app, \`${command}\`, ${failure}.`,
-    fix: "Its own messages are above.",
-  });
+function failureOf(child: ChildProcess, capturePath: string): string | undefined {
+  if (child.killed) return `did not finish in ${APP_DEADLINE_MINUTES} minutes`;
+  if (child.signalCode) return `was stopped by ${child.signalCode}`;
+  return child.exitCode === 0 ? readFailure(capturePath) : "failed";
+}
+
+/** Reads the script that the app ran, and its local imports. Nothing if they cannot be read. */
+async function searchScript(script: string | undefined): Promise<SynthSearch | undefined> {
+  const { findSynthCalls, isInPackage } = await import("./synth-calls");
+  if (script === undefined || isInPackage(shortPath(script))) return undefined;
+  try {
+    return findSynthCalls(await bundleEntry(script));
+  } catch (problem) {
+    if (isSlotwiseError(problem)) return undefined;
+    throw problem;
+  }
 }

@@ -6,10 +6,15 @@ const DEFERRED = ["archiver", "semver", "json-stable-stringify"];
 
 type Library = (...args: unknown[]) => unknown;
 
+/** What the command line uses of it. */
+export interface Cdktf {
+  readonly App: { readonly prototype: { synth: (this: { readonly outdir: string }) => void } };
+}
+
 /** Loads the cdktf that `entry` is about to import. Its slow libraries are loaded only when it uses them. */
-export function preloadCdktf(entry: string): void {
+export function preloadCdktf(entry: string): Cdktf | undefined {
   const cdktf = locate("cdktf", [entry, __filename]);
-  if (!cdktf) return;
+  if (!cdktf) return undefined;
 
   const load = createRequire(cdktf);
   const paths = DEFERRED.flatMap((name) => locate(name, [cdktf]) ?? []).filter((path) => !load.cache[path]);
@@ -18,7 +23,7 @@ export function preloadCdktf(entry: string): void {
     load.cache[path] = Object.assign(new Module(path), { exports, loaded: true });
   }
   try {
-    load(cdktf);
+    return load(cdktf) as Cdktf;
   } finally {
     for (const path of paths) delete load.cache[path];
   }
