@@ -174,6 +174,18 @@ describe("a program that does not reach its synth", () => {
     },
   );
 
+  test("removes no VM, even with consent", async () => {
+    const lab = await Lab.start();
+    project("new Vm(pve, 'web'); app.synth();", lab);
+    await lab.succeeds("apply main.js --yes");
+    const before = await lab.snapshot();
+    project("(async () => { boom(); new Vm(pve, 'web'); app.synth(); })().catch(log);", lab);
+    for (const command of ["apply main.js", "apply"]) {
+      expect(await lab.fails(`${command} --yes --allow data-loss`)).toContain("may remove nothing");
+    }
+    expect(await lab.snapshot()).toEqual(before);
+  });
+
   test("marks the clusters of that App alone", async () => {
     const sandbox = project(`app.synth();
       const second = new App(); clusterIn(second, "b"); clusterIn(second, "c");
