@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   existsSync,
@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { assert, expect, onTestFinished } from "vitest";
 import { startSimulator } from "../../lib/simulator";
 import { auditCommand } from "../checker/command";
@@ -43,7 +44,7 @@ export class Sandbox {
     onTestFinished(() => rmSync(this.folder, { recursive: true, force: true }));
   }
 
-  write(name: string, text: string) {
+  write(name: string, text: string | Buffer) {
     mkdirSync(dirname(join(this.folder, name)), { recursive: true });
     writeFileSync(join(this.folder, name), text);
   }
@@ -95,6 +96,17 @@ export class Sandbox {
     assert.equal(code, 1, stdout + stderr);
     assert.notMatch(stderr, /^\s+at /m);
     return stderr;
+  }
+
+  /** Runs the bridge's program on the synthesized stack `lab`, as Terraform would, and returns its stdout. */
+  async bridge(command: string, env = {}) {
+    const program = join(dirname(CLI), "bridge.mjs");
+    const running = promisify(execFile)(process.execPath, [program, command, "slotwise/lab-pve.json"], {
+      cwd: join(this.folder, "cdktf.out/stacks/lab"),
+      env: { ...this.env, ...env },
+    });
+    running.child.stdin.on("error", () => {}).end("{}");
+    return (await running).stdout;
   }
 
   async json(commandLine: string) {
