@@ -23,7 +23,7 @@ export const stackWith = (
   body: string,
   clusterProps = "",
 ) => `import { App, TerraformOutput, TerraformStack } from "cdktf";
-import { ProxmoxCluster, Secret, Vm, VmFleet, VmWithDisks, VsphereCluster } from "slotwise";
+import { CloudImage, ProxmoxCluster, Secret, Vm, VmFleet, VmWithDisks, VsphereCluster } from "slotwise";
 const app = new App();
 const stack = new TerraformStack(app, "lab");
 const pve = new ProxmoxCluster(stack, "pve", { defaults: { node: "pve1", storage: "local-lvm", network: "vmbr0" }, ${clusterProps} });
@@ -103,10 +103,20 @@ export class Sandbox {
     const program = join(dirname(CLI), "bridge.mjs");
     const running = promisify(execFile)(process.execPath, [program, command, "slotwise/lab-pve.json"], {
       cwd: join(this.folder, "cdktf.out/stacks/lab"),
+      timeout: 60_000,
       env: { ...this.env, ...env },
     });
     running.child.stdin.on("error", () => {}).end("{}");
     return (await running).stdout;
+  }
+
+  /** Runs a line of bash, in which `slotwise` is the built command. */
+  async shell(line: string) {
+    const script = `slotwise() { "$NODE" "$CLI" "$@"; }; ${line}`;
+    const env = { ...this.env, NODE: process.execPath, CLI };
+    return (
+      await promisify(execFile)("bash", ["--norc", "-c", script], { cwd: this.folder, env, timeout: 60_000 })
+    ).stdout;
   }
 
   async json(commandLine: string) {
@@ -116,10 +126,13 @@ export class Sandbox {
 
 /** A sandbox whose environment points at a simulator of its own. */
 export class Lab extends Sandbox {
+  simulator: Awaited<ReturnType<typeof startSimulator>>;
+
   static async start(options: Parameters<typeof startSimulator>[0] = {}) {
     const simulator = await startSimulator(options);
     onTestFinished(() => simulator.close());
     const lab = new Lab();
+    lab.simulator = simulator;
     lab.env.PROXMOX_VE_ENDPOINT = simulator.endpoint;
     lab.env.PROXMOX_VE_API_TOKEN = simulator.apiToken;
     return lab;
