@@ -1,8 +1,9 @@
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import type { z } from "zod";
-import { type Finding, messageOf, SlotwiseError } from "../spec/diagnostic";
+import { type Finding, isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
+import { readTextFile } from "../spec/text-file";
 
 /** The nearest file of this name, in `folder` or above it. */
 export function findUp(folder: string, name: string): string | undefined {
@@ -27,8 +28,9 @@ export function readJsonFile<Value>(
     new SlotwiseError({ ...advice, path: shortPath(path), summary });
   let data: unknown;
   try {
-    data = JSON.parse(readFileSync(path, "utf8").replace(/^\uFEFF/, ""));
+    data = JSON.parse(readTextFile(shortPath(path)));
   } catch (cause) {
+    if (isSlotwiseError(cause)) throw cause;
     // A parser's message quotes the file, which may be the wrong one and hold a secret.
     throw refuse(
       cause instanceof SyntaxError ? "It is not valid JSON." : `It cannot be read: ${messageOf(cause)}.`,

@@ -19,7 +19,8 @@ const USE_PUB_FILE = 'Give the contents of the ".pub" file: one line that starts
 
 /** The public keys in a text laid out like authorized_keys. No problem quotes a key, which may be private. */
 export function parseSshKeys(text: string): { keys: string[] } | TextProblem {
-  const problem = checkKeyFormat(text) ?? checkIsContent(text);
+  // Comment lines never reach the guest, so they may be in any code page.
+  const problem = checkKeyFormat(text) ?? checkIsContent(text.replace(/^[ \t]*#[^\0\r\n]*/gm, ""));
   if (problem) return problem;
 
   const lines = normalizeText(text)

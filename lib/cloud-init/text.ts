@@ -1,3 +1,3 @@
 export { parseSshKeys } from "./ssh-keys";
-export { normalizeText, type TextProblem } from "./normalize";
+export { checkEncoding, normalizeText, type TextProblem } from "./normalize";
 export { checkUserData, MAX_USER_DATA_BYTES } from "./user-data";

@@ -1,8 +1,9 @@
 import { X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
 import type { ConnectionSpec } from "../spec/cluster";
-import { messageOf, SlotwiseError } from "../spec/diagnostic";
+import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
+import { readBytes } from "../spec/streams";
+import { decodeText } from "../spec/text-encoding";
 
 /** Whom to trust. A fingerprint outranks the rest; with nothing set, Node's own authorities decide. */
 export interface TlsSettings {
@@ -42,18 +43,31 @@ export function resolveTls(
 
 function readCa(textOrPath: string | undefined, source: string): string | undefined {
   if (!textOrPath) return undefined;
+  if (textOrPath.includes("\0")) {
+    const summary = "The text holds NUL characters, as a file that was saved as UTF-16 does.";
+    throw invalid(source, summary, "Give the file's path, or save it as UTF-8.");
+  }
   const isText = textOrPath.includes("-----BEGIN") || textOrPath.trim().includes("\n");
   const subject = isText ? "The text" : `The file ${textOrPath}`;
-  const fix = "Give the certificate of the authority that signed the server's, in PEM format.";
+  const fix =
+    "Give the certificate of the authority that signed the server's, in PEM format and saved as UTF-8.";
   let pem: string;
   try {
-    pem = (isText ? textOrPath : readFileSync(textOrPath, "utf8")).replace(/^\uFEFF/, "");
+    pem = (isText ? textOrPath : readPemFile(textOrPath)).replace(/^\uFEFF/, "");
   } catch (cause) {
+    if (isSlotwiseError(cause)) throw cause;
     throw invalid(source, `${subject} cannot be read: ${messageOf(cause)}.`, fix);
   }
   // Node would skip a damaged certificate in silence, and then blame the server.
   if (!readCertificate(pem)) throw invalid(source, `${subject} holds no PEM certificate.`, fix);
   return pem;
+}
+
+/** Certificates are ASCII, so the comments between them may be in any code page. */
+function readPemFile(path: string): string {
+  const bytes = readBytes(path);
+  const text = decodeText(bytes);
+  return typeof text === "string" ? text : bytes.toString();
 }
 
 function readCertificate(pem: string): X509Certificate | undefined {

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
+import { readTextFile } from "../spec/text-file";
 import type { LockedCluster, LockedVm, LockStore } from "./lock";
 import { clusterLines, formatLock, type LockContents, parseLock } from "./lock-format";
 
@@ -36,7 +37,7 @@ export function memoryLock(): LockStore {
 export function fileLock(path: string, { frozen = false }: { readonly frozen?: boolean } = {}): LockStore {
   let parsed: { text: string; contents: LockContents } | undefined;
   const load = (): LockContents => {
-    const text = guarded(path, "read", () => (existsSync(path) ? readFileSync(path, "utf8") : undefined));
+    const text = guarded(path, "read", () => (existsSync(path) ? readTextFile(path) : undefined));
     if (text === undefined) return new Map();
     if (parsed?.text !== text) parsed = { text, contents: parseLock(text, path) };
     return parsed.contents;

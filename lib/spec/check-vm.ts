@@ -1,4 +1,5 @@
-import type { Diagnostic } from "./diagnostic";
+import { checkEncoding } from "../cloud-init/text";
+import { type Diagnostic, warning } from "./diagnostic";
 import { type PlatformRules, type Report, reportTo } from "./parse-context";
 import { checkPin } from "./parse-devices";
 import { formatSize } from "./size";
@@ -25,6 +26,12 @@ export function checkVm(spec: VmSpec, platform: PlatformRules, diagnostics: Diag
   if (hasAllDevices) {
     checkBootOrder(spec, report);
     checkWait(spec, report);
+  }
+  // Only a warning, since an imported VM may have had such notes all along.
+  const garbled = checkEncoding(spec.description ?? "");
+  if (garbled) {
+    const { problem: summary, fix } = garbled;
+    diagnostics.push(warning({ code: "text-garbled", path: spec.path, prop: "description", summary, fix }));
   }
 }
 

@@ -253,6 +253,9 @@ test("the connection is spelled as the provider wants it", () => {
       pm_tls_insecure: true,
     },
   ]);
+  expect(Object.values(json.locals)).toEqual([
+    expect.stringContaining('? file("/run/secrets/pve must be saved as UTF-8, without a byte-order mark")'),
+  ]);
   expect(() => db(CLONE, { tls: { fingerprint: "AB" } })).toThrow("tls.fingerprint");
 });
 

@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { SlotwiseError } from "../../spec/diagnostic";
+import { refuseStreams } from "../../spec/streams";
 import { type BridgeCommand, INPUTS_VARIABLE, TICKET_VARIABLE } from "../../terraform/bridge";
 import type { InputValues } from "../../terraform/bridge-file";
 import { apply, destroy } from "./apply";
@@ -38,6 +39,7 @@ async function main([name, path]: readonly string[]): Promise<void> {
   });
 }
 
+refuseStreams();
 main(process.argv.slice(2)).catch((problem: unknown) => {
   process.stderr.write(explain(problem));
   process.exitCode = 1;

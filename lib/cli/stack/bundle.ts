@@ -3,6 +3,7 @@ import { dirname, extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, type BuildFailure, type Loader, type Message, type Plugin, stop } from "esbuild";
 import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
+import { sourceEncodingPlugin } from "../source-encoding";
 import { packagesPlugin } from "./packages";
 
 /** The user's own files as one ES module. Packages stay where they are installed. */
@@ -39,7 +40,7 @@ export async function bundleEntry(entry: string): Promise<Bundle> {
         __dirname: `${FILE_META}.dirname`,
         __filename: `${FILE_META}.filename`,
       },
-      plugins: [packagesPlugin(entry), fileMetaPlugin(entry)],
+      plugins: [packagesPlugin(entry), sourceEncodingPlugin, fileMetaPlugin(entry)],
     });
     const textOf = (suffix: string): string =>
       outputFiles.find(({ path }) => path.endsWith(suffix))?.text ?? "";

@@ -1,4 +1,5 @@
 import { SlotwiseError, warning, type Diagnostic } from "../../spec/diagnostic";
+import { textOfFile } from "../../spec/text-file";
 import type { Config, Vm } from "../model/state";
 import { checkValue, fieldOf, splitList } from "../schema/field";
 import { percentDecode } from "../schema/formats";
@@ -8,11 +9,6 @@ import { dropEmptyDescription } from "../vm/normalize";
 export interface ConfFile extends Pick<Vm, "config" | "pending" | "deletions" | "snapshots"> {
   /** The lines that were skipped, as Proxmox would skip them. */
   readonly warnings: Diagnostic[];
-}
-
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
-  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
 }
 
 /** A file may come from either release. The value is left out of the answer, because it may be a password. */
@@ -70,7 +66,7 @@ function trimDescription(section: Config): void {
 
 /** Reads a `<vmid>.conf` from `/etc/pve/qemu-server`. */
 export function parseConfFile(path: string, bytes: Buffer): ConfFile {
-  const text = decode(bytes);
+  const text = textOfFile(path, bytes);
   const refuse = (summary: string): never => {
     throw new SlotwiseError({
       code: "simulator-config-file",

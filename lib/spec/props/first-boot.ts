@@ -1,4 +1,10 @@
-import { checkUserData, normalizeText, parseSshKeys, type TextProblem } from "../../cloud-init/text";
+import {
+  checkEncoding,
+  checkUserData,
+  normalizeText,
+  parseSshKeys,
+  type TextProblem,
+} from "../../cloud-init/text";
 import { isObject } from "../declaration";
 import { isTextToken, isToken } from "../token";
 import type { GuestCustomization } from "../vm";
@@ -68,6 +74,8 @@ export const dnsSchema = props(
 /** The parser's own message is left out, because it quotes the text, which often holds secrets. */
 export const ignitionSchema = textual((value) => {
   const text = typeof value === "string" ? normalizeText(value) : JSON.stringify(value);
+  const problem = checkEncoding(text);
+  if (problem) return refuse("ignition-invalid", problem);
   if (isIgnition(text)) return text;
   return new Mistake({
     code: "ignition-invalid",

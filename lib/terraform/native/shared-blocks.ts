@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import type { SecretRef } from "../../spec/secret";
+import { descriptorOf } from "../../spec/streams";
 import { isToken } from "../../spec/token";
 import { blockName, type Body, type Expression, expression, quote } from "./json";
 import type { Reporter } from "./reporter";
@@ -43,10 +44,14 @@ export class SharedBlocks {
   /** Terraform cannot read the environment, so such a secret comes in as a sensitive variable. */
   secret({ from, name }: SecretRef, prop: string, report: Reporter): Expression {
     if (from === "file") {
-      if (!isAbsolute(name) && !isToken(name)) {
+      if (descriptorOf(name) !== undefined) {
+        const fix = "Give a plain file, or use Secret.fromEnv.";
+        report.unsupported(prop, `runs within Terraform, which cannot read the stream ${name}`, fix);
+      } else if (!isAbsolute(name) && !isToken(name)) {
         const fix = "Give an absolute path, or use Secret.fromEnv.";
         report.unsupported(prop, `runs in the stack's own folder, where it would not find ${name}`, fix);
       }
+      this.local(["encoding of", this.#spell(name)], encodingGuard(name));
       return expression(`sensitive(chomp(file(${quote(name)})))`);
     }
     const variable = `slotwise_${name}`;
@@ -64,6 +69,16 @@ export class SharedBlocks {
     this.#tokenIndexes.set(name, index);
     return `token ${index}`;
   }
+}
+
+/**
+ * Terraform's `file` refuses what is not UTF-8, but keeps a byte-order mark, and takes UTF-16 that has none for
+ * text with control characters. A local has no way to fail but to ask for a file, whose name is the message.
+ */
+function encodingGuard(path: string): Expression {
+  const isMisread = `can(regex(${quote(String.raw`^\x{FEFF}|[\x00-\x08]`)}, file(${quote(path)})))`;
+  const message = quote(`${path} must be saved as UTF-8, without a byte-order mark`);
+  return expression(`${isMisread} ? file(${message}) : null`);
 }
 
 /** For a secret that ends up in a resource, and not only in the provider block. */

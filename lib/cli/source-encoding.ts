@@ -1,0 +1,35 @@
+import { isUtf8 } from "node:buffer";
+import { readFileSync } from "node:fs";
+import { extname } from "node:path";
+import { type Loader, type OnLoadResult, type Plugin, transform } from "esbuild";
+import { lineOfLoss, REPLACEMENT } from "../spec/text-encoding";
+import { shortPath } from "./files";
+
+/** Refuses the stack's files that are not UTF-8, whose text the bundler would change in silence. */
+export const sourceEncodingPlugin: Plugin = {
+  name: "source-encoding",
+  setup(bundler): void {
+    bundler.onLoad({ filter: /\.(?:[cm]?[jt]sx?|json|txt)$/, namespace: "file" }, ({ path }) => check(path));
+  },
+};
+
+async function check(path: string): Promise<OnLoadResult | undefined> {
+  const bytes = readFileSync(path);
+  const source = bytes.toString();
+  const isUtf16 = bytes.subarray(0, 4).includes(0);
+  if (!isUtf16 && (isUtf8(bytes) || !(await losesText(source, path)))) return undefined;
+  const text = `This file is saved as ${isUtf16 ? "UTF-16" : 'Latin-1, "ANSI" or the like'}. Save it as UTF-8`;
+  return { errors: [{ text, location: { file: shortPath(path), line: lineOfLoss(source) ?? 1 } }] };
+}
+
+/** A character that is lost from a comment does no harm. */
+async function losesText(source: string, path: string): Promise<boolean> {
+  const loader: Loader | undefined = (["tsx", "jsx", "ts", "js"] as const).find((each) =>
+    extname(path).endsWith(each),
+  );
+  if (!loader) return true;
+  return transform(source, { loader, charset: "utf8", minifyWhitespace: true, legalComments: "none" }).then(
+    ({ code }) => code.includes(REPLACEMENT),
+    () => true,
+  );
+}
