@@ -1,11 +1,16 @@
 import { Construct } from "constructs";
 import { attach } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
+import type { Secret } from "./secret";
 
 /** Changing an image rebuilds no VM. New VMs use it, and so does `--rebuild`. */
 export interface CloudImageProps {
-  /** Where to download it. It may be packed with gz, xz or zst. State this or `file`. */
-  readonly url?: string;
+  /**
+   * Where to download it. It may be packed with gz, xz or zst. State this or `file`.
+   * A `Secret` keeps it out of `cdktf.out`, and may hold a login. When that comes to name another image, change
+   * its `version` or `sha256`.
+   */
+  readonly url?: string | Secret;
   /** A local file to upload. A relative path starts at the working directory. */
   readonly file?: string;
   /** The checksum of the file as published. Unstated: it is not checked. */

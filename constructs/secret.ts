@@ -3,7 +3,7 @@ import type { SecretRef } from "../lib/spec/secret";
 import { attach } from "./model/attach";
 
 export interface SecretOptions {
-  /** A guest's password is written at creation, and again whenever this changes. */
+  /** A guest's password is written again, and an image is fetched again, whenever this changes. */
   readonly version?: string | number;
 }
 
@@ -14,7 +14,10 @@ export class Secret {
     return new Secret("env", name, options);
   }
 
-  /** The contents of a file, less a final line break. A relative path starts at the working directory. */
+  /**
+   * The one line of a file in UTF-8 or UTF-16, less its line break. A relative path starts at the working
+   * directory. `/dev/stdin` and other streams work with the command line, but not through Terraform.
+   */
   static fromFile(path: string, options: SecretOptions = {}): Secret {
     return new Secret("file", path, options);
   }

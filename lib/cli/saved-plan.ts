@@ -2,6 +2,7 @@ import { dirname, relative, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { clusterDifference, differences } from "../plan/approval";
+import { withPlannedImages } from "../plan/image";
 import { ALLOWANCES, type ClusterPlan } from "../plan/plan";
 import type { Step } from "../plan/step";
 import { SlotwiseError } from "../spec/diagnostic";
@@ -41,7 +42,9 @@ const SAVED_PLAN = z.object({
       endpoint: z.string().optional(),
       marks: z.array(z.string()).default([]),
       // It is only ever compared, so its outline is all that needs checking.
-      plan: z.custom<ClusterPlan>((value) => PLAN_OUTLINE.safeParse(value).success),
+      plan: z
+        .custom<ClusterPlan>((value) => PLAN_OUTLINE.safeParse(value).success)
+        .transform(withPlannedImages),
     }),
   ),
 });

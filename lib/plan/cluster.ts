@@ -9,6 +9,7 @@ import { isBootDisk } from "./declared";
 import { IN_DOUBT } from "./doubt";
 import { type Intent, unfinishedProgram, type Usage, usesOf } from "./gate";
 import { renameHint, strayNote, vanishing, wasProtected } from "./hints";
+import { plannedImage } from "./image";
 import { labelOf, type Inventory, type Located, type ObservedVm } from "./observed";
 import { dependenciesFirst } from "./order";
 import { isOwnedBy, type OwnedVm, Ownership, settleProject, type Whereabouts } from "./ownership";
@@ -281,8 +282,8 @@ class ClusterPlanner {
       project: lock.project,
       locked: intent.locked,
       node: this.placement.choose(spec, template?.node),
-      origin: originOf(spec, cluster),
-      source: image && ({ kind: "image", image } as const),
+      origin: originOf(spec, cluster, live?.record?.origin),
+      source: image && ({ kind: "image", image: plannedImage(image) } as const),
       mayRestart: spec.restart === "auto" || options.allow.includes("restart"),
     };
     const task = { goal: "declared", subject, intent } as const;

@@ -1,5 +1,5 @@
 import type { DeviceKind } from "../slots/bus";
-import type { ImageSpec } from "../spec/cluster";
+import type { PlannedImage } from "./image";
 import type { Located, ObservedVolume } from "./observed";
 import type { RecordedDisk, Values, VmRecord } from "./record";
 
@@ -13,7 +13,7 @@ export interface Change {
 }
 
 export type BootSource =
-  | { readonly kind: "image"; readonly image: ImageSpec }
+  | { readonly kind: "image"; readonly image: PlannedImage }
   | {
       readonly kind: "template";
       readonly id: string;

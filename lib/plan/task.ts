@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
 import { error } from "../spec/diagnostic";
@@ -7,6 +6,7 @@ import { blankRecord, planCreation, templateSource } from "./create";
 import { declaredDevices } from "./declared";
 import { type ErasureSubject, planDestroy, planPrune } from "./erase";
 import { type Intent, objections, targetsOf, type Usage } from "./gate";
+import { imageOrigin } from "./image";
 import type { ObservedVm } from "./observed";
 import { isOwnedBy } from "./ownership";
 import { planConclusion } from "./rebuild-run";
@@ -99,7 +99,7 @@ function adoptionRecord(subject: Subject, vm: ObservedVm): VmRecord {
   };
 }
 
-export function originOf({ source }: VmSpec, { images }: ClusterSpec): string {
+export function originOf({ source }: VmSpec, { images }: ClusterSpec, recorded?: string): string {
   switch (source.kind) {
     case "blank":
       return "nothing";
@@ -109,9 +109,7 @@ export function originOf({ source }: VmSpec, { images }: ClusterSpec): string {
       return `template ${source.key}`;
     case "image": {
       const image = images.find(({ key }) => key === source.key);
-      // Hashed, because a URL may hold a credential, and a file's folder differs from one checkout to the next.
-      const identity = image?.sha256 ?? image?.url ?? image?.file?.split(/[\\/]/).at(-1) ?? "";
-      return `image ${createHash("sha256").update(identity).digest("hex").slice(0, 8)}`;
+      return image ? imageOrigin(image, recorded) : "image";
     }
   }
 }

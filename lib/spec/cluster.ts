@@ -25,8 +25,8 @@ export interface ConnectionSpec {
 export interface ImageSpec {
   readonly key: string;
   readonly path: string;
-  /** Exactly one of `url` and `file` is set. */
-  readonly url?: string;
+  /** Exactly one of `url` and `file` is set. Even a plain URL may hold a signature, so it is never shown whole. */
+  readonly url?: string | SecretRef;
   readonly file?: string;
   /** Lower-case hex, of the file as published. */
   readonly sha256?: string;

@@ -1,6 +1,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { isObject } from "./declaration";
 import { isToken } from "./token";
+import { isUrl, shownUrl } from "./url";
 
 const LONGEST_QUOTE = 60;
 
@@ -8,7 +9,8 @@ const LONGEST_QUOTE = 60;
 export function describeValue(value: unknown): string {
   if (isToken(value)) return "A Terraform token";
   if (typeof value === "string") {
-    return JSON.stringify(value.length > LONGEST_QUOTE ? `${value.slice(0, LONGEST_QUOTE)}…` : value);
+    const text = isUrl(value) ? shownUrl(value) : value;
+    return JSON.stringify(text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text);
   }
   if (Array.isArray(value)) return "A list";
   if (!isObject(value)) return String(value);

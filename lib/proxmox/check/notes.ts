@@ -1,47 +1,18 @@
-import type { ImageSpec } from "../../spec/cluster";
 import { type Diagnostic, note, warning } from "../../spec/diagnostic";
-import { findImage, shownSource } from "../images";
-import { Memo } from "../read/memo";
 import type { Session } from "../session";
 import { poolExists } from "../write/membership";
-import { imageStorage } from "./storage";
+import { checkImages } from "./images";
 import type { CheckedVm } from "./subject";
 
 /** What the plan does to the cluster besides its VMs, and what may not work as hoped. */
 export async function clusterNotes(session: Session, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
   const placed = vms.filter(({ node }) => session.catalog.listing.onlineNodes.includes(node));
   const notes = await Promise.all([
-    imageNotes(session, placed),
+    checkImages(session, placed),
     newPools(session, vms),
     ...placed.map((vm) => failoverWarning(session, vm)),
   ]);
   return [...notes.flat(), ...vms.flatMap(courierNote)];
-}
-
-async function imageNotes(session: Session, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
-  const listings = new Memo<ReadonlyMap<string, unknown>>();
-  const missing = new Map<ImageSpec, Set<string>>();
-  for (const { plan, node } of vms) {
-    const source = plan.steps.find((step) => step.type === "add-disk" && step.source);
-    if (source?.type !== "add-disk" || source.source?.kind !== "image") continue;
-    const { image } = source.source;
-    const storage = await session.catalog.storage(node, await imageStorage(session, image, node));
-    if (!storage?.active) continue;
-    const place = storage.shared ? storage.storage : `${storage.storage} on ${node}`;
-    const files = await listings.get(place, () =>
-      session.catalog.content(node, storage.storage, { content: "import" }),
-    );
-    if (findImage(image, [...files.keys()]) === undefined)
-      missing.set(image, (missing.get(image) ?? new Set<string>()).add(place));
-  }
-  return [...missing].map(([image, places]) => {
-    const where = [...places].toSorted().join(", ");
-    // Only its checksum could tell, and a plan does not read a large file for that.
-    const unless =
-      image.file !== undefined && image.sha256 === undefined ? ", unless it is already there" : "";
-    const summary = `The image is fetched from ${shownSource(image)} and kept in ${where}${unless}.`;
-    return note({ code: "image-fetch", path: image.path, summary });
-  });
 }
 
 async function newPools(session: Session, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {

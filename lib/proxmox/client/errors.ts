@@ -1,5 +1,6 @@
 import { type FaultKind, PlatformError } from "../../apply/faults";
 import type { Finding } from "../../spec/diagnostic";
+import { withShownUrls } from "../../spec/url";
 
 interface Details {
   readonly status?: number;
@@ -98,5 +99,5 @@ export function scrub(text: string, secrets: readonly string[] = []): string {
     .filter(Boolean)
     .flatMap((secret) => [secret, encodeURIComponent(secret)])
     .toSorted((a, b) => b.length - a.length)
-    .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, "(secret)"), text);
+    .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, "(secret)"), withShownUrls(text));
 }

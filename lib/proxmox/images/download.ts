@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { isLoopback } from "../../http";
 import { HEAD_BYTES } from "./sniff";
@@ -57,7 +58,11 @@ export class Downloader {
         throw new Error(`it leads to ${url.host}, which a simulation does not contact`);
       const reply = await request(url, {
         dispatcher: this.dispatcherFor(url),
-        headers: { "user-agent": "slotwise", ...headers },
+        headers: {
+          "user-agent": "slotwise",
+          ...headers,
+          ...(url.origin === start.origin && basicAuth(start)),
+        },
         headersTimeout: SILENCE_MS,
         bodyTimeout: SILENCE_MS,
         signal,
@@ -75,4 +80,10 @@ export class Downloader {
   private dispatcherFor(url: URL): Dispatcher {
     return isLoopback(url) ? (this.direct ??= new Agent()) : (this.proxied ??= new EnvHttpProxyAgent());
   }
+}
+
+function basicAuth({ username, password }: URL): { authorization: string } | undefined {
+  if (!username && !password) return undefined;
+  const pair = `${unescape(username)}:${unescape(password)}`;
+  return { authorization: `Basic ${Buffer.from(pair).toString("base64")}` };
 }

@@ -1,6 +1,8 @@
 import type { ImageSpec } from "../../spec/cluster";
 import { messageOf, SlotwiseError } from "../../spec/diagnostic";
+import { scrub } from "../client";
 import { shownSource } from "./name";
+import { secretParts } from "./url";
 
 /** `problem` continues "The image at …". */
 export function imageError(image: ImageSpec, code: string, problem: string, fix: string): SlotwiseError {
@@ -21,6 +23,12 @@ export function checksumError(image: ImageSpec, actual: string): SlotwiseError {
   );
 }
 
-export function downloadError(image: ImageSpec, cause: unknown): SlotwiseError {
-  return imageError(image, "image-download", `cannot be downloaded: ${messageOf(cause)}`, "Check the URL.");
+export function downloadError(image: ImageSpec, url: URL, cause: unknown): SlotwiseError {
+  const problem = `cannot be downloaded: ${scrub(messageOf(cause), secretParts(image, url))}`;
+  return imageError(
+    image,
+    "image-download",
+    problem,
+    "Check the URL, and that no signature in it has expired.",
+  );
 }

@@ -1,9 +1,11 @@
 import type { ImageSpec } from "../../spec/cluster";
+import type { Environment } from "../../spec/secret";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { type Downloader, HttpStatusError } from "./download";
 import { checksumError, downloadError, imageError } from "./errors";
-import { imageFilename, type ImageFormat, sourceName } from "./name";
+import { imageFilename, type ImageFormat } from "./name";
 import { compressionOf, formatOf } from "./sniff";
+import { hasSecretUrl, secretParts, urlOf } from "./url";
 
 const DOWNLOAD_TIMEOUT_SECONDS = 4 * 3600;
 
@@ -14,25 +16,30 @@ export interface NodeDownload {
   readonly isReachableFromHere: boolean;
 }
 
-/** Undefined where the image has to pass through this machine. */
+/**
+ * Undefined where the image has to pass through this machine. A node writes the URL into its task log, so it
+ * is given a Secret only where this machine cannot reach the server.
+ */
 export async function planNodeDownload(
   image: ImageSpec,
   downloader: Downloader,
+  env: Environment,
 ): Promise<NodeDownload | undefined> {
-  if (image.url === undefined) return undefined;
-  const url = new URL(image.url);
-  const name = sourceName(image).toLowerCase();
+  const url = urlOf(image, env);
+  if (!url) return undefined;
+  const name = url.pathname.toLowerCase();
   // Proxmox unpacks only ISO images.
   if (/\.(?:gz|xz|zst)$/.test(name) || !downloader.mayContact(url)) {
     return undefined;
   }
 
   const head = await downloader.peek(url).catch((error: unknown) => {
-    if (error instanceof HttpStatusError && error.status === 404) throw downloadError(image, error);
+    if (error instanceof HttpStatusError && (error.status === 404 || hasSecretUrl(image)))
+      throw downloadError(image, url, error);
     return undefined;
   });
   if (head) {
-    return compressionOf(head)
+    return hasSecretUrl(image) || compressionOf(head)
       ? undefined
       : { url, formats: [formatOf(image, head)], isReachableFromHere: true };
   }
@@ -53,7 +60,7 @@ export async function downloadOnNode(
 ): Promise<string | undefined> {
   const path = apiPath`/nodes/${node}/storage/${storage}/download-url`;
   const checksum = image.sha256 && { checksum: image.sha256, "checksum-algorithm": "sha256" };
-  const options = { timeoutSeconds: DOWNLOAD_TIMEOUT_SECONDS, secrets: [url.search] };
+  const options = { timeoutSeconds: DOWNLOAD_TIMEOUT_SECONDS, secrets: secretParts(image, url) };
   for (const format of formats) {
     const filename = imageFilename(image, format);
     try {

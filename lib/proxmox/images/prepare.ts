@@ -2,6 +2,7 @@ import { tmpdir } from "node:os";
 import type { ImageSpec } from "../../spec/cluster";
 import { isSlotwiseError, messageOf } from "../../spec/diagnostic";
 import { MiB } from "../../spec/size";
+import { scrub } from "../client";
 import type { Downloader } from "./download";
 import { checksumError, downloadError, imageError } from "./errors";
 import { type Chunks, LocalFile } from "./local-file";
@@ -9,6 +10,7 @@ import { type ImageFormat, sourceName } from "./name";
 import { SharedWork } from "./shared-work";
 import { type Compression, compressionOf, formatOf, HEAD_BYTES } from "./sniff";
 import { unpack } from "./unpack";
+import { secretParts } from "./url";
 
 export interface ImageProgress {
   readonly label: string;
@@ -42,9 +44,9 @@ export class LocalImages {
     return { ...image, sha256 };
   }
 
-  disk(image: ImageSpec, onProgress: OnProgress): Promise<LocalDisk> {
+  disk(image: ImageSpec, url: URL | undefined, onProgress: OnProgress): Promise<LocalDisk> {
     return this.disks.once(sourceKey(image), async () => {
-      const disk = await this.prepare(image, onProgress);
+      const disk = await this.prepare(image, url, onProgress);
       this.openFiles.push(disk.file);
       return disk;
     });
@@ -54,8 +56,7 @@ export class LocalImages {
     await Promise.all(this.openFiles.splice(0).map((file) => file.close()));
   }
 
-  private async prepare(image: ImageSpec, onProgress: OnProgress): Promise<LocalDisk> {
-    const url = image.url === undefined ? undefined : new URL(image.url);
+  private async prepare(image: ImageSpec, url: URL | undefined, onProgress: OnProgress): Promise<LocalDisk> {
     if (url && !this.downloader.mayContact(url)) {
       const placeholder = await LocalFile.temporary([Buffer.alloc(MiB)]);
       return { file: placeholder, format: "raw" };
@@ -80,7 +81,7 @@ export class LocalImages {
     const label = `downloading ${sourceName(image)}`;
     const fetchChunks = async function* (downloader: Downloader): AsyncGenerator<Uint8Array> {
       const { body, size } = await downloader.open(url).catch((error: unknown) => {
-        throw downloadError(image, error);
+        throw downloadError(image, url, error);
       });
       yield* counted(body, (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }));
     };
@@ -88,7 +89,7 @@ export class LocalImages {
       imageError(
         image,
         "image-download",
-        `was cut off while downloading: ${reason}`,
+        `was cut off while downloading: ${scrub(reason, secretParts(image, url))}`,
         "Run the command again.",
       ),
     );

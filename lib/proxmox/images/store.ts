@@ -1,12 +1,15 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
 import type { ImageSpec } from "../../spec/cluster";
+import { imageIdentities } from "../../spec/image-identity";
+import type { Environment } from "../../spec/secret";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { Downloader } from "./download";
 import { findImage, imageFilename, sourceName } from "./name";
 import { downloadOnNode, type NodeDownload, planNodeDownload } from "./node-download";
 import { LocalImages, type OnProgress, sourceKey } from "./prepare";
 import { SharedWork } from "./shared-work";
+import { hasSecretUrl, urlOf } from "./url";
 
 export interface ImageTarget {
   readonly node: string;
@@ -27,6 +30,7 @@ const taskList = z.array(z.object({ upid: z.string(), type: z.string(), endtime:
 
 /** Puts cloud images on storages, as `import` content, for the length of one run. */
 export class ImageStore {
+  readonly #env: Environment;
   private readonly downloader: Downloader;
   private readonly local: LocalImages;
   private readonly nodeDownloads = new SharedWork<NodeDownload | undefined>();
@@ -35,8 +39,9 @@ export class ImageStore {
   /** With `offline`, only loopback is contacted, and an empty placeholder stands in for any other URL. */
   constructor(
     private readonly client: ProxmoxClient,
-    { offline = false }: { offline?: boolean } = {},
+    { offline = false, env = {} }: { offline?: boolean; env?: Environment } = {},
   ) {
+    this.#env = env;
     this.downloader = new Downloader(offline);
     this.local = new LocalImages(this.downloader);
   }
@@ -46,7 +51,7 @@ export class ImageStore {
     const { node, storage, shared } = target;
     const image = await this.local.withChecksum(stated);
     return this.stored.once(
-      JSON.stringify([image.sha256 ?? image.url, storage, shared || node]),
+      JSON.stringify([imageIdentities(image)[0], storage, shared || node]),
       async () => {
         const volid =
           (await this.findWhole(image, target)) ??
@@ -93,15 +98,18 @@ export class ImageStore {
   private async transfer(image: ImageSpec, target: ImageTarget, onProgress: OnProgress): Promise<string> {
     const { node, storage } = target;
     const plan = await this.nodeDownloads.once(sourceKey(image), () =>
-      planNodeDownload(image, this.downloader),
+      planNodeDownload(image, this.downloader, this.#env),
     );
     if (plan) {
-      onProgress({ label: `${node} is downloading ${sourceName(image)}`, doneBytes: 0 });
+      const why = hasSecretUrl(image)
+        ? ", which is out of reach from here, so its task log shows the URL"
+        : "";
+      onProgress({ label: `${node} is downloading ${sourceName(image)}${why}`, doneBytes: 0 });
       const fetched = await downloadOnNode(this.client, image, target, plan);
       if (fetched) return fetched;
     }
 
-    const { file, format } = await this.local.disk(image, onProgress);
+    const { file, format } = await this.local.disk(image, urlOf(image, this.#env), onProgress);
     const filename = imageFilename(image, format);
     const label = `uploading ${sourceName(image)} to ${storage} on ${node}`;
     await this.client.upload(

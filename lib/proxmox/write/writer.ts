@@ -7,7 +7,7 @@ import type { ImageSpec } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { formatSize } from "../../spec/size";
 import { ProxmoxError } from "../client";
-import { ImageStore, type StoredImage } from "../images";
+import { declaredImage, ImageStore, type StoredImage } from "../images";
 import { isNotHere } from "../read/reader";
 import { SEED_BOOT_ENTRY } from "../read/seed-shelf";
 import type { Session } from "../session";
@@ -32,7 +32,7 @@ export class Writer {
 
   constructor(private readonly session: Session) {
     this.creator = new Creator(session);
-    this.images = new ImageStore(session.client, { offline: session.options.offline });
+    this.images = new ImageStore(session.client, session.options);
   }
 
   /** So that a bad image fails before the VM is made, or shut down. */
@@ -143,7 +143,7 @@ export class Writer {
       ? catalog.storageFor(node, "import")
       : catalog.storage(node, image.storage));
     return this.images.ensure(
-      image,
+      declaredImage(this.session.spec, image),
       { node, storage: requireStorage(found?.storage), shared: found?.shared ?? false },
       job.progress,
     );

@@ -1,8 +1,10 @@
 import * as z from "zod";
-import type { PlatformName } from "../cluster";
+import type { ImageSpec, PlatformName } from "../cluster";
 import { isObject } from "../declaration";
 import { MAX_VMS_IN_STACK } from "../limits";
+import { isUrl, parseHttpUrl } from "../url";
 import {
+  choose,
   deferrable,
   fixed,
   integer,
@@ -13,19 +15,15 @@ import {
   oneOf,
   optional,
   props,
-  type Schema,
   textual,
 } from "./schema";
 import { anyText, flag, line, oneLine, secret } from "./values";
 import { defaultsSchema, nodesSchema, vmid } from "./vm";
 
 /** An address is stored and printed, so it must not carry a login. */
-function address(read: (value: unknown) => string | Mistake, fix: string): Schema<string | undefined> {
-  return textual((value) =>
-    typeof value === "string" && /^(?:\w+:\/\/)?[^/]*@/.test(value)
-      ? new Mistake({ code: "secret-invalid", summary: "This address holds a user name or password.", fix })
-      : read(value),
-  );
+function refuseLogin(value: unknown, fix: string): Mistake | undefined {
+  if (typeof value !== "string" || !/^(?:\w+:\/\/)?[^/]*@/.test(value)) return undefined;
+  return new Mistake({ code: "secret-invalid", summary: "This address holds a user name or password.", fix });
 }
 
 const vmidRange = deferrable((value): [number, number] | Mistake => {
@@ -38,7 +36,7 @@ const vmidRange = deferrable((value): [number, number] | Mistake => {
 
 const clusterShape = once(() =>
   optional({
-    endpoint: address(oneLine, "State `credentials` instead."),
+    endpoint: textual((value) => refuseLogin(value, "State `credentials` instead.") ?? oneLine(value)),
     credentials: props(optional({ apiToken: secret, username: line, password: secret })),
     tls: props(optional({ ca: textual(anyText), fingerprint: line, insecure: flag })),
     owner: fixed(matching(/^(?=.*\S)\P{Cc}{1,100}$/u, "a name of up to 100 characters")),
@@ -62,11 +60,33 @@ export const NATIVE_ROUTES = { proxmox: "telmate", vsphere: "vsphere" } as const
 
 const sha256 = matching(/^(?:sha256:)?[0-9a-f]{64}$/i, "a SHA-256 checksum of 64 hex digits");
 
+const AS_SECRET = 'Pass the whole URL as a Secret, such as Secret.fromEnv("IMAGE_URL").';
+
+/** Text that is no URL is not quoted, since there is no telling which part of it is secret. */
+const plainUrl = textual((value) => {
+  if (typeof value !== "string") return notA("an http or https URL", value);
+  if (parseHttpUrl(value)) return refuseLogin(value, AS_SECRET) ?? value;
+  return (
+    refuseLogin(value, AS_SECRET) ??
+    new Mistake({
+      code: "prop-invalid",
+      summary: "This is not an http or https URL.",
+      fix: "Check its start and its port, and that it holds no space or line break. A local path goes in `file`.",
+    })
+  );
+});
+
+const imageFile = textual((value) =>
+  typeof value === "string" && isUrl(value)
+    ? new Mistake({ code: "prop-invalid", summary: "This is a URL, not a path.", fix: "State it as `url`." })
+    : oneLine(value),
+);
+
 export const imageSchema = once(() =>
   props(
     optional({
-      url: address(matching(/^https?:\/\/\S+$/i, "an http or https URL"), "Download it, and state `file`."),
-      file: line,
+      url: choose<ImageSpec["url"]>((value) => (isObject(value) && "$secret" in value ? secret : plainUrl)),
+      file: imageFile,
       sha256: textual((value) => {
         const checksum = sha256(value);
         return checksum instanceof Mistake ? checksum : checksum.slice(-64).toLowerCase();
