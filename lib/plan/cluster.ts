@@ -308,7 +308,7 @@ class ClusterPlanner {
 
   private rebuildTarget(spec: VmSpec, { record }: OwnedVm): string | undefined {
     if (!selects(this.input.options.rebuild, spec)) return undefined;
-    const target = this.rebuildRun.targetOf(spec, record, originOf(spec, this.input.spec));
+    const target = this.rebuildRun.targetOf(spec, record, originOf(spec, this.input.spec, record.origin));
     if (typeof target !== "object") return target;
     this.diagnostics.push(target);
     return undefined;
