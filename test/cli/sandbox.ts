@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   existsSync,
@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { assert, expect, onTestFinished } from "vitest";
 import { startSimulator } from "../../lib/simulator";
 import { auditCommand } from "../checker/command";
@@ -22,7 +23,7 @@ export const stackWith = (
   body: string,
   clusterProps = "",
 ) => `import { App, TerraformOutput, TerraformStack } from "cdktf";
-import { ProxmoxCluster, Secret, Vm, VmFleet, VmWithDisks, VsphereCluster } from "slotwise";
+import { CloudImage, ProxmoxCluster, Secret, Vm, VmFleet, VmWithDisks, VsphereCluster } from "slotwise";
 const app = new App();
 const stack = new TerraformStack(app, "lab");
 const pve = new ProxmoxCluster(stack, "pve", { defaults: { node: "pve1", storage: "local-lvm", network: "vmbr0" }, ${clusterProps} });
@@ -43,7 +44,7 @@ export class Sandbox {
     onTestFinished(() => rmSync(this.folder, { recursive: true, force: true }));
   }
 
-  write(name: string, text: string) {
+  write(name: string, text: string | Buffer) {
     mkdirSync(dirname(join(this.folder, name)), { recursive: true });
     writeFileSync(join(this.folder, name), text);
   }
@@ -97,6 +98,27 @@ export class Sandbox {
     return stderr;
   }
 
+  /** Runs the bridge's program on the synthesized stack `lab`, as Terraform would, and returns its stdout. */
+  async bridge(command: string, env = {}) {
+    const program = join(dirname(CLI), "bridge.mjs");
+    const running = promisify(execFile)(process.execPath, [program, command, "slotwise/lab-pve.json"], {
+      cwd: join(this.folder, "cdktf.out/stacks/lab"),
+      timeout: 60_000,
+      env: { ...this.env, ...env },
+    });
+    running.child.stdin.on("error", () => {}).end("{}");
+    return (await running).stdout;
+  }
+
+  /** Runs a line of bash, in which `slotwise` is the built command. */
+  async shell(line: string) {
+    const script = `slotwise() { "$NODE" "$CLI" "$@"; }; ${line}`;
+    const env = { ...this.env, NODE: process.execPath, CLI };
+    return (
+      await promisify(execFile)("bash", ["--norc", "-c", script], { cwd: this.folder, env, timeout: 60_000 })
+    ).stdout;
+  }
+
   async json(commandLine: string) {
     return JSON.parse((await this.run(`${commandLine} --json`)).stdout);
   }
@@ -104,10 +126,13 @@ export class Sandbox {
 
 /** A sandbox whose environment points at a simulator of its own. */
 export class Lab extends Sandbox {
+  simulator: Awaited<ReturnType<typeof startSimulator>>;
+
   static async start(options: Parameters<typeof startSimulator>[0] = {}) {
     const simulator = await startSimulator(options);
     onTestFinished(() => simulator.close());
     const lab = new Lab();
+    lab.simulator = simulator;
     lab.env.PROXMOX_VE_ENDPOINT = simulator.endpoint;
     lab.env.PROXMOX_VE_API_TOKEN = simulator.apiToken;
     return lab;
