@@ -3,9 +3,11 @@ import { knowsDevice } from "../slots/incarnation";
 import type { LockedVm } from "../slots/lock";
 import { type Diagnostic, note } from "../spec/diagnostic";
 import type { Binding } from "./bind";
+import { diskProp } from "./declared";
 import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
 import { planDisk } from "./disks/declared";
 import { planRemovedDisk } from "./disks/removed";
+import { lostDisk } from "./doubt";
 import { type Layout, layOut } from "./layout";
 import { type DeviceMatch, isDisk } from "./match";
 import type { ObservedDevice, ObservedVm } from "./observed";
@@ -96,11 +98,20 @@ export function planHardware(subject: Subject, live: ObservedVm, binding: Bindin
     ]),
     locked: layout.locked,
     diagnostics: [
-      ...layout.diagnostics,
+      ...layout.diagnostics.map((problem) => explained(problem, live, binding)),
       ...work.flatMap((each) => each.diagnostics ?? []),
       ...renameHints(actions, binding, spec.path),
     ],
   };
+}
+
+/** A pinned disk that cannot be found makes whatever is in its slot look foreign, which is not the news. */
+function explained(problem: Diagnostic, live: ObservedVm, { matches }: Binding): Diagnostic {
+  const lost = matches.disks.find(
+    ({ entry, attached, spare }) =>
+      diskProp(entry.name) === problem.prop && !attached && !spare && !entry.isNew && !entry.hostDisk,
+  );
+  return lost ? { ...problem, ...lostDisk(lost.entry, live, matches) } : problem;
 }
 
 function findMatch<Match extends DeviceMatch>(

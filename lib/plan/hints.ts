@@ -1,4 +1,5 @@
 import type { LockedVm } from "../slots/lock";
+import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, error, note, warning } from "../spec/diagnostic";
 import type { VmSpec } from "../spec/vm";
 import { protectedDisks } from "./gate";
@@ -37,6 +38,21 @@ export function strayNote(path: string, id: string): Diagnostic {
     summary: `The lock knows another VM of this key than VM ${id}, which is left alone.`,
     fix: "Pull the branch that made it. To remove it, declare it, apply, and take it out again.",
   });
+}
+
+/** A lock of version 1 does not say which fleet a VM was in, and a key is no proof. */
+export function membershipHint(
+  key: string,
+  path: string,
+  { incarnations, fleet }: LockedVm,
+  { spec, options }: { readonly spec: ClusterSpec; readonly options: PlanOptions },
+): Diagnostic[] {
+  const named = options.only.find(
+    (each) => key.startsWith(`${each}-`) && spec.vms.some((vm) => vm.fleet === each),
+  );
+  if (incarnations || fleet !== undefined || named === undefined) return [];
+  const summary = `It has left the stack, and the lock does not say whether it was in the fleet "${named}".`;
+  return [note({ code: "fleet-unknown", path, summary, fix: `To include it, add --only ${key}.` })];
 }
 
 export function renameHint(vms: readonly VmPlan[], path: string): Diagnostic[] {

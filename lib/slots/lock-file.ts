@@ -6,7 +6,7 @@ import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { readTextFile } from "../spec/text-file";
 import type { LockedCluster, LockedVm, LockStore } from "./lock";
-import { clusterLines, formatLock, type LockContents, parseLock } from "./lock-format";
+import { clusterLines, formatLock, type LockContents, parseLock, versionOf } from "./lock-format";
 
 export const LOCK_FILE_NAME = "slotwise.lock.json";
 
@@ -46,12 +46,22 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
   const write = (owner: string, cluster: LockedCluster): void => {
     const current = load().get(owner);
     if (frozen) return refuseChanges(path, owner, current, cluster);
-    if (current && clusterLines(owner, current).join() === clusterLines(owner, cluster).join()) return;
+    const isCurrent = (next: LockedCluster): boolean =>
+      current !== undefined && clusterLines(owner, current).join() === clusterLines(owner, next).join();
+    // Marks alone are no reason to take a lock of version 1 away from colleagues who have yet to upgrade.
+    if (isCurrent(cluster) || (versionOf(load()) === 1 && isCurrent(withoutMarks(cluster)))) return;
     guarded(path, "written", () =>
       exclusively(path, () => writeFileAtomic.sync(path, formatLock(new Map(load()).set(owner, cluster)))),
     );
   };
   return { location: path, frozen, read: (owner) => load().get(owner), write };
+}
+
+function withoutMarks(cluster: LockedCluster): LockedCluster {
+  const vms = [...cluster.vms].map(
+    ([key, vm]) => [key, { ...vm, fleet: undefined, protected: undefined }] as const,
+  );
+  return { ...cluster, vms: new Map(vms) };
 }
 
 function refuseChanges(

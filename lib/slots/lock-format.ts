@@ -60,13 +60,13 @@ const versioned = z.object({ version: z.int().positive(), entries: z.unknown().o
 export function formatLock(contents: LockContents): string {
   const lines = sortedByKey(contents).flatMap(([name, cluster]) => clusterLines(name, cluster));
   const entries = lines.map((line) => `\n    ${line}`).join(",");
-  const version = [...contents.values()].some(({ vms }) => [...vms.values()].some(needsVersion2))
-    ? VERSION
-    : 1;
-  return `{\n  "version": ${version},\n  "entries": [${entries}\n  ]\n}\n`;
+  return `{\n  "version": ${versionOf(contents)},\n  "entries": [${entries}\n  ]\n}\n`;
 }
 
 /** A lock that needs nothing more stays at version 1, which every release reads. */
+export const versionOf = (contents: LockContents): number =>
+  [...contents.values()].some(({ vms }) => [...vms.values()].some(needsVersion2)) ? VERSION : 1;
+
 function needsVersion2(vm: LockedVm): boolean {
   const marks = [vm.unmade, vm.incarnations, vm.fleet, vm.protected, vm.removed];
   return marks.some(Boolean) || vm.devices.some(({ incarnations }) => incarnations);

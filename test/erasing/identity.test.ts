@@ -11,7 +11,11 @@ describe("two equal adopted disks trade their volumes' names", () => {
 
   async function swapped(optionsOf: (name: string) => string) {
     const site = await Site.start();
-    const drives = { scsi0: "local-lvm:2", scsi1: `local-lvm:1${optionsOf("A")}`, scsi2: `local-lvm:1${optionsOf("B")}` };
+    const drives = {
+      scsi0: "local-lvm:2",
+      scsi1: `local-lvm:1${optionsOf("A")}`,
+      scsi2: `local-lvm:1${optionsOf("B")}`,
+    };
     site.controls.addVm("pve1", 200, { name: "old", ...drives });
     await site.apply(old(a, b));
     const marks = { a: site.markAt(200, "scsi1"), b: site.markAt(200, "scsi2") };
@@ -39,7 +43,9 @@ describe("two equal adopted disks trade their volumes' names", () => {
     expect(site.controls.vmids()).toContain(100);
     expect(await site.refuses("destroy main.ts --yes --only old")).toContain("The evidence disagrees");
 
-    await site.apply(old({ ...a, bindTo: "local-lvm:vm-200-disk-2" }, { ...b, bindTo: "local-lvm:vm-200-disk-1" }));
+    await site.apply(
+      old({ ...a, bindTo: "local-lvm:vm-200-disk-2" }, { ...b, bindTo: "local-lvm:vm-200-disk-1" }),
+    );
     await site.apply(old(a));
     await site.succeeds(`prune main.ts ${ERASE}`);
     expect(site.markAt(200, "scsi1")).toBe(marks.a);
@@ -108,8 +114,12 @@ describe("a name that is used again", () => {
     const removing = site.branch();
     await deploy(vm("db", { vmid: 150 }));
 
-    expect(await removing.succeeds(`apply main.ts ${ERASE}`)).toContain("The lock knows another VM of this key");
-    expect(await declaring.refuses("destroy main.ts --yes --only db")).toContain("not the one that the lock knows");
+    expect(await removing.succeeds(`apply main.ts ${ERASE}`)).toContain(
+      "The lock knows another VM of this key",
+    );
+    expect(await declaring.refuses("destroy main.ts --yes --only db")).toContain(
+      "not the one that the lock knows",
+    );
     expect(site.controls.vmids()).toContain(150);
     await deploy();
     expect(site.controls.vmids()).not.toContain(150);
@@ -187,11 +197,16 @@ describe("on a storage that names volumes in its own way", () => {
       { id: "local-lvm", type: "lvmthin" },
       { id: "linstor", type: "drbd" },
     ],
-    vms: [{ vmid: 9000, config: { name: "debian-12", template: 1, scsi0: "local-lvm:3", boot: "order=scsi0" } }],
+    vms: [
+      { vmid: 9000, config: { name: "debian-12", template: 1, scsi0: "local-lvm:3", boot: "order=scsi0" } },
+    ],
     files: [],
   } as const;
   const db = (...names: string[]) =>
-    clone("db", { bootDisk: { storage: "linstor" }, disks: names.map((name) => ({ name, size: "1G", storage: "linstor" })) });
+    clone("db", {
+      bootDisk: { storage: "linstor" },
+      disks: names.map((name) => ({ name, size: "1G", storage: "linstor" })),
+    });
 
   test("the storage says whose they are", async () => {
     const site = await Site.start({ world });
@@ -217,7 +232,9 @@ describe("on a storage that names volumes in its own way", () => {
     const site = await Site.start({ world });
     await site.apply(db());
     site.controls.intercept(({ path }) =>
-      path.endsWith("linstor/content") ? { type: "refuse", status: 403, message: "Permission check failed" } : undefined,
+      path.endsWith("linstor/content")
+        ? { type: "refuse", status: 403, message: "Permission check failed" }
+        : undefined,
     );
     const told = await site.refuses("destroy main.ts --yes");
     expect(told).toContain("The storage has not said whether");

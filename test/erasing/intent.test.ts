@@ -6,7 +6,12 @@ import { simulatorLab } from "../support/proxmox-bed";
 import { clone, ERASE, Site } from "./support";
 
 const fleet = (count: number) => `new VmFleet(pve, "w", { count: ${count}, vm: () => ({}) });`;
-const names = ({ controls }: Site) => controls.vmids().map((id) => controls.config(id).name).filter((name) => name !== "debian-12").toSorted();
+const names = ({ controls }: Site) =>
+  controls
+    .vmids()
+    .map((id) => controls.config(id).name)
+    .filter((name) => name !== "debian-12")
+    .toSorted();
 
 test("--only takes a key as it is, and a fleet's members from the stack or the lock", async () => {
   const site = await Site.start();
@@ -40,7 +45,10 @@ async function gateway(routes: Record<string, string>) {
 
 test("a saved plan is for one cluster, whatever its address leads to later", async () => {
   const [staging, prod] = [await Site.start(), await Site.start()];
-  const routes = { staging: new URL(staging.simulator.endpoint).origin, prod: new URL(prod.simulator.endpoint).origin };
+  const routes = {
+    staging: new URL(staging.simulator.endpoint).origin,
+    prod: new URL(prod.simulator.endpoint).origin,
+  };
   const via = await gateway(routes);
   const asProd = { PROXMOX_VE_API_TOKEN: prod.simulator.apiToken };
   await staging.apply(clone("db"));
@@ -49,7 +57,9 @@ test("a saved plan is for one cluster, whatever its address leads to later", asy
   await staging.succeeds("plan main.ts --allow data-loss --out plan.json", via("staging"));
 
   const apply = "apply --plan plan.json --yes";
-  expect(await staging.refuses(apply, { ...via("prod"), ...asProd })).toMatch(/made against \S+\/staging, not \S+\/prod/);
+  expect(await staging.refuses(apply, { ...via("prod"), ...asProd })).toMatch(
+    /made against \S+\/staging, not \S+\/prod/,
+  );
   routes.staging = routes.prod;
   expect(await staging.refuses(apply, { ...via("staging"), ...asProd })).toContain("another cluster");
   expect(names(prod)).toEqual(["db"]);
@@ -61,17 +71,26 @@ test("a saved plan is for one cluster, whatever its address leads to later", asy
 
 test("a disk that was moved after the review is not moved back", async () => {
   const site = await Site.start();
-  const db = (backup: boolean) => clone("db", { disks: [{ name: "data", size: "1G", storage: "local-lvm", backup }] });
+  const db = (backup: boolean) =>
+    clone("db", { disks: [{ name: "data", size: "1G", storage: "local-lvm", backup }] });
   await site.apply(db(true));
   site.before("PUT", /100\/config/, () => site.controls.moveDisk(100, "scsi1", "ceph"));
-  site.declare(clone("db", { cores: 2, disks: [{ name: "data", size: "1G", storage: "local-lvm", backup: false }] }));
-  expect(await site.refuses("apply main.ts --yes")).toContain('now also needs "move disk "data" ceph → local-lvm"');
+  site.declare(
+    clone("db", { cores: 2, disks: [{ name: "data", size: "1G", storage: "local-lvm", backup: false }] }),
+  );
+  expect(await site.refuses("apply main.ts --yes")).toContain(
+    'now also needs "move disk "data" ceph → local-lvm"',
+  );
   expect(site.volumeAt(100, "scsi1")).toMatch(/^ceph:/);
 });
 
 test.for([
   ["detached", ({ controls }) => controls.editConfig(100, {}, ["scsi1"]), /attach disk "data"/],
-  ["moved elsewhere", ({ controls }) => controls.moveDisk(100, "scsi1", "local"), /move disk "data" local → ceph/],
+  [
+    "moved elsewhere",
+    ({ controls }) => controls.moveDisk(100, "scsi1", "local"),
+    /move disk "data" local → ceph/,
+  ],
 ])("approving a move does not cover a disk that is then %s", async ([, interfere, words]) => {
   const lab = await simulatorLab();
   const db = (storage) => ({ db: { template: "debian-12", disks: [{ name: "data", size: "1G", storage }] } });
@@ -100,7 +119,15 @@ test("a program that stopped short of its synth may add, and remove nothing", as
   await site.apply(clone("db", { disks: disks("a", "b") }), vm("web"));
   const before = site.marks();
   const stoppingAfter = (body: string) =>
-    site.write("main.ts", site.read("main.ts").replace(/new Vm\(pve[^]*/, `async function main() {\n${body}\nawait Promise.reject(new Error("no"));\napp.synth();\n}\nmain().catch(() => {});`));
+    site.write(
+      "main.ts",
+      site
+        .read("main.ts")
+        .replace(
+          /new Vm\(pve[^]*/,
+          `async function main() {\n${body}\nawait Promise.reject(new Error("no"));\napp.synth();\n}\nmain().catch(() => {});`,
+        ),
+    );
 
   stoppingAfter(clone("db", { disks: disks("a") }));
   const refusal = await site.refuses(`apply main.ts ${ERASE}`);

@@ -7,7 +7,10 @@ const data = (preventDestroy?: boolean) => [{ name: "data", size: "1G", preventD
 
 test.for([
   ["a disk", { disks: data(true) }],
-  ["a disk that is being renamed", { disks: [{ name: "new", formerly: "data", size: "1G", preventDestroy: true }] }],
+  [
+    "a disk that is being renamed",
+    { disks: [{ name: "new", formerly: "data", size: "1G", preventDestroy: true }] },
+  ],
   ["the boot disk", { disks: data(), bootDisk: { preventDestroy: true } }],
   ["the VM", { disks: data(), preventDestroy: true }],
 ] as const)("preventDestroy on %s holds before it is applied", async ([, props]) => {
@@ -22,7 +25,8 @@ test("a branch from before takes no protection off, and `false` counts once it i
   const site = await Site.start();
   await site.apply(clone("db", { disks: data() }));
   const branch = site.branch();
-  const db = (on: boolean) => clone("db", { preventDestroy: on, disks: data(on), proxmox: { protection: on } });
+  const db = (on: boolean) =>
+    clone("db", { preventDestroy: on, disks: data(on), proxmox: { protection: on } });
   await site.apply(db(true));
 
   expect(await branch.succeeds("apply main.ts --yes")).toContain("No changes");
@@ -55,11 +59,17 @@ test("another owner's VM is taken only by name, and stays protected", async () =
   await prod.succeeds("apply main.ts --yes");
 
   declare(staging, "staging", {});
-  expect(await staging.refuses("apply main.ts --yes")).toMatch(/belongs to "prod".*name and id of its own.*owner: "prod".*adopt/);
+  expect(await staging.refuses("apply main.ts --yes")).toMatch(
+    /belongs to "prod".*name and id of its own.*owner: "prod".*adopt/,
+  );
   declare(staging, "staging", { adopt: true, disks: [{ name: "mine", slot: "scsi1" }] });
   expect(await staging.refuses("apply main.ts --yes")).toContain("--allow takeover");
-  expect(await staging.succeeds("apply main.ts --yes --allow takeover")).toContain('take it from its owner "prod"');
-  expect(await staging.refuses("destroy main.ts --yes")).toContain('Its disk "mine" is marked preventDestroy');
+  expect(await staging.succeeds("apply main.ts --yes --allow takeover")).toContain(
+    'take it from its owner "prod"',
+  );
+  expect(await staging.refuses("destroy main.ts --yes")).toContain(
+    'Its disk "mine" is marked preventDestroy',
+  );
 });
 
 test("a VM that another owner adopts after the review is not taken from it", async () => {

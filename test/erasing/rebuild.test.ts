@@ -41,7 +41,10 @@ describe("a guest that does not come back", () => {
   }
 
   test("is not back because someone has stopped it", async () => {
-    const { lab, old, has } = await stuck({ waitFor: { timeout: "5s" } });
+    const { lab, old, has } = await stuck({
+      waitFor: { timeout: "5s" },
+      nics: [{ name: "lan", ipv4: "dhcp" }],
+    });
     lab.bed.controls.setRunning(100, false);
     expect((await lab.tryApply(db({ power: "unmanaged" }))).problems).toContain("It is not running");
     expect(has(old)).toBe(true);
@@ -96,7 +99,9 @@ test("a rerun of --rebuild does only what is left, and the next one does all aga
   const marks = () => [100, 101, 102].map((id) => site.markAt(id, "scsi0"));
   const changedSince = (before: string[]) => marks().map((mark, index) => mark !== before[index]);
   const remove = site.controls.intercept(({ path }) =>
-    path.endsWith("101/status/shutdown") ? { type: "fail-task", message: "VM quit/powerdown failed" } : undefined,
+    path.endsWith("101/status/shutdown")
+      ? { type: "fail-task", message: "VM quit/powerdown failed" }
+      : undefined,
   );
   const rebuild = `apply main.ts ${ERASE} --rebuild w`;
   let before = marks();
