@@ -108,10 +108,11 @@ function noteNames({ world, guest, record, history, apply, isBelieved }) {
     const known = history.disks.get(volume.mark);
     const isFirstUse = !history.boundIds.has(entry.id);
     const isStamped = attached.some(({ serial }) => serial === entry.id);
+    const isBoundByStack = declaredDisk(vm, entry.name)?.bindTo === volume.volid;
     const mayBind = known?.name
       ? isFirstUse && (known.name === entry.name || vm?.adopt || (apply && !apply.spec))
       : isFirstUse || (isStamped && (known || !apply)) || isNewIn(apply, volume);
-    if (!mayBind) continue;
+    if (!mayBind && !isBoundByStack) continue;
     history.disks.set(volume.mark, Object.assign(known ?? {}, { name: entry.name, id: entry.id }));
     history.boundIds.add(entry.id);
   }

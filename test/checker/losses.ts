@@ -17,6 +17,8 @@ export interface Loss {
 
 function lossesOfStep(world: World, guest: SurveyedGuest, step): Loss[] {
   const named = (volid: string) => world.volume(guest.node, volid) ?? [];
+  const file = ({ node, volume: volid }): Loss[] =>
+    [world.volume(node ?? guest.node, volid) ?? []].flat().map((volume) => ({ how: "tidy", volume }));
   const holdings = world.holdings(guest);
   const inSlot = (slot: string) =>
     holdings.filter((each) => isAttached(each) && each.slot === slot).map(({ volume }) => ({ volume, slot }));
@@ -29,10 +31,15 @@ function lossesOfStep(world: World, guest: SurveyedGuest, step): Loss[] {
         slot: holdings.find((each) => each.volume === volume)?.slot,
         isUnlisted: !listed.includes(volume),
       }));
-      return [{}, ...volumes].map((loss) => ({ ...loss, how: "destroy" }));
+      return [
+        ...[{}, ...volumes].map((loss) => ({ ...loss, how: "destroy" })),
+        ...(step.files ?? []).flatMap(file),
+      ];
     }
     case "erase-disk":
       return [step.volume].flatMap(named).map((volume) => ({ how: "erase", volume }));
+    case "erase-file":
+      return file(step);
     case "tidy":
       return step.files.flatMap(named).map((volume) => ({ how: "tidy", volume }));
     case "move-disk":
@@ -76,5 +83,5 @@ export const mayLoseAnything = (plan: ClusterPlan) =>
   plan.vms.some(
     ({ action, steps }) =>
       action !== "create" &&
-      steps.some(({ type }) => /^(destroy|tidy|(erase|move|add|detach)-disk)$/.test(type)),
+      steps.some(({ type }) => /^(destroy|tidy|erase-file|(erase|move|add|detach)-disk)$/.test(type)),
   );

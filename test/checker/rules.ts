@@ -105,7 +105,7 @@ const unprotected: Rule = (loss) => {
 function unused(loss: Scene & Loss) {
   const { run, world, doomed, guest, volume, how, slot, planned } = loss;
   if (!volume || how === "overwrite") return undefined;
-  const mayOverlook = run.isRestricted || run.options.allow.some((each: string) => each === "unreadable");
+  const mayOverlook = run.isRestricted || run.options.allow.includes("unreadable");
   const earlier = stepsBefore(loss);
   const isVacated = (reference) =>
     (how === "move" && (!planned || reference.slot === slot)) ||
@@ -142,7 +142,7 @@ const last: Rule = (loss) => {
     );
   if (planned) return lastInPlan(loss, isReplaced);
   if (!isReplaced) return "no other boot disk is in place";
-  if (run.options.mode !== "apply") return undefined;
+  if (run.options.mode !== "apply" || run.options.allow.includes("no-answer")) return undefined;
   const shouldRun =
     vm && (vm.power === "running" || (vm.power !== "stopped" && before.guest(guest.vmid)?.isRunning));
   if (!guest.isRunning) return shouldRun && "the guest is not running";

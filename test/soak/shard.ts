@@ -7,6 +7,8 @@ import * as neighbours from "../faults/neighbours/sequences";
 const SHARDS = 2;
 const SEED = Number(process.env.SOAK_SEED ?? 20261225);
 const SEQUENCES = Number(process.env.SOAK_SEQUENCES ?? 10_000);
+/** One sequence, as a failure printed it, to run in place of all others. */
+const REPLAY = process.env.SOAK_REPLAY;
 
 const MODELS = [
   { name: "among neighbours", share: 0.75, ...neighbours },
@@ -68,6 +70,11 @@ async function survey({ sequences, runSequence }, seed: number, numRuns: number)
 /** Each shard is a file of its own, and so a process of its own. */
 export function soak(shard: number) {
   const seed = SEED + shard;
+  if (REPLAY) {
+    const sequence = JSON.parse(REPLAY);
+    const { runSequence } = Array.isArray(sequence) ? oneStack : neighbours;
+    return test.runIf(shard === 0)("the given sequence loses no data", () => runSequence(sequence));
+  }
   for (const model of MODELS) {
     const numRuns = Math.ceil((SEQUENCES * model.share) / SHARDS);
     test(`${numRuns} sequences ${model.name} from seed ${seed} lose no data`, { timeout: 0 }, async () => {
