@@ -33,7 +33,14 @@ export function planDestroy(subject: ErasureSubject, live: ObservedVm, record: V
     .map(({ volume, storage, sizeBytes, slot }) => ({ volume, storage, sizeBytes, slot, owned: false }));
   const files = live.files.filter(subject.mayEraseFile).map(({ volume, node }) => ({ volume, node }));
   const steps: Step[] = [{ type: "destroy", volumes, survivors, files, effect: "live", hazard: "data-loss" }];
-  return finish(subject, live, record, { action: "destroy", steps, slots: [] }, []);
+  return finish(subject, live, record, { action: "destroy", steps, slots: [] }, statedGuard(subject));
+}
+
+/** Once it is applied the platform itself refuses, and `review` says so. */
+function statedGuard({ platform, spec }: ErasureSubject): Finding[] {
+  const prop = spec && platform.guardingProp(spec);
+  if (prop === undefined) return [];
+  return [{ code: "protected", prop, summary: "The stack protects the VM.", fix: "State `false`, and apply that first." }];
 }
 
 export function planPrune(subject: ErasureSubject, live: ObservedVm, record: VmRecord): VmWork {

@@ -80,6 +80,8 @@ export interface Platform {
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm): Effect;
 
+  /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
+  guardingProp(spec: VmSpec): string | undefined;
   /** Those of the VM's files that it needs now, and will not once these steps are done. */
   outdatedFiles(steps: readonly Step[], live: ObservedVm): readonly OwnFile[];
 

@@ -1,5 +1,6 @@
 import type { Platform } from "../plan/platform";
 import type { DeviceKind } from "../slots/bus";
+import type { VmSpec } from "../spec/vm";
 import { guestPath } from "./codec/devices";
 import { parseBoolean } from "./codec/property-string";
 import { configKeyOf } from "./codec/settings";
@@ -32,9 +33,15 @@ export const proxmoxPlatform: Platform = {
   outlivesProp,
   phaseOf,
   effectOf,
+  guardingProp,
   outdatedFiles,
   review,
 };
+
+function guardingProp({ proxmox }: VmSpec): string | undefined {
+  if (proxmox?.protection) return "proxmox.protection";
+  return parseBoolean(proxmox?.extra.protection?.toString()) ? "proxmox.extra.protection" : undefined;
+}
 
 function satisfies(key: string, wanted: string, actual: string | undefined): boolean {
   if (actual === undefined || wanted === actual) return wanted === actual;

@@ -42,6 +42,7 @@ export const vspherePlatform: Platform = {
   // These name devices, by slot or by MAC.
   phaseOf: ({ key }) => (key === "bootOrder" || isFirstBootKey(key) ? "after-devices" : "before-devices"),
   effectOf,
+  guardingProp: () => undefined,
   outdatedFiles: () => [],
   review,
 };

@@ -21,6 +21,14 @@ test.for([
   expect(site.controls.vmids()).toContain(100);
 });
 
+test("so does Proxmox's own protection", async () => {
+  const lab = await simulatorLab();
+  await lab.apply({ db: { template: "debian-12" } });
+  const stack = { db: { template: "debian-12", proxmox: { protection: true } } };
+  expect(await lab.refusal(stack, { mode: "destroy" })).toContain("The stack protects the VM");
+  expect(await lab.refusal(stack, { rebuild: ["db"] })).toContain("protection flag");
+});
+
 test("a branch from before takes no protection off, and `false` counts once it is applied", async () => {
   const site = await Site.start();
   await site.apply(clone("db", { disks: data() }));
