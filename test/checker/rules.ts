@@ -109,6 +109,8 @@ function unused(loss: Scene & Loss) {
   const earlier = stepsBefore(loss);
   const isVacated = (reference) =>
     (how === "move" && (!planned || reference.slot === slot)) ||
+    // Several kinds of step eject a seed. The audit of the apply sees whether one did.
+    (how === "tidy" && earlier.length > 0) ||
     earlier.some((step) => "slot" in step && step.slot === reference.slot);
   for (const reference of world.referencesTo(volume)) {
     const user = reference.guest;
