@@ -11,6 +11,8 @@ interface Audit extends Apply {
   /** What the reviewed plan takes away. Unknown for the built command. */
   readonly reviewed?: readonly Loss[];
   readonly objections: string[];
+  /** Verdicts that wait to see which VMs the run destroys. */
+  readonly deferred: ((doomed: Set<number>) => string[])[];
 }
 
 const destroyedBy = (losses: readonly Loss[]) =>
@@ -66,7 +68,14 @@ export class Checker {
   begin(run: Run, plan?: ClusterPlan) {
     const before = this.look();
     const oldMarks = new Set(before.volumes.map(({ mark }) => mark));
-    const audit = { ...run, before, oldMarks, reviewed: plan && lossesOf(plan, before), objections: [] };
+    const audit = {
+      ...run,
+      before,
+      oldMarks,
+      reviewed: plan && lossesOf(plan, before),
+      objections: [],
+      deferred: [],
+    };
     this.audits.add(audit);
     return (finishedIds: readonly string[] = []): string[] => {
       const world = this.look();
@@ -76,7 +85,8 @@ export class Checker {
         if (run.options.mode === "prune") this.lineage.notePruned(run, this.ledger.of(guest), before, world);
       }
       this.lineage.noteApplied(run, world, this.ledger);
-      return audit.objections;
+      const gone = new Set(before.guests.filter(({ vmid }) => !world.guest(vmid)).map(({ vmid }) => vmid));
+      return [...audit.objections, ...audit.deferred.flatMap((verdict) => verdict(gone))];
     };
   }
 
@@ -96,7 +106,13 @@ export class Checker {
     const { ledger, lineage } = this;
     const doomed = destroyedBy(reviewed ?? []);
     const scene = { run: audit, world, before, ledger, lineage, doomed };
-    if (volume.content !== "images") return judge(scene, { how: "tidy", volume });
+    if (volume.content !== "images") {
+      // A seed goes just before its VM does, and without a plan nothing says yet that the VM will.
+      const verdict = (vmids: Set<number>) => judge({ ...scene, doomed: vmids }, { how: "tidy", volume });
+      if (reviewed) return verdict(doomed);
+      audit.deferred.push(verdict);
+      return [];
+    }
 
     const guest = world.guest(volume.owner);
     const isKept = (each) => each !== volume && each.mark === volume.mark && each.owner === volume.owner;
