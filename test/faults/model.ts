@@ -17,6 +17,7 @@ const naming = (name: string, isRenamed: boolean) =>
 /** Refusals that the outside events and edits below really call for. Any other is a bug. */
 const FAIR_REFUSALS = new Set([
   "cannot-migrate",
+  "disk-in-use",
   "foreign-disk",
   "has-snapshots",
   "node-down",
