@@ -1,0 +1,57 @@
+import { describe, expect, test } from "vitest";
+import { aGuest, permitForScrap, scrapTargets } from "../../lib/plan/gate";
+import { intent, refusalsOf, usage, YES } from "./ask";
+import { attached, BOOT, DATA, NODE, record, spare, vm } from "./build";
+
+const NO = ["scrap-in-use"];
+
+const duplicate = (recorded = {}, more = {}) => ({
+  kind: "duplicate",
+  vm: vm({ record: record({ creatingOn: NODE, ...recorded }), disks: [attached(BOOT)], ...more }),
+  kept: vm({ id: "101", record: record({ id: "101" }) }),
+});
+
+const courier = (more = {}, target = { courier: "100" }) => ({
+  kind: "courier",
+  vm: vm({ disks: [attached(BOOT)], ...more }),
+  target: vm({ id: "101", record: record({ id: "101", ...target }) }),
+});
+
+describe("a VM that a driver made for itself", () => {
+  test.each([
+    ["goes if it is a bare duplicate", duplicate(), YES],
+    ["stays if it runs", duplicate({}, { running: true }), NO],
+    ["stays if it is finished", duplicate({ creatingOn: undefined }), NO],
+    ["stays if a run has taken a step on it", duplicate({ origin: "template debian" }), NO],
+    ["stays if it is another owner's", duplicate({ owner: "staging" }), NO],
+    ["stays if it has another key", duplicate({ key: "web" }), NO],
+    ["stays if it has no record", duplicate({}, { record: undefined }), NO],
+    ["stays if it is the one to keep", { ...duplicate(), kept: duplicate().vm }, NO],
+    ["goes if it is the courier that the target's record names", courier(), YES],
+    ["stays if that names another", courier({}, { courier: "102" }), NO],
+    ["stays if the courier runs", courier({ running: true }), NO],
+    ["stays if the courier has got a record", courier({ record: record() }), NO],
+    ["stays if the courier has got a spare volume", courier({ spareVolumes: [spare(DATA)] }), NO],
+  ])("%s", (_rule, scrap, refusals) => {
+    expect(refusalsOf(() => permitForScrap(scrap, intent(), usage()))).toEqual(refusals);
+  });
+
+  test.each([
+    ["stays if another guest uses its volume", { guestId: "200" }, ["disk-in-use"]],
+    ["goes with its own snapshots", { guestId: "100", snapshot: "s" }, YES],
+  ])("%s", (_rule, use, refusals) => {
+    expect(refusalsOf(() => permitForScrap(duplicate(), intent(), usage({ "vol-boot": [use] })))).toEqual(
+      refusals,
+    );
+  });
+
+  test("is all that its permit covers", () => {
+    const permit = permitForScrap(duplicate(), intent(), usage());
+    expect([aGuest("100"), aGuest("101")].map((thing) => permit.covers(thing))).toEqual([true, false]);
+  });
+
+  test("takes only its own volumes along", () => {
+    const scrap = courier({ disks: [attached(BOOT), attached(DATA, { owned: false })] });
+    expect(scrapTargets(scrap)).toEqual([{ volume: "vol-boot", node: NODE }]);
+  });
+});
