@@ -1,0 +1,93 @@
+# The mutants that no test kills, by file, each with why it cannot erase more. `npm run test:mutation` prints their
+# names, and fails on a survivor that is not here and on an entry that no longer survives.
+
+lib/plan/gate/gate.ts:
+  - why: Equivalent. The early return only saves matching the record.
+    mutants:
+      - "targetsOf: erasing.length === 0 -> false"
+      - "objections: erasing.length === 0 -> false"
+
+lib/plan/gate/identified.ts:
+  - why: Equivalent. These narrow a type, and the callers or the matching have already seen to them.
+    mutants:
+      - "isBlank: spare !== undefined -> true"
+      - "unidentifiedOccupant: !record.replaced -> false"
+  - why: Only refuses more, for a rebuild whose record has no entry for the new disk.
+    mutants:
+      - "unidentifiedOccupant: !match -> false"
+  - why: Only changes the serial that a message shows, for an old boot disk that has no id.
+    mutants:
+      - 'unidentifiedOccupant: id: record.replaced.id ?? "" -> (removed)'
+      - 'unidentifiedOccupant: record.replaced.id ?? "" -> record.replaced.id'
+      - 'unidentifiedOccupant: "" -> "mutant"'
+
+lib/plan/gate/intended.ts:
+  - why: Equivalent. The step is only compared with the reviewed plan, which does not look at its effect.
+    mutants:
+      - 'unintended: effect: "live" -> (removed)'
+      - 'unintended: "live" -> "mutant"'
+
+lib/plan/gate/last.ts:
+  - why: Equivalent. It narrows a type, and erasesOldBootDisk asks the same.
+    mutants:
+      - 'prematurity: step.type !== "erase-disk" -> false'
+
+lib/plan/match.ts:
+  - why: Equivalent. An earlier rule has taken a disk that has both its name and its slot.
+    mutants:
+      - "matchRecord: slot === known.slot -> false"
+  - why: Equivalent. Only its truth is read, and undefined is as false.
+    mutants:
+      - "matchRecord: false -> undefined"
+      - "matchRecord: false -> undefined (2)"
+      - "matchRecord: record.moving?.includes(disk.slot) ?? false -> record.moving?.includes(disk.slot)"
+  - why: Equivalent. It narrows a type, and no disk is paired with undefined.
+    mutants:
+      - "matchRecord: replaced -> true (2)"
+
+lib/plan/evidence.ts:
+  - why: Equivalent. Sizes that are not the same are both known, and unequal.
+    mutants:
+      - "isSmaller: (found.sizeBytes ?? 0) < (known.sizeBytes ?? 0) -> (found.sizeBytes ?? 0) <= (known.sizeBytes ?? 0)"
+      - "isSmaller: found.sizeBytes ?? 0 -> found.sizeBytes"
+      - "isSmaller: known.sizeBytes ?? 0 -> known.sizeBytes"
+
+lib/plan/holdings.ts:
+  - why: Equivalent. It narrows a type, and only a disk can be owned.
+    mutants:
+      - "holdingsOf: matches.inherited.filter(isDisk) -> matches.inherited"
+
+lib/plan/approval.ts:
+  - why: Equivalent. Nothing reads the device of a step without a name, or the values of bookkeeping.
+    mutants:
+      - 'termsOf: "name" in step -> true'
+      - 'termsOf: "" -> "mutant"'
+      - "termsOf: values: step -> (removed) (7)"
+  - why: Equivalent. Both plans get the same other word, or the same other order of keys.
+    mutants:
+      - 'termsOf: "create" -> "mutant" (2)'
+      - 'termsOf: "destroy" -> "mutant" (2)'
+      - "inOrder: a < b -> (a) <= (b)"
+      - "inOrder: a < b -> (a) >= (b)"
+      - "inOrder: Array.isArray(value) -> false (2)"
+  - why: Equivalent. It is a cache.
+    mutants:
+      - "permissionsOf: permissions.get(plan) ?? new Set(plan.steps. … [...does, ...implies])) -> new Set(plan.steps.map(termsOf).flatMap(({ d … [...does, ...implies]))"
+      - "permissionsOf: permissions.set(plan, known); -> (removed)"
+  - why: Equivalent. The caller has checked that the plan has a migration.
+    mutants:
+      - 'isSameAfterMigration: reviewed.type === "migrate" -> true'
+  - why: Equivalent. These narrow a type. A VM with changes is in the plan, changes are a list, and no step holds null.
+    mutants:
+      - "differences: was -> true"
+      - "inOrder: Array.isArray(value) -> true"
+      - "inOrder: value === null -> false"
+  - why: Ignores the order of other lists too, such as a record's reasons. The list of what is erased is sorted anyway.
+    mutants:
+      - 'inOrder: name === "changes" && Array.isArray(value) -> (name === "changes") || (Array.isArray(value))'
+      - 'inOrder: name === "changes" -> true'
+
+lib/slots/incarnation.ts:
+  - why: Equivalent. The line before has ruled out that the two are equal.
+    mutants:
+      - "declaredIncarnations: minted > latest -> (minted) >= (latest)"
