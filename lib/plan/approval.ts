@@ -56,7 +56,7 @@ function termsOf(step: Step): Terms {
     case "remove-device":
       return { does: [`take off ${device}`], values: step };
     case "erase-disk":
-      return { does: [`erase ${step.volume}`], values: { ...step, id: undefined } };
+      return { does: [`erase ${step.volume} as ${device}`], values: { ...step, id: undefined } };
     case "erase-file":
       return { does: [`erase ${labelOf(step)}`], values: step };
     case "destroy": {
@@ -99,7 +99,7 @@ function isSameAfterMigration(reviewed: Step, step: Step): boolean {
   if (reviewed.type === "erase-disk" && step.type === "erase-disk")
     return step.id !== undefined && reviewed.id === step.id;
   // It also takes local media out.
-  return reviewed.type === "migrate" && step.type === "update-device" && step.kind === "cdrom";
+  return step.type === "update-device" && step.kind === "cdrom";
 }
 
 /** The first of a VM's fresh steps that its reviewed plan does not permit. A CSI attach in between stops nothing. */

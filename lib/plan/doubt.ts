@@ -3,7 +3,7 @@ import { diskProp, isBootDisk } from "./declared";
 import { describeEvidence } from "./evidence";
 import { isDisk, type Matches } from "./match";
 import type { ObservedDisk, ObservedVm, ObservedVolume, SpareVolume } from "./observed";
-import type { RecordedDisk } from "./record";
+import type { DiskEvidence, RecordedDisk } from "./record";
 
 /* What to tell a user whose disk cannot be found for sure: the evidence, and the edit that settles it. */
 
@@ -16,7 +16,9 @@ export function unclaimedVolumes(live: ObservedVm, matches: Matches): (ObservedD
   return [...matches.foreign.filter(isDisk), ...spares].filter(({ owned }) => owned);
 }
 
-function recorded(entry: RecordedDisk): string {
+type Named = DiskEvidence & { readonly name: string; readonly slot?: string };
+
+function recorded(entry: Named): string {
   const serial = entry.serial ?? (entry.unstamped ? undefined : entry.id);
   return `The record knows disk "${entry.name}" as ${describeEvidence({ ...entry, serial })}`;
 }
@@ -51,11 +53,11 @@ export function lostDisk(entry: RecordedDisk, live: ObservedVm, matches: Matches
 }
 
 /** For a disk that has its volume's name, and nothing else to show that it is the same one. */
-export function unprovenDisk(entry: RecordedDisk, found: ObservedDisk): Finding {
+export function unprovenDisk(entry: Named, found: ObservedDisk): Finding {
   return {
     code: IN_DOUBT,
     prop: diskProp(entry.name),
-    summary: `${recorded(entry)}, but the VM has ${describeEvidence(found)}, and no serial shows that it is the same disk.`,
+    summary: `${recorded(entry)}, but the VM has ${describeEvidence(found)}, and nothing proves that it is the same disk.`,
     fix: "If it is, declare it with the size that it has now, and apply. If not, detach it by hand.",
   };
 }

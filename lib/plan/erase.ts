@@ -40,7 +40,14 @@ export function planDestroy(subject: ErasureSubject, live: ObservedVm, record: V
 function statedGuard({ platform, spec }: ErasureSubject): Finding[] {
   const prop = spec && platform.guardingProp(spec);
   if (prop === undefined) return [];
-  return [{ code: "protected", prop, summary: "The stack protects the VM.", fix: "State `false`, and apply that first." }];
+  return [
+    {
+      code: "protected",
+      prop,
+      summary: "The stack protects the VM.",
+      fix: "State `false`, and apply that first.",
+    },
+  ];
 }
 
 export function planPrune(subject: ErasureSubject, live: ObservedVm, record: VmRecord): VmWork {

@@ -23,9 +23,9 @@ export function serialDisagrees(known: DiskEvidence, disk: ObservedDisk): boolea
   return isExpected && disk.serial !== undefined && !serialAgrees(known, disk);
 }
 
-/** It may have been grown by hand, or be another disk that got the name. Only a serial could tell. */
-export const isUnprovenGrowth = (known: DiskEvidence, disk: ObservedDisk): boolean =>
-  !isSameSize(disk.sizeBytes, known.sizeBytes) && !serialAgrees(known, disk);
+/** A larger disk may have been grown by hand, or be another that got the name. Only a serial could tell. */
+export const sizeDisagrees = (known: DiskEvidence, disk: ObservedDisk): boolean =>
+  isSmaller(disk, known) || (!isSameSize(disk.sizeBytes, known.sizeBytes) && !serialAgrees(known, disk));
 
 /** The serial to record of a disk that was found. */
 export const ownSerial = (known: DiskEvidence, { serial }: ObservedDisk): string | undefined =>

@@ -1,5 +1,5 @@
 import { isBootDisk } from "./declared";
-import { isSameSize, isSmaller, isUnprovenGrowth, serialAgrees, serialDisagrees } from "./evidence";
+import { isSameSize, isSmaller, sizeDisagrees, serialAgrees, serialDisagrees } from "./evidence";
 import type { ObservedDevice, ObservedDisk, ObservedVm, SpareVolume } from "./observed";
 import {
   type DiskEvidence,
@@ -62,14 +62,14 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
     disk.owned && !serialDisagrees(known, disk) && !isSmaller(disk, known);
   /** Moving and restoring renumber volumes and keep slots, so then a name alone leads to the wrong disk. */
   const isContested = (known: Known, slot: string | undefined): boolean => {
-    if (slot === known.slot || known.hostDisk) return false;
+    if (known.hostDisk) return false;
     const wasAnothers = all.some((each) => each.slot === slot && !each.off && !pairing.has(each));
     const hasStandIn = live.disks.some(
       (disk) =>
         disk.slot === known.slot &&
         pairing.isFree(disk) &&
         couldBe(known, disk) &&
-        !isUnprovenGrowth(known, disk),
+        !sizeDisagrees(known, disk),
     );
     return wasAnothers || (hasStandIn && Boolean(known.unstamped) && !known.off && !known.isNew);
   };
@@ -77,14 +77,14 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
     if (disk.volume !== known.volume) return false;
     if (known.hostDisk || disk.hostDisk) return Boolean(disk.hostDisk);
     const hasStayed = disk.slot === known.slot && !known.off;
-    return couldBe(known, disk) && (hasStayed || !isUnprovenGrowth(known, disk));
+    return couldBe(known, disk) && (hasStayed || !sizeDisagrees(known, disk));
   };
   const wasMovedByUs = (known: Known, disk: ObservedDisk): boolean =>
     !known.isNew && disk.slot === known.slot && (record.moving?.includes(disk.slot) ?? false);
 
   // Never by slot alone: volumes are renamed, and their names and slots are given out again.
   const disks = pairing.pair(all, live.disks, [
-    (known, disk) => serialAgrees(known, disk) && disk.volume === known.volume,
+    (known, disk) => hasSerialAlone(known, disk) && disk.volume === known.volume,
     (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known),
     (known, disk) => fitsByName(known, disk) && disk.slot === known.slot,
     (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk),
@@ -100,7 +100,7 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
   ]);
   const inheritedDisks = inherited.flatMap((known) => {
     const disk = disks.get(known);
-    if (disk && isUnprovenGrowth(known, disk)) pairing.release(disk);
+    if (disk && sizeDisagrees(known, disk)) pairing.release(disk);
     return disk && !pairing.isFree(disk) ? disk : [];
   });
 

@@ -3,7 +3,7 @@ import { type Diagnostic, note } from "../spec/diagnostic";
 import { BOOT_DISK } from "../spec/vm";
 import { isBootDisk } from "./declared";
 import { heldOptions } from "./disks/case";
-import { isUnprovenGrowth, ownSerial } from "./evidence";
+import { sizeDisagrees, ownSerial } from "./evidence";
 import { isBootDiskProtected } from "./gate/unprotected";
 import { type Matches, matchRecord } from "./match";
 import type { ObservedVm } from "./observed";
@@ -41,7 +41,7 @@ export function beginRebuild(subject: Subject, live: ObservedVm, record: VmRecor
       id: entry.id,
       volume: old.volume,
       // A size that nothing vouches for stays as it was recorded, for the gate to see.
-      sizeBytes: attached && isUnprovenGrowth(entry, attached) ? entry.sizeBytes : old.sizeBytes,
+      sizeBytes: attached && sizeDisagrees(entry, attached) ? entry.sizeBytes : old.sizeBytes,
       serial: attached && ownSerial(entry, attached),
       unstamped: entry.unstamped,
       origin: record.origin,

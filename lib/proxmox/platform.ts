@@ -40,7 +40,7 @@ export const proxmoxPlatform: Platform = {
 
 function guardingProp({ proxmox }: VmSpec): string | undefined {
   if (proxmox?.protection) return "proxmox.protection";
-  return parseBoolean(proxmox?.extra.protection?.toString()) ? "proxmox.extra.protection" : undefined;
+  return parseBoolean(proxmox?.extra?.protection?.toString()) ? "proxmox.extra.protection" : undefined;
 }
 
 function satisfies(key: string, wanted: string, actual: string | undefined): boolean {

@@ -53,7 +53,7 @@ test("a plan with some of everything", async () => {
   const old = vm("old", {
     action: "destroy",
     id: "101",
-    steps: [{ type: "destroy", volumes, survivors, effect: "live", hazard: "data-loss" }],
+    steps: [{ type: "destroy", volumes, survivors, files: [], effect: "live", hazard: "data-loss" }],
   });
   const away = vm("away", {
     action: "blocked",

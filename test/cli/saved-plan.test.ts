@@ -41,7 +41,7 @@ test("a rehearsal, or a file that is no plan, is never applied to a cluster", as
   await sandbox.succeeds("plan main.ts --simulate --out plan.json");
   expect(await sandbox.fails("apply --plan plan.json --yes")).toContain("with --simulate");
 
-  sandbox.write("newer.json", sandbox.read("plan.json").replace('"version": 1', '"version": 2'));
+  sandbox.write("newer.json", sandbox.read("plan.json").replace('"version": 2', '"version": 3'));
   expect(await sandbox.fails("apply --plan newer.json")).toContain('at "version"');
   expect(await sandbox.fails("apply --plan main.ts")).toContain("not valid JSON");
   expect(await sandbox.fails("apply --plan plan.json --only db")).toContain("cannot be used with");

@@ -36,7 +36,8 @@ describe("two equal adopted disks trade their volumes' names", () => {
 
   test("without any, the VM stops until the stack says", async () => {
     const { site, marks } = await swapped(() => "");
-    site.declare(old(a), vm("other"));
+    const other = vm("other");
+    site.declare(old(a), other);
     const told = await site.refuses("apply main.ts --yes");
     expect(told).toContain('knows disk "a" as local-lvm:vm-200-disk-1 (scsi1, 1G)');
     expect(told).toContain('bindTo: "local-lvm:vm-200-disk-2"');
@@ -45,8 +46,9 @@ describe("two equal adopted disks trade their volumes' names", () => {
 
     await site.apply(
       old({ ...a, bindTo: "local-lvm:vm-200-disk-2" }, { ...b, bindTo: "local-lvm:vm-200-disk-1" }),
+      other,
     );
-    await site.apply(old(a));
+    await site.apply(old(a), other);
     await site.succeeds(`prune main.ts ${ERASE}`);
     expect(site.markAt(200, "scsi1")).toBe(marks.a);
     expect(site.marks()).not.toContain(marks.b);

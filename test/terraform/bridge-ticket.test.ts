@@ -7,7 +7,7 @@ const grow = { type: "grow-disk", name: "data", slot: "scsi1", afterBytes: 2 };
 const settled = (key, revision) => ({ key, id: "100", action: "none", steps: [], revision });
 const changed = (key, revision, steps = [grow]) => ({ ...settled(key, revision), action: "update", steps });
 const destroyed = (key, revision) => ({
-  ...changed(key, revision, [{ type: "destroy" }]),
+  ...changed(key, revision, [{ type: "destroy", volumes: [], files: [] }]),
   action: "destroy",
 });
 
@@ -29,7 +29,7 @@ describe("the trigger", () => {
 });
 
 describe("the fingerprint", () => {
-  const fingerprint = (...vms) => fingerprintOf({ vms }, "https://pve.example.com");
+  const fingerprint = (...vms) => fingerprintOf({ vms });
   const add = (slot, options) => changed("a", "r", [{ type: "add-disk", name: "wal", slot, options }]);
 
   test("overlooks a slot or vmid that was taken since, and the order of keys", () => {
@@ -38,13 +38,13 @@ describe("the fingerprint", () => {
     expect(fingerprint(create("100"))).toBe(fingerprint(create("101")));
   });
 
-  test("notices any other work, another VM and another endpoint", () => {
+  test("notices any other work, and another VM", () => {
     const fingerprints = [
       fingerprint(changed("a")),
       fingerprint(changed("a", "r", [{ ...grow, afterBytes: 3 }])),
       fingerprint(changed("a"), destroyed("b")),
       fingerprint({ ...changed("a"), id: "101" }),
-      fingerprintOf({ vms: [changed("a")] }, "https://other.example.com"),
+      fingerprint({ ...changed("a"), uuid: "another" }),
     ];
     expect(new Set(fingerprints).size).toBe(fingerprints.length);
   });

@@ -114,6 +114,7 @@ function samplesFor(route) {
       readOnly: true,
       device: "/dev/sdb",
       serial: "S1",
+      bindTo: "local-lvm:vm-100-disk-1",
       extra: pick({ mbps_rd: 10 }, { diskMode: "independent_persistent", sharing: "sharingMultiWriter" }),
     },
     nic: {

@@ -1,6 +1,6 @@
 import { error, type Finding, note } from "../../spec/diagnostic";
 import { lostDisk, unprovenDisk } from "../doubt";
-import { isUnprovenGrowth, serialAgrees } from "../evidence";
+import { sizeDisagrees, serialAgrees } from "../evidence";
 import { type DiskMatch, evidenceOf, type Matches } from "../match";
 import type { ObservedDisk, ObservedVolume } from "../observed";
 import type { SlotRow } from "../plan";
@@ -29,7 +29,7 @@ export function planRemovedDisk(
     const diagnostics = [note({ code: "kept-disk-attached", path: spec.path, summary, fix })];
     return { entry, row: rowOf(entry, attached.slot, attached), diagnostics };
   }
-  if (attached && !hostDisk && isUnprovenGrowth(entry, attached)) return stop(unprovenDisk(entry, attached));
+  if (attached && !hostDisk && sizeDisagrees(entry, attached)) return stop(unprovenDisk(entry, attached));
   if (attached) {
     return {
       entry: { ...foundAt(subject, entry, attached), held: heldOptions(platform, entry, attached) },

@@ -2,6 +2,7 @@ import { error, type Finding, SlotwiseError } from "../../spec/diagnostic";
 import { volumesOf } from "../holdings";
 import { matchRecord } from "../match";
 import { labelOf, type Located, type ObservedVm } from "../observed";
+import { isOwnedBy } from "../ownership";
 import type { VmRecord } from "../record";
 import type { Step } from "../step";
 import { unidentified } from "./identified";
@@ -29,7 +30,7 @@ class Permit {
   }
 
   /** A call beyond its permit is a bug of ours, and must not be made. */
-  demand(things: readonly string[]): void {
+  demand(things: readonly [string, ...string[]]): void {
     const beyond = things.find((thing) => !this.covers(thing));
     if (beyond !== undefined) throw new Error(`Refusing to erase ${beyond}, for which there is no permit`);
   }
@@ -102,6 +103,10 @@ export function permitFor({ steps, live, intent, usage, review, guestAnswers }: 
   if (!record)
     refuse([{ code: "vm-changed", summary: `VM ${live.id} has lost its record.`, fix: "Plan again." }]);
   const matches = matchRecord(record, live);
+  const own = new Set([
+    ...volumesOf(live).flatMap(({ volume, owned }) => (owned ? volume : [])),
+    ...live.files.map(labelOf),
+  ]);
   const things: string[] = [];
   for (const step of steps.filter(isErasing)) {
     const question = { step, live, record, matches, intent, now: { review, guestAnswers } };
@@ -111,11 +116,14 @@ export function permitFor({ steps, live, intent, usage, review, guestAnswers }: 
       continue;
     }
     if (refusals.length > 0) refuse(refusals);
-    things.push(...volumesAtStake(question));
+    // A destroy may list a volume that has gone since.
+    things.push(...volumesAtStake(question).filter((volume) => own.has(volume)));
     if (step.type === "add-disk") things.push(aSlot(step.slot));
     if (step.type !== "destroy") continue;
     const eraser = { id: live.id, isDestroyed: true, allow: intent.allow };
-    const unused = step.files.filter((file) => usesOf(file, eraser, usage).length === 0);
+    const unused = step.files.filter(
+      (file) => own.has(labelOf(file)) && usesOf(file, eraser, usage).length === 0,
+    );
     things.push(aGuest(live.id), ...unused.map(labelOf));
   }
   return new Permit(things);
@@ -135,16 +143,19 @@ export const isBare = ({ record, running }: ObservedVm): boolean =>
 export const scrapTargets = ({ vm }: Scrap): Located[] =>
   volumesOf(vm).flatMap(({ volume, owned }) => (owned ? { volume, node: vm.node } : []));
 
+function isWhatItSeems(scrap: Scrap, owner: string): boolean {
+  const { vm } = scrap;
+  if (scrap.kind === "courier") return scrap.target.record?.courier === vm.id && !vm.running && !vm.record;
+  const { kept } = scrap;
+  const isPair = isOwnedBy(vm, owner) && isOwnedBy(kept, owner) && vm.record.key === kept.record.key;
+  return isPair && vm.id !== kept.id && isBare(vm) && vm.disks.length <= kept.disks.length;
+}
+
 export function permitForScrap(scrap: Scrap, { owner, allow }: Intent, usage: Usage): Permit {
   const { vm } = scrap;
-  const isScrap =
-    scrap.kind === "duplicate"
-      ? isBare(vm) &&
-        vm.id !== scrap.kept.id &&
-        vm.record?.owner === owner &&
-        vm.record.key === scrap.kept.record?.key
-      : scrap.target.record?.courier === vm.id && !vm.running && !vm.record && vm.spareVolumes.length === 0;
-  if (!isScrap) {
+  const isUntouched =
+    vm.spareVolumes.length === 0 && vm.disks.every(({ ownerUnknown }) => ownerUnknown === undefined);
+  if (!isUntouched || !isWhatItSeems(scrap, owner)) {
     const summary = `slotwise made VM ${vm.id} only for a while, but someone has put it to use since.`;
     refuse([{ code: "scrap-in-use", summary, fix: "Remove it yourself, and apply again." }]);
   }

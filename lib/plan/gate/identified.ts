@@ -1,8 +1,9 @@
 import { knows, knowsDevice } from "../../slots/incarnation";
 import type { Finding } from "../../spec/diagnostic";
+import { BOOT_DISK } from "../../spec/vm";
 import { declaresDisk } from "../declared";
 import { lostDisk, unknownOwner, unprovenDisk } from "../doubt";
-import { isUnprovenGrowth, serialAgrees } from "../evidence";
+import { sizeDisagrees, serialAgrees } from "../evidence";
 import { holdingsOf, volumesOf } from "../holdings";
 import type { DiskMatch } from "../match";
 import type { RecordedDisk } from "../record";
@@ -61,7 +62,14 @@ function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk):
 function unproven({ entry, attached }: DiskMatch): Finding[] {
   if (!attached) return [];
   const cameBackByHand = entry.off && !serialAgrees(entry, attached);
-  return cameBackByHand || isUnprovenGrowth(entry, attached) ? [unprovenDisk(entry, attached)] : [];
+  return cameBackByHand || sizeDisagrees(entry, attached) ? [unprovenDisk(entry, attached)] : [];
+}
+
+function unprovenOldBootDisk({ record, matches: { replaced } }: Question): Finding[] {
+  if (!replaced || !record.replaced) return [];
+  if (replaced.ownerUnknown !== undefined) return [unknownOwner(replaced)];
+  const entry = { ...record.replaced, name: BOOT_DISK };
+  return sizeDisagrees(entry, replaced) ? [unprovenDisk(entry, replaced)] : [];
 }
 
 /** Destroying a VM erases every volume of its own, so each must be accounted for. */
@@ -74,6 +82,7 @@ function unidentifiedHoldings(question: Question, step: StepOf<"destroy">): Find
   const ours = matches.disks.filter(({ attached, spare }) => (attached ?? spare)?.owned);
   return [
     ...ours.flatMap((match) => [...strayDisk(question, match.entry), ...unproven(match)]),
+    ...unprovenOldBootDisk(question),
     ...volumesOf(live).flatMap((found): Finding[] => {
       const { volume, slot, owned } = found;
       if (found.ownerUnknown !== undefined) return [unknownOwner(found)];
@@ -113,16 +122,13 @@ export const isBlank = ({ entry, spare }: DiskMatch): boolean =>
   entry.isNew === true && spare !== undefined && spare.reference === undefined;
 
 function unidentifiedOccupant(question: Question, { slot, name }: StepOf<"add-disk">): Finding[] {
-  const { live, record, matches, now } = question;
+  const { live, matches, now } = question;
   const { replaced } = matches;
   const occupant = [...live.disks, ...live.devices].find((device) => device.slot === slot);
   if (now && occupant && occupant !== replaced) return changed(`${slot} has been filled`);
   const match = matches.disks.find(({ entry }) => entry.name === name);
   if (match?.spare && !isBlank(match)) return changed(`${match.spare.volume} has been in use`);
-  if (!replaced || !record.replaced || !match) return [];
-  return isUnprovenGrowth(record.replaced, replaced)
-    ? [unprovenDisk({ ...match.entry, ...record.replaced, id: record.replaced.id ?? "" }, replaced)]
-    : strayVm(question);
+  return replaced ? [...strayVm(question), ...unprovenOldBootDisk(question)] : [];
 }
 
 function unidentifiedSource({ matches, now }: Question, { name, slot }: StepOf<"move-disk">): Finding[] {

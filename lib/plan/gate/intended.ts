@@ -3,7 +3,7 @@ import { BOOT_DISK } from "../../spec/vm";
 import { isApproved } from "../approval";
 import { describeStep } from "../describe";
 import type { Step } from "../step";
-import type { Question } from "./question";
+import { erasesOldBootDisk, type Question } from "./question";
 
 export function unfinishedProgram(step: Step): Finding {
   return {
@@ -14,7 +14,7 @@ export function unfinishedProgram(step: Step): Finding {
 }
 
 /** The program ran to its end, the reviewed plan listed this very thing, and consent was given. */
-export function unintended({ step, live, matches, intent, now }: Question): Finding[] {
+export function unintended({ step, live, record, matches, intent, now }: Question): Finding[] {
   if (intent.isUnfinished) return [unfinishedProgram(step)];
   if (!now) return [];
 
@@ -30,12 +30,15 @@ export function unintended({ step, live, matches, intent, now }: Question): Find
     hazard: "data-loss",
   };
   const steps = erasure ? [step, erasure] : [step];
-  const unlisted = steps.find((each) => !isApproved(plan, each, live));
+  const isThisVm = plan.action === "create" || plan.id === live.id;
+  const unlisted = steps.find((each) => !isThisVm || !isApproved(plan, each, live));
   if (unlisted) {
     const summary = `The VM has changed since the plan, which did not list "${describeStep(unlisted)}".`;
     return [{ code: "vm-changed", summary, fix: "Plan again." }];
   }
-  if (hasConsent || !steps.some(({ hazard }) => hazard === "data-loss")) return [];
+  const losesData = (each: Step): boolean =>
+    each.type === "destroy" || each.hazard === "data-loss" || erasesOldBootDisk(each, record);
+  if (hasConsent || !steps.some(losesData)) return [];
   const summary = "This erases data, which needs consent by name.";
   return [{ code: "consent-missing", summary, fix: "To go ahead, add --allow data-loss." }];
 }

@@ -23,8 +23,10 @@ export const protectedDisks = (spec: VmSpec | undefined): string[] =>
  */
 export function protections({ step, live, record, matches, intent: { spec } }: Question): Finding[] {
   if (step.type === "destroy") {
+    const hasOldBootDisk = matches.replaced !== undefined || matches.pushedOut.length > 0;
     const recorded = matches.disks.filter(
-      ({ entry, attached, spare }) => isMarked(entry) && (attached ?? spare)?.owned,
+      ({ entry, attached, spare }) =>
+        isMarked(entry) && ((attached ?? spare)?.owned || (isBootDisk(entry) && hasOldBootDisk)),
     );
     const names = new Set([...protectedDisks(spec), ...recorded.map(({ entry }) => entry.name)]);
     return [

@@ -83,7 +83,8 @@ function protectionRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic
     ["destroy", "detach-disk", "erase-disk"].includes(step.type) ||
     (step.type === "remove-device" && step.kind === "cdrom");
   // The flag is set after drives are taken off, but before an old boot disk is erased.
-  const comesInTime = parseBoolean(live.settings.protection) || steps.some(({ hazard }) => hazard === "data-loss");
+  const comesInTime =
+    parseBoolean(live.settings.protection) || steps.some(({ hazard }) => hazard === "data-loss");
   const isProtected = comesInTime && parseBoolean(settingAfter("protection", steps, live));
   if (!isProtected || !steps.some(removes)) return [];
   const summary = "Proxmox's protection flag is on, which forbids removing the VM or any of its drives.";

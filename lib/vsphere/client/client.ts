@@ -58,7 +58,7 @@ export class VsphereClient {
   }
 
   /** As `runTask`, for one that destroys or writes over these things. */
-  erase(permit: Permit, things: readonly string[], call: TaskCall): Promise<unknown> {
+  erase(permit: Permit, things: readonly [string, ...string[]], call: TaskCall): Promise<unknown> {
     permit.demand(things);
     return this.#runTask(call);
   }

@@ -9,6 +9,7 @@ import { refuseIfShared } from "../holders";
 import { changedMeanwhile, deviceChangesFor, inSlot, reconfigure, recordOf, reread, type Work } from "./work";
 
 type AddStep = StepOf<"add-disk">;
+type MoveStep = StepOf<"move-disk">;
 
 /** Blank disks are made, attached and recorded in one call, so none is ever left over. */
 export async function addDisks(work: Work, steps: readonly [AddStep, ...AddStep[]]): Promise<void> {
@@ -122,7 +123,7 @@ export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Pr
 }
 
 /** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
-export async function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[]): Promise<void> {
+export async function moveDisks(work: Work, steps: readonly [MoveStep, ...MoveStep[]]): Promise<void> {
   const disk = work.machine.disks.map(({ key, slot, volume }) => {
     const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
     return data("VirtualMachineRelocateSpecDiskLocator", {
@@ -130,7 +131,8 @@ export async function moveDisks(work: Work, steps: readonly StepOf<"move-disk">[
       datastore: work.site.datastore(storage).ref,
     });
   });
-  const sources = steps.map(({ slot }) => inSlot(work.machine.disks, slot).volume);
+  const sourceOf = ({ slot }: MoveStep): string => inSlot(work.machine.disks, slot).volume;
+  const sources = [sourceOf(steps[0]), ...steps.slice(1).map(sourceOf)] as const;
   await work.reader.client.erase(await work.permit(steps, work.live), sources, {
     method: "RelocateVM_Task",
     target: work.machine.ref,

@@ -62,6 +62,6 @@ export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<v
   // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
   const { disks } = await work.reader.again(work.machine);
   if (!disks.every(isDoomed)) throw changedMeanwhile(work.live);
-  const things = [aGuest(work.live.id), ...disks.map(({ volume }) => volume)];
+  const things = [aGuest(work.live.id), ...disks.map(({ volume }) => volume)] as const;
   await client.erase(permit, things, { method: "Destroy_Task", target });
 }
