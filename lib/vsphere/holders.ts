@@ -22,9 +22,10 @@ export async function findUses(
   const machines = (await reader.all()).filter(({ id = "" }) => !skip?.has(id));
   const readable = machines.filter((machine): machine is Machine => !isLost(machine));
   const uses = new Map(targets.map(({ volume }): [string, Use[]] => [volume, []]));
-  for (const { id: guestId, name: guestName, disks } of readable) {
+  for (const { id: guestId, name, disks } of readable) {
     for (const { volume, files } of disks)
-      for (const file of files) uses.get(file)?.push({ guestId, guestName, isClone: file !== volume });
+      for (const file of files)
+        uses.get(file)?.push({ guestId, guest: `the VM ${name}`, isClone: file !== volume });
   }
 
   // A snapshot may hold a disk that its VM no longer has, and only the list of all the VM's files shows that.
@@ -37,7 +38,7 @@ export async function findUses(
     const machine = withSnapshots.find(({ ref }) => ref.id === object.ref.id);
     for (const { name } of decodeObject(layout, object)["layoutEx.file"]) {
       if (machine && !machine.disks.some(({ files }) => files.includes(name)))
-        uses.get(name)?.push({ guestId: machine.id, guestName: machine.name, snapshot: "" });
+        uses.get(name)?.push({ guestId: machine.id, guest: `the VM ${machine.name}`, snapshot: "" });
     }
   }
 

@@ -34,7 +34,7 @@ describe("a kept volume", () => {
       "a container",
       ({ controls }: Site, volume: string) =>
         controls.addContainer("pve1", 301, { mp0: `${volume},mp=/srv` }),
-      "301",
+      "container 301",
     ],
     [
       "a VM that has it by its path",
@@ -140,9 +140,9 @@ test("a template with linked clones is neither rebuilt nor destroyed", async () 
   site.controls.cloneByHand(100, 300, { linked: true });
   site.controls.cloneByHand(100, 301, { linked: true });
   expect(await site.refuses(`apply main.ts ${ERASE} --rebuild base`)).toMatch(
-    /linked clone VM 300.*linked clone VM 301/,
+    /VM 300 .*a linked clone.*VM 301 .*a linked clone/,
   );
-  expect(await site.refuses("destroy main.ts --yes")).toContain("linked clone VM 300");
+  expect(await site.refuses("destroy main.ts --yes")).toMatch(/VM 300 .*a linked clone/);
   await site.apply(base, vm("next"));
 });
 

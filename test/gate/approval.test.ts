@@ -14,7 +14,7 @@ const IMPLIED = {
   grow: ["configure"],
   move: ["configure"],
   addNic: ["configureNic"],
-  destroy: ["erase", "eraseFile"],
+  destroy: ["eraseFile"],
 };
 
 test.each(NAMES)("approving %s permits that, what finishes it, and nothing else", (name) => {
@@ -57,6 +57,14 @@ describe.each([
 
 test("a VM without a record is not a new one", () => {
   expect(isApproved(plan([]), STEPS.set, vm())).toBe(false);
+});
+
+test("approving the erasure of a volume as one disk does not permit it as another", () => {
+  expect(isApproved(plan([STEPS.erase]), { ...STEPS.erase, name: "logs" }, LIVE)).toBe(false);
+});
+
+test("a VM without a volume is not destroyed on the approval of anything else", () => {
+  expect(isApproved(plan([STEPS.set]), { ...STEPS.destroy, volumes: [], files: [] }, LIVE)).toBe(false);
 });
 
 describe("a migration renames volumes, so with one", () => {

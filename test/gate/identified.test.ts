@@ -77,6 +77,12 @@ describe("a VM is not destroyed with", () => {
   const withData = (found, known = {}) =>
     destroying({ entries: [BOOT, { ...DATA, ...known }], disks: [attached(BOOT), attached(DATA, found)] });
   const withOther = (more) => destroying({ disks: [attached(BOOT), attached(DATA), attached(OTHER, more)] });
+  const rebuilding = (old) =>
+    swapping({
+      steps: [destroy(["vol-logs", "vol-old"])],
+      reviewed: undefined,
+      disks: [attached(LOGS), attached(OLD, old)],
+    });
   const [first, second] = [BOOT, DATA].map((each) => ({ ...each, unstamped: true }));
   rules([
     ["a disk that someone else added", withOther(), FOREIGN],
@@ -88,6 +94,12 @@ describe("a VM is not destroyed with", () => {
     [
       "a kept disk's name in a slot again, with no serial",
       withData({ serial: undefined }, { off: true }),
+      DOUBT,
+    ],
+    ["a smaller disk, though it has our serial and name", withData({ sizeBytes: GiB }), DOUBT],
+    [
+      "an old boot disk that has grown and has no serial",
+      rebuilding({ ...LARGER, serial: undefined }),
       DOUBT,
     ],
     ["a volume that the step does not list", destroying({ steps: [destroy(["vol-boot"])] }), CHANGED],
@@ -168,6 +180,7 @@ describe("a copy is not written", () => {
       YES,
       CHANGED,
     ],
+    ["over a disk whose owner the storage does not tell", old(UNKNOWN_OWNER), ["owner-unknown"]],
     ["over a CD drive", swapping({ ...empty, vm: { devices: [cdrom] } }), YES, CHANGED],
     ["over an earlier copy that has been attached", swapping({ spares: [spare(BOOT)] }), CHANGED],
   ]);
@@ -189,9 +202,7 @@ describe("a copy is not written", () => {
 
 test("doubt about an old boot disk shows its evidence, not the new one's", () => {
   const [{ summary }] = objections(swapping({ disks: [attached(OLD, { ...LARGER, serial: undefined })] }));
-  expect(summary).toContain(
-    '"boot" as vol-old (scsi0, 10G, serial id-old), but the VM has vol-old (scsi0, 20G)',
-  );
+  expect(summary).toContain('"boot" as vol-old (10G, serial id-old), but the VM has vol-old (scsi0, 20G)');
 });
 
 test("attaching an old boot disk again does not erase it", () => {

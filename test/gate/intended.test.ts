@@ -16,7 +16,7 @@ import {
   UNMADE,
   YES,
 } from "./ask";
-import { SEED, step } from "./build";
+import { plan, SEED, step } from "./build";
 
 const CHANGED = ["vm-changed"];
 
@@ -103,5 +103,24 @@ describe("without consent", () => {
       destroying({ ...without, steps: [COPY], entries: [UNMADE], disks: [] }),
       YES,
     ],
+  ]);
+});
+
+describe("the gate does not take a step's word for it", () => {
+  const unmarked = (each) => ({ steps: [{ ...each, hazard: undefined }], hasConsent: false });
+  const reviewedFor = (more) => ({
+    ...destroying(),
+    review: { plan: plan(destroying().steps, more), hasConsent: true },
+  });
+  rules([
+    [
+      "a destroy needs consent",
+      destroying(unmarked(destroy(["vol-boot", "vol-data"]))),
+      YES,
+      ["consent-missing"],
+    ],
+    ["so does an old boot disk", finishing(unmarked(ERASE_OLD)), YES, ["consent-missing"]],
+    ["the review must be of this VM", reviewedFor({ id: "101" }), YES, CHANGED],
+    ["but a new VM may have got another id", reviewedFor({ id: "101", action: "create" }), YES],
   ]);
 });

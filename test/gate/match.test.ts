@@ -54,6 +54,12 @@ describe("a serial finds a disk", () => {
     ],
     ["but not if two entries have it", twins, [plain({ ...copy, serial: "S1" })], [MISSING, MISSING]],
     [
+      "not even with its name",
+      twins,
+      [plain({ slot: "scsi2", serial: "S1" }), attached(LOGS, { slot: "scsi1", serial: "S1" })],
+      [DOUBT, DOUBT],
+    ],
+    [
       "among two that have swapped names",
       [
         { ...ADOPTED, serial: "S1" },

@@ -46,6 +46,16 @@ describe("a permit covers no more than", () => {
       withSeed(seedUsedBy({ guestId: "100", snapshot: "s" })),
       [...wholeVm, FILE],
     ],
+    [
+      "those, less what the VM does not have",
+      destroying({ steps: [destroy([...VOLUMES, "vol-logs"], [SEED])] }),
+      wholeVm,
+    ],
+    [
+      "those, less what is not its own",
+      destroying({ steps: [destroy([...VOLUMES, "vol-logs"])], spares: [spare(LOGS, { owned: false })] }),
+      wholeVm,
+    ],
     ["the kept disk", pruning(), ["vol-data"]],
     ["the slot that is written over, and what is in it", swapping(), [aSlot("scsi0"), "vol-old"]],
     ["those, and an unfinished copy", swapping(copy), [aSlot("scsi0"), "vol-old", "vol-boot"]],

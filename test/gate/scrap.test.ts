@@ -8,7 +8,7 @@ const NO = ["scrap-in-use"];
 const duplicate = (recorded = {}, more = {}) => ({
   kind: "duplicate",
   vm: vm({ record: record({ creatingOn: NODE, ...recorded }), disks: [attached(BOOT)], ...more }),
-  kept: vm({ id: "101", record: record({ id: "101" }) }),
+  kept: vm({ id: "101", record: record({ id: "101" }), disks: [attached(BOOT)] }),
 });
 
 const courier = (more = {}, target = { courier: "100" }) => ({
@@ -26,6 +26,18 @@ describe("a VM that a driver made for itself", () => {
     ["stays if it is another owner's", duplicate({ owner: "staging" }), NO],
     ["stays if it has another key", duplicate({ key: "web" }), NO],
     ["stays if it has no record", duplicate({}, { record: undefined }), NO],
+    ["stays if its record is another VM's", duplicate({ id: "99" }), NO],
+    ["stays if it has got a disk more", duplicate({}, { disks: [attached(BOOT), attached(DATA)] }), NO],
+    [
+      "stays if a volume's owner is unknown",
+      courier({ disks: [attached(BOOT), attached(DATA, { ownerUnknown: "no" })] }),
+      NO,
+    ],
+    [
+      "stays if the one to keep is another owner's",
+      { ...duplicate(), kept: { ...duplicate().kept, record: record({ id: "101", owner: "x" }) } },
+      NO,
+    ],
     ["stays if it is the one to keep", { ...duplicate(), kept: duplicate().vm }, NO],
     ["goes if it is the courier that the target's record names", courier(), YES],
     ["stays if that names another", courier({}, { courier: "102" }), NO],

@@ -11,21 +11,19 @@ lib/plan/gate/identified.ts:
   - why: Equivalent. These narrow a type, and the callers or the matching have already seen to them.
     mutants:
       - "isBlank: spare !== undefined -> true"
-      - "unidentifiedOccupant: !record.replaced -> false"
-  - why: Only refuses more, for a rebuild whose record has no entry for the new disk.
+      - "unprovenOldBootDisk: !record.replaced -> false"
+  - why: Only refuses more, for a copy into an empty slot of a VM that the lock does not know.
     mutants:
-      - "unidentifiedOccupant: !match -> false"
-  - why: Only changes the serial that a message shows, for an old boot disk that has no id.
-    mutants:
-      - 'unidentifiedOccupant: id: record.replaced.id ?? "" -> (removed)'
-      - 'unidentifiedOccupant: record.replaced.id ?? "" -> record.replaced.id'
-      - 'unidentifiedOccupant: "" -> "mutant"'
+      - "unidentifiedOccupant: replaced -> true"
 
 lib/plan/gate/intended.ts:
   - why: Equivalent. The step is only compared with the reviewed plan, which does not look at its effect.
     mutants:
       - 'unintended: effect: "live" -> (removed)'
       - 'unintended: "live" -> "mutant"'
+  - why: Equivalent. It must still have a hazard, and an old boot disk needs consent whichever that is.
+    mutants:
+      - 'unintended: "data-loss" -> "mutant"'
 
 lib/plan/gate/last.ts:
   - why: Equivalent. It narrows a type, and erasesOldBootDisk asks the same.
@@ -33,9 +31,6 @@ lib/plan/gate/last.ts:
       - 'prematurity: step.type !== "erase-disk" -> false'
 
 lib/plan/match.ts:
-  - why: Equivalent. An earlier rule has taken a disk that has both its name and its slot.
-    mutants:
-      - "matchRecord: slot === known.slot -> false"
   - why: Equivalent. Only its truth is read, and undefined is as false.
     mutants:
       - "matchRecord: false -> undefined"
@@ -74,9 +69,6 @@ lib/plan/approval.ts:
     mutants:
       - "permissionsOf: permissions.get(plan) ?? new Set(plan.steps. … [...does, ...implies])) -> new Set(plan.steps.map(termsOf).flatMap(({ d … [...does, ...implies]))"
       - "permissionsOf: permissions.set(plan, known); -> (removed)"
-  - why: Equivalent. The caller has checked that the plan has a migration.
-    mutants:
-      - 'isSameAfterMigration: reviewed.type === "migrate" -> true'
   - why: Equivalent. These narrow a type. A VM with changes is in the plan, changes are a list, and no step holds null.
     mutants:
       - "differences: was -> true"

@@ -23,6 +23,8 @@ const NO = ["prevent-destroy"];
 const ON = { preventDestroy: true };
 const OFF = { preventDestroy: false };
 
+const midRebuild = { steps: [destroy(["vol-logs", "vol-old"])], reviewed: undefined };
+
 describe("a VM is not destroyed", () => {
   rules([
     ["if the stack protects it, though that was never applied", destroying({ spec: ON }), NO],
@@ -36,6 +38,21 @@ describe("a VM is not destroyed", () => {
     ],
     ["if the stack's false is not applied yet", destroying({ record: ON, spec: OFF, planned: OFF }), NO],
     ["if the record protects a disk", destroying({ entries: [BOOT, { ...DATA, ...ON }] }), NO],
+    [
+      "if the record protects a boot disk that is being swapped",
+      swapping({ ...midRebuild, entries: [LOGS, { ...UNMADE, ...ON }] }),
+      NO,
+    ],
+    [
+      "or has been pushed out",
+      swapping({
+        ...midRebuild,
+        entries: [LOGS, { ...UNMADE, ...ON }],
+        disks: [attached(LOGS)],
+        spares: [spare(OLD)],
+      }),
+      NO,
+    ],
     [
       "if the record protects a kept disk",
       pruning({ steps: [destroy(["vol-boot", "vol-data"])], entries: [BOOT, { ...KEPT, ...ON }] }),
@@ -56,6 +73,20 @@ describe("a VM is not destroyed", () => {
   describe("but it is", () => {
     const withoutData = { steps: [destroy(["vol-boot"])], entries: [BOOT, { ...DATA, ...ON }] };
     rules([
+      [
+        "in a rebuild, if only a disk that is gone is protected",
+        swapping({ ...midRebuild, entries: [LOGS, UNMADE, { ...DATA, ...ON }] }),
+        YES,
+      ],
+      [
+        "if its protected boot disk is gone",
+        destroying({
+          steps: [destroy(["vol-data"])],
+          entries: [{ ...BOOT, ...ON }, DATA],
+          disks: [attached(DATA)],
+        }),
+        YES,
+      ],
       ["once false is applied", destroying({ record: OFF, spec: OFF }), YES],
       ["once it has left the stack", destroying({ intent: { spec: undefined } }), YES],
       ["if the protected disk is gone", destroying({ ...withoutData, disks: [attached(BOOT)] }), YES],

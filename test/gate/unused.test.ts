@@ -15,7 +15,7 @@ import {
 import { BOOT, NODE, SEED, spare } from "./build";
 
 const NO = ["disk-in-use"];
-const GUEST = { guestId: "200", guestName: "web" };
+const GUEST = { guestId: "200", guest: 'VM 200 ("web")' };
 const OWN_SNAPSHOT = { guestId: "100", snapshot: "before" };
 
 const used = (volume, use, more) => ({ usage: usage({ [volume]: [use] }, more) });
@@ -84,8 +84,8 @@ describe("where the gate cannot tell", () => {
 
 test.each([
   [GUEST, 'by VM 200 ("web")'],
-  [{ ...GUEST, isClone: true }, "the linked clone VM 200"],
-  [OWN_SNAPSHOT, 'the snapshot "before" of VM 100'],
+  [{ ...GUEST, isClone: true }, "a linked clone"],
+  [OWN_SNAPSHOT, 'the snapshot "before"'],
 ])("the refusal names what uses it: %j", (use, words) => {
   expect(objections(pruning(used("vol-data", use)))[0].summary).toContain(words);
 });

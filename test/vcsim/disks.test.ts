@@ -92,6 +92,29 @@ describe("data", () => {
     expect(await lab.refusal(db(disk("data")))).toContain("in use by the VM rescue");
   });
 
+  test("nor is one that a VM comes to use after the review, or that an orphaned VM may use", async () => {
+    const { lab, admin, vcenter, datastores } = await startLab();
+    await lab.apply(db(disk("data")));
+    const { file } = (await admin.vm("db")).disks["scsi0:1"];
+    await lab.apply(db());
+    vcenter.connectionStates.set((await admin.addVm("forgotten")).text, "orphaned");
+    expect(await lab.refusal(db(), { mode: "prune" })).toMatch(/forgotten.*--allow unreadable/);
+
+    const between = async () => {
+      await admin.addVm("rescue");
+      await admin.attachForeignDisk("rescue", "scsi0:1", file);
+    };
+    const { problems } = await lab.tryApply(db(), { mode: "prune", allow: ["unreadable"], between });
+    expect(problems).toContain("in use by the VM rescue");
+    expect(datastores.exists(file)).toBe(true);
+  });
+
+  test("a vCenter is known by its own id", async () => {
+    const { lab } = await startLab();
+    const { marks } = await lab.withRun(db(), (run) => run.identify());
+    expect(marks).toEqual([expect.stringMatching(/^[0-9a-f-]{36}$/)]);
+  });
+
   test("a disk moves to another datastore while the VM runs, and foreign disks stay", async () => {
     const { lab, admin, datastores, proxy } = await startLab();
     await lab.apply(db(disk("data"), disk("logs", { storage: "LocalDS_1", thin: false })));

@@ -24,7 +24,8 @@ export interface Intent {
 /** One guest's reference to a volume or file. */
 export interface Use {
   readonly guestId: string;
-  readonly guestName?: string;
+  /** As a message names it. */
+  readonly guest: string;
   /** Set if it is a snapshot of that guest that holds it: its name, or empty if the platform does not say which. */
   readonly snapshot?: string;
   /** The guest is a linked clone that rests on it. */

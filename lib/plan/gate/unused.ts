@@ -35,8 +35,7 @@ export function usesOf({ volume, node }: Located, eraser: Eraser, usage: Usage):
   ];
 }
 
-function inUse(volume: string, { guestId, guestName, snapshot, isClone }: Use): Finding {
-  const guest = `VM ${guestId}${guestName === undefined ? "" : ` ("${guestName}")`}`;
+function inUse(volume: string, { guest, snapshot, isClone }: Use): Finding {
   const code = "disk-in-use";
   if (snapshot !== undefined) {
     const which = snapshot === "" ? "a snapshot" : `the snapshot "${snapshot}"`;
@@ -49,12 +48,12 @@ function inUse(volume: string, { guestId, guestName, snapshot, isClone }: Use): 
   return isClone
     ? {
         code,
-        summary: `${volume} is in use by the linked clone ${guest}.`,
+        summary: `${volume} is in use by ${guest}, a linked clone.`,
         fix: "Destroy that clone first, or move its disks so that they are copies.",
       }
     : {
         code,
         summary: `${volume} is in use by ${guest}.`,
-        fix: "Take it off that VM first, without erasing it.",
+        fix: "Take it off that guest first, without erasing it.",
       };
 }

@@ -95,7 +95,11 @@ export class UserSearch {
     const rows = await this.client.get(`${path}/pending`, pendingReply);
     const valueOf = (...keys: string[]): string | undefined =>
       rows.find(({ key }) => keys.includes(key))?.value?.toString();
-    const guest = { guestId: id, guestName: valueOf("name", "hostname") };
+    const named = valueOf("name", "hostname");
+    const guest = {
+      guestId: id,
+      guest: `${isContainer ? "container" : "VM"} ${id}${named ? ` ("${named}")` : ""}`,
+    };
     const holders = (entries: readonly [string, unknown][], snapshot?: string): Holder[] =>
       entries
         .flatMap(([key, value]) => referencesIn(key, value))

@@ -1,4 +1,4 @@
-// Never run. `npm run typecheck` compiles it, and fails if a line that is marked as an error stops being one.
+// Never run. A test compiles it, and fails if a line that is marked as an error stops being one.
 import type { Job } from "../../../lib/apply/driver";
 import type { Permit } from "../../../lib/plan/gate";
 import * as gate from "../../../lib/plan/gate/gate";
