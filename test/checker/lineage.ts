@@ -13,6 +13,7 @@ const lineOf = (key: string, name?: string) => (name === undefined ? key : `${ke
 export class Lineage {
   private readonly held = new WeakMap<LockStore, Map<string, symbol>>();
   private readonly worn = new WeakMap<object, Set<symbol>>();
+  private readonly untold = new WeakSet<VmHistory>();
 
   /** Follows a lock that is empty, or is a copy of `original`. Other locks are taken to know each name that they list. */
   follow(lock: LockStore, original?: LockStore) {
@@ -58,10 +59,17 @@ export class Lineage {
     }
   }
 
-  knows({ lock, locked }: Run, thing: object, key: string, name?: string) {
+  /** Only the record says which incarnation a VM and its disks are, so older Notes leave no way to tell. */
+  forget(history: VmHistory) {
+    this.untold.add(history);
+  }
+
+  knows({ lock, locked }: Run, history: VmHistory, thing: object, key: string, name?: string) {
     const vm = locked?.vms.get(key);
     if (!vm || (name !== undefined && !vm.devices.some((device) => device.name === name))) return false;
     const tokens = this.held.get(lock);
-    return !tokens || Boolean(this.worn.get(thing)?.has(tokens.get(lineOf(key, name))));
+    return (
+      !tokens || this.untold.has(history) || Boolean(this.worn.get(thing)?.has(tokens.get(lineOf(key, name))))
+    );
   }
 }

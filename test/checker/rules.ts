@@ -86,7 +86,9 @@ const knownToLock: Rule = (loss) => {
   if (isDeclared && run.options.allow.includes("takeover")) return undefined;
   const keys = [history.key, loss.vm?.key];
   const names = [disk?.name, declaredDisk(loss.vm, disk?.name)?.name ?? disk?.name];
-  const isKnown = keys.some((key) => names.some((name) => lineage.knows(run, disk ?? history, key, name)));
+  const isKnown = keys.some((key) =>
+    names.some((name) => lineage.knows(run, history, disk ?? history, key, name)),
+  );
   return !isKnown && "the lock does not know this incarnation";
 };
 

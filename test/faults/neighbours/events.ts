@@ -55,9 +55,12 @@ export const EVENTS = {
   },
   "someone adds a disk": (controls, { vmid }, { n }) =>
     controls.editConfig(vmid, { scsi21: `${pick(["local-lvm", "ceph", "linstor"], n)}:5,serial=added` }),
-  "someone pastes older Notes back"(controls, { vmid }, { n }, site: Site) {
+  "someone pastes older Notes back"(controls, vm, { n }, site: Site) {
+    const { vmid } = vm;
     const older = site.notes.get(vmid).slice(0, -1).toReversed();
-    if (older.length > 0) controls.editConfig(vmid, { description: pick(older, n) });
+    if (older.length === 0) return;
+    controls.editConfig(vmid, { description: pick(older, n) });
+    site.checker.lineage.forget(site.checker.ledger.of(vm));
   },
   "someone deletes the VM": (controls, { vmid }) => controls.deleteVm(vmid),
   "someone takes a snapshot": (controls, { vmid }, { n }) => controls.snapshot(vmid, `snap${n}`),
