@@ -70,15 +70,18 @@ async function survey({ sequences, runSequence }, seed: number, numRuns: number)
 /** Each shard is a file of its own, and so a process of its own. */
 export function soak(shard: number) {
   const seed = SEED + shard;
-  if (REPLAY) {
+  test.runIf(REPLAY && shard === 0)("the given sequence loses no data", () => {
     const sequence = JSON.parse(REPLAY);
-    const { runSequence } = Array.isArray(sequence) ? oneStack : neighbours;
-    return test.runIf(shard === 0)("the given sequence loses no data", () => runSequence(sequence));
-  }
+    return (Array.isArray(sequence) ? oneStack : neighbours).runSequence(sequence);
+  });
   for (const model of MODELS) {
     const numRuns = Math.ceil((SEQUENCES * model.share) / SHARDS);
-    test(`${numRuns} sequences ${model.name} from seed ${seed} lose no data`, { timeout: 0 }, async () => {
-      expect(await survey(model, seed, numRuns)).toEqual({});
-    });
+    test.skipIf(REPLAY)(
+      `${numRuns} sequences ${model.name} from seed ${seed} lose no data`,
+      { timeout: 0 },
+      async () => {
+        expect(await survey(model, seed, numRuns)).toEqual({});
+      },
+    );
   }
 }
