@@ -16,7 +16,7 @@ export function expectOwnersKept(ledger: Ledger, world: World) {
     expect(vm.record.owner, `VM ${vm.vmid} changes owner only by a takeover`).toBe(ledger.of(vm).owner);
 }
 
-export function expectNamesKeepTheirData(ledger: Ledger, before: World, after: World, locked) {
+export function expectNamesKeepTheirData(ledger: Ledger, before: World, after: World) {
   for (const vm of vmsOf(after)) {
     const { disks } = ledger.of(vm);
     const earlier = before.guest(vm.vmid);
@@ -25,12 +25,25 @@ export function expectNamesKeepTheirData(ledger: Ledger, before: World, after: W
       const name = vm.record.disks.find(({ id }) => id === serial)?.name;
       if (!name || held.some((each) => each.serial === serial && each.volume.mark === volume.mark)) continue;
       expect(disks.get(volume.mark)?.name, `${vm.record.key}'s "${name}" leads to its own data`).toBe(name);
-
-      const lockedId = locked?.vms.get(vm.record.key)?.devices.find((device) => device.name === name)?.id;
-      const ousted = held.find((each) => lockedId && each.serial === lockedId && name !== "boot");
-      if (ousted)
-        expect(volume.mark, `${vm.record.key}'s "${name}" is not made anew`).toBe(ousted.volume.mark);
     }
+  }
+}
+
+/** A disk that is attached under the id in the lock is never made a second time, whatever the Notes say. */
+export function expectNoBlankTwin(locked, before: World, plan) {
+  for (const { key, id, action, steps } of plan.vms) {
+    const serials =
+      action === "create"
+        ? []
+        : before
+            .guest(id)
+            ?.references.filter(isAttached)
+            .map(({ serial }) => serial);
+    const added = steps.filter(({ type, source }) => type === "add-disk" && !source).map(({ name }) => name);
+    const twins = (locked?.vms.get(key)?.devices ?? []).filter(
+      (device) => device.id && added.includes(device.name) && serials?.includes(device.id),
+    );
+    expect(twins, "a disk that is there is not made anew").toEqual([]);
   }
 }
 

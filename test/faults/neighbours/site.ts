@@ -8,6 +8,7 @@ import {
   expectAllDone,
   expectNamesKeepTheirData,
   expectNoBlankReturn,
+  expectNoBlankTwin,
   expectOwnersKept,
   vmsOf,
 } from "./invariants";
@@ -83,6 +84,7 @@ export class Site {
     let problems;
     try {
       const applied = await (perform?.() ?? checkout.tryApply(stack, options));
+      expectNoBlankTwin(locked, before, applied.plan);
       expectNoBlankReturn(checkout, locked, before, applied.plan);
       problems = applied.result.ok ? "" : applied.problems || "failed";
     } catch (error) {
@@ -94,7 +96,7 @@ export class Site {
     const after = checker.look();
     this.rememberNotes(after);
     expectOwnersKept(checker.ledger, after);
-    expectNamesKeepTheirData(checker.ledger, before, after, locked);
+    expectNamesKeepTheirData(checker.ledger, before, after);
     if (!mustSucceed) return;
     if (problems) throw new Error(`nobody interfered\n${problems}`);
     await expectAllDone(checkout, options, after);
