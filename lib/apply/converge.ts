@@ -85,11 +85,7 @@ class VmRun {
     const { driver, task, reviewed, hasConsent, leaving } = convergence;
     this.id = reviewed.action === "create" ? undefined : reviewed.id;
     this.permits = new Permits(driver, task.intent, { plan: reviewed, hasConsent }, leaving);
-    const { mayEraseFile } = this.permits;
-    if (task.goal === "declared")
-      this.task = { ...task, subject: { ...task.subject, mayEraseFile, isApplying: true } };
-    else
-      this.task = task.goal === "conclude" ? task : { ...task, subject: { ...task.subject, mayEraseFile } };
+    this.task = whileApplying(task, this.permits);
   }
 
   async round(): Promise<"again" | "done" | "interrupted"> {
@@ -189,6 +185,13 @@ class VmRun {
       progress: (transfer) => emit({ type: "transfer", key, transfer }),
     };
   }
+}
+
+function whileApplying(task: Task, { mayEraseFile }: Permits): Task {
+  if (task.goal === "conclude") return task;
+  if (task.goal === "declared")
+    return { ...task, subject: { ...task.subject, mayEraseFile, isApplying: true } };
+  return { ...task, subject: { ...task.subject, mayEraseFile } };
 }
 
 function firstBatch(steps: readonly Step[]): Batch | undefined {

@@ -23,6 +23,8 @@ export interface Search {
   readonly vms: readonly VmSpec[];
   /** Every key that the lock knows, with the id at which it was last seen. */
   readonly locked: ReadonlyMap<string, string | undefined>;
+  /** Ids that no new VM may get: a protected VM had each, and its restore would need it. */
+  readonly heldIds: readonly string[];
   /** Declared keys that need their template although they exist. */
   readonly rebuild: ReadonlySet<string>;
 }
@@ -85,6 +87,8 @@ export interface GuestReport {
   readonly nics: readonly { readonly mac: string; readonly addresses: readonly GuestAddress[] }[];
   /** Why there is no full report yet. */
   readonly remark?: string;
+  /** The question or its answer was lost on the way, which says nothing about the guest. */
+  readonly isUnknown?: boolean;
 }
 
 /**

@@ -6,7 +6,7 @@ import { carriesConsent, isChanged, type VmPlan } from "../plan/plan";
 import type { VmWork } from "../plan/subject";
 import { type Task, withTemplate } from "../plan/task";
 import { type Diagnostic, error, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
-import type { VmSpec } from "../spec/vm";
+import { BOOT_DISK, type VmSpec } from "../spec/vm";
 import { waitForAddresses } from "./addresses";
 import { converge } from "./converge";
 import type { Driver } from "./driver";
@@ -69,6 +69,9 @@ function leavingGuests({ plan, erases, usage }: CheckedPlan): Set<string> {
   }
   return leaving;
 }
+
+const erasesBootDisk = ({ steps }: VmPlan): boolean =>
+  steps.some((step) => step.type === "erase-disk" && step.name === BOOT_DISK && step.hazard === "data-loss");
 
 class Execution {
   private readonly limit = pLimit(VMS_AT_ONCE);
@@ -148,13 +151,13 @@ class Execution {
     return this.limit(async () => {
       if (signal?.aborted) return "skipped";
       emit({ type: "started", key: vm.key });
-      const reported = restarts(vm) ? await this.whenReporting(vm) : undefined;
-      const task = this.finalTask(vm, planned, before, reported !== undefined);
+      // Only a guest that answers now can show by an answer that it is back.
+      const answers = restarts(vm) ? await guestAnswers(driver, vm.id ?? "") : "no";
+      const task = this.finalTask(vm, planned, before, answers !== "no");
       if (!(await converge({ driver, task, reviewed: vm, hasConsent, leaving, signal, emit, seen })))
         return "interrupted";
-      return reported && !task.intent.allow.includes("no-answer")
-        ? await this.awaitReturn(reported, vm.key, emit)
-        : "done";
+      const hasWaited = erasesBootDisk(vm) || task.intent.allow.includes("no-answer");
+      return answers === "yes" && !hasWaited ? await this.awaitReturn(vm, emit) : "done";
     });
   }
 
@@ -164,7 +167,13 @@ class Execution {
     const revision = isChanged(vm) ? this.options.revision : undefined;
     const bound = {
       ...task,
-      subject: { ...task.subject, revision, guestAnswered, mayRestart: restarts(vm) },
+      subject: {
+        ...task.subject,
+        revision,
+        guestAnswered,
+        mayRestart: restarts(vm),
+        keepsOldBootDisks: !erasesBootDisk(vm),
+      },
     };
     const { source } = task.subject.spec;
     const template =
@@ -172,23 +181,13 @@ class Execution {
     return template && task.template ? withTemplate(bound, template) : bound;
   }
 
-  /** The VM, if its guest answers now. Only then can an answer after the restart show that it is back. */
-  private async whenReporting({ id = "" }: VmPlan): Promise<ObservedVm | undefined> {
-    try {
-      const live = await this.driver.read(id);
-      return live && (await guestAnswers(this.driver, live)) ? live : undefined;
-    } catch (cause) {
-      if (isSlotwiseError(cause)) return undefined;
-      throw cause;
-    }
-  }
-
   private async awaitReturn(
-    before: ObservedVm,
-    key: string,
+    { key, id = "" }: VmPlan,
     emit: (event: ApplyEvent) => void,
   ): Promise<VmResult["status"]> {
-    const live = (await this.driver.read(before.id)) ?? before;
+    const live = await this.driver.read(id);
+    if (!live)
+      throw new SlotwiseError({ code: "vm-gone", summary: `VM ${id} has disappeared during the run.` });
     emit({ type: "waiting", key, message: "waiting for the guest to come back" });
     const outcome = await awaitAnswer(this.driver, live, this.options.signal);
     if (outcome !== "timeout") return outcome;

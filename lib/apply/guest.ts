@@ -3,17 +3,27 @@ import type { ObservedVm } from "../plan/observed";
 import { error, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
 import { waitForAddresses } from "./addresses";
 import type { Driver } from "./driver";
+import { PlatformError } from "./faults";
 import { pollUntil } from "./poll";
 
 export const BACK_UP_TIMEOUT_SECONDS = 600;
 
-/** A guest that cannot be asked does not answer. */
-export async function guestAnswers(driver: Driver, live: ObservedVm): Promise<boolean> {
-  try {
-    return live.running && (await driver.guestReport(live)).nics.length > 0;
-  } catch (cause) {
-    if (isSlotwiseError(cause)) return false;
-    throw cause;
+const PROBES = 3;
+const PROBE_PAUSE_MS = 1000;
+
+/** A refusal, as for want of an agent or a privilege, is a no. */
+export async function guestAnswers(driver: Driver, id: string): Promise<"yes" | "no" | "unknown"> {
+  for (let probe = 1; ; probe++) {
+    try {
+      const live = await driver.read(id);
+      const report = live?.running ? await driver.guestReport(live) : undefined;
+      if (!report?.isUnknown) return report && report.nics.length > 0 ? "yes" : "no";
+    } catch (cause) {
+      if (!isSlotwiseError(cause)) throw cause;
+      if (!(cause instanceof PlatformError) || cause.kind === "failed") return "no";
+    }
+    if (probe === PROBES) return "unknown";
+    await driver.pause(PROBE_PAUSE_MS);
   }
 }
 

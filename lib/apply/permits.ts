@@ -41,6 +41,10 @@ export class Permits {
     const targets = planned.record ? targetsOf(steps, planned, planned.record) : [];
     const skip = steps.some(({ type }) => type === "destroy") ? this.leaving : undefined;
     const usage = targets.length > 0 ? await driver.findUses(targets, skip) : NO_USAGE;
+    const { record } = planned;
+    const isAsked =
+      record && steps.some((step) => erasesOldBootDisk(step, record)) && needsAnswer(planned, record, intent);
+    const answers = Boolean(isAsked) && (await guestAnswers(driver, planned.id)) === "yes";
     // The search takes a while, so the VM itself is read after it.
     const live = targets.length > 0 ? await driver.read(planned.id) : planned;
     if (live?.version !== planned.version || live.node !== planned.node) {
@@ -49,10 +53,6 @@ export class Permits {
         summary: `VM ${planned.id} has changed since it was read.`,
       });
     }
-    const { record } = live;
-    const isAsked =
-      record && steps.some((step) => erasesOldBootDisk(step, record)) && needsAnswer(live, record, intent);
-    const answers = Boolean(isAsked) && (await guestAnswers(driver, live));
     const permit = permitFor({ steps, live, intent, usage, review, guestAnswers: answers });
     for (const file of steps.flatMap(filesOf).map(labelOf))
       if (!permit.covers(file)) this.erasableFiles.delete(file);

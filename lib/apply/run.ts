@@ -1,5 +1,6 @@
 import type { ClusterIdentity } from "../plan/approval";
 import { type ClusterInput, planCluster } from "../plan/cluster";
+import { wasProtected } from "../plan/hints";
 import { isOwnedBy } from "../plan/ownership";
 import { type ClusterPlan, isChanged, type PlanOptions } from "../plan/plan";
 import { selects } from "../plan/select";
@@ -33,7 +34,7 @@ export class ClusterRun {
     const locked = this.lock.read(spec.owner);
     refuseNativeRoute(spec, locked);
     const lock = locked ?? { project: newProjectId(), route: spec.route, vms: new Map() };
-    const inventory = await driver.observe(searchOf(spec, lock, options));
+    const inventory = await driver.observe(searchOf(spec, driver, lock, options));
     const minted = newIncarnation();
     const planned = await this.planWhole({
       spec,
@@ -115,7 +116,7 @@ export class ClusterRun {
   /** By key, for each declared VM that exists. */
   async outputs(): Promise<Map<string, VmOutput>> {
     const { spec, driver } = this;
-    const { vms } = await driver.observe(searchOf(spec, this.lock.read(spec.owner), DEFAULT_OPTIONS));
+    const { vms } = await driver.observe(searchOf(spec, driver, this.lock.read(spec.owner), DEFAULT_OPTIONS));
     const { readOutputs } = await import("./read-outputs");
     return readOutputs(
       driver,
@@ -145,10 +146,19 @@ function excuse(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
   return isAllowed ? { ...diagnostic, severity: "warning", fix: undefined } : diagnostic;
 }
 
-function searchOf({ vms }: ClusterSpec, lock: LockedCluster | undefined, { rebuild }: PlanOptions): Search {
+function searchOf(
+  { vms }: ClusterSpec,
+  { platform }: Driver,
+  lock: LockedCluster | undefined,
+  { rebuild }: PlanOptions,
+): Search {
   return {
     vms,
     locked: new Map([...(lock?.vms ?? [])].map(([key, { id }]) => [key, id])),
+    heldIds: vms.flatMap((vm) => {
+      const locked = lock?.vms.get(vm.formerly ?? vm.key) ?? lock?.vms.get(vm.key);
+      return (wasProtected(vm, locked, platform) && locked?.id) || [];
+    }),
     rebuild: new Set(vms.filter((vm) => selects(rebuild, vm)).map((vm) => vm.key)),
   };
 }

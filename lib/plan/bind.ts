@@ -30,8 +30,13 @@ interface Draft {
 
 export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Binding {
   const draft: Draft = { record: stored, reasons: [], claims: [], diagnostics: [] };
-  const declared = declaredDevices(subject.spec, subject.platform, hasBootDisk(subject, live, stored));
-  for (const device of declared) rename(draft, device, declared, subject);
+  const stated = declaredDevices(subject.spec, subject.platform, hasBootDisk(subject, live, stored));
+  for (const device of stated) rename(draft, device, stated, subject);
+  // A name that could not be renamed is still there, and goes like any other that is no longer declared.
+  const isLeft = ({ kind, formerly }: DeclaredDevice): boolean =>
+    formerly !== undefined &&
+    entriesOf(draft.record).some((entry) => sameDevice(entry, { kind, name: formerly }));
+  const declared = stated.map((device) => (isLeft(device) ? { ...device, formerly: undefined } : device));
   const claim = (record: VmRecord | undefined, ...reasons: string[]): void => {
     if (!record) return;
     draft.record = record;
@@ -41,13 +46,19 @@ export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Bind
   const rebinding = rebind(subject, live, draft.record, declared);
   draft.diagnostics.push(...rebinding.diagnostics);
   claim(rebinding.record, ...rebinding.reasons);
-  claim(callOffRebuild(subject, live, draft.record), "call off the rebuild, because of preventDestroy");
+  const calledOff = callOffRebuild(subject, live, draft.record);
+  if (calledOff) claim(calledOff.record, calledOff.reason);
   claim(beginRebuild(subject, live, draft.record), "replace the boot disk");
 
-  // A VM that was just made or adopted has no origin yet. All that a new one holds came with it.
+  // A VM that was just made or adopted has no origin yet. What a new one holds came with it, but for
+  // a disk that someone has added since a run was cut off.
   const isFirstMeeting = stored.origin === undefined;
   if (isFirstMeeting && stored.creatingOn !== undefined) {
-    draft.record = { ...draft.record, inherited: matchRecord(draft.record, live).foreign.map(asInherited) };
+    const cloned = stored.clonedSlots?.split(",");
+    const inherited = matchRecord(draft.record, live).foreign.filter(
+      ({ kind, slot }) => kind !== "disk" || (cloned?.includes(slot) ?? true),
+    );
+    draft.record = { ...draft.record, inherited: inherited.map(asInherited), clonedSlots: undefined };
   }
 
   const matches = matchRecord(draft.record, live);

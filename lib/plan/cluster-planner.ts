@@ -76,6 +76,7 @@ export class ClusterPlanner {
     this.rebuildRun = new RebuildRun(
       named.map(({ record }) => record),
       input.minted,
+      options.allow.includes("recreate"),
     );
     this.placement = new Placement(input.inventory);
     this.freeIds = input.inventory.freeIds.values();
@@ -132,6 +133,10 @@ export class ClusterPlanner {
     if (where.state === "blocked" || where.state === "refused") return this.stop(spec.key, where);
     const live = where.state === "absent" ? undefined : where.vm;
     const rebuildFrom = where.state === "ours" ? this.rebuildTarget(spec, where.vm) : undefined;
+    if (where.state === "adoptable" && selects(this.input.options.rebuild, spec)) {
+      const summary = "It is not ours yet, so it cannot be rebuilt in this run.";
+      this.refuse(spec, { code: "cannot-rebuild", summary, fix: "Apply without --rebuild first." });
+    }
     const needsSource =
       !live || rebuildFrom !== undefined || live.record?.disks.some((disk) => isBootDisk(disk) && disk.isNew);
     const template = needsSource ? this.findTemplate(spec) : undefined;
@@ -152,7 +157,7 @@ export class ClusterPlanner {
         });
       const creation = planCreation(task.subject, id, template);
       if (spec.proxmox?.isTemplate) this.templates.set(spec.key, creation.forecast);
-      const vanished = vanishing(spec, task.subject.locked, this.input.options);
+      const vanished = vanishing(spec, task.subject.locked, this.input);
       work = vanished
         ? {
             ...creation,
@@ -269,7 +274,7 @@ export class ClusterPlanner {
     if (where.state === "blocked") return this.stop(key, where);
     if (where.state !== "ours" || (!spec && !knows(locked, where.vm.record.incarnation))) {
       // It is now known to be gone. The lock still has to tell the next apply of a protected one.
-      const isRemembered = intent.isUnfinished || (spec && wasProtected(spec, locked));
+      const isRemembered = intent.isUnfinished || (spec && wasProtected(spec, locked, platform));
       if (options.mode !== "prune" && !isRemembered) this.nextLock.delete(key);
       return;
     }

@@ -48,6 +48,7 @@ export function planCreation(subject: Subject, id: string, template: ObservedVm 
       ...blankRecord(subject, id),
       incarnation: declaredIncarnations(subject.locked, undefined, subject.minted)?.at(-1),
       creatingOn: node,
+      clonedSlots: (template?.disks ?? []).map(({ slot }) => slot).join(),
       preventDestroy: spec.preventDestroy,
       rebuild: subject.rebuildRun === undefined ? undefined : { run: subject.rebuildRun, open: true },
     },

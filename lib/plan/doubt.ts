@@ -23,12 +23,18 @@ function recorded(entry: Named): string {
   return `The record knows disk "${entry.name}" as ${describeEvidence({ ...entry, serial })}`;
 }
 
-/** For an entry that matches nothing. */
-export function lostDisk(entry: RecordedDisk, live: ObservedVm, matches: Matches): Finding {
+/** For an entry that matches nothing, or only `spare`, which is not where it should be. */
+export function lostDisk(
+  entry: RecordedDisk,
+  live: ObservedVm,
+  matches: Matches,
+  spare?: SpareVolume,
+): Finding {
   const unclaimed = unclaimedVolumes(live, matches);
-  const namesake = unclaimed.find(({ volume }) => volume === entry.volume);
+  const namesake = spare ?? unclaimed.find(({ volume }) => volume === entry.volume);
   const inItsSlot = unclaimed.find((each) => "slot" in each && each.slot === entry.slot);
-  const suspects = [...new Set([namesake, inItsSlot])].filter((each) => each !== undefined);
+  const withItsId = unclaimed.find((each) => "serial" in each && each.serial === entry.id);
+  const suspects = [...new Set([namesake, inItsSlot, withItsId])].filter((each) => each !== undefined);
   const candidates = suspects.length > 0 ? suspects : unclaimed;
   const prop = diskProp(entry.name);
   const edits = candidates.map(({ volume }) => `bindTo: ${JSON.stringify(volume)}`).join(" or ");

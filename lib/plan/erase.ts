@@ -6,6 +6,7 @@ import { declaresDisk } from "./declared";
 import { untouchedRow } from "./devices";
 import { sortRows } from "./hardware";
 import { holdingsOf, volumesOf } from "./holdings";
+import { withoutErased } from "./layout";
 import { type DiskMatch, isDisk, matchRecord } from "./match";
 import type { Located, ObservedVm } from "./observed";
 import type { SlotRow, VmPlan } from "./plan";
@@ -103,13 +104,17 @@ export function planPrune(subject: ErasureSubject, live: ObservedVm, record: VmR
     ),
     ...matches.foreign.filter(isDisk).map((disk) => untouchedRow(disk, "foreign")),
   ];
-  return finish(
-    subject,
-    live,
-    record,
-    { action: steps.length > 0 ? "update" : "none", steps, slots: sortRows(slots) },
-    refusals,
-  );
+  const plan = { action: steps.length > 0 ? "update" : "none", steps, slots: sortRows(slots) } as const;
+  const names = record.disks.map(({ name }) => name);
+  const locked = subject.locked && {
+    ...subject.locked,
+    devices: subject.locked.devices.map((each) =>
+      declaresDisk(subject.spec, each.name) ? each : withoutErased(each, names),
+    ),
+  };
+  // The lock's entry of a VM that is yet to be renamed is under its former key.
+  const isRenamed = subject.spec?.formerly !== undefined;
+  return { ...finish(subject, live, record, plan, refusals), locked: isRenamed ? undefined : locked };
 }
 
 function finish(

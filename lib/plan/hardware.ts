@@ -141,6 +141,7 @@ function layOutLive(
       incarnation: record.incarnation,
       devices: declared,
       diskIds: record.disks.map((disk) => disk.id),
+      diskNames: record.disks.map((disk) => disk.name),
       taken: new Map([
         ...matches.foreign.map((device) => describe(device, "a foreign")),
         ...matches.inherited.map((device) => describe(device, "an inherited")),

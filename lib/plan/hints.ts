@@ -4,29 +4,33 @@ import { type Diagnostic, error, note, warning } from "../spec/diagnostic";
 import type { VmSpec } from "../spec/vm";
 import { protectedDisks } from "./gate";
 import type { PlanOptions, VmPlan } from "./plan";
+import type { Platform } from "./platform";
 
 /* What to say of a VM that comes or goes in a way that the user may not expect. */
 
 const wasSeen = (locked: LockedVm | undefined): boolean => locked?.id !== undefined && !locked.unmade;
 
-export const wasProtected = (spec: VmSpec, locked: LockedVm | undefined): boolean =>
-  wasSeen(locked) && Boolean(locked?.protected || spec.preventDestroy || protectedDisks(spec).length > 0);
+export function wasProtected(spec: VmSpec, locked: LockedVm | undefined, platform: Platform): boolean {
+  const isStated =
+    spec.preventDestroy || protectedDisks(spec).length > 0 || platform.guardingProp(spec) !== undefined;
+  return wasSeen(locked) && (locked?.protected === true || isStated);
+}
 
 /** For a declared VM that is not there. Making a protected one again would take the id that its restore needs. */
 export function vanishing(
   spec: VmSpec,
   locked: LockedVm | undefined,
-  { allow }: PlanOptions,
+  { platform, options: { allow } }: { readonly platform: Platform; readonly options: PlanOptions },
 ): Diagnostic | undefined {
   // A name that has left the stack and come back may have been destroyed under a frozen lock.
   if (!wasSeen(locked) || (locked?.removed && !locked.protected)) return undefined;
   const vanished = { code: "vm-vanished", path: spec.path };
   const what = `It was VM ${locked?.id}, and has vanished`;
-  if (!wasProtected(spec, locked) || allow.includes("recreate"))
+  if (!wasProtected(spec, locked, platform) || allow.includes("recreate"))
     return warning({ ...vanished, summary: `${what}. It is made again, and its disks will be blank.` });
   return error({
     ...vanished,
-    summary: `${what} although it is marked preventDestroy.`,
+    summary: `${what} although it is protected.`,
     fix: "Restore it from a backup. To make it again with blank disks, add --allow recreate.",
   });
 }

@@ -35,6 +35,7 @@ export interface LiveClaims extends Pick<SlotLimits, "taken" | "retired"> {
   /** The VM's own, by its record. */
   readonly incarnation?: string;
   readonly diskIds: readonly string[];
+  readonly diskNames: readonly string[];
 }
 
 export interface LayoutInput {
@@ -123,12 +124,20 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
       protected: locked?.protected,
       fleet: spec.fleet,
       incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
-      devices: [...nextEntries, ...removed.map((entry) => ({ ...entry, removed: true }))],
+      devices: [
+        ...nextEntries,
+        ...removed.map((entry) => ({ ...withoutErased(entry, claims?.diskNames), removed: true })),
+      ],
     },
     diagnostics: problems.map(({ device, ...finding }) =>
       error({ ...finding, path: spec.path, prop: declared.find((each) => sameDevice(each, device))?.prop }),
     ),
   };
+}
+
+/** Once a removed disk is gone, one that a stale branch makes under its name is not this lock's to remove. */
+export function withoutErased(entry: LockedDevice, recorded: readonly string[] | undefined): LockedDevice {
+  return recorded && !recorded.includes(entry.name) ? { ...entry, incarnations: undefined } : entry;
 }
 
 /** The old name wins: a synth before `formerly` was added may have given the new one an entry of its own. */

@@ -79,15 +79,18 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
     const hasStayed = disk.slot === known.slot && !known.off;
     return couldBe(known, disk) && (hasStayed || !sizeDisagrees(known, disk));
   };
+  /** A move that keeps its source leaves the disk in its slot. Any other with its serial may be from a clone. */
+  const isCopy = (known: Known, disk: ObservedDisk): boolean =>
+    findSpare(live, known) !== undefined && (Boolean(known.off) || disk.slot !== known.slot);
   const wasMovedByUs = (known: Known, disk: ObservedDisk): boolean =>
     !known.isNew && disk.slot === known.slot && (record.moving?.includes(disk.slot) ?? false);
 
   // Never by slot alone: volumes are renamed, and their names and slots are given out again.
   const disks = pairing.pair(all, live.disks, [
     (known, disk) => hasSerialAlone(known, disk) && disk.volume === known.volume,
-    (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known),
+    (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known) && !isCopy(known, disk),
     (known, disk) => fitsByName(known, disk) && disk.slot === known.slot,
-    (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk),
+    (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk) && !findSpare(live, known),
     (known, disk) => fitsByName(known, disk) && !isContested(known, disk.slot),
   ]);
   const devices = pairing.pair(record.devices, live.devices, [
@@ -110,7 +113,8 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
       if (attached) return { entry, attached };
       const spare = findSpare(live, entry);
       const isInDoubt = spare
-        ? isContested(known, undefined)
+        ? isContested(known, undefined) ||
+          (!entry.off && live.disks.some((disk) => serialAgrees(known, disk)))
         : !entry.off && live.disks.some((disk) => pairing.isFree(disk) && fitsByName(known, disk));
       return isInDoubt ? { entry, isInDoubt } : { entry, spare };
     }),

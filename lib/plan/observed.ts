@@ -95,6 +95,8 @@ export interface ObservedVm {
   /** The slot of its system disk. */
   readonly bootSlot?: string;
   readonly staged: readonly StagedChange[];
+  /** Its own volumes that only its node has. A migration copies them, and frees them there. */
+  readonly localVolumes?: readonly string[];
   readonly files: readonly OwnFile[];
   /** What a driver has left behind on the way, and will clear away. It holds nothing of the user's. */
   readonly leftovers: readonly string[];

@@ -60,6 +60,14 @@ export class Ownership {
   find({ key, formerly, path }: Pick<VmSpec, "key" | "formerly" | "path">, spec?: VmSpec): Whereabouts {
     const keys = formerly === undefined ? [key] : [key, formerly];
     const [vm, ...twins] = keys.flatMap((each) => this.byKey.get(each) ?? []);
+    if (vm && twins.some(({ record }) => record.key !== vm.record.key)) {
+      const summary = `"${key}" and "${formerly}" are both VMs, ${[vm, ...twins].map(({ id }) => id).join(" and ")}, so neither is touched.`;
+      const fix = "Take `formerly` out, or rename it to a key that is free.";
+      return {
+        state: "blocked",
+        why: error({ code: "duplicate-key", path, prop: "formerly", summary, fix }),
+      };
+    }
     if (vm && twins.length > 0) {
       const summary = `VMs ${[vm, ...twins].map(({ id }) => id).join(" and ")} both carry this key, so neither is touched.`;
       return {
@@ -218,7 +226,7 @@ export function settleProject(
   if (!mayTakeOver) {
     const summary = `Another project's id is on ${alien.length} of the VMs of "${owner}" (${examples}): the lock was lost, or another project uses the same names.`;
     const fix =
-      "Restore slotwise.lock.json, or give this cluster its own `owner`. If the VMs are yours, use --allow takeover to rebuild the lock from them.";
+      "Restore slotwise.lock.json, or give this cluster its own `owner`. If the VMs are yours, run `slotwise apply --allow takeover` to rebuild the lock from them.";
     return { lock, diagnostics: [error({ code: "project-mismatch", path, summary, fix })] };
   }
   const diagnostics = [

@@ -83,7 +83,7 @@ export interface Platform {
   /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
   guardingProp(spec: VmSpec): string | undefined;
   /** Those of the VM's files that it needs now, and will not once these steps are done. */
-  outdatedFiles(steps: readonly Step[], live: ObservedVm): readonly OwnFile[];
+  outdatedFiles(steps: readonly Step[], live: ObservedVm, isRestarted: boolean): readonly OwnFile[];
 
   /** Refusals and notes about one VM's steps, from its own state. `spec` is unset for a removed VM. */
   review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[];

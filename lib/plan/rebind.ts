@@ -37,7 +37,8 @@ export function rebind(
     if (!disk || disk.device !== undefined || (unclaimed.length === 0 && disk.bindTo === undefined)) continue;
     const where = { path: spec.path, prop: `${device.prop}.bindTo` };
     const match = matches.disks.find(({ entry }) => entry.name === name);
-    if (match?.attached ?? match?.spare ?? match?.entry.isNew) {
+    const isOverruled = match?.spare && unclaimed.some(({ volume }) => volume === disk.bindTo);
+    if ((match?.attached ?? match?.spare ?? match?.entry.isNew) && !isOverruled) {
       const summary = "The record knows which volume this is, so `bindTo` does nothing.";
       if (disk.bindTo !== undefined)
         diagnostics.push(note({ code: "bind-unneeded", ...where, summary, fix: "Take it out." }));

@@ -1,7 +1,7 @@
 import { type Diagnostic, error, note } from "../spec/diagnostic";
 import type { VmSpec } from "../spec/vm";
 import { isBootDisk } from "./declared";
-import { isBootDiskProtected } from "./gate/unprotected";
+import { isBootDiskProtected } from "./gate";
 import type { ObservedVm } from "./observed";
 import type { VmRecord } from "./record";
 import type { Step } from "./step";
@@ -17,7 +17,11 @@ export class RebuildRun {
   private readonly open: ReadonlySet<string>;
 
   /** `records`: those of the VMs that `--rebuild` names. */
-  constructor(records: readonly VmRecord[], newId: string | undefined) {
+  constructor(
+    records: readonly VmRecord[],
+    newId: string | undefined,
+    private readonly mayRecreate = false,
+  ) {
     this.open = new Set(records.flatMap(({ rebuild }) => (rebuild?.open ? rebuild.run : [])));
     this.id = [...this.open].toSorted().at(-1) ?? newId;
   }
@@ -27,9 +31,14 @@ export class RebuildRun {
     const { path } = spec;
     const boot = record.disks.find(isBootDisk);
     const isFromThisSource = record.origin === origin;
-    if (boot?.isNew || record.creatingOn !== undefined || (record.replaced && isFromThisSource))
-      return undefined;
-    if (isFromThisSource && record.rebuild && this.open.has(record.rebuild.run)) {
+    if (boot?.isNew || record.creatingOn !== undefined) return undefined;
+    if (record.replaced && isFromThisSource && !this.mayRecreate) {
+      const summary = "Its rebuild has only the old boot disk left to erase, so no new one is made.";
+      const fix =
+        "If its guest has not come back, and you want to try again from the same source, add --allow recreate.";
+      return note({ code: "already-rebuilt", path, summary, fix });
+    }
+    if (!record.replaced && isFromThisSource && record.rebuild && this.open.has(record.rebuild.run)) {
       const summary = "A run that did not finish has rebuilt it already, so it is not rebuilt again.";
       const fix = "To rebuild it anew, let this run finish, and then ask again.";
       return note({ code: "already-rebuilt", path, summary, fix });

@@ -4,7 +4,7 @@ import { BOOT_DISK } from "../spec/vm";
 import { isBootDisk } from "./declared";
 import { heldOptions } from "./disks/case";
 import { sizeDisagrees, ownSerial } from "./evidence";
-import { isBootDiskProtected } from "./gate/unprotected";
+import { isBootDiskProtected } from "./gate";
 import { type Matches, matchRecord } from "./match";
 import type { ObservedVm } from "./observed";
 import type { RecordedDisk, ReplacedDisk, VmRecord } from "./record";
@@ -22,10 +22,13 @@ export function beginRebuild(subject: Subject, live: ObservedVm, record: VmRecor
   if (!match) return undefined;
   const { entry, attached, spare } = match;
   const old = attached ?? spare;
+  // Older Notes may hide an earlier rebuild, whose disk must not pass for this one's.
+  let id = successorId(entry.id);
+  while (live.disks.some(({ serial }) => serial === id)) id = successorId(id);
   const next: RecordedDisk = {
     kind: "disk",
     name: BOOT_DISK,
-    id: successorId(entry.id),
+    id,
     incarnation: entry.incarnation,
     slot: (attached ?? entry).slot,
     managed: entry.managed,
@@ -50,12 +53,18 @@ export function beginRebuild(subject: Subject, live: ObservedVm, record: VmRecor
   };
 }
 
-/** Protection that is stated before the disks are swapped gives the old one its name back. */
-export function callOffRebuild({ spec }: Subject, live: ObservedVm, record: VmRecord): VmRecord | undefined {
+/** Gives the old disk its name back: if it is protected before the swap, or has been put back by hand after it. */
+export function callOffRebuild(
+  { spec }: Subject,
+  live: ObservedVm,
+  record: VmRecord,
+): { readonly record: VmRecord; readonly reason: string } | undefined {
   const boot = record.disks.find(isBootDisk);
-  if (!record.replaced || !boot?.isNew || !isBootDiskProtected(spec, record)) return undefined;
-  const { replaced: attached } = matchRecord(record, live);
-  if (!attached) return undefined;
+  if (!record.replaced || !boot) return undefined;
+  const { replaced: attached, disks } = matchRecord(record, live);
+  const isPutBack =
+    !boot.isNew && attached?.slot === boot.slot && !disks.find(({ entry }) => entry === boot)?.attached;
+  if (!attached || !(isPutBack || (boot.isNew && isBootDiskProtected(spec, record)))) return undefined;
   const { serial = "", volume, sizeBytes, slot } = attached;
   const id = record.replaced.id ?? (successorId(serial) === boot.id ? serial : boot.id);
   const old: RecordedDisk = {
@@ -68,12 +77,18 @@ export function callOffRebuild({ spec }: Subject, live: ObservedVm, record: VmRe
     unstamped: record.replaced.id === undefined ? serial !== id : record.replaced.unstamped,
     isNew: undefined,
   };
+  const why = isPutBack
+    ? `since the old disk is back at ${slot}, and leave ${boot.volume} alone`
+    : "because of preventDestroy";
   return {
-    ...record,
-    origin: record.replaced.origin ?? record.origin,
-    disks: record.disks.map((disk) => (disk === boot ? old : disk)),
-    replaced: undefined,
-    rebuild: undefined,
+    reason: `call off the rebuild, ${why}`,
+    record: {
+      ...record,
+      origin: record.replaced.origin ?? record.origin,
+      disks: record.disks.map((disk) => (disk === boot ? old : disk)),
+      replaced: undefined,
+      rebuild: undefined,
+    },
   };
 }
 
@@ -99,6 +114,7 @@ export function planOldBootDisks(subject: Subject, record: VmRecord, matches: Ma
     const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
     return { steps: [], recorded, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
   }
+  if (subject.keepsOldBootDisks && !inSlot) return { steps: [], recorded, diagnostics: [] };
   const steps = old.map(({ id, volume, sizeBytes }): Step => {
     return {
       type: "erase-disk",

@@ -76,7 +76,9 @@ const storedRecord = z.compile(
     replaced: replacedDisk.optional(),
     replacedEarlier: z.array(replacedDisk).optional(),
     rebuild: z.object({ run: name, open: z.boolean().optional() }).optional(),
-    erasingFiles: z.array(name).optional(),
+    oldFiles: z.array(name).optional(),
+    erasingFiles: z.boolean().optional(),
+    clonedSlots: z.string().optional(),
     courier: z.string().regex(/^\d+$/).optional(),
   }),
 );
@@ -139,7 +141,9 @@ export function encodeRecord(record: VmRecord): string {
       replaced: record.replaced && encodeReplaced(record.replaced),
       replacedEarlier: record.replacedEarlier?.map(encodeReplaced),
       rebuild: record.rebuild && withoutEmpty({ run: record.rebuild.run, open: record.rebuild.open }),
+      oldFiles: record.oldFiles,
       erasingFiles: record.erasingFiles,
+      clonedSlots: record.clonedSlots,
       courier: record.courier,
     }),
   );

@@ -79,6 +79,8 @@ export interface VmRecord {
 
   /** The node that a new VM is bound for. Defaults apply until this is cleared. */
   readonly creatingOn?: string;
+  /** The slots of the disks that it was made with, with commas. Set only until its first plan. */
+  readonly clonedSlots?: string;
   /** We shut it down, and owe it a start. */
   readonly resume?: boolean;
   /** Slots whose volumes a move, migration or conversion to a template of ours may rename. */
@@ -88,8 +90,10 @@ export interface VmRecord {
   readonly replacedEarlier?: readonly ReplacedDisk[];
   /** The last `--rebuild` that reached this VM. It is open until a run has ended with nothing left to do. */
   readonly rebuild?: { readonly run: string; readonly open?: boolean };
-  /** Files of ours that the VM no longer needs, and that have yet to be erased. */
-  readonly erasingFiles?: readonly string[];
+  /** Files of ours that the VM has used and is done with, or soon will be. */
+  readonly oldFiles?: readonly string[];
+  /** A run has set out to erase some of them. */
+  readonly erasingFiles?: boolean;
   /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
   readonly courier?: string;
 }

@@ -33,6 +33,8 @@ export interface Subject {
   /** The record may then gain evidence that is not worth a write of its own. */
   readonly isApplying?: boolean;
   readonly guestAnswered?: boolean;
+  /** The reviewed plan did not erase them, as while it is what ends their protection. */
+  readonly keepsOldBootDisks?: boolean;
   readonly revision?: string;
 }
 

@@ -87,14 +87,19 @@ function adoptionRecord(subject: Subject, vm: ObservedVm): VmRecord {
   const disks = named(vm.record?.disks).filter(({ id, volume }) =>
     vm.disks.some((disk) => disk.serial === id || disk.volume === volume),
   );
-  // The protection of a disk that is not adopted by its name passes to the VM.
-  const left = vm.record?.disks.filter(({ name }) => !disks.some((disk) => disk.name === name)) ?? [];
-  const preventDestroy = [vm.record, ...left].some((each) => each?.preventDestroy);
+  // A protected disk that is not adopted stays in the record, as a stray. If it cannot, the VM has its protection.
+  const left = (vm.record?.disks ?? []).filter(
+    (each) => each.preventDestroy && !disks.some(({ name }) => name === each.name),
+  );
+  const strays = left.filter(
+    (each) => !declared.some((device) => sameDevice(device, each) || device.pin === each.slot),
+  );
+  const preventDestroy = vm.record?.preventDestroy || strays.length < left.length;
   return {
     ...blankRecord(subject, vm.id),
     adopted: true,
     preventDestroy,
-    disks,
+    disks: [...disks, ...strays],
     devices: named(vm.record?.devices),
   };
 }

@@ -2,8 +2,9 @@ import { deviceLabel, sameDevice } from "../slots/bus";
 import { type Diagnostic, error, isError, note } from "../spec/diagnostic";
 import { bind } from "./bind";
 import { type Diff, diffValues } from "./diff";
+import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
-import type { ObservedVm, OwnFile, StagedChange } from "./observed";
+import type { ObservedVm, StagedChange } from "./observed";
 import type { VmAction } from "./plan";
 import type { Wanted } from "./platform";
 import { planOldBootDisks } from "./rebuild";
@@ -40,8 +41,8 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, resumes } = sequence({ subject, live, record, actions, staged });
   const oldBoot = planOldBootDisks(subject, record, binding.matches);
-  const files = unneededFiles(subject, live, record, steps);
-  const isUnfinished = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
+  const files = planOldFiles(subject, live, record, steps);
+  const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
 
   const next: VmRecord = {
     ...record,
@@ -60,10 +61,10 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
     origin: record.origin ?? subject.origin,
     preventDestroy: spec.preventDestroy ?? record.preventDestroy,
     revision: subject.revision ?? record.revision,
-    creatingOn: isUnfinished ? record.creatingOn : undefined,
+    creatingOn: hasWorkLeft ? record.creatingOn : undefined,
     resume: resumes,
     moving: movingSlots(steps, hardware, binding.matches.replaced),
-    erasingFiles: [...new Set(files.map(({ volume }) => volume))].toSorted(),
+    ...files.recorded,
   };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
   const { claims, others } = recordReasons(record, next, steps);
@@ -76,7 +77,7 @@ export function planVm(subject: Subject, live: ObservedVm, stored: VmRecord): Vm
     ...(isCurrent ? [] : [recordStep(next, reasons, [...adoption, ...binding.claims, ...claims])]),
     ...steps,
     ...(live.leftovers.length > 0 ? [{ type: "tidy", files: live.leftovers, effect: "live" } as const] : []),
-    ...files.map(({ volume, node }): Step => ({ type: "erase-file", volume, node, effect: "live" })),
+    ...files.steps,
     ...oldBoot.steps,
   ];
   const hasChanges = planned.some((step) => !isBookkeeping(step));
@@ -137,21 +138,6 @@ function migration({ spec, node }: Subject, live: ObservedVm, record: VmRecord):
   const preferred = record.creatingOn ?? live.node;
   const target = (spec.nodes?.includes(preferred) ?? true) ? preferred : node;
   return target === live.node ? [] : [{ type: "migrate", before: live.node, after: target }];
-}
-
-/**
- * Files are erased only along with a change, or to finish one. Otherwise a file that another guest still names
- * would make every plan look for its users.
- */
-function unneededFiles(
-  subject: Subject,
-  live: ObservedVm,
-  record: VmRecord,
-  steps: readonly Step[],
-): OwnFile[] {
-  if (steps.length === 0 && !record.erasingFiles?.length) return [];
-  const outdated = subject.platform.outdatedFiles(steps, live);
-  return live.files.filter((file) => (!file.needed || outdated.includes(file)) && subject.mayEraseFile(file));
 }
 
 /** A mark says what the VM has, so one for a setting that is about to change is left to the driver. */

@@ -67,8 +67,9 @@ async function guestReport({ client }: Session, live: ObservedVm): Promise<Guest
   } catch (cause) {
     if (!(cause instanceof ProxmoxError)) throw cause;
     // Anything else is a refusal, and asking again would only hide it.
-    if (cause.kind !== "failed" || /guest agent is not running|timeout/i.test(cause.reason))
-      return { nics: [], remark: cause.reason };
+    if (/guest agent is not running/i.test(cause.reason)) return { nics: [], remark: cause.reason };
+    if (cause.kind !== "failed" || /timeout/i.test(cause.reason))
+      return { nics: [], remark: cause.reason, isUnknown: true };
     if (!cause.reason.includes("No QEMU guest agent configured")) throw cause;
     const summary = "The guest agent is turned off for this VM, so it cannot report addresses.";
     throw new SlotwiseError(

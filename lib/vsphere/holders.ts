@@ -4,14 +4,16 @@ import type { Usage, Use } from "../plan/gate";
 import type { Located } from "../plan/observed";
 import type { StepOf } from "../plan/step";
 import { decodeObject, list } from "./client";
-import { datastoreOf } from "./datastore-path";
+import { baseName, datastoreOf, folderOf } from "./datastore-path";
 import { disksIn } from "./read/files";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
 import type { Reader } from "./read/reader";
 
 /* Who else holds a disk's file. */
 
-const layout = z.object({ "layoutEx.file": list(z.object({ name: z.string() })) });
+const layout = z.object({
+  "layoutEx.file": list(z.object({ name: z.string(), type: z.string().optional() })),
+});
 
 export async function findUses(
   reader: Reader,
@@ -56,25 +58,35 @@ export async function findUses(
   };
 }
 
-/** Whatever lies in the VM's folder may go with it, attached or not. */
+/** In the VM's own folders, the files of earlier snapshots cannot be told from strangers. */
+async function heldElsewhere({ client }: Reader, { ref, home }: Machine): Promise<string[]> {
+  const files = decodeObject(layout, await client.read(ref, ["layoutEx.file"]))["layoutEx.file"];
+  return files
+    .filter(({ name, type }) => type === "diskDescriptor" && baseName(folderOf(name)) !== baseName(home))
+    .map(({ name }) => name);
+}
+
+/** Whatever lies in the VM's folder, or is held by a snapshot, may go with it. */
 export async function refuseStrangers(
   reader: Reader,
   machine: Machine,
   { volumes, survivors }: StepOf<"destroy">,
 ): Promise<void> {
-  // The files of earlier snapshots cannot be told from strangers.
-  if (machine.hasSnapshots) return;
   const known = [
     ...[...volumes, ...survivors].map(({ volume }) => volume),
     ...machine.disks.flatMap(({ files }) => files),
   ];
-  const found = await disksIn(reader.client, await reader.site(), machine.home);
-  const strangers = found.map(({ file }) => file).filter((file) => !known.includes(file));
+  const found = machine.hasSnapshots
+    ? await heldElsewhere(reader, machine)
+    : (await disksIn(reader.client, await reader.site(), machine.home)).map(({ file }) => file);
+  const strangers = found.filter((file) => !known.includes(file));
   if (strangers.length === 0) return;
   throw new PlatformError("failed", {
     code: "foreign-disk",
-    summary: `Destroying it could erase ${strangers.join(", ")} in its folder, which slotwise did not make.`,
-    fix: "Move that disk out of the folder, or delete it yourself.",
+    summary: `Destroying it could erase ${strangers.join(", ")} in ${machine.hasSnapshots ? "a snapshot" : "its folder"}, which slotwise did not make.`,
+    fix: machine.hasSnapshots
+      ? "Delete the snapshots first."
+      : "Move that disk out of the folder, or delete it yourself.",
   });
 }
 

@@ -157,10 +157,20 @@ describe("a program that does not reach its synth", () => {
   test.each([
     "(async () => { boom(); new Vm(pve, 'web'); })().catch(log); app.synth();",
     "(async () => { try { await soon(); boom(); } catch {} })(); app.synth();",
+    "soon().then(boom).then(() => {}, log); app.synth();",
+    "function run() { soon().then(boom).catch(log); app.synth(); } run();",
+    "Promise.allSettled([soon().then(boom)]); app.synth();",
   ])("or reaches it without waiting for work that fails is unfinished: %s", async (body) => {
     const sandbox = project(body);
     expect(await codesOf(sandbox, "main.js")).toEqual(UNFINISHED);
     expect(await sandbox.fails("synth main.js")).toContain("did not wait for");
+  });
+
+  test.each([
+    "const end = () => app.synth(); soon().then(boom).then(end, end);",
+    "process.on('exit', () => app.synth()); soon().then(boom).catch(log);",
+  ])("or reaches it only as what runs after any error is unfinished: %s", async (body) => {
+    expect(await codesOf(project(body), "main.js")).toEqual(UNFINISHED);
   });
 
   test.each(["new Vm(pve, 'late');", "db.addDisk({ name: 'late', size: '1G' });"])(

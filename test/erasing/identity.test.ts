@@ -1,5 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { memoryLock } from "../../lib/slots/lock-file";
 import { disks, vm } from "../cli/sandbox";
+import { applyWithFault } from "../faults/inject";
+import { Lab } from "../support/lab";
+import { simulatorLab } from "../support/proxmox-bed";
 import { clone, ERASE, LOCK, Site } from "./support";
 
 describe("two equal adopted disks trade their volumes' names", () => {
@@ -242,5 +246,52 @@ describe("on a storage that names volumes in its own way", () => {
     expect(told).toContain("The storage has not said whether");
     expect(told).not.toContain("spares");
     expect(site.controls.vmids()).toContain(100);
+  });
+});
+
+describe("a disk is not taken for ours", () => {
+  const db = (props = {}) => ({ db: { template: "debian-12", power: "stopped", ...props } });
+
+  test("because it has the boot disk's name and slot", async () => {
+    const lab = await simulatorLab();
+    const { controls } = lab.bed;
+    await lab.apply(db());
+    for (const key of ["scsi0", "unused0"]) controls.editConfig(100, {}, [key]);
+    controls.editConfig(100, { scsi0: "local-lvm:50" });
+    expect((await lab.plan(db())).vms[0].blocked.summary).toContain(
+      "nothing proves that it is the same disk",
+    );
+    await lab.apply(db({ bootDisk: { size: "50G" } }));
+  });
+
+  test("because it is a copy of a kept one", async () => {
+    const lab = await simulatorLab();
+    const { controls } = lab.bed;
+    await lab.apply(db({ disks: disks("a") }));
+    const [volume, serial] = [/^[^,]+/, /serial=\w+/].map((part) => part.exec(controls.config(100).scsi1)[0]);
+    await lab.apply(db());
+    controls.editConfig(100, { scsi6: `local-lvm:1,${serial}` });
+    expect(await lab.changes(db())).toEqual([]);
+    expect(await lab.changes(db(), { mode: "prune" })).toEqual([expect.stringContaining(`erase ${volume} `)]);
+  });
+
+  test("because it was added while a run that made the VM was cut off", async () => {
+    const lab = await simulatorLab();
+    await applyWithFault(lab, db(), {}, "stop after", 0);
+    await lab.bed.controls.settle();
+    lab.bed.controls.editConfig(100, { scsi7: "local-lvm:300" });
+    await lab.apply(db());
+    expect(await lab.refusal({})).toContain("(scsi7), which slotwise did not make");
+  });
+
+  test("because a stale branch has made it under a name that was pruned", async () => {
+    const lab = await simulatorLab();
+    await lab.apply(db({ disks: disks("a") }));
+    const stale = new Lab(lab.bed, memoryLock());
+    stale.lock.write("lab-pve", lab.lock.read("lab-pve"));
+    await lab.apply(db());
+    await lab.apply(db(), { mode: "prune" });
+    await stale.apply(db({ disks: disks("a") }));
+    expect(await lab.changes(db())).toEqual([]);
   });
 });

@@ -80,6 +80,18 @@ test("another owner's VM is taken only by name, and stays protected", async () =
   );
 });
 
+test("a protected disk that a takeover does not name stays protected", async () => {
+  const lab = await simulatorLab();
+  await lab.apply({ db: { disks: data(true) } });
+  const staging = new lab.constructor(lab.bed, undefined, { owner: "staging" });
+  await staging.apply({ db: { adopt: true } }, { allow: ["takeover"] });
+  await staging.apply({ db: { adopt: true, disks: [{ name: "mine", formerly: "data" }] } });
+  await staging.apply({ db: { adopt: true } });
+  expect(await staging.refusal({ db: { adopt: true } }, { mode: "prune" })).toContain(
+    "is marked preventDestroy",
+  );
+});
+
 test("a VM that another owner adopts after the review is not taken from it", async () => {
   const lab = await simulatorLab();
   lab.bed.controls.addVm("pve1", 200, { name: "old" });
@@ -92,6 +104,7 @@ test("a VM that another owner adopts after the review is not taken from it", asy
 
 test.for([
   ["the stack", { preventDestroy: true }, { preventDestroy: true }],
+  ["its protection flag", { proxmox: { protection: true } }, { proxmox: { protection: true } }],
   ["only the lock, of a disk", { disks: data(true) }, { disks: data() }],
 ] as const)("a vanished VM that %s knows as protected stops the run", async ([, applied, declared]) => {
   const site = await Site.start();
@@ -102,8 +115,10 @@ test.for([
   await site.succeeds("destroy main.ts --yes");
   expect(await site.refuses("apply main.ts --yes --frozen")).toContain("add --allow recreate");
   expect(site.controls.vmids()).toEqual([9000]);
+  site.declare(clone("db", declared), vm("other"));
+  await site.succeeds("apply main.ts --yes --only other");
   await site.succeeds("apply main.ts --yes --allow recreate");
-  expect(site.controls.vmids()).toContain(100);
+  expect(site.controls.vmids()).toEqual([101, 102, 9000]);
 });
 
 test("without protection the plan says that it vanished, and a VM that was never made has not", async () => {

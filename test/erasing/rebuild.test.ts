@@ -59,6 +59,25 @@ describe("a guest that does not come back", () => {
     expect([old, failed].filter(has)).toEqual([]);
   });
 
+  test("or from the same one, if that is asked for by name", async () => {
+    const { lab, old, mend, has } = await stuck();
+    const failed = volumeAt(lab.bed, 100, "scsi0").mark;
+    expect(textOf(await lab.plan(db(), { rebuild: ["db"] }), "note")).toContain("--allow recreate");
+    mend();
+    await lab.apply(db(), { rebuild: ["db"], allow: ["recreate"] });
+    expect([old, failed].filter(has)).toEqual([]);
+  });
+
+  test("can be given its old disk back by hand", async () => {
+    const { lab, old, has } = await stuck();
+    const { controls } = lab.bed;
+    const failed = volumeAt(lab.bed, 100, "scsi0").mark;
+    controls.setRunning(100, false);
+    controls.editConfig(100, { scsi0: controls.config(100).unused0 });
+    expect((await lab.apply(db())).changes[0]).toContain("call off the rebuild");
+    expect([volumeAt(lab.bed, 100, "scsi0").mark, has(failed)]).toEqual([old, true]);
+  });
+
   test("can be vouched for", async () => {
     const { lab, old, has } = await stuck();
     await lab.apply(db(), { allow: ["no-answer"] });
@@ -69,8 +88,21 @@ describe("a guest that does not come back", () => {
     const { lab, old, has } = await stuck();
     const { next } = await lab.apply(db({ preventDestroy: true }));
     expect(textOf(next, "note")).toContain("is kept, because of preventDestroy");
+    expect((await lab.tryApply(db({ preventDestroy: false }))).problems).toBe("");
     expect(has(old)).toBe(true);
   });
+});
+
+test("a lost reply is not taken for a guest that has no agent", async () => {
+  const lab = await simulatorLab();
+  const stack = { db: { template: "debian-12" } };
+  await lab.apply(stack);
+  lab.bed.controls.breakOtherBootDisks(100);
+  const remove = lab.bed.controls.intercept(({ path }) => {
+    if (path.endsWith("/shutdown")) remove();
+    return path.includes("/agent/") ? { type: "drop-reply", status: 596 } : undefined;
+  });
+  expect((await lab.tryApply(stack, { rebuild: ["db"] })).problems).toMatch(/old boot disk \S+ is kept/);
 });
 
 test.for([

@@ -85,7 +85,32 @@ test.for([
     controls.attachVolume(300, volume);
   };
   expect((await lab.tryApply(stack, { between })).problems).toContain("in use by VM 300");
-  expect(await lab.bed.volumeExists(volume)).toBe(true);
+  expect([await lab.bed.volumeExists(volume), controls.isRunning(100)]).toEqual([true, true]);
+});
+
+test("a migration does not free a local volume that another VM uses", async () => {
+  const site = await Site.start();
+  await site.apply(clone("db", { disks: disks("data") }));
+  site.controls.addVm("pve1", 300, { name: "other" });
+  site.controls.attachVolume(300, site.volumeAt(100, "scsi1"));
+  site.declare(clone("db", { node: "pve2", disks: disks("data") }));
+  expect(await site.refuses("apply main.ts --yes")).toContain('in use by VM 300 ("other")');
+  expect(site.controls.nodeOf(100)).toBe("pve1");
+});
+
+test("a seed that only has the VM's id in its name is not its own", async () => {
+  const lab = await simulatorLab();
+  const db = (text) => ({
+    db: { template: "debian-12", cloudInit: { userData: `#cloud-config\nruncmd: [${text}]\n` } },
+  });
+  const theirs = "local:iso/slotwise-seed-100-0123456789ab.iso";
+  lab.bed.controls.addVolume("pve1", theirs, 4096);
+  await lab.apply(db("one"));
+  await lab.apply(db("two"));
+  await lab.apply({});
+  expect(lab.bed.controls.volumes().flatMap(({ volid }) => (volid.includes("seed") ? volid : []))).toEqual([
+    theirs,
+  ]);
 });
 
 test("a VM is destroyed after another of the run that uses its disk", async () => {

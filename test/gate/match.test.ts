@@ -260,3 +260,23 @@ describe("a NIC", () => {
     ]);
   });
 });
+
+describe("while its recorded volume is still there, a serial on another", () => {
+  const other = stamped(RENAMED);
+  rules([
+    ["is the disk, moved, if that is in its slot", [DATA], [other, spare(DATA)], ["scsi1"]],
+    [
+      "leaves doubt in any other slot",
+      [DATA],
+      [{ ...other, ...ELSEWHERE }, attached(LOGS), spare(DATA)],
+      [DOUBT],
+    ],
+    ["is a copy, if the disk was off the VM", [{ ...DATA, off: true }], [other, spare(DATA)], [KEPT]],
+  ]);
+  describe("and a move of ours has not renamed it", () => {
+    rules(
+      [["for a stranger in its slot", [ADOPTED], [plain({ ...RENAMED, ...LARGER }), spare(DATA)], [KEPT]]],
+      { moving: ["scsi1"] },
+    );
+  });
+});

@@ -29,16 +29,22 @@ describe("--rebuild", () => {
     ["even if only another VM's mark is still open", { ...unfinished, recorded: closed("r1") }, DONE],
     ["unless the source is another now", { recorded: { ...open("r1"), ...elsewhere } }, BOOT.id],
     ["only finishes one whose disk is yet to be made", { recorded: { disks: [UNMADE] } }, undefined],
-    ["only finishes one whose old disk is yet to be erased", { recorded: { replaced: REPLACED } }, undefined],
+    ["only finishes one whose old disk is yet to be erased", { recorded: { replaced: REPLACED } }, DONE],
+    [
+      "unless it is to be made again",
+      { recorded: { replaced: REPLACED, ...open("r1") }, again: true },
+      BOOT.id,
+    ],
+    ["which repeats no rebuild that has ended", { recorded: open("r1"), again: true }, DONE],
     ["unless that is to get another source", { recorded: { replaced: REPLACED, ...elsewhere } }, BOOT.id],
     ["leaves a VM that is being made", { recorded: { creatingOn: NODE } }, undefined],
     ["needs a source", { stated: { source: { kind: "blank" } } }, REFUSED],
     ["needs a boot disk", { recorded: { disks: [DATA] } }, REFUSED],
     ["stops at the stack's protection", { stated: ON }, REFUSED],
     ["stops at the record's protection", { recorded: ON }, REFUSED],
-  ])("%s", (_rule, { recorded, stated, sibling }, expected) => {
+  ])("%s", (_rule, { recorded, stated, sibling, again }, expected) => {
     const own = record({ disks: [DATA, BOOT], origin: ORIGIN, ...recorded });
-    const target = new RebuildRun([own, record(sibling)], "new").targetOf(spec(stated), own, ORIGIN);
+    const target = new RebuildRun([own, record(sibling)], "new", again).targetOf(spec(stated), own, ORIGIN);
     expect(target?.code ? `${target.severity} ${target.code}` : target).toBe(expected);
     if (target?.code) expect(target.path).toBe("prod/db");
   });

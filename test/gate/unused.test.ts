@@ -25,7 +25,6 @@ describe("what another guest refers to is not", () => {
   rules([
     ["destroyed with its VM", destroying(used("vol-data", GUEST)), NO],
     ["pruned", pruning(used("vol-data", GUEST)), NO],
-    ["written over", swapping(used("vol-old", GUEST)), NO],
     ["written over as an unfinished copy", swapping({ ...earlierCopy, ...used("vol-boot", GUEST) }), NO],
     ["erased after a rebuild", finishing(used("vol-old", GUEST)), NO],
     ["freed by a move", moving(used("vol-data", GUEST)), NO],

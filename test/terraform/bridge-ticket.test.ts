@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { occasionOf } from "../../lib/cli/bridge/caller";
+import { occasionOf } from "../../lib/cli/bridge/occasion";
 import { fingerprintOf, readTicket, triggerOf, writeTicket } from "../../lib/cli/bridge/ticket";
 
 const grow = { type: "grow-disk", name: "data", slot: "scsi1", afterBytes: 2 };

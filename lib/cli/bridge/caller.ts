@@ -6,8 +6,6 @@ import { isTerraform, type Occasion, occasionOf } from "./occasion";
 
 /* Finds the command line of the Terraform that runs this provisioner. */
 
-export { occasionOf };
-
 interface Process {
   readonly parent: number;
   readonly args: readonly string[];

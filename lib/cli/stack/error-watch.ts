@@ -16,25 +16,31 @@ export type LateError = "of-earlier-work" | "of-later-work";
 
 type Handler = ((...args: unknown[]) => unknown) | null | undefined;
 
+const PLAIN_THEN = Reflect.get(Promise.prototype, "then");
+
 /** Knows whether the program is handling an error: in a `catch`, or in a `finally` whose `try` threw. */
 export class ErrorWatch {
   private readonly failed = new Set<Attempt>();
   private restore?: () => void;
   private synths = 0;
+  private isEnding = false;
   lateError?: LateError;
 
   onSynth(): Stage {
     this.synths++;
+    // An `exit` handler runs however the program has fared, like a `finally` around all of it.
+    const followsError = this.failed.size > 0 || (this.isEnding && this.lateError !== undefined);
     this.lateError = undefined;
-    return this.failed.size > 0 ? "after-error" : "synthesized";
+    return followsError ? "after-error" : "synthesized";
   }
 
   /** Returns the code to run in place of the bundle's. */
   async start(code: string): Promise<string> {
     // The bundler's own helpers come before the comment that names the first file.
-    if (!/\b(?:catch|finally)\b/.test(code.slice(code.indexOf("\n// ") + 1))) return code;
+    if (!/\b(?:catch|finally|then|allSettled)\b/.test(code.slice(code.indexOf("\n// ") + 1))) return code;
     Reflect.set(globalThis, Symbol.for(WATCH_KEY), this);
     this.watchPromises();
+    process.once("beforeExit", () => (this.isEnding = true));
     const { markAttempts } = await import("./attempts");
     return markAttempts(code, `globalThis[Symbol.for("${WATCH_KEY}")]?.attempt()`);
   }
@@ -58,15 +64,21 @@ export class ErrorWatch {
 
   private watchPromises(): void {
     const { prototype } = Promise;
-    const plain = { catch: Reflect.get(prototype, "catch"), finally: Reflect.get(prototype, "finally") };
+    const then = PLAIN_THEN;
+    const plain = { then, finally: Reflect.get(prototype, "finally") };
+    const allSettled = Reflect.get(Promise, "allSettled");
     const begin = (): Attempt => this.attempt();
     /** What `catch` returned, once its handler has run. A `finally` on that still comes after an error. */
     const recovered = new WeakSet<object>();
-    void Object.assign(prototype, {
-      catch(this: Promise<unknown>, handler: Handler): Promise<unknown> {
-        if (typeof handler !== "function") return this.then(undefined, handler);
+    // `catch` and `allSettled` both come to `then`. So do `all` and the like, which only pass the error on.
+    let isSettling = false;
+    const watched = {
+      // oxlint-disable-next-line unicorn/no-thenable
+      then(this: Promise<unknown>, onValue: Handler, handler: Handler): Promise<unknown> {
+        if (typeof handler !== "function" || (isBuiltIn(handler) && !isSettling))
+          return then.call(this, onValue, handler);
         const attempt = begin();
-        const next: Promise<unknown> = this.then(undefined, (problem: unknown) => {
+        const next: Promise<unknown> = then.call(this, onValue, (problem: unknown) => {
           recovered.add(next);
           return handle(attempt, () => handler(problem));
         });
@@ -76,15 +88,31 @@ export class ErrorWatch {
         if (typeof handler !== "function") return this.then();
         const attempt = begin();
         let wasRejected = false;
-        void this.then(undefined, () => (wasRejected = true));
+        void then.call(this, undefined, () => (wasRejected = true));
         return plain.finally.call(this, () =>
           wasRejected || recovered.has(this) ? handle(attempt, handler) : handler(),
         );
       },
+    };
+    void Object.assign(prototype, watched);
+    Reflect.set(Promise, "allSettled", (values: Iterable<unknown>): Promise<unknown> => {
+      isSettling = true;
+      try {
+        return allSettled.call(Promise, values);
+      } finally {
+        isSettling = false;
+      }
     });
-    this.restore = (): void => void Object.assign(prototype, plain);
+    this.restore = (): void => {
+      void Object.assign(prototype, plain);
+      Reflect.set(Promise, "allSettled", allSettled);
+    };
   }
 }
+
+/** The functions by which one promise follows another. Unlike `console.error`, they have no name. */
+const isBuiltIn = (handler: (...args: unknown[]) => unknown): boolean =>
+  handler.name === "" && Function.prototype.toString.call(handler).includes("[native code]");
 
 /** Counts `work` as the handling of an error, for as long as it takes. */
 function handle(attempt: Attempt, work: () => unknown): unknown {
@@ -94,7 +122,7 @@ function handle(attempt: Attempt, work: () => unknown): unknown {
     return (result = work());
   } finally {
     const end = (): void => attempt.end();
-    if (result instanceof Promise) result.then(end, end);
+    if (result instanceof Promise) void Reflect.apply(PLAIN_THEN, result, [end, end]);
     else end();
   }
 }

@@ -8,7 +8,7 @@ export interface SynthCall {
   readonly place: string;
   /** It is written inside a `catch` or a `finally`. */
   readonly mayFollowError: boolean;
-  /** It is in no function and no `try`, so it runs whatever becomes of the work that the file has started. */
+  /** It is in no `try`, callback or async function, so it runs whatever becomes of the work that the file has started. */
   readonly isTopLevel: boolean;
   /** Calls that are statements of one block share this. They run one after the other, unless the program stops. */
   readonly block: AnyNode;
@@ -101,7 +101,9 @@ function callsSynth({ callee, arguments: args }: CallExpression, aliases: Readon
   return ["then", "catch", "finally"].includes(method) && args.some(isSynth);
 }
 
-function isEnclosure({ type }: AnyNode, index: number, ancestors: readonly AnyNode[]): boolean {
+function isEnclosure(node: AnyNode, index: number, ancestors: readonly AnyNode[]): boolean {
+  const { type } = node;
+  if (type === "FunctionDeclaration") return node.async;
   // The bundler wraps some files as `__commonJS({ "main.js"() { … } })`.
   const call = ancestors[index - 3];
   const name = call?.type === "CallExpression" && call.callee.type === "Identifier" ? call.callee.name : "";
@@ -113,5 +115,6 @@ function isErrorPath(node: AnyNode, index: number, ancestors: readonly AnyNode[]
   const child = ancestors[index + 1];
   if (node.type === "TryStatement") return child !== node.block;
   if (node.type !== "CallExpression" || child === node.callee) return false;
-  return ["catch", "finally"].includes(String(propertyOf(node.callee)));
+  const method = String(propertyOf(node.callee));
+  return ["catch", "finally"].includes(method) || (method === "then" && child === node.arguments[1]);
 }

@@ -1,7 +1,9 @@
+import { isBootDisk } from "../declared";
 import { applyChanges } from "../diff";
-import { lostDisk } from "../doubt";
+import { lostDisk, unprovenDisk } from "../doubt";
+import { isSameSize, serialAgrees, sizeDisagrees } from "../evidence";
 import type { LaidOutDevice } from "../layout";
-import type { Matches } from "../match";
+import { isDisk, type Matches } from "../match";
 import type { ObservedDisk, ObservedVolume } from "../observed";
 import type { SlotRow } from "../plan";
 import type { VmContext } from "../platform";
@@ -38,12 +40,33 @@ export function planDisk(
     const summary = "A name cannot change between a host disk and a volume.";
     return refuse(diskCase, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
   }
+  if (match && attached && isUnproven(diskCase, attached))
+    return refuse(diskCase, unprovenDisk(match.entry, attached));
   if (attached) return planAttached(diskCase, attached);
+  // Attached beside another disk in its slot, a boot disk would not be the one that the VM boots from.
+  const isDisplaced =
+    isBootDisk(entry) &&
+    matches.foreign.some((each) => isDisk(each) && each.owned && each.slot === known.slot);
+  if (spare && !entry.isNew && isDisplaced && disk.bindTo === undefined)
+    return refuse(diskCase, lostDisk(known, context.live, matches, spare));
   if (disk.device !== undefined) return planAttachment(diskCase, { volume: disk.device, owned: false });
   // A volume that the config refers to has been attached once, whatever its mark says.
   if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(diskCase, spare);
   if (!match || entry.isNew || entry.hostDisk) return planNewDisk(diskCase);
   return refuse(diskCase, lostDisk(match.entry, context.live, matches));
+}
+
+/** Going on would record it as ours. A stated size that it has is the stack's word for that. */
+function isUnproven({ disk, entry, context: { record } }: DiskCase, attached: ObservedDisk): boolean {
+  const isStated = disk.sizeBytes !== undefined && isSameSize(disk.sizeBytes, attached.sizeBytes);
+  const isBeingMade = entry.isNew || record.creatingOn !== undefined;
+  return (
+    !isStated &&
+    !isBeingMade &&
+    !attached.hostDisk &&
+    !serialAgrees(entry, attached) &&
+    sizeDisagrees(entry, attached)
+  );
 }
 
 function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {

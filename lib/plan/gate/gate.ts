@@ -24,7 +24,7 @@ class Permit {
     this.#things = new Set(things);
   }
 
-  /** `thing`: a volume, or what `aGuest`, `aSlot` or `labelOf` give. */
+  /** `thing`: a volume, or what `aGuest`, `aMigration`, `aSlot` or `labelOf` give. */
   covers(thing: string): boolean {
     return this.#things.has(thing);
   }
@@ -39,6 +39,7 @@ class Permit {
 export type { Permit };
 
 export const aGuest = (id: string): string => `guest ${id}`;
+export const aMigration = (id: string): string => `the source of the migration of ${id}`;
 export const aSlot = (slot: string): string => `slot ${slot}`;
 
 export interface Request {
@@ -68,9 +69,13 @@ export function targetsOf(steps: readonly Step[], live: ObservedVm, record: VmRe
   ]);
 }
 
+/** Writing over a slot only pushes its disk out, whose users are looked for when it is erased. */
 function locate(question: Pick<Question, "step" | "matches" | "live">): Located[] {
-  const { node } = question.step.type === "erase-file" ? question.step : question.live;
-  return volumesAtStake(question).map((volume) => ({ volume, node }));
+  const { step, live, matches } = question;
+  const { node } = step.type === "erase-file" ? step : live;
+  return volumesAtStake(question)
+    .filter((volume) => step.type !== "add-disk" || volume !== matches.replaced?.volume)
+    .map((volume) => ({ volume, node }));
 }
 
 /** Why a plan may not hold these steps. */
@@ -83,7 +88,8 @@ export function objections({ steps, live, record, intent, usage }: Request): Fin
 
 function answer(question: Question, usage: Usage | undefined): Finding[] {
   const { step, live, intent } = question;
-  const eraser = { id: live.id, isDestroyed: step.type === "destroy", allow: intent.allow };
+  const isDestroyed = step.type === "destroy";
+  const eraser = { id: live.id, isDestroyed, isMigrated: step.type === "migrate", allow: intent.allow };
   return [
     ...unintended(question),
     ...protections(question),
@@ -117,8 +123,9 @@ export function permitFor({ steps, live, intent, usage, review, guestAnswers }: 
     }
     if (refusals.length > 0) refuse(refusals);
     // A destroy may list a volume that has gone since.
-    things.push(...volumesAtStake(question).filter((volume) => own.has(volume)));
+    if (step.type !== "migrate") things.push(...volumesAtStake(question).filter((volume) => own.has(volume)));
     if (step.type === "add-disk") things.push(aSlot(step.slot));
+    if (step.type === "migrate") things.push(aMigration(live.id));
     if (step.type !== "destroy") continue;
     const eraser = { id: live.id, isDestroyed: true, allow: intent.allow };
     const unused = step.files.filter(
@@ -162,7 +169,7 @@ export function permitForScrap(scrap: Scrap, { owner, allow }: Intent, usage: Us
   const eraser = { id: vm.id, isDestroyed: true, allow };
   const refusals = scrapTargets(scrap).flatMap((target) => usesOf(target, eraser, usage));
   if (refusals.length > 0) refuse(refusals);
-  return new Permit([aGuest(vm.id)]);
+  return new Permit([aGuest(vm.id), aMigration(vm.id)]);
 }
 
 function refuse(findings: readonly Finding[]): never {

@@ -28,6 +28,8 @@ export function unidentified(question: Question): Finding[] {
       return unidentifiedOccupant(question, step);
     case "move-disk":
       return unidentifiedSource(question, step);
+    case "migrate":
+      return [];
     case "erase-file": {
       const file = live.files.find(({ volume, node }) => volume === step.volume && node === step.node);
       return file && !(question.now && file.needed) ? [] : changed(`it needs ${step.volume}`);
@@ -35,13 +37,16 @@ export function unidentified(question: Question): Finding[] {
   }
 }
 
-function strayVm({ live, intent }: Question): Finding[] {
-  if (knows(intent.locked, live.record?.incarnation)) return [];
+function strayVm({ step, live, intent }: Question): Finding[] {
+  // A lock that is being rebuilt knows nothing yet, and a rebuild that is under way must still be finished.
+  const isTakenOver =
+    intent.allow.includes("takeover") && intent.spec !== undefined && step.type !== "destroy";
+  if (isTakenOver || knows(intent.locked, live.record?.incarnation)) return [];
   return [
     {
       code: "stray-vm",
       summary: `VM ${live.id} has this key, but is not the one that the lock knows: its incarnation is ${live.record?.incarnation}, and the lock has ${intent.locked?.incarnations?.join(" ") ?? "none"}.`,
-      fix: "Pull the branch that made it. If it is yours, apply the stack once as it is, without --frozen.",
+      fix: "Pull the branch that made it. If it is yours, run `slotwise apply --allow takeover` once, without --frozen.",
     },
   ];
 }
@@ -92,7 +97,7 @@ function unidentifiedHoldings(question: Question, step: StepOf<"destroy">): Find
       return [
         {
           code: "foreign-disk",
-          summary: `Destroying it would erase ${volume}${slot ? ` (${slot})` : ""}, which slotwise did not make.`,
+          summary: `Destroying it would erase ${volume}${slot ? ` (${slot})` : ""}, which slotwise did not make, or which has changed since.`,
           fix: `Give that disk to another VM or erase it yourself; or declare it with bindTo: ${JSON.stringify(volume)}, and apply first.`,
         },
       ];

@@ -1,5 +1,6 @@
 export {
   aGuest,
+  aMigration,
   aSlot,
   isBare,
   objections,
@@ -13,5 +14,5 @@ export {
 export { unfinishedProgram } from "./intended";
 export { needsAnswer, notBack } from "./last";
 export { erasesOldBootDisk, type Intent, type Review, type Usage, type Use } from "./question";
-export { protectedDisks } from "./unprotected";
+export { isBootDiskProtected, protectedDisks } from "./unprotected";
 export { usesOf } from "./unused";

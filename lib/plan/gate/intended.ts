@@ -15,7 +15,9 @@ export function unfinishedProgram(step: Step): Finding {
 
 /** The program ran to its end, the reviewed plan listed this very thing, and consent was given. */
 export function unintended({ step, live, record, matches, intent, now }: Question): Finding[] {
-  if (intent.isUnfinished) return [unfinishedProgram(step)];
+  // Making a VM takes such steps too, and a migration removes nothing.
+  const isRemoval = step.type === "destroy" || (step.type !== "migrate" && record.creatingOn === undefined);
+  if (intent.isUnfinished && isRemoval) return [unfinishedProgram(step)];
   if (!now) return [];
 
   const { plan, hasConsent } = now.review;

@@ -51,13 +51,15 @@ export interface Review {
   readonly hasConsent: boolean;
 }
 
-export type ErasingStep = StepOf<"destroy" | "erase-disk" | "erase-file" | "move-disk" | "add-disk">;
+export type ErasingStep = StepOf<
+  "destroy" | "erase-disk" | "erase-file" | "move-disk" | "migrate" | "add-disk"
+>;
 
-/** A copy is written over the slot of the disk that it replaces, and a move frees its source. */
+/** A copy is written over the slot of the disk that it replaces, and a move or migration frees its source. */
 export const isErasing = (step: Step): step is ErasingStep =>
   step.type === "add-disk"
     ? step.source !== undefined
-    : ["destroy", "erase-disk", "erase-file", "move-disk"].includes(step.type);
+    : ["destroy", "erase-disk", "erase-file", "move-disk", "migrate"].includes(step.type);
 
 export interface Question {
   readonly step: ErasingStep;
@@ -74,7 +76,13 @@ export const erasesOldBootDisk = (step: Step, record: VmRecord): boolean =>
   step.type === "erase-disk" && replacedDisks(record).some(({ volume }) => volume === step.volume);
 
 /** The volumes that the step would erase or write over. A destroy's files are asked about one by one. */
-export function volumesAtStake({ step, matches }: Pick<Question, "step" | "matches">): string[] {
+export function volumesAtStake({
+  step,
+  matches,
+  live,
+}: Pick<Question, "step" | "matches" | "live">): readonly string[] {
+  // Nobody has had a chance to use what a new VM holds.
+  if (step.type === "migrate") return live.record?.creatingOn === undefined ? (live.localVolumes ?? []) : [];
   if (step.type === "destroy") return step.volumes.map(({ volume }) => volume);
   if (step.type === "erase-disk" || step.type === "erase-file") return [step.volume];
   const match = matches.disks.find(({ entry }) => entry.name === step.name);

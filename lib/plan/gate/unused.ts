@@ -8,18 +8,22 @@ export interface Eraser {
   readonly id: string;
   /** It is destroyed, and its snapshots with it. */
   readonly isDestroyed: boolean;
+  /** It moves to another node, and its snapshots with it. */
+  readonly isMigrated?: boolean;
   readonly allow: readonly Allowance[];
 }
 
 /** No other guest, snapshot or linked clone refers to it. */
 export function usesOf({ volume, node }: Located, eraser: Eraser, usage: Usage): Finding[] {
-  const { id, isDestroyed, allow } = eraser;
+  const { id, isDestroyed, isMigrated, allow } = eraser;
   const uses = usage.uses.get(volume);
   if (!uses)
     return [{ code: "vm-changed", summary: `Nobody has looked for users of ${volume}.`, fix: "Plan again." }];
 
   const counts = ({ guestId, snapshot }: Use): boolean =>
-    guestId === id ? snapshot !== undefined && !isDestroyed : !(isDestroyed && usage.doomed?.has(guestId));
+    guestId === id
+      ? snapshot !== undefined && !isDestroyed && !isMigrated
+      : !(isDestroyed && usage.doomed?.has(guestId));
   const unreadable = allow.includes("unreadable")
     ? []
     : usage.unreadable.filter(({ reaches }) =>

@@ -59,7 +59,7 @@ export async function observe(session: Session, search: Search): Promise<Invento
     templates: new Map([...new Set(names)].map((name) => [name, findTemplate(name, survey)])),
     freeIds: await session.vmids.reserve(
       absent.filter(({ vmid }) => vmid === undefined).length,
-      hidden.map(({ id }) => id),
+      [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
     diagnostics: missing.size > 0 ? [...catalog.listing.guests.values()].filter(isStub).map(stubWarning) : [],

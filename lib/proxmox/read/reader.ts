@@ -103,9 +103,11 @@ export class VmReader {
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
-    const withHa = needsHa
-      ? { ...vm, settings: { ...vm.settings, ...(await lookups.highAvailability()).get(vm.id) } }
-      : vm;
+    const ha = needsHa ? (await lookups.highAvailability()).get(vm.id) : undefined;
+    const localVolumes = volumesOf(vm).flatMap(({ volume, storage, owned }) =>
+      owned && !this.seeds.isShared(storage) ? volume : [],
+    );
+    const withHa = { ...vm, localVolumes, settings: ha ? { ...vm.settings, ...ha } : vm.settings };
     return isOwnedBy(vm, owner)
       ? this.seeds.complete(await withSpareVolumes(withHa, lookups, this.owners))
       : withHa;

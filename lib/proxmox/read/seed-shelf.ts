@@ -95,13 +95,20 @@ export class SeedShelf {
   async complete(vm: ObservedVm): Promise<ObservedVm> {
     const seed = attachedSeed(vm);
     if (seed) await this.load(storageOf(seed.volume) ?? "", vm.node);
-    for (const volume of vm.record?.erasingFiles ?? [])
+    for (const volume of vm.record?.oldFiles ?? [])
       await this.load(storageOf(volume) ?? "", vm.node).catch(unlessRefused);
     if (!seed && this.filesOf(vm.id).length === 0) return vm;
 
+    const isLeaving = ({ volume }: Located): boolean =>
+      vm.staged.some(({ before }) => before?.includes(volume));
+    // The vmid in a name proves nothing: another cluster may keep its seeds on the same share.
+    const isOurs = (file: Located): boolean =>
+      file.volume === seed?.volume ||
+      isLeaving(file) ||
+      (vm.record?.oldFiles?.includes(file.volume) ?? false);
     // HA may start the VM on any node, so there every copy stays.
     const isNeeded = (file: Located): boolean =>
-      vm.staged.some(({ before }) => before?.includes(file.volume)) ||
+      isLeaving(file) ||
       vm.devices.some(({ slot, options }) => slot !== seed?.slot && options.iso === file.volume) ||
       (file.volume === seed?.volume &&
         (vm.settings.ha !== undefined || this.isSame(file, { ...file, node: vm.node })));
@@ -110,13 +117,15 @@ export class SeedShelf {
     return {
       ...vm,
       leftovers: [...vm.leftovers, ...(seed && isJoiningBootOrder(vm, seed.slot) ? [SEED_BOOT_ENTRY] : [])],
-      files: this.filesOf(vm.id).map((file) => {
-        const storage = storageOf(file.volume);
-        const isShared = this.isShared(storage);
-        // Two runs must name a shared file alike, whichever node each has listed it on.
-        const node = (isShared ? this.nodesWith(storage)[0] : undefined) ?? file.node;
-        return { volume: file.volume, node, isShared, needed: isNeeded(file) };
-      }),
+      files: this.filesOf(vm.id)
+        .filter(isOurs)
+        .map((file) => {
+          const storage = storageOf(file.volume);
+          const isShared = this.isShared(storage);
+          // Two runs must name a shared file alike, whichever node each has listed it on.
+          const node = (isShared ? this.nodesWith(storage)[0] : undefined) ?? file.node;
+          return { volume: file.volume, node, isShared, needed: isNeeded(file) };
+        }),
       devices: vm.devices.map((device) =>
         lacking.length > 0 && device.slot === seed?.slot
           ? { ...device, options: { ...device.options, source: `missing on ${lacking.join(", ")}` } }

@@ -53,10 +53,13 @@ export function seedFingerprint(subject: SeedSubject): string | undefined {
 }
 
 /** The seeds that a new one, a migration or leaving HA makes useless. */
-export function outdatedFiles(steps: readonly Step[], live: ObservedVm): readonly OwnFile[] {
+export function outdatedFiles(
+  steps: readonly Step[],
+  live: ObservedVm,
+  isRestarted: boolean,
+): readonly OwnFile[] {
   const drive = live.devices.find(({ role }) => role === CLOUD_INIT);
   const current = seedSource(parseSeedVolume(drive?.options.iso ?? "")?.fingerprint ?? "");
-  const isRestarted = steps.some(({ type }) => type === "shutdown");
   const isReplaced = steps.some((step) => {
     if (!("slot" in step) || step.slot !== drive?.slot || (step.effect === "staged" && !isRestarted))
       return false;

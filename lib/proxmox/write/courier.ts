@@ -36,7 +36,12 @@ export async function bringTemplateDisk(
   if (courier.live.node !== node) {
     await unburden(courier);
     const params = { target: node, targetstorage: requireStorage(storage) };
-    await courier.call("POST", "/migrate", params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+    const permit = await work.job.permitScrap({
+      kind: "courier",
+      vm: courier.live,
+      target: (await work.reread()).live,
+    });
+    await courier.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
     courier = await courier.reread();
   }
   const { disks, bootSlot } = courier.live;

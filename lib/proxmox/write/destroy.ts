@@ -9,6 +9,8 @@ import type { VmWork } from "./work";
 const GRACE_SECONDS = 20;
 
 export async function destroy(work: VmWork, step: StepOf<"destroy">): Promise<void> {
+  // Asked twice, so that a VM which may not be destroyed is not stopped either.
+  if (work.live.running) await work.job.permit([step], work.live);
   const stopped = work.live.running ? await stop(work, step.survivors.length > 0) : work;
   // Destroy takes no digest, so the gate's look at what it would erase is the last word.
   const permit = await work.job.permit([step], stopped.live);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Permit } from "../../plan/gate";
 import type { ObservedVm } from "../../plan/observed";
 import type { VmPlan } from "../../plan/plan";
 import type { StepOf } from "../../plan/step";
@@ -20,14 +21,16 @@ const LOG_LINES = 5000;
 const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
 const taskLog = z.array(z.object({ t: z.string() }));
 
-export async function migrate(work: VmWork, { after: target }: StepOf<"migrate">): Promise<void> {
-  const { live, session } = work;
+export async function migrate(work: VmWork, step: StepOf<"migrate">): Promise<void> {
+  const { live, session, job } = work;
+  const permit = await job.permit([step], live);
+  const request = (): Promise<void> => requestMigration(work, step.after, permit);
   // A local ISO blocks a migration. The next round puts the seed back, from the new node's storage.
   const attached = attachedSeed(live);
   const seed = attached && !session.seeds.isShared(storageOf(attached.volume)) ? attached : undefined;
   if (seed) await loadSeedDrive(work, seed.slot, EMPTY_DRIVE);
   try {
-    await (isHaManaged(live) ? migrateThroughHa(work, target) : requestMigration(work, target));
+    await (isHaManaged(live) ? migrateThroughHa(work, step.after, request) : request());
   } catch (cause) {
     if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
     if (seed) await loadSeedDrive(await work.reread(), seed.slot, seed.volume);
@@ -35,23 +38,23 @@ export async function migrate(work: VmWork, { after: target }: StepOf<"migrate">
   }
 }
 
-async function requestMigration(work: VmWork, target: string): Promise<void> {
+async function requestMigration(work: VmWork, target: string, permit: Permit): Promise<void> {
   const { live, session, job } = work;
   const moves = await storageMoves(session, live, target, job.plan, job.spec);
   const targetstorage = [...moves].map(([from, to]) => `${from}:${to ?? from}`).join(",") || undefined;
   const online = live.running ? { online: true, "with-local-disks": true } : {};
   const params = { target, targetstorage, ...online };
-  await work.call("POST", "/migrate", params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+  await work.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
 }
 
 /** The request's own task ends at once. HA then runs a task of its own, which may fail. */
-async function migrateThroughHa(work: VmWork, target: string): Promise<void> {
+async function migrateThroughHa(work: VmWork, target: string, request: () => Promise<void>): Promise<void> {
   const { live, session } = work;
   const filter = { vmid: live.id, typefilter: "qmigrate", errors: true };
   const failures = (): Promise<z.infer<typeof endedTasks>> =>
     session.client.get(apiPath`/nodes/${live.node}/tasks`, endedTasks, filter);
   const earlier = new Set((await failures()).map(({ upid }) => upid));
-  await requestMigration(work, target);
+  await request();
 
   const hasArrived = async ({ node, traits }: ObservedVm): Promise<boolean> => {
     if (node === target) return traits.lock === undefined;

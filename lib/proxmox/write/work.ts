@@ -1,6 +1,6 @@
 import type { Job } from "../../apply/driver";
 import { PlatformError } from "../../apply/faults";
-import { aGuest, type Permit } from "../../plan/gate";
+import { aGuest, aMigration, type Permit } from "../../plan/gate";
 import type { ObservedVm } from "../../plan/observed";
 import type { VmRecord } from "../../plan/record";
 import { SlotwiseError } from "../../spec/diagnostic";
@@ -16,7 +16,6 @@ export type ConfigEdit = Readonly<Record<string, string | undefined>>;
 /** Any other call on a VM goes through `edit` or `erase`. */
 type HarmlessCall =
   | "/cloudinit"
-  | "/migrate"
   | "/resize"
   | "/template"
   | `/status/${"start" | "stop" | "shutdown" | "reboot"}`;
@@ -65,13 +64,17 @@ export class VmWork {
   async erase(
     erasure: Erasure,
     method: "POST" | "DELETE",
-    subpath: "" | "/config" | "/move_disk",
+    subpath: "" | "/config" | "/move_disk" | "/migrate",
     params?: Params,
     options?: WriteOptions,
   ): Promise<void> {
     this.warnOf(
       await this.session.client.erase(erasure, method, vmPath(this.live) + subpath, params, options),
     );
+  }
+
+  migrate(permit: Permit, params: Params, options: WriteOptions): Promise<void> {
+    return this.erase({ permit, things: [aMigration(this.live.id)] }, "POST", "/migrate", params, options);
   }
 
   /** `purge` takes it out of HA and backup jobs, and erases nothing more. */

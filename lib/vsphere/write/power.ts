@@ -38,6 +38,8 @@ export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<v
   const target = planned.machine.ref;
   const isDoomed = ({ volume }: { readonly volume: string }): boolean =>
     step.volumes.some((each) => each.volume === volume);
+  // Asked twice, so that a VM which may not be destroyed is left running, and with its disks.
+  await planned.permit([step], planned.live);
   if (planned.machine.power !== "poweredOff") await client.runTask({ method: "PowerOffVM_Task", target });
 
   let work = await reread(planned);
