@@ -65,7 +65,7 @@ export class ErrorWatch {
   private watchPromises(): void {
     const { prototype } = Promise;
     const then = PLAIN_THEN;
-    const plain = { then, finally: Reflect.get(prototype, "finally") };
+    const plainFinally = Reflect.get(prototype, "finally");
     const allSettled = Reflect.get(Promise, "allSettled");
     const begin = (): Attempt => this.attempt();
     /** What `catch` returned, once its handler has run. A `finally` on that still comes after an error. */
@@ -89,7 +89,7 @@ export class ErrorWatch {
         const attempt = begin();
         let wasRejected = false;
         void then.call(this, undefined, () => (wasRejected = true));
-        return plain.finally.call(this, () =>
+        return plainFinally.call(this, () =>
           wasRejected || recovered.has(this) ? handle(attempt, handler) : handler(),
         );
       },
@@ -104,7 +104,8 @@ export class ErrorWatch {
       }
     });
     this.restore = (): void => {
-      void Object.assign(prototype, plain);
+      Reflect.set(prototype, "then", then);
+      Reflect.set(prototype, "finally", plainFinally);
       Reflect.set(Promise, "allSettled", allSettled);
     };
   }
