@@ -150,12 +150,12 @@ function searchOf(
   { vms }: ClusterSpec,
   { platform }: Driver,
   lock: LockedCluster | undefined,
-  { rebuild }: PlanOptions,
+  { rebuild, allow }: PlanOptions,
 ): Search {
   return {
     vms,
     locked: new Map([...(lock?.vms ?? [])].map(([key, { id }]) => [key, id])),
-    heldIds: vms.flatMap((vm) => {
+    heldIds: (allow.includes("recreate") ? [] : vms).flatMap((vm) => {
       const locked = lock?.vms.get(vm.formerly ?? vm.key) ?? lock?.vms.get(vm.key);
       return (wasProtected(vm, locked, platform) && locked?.id) || [];
     }),

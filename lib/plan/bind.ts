@@ -54,9 +54,8 @@ export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Bind
   // a disk that someone has added since a run was cut off.
   const isFirstMeeting = stored.origin === undefined;
   if (isFirstMeeting && stored.creatingOn !== undefined) {
-    const cloned = stored.clonedSlots?.split(",");
     const inherited = matchRecord(draft.record, live).foreign.filter(
-      ({ kind, slot }) => kind !== "disk" || (cloned?.includes(slot) ?? true),
+      ({ kind, slot }) => kind !== "disk" || wasCloned(stored, slot),
     );
     draft.record = { ...draft.record, inherited: inherited.map(asInherited), clonedSlots: undefined };
   }
@@ -72,10 +71,14 @@ export function bind(subject: Subject, live: ObservedVm, stored: VmRecord): Bind
   return { ...draft, declared, matches: pairs.size > 0 ? matchRecord(draft.record, live) : matches };
 }
 
+const wasCloned = ({ clonedSlots }: VmRecord, slot: string): boolean =>
+  clonedSlots?.split(",").includes(slot) ?? true;
+
 /** Whether the VM has, or is to get, a boot disk even if `bootDisk` is unstated. */
 function hasBootDisk({ spec: { source } }: Subject, live: ObservedVm, record: VmRecord): boolean {
   const entry = record.disks.find(isBootDisk);
-  const cameWithOne = record.origin === undefined && live.bootSlot !== undefined;
+  const cameWithOne =
+    record.origin === undefined && live.bootSlot !== undefined && wasCloned(record, live.bootSlot);
   if (!entry) return record.creatingOn !== undefined && (source.kind === "image" || cameWithOne);
   return (
     source.kind !== "blank" ||

@@ -149,6 +149,8 @@ export class ClusterPlanner {
       if (spec.proxmox?.isTemplate) this.templates.set(spec.key, foresee(live, work.plan.steps));
     } else {
       const id = spec.vmid?.toString() ?? this.freeIds.next().value;
+      const vanished = vanishing(spec, task.subject.locked, this.input);
+      if (id === undefined && vanished && isError(vanished)) return void this.diagnostics.push(vanished);
       if (id === undefined)
         return this.refuse(spec, {
           code: "no-free-id",
@@ -157,7 +159,6 @@ export class ClusterPlanner {
         });
       const creation = planCreation(task.subject, id, template);
       if (spec.proxmox?.isTemplate) this.templates.set(spec.key, creation.forecast);
-      const vanished = vanishing(spec, task.subject.locked, this.input);
       work = vanished
         ? {
             ...creation,

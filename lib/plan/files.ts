@@ -26,10 +26,11 @@ export function planOldFiles(
   const erased = isDue
     ? unneeded(steps.some(({ type }) => type === "shutdown")).filter(subject.mayEraseFile)
     : [];
+  const old = [...new Set(unneeded(true).map(({ volume }) => volume))].toSorted();
   return {
     steps: erased.map(({ volume, node }) => ({ type: "erase-file", volume, node, effect: "live" })),
     recorded: {
-      oldFiles: isDue ? [...new Set(unneeded(true).map(({ volume }) => volume))].toSorted() : record.oldFiles,
+      oldFiles: isDue ? old : old.filter((volume) => record.oldFiles?.includes(volume)),
       erasingFiles: erased.length > 0,
     },
   };

@@ -66,7 +66,8 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
   const unplaced = isNewClone ? live.disks.find(({ ownerUnknown }) => ownerUnknown) : undefined;
   if (unplaced) return { pairs, diagnostics: [error({ ...unknownOwner(unplaced), path: spec.path })] };
   if (isNewClone || (spec.adopt && boot?.pin === undefined)) {
-    take(boot, (each) => each.slot === live.bootSlot && isTakeable(each));
+    const cameWithIt = (each: ObservedDevice): boolean => !isNewClone || matches.inherited.includes(each);
+    take(boot, (each) => each.slot === live.bootSlot && isTakeable(each) && cameWithIt(each));
   }
 
   const firstNic = matches.inherited.find(({ kind }) => kind === "nic");

@@ -254,6 +254,8 @@ describe("a program that is whole", () => {
     ["starts work after it that fails", "app.synth(); soon().then(boom).catch(log);"],
     ["takes one of two branches", "if (db) app.synth(); else app.synth();"],
     ["reads a VM afterwards", "app.synth(); console.log(db.vmid, db.nodeName);"],
+    ["ignores what becomes of other work", "soon().then(boom).catch(() => {}); app.synth();"],
+    ["asks whether it is the main program", "if (process.argv[1].endsWith('main.js')) app.synth();"],
   ])("and %s gets no warning", async (_, body) => {
     const sandbox = project(body);
     expect(await codesOf(sandbox, "main.js")).toEqual([]);

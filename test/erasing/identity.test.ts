@@ -284,6 +284,30 @@ describe("a disk is not taken for ours", () => {
     expect(await lab.refusal({})).toContain("(scsi7), which slotwise did not make");
   });
 
+  test("because it was then the only disk of a blank VM", async () => {
+    const lab = await simulatorLab();
+    const blank = { db: { bootDisk: { size: "1G" } } };
+    await applyWithFault(lab, blank, {}, "stop after", 0);
+    await lab.bed.controls.settle();
+    lab.bed.controls.editConfig(100, { scsi5: "local-lvm:1" });
+    await lab.apply(blank);
+    expect(await lab.refusal({})).toContain("(scsi5), which slotwise did not make");
+  });
+
+  test("because it is larger, though that is no change while nothing is asked of it", async () => {
+    const lab = await simulatorLab();
+    const old = (bootDisk = {}) => ({
+      old: { adopt: true, vmid: 200, bootDisk: { slot: "scsi0", ...bootDisk } },
+    });
+    lab.bed.controls.addVm("pve1", 200, { name: "old", scsi0: "local-lvm:4" });
+    await lab.apply(old());
+    lab.bed.controls.growDisk(200, "scsi0", "8G");
+    expect((await lab.apply(old())).changes).toEqual([]);
+    expect(await lab.refusal({})).toContain("nothing proves that it is the same disk");
+    await lab.apply(old({ size: "8G" }));
+    await lab.apply({});
+  });
+
   test("because a stale branch has made it under a name that was pruned", async () => {
     const lab = await simulatorLab();
     await lab.apply(db({ disks: disks("a") }));
@@ -294,4 +318,31 @@ describe("a disk is not taken for ours", () => {
     await stale.apply(db({ disks: disks("a") }));
     expect(await lab.changes(db())).toEqual([]);
   });
+});
+
+test.for([
+  ["attached", []],
+  ["unused", ["scsi7"]],
+])("a disk that was added by hand and is %s can be made ours, as the refusal says", async ([, detached]) => {
+  const lab = await simulatorLab();
+  const db = (...list) => ({ db: { template: "debian-12", disks: list } });
+  await lab.apply(db());
+  lab.bed.controls.editConfig(100, { scsi7: "local-lvm:4" });
+  if (detached.length > 0) lab.bed.controls.editConfig(100, {}, detached);
+  const [, bindTo] = /bindTo: "(\S+)"/.exec(await lab.refusal({}));
+  await lab.apply(db({ name: "mine", size: "4G", bindTo }));
+  expect((await lab.vm(db(), "db")).disks).toMatchObject({
+    boot: { slot: "scsi0" },
+    mine: { volume: bindTo },
+  });
+  await lab.apply({});
+});
+
+test("`formerly` onto a kept disk's name renames nothing, and does what its plan says", async () => {
+  const lab = await simulatorLab();
+  const db = (...list) => ({ db: { disks: list } });
+  await lab.apply(db(...disks("data", "new")));
+  await lab.apply(db(...disks("new")));
+  await lab.apply(db({ name: "data", formerly: "new", size: "1G" }));
+  expect(Object.keys((await lab.vm(db(), "db")).disks)).toEqual(["data"]);
 });

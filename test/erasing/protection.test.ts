@@ -117,8 +117,19 @@ test.for([
   expect(site.controls.vmids()).toEqual([9000]);
   site.declare(clone("db", declared), vm("other"));
   await site.succeeds("apply main.ts --yes --only other");
+  expect(site.controls.vmids()).toEqual([101, 9000]);
   await site.succeeds("apply main.ts --yes --allow recreate");
-  expect(site.controls.vmids()).toEqual([101, 102, 9000]);
+  expect(site.controls.vmids()).toEqual([100, 101, 9000]);
+});
+
+test("a full range of vmids does not hide that a protected VM has vanished", async () => {
+  const lab = await simulatorLab();
+  lab.clusterProps = { vmidRange: [200, 200] };
+  const stack = { db: { preventDestroy: true } };
+  await lab.apply(stack);
+  lab.bed.controls.deleteVm(200);
+  expect(await lab.refusal(stack)).toContain("add --allow recreate");
+  await lab.apply(stack, { allow: ["recreate"] });
 });
 
 test("without protection the plan says that it vanished, and a VM that was never made has not", async () => {

@@ -113,6 +113,21 @@ test("a seed that only has the VM's id in its name is not its own", async () => 
   ]);
 });
 
+test("a seed that was uploaded and never attached is deleted too", async () => {
+  const lab = await simulatorLab();
+  const db = (text) => ({
+    db: { template: "debian-12", cloudInit: { userData: `#cloud-config\nruncmd: [${text}]\n` } },
+  });
+  await lab.apply(db("one"));
+  const remove = lab.bed.controls.intercept(({ params }) =>
+    params.ide2 ? { type: "refuse", status: 400, message: "no" } : undefined,
+  );
+  expect((await lab.tryApply(db("two"))).result.ok).toBe(false);
+  remove();
+  await lab.apply(db("three"));
+  expect(lab.bed.controls.volumes().filter(({ volid }) => volid.includes("seed"))).toHaveLength(1);
+});
+
 test("a VM is destroyed after another of the run that uses its disk", async () => {
   const lab = await simulatorLab();
   const stack = { a: { disks: disks("data") }, b: {} };

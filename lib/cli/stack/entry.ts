@@ -46,6 +46,9 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
   // A copy, since reading the stack runs aspects, which may declare more.
   const ending = (): Ending => ({ bundle, apps: structuredClone(apps), lateError: errors.lateError });
   writeFileSync(url, await errors.start(bundle.code));
+  // As under Node, for a program that asks whether it is the one being run.
+  const { argv } = process;
+  process.argv = argv.with(1, path);
   try {
     const cdktf = preloadCdktf(path);
     if (cdktf) onCdktf?.(cdktf);
@@ -68,6 +71,7 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
     );
   } finally {
     errors.stop();
+    process.argv = argv;
   }
 }
 

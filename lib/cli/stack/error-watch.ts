@@ -80,7 +80,7 @@ export class ErrorWatch {
         const attempt = begin();
         const next: Promise<unknown> = then.call(this, onValue, (problem: unknown) => {
           recovered.add(next);
-          return handle(attempt, () => handler(problem));
+          return isIgnored(problem, handler) ? handler(problem) : handle(attempt, () => handler(problem));
         });
         return next;
       },
@@ -109,6 +109,12 @@ export class ErrorWatch {
       Reflect.set(Promise, "allSettled", allSettled);
     };
   }
+}
+
+/** Work that was called off, or whose outcome does not matter, as in `unlink(file).catch(() => {})`. */
+function isIgnored(problem: unknown, handler: (...args: unknown[]) => unknown): boolean {
+  const isEmpty = /^(?:function\s*)?\(\)\s*(?:=>)?\s*(?:\{\s*\}|void 0|null)$/.test(handler.toString());
+  return isEmpty || (problem instanceof Error && problem.name === "AbortError");
 }
 
 /** The functions by which one promise follows another. Unlike `console.error`, they have no name. */

@@ -37,7 +37,7 @@ export function judgeEntry(
     code: CODE,
     path: calls.at(-1)?.place,
     summary: "Work that this app.synth() did not wait for has failed.",
-    fix: "Correct that error, and call app.synth() as the last step of that work.",
+    fix: "Correct that error, or await that work before app.synth().",
   };
   // The direct route reads the App when the program has ended, so it has what came after the synth.
   const lateCounts = audience === "direct" && !lateError;

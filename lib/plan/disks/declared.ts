@@ -10,7 +10,7 @@ import type { VmContext } from "../platform";
 import type { RecordedDisk } from "../record";
 import type { Action } from "../step";
 import type { Subject } from "../subject";
-import { diffOptions, type DiskCase, type DiskWork, foundAt, heldOptions, refuse } from "./case";
+import { diffOptions, type DiskCase, type DiskWork, foundAt, heldOptions, problem, refuse } from "./case";
 import { planNewDisk } from "./new";
 import { planResizing } from "./resize";
 
@@ -41,7 +41,7 @@ export function planDisk(
     return refuse(diskCase, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
   }
   if (match && attached && isUnproven(diskCase, attached))
-    return refuse(diskCase, unprovenDisk(match.entry, attached));
+    return planUnproven(diskCase, match.entry, attached);
   if (attached) return planAttached(diskCase, attached);
   // Attached beside another disk in its slot, a boot disk would not be the one that the VM boots from.
   const isDisplaced =
@@ -67,6 +67,14 @@ function isUnproven({ disk, entry, context: { record } }: DiskCase, attached: Ob
     !serialAgrees(entry, attached) &&
     sizeDisagrees(entry, attached)
   );
+}
+
+/** It may stay as it is, but nothing is done to it, and the record keeps the evidence against it for the gate. */
+function planUnproven(diskCase: DiskCase, known: RecordedDisk, attached: ObservedDisk): DiskWork {
+  const doubt = unprovenDisk(known, attached);
+  const { actions = [], diagnostics = [], row } = planAttached(diskCase, attached);
+  if (actions.length > 0 || diagnostics.length > 0) return refuse(diskCase, doubt);
+  return { entry: diskCase.entry, row, diagnostics: [{ ...problem(diskCase, doubt), severity: "note" }] };
 }
 
 function planAttached(diskCase: DiskCase, attached: ObservedDisk): DiskWork {

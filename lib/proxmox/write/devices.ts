@@ -14,7 +14,7 @@ import {
   ipconfigKeyOf,
 } from "../codec/devices";
 import { isCloudInitVolume } from "../codec/volume";
-import { loadSeedDrive, uploadSeed } from "./seed";
+import { loadSeedDrive, noteSeed, uploadSeed } from "./seed";
 import { regenerateCloudInit } from "./settings";
 import { type ConfigEdit, conflict, type VmWork } from "./work";
 
@@ -83,8 +83,12 @@ async function writeCloudInitDrive(work: VmWork, step: DeviceStep): Promise<void
   const { spec } = work.job;
   const options = optionsAfter(work, step);
   if (spec && options.source !== BUILT_IN) {
-    const seed = await uploadSeed(work, spec);
-    return loadSeedDrive(await ejectBuiltIn(work, step.slot), step.slot, seed, options);
+    let noted = work;
+    const beforeUpload = async (volume: string): Promise<void> => {
+      noted = await noteSeed(work, volume);
+    };
+    const seed = await uploadSeed(work, spec, { beforeUpload });
+    return loadSeedDrive(await ejectBuiltIn(noted, step.slot), step.slot, seed, options);
   }
   if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(work, step.slot))
     return work.revert([step.slot]);

@@ -29,11 +29,25 @@ export async function seedStorage(
   return (preferred && holds(preferred, "iso") ? preferred : await catalog.storageFor(node, "iso"))?.storage;
 }
 
+interface UploadOptions {
+  readonly everywhere?: boolean;
+  readonly beforeUpload?: (volume: string) => Promise<void>;
+}
+
+/** Makes a seed known as ours before it exists, in case no drive ever holds it. Returns the VM as it is then. */
+export async function noteSeed(work: VmWork, volume: string): Promise<VmWork> {
+  const { record, live } = work;
+  const { oldFiles = [] } = record;
+  if (oldFiles.includes(volume) || attachedSeed(live)?.volume === volume) return work;
+  await work.writeRecord({ ...record, oldFiles: [...oldFiles, volume] });
+  return work.reread();
+}
+
 /** Builds the VM's NoCloud image, uploads it wherever the VM may need it, and returns its volume id. */
 export async function uploadSeed(
   work: VmWork,
   spec: VmSpec,
-  everywhere = work.live.settings.ha !== undefined,
+  { everywhere = work.live.settings.ha !== undefined, beforeUpload }: UploadOptions = {},
 ): Promise<string> {
   const { live, job, session } = work;
   const subject: SeedSubject = {
@@ -55,6 +69,7 @@ export async function uploadSeed(
     open: () => Readable.from([image]),
   };
   await session.seeds.load(storage, live.node);
+  await beforeUpload?.(volume);
   for (const node of everywhere ? session.seeds.nodesOf(storage, live.node) : [live.node]) {
     if (session.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
     await session.client.upload({ node, storage, content: "iso", filename }, body);
@@ -109,7 +124,7 @@ function seedImage({ live, record, session }: VmWork, subject: SeedSubject): Buf
 /** HA may start the VM on any node, and a missing ISO would stop it. */
 export async function spreadSeed(work: VmWork): Promise<void> {
   const { spec } = work.job;
-  if (spec && usesSeed(spec) && attachedSeed(work.live)) await uploadSeed(work, spec, true);
+  if (spec && usesSeed(spec) && attachedSeed(work.live)) await uploadSeed(work, spec, { everywhere: true });
 }
 
 /** Leaves those that the permit does not cover. */
