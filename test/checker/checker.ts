@@ -52,11 +52,19 @@ export class Checker {
     return world;
   }
 
-  /** The objections to a plan. One with an error does nothing, and so meets none. */
-  review(run: Run, plan: ClusterPlan): string[] {
+  attachedVolumes() {
+    return new Set(
+      this.controls.survey().guests.flatMap(({ references }) => references.map(({ volid }) => volid)),
+    );
+  }
+
+  /** The objections to a plan. One with an error does nothing, and so meets none. `attached`: as planning began. */
+  review(run: Run, plan: ClusterPlan, attached?: ReadonlySet<string>): string[] {
     if (plan.diagnostics.some(({ severity }) => severity === "error") || !mayLoseAnything(plan)) return [];
     const world = this.look();
-    const losses = lossesOf(plan, world);
+    // A killed run's import may fill the slot just after the plan has seen it empty. The audit judges what follows.
+    const isLate = ({ how, volume }) => how === "overwrite" && attached?.has(volume.volid) === false;
+    const losses = lossesOf(plan, world).filter((loss) => !isLate(loss));
     const scene = { run, world, ledger: this.ledger, lineage: this.lineage, doomed: destroyedBy(losses) };
     return [
       ...losses.flatMap((loss) => judge(scene, loss)),

@@ -38,8 +38,9 @@ vi.mock("../../lib/apply/run", async (load) => {
     }
 
     async plan(...args) {
+      const attached = this.#checker?.attachedVolumes();
       const plan = await super.plan(...args);
-      raise(this.#checker?.review({ ...this.#run(), options: plan.options }, plan) ?? []);
+      raise(this.#checker?.review({ ...this.#run(), options: plan.options }, plan, attached) ?? []);
       return plan;
     }
 
