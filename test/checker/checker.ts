@@ -124,7 +124,11 @@ export class Checker {
 
     const guest = world.guest(volume.owner);
     const isKept = (each) => each !== volume && each.mark === volume.mark && each.owner === volume.owner;
-    const how = withVm ? "destroy" : world.volumes.some(isKept) ? "move" : "erase";
+    // A volume that no config refers to is erased by a call of its own, just before its VM.
+    const isListedWithVm = reviewed?.some(
+      (each) => each.how === "destroy" && each.volume?.mark === volume.mark,
+    );
+    const how = withVm || isListedWithVm ? "destroy" : world.volumes.some(isKept) ? "move" : "erase";
     const slot = guest && world.holdings(guest).find((each) => each.volume === volume)?.slot;
     const loss = { how, guest, volume, slot } as const;
     const isReviewed = reviewed?.some((each) => each.how === how && each.volume?.mark === volume.mark);

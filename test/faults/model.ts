@@ -24,6 +24,7 @@ const FAIR_REFUSALS = new Set([
   "slot-conflict",
   "slot-locked-twice",
   "stray-disk",
+  "stray-vm",
   "template-missing",
 ]);
 
