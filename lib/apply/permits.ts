@@ -47,7 +47,7 @@ export class Permits {
     const answers = Boolean(isAsked) && (await guestAnswers(driver, planned.id)) === "yes";
     // The search takes a while, so the VM itself is read after it.
     const live = targets.length > 0 ? await driver.read(planned.id) : planned;
-    if (live?.version !== planned.version || live.node !== planned.node) {
+    if (!live || stateOf(live) !== stateOf(planned)) {
       throw new PlatformError("conflict", {
         code: "vm-changed",
         summary: `VM ${planned.id} has changed since it was read.`,
@@ -68,6 +68,10 @@ export class Permits {
     );
   };
 }
+
+/** A killed run's task may free a volume before it writes the config, so the version alone does not show it. */
+const stateOf = ({ version, node, spareVolumes }: ObservedVm): string =>
+  [version, node, ...spareVolumes.map(({ volume }) => volume).toSorted()].join();
 
 function filesOf(step: Step): readonly Located[] {
   if (step.type === "destroy") return step.files;

@@ -103,3 +103,19 @@ test("of two finished VMs with one key, a run that meets both discards neither",
   expect(result.vms[0].problems.map(({ code }) => code)).toEqual(["duplicate-key"]);
   expect(controls.vmids()).toEqual([100, 101, 9000]);
 });
+
+test("a volume that goes while the gate looks for its users fails no prune", async () => {
+  const lab = await simulatorLab();
+  const { controls, api } = lab.bed;
+  await lab.apply(db({ disks: disks("a") }));
+  await lab.apply(db());
+  const volume = controls.config(100).unused0;
+  const between = () => {
+    const remove = controls.intercept(async ({ path }) => {
+      if (!path.endsWith("/9000/pending")) return;
+      remove();
+      await api.write("DELETE", `/nodes/pve1/storage/local-lvm/content/${volume}`);
+    });
+  };
+  expect((await lab.tryApply(db(), { mode: "prune", between })).problems).toBe("");
+});
