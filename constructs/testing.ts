@@ -1,7 +1,7 @@
 import { App } from "cdktf";
-import type { Driver } from "../lib/apply/driver";
-import type { VmOutput } from "../lib/apply/outputs";
-import { ClusterRun } from "../lib/apply/run";
+import type { Driver } from "../lib/kinds/guest/driver";
+import type { VmOutput } from "../lib/kinds/guest/output";
+import { ClusterRun } from "../lib/engine/run";
 import { lacksConsentToErase } from "../lib/cli/consent";
 import { describeSteps } from "../lib/cli/progress/progress";
 import { renderPlan } from "../lib/cli/render/plan";
@@ -14,13 +14,13 @@ import {
   type PlanOptions,
   type VmAction,
   type VmPlan,
-} from "../lib/plan/plan";
+} from "../lib/engine/plan";
 import { type Simulator, startSimulator } from "../lib/simulator";
 import { memoryLock } from "../lib/slots/lock-file";
 import { capture } from "../lib/spec/capture";
 import type { ClusterSpec } from "../lib/spec/cluster";
 import { type Diagnostic, isError, SlotwiseError } from "../lib/spec/diagnostic";
-import type { VmSpec } from "../lib/spec/vm";
+import type { VmSpec } from "../lib/kinds/guest/spec";
 import { suggest } from "../lib/spec/wording";
 import { collect, useLock } from "./collect";
 import type { Vm } from "./vm";

@@ -2,7 +2,7 @@ import { Construct } from "constructs";
 import { isObject } from "../lib/spec/declaration";
 import { SlotwiseError } from "../lib/spec/diagnostic";
 import { parseFleet } from "../lib/spec/parse-cluster";
-import { indexesOf } from "../lib/spec/parse-devices";
+import { indexesOf } from "../lib/kinds/guest/parse/devices";
 import { attach } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
 import type { VmProps } from "./props/vm";

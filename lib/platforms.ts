@@ -1,7 +1,7 @@
-import type { Platform } from "./plan/platform";
-import { proxmoxPlatform } from "./proxmox/platform";
+import type { Platform } from "./kinds/guest/rules";
+import { proxmoxPlatform } from "./proxmox/vm/rules";
 import type { PlatformName } from "./spec/cluster";
-import { vspherePlatform } from "./vsphere/platform";
+import { vspherePlatform } from "./vsphere/vm/rules";
 
 const PLATFORMS: Readonly<Record<PlatformName, Platform>> = {
   proxmox: proxmoxPlatform,

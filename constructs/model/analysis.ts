@@ -1,5 +1,5 @@
-import { type Layout, layOut } from "../../lib/plan/layout";
-import type { Platform } from "../../lib/plan/platform";
+import { type Layout, layOut } from "../../lib/kinds/guest/layout";
+import type { Platform } from "../../lib/kinds/guest/rules";
 import { newIncarnation } from "../../lib/slots/incarnation";
 import { newProjectId } from "../../lib/slots/lock-file";
 import type { LockedCluster, LockedVm } from "../../lib/slots/lock";
@@ -7,8 +7,8 @@ import type { ClusterSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { parseCluster } from "../../lib/spec/parse-cluster";
-import { findTokenProps, type TokenProp } from "../../lib/spec/token-props";
-import type { VmSpec } from "../../lib/spec/vm";
+import { findTokenProps, type TokenProp } from "../../lib/kinds/guest/parse/token-props";
+import type { VmSpec } from "../../lib/kinds/guest/spec";
 import type { ClusterModel } from "./cluster";
 import { findTokenMistakes, unknownPropsLookup, withPlatformMistakesDespite } from "./token-checks";
 

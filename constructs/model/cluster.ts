@@ -1,6 +1,6 @@
 import { type ITerraformDependable, TerraformStack } from "cdktf";
 import type { Construct, IConstruct } from "constructs";
-import type { Platform } from "../../lib/plan/platform";
+import type { Platform } from "../../lib/kinds/guest/rules";
 import { platformOf } from "../../lib/platforms";
 import type { LockedCluster } from "../../lib/slots/lock";
 import type { PlatformName } from "../../lib/spec/cluster";

@@ -1,8 +1,8 @@
-import type { LaidOutDevice } from "../../lib/plan/layout";
+import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
 import type { ReadSlot } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import { staticAddress } from "../../lib/spec/props/values";
-import { BOOT_DISK, type NicSpec } from "../../lib/spec/vm";
+import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
 import { suggest } from "../../lib/spec/wording";
 import type { Disk, Nic } from "../devices";
 import { lockedVmOf } from "./analysis";

@@ -1,9 +1,9 @@
-import type { Platform } from "../../lib/plan/platform";
+import type { Platform } from "../../lib/kinds/guest/rules";
 import type { TerraformRoute } from "../../lib/spec/cluster";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { overlaps, withPlatformMistakes } from "../../lib/spec/parse-cluster";
-import type { ParsedVm } from "../../lib/spec/parse-vm";
-import type { TokenProp } from "../../lib/spec/token-props";
+import type { ParsedVm } from "../../lib/kinds/guest/parse/vm";
+import type { TokenProp } from "../../lib/kinds/guest/parse/token-props";
 
 /** Gives the props of a VM that are tokens, its own and those among the cluster's defaults. */
 export function unknownPropsLookup(

@@ -1,10 +1,10 @@
 import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
-import { type Layout, layOut } from "../../lib/plan/layout";
+import { type Layout, layOut } from "../../lib/kinds/guest/layout";
 import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
 import { parseFleet } from "../../lib/spec/parse-cluster";
-import { type ParsedVm, parseVm } from "../../lib/spec/parse-vm";
+import { type ParsedVm, parseVm } from "../../lib/kinds/guest/parse/vm";
 import type { VmAttribute } from "../../lib/spec/reference";
 import type { Route } from "../route";
 import { lockedVmOf } from "./analysis";

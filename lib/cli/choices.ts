@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { type Allowance, ALLOWANCES } from "../plan/plan";
+import { type Allowance, ALLOWANCES } from "../engine/plan";
 import { SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { abridge } from "./render/text";

@@ -1,4 +1,4 @@
-import { carriesConsent, type ClusterPlan, hasChanges, hasHazard } from "../plan/plan";
+import { carriesConsent, type ClusterPlan, hasChanges, hasHazard } from "../engine/plan";
 import { SlotwiseError } from "../spec/diagnostic";
 import { renderPlan } from "./render/plan";
 import type { Report } from "./report";

@@ -1,6 +1,6 @@
 import { writeSync } from "node:fs";
-import type { ApplyEvent, ApplyResult } from "../apply/events";
-import { isChanged } from "../plan/plan";
+import type { ApplyEvent, ApplyResult } from "../engine/events";
+import { isChanged } from "../engine/plan";
 import { interruptible } from "./interrupt";
 import { plainProgress } from "./progress/plain";
 import type { Progress } from "./progress/progress";

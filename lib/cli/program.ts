@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../package.json";
-import { ALLOWANCES } from "../plan/plan";
+import { ALLOWANCES } from "../engine/plan";
 import type { ImportFlags } from "./commands/import";
 import type { Flags, SimFlags } from "./flags";
 import type { Report } from "./report";

@@ -1,10 +1,10 @@
 import { dirname, relative, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
-import { clusterDifference, differences } from "../plan/approval";
-import { withPlannedImages } from "../plan/image";
-import { ALLOWANCES, type ClusterPlan } from "../plan/plan";
-import type { Step } from "../plan/step";
+import { clusterDifference, differences } from "../engine/approval";
+import { withPlannedImages } from "../kinds/guest/image";
+import { ALLOWANCES, type ClusterPlan } from "../engine/plan";
+import type { Step } from "../kinds/guest/step";
 import { SlotwiseError } from "../spec/diagnostic";
 import { readJsonFile, writingTo } from "./files";
 import { toJson } from "./report";

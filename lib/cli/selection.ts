@@ -1,5 +1,5 @@
-import type { PlanOptions } from "../plan/plan";
-import { selects } from "../plan/select";
+import type { PlanOptions } from "../engine/plan";
+import { selects } from "../engine/select";
 import type { LockStore } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
 import { SlotwiseError } from "../spec/diagnostic";

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import { ClusterRun } from "../apply/run";
-import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions } from "../plan/plan";
+import { ClusterRun } from "../engine/run";
+import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions } from "../engine/plan";
 import { fileLock, isFrozenBy } from "../slots/lock-file";
 import type { Captured } from "../spec/capture";
 import type { ClusterSpec } from "../spec/cluster";

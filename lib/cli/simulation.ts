@@ -1,4 +1,4 @@
-import type { Driver } from "../apply/driver";
+import type { Driver } from "../kinds/guest/driver";
 import { connect } from "../connect";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";

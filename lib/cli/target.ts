@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Driver } from "../apply/driver";
+import type { Driver } from "../kinds/guest/driver";
 import { connect } from "../connect";
 import type { Simulator } from "../simulator";
 import { findLockPath } from "../slots/lock-file";

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import type { NicSpec, VmSpec } from "../spec/vm";
+import type { NicSpec, VmSpec } from "../kinds/guest/spec";
 
 export type SeedNic = NicSpec & { readonly mac: string };
 

@@ -1,4 +1,4 @@
-import type { CloudInitSpec, VmSpec } from "../spec/vm";
+import type { CloudInitSpec, VmSpec } from "../kinds/guest/spec";
 import { appendCloudConfig } from "./mime";
 import { networkConfig, type SeedNic } from "./network";
 import { userDataFormat } from "./user-data";

@@ -1,9 +1,9 @@
-import { isDisk, matchRecord } from "../plan/match";
-import type { ObservedDevice, ObservedDisk, ObservedVm } from "../plan/observed";
-import type { RecordedDevice } from "../plan/record";
+import { isDisk, matchRecord } from "../kinds/guest/match";
+import type { ObservedDevice, ObservedDisk, ObservedVm } from "../kinds/guest/observed";
+import type { RecordedDevice } from "../kinds/guest/record";
 import type { Bus, DeviceKind } from "../slots/bus";
 import { formatSize } from "../spec/size";
-import { BOOT_DISK } from "../spec/vm";
+import { BOOT_DISK } from "../kinds/guest/spec";
 import type { Props } from "./draft";
 import { nameAll, slug } from "./names";
 

@@ -1,4 +1,4 @@
-import type { ObservedVm } from "../plan/observed";
+import type { ObservedVm } from "../kinds/guest/observed";
 import type { Finding } from "../spec/diagnostic";
 
 /** Props as a stack would state them. Whatever is undefined or empty is not printed. */

@@ -1,6 +1,6 @@
-import type { Driver, Selected, SelectedVm, Selection } from "../apply/driver";
-import type { ObservedVm } from "../plan/observed";
-import { isOwnedBy } from "../plan/ownership";
+import type { Driver, Selected, SelectedVm, Selection } from "../kinds/guest/driver";
+import type { ObservedVm } from "../kinds/guest/observed";
+import { isOwnedBy } from "../engine/ownership";
 import type { PlatformName } from "../spec/cluster";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
 import { compact, type Describe, type Entry, type Props } from "./draft";

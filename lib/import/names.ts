@@ -1,5 +1,5 @@
-import type { ObservedVm } from "../plan/observed";
-import { groupBy } from "../plan/ownership";
+import type { ObservedVm } from "../kinds/guest/observed";
+import { groupBy } from "../engine/ownership";
 
 /** Short enough that a device's name still fits with a number behind it. */
 const LONGEST_SLUG = 36;

@@ -1,15 +1,15 @@
-import { planCluster } from "../plan/cluster";
-import { declaredDevices } from "../plan/declared";
-import { groupBy } from "../plan/ownership";
-import type { Platform } from "../plan/platform";
-import type { Step } from "../plan/step";
+import { planCluster } from "../engine/planner";
+import { declaredDevices } from "../kinds/guest/declared";
+import { groupBy } from "../engine/ownership";
+import type { Platform } from "../kinds/guest/rules";
+import type { Step } from "../kinds/guest/step";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
 import { type ClusterDeclaration, propName } from "../spec/declaration";
 import { type Finding, isError } from "../spec/diagnostic";
 import { parseCluster } from "../spec/parse-cluster";
 import { findTokens } from "../spec/token";
-import type { VmSpec } from "../spec/vm";
+import type { VmSpec } from "../kinds/guest/spec";
 import type { Entry } from "./draft";
 import { unstate } from "./unstate";
 

@@ -1,5 +1,5 @@
 import type { SecretRef } from "./secret";
-import type { VmSpec } from "./vm";
+import type { VmSpec } from "../kinds/guest/spec";
 
 export type PlatformName = "proxmox" | "vsphere";
 export type TerraformRoute = "bridge" | "telmate" | "vsphere";

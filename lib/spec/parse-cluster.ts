@@ -1,12 +1,12 @@
-import { checkCluster } from "./check-cluster";
+import { checkCluster } from "../kinds/guest/parse/clashes";
 import type { ClusterSpec, Credentials, ImageSpec } from "./cluster";
 import type { ClusterDeclaration, Declared } from "./declaration";
 import type { Diagnostic } from "./diagnostic";
 import { type PlatformRules, type Report, reportTo } from "./parse-context";
-import { type ParsedVm, parseVm } from "./parse-vm";
+import { type ParsedVm, parseVm } from "../kinds/guest/parse/vm";
 import { type ClusterProps, clusterSchema, fleetSchema, imageSchema, NATIVE_ROUTES } from "./props/cluster";
 import { parseProps } from "./props/parse";
-import type { Defaults } from "./props/vm";
+import type { Defaults } from "../kinds/guest/parse/vm-schema";
 
 /** What a cluster's own props say, which is known before any VM is added. */
 export interface ClusterHead {

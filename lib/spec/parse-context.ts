@@ -1,6 +1,6 @@
 import type { PlatformName } from "./cluster";
 import { type Diagnostic, error, type Finding } from "./diagnostic";
-import type { VmSpec } from "./vm";
+import type { VmSpec } from "../kinds/guest/spec";
 
 interface SlotList {
   readonly name: string;

@@ -1,6 +1,6 @@
 import type { LockedDevice } from "../slots/lock";
 import { formatSize } from "../spec/size";
-import type { VmSpec } from "../spec/vm";
+import type { VmSpec } from "../kinds/guest/spec";
 import { type Body, type Entry, expression } from "./native/json";
 
 /*

@@ -1,4 +1,4 @@
-import type { ClusterPlan } from "../../lib/plan/plan";
+import type { ClusterPlan } from "../../lib/engine/plan";
 import type { Controls } from "../../lib/simulator";
 import { type Apply, Ledger } from "./ledger";
 import { Lineage } from "./lineage";

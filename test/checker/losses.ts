@@ -1,4 +1,4 @@
-import type { ClusterPlan, VmPlan } from "../../lib/plan/plan";
+import type { ClusterPlan, VmPlan } from "../../lib/engine/plan";
 import type { SurveyedGuest, SurveyedVolume } from "../../lib/simulator";
 import { isAttached, isCloudInit, type World } from "./world";
 

@@ -1,7 +1,7 @@
-import type { PlanOptions } from "../../lib/plan/plan";
+import type { PlanOptions } from "../../lib/engine/plan";
 import type { LockedCluster, LockStore } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
-import type { VmSpec } from "../../lib/spec/vm";
+import type { VmSpec } from "../../lib/kinds/guest/spec";
 
 /** What a test asked for. Of the built command only the options are known. */
 export interface Run {

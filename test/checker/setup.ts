@@ -24,7 +24,7 @@ vi.mock("../../lib/connect", async (load) => {
   return { ...original, connect };
 });
 
-vi.mock("../../lib/apply/run", async (load) => {
+vi.mock("../../lib/engine/run", async (load) => {
   const original = await load();
   class ClusterRun extends original.ClusterRun {
     #checker;

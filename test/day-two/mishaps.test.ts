@@ -1,7 +1,7 @@
 import { VmFleet } from "slotwise";
 import { expect, test } from "vitest";
-import { decodeVm } from "../../lib/proxmox/codec/vm";
-import { pendingReply, resourcesReply } from "../../lib/proxmox/read/replies";
+import { decodeVm } from "../../lib/proxmox/vm/codec/vm";
+import { pendingReply, resourcesReply } from "../../lib/proxmox/cluster/replies";
 import { textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
 import { applyVm, debian, idsOf, injectFault } from "./support";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isApproved, unapprovedStep } from "../../lib/plan/approval";
+import { isApproved, unapprovedStep } from "../../lib/engine/approval";
 import { ERASE_OLD } from "./ask";
 import { NODE, plan, record, step, vm } from "./build";
 import { BOOKKEEPING, STEPS, TIDY } from "./steps";

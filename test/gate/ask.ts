@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { objections, permitFor } from "../../lib/plan/gate";
+import { objections, permitFor } from "../../lib/kinds/guest/gate";
 import { isSlotwiseError } from "../../lib/spec/diagnostic";
 import { attached, BOOT, DATA, entry, LOGS, plan, record, SEED, spare, spec, step, vm } from "./build";
 

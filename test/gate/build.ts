@@ -1,4 +1,4 @@
-import { emptyVm } from "../../lib/plan/observed";
+import { emptyVm } from "../../lib/kinds/guest/observed";
 
 /* Plain values for the rules to be tried on. `more` overrides any field. */
 

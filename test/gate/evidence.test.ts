@@ -1,5 +1,11 @@
 import { expect, test } from "vitest";
-import { isSameSize, isSmaller, ownSerial, serialAgrees, serialDisagrees } from "../../lib/plan/evidence";
+import {
+  isSameSize,
+  isSmaller,
+  ownSerial,
+  serialAgrees,
+  serialDisagrees,
+} from "../../lib/kinds/guest/evidence";
 import { GiB, MiB } from "./build";
 
 const NONE = undefined;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { holdingsOf } from "../../lib/plan/holdings";
-import { matchRecord } from "../../lib/plan/match";
+import { holdingsOf } from "../../lib/kinds/guest/holdings";
+import { matchRecord } from "../../lib/kinds/guest/match";
 import { attached, BOOT, DATA, entry, GiB, LOGS, record, spare, vm } from "./build";
 
 test("a VM holds those of its own volumes that its record accounts for", () => {

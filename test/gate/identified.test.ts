@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { erasesOldBootDisk, objections } from "../../lib/plan/gate";
+import { erasesOldBootDisk, objections } from "../../lib/kinds/guest/gate";
 import {
   COPY,
   deletingSeed,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { permitFor } from "../../lib/plan/gate";
+import { permitFor } from "../../lib/kinds/guest/gate";
 import {
   COPY,
   deletingSeed,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isDisk, matchRecord } from "../../lib/plan/match";
+import { isDisk, matchRecord } from "../../lib/kinds/guest/match";
 import { OLD, REPLACED, UNMADE } from "./ask";
 import { attached, DATA, GiB, LOGS, NODE, record, spare, vm } from "./build";
 
@@ -33,7 +33,7 @@ function rules(rows, more = {}) {
 
 describe("a serial finds a disk", () => {
   const copy = { ...RENAMED, ...ELSEWHERE };
-  const twins = [ADOPTED, ADOPTED_LOGS].map((each) => ({ ...each, serial: "S1" }));
+  const duplicates = [ADOPTED, ADOPTED_LOGS].map((each) => ({ ...each, serial: "S1" }));
   rules([
     ["under any name, in any slot", [DATA], [stamped(copy)], ["scsi5"]],
     ["that has grown", [DATA], [stamped({ ...copy, ...LARGER })], ["scsi5"]],
@@ -52,10 +52,10 @@ describe("a serial finds a disk", () => {
       [stamped(RENAMED), stamped({ ...copy, volume: "vol-2" })],
       [MISSING],
     ],
-    ["but not if two entries have it", twins, [plain({ ...copy, serial: "S1" })], [MISSING, MISSING]],
+    ["but not if two entries have it", duplicates, [plain({ ...copy, serial: "S1" })], [MISSING, MISSING]],
     [
       "not even with its name",
-      twins,
+      duplicates,
       [plain({ slot: "scsi2", serial: "S1" }), attached(LOGS, { slot: "scsi1", serial: "S1" })],
       [DOUBT, DOUBT],
     ],

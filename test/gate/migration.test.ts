@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, aMigration, objections, permitFor, permitForScrap } from "../../lib/plan/gate";
+import { aGuest, aMigration, objections, permitFor, permitForScrap } from "../../lib/kinds/guest/gate";
 import { COPY, destroying, ERASE_OLD, intent, pruning, rules, swapping, usage, YES } from "./ask";
 import { NODE, record, step, vm } from "./build";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, aSlot, objections, permitFor, targetsOf } from "../../lib/plan/gate";
-import { labelOf } from "../../lib/plan/observed";
+import { aGuest, aSlot, objections, permitFor, targetsOf } from "../../lib/kinds/guest/gate";
+import { labelOf } from "../../lib/kinds/guest/observed";
 import {
   DELETE_SEED,
   deletingSeed,

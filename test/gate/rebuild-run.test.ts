@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { planConclusion, RebuildRun } from "../../lib/plan/rebuild-run";
+import { planConclusion, RebuildRun } from "../../lib/kinds/guest/plan/rebuild-run";
 import { REPLACED, UNMADE } from "./ask";
 import { BOOT, DATA, NODE, record, spec, vm } from "./build";
 

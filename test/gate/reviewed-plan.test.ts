@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { clusterDifference, differences, termsText } from "../../lib/plan/approval";
+import { clusterDifference, differences, termsText } from "../../lib/engine/approval";
 import { destroy } from "./ask";
 import { GiB, LOGS, plan, record, SEED } from "./build";
 import { BOOKKEEPING, STEPS, TIDY } from "./steps";

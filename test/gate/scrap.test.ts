@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, permitForScrap, scrapTargets } from "../../lib/plan/gate";
+import { aGuest, permitForScrap, scrapTargets } from "../../lib/kinds/guest/gate";
 import { intent, refusalsOf, usage, YES } from "./ask";
 import { attached, BOOT, DATA, NODE, record, spare, vm } from "./build";
 

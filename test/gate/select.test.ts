@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { selects } from "../../lib/plan/select";
+import { selects } from "../../lib/engine/select";
 
 test.each([
   ["a VM by its key", ["db"], { key: "db" }, true],

@@ -1,13 +1,13 @@
 # The mutants that no test kills, by file, each with why it cannot erase more. `npm run test:mutation` prints their
 # names, and fails on a survivor that is not here and on an entry that no longer survives.
 
-lib/plan/gate/gate.ts:
+lib/engine/gate/gate.ts:
   - why: Equivalent. The early return only saves matching the record.
     mutants:
       - "targetsOf: erasing.length === 0 -> false"
       - "objections: erasing.length === 0 -> false"
 
-lib/plan/gate/identified.ts:
+lib/kinds/guest/gate/identified.ts:
   - why: Equivalent. These narrow a type, and the callers or the matching have already seen to them.
     mutants:
       - "isBlank: spare !== undefined -> true"
@@ -16,7 +16,7 @@ lib/plan/gate/identified.ts:
     mutants:
       - "unidentifiedOccupant: replaced -> true"
 
-lib/plan/gate/intended.ts:
+lib/engine/gate/intended.ts:
   - why: Equivalent. The step is only compared with the reviewed plan, which does not look at its effect.
     mutants:
       - 'unintended: effect: "live" -> (removed)'
@@ -25,12 +25,12 @@ lib/plan/gate/intended.ts:
     mutants:
       - 'unintended: "data-loss" -> "mutant"'
 
-lib/plan/gate/last.ts:
+lib/kinds/guest/gate/last.ts:
   - why: Equivalent. It narrows a type, and erasesOldBootDisk asks the same.
     mutants:
       - 'prematurity: step.type !== "erase-disk" -> false'
 
-lib/plan/match.ts:
+lib/kinds/guest/match.ts:
   - why: Equivalent. Only its truth is read, and undefined is as false.
     mutants:
       - "matchRecord: false -> undefined"
@@ -40,19 +40,19 @@ lib/plan/match.ts:
     mutants:
       - "matchRecord: replaced -> true (2)"
 
-lib/plan/evidence.ts:
+lib/kinds/guest/evidence.ts:
   - why: Equivalent. Sizes that are not the same are both known, and unequal.
     mutants:
       - "isSmaller: (found.sizeBytes ?? 0) < (known.sizeBytes ?? 0) -> (found.sizeBytes ?? 0) <= (known.sizeBytes ?? 0)"
       - "isSmaller: found.sizeBytes ?? 0 -> found.sizeBytes"
       - "isSmaller: known.sizeBytes ?? 0 -> known.sizeBytes"
 
-lib/plan/holdings.ts:
+lib/kinds/guest/holdings.ts:
   - why: Equivalent. It narrows a type, and only a disk can be owned.
     mutants:
       - "holdingsOf: matches.inherited.filter(isDisk) -> matches.inherited"
 
-lib/plan/approval.ts:
+lib/engine/approval.ts:
   - why: Equivalent. Nothing reads the device of a step without a name, or the values of bookkeeping.
     mutants:
       - 'termsOf: "name" in step -> true'

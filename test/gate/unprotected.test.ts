@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { objections, protectedDisks } from "../../lib/plan/gate";
+import { objections, protectedDisks } from "../../lib/kinds/guest/gate";
 import {
   COPY,
   deletingSeed,

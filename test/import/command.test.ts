@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { decodeVm } from "../../lib/proxmox/codec/vm";
-import { describeProxmoxVm } from "../../lib/proxmox/import/describe";
+import { decodeVm } from "../../lib/proxmox/vm/codec/vm";
+import { describeProxmoxVm } from "../../lib/proxmox/vm/import/describe";
 import { Lab } from "../support/lab";
 import { simulatorBed } from "../support/proxmox-bed";
 import { runImport, SourceLab } from "./support";

@@ -1,6 +1,6 @@
 import { describe, onTestFinished, test } from "vitest";
-import { findDisks } from "../../lib/vsphere/read/files";
-import { recordedVolumes } from "../../lib/vsphere/volumes";
+import { findDisks } from "../../lib/vsphere/vm/read/files";
+import { recordedVolumes } from "../../lib/vsphere/vm/volumes";
 import { neutralScenarios } from "../scenarios/neutral";
 import { Lab } from "../support/lab";
 import { type VsphereBed, vsphereBed } from "../support/vsphere-bed";

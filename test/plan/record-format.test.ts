@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decodeRecord, encodeRecord } from "../../lib/plan/record-format";
+import { decodeRecord, encodeRecord } from "../../lib/kinds/guest/record-format";
 import { GiB } from "../../lib/spec/size";
 
 /** A version 1 record with every field. It is on users' VMs, so it must open in every later release. */

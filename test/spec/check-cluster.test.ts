@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkCluster } from "../../lib/spec/check-cluster";
+import { checkCluster } from "../../lib/kinds/guest/parse/clashes";
 import { specFor } from "../constructs/support";
 
 /** Constructs can only name earlier VMs, but a declaration on disk can say anything. */

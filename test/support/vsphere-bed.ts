@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { VsphereCluster } from "slotwise";
 import { MiB } from "../../lib/spec/size";
 import { VsphereClient } from "../../lib/vsphere/client";
-import { findDisks } from "../../lib/vsphere/read/files";
-import { Reader } from "../../lib/vsphere/read/reader";
-import { DISK_BUSES } from "../../lib/vsphere/slots";
-import { ensureDirectory } from "../../lib/vsphere/write/disks";
-import { deviceChangesFor, reconfigure } from "../../lib/vsphere/write/work";
+import { findDisks } from "../../lib/vsphere/vm/read/files";
+import { Reader } from "../../lib/vsphere/vm/read/reader";
+import { DISK_BUSES } from "../../lib/vsphere/vm/slots";
+import { ensureDirectory } from "../../lib/vsphere/vm/write/disks";
+import { deviceChangesFor, reconfigure } from "../../lib/vsphere/vm/write/work";
 import type { TestBed } from "./lab";
 
 export interface VsphereSite extends Pick<

@@ -1,9 +1,15 @@
 import { inspect } from "node:util";
 import { CloudImage, Secret, Vm } from "slotwise";
 import { describe, expect, test } from "vitest";
-import { cdromSchema, diskSchema, nicSchema, pciSchema, usbSchema } from "../../lib/spec/props/devices";
-import { cloudInitSchema, dnsSchema } from "../../lib/spec/props/first-boot";
-import { vmSchema } from "../../lib/spec/props/vm";
+import {
+  cdromSchema,
+  diskSchema,
+  nicSchema,
+  pciSchema,
+  usbSchema,
+} from "../../lib/kinds/guest/parse/device-schema";
+import { cloudInitSchema, dnsSchema } from "../../lib/kinds/guest/parse/first-boot-schema";
+import { vmSchema } from "../../lib/kinds/guest/parse/vm-schema";
 import { SSH_KEY } from "../constructs/support";
 import { hasSchemas, schemaMistakes } from "./native-schema";
 import { nativeProject } from "./native-support";

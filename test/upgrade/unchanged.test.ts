@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decodeRecord, encodeRecord } from "../../lib/plan/record-format";
+import { decodeRecord, encodeRecord } from "../../lib/kinds/guest/record-format";
 import { connectedProject, fixture, LOCK, simulatedProject } from "./project";
 
 test.each(["", " --frozen"])("plan and apply%s change neither the cluster nor the lock", async (flag) => {

@@ -1,6 +1,6 @@
 // Shapes that a real vCenter has and vcsim never makes.
 import { expect, test } from "vitest";
-import { readHardware } from "../../lib/vsphere/read/hardware";
+import { readHardware } from "../../lib/vsphere/vm/read/hardware";
 
 const CONTROLLER = { $type: "ParaVirtualSCSIController", key: "1001", busNumber: "1" };
 

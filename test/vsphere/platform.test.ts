@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { emptyVm } from "../../lib/plan/observed";
+import { emptyVm } from "../../lib/kinds/guest/observed";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
 import { GiB, MiB } from "../../lib/spec/size";
-import { vspherePlatform } from "../../lib/vsphere/platform";
+import { vspherePlatform } from "../../lib/vsphere/vm/rules";
 
 const SPEC = {
   key: "db",

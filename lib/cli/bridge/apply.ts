@@ -1,7 +1,7 @@
-import type { ApplyOptions } from "../../apply/execute";
-import type { ClusterRun } from "../../apply/run";
-import { clusterDifference } from "../../plan/approval";
-import { type ClusterPlan, hasChanges } from "../../plan/plan";
+import type { ApplyOptions } from "../../engine/execute";
+import type { ClusterRun } from "../../engine/run";
+import { clusterDifference } from "../../engine/approval";
+import { type ClusterPlan, hasChanges } from "../../engine/plan";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import { ClusterRun } from "../../apply/run";
+import { ClusterRun } from "../../engine/run";
 import { connect } from "../../connect";
 import { platformOf } from "../../platforms";
 import { fileLock, isFrozenBy } from "../../slots/lock-file";

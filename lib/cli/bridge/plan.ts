@@ -1,4 +1,4 @@
-import { type ClusterPlan, hasChanges, hasHazard } from "../../plan/plan";
+import { type ClusterPlan, hasChanges, hasHazard } from "../../engine/plan";
 import { isError, isSlotwiseError, SlotwiseError } from "../../spec/diagnostic";
 import type { PlanResult } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
-import { type ClusterIdentity, termsText } from "../../plan/approval";
-import { type ClusterPlan, isChanged } from "../../plan/plan";
+import { type ClusterIdentity, termsText } from "../../engine/approval";
+import { type ClusterPlan, isChanged } from "../../engine/plan";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { approximateSize, KiB } from "../../spec/size";
 import type { InputValues } from "../../terraform/bridge-file";

@@ -1,8 +1,8 @@
-import type { ClusterPlan, VmPlan } from "../../plan/plan";
-import type { Step } from "../../plan/step";
+import type { ClusterPlan, VmPlan } from "../../engine/plan";
+import type { Step } from "../../kinds/guest/step";
 import type { ClusterSpec } from "../../spec/cluster";
 import { readAttribute, type VmAttribute } from "../../spec/reference";
-import type { VmSpec } from "../../spec/vm";
+import type { VmSpec } from "../../kinds/guest/spec";
 import { FORESEEN_KEY } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { lenientSpec, withRun } from "./cluster";

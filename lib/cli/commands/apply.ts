@@ -1,4 +1,4 @@
-import { hasChanges } from "../../plan/plan";
+import { hasChanges } from "../../engine/plan";
 import { obtainConsent } from "../consent";
 import { execute } from "../execute";
 import type { Flags } from "../flags";

@@ -1,11 +1,11 @@
-import type { Selection } from "../../apply/driver";
+import type { Selection } from "../../kinds/guest/driver";
 import type { Describe } from "../../import/draft";
 import { type Imported, importVms } from "../../import/import";
-import { describeProxmoxVm } from "../../proxmox/import/describe";
+import { describeProxmoxVm } from "../../proxmox/vm/import/describe";
 import type { ClusterSpec, PlatformName } from "../../spec/cluster";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
-import { describeVsphereVm } from "../../vsphere/import/describe";
+import { describeVsphereVm } from "../../vsphere/vm/import/describe";
 import { line, plural } from "../render/text";
 import type { Report } from "../report";
 import { realTarget, simulatedTarget } from "../target";

@@ -1,5 +1,5 @@
-import type { VmOutput } from "../../apply/outputs";
-import { selects } from "../../plan/select";
+import type { VmOutput } from "../../kinds/guest/output";
+import { selects } from "../../engine/select";
 import { resolveOutput } from "../../spec/capture";
 import type { ClusterSpec } from "../../spec/cluster";
 import { type Diagnostic, SlotwiseError, warning } from "../../spec/diagnostic";

@@ -1,4 +1,4 @@
-import { hasChanges } from "../../plan/plan";
+import { hasChanges } from "../../engine/plan";
 import type { Flags } from "../flags";
 import { renderPlan } from "../render/plan";
 import { line } from "../render/text";

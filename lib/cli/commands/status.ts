@@ -1,4 +1,4 @@
-import { hasChanges } from "../../plan/plan";
+import { hasChanges } from "../../engine/plan";
 import { isError } from "../../spec/diagnostic";
 import type { Flags } from "../flags";
 import { renderStatus } from "../render/status";

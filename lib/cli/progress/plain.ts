@@ -1,5 +1,5 @@
-import type { Transfer } from "../../apply/driver";
-import type { ApplyEvent } from "../../apply/events";
+import type { Transfer } from "../../kinds/guest/driver";
+import type { ApplyEvent } from "../../engine/events";
 import { MiB } from "../../spec/size";
 import { describeAmount, describeSteps, fractionOf, type Progress } from "./progress";
 

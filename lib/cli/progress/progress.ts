@@ -1,7 +1,7 @@
-import type { Transfer } from "../../apply/driver";
-import type { ApplyEvent } from "../../apply/events";
-import { describeStep } from "../../plan/describe";
-import { isBookkeeping, type Step } from "../../plan/step";
+import type { Transfer } from "../../kinds/guest/driver";
+import type { ApplyEvent } from "../../engine/events";
+import { describeStep } from "../../kinds/guest/describe";
+import { isBookkeeping, type Step } from "../../kinds/guest/step";
 import { approximateSize } from "../../spec/size";
 
 export interface Progress {

@@ -1,4 +1,4 @@
-import type { VmOutput } from "../../apply/outputs";
+import type { VmOutput } from "../../kinds/guest/output";
 import { isObject } from "../../spec/declaration";
 import { groupBy } from "./text";
 

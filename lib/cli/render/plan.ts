@@ -1,5 +1,5 @@
-import { type ClusterPlan, hasChanges, isChanged, type VmAction, type VmPlan } from "../../plan/plan";
-import type { Step } from "../../plan/step";
+import { type ClusterPlan, hasChanges, isChanged, type VmAction, type VmPlan } from "../../engine/plan";
+import type { Step } from "../../kinds/guest/step";
 import { type Diagnostic, isError } from "../../spec/diagnostic";
 import { approximateSize } from "../../spec/size";
 import { diagnosticLines } from "./diagnostics";

@@ -1,4 +1,4 @@
-import type { VmResult } from "../../apply/events";
+import type { VmResult } from "../../engine/events";
 import { warning } from "../../spec/diagnostic";
 import { diagnosticLines } from "./diagnostics";
 import { waitingSection } from "./plan";

@@ -1,4 +1,4 @@
-import { type ClusterPlan, isChanged, type VmAction, type VmPlan } from "../../plan/plan";
+import { type ClusterPlan, isChanged, type VmAction, type VmPlan } from "../../engine/plan";
 import { remarkSections } from "./plan";
 import { line, paragraphs, print, type RenderOptions, type Row, table } from "./text";
 

@@ -1,7 +1,7 @@
-import { brief, describeStep } from "../../plan/describe";
-import { labelOf } from "../../plan/observed";
-import type { VmAction, VmPlan } from "../../plan/plan";
-import { isBookkeeping, type Step } from "../../plan/step";
+import { brief, describeStep } from "../../kinds/guest/describe";
+import { labelOf } from "../../kinds/guest/observed";
+import type { VmAction, VmPlan } from "../../engine/plan";
+import { isBookkeeping, type Step } from "../../kinds/guest/step";
 import { formatSize } from "../../spec/size";
 import { slotTable } from "./slots";
 import { BLANK, indent, type Line, line, type Tone } from "./text";

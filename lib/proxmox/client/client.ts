@@ -6,7 +6,7 @@ import { ProxmoxError } from "./errors";
 import { Limits } from "./limits";
 import { multipartPayload } from "./multipart";
 import { apiPath, type Params } from "./params";
-import { isRootLogin, Session } from "./session";
+import { isRootLogin, Authenticator } from "./authenticator";
 import { resolveSettings, type Settings } from "./settings";
 import { awaitTask, isUpid } from "./tasks";
 import { type Call, parseData, Transport } from "./transport";
@@ -28,7 +28,7 @@ class Client implements ProxmoxClient {
   readonly isRootLogin: boolean;
   // Private to the runtime too, so that printing a client shows no credentials.
   readonly #transport: Transport;
-  readonly #session: Session;
+  readonly #authenticator: Authenticator;
   readonly #limits = new Limits();
   readonly #pace: number;
 
@@ -36,7 +36,7 @@ class Client implements ProxmoxClient {
     this.endpoint = settings.service.url.origin + settings.basePath.replace(/\/api2\/json$/, "");
     this.isRootLogin = isRootLogin(settings.login);
     this.#transport = new Transport(settings);
-    this.#session = new Session(this.#transport, settings.login);
+    this.#authenticator = new Authenticator(this.#transport, settings.login);
     this.#pace = pace;
   }
 
@@ -49,7 +49,7 @@ class Client implements ProxmoxClient {
     const call: Call = { method: "GET", path, params, isRead: true };
     for (let attempt = 0; ; attempt++) {
       try {
-        return parseData(call, schema, await this.#limits.read(path, () => this.#session.call(call)));
+        return parseData(call, schema, await this.#limits.read(path, () => this.#authenticator.call(call)));
       } catch (error) {
         const isBusy = error instanceof ProxmoxError && error.kind === "busy";
         const backOff = READ_BACK_OFF_MS[attempt];
@@ -110,7 +110,7 @@ class Client implements ProxmoxClient {
   /** The places are held until the task ends, since the task is what loads the node. */
   #perform(call: Call, options: WriteOptions): Promise<TaskResult> {
     return this.#limits.write(call.path, options.storage, async () => {
-      const data = await this.#session.call(call);
+      const data = await this.#authenticator.call(call);
       return isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
     });
   }

@@ -1,4 +1,4 @@
-import { type FaultKind, PlatformError } from "../../apply/faults";
+import { type FaultKind, PlatformError } from "../../engine/faults";
 import type { Finding } from "../../spec/diagnostic";
 import { withShownUrls } from "../../spec/url";
 

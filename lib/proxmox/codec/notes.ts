@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { VmRecord } from "../../plan/record";
-import { decodeRecord, encodeRecord, type RecordReading } from "../../plan/record-format";
+import type { VmRecord } from "../../kinds/guest/record";
+import { decodeRecord, encodeRecord, type RecordReading } from "../../kinds/guest/record-format";
 
 /*
  * A VM's description holds three things: our record on a line that the web UI hides, the stack's

@@ -1,4 +1,4 @@
-import type { Values } from "../../plan/record";
+import type { Values } from "../../kinds/guest/record";
 import { SlotwiseError } from "../../spec/diagnostic";
 
 /** Proxmox's `a,b=1,c=2`. A bare item belongs to `defaultKey`. */

@@ -1,4 +1,4 @@
-import type { ObservedVolume } from "../../plan/observed";
+import type { ObservedVolume } from "../../kinds/guest/observed";
 import { parseSize } from "../../spec/size";
 
 export const isHostPath = (volume: string): boolean => volume.startsWith("/");

@@ -18,7 +18,7 @@ import {
   textual,
 } from "./schema";
 import { anyText, flag, line, oneLine, secret } from "./values";
-import { defaultsSchema, nodesSchema, vmid } from "./vm";
+import { defaultsSchema, nodesSchema, vmid } from "../../kinds/guest/parse/vm-schema";
 
 /** An address is stored and printed, so it must not carry a login. */
 function refuseLogin(value: unknown, fix: string): Mistake | undefined {

@@ -4,7 +4,7 @@ import { isObject } from "../declaration";
 import type { SecretRef } from "../secret";
 import { formatSize, GiB, MiB, parseSize } from "../size";
 import { isNumberToken, isTextToken, isToken } from "../token";
-import type { RawOptions, RawValue } from "../vm";
+import type { RawOptions, RawValue } from "../../kinds/guest/spec";
 import {
   deferrable,
   fixed,

@@ -1,12 +1,12 @@
-import type { Layout } from "../../plan/layout";
-import type { Platform } from "../../plan/platform";
+import type { Layout } from "../../kinds/guest/layout";
+import type { Platform } from "../../kinds/guest/rules";
 import { compareNaturally } from "../../slots/bus";
 import type { LockedCluster, LockedVm } from "../../slots/lock";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { VmAttribute } from "../../spec/reference";
-import type { VmSpec } from "../../spec/vm";
+import type { VmSpec } from "../../kinds/guest/spec";
 import { slotGuard } from "../slot-guard";
 import { type Answer, answer } from "./attributes";
 import { completeDevices, macsIn, rememberDevices, unlessToken } from "./devices";

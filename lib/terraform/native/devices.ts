@@ -1,9 +1,9 @@
-import type { Layout } from "../../plan/layout";
-import type { Platform } from "../../plan/platform";
+import type { Layout } from "../../kinds/guest/layout";
+import type { Platform } from "../../kinds/guest/rules";
 import { compareNaturally, sameDevice } from "../../slots/bus";
 import type { LockedDevice, LockedVm } from "../../slots/lock";
 import { isToken } from "../../spec/token";
-import type { VmSpec } from "../../spec/vm";
+import type { VmSpec } from "../../kinds/guest/spec";
 import type { MacPool } from "./macs";
 import type { NativeDevice } from "./provider";
 

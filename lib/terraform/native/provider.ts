@@ -1,8 +1,8 @@
-import type { LaidOutDevice } from "../../plan/layout";
+import type { LaidOutDevice } from "../../kinds/guest/layout";
 import type { LockedDevice, LockedVm, Settled } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { VmAttribute } from "../../spec/reference";
-import type { VmSpec } from "../../spec/vm";
+import type { VmSpec } from "../../kinds/guest/spec";
 import type { Body, Expression } from "./json";
 import type { MacRange } from "./macs";
 import type { Reporter } from "./reporter";

@@ -1,6 +1,6 @@
 import type { LockedCluster, LockedVm } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
-import type { VmSpec } from "../../spec/vm";
+import type { VmSpec } from "../../kinds/guest/spec";
 import type { Reporter } from "./reporter";
 
 /**

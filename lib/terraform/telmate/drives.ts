@@ -1,10 +1,10 @@
-import { isBootDisk } from "../../plan/declared";
-import { busOf, CLOUD_INIT, EMPTY_DRIVE, isDriveKey } from "../../proxmox/codec/devices";
-import { DISK_BUSES } from "../../proxmox/rules/buses";
+import { isBootDisk } from "../../kinds/guest/declared";
+import { busOf, CLOUD_INIT, EMPTY_DRIVE, isDriveKey } from "../../proxmox/vm/codec/devices";
+import { DISK_BUSES } from "../../proxmox/vm/rules/buses";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize, MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
-import type { DiskSpec } from "../../spec/vm";
+import type { DiskSpec } from "../../kinds/guest/spec";
 import { unlessToken } from "../native/devices";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";

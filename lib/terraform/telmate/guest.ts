@@ -21,12 +21,12 @@ export function cloudInit(vm: NativeVm): Part {
       nameserver: dns.servers?.join(" "),
       searchdomain: dns.search?.join(" "),
     },
-    settled: { guest: settleGuest(vm) },
+    settled: { guest: guestDigest(vm) },
   };
 }
 
 /** A digest of what the provider changes only by a restart, so that synth can foretell its refusal. */
-function settleGuest(vm: NativeVm): string {
+function guestDigest(vm: NativeVm): string {
   const { spec, before, report } = vm;
   const addresses = devicesOf(vm, "nic").flatMap(({ slot, nic }) =>
     (nic?.ipv4 ?? nic?.ipv6) ? [slot, nic?.ipv4, nic?.gateway4, nic?.ipv6, nic?.gateway6] : [],

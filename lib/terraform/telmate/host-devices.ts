@@ -1,5 +1,5 @@
 import { isToken } from "../../spec/token";
-import type { HostDeviceSpec } from "../../spec/vm";
+import type { HostDeviceSpec } from "../../kinds/guest/spec";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";

@@ -1,6 +1,6 @@
-import { ipconfigKeyOf } from "../../proxmox/codec/devices";
+import { ipconfigKeyOf } from "../../proxmox/vm/codec/devices";
 import { isToken } from "../../spec/token";
-import type { NicSpec } from "../../spec/vm";
+import type { NicSpec } from "../../kinds/guest/spec";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";

@@ -1,12 +1,12 @@
 import { isToken, TOKEN_IN_TEXT } from "../../spec/token";
-import { ifNeverDeployed, settleTemplate } from "../native/hazards";
+import { ifNeverDeployed, keepTemplate } from "../native/hazards";
 import { expression } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 
 /* What a VM is made from, where, and in what state. */
 
 /** The provider answers a change of `setting` by replacing the VM, so it keeps the value that it began with. */
-export function settle(
+export function keepFirst(
   { before, report }: NativeVm,
   setting: string,
   stated: string | undefined,
@@ -46,7 +46,7 @@ export function identity(vm: NativeVm): Part {
     },
     ignored: ["vmid", ...unlessStated(spec.name, "name"), ...unlessStated(spec.description, "description")],
     lifecycle: isKnown ? { postcondition: [sameVmid] } : {},
-    settled: { vmid: settle(vm, "vmid", vmid?.toString()) },
+    settled: { vmid: keepFirst(vm, "vmid", vmid?.toString()) },
   };
 }
 
@@ -60,7 +60,7 @@ export function origin(vm: NativeVm): Part {
   if (source.kind === "vm") report.unsupported("template", "cannot make a template", "Name an existing one.");
   if (spec.proxmox?.isTemplate) report.unsupported("proxmox.isTemplate", "cannot make a template");
 
-  const part = { ignored: ["clone", "clone_id", "full_clone"], settled: { template: settleTemplate(vm) } };
+  const part = { ignored: ["clone", "clone_id", "full_clone"], settled: { template: keepTemplate(vm) } };
   if (source.kind !== "template") return part;
   warnOfOverwrites(vm);
   return { ...part, attributes: { ...cloneOf(source.template), full_clone: !source.linked } };

@@ -1,4 +1,4 @@
-import { busOf } from "../../proxmox/codec/devices";
+import { busOf } from "../../proxmox/vm/codec/devices";
 import { isToken } from "../../spec/token";
 import { endpointUrl, isInsecure, loginPassword } from "../native/connection";
 import { type Body, type Expression, expression, quote } from "../native/json";

@@ -2,7 +2,7 @@ import { formatSize, GiB, MiB } from "../../spec/size";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { storageFor } from "./drives";
 import { type ExtraKeys, translateExtra } from "./extra";
-import { isClone, settle } from "./origin";
+import { isClone, keepFirst } from "./origin";
 
 /* The provider writes a default of its own for whatever the JSON leaves out, so ours are spelled out. */
 
@@ -77,9 +77,9 @@ function balloonOf({ spec, before, report }: NativeVm): number {
 export function firmware(vm: NativeVm): Part {
   const { spec } = vm;
   const settled = {
-    firmware: settle(vm, "firmware", spec.secureBoot ? "uefi" : spec.firmware) ?? "bios",
-    secureBoot: settle(vm, "secureBoot", spec.secureBoot?.toString()) ?? "false",
-    tpm: settle(vm, "tpm", spec.tpm?.toString()) ?? "false",
+    firmware: keepFirst(vm, "firmware", spec.secureBoot ? "uefi" : spec.firmware) ?? "bios",
+    secureBoot: keepFirst(vm, "secureBoot", spec.secureBoot?.toString()) ?? "false",
+    tpm: keepFirst(vm, "tpm", spec.tpm?.toString()) ?? "false",
   };
   const isUefi = settled.firmware === "uefi";
   const keys = settled.secureBoot === "true";
@@ -128,6 +128,6 @@ export function extraSettings(vm: NativeVm): Part {
   return {
     attributes: translateExtra(extra, VM_KEYS, "proxmox.extra", vm.report),
     ignored: ["cicustom"],
-    settled: { cicustom: settle(vm, "cicustom", String(extra.cicustom ?? ""), "proxmox.extra.cicustom") },
+    settled: { cicustom: keepFirst(vm, "cicustom", String(extra.cicustom ?? ""), "proxmox.extra.cicustom") },
   };
 }

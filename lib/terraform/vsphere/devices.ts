@@ -1,6 +1,6 @@
 import { parseDatastorePath } from "../../vsphere/datastore-path";
-import { DEFAULT_NIC_MODEL } from "../../vsphere/keys";
-import { NIC_BUS } from "../../vsphere/slots";
+import { DEFAULT_NIC_MODEL } from "../../vsphere/vm/keys";
+import { NIC_BUS } from "../../vsphere/vm/slots";
 import { expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { idOf, ofTemplate } from "./inventory";

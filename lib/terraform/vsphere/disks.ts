@@ -1,6 +1,6 @@
-import { isBootDisk } from "../../plan/declared";
+import { isBootDisk } from "../../kinds/guest/declared";
 import { formatSize, GiB } from "../../spec/size";
-import { type ControllerKind, driveAddress } from "../../vsphere/slots";
+import { type ControllerKind, driveAddress } from "../../vsphere/vm/slots";
 import { type Body, expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { idOf, ofTemplate } from "./inventory";

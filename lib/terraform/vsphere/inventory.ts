@@ -1,5 +1,5 @@
-import { ROOT_POOL } from "../../vsphere/keys";
-import { statedPlace } from "../../vsphere/rules/wanted";
+import { ROOT_POOL } from "../../vsphere/vm/keys";
+import { statedPlace } from "../../vsphere/vm/rules/wanted";
 import { type Body, type Expression, expression } from "../native/json";
 import type { NativeVm, Part } from "../native/provider";
 

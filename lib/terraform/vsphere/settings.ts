@@ -1,9 +1,9 @@
 import { MiB } from "../../spec/size";
-import type { RawValue } from "../../spec/vm";
-import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/keys";
+import type { RawValue } from "../../kinds/guest/spec";
+import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/vm/keys";
 import { awaitsGuest } from "../native/attributes";
 import { unlessToken } from "../native/devices";
-import { settleTemplate } from "../native/hazards";
+import { keepTemplate } from "../native/hazards";
 import type { Entry } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { customization, guestinfo } from "./first-boot";
@@ -41,7 +41,7 @@ export function origin(vm: NativeVm): Part {
     attributes: { name, annotation: spec.description, clone },
     // Nearly any change below `clone` would replace the VM.
     ignored: ["clone", ...unlessStated(spec.name, "name")],
-    settled: { template: settleTemplate(vm), name: unlessToken(name) },
+    settled: { template: keepTemplate(vm), name: unlessToken(name) },
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PlatformError } from "../../apply/faults";
+import { PlatformError } from "../../engine/faults";
 import type { Ref } from "../data";
 
 export const ref: z.ZodType<Ref> = z.object({ $ref: z.string(), id: z.string() });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type FaultKind, PlatformError } from "../../apply/faults";
+import { type FaultKind, PlatformError } from "../../engine/faults";
 import type { Finding } from "../../spec/diagnostic";
 import { decode, fields, list } from "./decode";
 

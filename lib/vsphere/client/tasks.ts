@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { pollUntil } from "../../apply/poll";
+import { pollUntil } from "../../engine/poll";
 import type { Ref } from "../data";
 import { localizedFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
 import { decodeObject, type ManagedObject } from "./properties";

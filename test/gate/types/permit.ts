@@ -1,10 +1,10 @@
 // Never run. A test compiles it, and fails if a line that is marked as an error stops being one.
-import type { Job } from "../../../lib/apply/driver";
-import type { Permit } from "../../../lib/plan/gate";
-import * as gate from "../../../lib/plan/gate/gate";
-import type { ObservedVm } from "../../../lib/plan/observed";
+import * as gate from "../../../lib/engine/gate/gate";
+import type { Job } from "../../../lib/kinds/guest/driver";
+import type { Permit } from "../../../lib/kinds/guest/gate";
+import type { ObservedVm } from "../../../lib/kinds/guest/observed";
+import type { VmWork } from "../../../lib/kinds/guest/plan/input";
 import type { ProxmoxClient } from "../../../lib/proxmox/client/types";
-import type { VmWork } from "../../../lib/proxmox/write/work";
 import type { VsphereClient } from "../../../lib/vsphere/client/client";
 import type { TaskCall } from "../../../lib/vsphere/client/tasks";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decodeDevice, encodeDisk, encodeNic } from "../../../lib/proxmox/codec/devices";
+import { decodeDevice, encodeDisk, encodeNic } from "../../../lib/proxmox/vm/codec/devices";
 import {
   markOf,
   parseNotes,
@@ -14,8 +14,8 @@ import {
   parseProperties,
   printProperties,
 } from "../../../lib/proxmox/codec/property-string";
-import { flattenSetting, joinSetting } from "../../../lib/proxmox/codec/settings";
-import { decodeVm } from "../../../lib/proxmox/codec/vm";
+import { flattenSetting, joinSetting } from "../../../lib/proxmox/vm/codec/settings";
+import { decodeVm } from "../../../lib/proxmox/vm/codec/vm";
 import { ownerOf } from "../../../lib/proxmox/codec/volume";
 
 const SEED = { seed: 20261225, numRuns: 1000 };

@@ -1,0 +1,70 @@
+import type { Bus } from "../../slots/bus";
+import { BOOT_DISK, type DiskSpec, type NamedDevice, type NicSpec, type VmSpec } from "./spec";
+import type { OwnDevice, Platform } from "./rules";
+
+/** Any device that a VM should have. */
+export interface DeclaredDevice extends OwnDevice {
+  readonly disk?: DiskSpec;
+  readonly nic?: NicSpec;
+}
+
+const UNSTATED_BOOT_DISK: DiskSpec = { name: BOOT_DISK, options: {}, extra: {} };
+
+/** In the order in which they get free slots. `hasBootDisk`: there is one even if `bootDisk` is unstated. */
+export function declaredDevices(spec: VmSpec, platform: Platform, hasBootDisk: boolean): DeclaredDevice[] {
+  const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
+  const asDisk = (disk: DiskSpec): DeclaredDevice => {
+    const { name, pin, readSlot, formerly } = disk;
+    return {
+      name,
+      pin,
+      readSlot,
+      formerly,
+      kind: "disk",
+      prop: diskProp(name),
+      bus: busOf(disk, platform),
+      disk,
+    };
+  };
+  return [
+    ...(bootDisk ? [asDisk(bootDisk)] : []),
+    ...spec.disks.map(asDisk),
+    ...(spec.nics ?? []).map((nic): DeclaredDevice => ({
+      ...naming(nic),
+      kind: "nic",
+      prop: `nics[${nic.name}]`,
+      bus: platform.nicBus,
+      nic,
+    })),
+    ...platform.ownDevices(spec),
+    ...spec.cdroms.map((cdrom): DeclaredDevice => ({
+      ...naming(cdrom),
+      kind: "cdrom",
+      prop: `cdroms[${cdrom.name}]`,
+      bus: platform.cdromBus,
+    })),
+  ];
+}
+
+export const diskNamed = (spec: VmSpec | undefined, name: string): DiskSpec | undefined =>
+  name === BOOT_DISK ? spec?.bootDisk : spec?.disks.find((disk) => disk.name === name);
+
+/** By its name, or by one that it had. A VM's boot disk needs no declaring. */
+export const declaresDisk = (spec: VmSpec | undefined, name: string): boolean =>
+  name === BOOT_DISK || (spec?.disks.some((disk) => disk.name === name || disk.formerly === name) ?? false);
+
+export const diskProp = (name: string): string => (name === BOOT_DISK ? "bootDisk" : `disks[${name}]`);
+
+export const isBootDisk = (device: { kind: string; name: string }): boolean =>
+  device.kind === "disk" && device.name === BOOT_DISK;
+
+const naming = ({ name, pin, readSlot, formerly }: NamedDevice): NamedDevice => ({
+  name,
+  pin,
+  readSlot,
+  formerly,
+});
+
+function busOf(disk: DiskSpec, { diskBuses }: Platform): Bus {
+  return diskBuses.find((bus) => bus.name === disk.bus) ?? diskBuses[0];
+}

@@ -1,0 +1,68 @@
+import { deviceLabel } from "../../slots/bus";
+import { formatSize } from "../../spec/size";
+import { labelOf } from "./observed";
+import type { Action, BootSource, Change } from "./step";
+
+const LONGEST_VALUE = 60;
+
+/** One line of plain words, for plans and progress. */
+export function describeStep(step: Action): string {
+  switch (step.type) {
+    case "create":
+      return `${step.template ? `clone ${sourceName(step.template)} as` : "create"} VM ${step.id} on ${step.node}`;
+    case "record":
+      return step.reasons.join("; ") || "update the record";
+    case "set":
+      return describeChange(step);
+    case "add-disk":
+      return `add disk "${step.name}" at ${step.slot}${[
+        step.source
+          ? ` from ${sourceName(step.source)}`
+          : step.sizeBytes && `, ${formatSize(step.sizeBytes)}`,
+        step.storage && ` on ${step.storage}`,
+      ]
+        .filter(Boolean)
+        .join("")}`;
+    case "attach-disk":
+      return `attach disk "${step.name}" at ${step.slot} (${step.volume})`;
+    case "detach-disk":
+      return `detach disk "${step.name}" from ${step.slot}${step.hostDisk || step.to ? ` (${step.volume})` : `, keeping ${step.volume}`}`;
+    case "grow-disk":
+      return `grow disk "${step.name}" ${step.beforeBytes ? `${formatSize(step.beforeBytes)} →` : "to"} ${formatSize(step.afterBytes)}`;
+    case "move-disk":
+      return `move disk "${step.name}" ${step.before ? `${step.before} →` : "to"} ${step.after}`;
+    case "erase-disk":
+      return `erase ${step.volume} (disk "${step.name}"${step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : ""})`;
+    case "erase-file":
+      return `delete ${labelOf(step)}, which it no longer needs`;
+    case "add-device":
+      return `add ${deviceLabel(step)} at ${step.slot}`;
+    case "update-device":
+      return `${deviceLabel(step)} ${step.changes.map(describeChange).join(", ")}`;
+    case "remove-device":
+      return `remove ${deviceLabel(step)} from ${step.slot}`;
+    case "migrate":
+      return `migrate ${step.before} → ${step.after}`;
+    case "shutdown":
+      return `shut down: ${step.reason}`;
+    case "start":
+      return "start";
+    case "tidy":
+      return `delete ${step.files.join(", ")}`;
+    case "destroy":
+      return "destroy the VM";
+  }
+}
+
+function describeChange({ key, before, after }: Change): string {
+  return `${key}: ${brief(before)} → ${brief(after)}`;
+}
+
+export function brief(value = "unset"): string {
+  const line = value.replaceAll("\n", " ⏎ ");
+  // Keys and paths differ most at their end.
+  return line.length > LONGEST_VALUE ? `${line.slice(0, 20)}…${line.slice(21 - LONGEST_VALUE)}` : line;
+}
+
+const sourceName = (source: BootSource): string =>
+  source.kind === "image" ? `image "${source.image.key}"` : `template ${source.name}`;

@@ -1,0 +1,38 @@
+import type { Finding } from "../../../spec/diagnostic";
+import { isBootDisk } from "../declared";
+import type { ObservedVm } from "../observed";
+import { replacedDisks, type VmRecord } from "../record";
+import { wantedPower } from "../plan/sequence";
+import { erasesOldBootDisk, type Intent, type Question } from "./question";
+
+/** Whether the old boot disk has to stay until the guest answers. */
+export function needsAnswer(live: ObservedVm, record: VmRecord, { spec, allow }: Intent): boolean {
+  const isToBeStopped = spec && wantedPower(spec, record, live) === "stopped";
+  return (
+    replacedDisks(record).some(({ answered }) => answered) && !isToBeStopped && !allow.includes("no-answer")
+  );
+}
+
+export function notBack(volume: string, why: string): Finding {
+  return {
+    code: "not-back-up",
+    summary: `${why}, so its old boot disk ${volume} is kept.`,
+    fix:
+      "Check its console, and apply again once it is up. Or state another template or image, and --rebuild it. " +
+      "If it is up and has no agent, add --allow no-answer. To stop waiting and keep the old disk, state preventDestroy.",
+  };
+}
+
+/** What replaces it is in place and, where it should run, is up. In a plan, the steps before it see to that. */
+export function prematurity({ step, live, record, matches, intent, now }: Question): Finding[] {
+  if (!now || step.type !== "erase-disk" || !erasesOldBootDisk(step, record)) return [];
+  const boot = matches.disks.find(({ entry }) => isBootDisk(entry));
+  if (!boot?.attached || boot.entry.isNew) return [notBack(step.volume, "Its new boot disk is not in place")];
+
+  const mustAnswer = needsAnswer(live, record, intent);
+  const shouldRun = mustAnswer || (intent.spec && wantedPower(intent.spec, record, live) === "running");
+  if (shouldRun && !live.running) return [notBack(step.volume, "It is not running")];
+  return mustAnswer && !now.guestAnswers
+    ? [notBack(step.volume, "Its guest answered before the rebuild, and does not now")]
+    : [];
+}

@@ -1,0 +1,155 @@
+import { assignSlots, type SlotLimits, type SlotRequest } from "../../slots/assign";
+import { type DeviceName, sameDevice } from "../../slots/bus";
+import { newDiskId } from "../../slots/disk-id";
+import { declaredIncarnations } from "../../slots/incarnation";
+import type { LockedDevice, LockedVm } from "../../slots/lock";
+import { type Diagnostic, error } from "../../spec/diagnostic";
+import { BOOT_DISK, type VmSpec } from "./spec";
+import { type DeclaredDevice, declaredDevices } from "./declared";
+import type { Platform } from "./rules";
+
+export interface LaidOutDevice extends DeclaredDevice {
+  readonly slot: string;
+  /** A disk's permanent id. */
+  readonly id?: string;
+  readonly incarnation?: string;
+}
+
+export interface Layout {
+  /** Lacks each device that has a problem. */
+  readonly devices: readonly LaidOutDevice[];
+  /** The VM's next entry in the lock. */
+  readonly locked: LockedVm;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** What the live VM and its record add to the lock. Synth has none of it. */
+export interface LiveClaims extends Pick<SlotLimits, "taken" | "retired"> {
+  readonly devices: readonly DeclaredDevice[];
+  readonly of: (device: DeclaredDevice) => {
+    live?: string;
+    recorded?: string;
+    id?: string;
+    incarnation?: string;
+  };
+  /** The VM's own, by its record. */
+  readonly incarnation?: string;
+  readonly diskIds: readonly string[];
+  readonly diskNames: readonly string[];
+}
+
+export interface LayoutInput {
+  readonly owner: string;
+  readonly spec: VmSpec;
+  readonly platform: Platform;
+  readonly locked?: LockedVm;
+  readonly claims?: LiveClaims;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
+}
+
+/** Gives each of a VM's devices its slot, and each disk its id. */
+export function layOut({ owner, spec, platform, locked, claims, minted }: LayoutInput): Layout {
+  const entries = locked?.devices ?? [];
+  const declared = claims?.devices ?? declaredDevices(spec, platform, expectsBootDisk(spec, entries));
+  const entryOf = new Map(declared.map((device) => [device, findEntry(entries, device)]));
+  const stillDeclared = (entry: DeviceName): boolean =>
+    declared.some(
+      ({ kind, name, formerly }) => kind === entry.kind && (name === entry.name || formerly === entry.name),
+    );
+  const removed = entries.filter((entry) => !stillDeclared(entry));
+
+  const requests = declared.map((device): SlotRequest & { device: DeclaredDevice } => {
+    const { kind, name, bus, pin, readSlot: read } = device;
+    const { live, recorded } = claims?.of(device) ?? {};
+    // A stated bus moves the disk there, so claims on any other bus lapse.
+    const fitting = (slot?: string): string | undefined =>
+      device.disk?.bus === undefined || bus.slots.includes(slot ?? "") ? slot : undefined;
+    const lockedSlot = fitting(entryOf.get(device)?.slot);
+    return {
+      device,
+      kind,
+      name,
+      bus,
+      pin,
+      read,
+      live: fitting(live),
+      recorded: fitting(recorded),
+      locked: lockedSlot,
+    };
+  });
+  const { slots, problems } = assignSlots(requests, {
+    taken: claims?.taken ?? new Map(),
+    reserved: new Set(spec.foreignSlots),
+    retired: new Set([...removed.map((entry) => entry.slot), ...(claims?.retired ?? [])]),
+  });
+
+  const idsInUse = (): Set<string> =>
+    new Set([...(claims?.diskIds ?? []), ...entries.flatMap((entry) => entry.id ?? [])]);
+  const idOf = (device: DeclaredDevice): string => {
+    const lockedId = entryOf.get(device)?.id;
+    const unclaimed = lockedId !== undefined && !claims?.diskIds.includes(lockedId) ? lockedId : undefined;
+    return claims?.of(device).id ?? unclaimed ?? newDiskId(owner, spec.key, device.name, idsInUse());
+  };
+  const devices: LaidOutDevice[] = [];
+  const nextEntries: LockedDevice[] = [];
+  for (const request of requests) {
+    const { device, kind, name } = request;
+    const slot = slots.get(request);
+    const entry = entryOf.get(device);
+    const incarnations = device.disk && declaredIncarnations(entry, claims?.of(device).incarnation, minted);
+    const laidOut =
+      slot === undefined
+        ? undefined
+        : { ...device, slot, id: device.disk && idOf(device), incarnation: incarnations?.at(-1) };
+    if (laidOut) devices.push(laidOut);
+    const placed = laidOut ?? entry;
+    if (placed && !device.implicit) {
+      nextEntries.push({
+        ...entry,
+        kind,
+        name,
+        slot: placed.slot,
+        id: placed.id,
+        incarnations,
+        removed: undefined,
+      });
+    }
+  }
+  return {
+    devices,
+    locked: {
+      id: locked?.id,
+      unmade: locked?.unmade,
+      protected: locked?.protected,
+      fleet: spec.fleet,
+      incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
+      devices: [
+        ...nextEntries,
+        ...removed.map((entry) => ({ ...withoutErased(entry, claims?.diskNames), removed: true })),
+      ],
+    },
+    diagnostics: problems.map(({ device, ...finding }) =>
+      error({ ...finding, path: spec.path, prop: declared.find((each) => sameDevice(each, device))?.prop }),
+    ),
+  };
+}
+
+/** Once a removed disk is gone, one that a stale branch makes under its name is not this lock's to remove. */
+export function withoutErased(entry: LockedDevice, recorded: readonly string[] | undefined): LockedDevice {
+  return recorded && !recorded.includes(entry.name) ? { ...entry, incarnations: undefined } : entry;
+}
+
+/** The old name wins: a synth before `formerly` was added may have given the new one an entry of its own. */
+function findEntry(entries: readonly LockedDevice[], device: DeclaredDevice): LockedDevice | undefined {
+  const named = (name?: string): LockedDevice | undefined =>
+    entries.find((entry) => entry.kind === device.kind && entry.name === name);
+  return named(device.formerly) ?? named(device.name);
+}
+
+function expectsBootDisk(spec: VmSpec, entries: readonly LockedDevice[]): boolean {
+  const isLocked = entries.some(
+    (entry) => entry.kind === "disk" && entry.name === BOOT_DISK && !entry.removed,
+  );
+  return isLocked || (spec.source.kind !== "blank" && !spec.adopt);
+}

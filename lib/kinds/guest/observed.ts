@@ -1,0 +1,150 @@
+import type { DeviceKind } from "../../slots/bus";
+import type { Diagnostic, Finding } from "../../spec/diagnostic";
+import type { Values, VmRecord } from "./record";
+
+/*
+ * What a driver saw, in one model for all platforms. Values are the ones that the VM will have after
+ * its next start: whatever is staged is merged in, and also listed in `staged`.
+ */
+
+export interface ObservedVolume {
+  /** A volume id, a file, or the path of a host disk. */
+  readonly volume: string;
+  readonly storage?: string;
+  readonly sizeBytes?: number;
+  /** It belongs to this VM, so destroying the VM would erase it. We never erase any other. */
+  readonly owned: boolean;
+  /** Why the storage has not said whose it is. It is then not `owned`, and not known to be spared either. */
+  readonly ownerUnknown?: string;
+}
+
+/** A volume or file as one node sees it. Two nodes may each have their own under one name. */
+export interface Located {
+  readonly volume: string;
+  readonly node: string;
+}
+
+/** A file that we made for a VM, such as a seed image. */
+export interface OwnFile extends Located {
+  readonly needed: boolean;
+  /** All nodes see this one copy. */
+  readonly isShared: boolean;
+}
+
+export const labelOf = ({ volume, node }: Located): string => `${volume} on ${node}`;
+
+export interface ObservedDevice {
+  readonly kind: DeviceKind;
+  readonly slot: string;
+  readonly options: Values;
+  readonly mac?: string;
+  /** For the slot table. */
+  readonly network?: string;
+  /** It holds its slot, but only joins or leaves the VM at the next start. */
+  readonly staged?: "add" | "remove";
+  /** Set on a device that the platform itself brings in `ownDevices`: the name that it has there. */
+  readonly role?: string;
+}
+
+export interface ObservedDisk extends ObservedDevice, ObservedVolume {
+  readonly kind: "disk";
+  /** Our id if it carries that, else whatever number of its own the guest knows it by. */
+  readonly serial?: string;
+  readonly hostDisk?: boolean;
+  /** Where a Linux guest finds it. */
+  readonly devicePath?: string;
+}
+
+/** A volume in no slot, that the VM's config or its record still names and that does exist. */
+export interface SpareVolume extends ObservedVolume {
+  /** How the VM's config refers to it, if it does, such as `unused0`. */
+  readonly reference?: string;
+}
+
+export interface StagedChange {
+  /** A setting's key, or a device's slot. */
+  readonly key: string;
+  readonly before?: string;
+  readonly after?: string;
+  /** Applying it erases a volume. */
+  readonly erases?: boolean;
+}
+
+export interface ObservedVm {
+  /** The vmid or instance UUID. */
+  readonly id: string;
+  /** Where ids are given out again: what tells this VM from the next one at its id. */
+  readonly uuid?: string;
+  readonly name: string;
+  readonly node: string;
+  readonly running: boolean;
+  readonly isTemplate: boolean;
+  /** As stored, whoever owns it. */
+  readonly record?: VmRecord;
+  /** It is listed under this owner, so it was ours once even if it has no record now. */
+  readonly indexed?: boolean;
+  /** Why no work may be done on it: a damaged or newer record, or a config that is unsafe to edit. */
+  readonly damage?: Finding;
+  readonly settings: Values;
+  readonly disks: readonly ObservedDisk[];
+  /** Everything but disks. */
+  readonly devices: readonly ObservedDevice[];
+  readonly spareVolumes: readonly SpareVolume[];
+  /** Firmware and TPM state, which go with the VM. */
+  readonly systemVolumes: readonly ObservedVolume[];
+  /** The slot of its system disk. */
+  readonly bootSlot?: string;
+  readonly staged: readonly StagedChange[];
+  /** Its own volumes that only its node has. A migration copies them, and frees them there. */
+  readonly localVolumes?: readonly string[];
+  readonly files: readonly OwnFile[];
+  /** What a driver has left behind on the way, and will clear away. It holds nothing of the user's. */
+  readonly leftovers: readonly string[];
+  /** The digest or `changeVersion` that a write must carry. */
+  readonly version: string;
+  /** Facts for the platform's own code. The planner never reads them. */
+  readonly traits: Values;
+}
+
+/** A VM that exists but could not be read, which is never the same as gone. */
+export interface UnreadableVm {
+  readonly id: string;
+  readonly node?: string;
+  readonly reason: string;
+  /** It carries this owner's index tag, or nothing rules that out. */
+  readonly mayBeOurs: boolean;
+}
+
+export interface Inventory {
+  /** Every VM of this owner, and every other that has a declared VM's name or id. More do no harm. */
+  readonly vms: readonly ObservedVm[];
+  readonly unreadable: readonly UnreadableVm[];
+  /** The nodes that are up. */
+  readonly nodes: readonly string[];
+  /** By key: the nodes that suit a VM which names none, where the platform's own props narrow the choice. */
+  readonly suitableNodes?: ReadonlyMap<string, readonly string[]>;
+  /** By the name or id that the stack gave: those that a new or rebuilt VM needs, or why there is none. */
+  readonly templates: ReadonlyMap<string, ObservedVm | Finding>;
+  /** Ids for new VMs, best first: one for each VM that may need it, unless the range runs out. */
+  readonly freeIds: readonly string[];
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** A VM with nothing in it. */
+export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node">): ObservedVm {
+  return {
+    ...identity,
+    running: false,
+    isTemplate: false,
+    settings: {},
+    disks: [],
+    devices: [],
+    spareVolumes: [],
+    systemVolumes: [],
+    staged: [],
+    files: [],
+    leftovers: [],
+    version: "",
+    traits: {},
+  };
+}

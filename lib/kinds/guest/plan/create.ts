@@ -1,0 +1,142 @@
+import { declaredIncarnations } from "../../../slots/incarnation";
+import { isBootDisk } from "../declared";
+import { applyChanges } from "../diff";
+import { emptyVm, type ObservedDevice, type ObservedDisk, type ObservedVm } from "../observed";
+import type { VmRecord } from "../record";
+import type { BootSource, Step, StepOf } from "../step";
+import type { PlanVmInput, VmWork } from "./input";
+import { planVm } from "./vm";
+
+export interface Creation extends VmWork {
+  /** The VM as it will be, for planning clones of a template that the same run makes. */
+  readonly forecast: ObservedVm;
+}
+
+export function blankRecord({ project, owner, spec }: PlanVmInput, id: string): VmRecord {
+  return { project, owner, key: spec.key, id, disks: [], devices: [], inherited: [], managed: [], marks: {} };
+}
+
+export function templateSource(template: ObservedVm, linked: boolean): BootSource {
+  const { id, name, node } = template;
+  const found = template.disks.find((disk) => disk.slot === template.bootSlot);
+  const disk = found && {
+    volume: found.volume,
+    storage: found.storage,
+    sizeBytes: found.sizeBytes,
+    owned: false,
+  };
+  return { kind: "template", id, name, node, linked, disk };
+}
+
+/**
+ * A new VM is made bare and then brought in line like any other. So its plan is the `create` step and the
+ * plan of a forecast of that bare VM, and a run that is cut off needs no special way to finish it.
+ */
+export function planCreation(subject: PlanVmInput, id: string, template: ObservedVm | undefined): Creation {
+  const { platform, spec, node } = subject;
+  const source = subject.source?.kind === "template" ? subject.source : undefined;
+  const create: StepOf<"create"> = {
+    type: "create",
+    effect: "live",
+    id,
+    node,
+    name: spec.name ?? spec.defaultName,
+    storage: source?.linked ? undefined : (spec.bootDisk?.storage ?? spec.placement.storage),
+    template: source,
+    defaultNic: source || spec.nics ? undefined : platform.defaultNic(spec),
+    record: {
+      ...blankRecord(subject, id),
+      incarnation: declaredIncarnations(subject.locked, undefined, subject.minted)?.at(-1),
+      creatingOn: node,
+      clonedSlots: (template?.disks ?? []).map(({ slot }) => slot).join(),
+      preventDestroy: spec.preventDestroy,
+      rebuild: subject.rebuildRun === undefined ? undefined : { run: subject.rebuildRun, open: true },
+    },
+  };
+  const bare = bareVm(create, subject, template);
+  const { plan, diagnostics, locked } = planVm(subject, bare, create.record);
+  const steps = [create, ...plan.steps.filter((step) => step.type !== "record")];
+  // The forecast's volumes are the template's, not those that the VM will have.
+  const slots = plan.slots.map((row) => (row.storage === undefined ? row : { ...row, volume: undefined }));
+  return {
+    plan: { ...plan, action: "create", steps, slots },
+    diagnostics,
+    locked: locked && { ...locked, unmade: true },
+    forecast: foresee(bare, steps),
+  };
+}
+
+function bareVm(
+  { id, name, node, record, storage, defaultNic }: StepOf<"create">,
+  { platform, spec }: PlanVmInput,
+  template?: ObservedVm,
+): ObservedVm {
+  const vm = { ...emptyVm({ id, name, node }), record };
+  const slot = platform.nicBus.slots[0];
+  if (!template)
+    return {
+      ...vm,
+      settings: { name },
+      devices:
+        defaultNic && slot
+          ? [{ kind: "nic", slot, options: defaultNic, network: spec.placement.network }]
+          : [],
+    };
+  // What is set last, such as being a template, is not copied.
+  const copied = Object.entries(template.settings).filter(
+    ([key, after]) => platform.phaseOf({ key, after }) !== "last",
+  );
+  return {
+    ...vm,
+    bootSlot: template.bootSlot,
+    settings: { ...Object.fromEntries(copied), name },
+    disks: template.disks.map((disk) => ({
+      ...disk,
+      owned: !disk.hostDisk,
+      ownerUnknown: undefined,
+      storage: storage ?? disk.storage,
+    })),
+    devices: template.devices.map((device) => ({ ...device, mac: undefined })),
+  };
+}
+
+/** Good enough to plan a clone by: which slots are taken, the settings, and the boot disk's size. */
+export function foresee(vm: ObservedVm, steps: readonly Step[]): ObservedVm {
+  const disks = new Map<string, ObservedDisk>(vm.disks.map((disk) => [disk.slot, disk]));
+  const devices = new Map<string, ObservedDevice>(vm.devices.map((device) => [device.slot, device]));
+  let { bootSlot } = vm;
+  for (const step of steps) {
+    if (step.type === "add-disk") {
+      const { slot, storage, sizeBytes, options } = step;
+      disks.set(slot, {
+        kind: "disk",
+        slot,
+        volume: `new volume for ${slot}`,
+        owned: true,
+        storage,
+        sizeBytes,
+        options,
+      });
+      if (isBootDisk(step.entry)) bootSlot = slot;
+    } else if (step.type === "grow-disk") {
+      const disk = disks.get(step.slot);
+      if (disk) disks.set(step.slot, { ...disk, sizeBytes: step.afterBytes });
+    } else if (step.type === "add-device") {
+      devices.set(step.slot, { kind: step.kind, slot: step.slot, options: step.options, role: step.name });
+    } else if (step.type === "detach-disk" || step.type === "remove-device") {
+      disks.delete(step.slot);
+      devices.delete(step.slot);
+    }
+  }
+  const settings = applyChanges(
+    vm.settings,
+    steps.filter((step) => step.type === "set"),
+  );
+  return {
+    ...vm,
+    bootSlot: bootSlot ?? [...disks.keys()][0],
+    settings,
+    disks: [...disks.values()],
+    devices: [...devices.values()],
+  };
+}

@@ -1,0 +1,166 @@
+import { isBootDisk } from "../../declared";
+import { applyChanges } from "../../diff";
+import { lostDisk, unprovenDisk } from "../../doubt";
+import { isSameSize, serialAgrees, sizeDisagrees } from "../../evidence";
+import type { LaidOutDevice } from "../../layout";
+import { isDisk, type Matches } from "../../match";
+import type { ObservedDisk, ObservedVolume } from "../../observed";
+import type { SlotRow } from "../../../../engine/plan";
+import type { VmContext } from "../../rules";
+import type { RecordedDisk } from "../../record";
+import type { Action } from "../../step";
+import type { PlanVmInput } from "../input";
+import {
+  diffOptions,
+  type PlanDiskInput,
+  type DiskWork,
+  foundAt,
+  heldOptions,
+  problem,
+  refuse,
+} from "./input";
+import { planNewDisk } from "./new";
+import { planResizing } from "./resize";
+
+/** Brings one declared disk to its slot, size, storage and options. */
+export function planDisk(
+  subject: PlanVmInput,
+  context: VmContext,
+  device: LaidOutDevice,
+  matches: Matches,
+): DiskWork {
+  const { name, slot, disk, id, incarnation } = device;
+  if (!disk || id === undefined) return {};
+  const match = matches.disks.find(({ entry }) => entry.name === name);
+  const known: RecordedDisk = match?.entry ?? { kind: "disk", name, id, slot, managed: [] };
+  const entry = { ...known, slot, incarnation, preventDestroy: disk.preventDestroy ?? known.preventDestroy };
+  const input: PlanDiskInput = {
+    subject,
+    context,
+    disk,
+    match,
+    entry,
+    wanted: subject.platform.options(device, context),
+  };
+  const { attached, spare } = match ?? {};
+
+  if ((attached ?? spare) && Boolean(entry.hostDisk) !== (disk.device !== undefined)) {
+    const summary = "A name cannot change between a host disk and a volume.";
+    return refuse(input, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
+  }
+  if (match && attached && isUnproven(input, attached)) return planUnproven(input, match.entry, attached);
+  if (attached) return planAttached(input, attached);
+  // Attached beside another disk in its slot, a boot disk would not be the one that the VM boots from.
+  const isDisplaced =
+    isBootDisk(entry) &&
+    matches.foreign.some((each) => isDisk(each) && each.owned && each.slot === known.slot);
+  if (spare && !entry.isNew && isDisplaced && disk.bindTo === undefined)
+    return refuse(input, lostDisk(known, context.live, matches, spare));
+  if (disk.device !== undefined) return planAttachment(input, { volume: disk.device, owned: false });
+  // A volume that the config refers to has been attached once, whatever its mark says.
+  if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(input, spare);
+  if (!match || entry.isNew || entry.hostDisk) return planNewDisk(input);
+  return refuse(input, lostDisk(match.entry, context.live, matches));
+}
+
+/** Going on would record it as ours. A stated size that it has is the stack's word for that. */
+function isUnproven({ disk, entry, context: { record } }: PlanDiskInput, attached: ObservedDisk): boolean {
+  const isStated = disk.sizeBytes !== undefined && isSameSize(disk.sizeBytes, attached.sizeBytes);
+  const isBeingMade = entry.isNew || record.creatingOn !== undefined;
+  return (
+    !isStated &&
+    !isBeingMade &&
+    !attached.hostDisk &&
+    !serialAgrees(entry, attached) &&
+    sizeDisagrees(entry, attached)
+  );
+}
+
+/** It may stay as it is, but nothing is done to it, and the record keeps the evidence against it for the gate. */
+function planUnproven(input: PlanDiskInput, known: RecordedDisk, attached: ObservedDisk): DiskWork {
+  const doubt = unprovenDisk(known, attached);
+  const { actions = [], diagnostics = [], row } = planAttached(input, attached);
+  if (actions.length > 0 || diagnostics.length > 0) return refuse(input, doubt);
+  return { entry: input.entry, row, diagnostics: [{ ...problem(input, doubt), severity: "note" }] };
+}
+
+function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
+  const {
+    subject,
+    context: { live, record },
+    disk,
+    entry,
+  } = input;
+  const { platform } = subject;
+  const { name, slot } = entry;
+  const { hostDisk } = attached;
+  const volume = disk.device ?? attached.volume;
+  const { changes, managed } = diffOptions(input, attached.options, record.creatingOn !== undefined);
+  const options = applyChanges(attached.options, changes);
+  const detach: Action = {
+    type: "detach-disk",
+    name,
+    slot: attached.slot,
+    volume: attached.volume,
+    hostDisk,
+    to: slot,
+  };
+  const attach: Action = { type: "attach-disk", name, slot, volume, hostDisk, options };
+
+  const isLeaving = attached.slot !== slot || attached.volume !== volume;
+  // A hot-plug that failed stays staged, and sending it again is the retry.
+  const isStuck = attached.staged === "add" && live.running && platform.effectOf(attach, live) === "live";
+  const placing = (): Action[] => {
+    if (isLeaving) return [detach, attach];
+    if (isStuck || attached.staged === "remove") return [attach];
+    return changes.length > 0 ? [{ type: "update-device", kind: "disk", name, slot, changes }] : [];
+  };
+  const { actions, diagnostics } = planResizing(input, attached);
+  // While the stack changes it, neither the old serial nor the new one is evidence.
+  const getsOwnSerial = changes.some(
+    ({ key }) => key in platform.stamp(entry.id, slot) && (entry.unstamped || input.wanted.stated.has(key)),
+  );
+  return {
+    entry: {
+      ...foundAt(subject, entry, attached),
+      ...(getsOwnSerial && { serial: undefined }),
+      managed,
+      held: isLeaving ? heldOptions(platform, entry, attached) : undefined,
+    },
+    actions: [...placing(), ...actions],
+    diagnostics,
+    row: rowOf(input, volume === attached.volume ? attached : { ...attached, volume }),
+  };
+}
+
+/** For a kept volume, a blank one that was just made, or a host disk. */
+function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
+  const { disk, entry } = input;
+  const { name, slot, held = {} } = entry;
+  const { volume } = found;
+  const hostDisk = disk.device !== undefined;
+  const { changes, managed } = diffOptions(input, held, true);
+  const attach: Action = {
+    type: "attach-disk",
+    name,
+    slot,
+    volume,
+    hostDisk,
+    options: applyChanges(held, changes),
+  };
+  const { actions, diagnostics } = planResizing(input, {
+    ...found,
+    sizeBytes: found.sizeBytes ?? entry.sizeBytes,
+  });
+  return {
+    entry: { ...entry, volume, hostDisk, isNew: undefined, off: undefined, managed },
+    actions: [attach, ...actions],
+    diagnostics,
+    row: rowOf(input, found),
+  };
+}
+
+function rowOf({ disk, entry: { name, slot } }: PlanDiskInput, actual: ObservedVolume): SlotRow {
+  const { storage = actual.storage, sizeBytes = actual.sizeBytes } = disk;
+  return { kind: "disk", status: "ours", name, slot, volume: actual.volume, storage, sizeBytes };
+}

@@ -1,0 +1,46 @@
+import type { Diagnostic } from "../../../../spec/diagnostic";
+import { formatSize } from "../../../../spec/size";
+import { diskProp } from "../../declared";
+import { isSameSize } from "../../evidence";
+import type { ObservedVolume } from "../../observed";
+import type { Action } from "../../step";
+import { type PlanDiskInput, problem } from "./input";
+
+export interface Resizing {
+  readonly actions: readonly Action[];
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** Brings a volume to its storage and size. It moves first, while there is less to copy. */
+export function planResizing(
+  input: PlanDiskInput,
+  actual: Pick<ObservedVolume, "storage" | "sizeBytes">,
+): Resizing {
+  const { storage, sizeBytes: wanted, device } = input.disk;
+  const { name, slot } = input.entry;
+  const { sizeBytes } = actual;
+  if (device !== undefined) return { actions: [], diagnostics: [] };
+
+  const moves: Action[] =
+    storage === undefined || storage === actual.storage
+      ? []
+      : [{ type: "move-disk", name, slot, before: actual.storage, after: storage, sizeBytes }];
+  if (wanted === undefined) return { actions: moves, diagnostics: [] };
+  if (sizeBytes === undefined || sizeBytes < wanted) {
+    const grow: Action = { type: "grow-disk", name, slot, beforeBytes: sizeBytes, afterBytes: wanted };
+    return { actions: [...moves, grow], diagnostics: [] };
+  }
+  return {
+    actions: moves,
+    diagnostics: isSameSize(sizeBytes, wanted) ? [] : [shrinking(input, sizeBytes, wanted)],
+  };
+}
+
+function shrinking(input: PlanDiskInput, has: number, wanted: number): Diagnostic {
+  return problem(input, {
+    code: "disk-shrink",
+    prop: `${diskProp(input.entry.name)}.size`,
+    summary: `The disk has ${formatSize(has)} and the stack asks for ${formatSize(wanted)}, but shrinking would cut off data.`,
+    fix: `State "${formatSize(has)}" or more, or add a smaller disk under another name and copy the data.`,
+  });
+}

@@ -1,0 +1,221 @@
+import { compareNaturally, type DeviceName, deviceLabel, KIND_LABELS, sameDevice } from "../../../slots/bus";
+import { knowsDevice } from "../../../slots/incarnation";
+import type { LockedVm } from "../../../slots/lock";
+import { type Diagnostic, note } from "../../../spec/diagnostic";
+import type { Binding } from "./bind";
+import { diskProp } from "../declared";
+import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
+import { planDisk } from "./disks/declared";
+import { planRemovedDisk } from "./disks/removed";
+import { lostDisk } from "../doubt";
+import { type Layout, layOut } from "../layout";
+import { type DeviceMatch, isDisk } from "../match";
+import type { ObservedDevice, ObservedVm } from "../observed";
+import type { SlotRow } from "../../../engine/plan";
+import type { VmContext } from "../rules";
+import { entriesOf, type RecordedDevice, type VmRecord } from "../record";
+import { type Action, isDeparture } from "../step";
+import type { DeviceWork, PlanVmInput } from "./input";
+import { asInherited } from "./takeover";
+
+export interface Hardware {
+  readonly context: VmContext;
+  readonly recorded: Pick<VmRecord, "disks" | "devices" | "inherited">;
+  readonly actions: readonly Action[];
+  readonly rows: readonly SlotRow[];
+  readonly locked: LockedVm;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** Plans every device of one VM: those that it should have, those that go, and those that are left alone. */
+export function planHardware(subject: PlanVmInput, live: ObservedVm, binding: Binding): Hardware {
+  const { spec, locked } = subject;
+  const { record, matches, declared } = binding;
+  const allMatches: readonly DeviceMatch[] = [...matches.disks, ...matches.devices];
+  const undeclared = allMatches.filter(({ entry }) => !declared.some((device) => sameDevice(device, entry)));
+  // What the lock does not know is a colleague's, from a branch that we have not seen.
+  const strays = undeclared.filter(
+    ({ entry, attached }) => attached?.role !== entry.name && !knowsDevice(locked, entry),
+  );
+  const unwantedNics =
+    spec.nics?.length === 0 ? matches.inherited.filter((device) => device.kind === "nic") : [];
+
+  const layout = layOutLive(subject, binding, undeclared, strays);
+  const context: VmContext = {
+    spec,
+    live,
+    record,
+    devices: layout.devices.map((device) => {
+      const match = findMatch(allMatches, device);
+      return { ...device, mac: device.nic?.mac ?? match?.attached?.mac ?? match?.entry.mac };
+    }),
+  };
+
+  const leftover = <Match extends DeviceMatch>(
+    all: readonly Match[],
+    remove: (match: Match) => DeviceWork<Match["entry"]>,
+  ): DeviceWork<Match["entry"]>[] =>
+    all
+      .filter((match) => undeclared.includes(match))
+      .map((match) => (strays.includes(match) ? leaveStray(match, subject) : remove(match)));
+  const disks = [
+    ...layout.devices
+      .filter((device) => device.disk)
+      .map((device) => planDisk(subject, context, device, matches)),
+    ...leftover(matches.disks, (match) => planRemovedDisk(subject, context, match, matches)),
+  ];
+  const devices = [
+    ...layout.devices
+      .filter((device) => !device.disk)
+      .map((device) => planDevice(subject, context, device, findMatch(matches.devices, device))),
+    ...leftover(matches.devices, planRemovedDevice),
+  ];
+  const work = [...disks, ...devices];
+  const actions = [
+    ...work.flatMap((each) => each.actions ?? []),
+    ...unwantedNics.map(({ slot }): Action => ({ type: "remove-device", kind: "nic", name: slot, slot })),
+  ];
+
+  return {
+    context,
+    recorded: {
+      disks: disks.map((each) => each.entry).filter((entry) => entry !== undefined),
+      devices: devices.map((each) => each.entry).filter((entry) => entry !== undefined),
+      inherited: matches.inherited.map(asInherited).map((found) => {
+        const stored = record.inherited.find(
+          ({ slot, volume }) => slot === found.slot && volume === found.volume,
+        );
+        return subject.isApplying ? found : (stored ?? found);
+      }),
+    },
+    actions,
+    rows: sortRows([
+      ...work.map((each) => each.row).filter((row) => row !== undefined),
+      ...matches.inherited.map((device) =>
+        untouchedRow(device, unwantedNics.includes(device) ? "removed" : "inherited"),
+      ),
+      ...matches.foreign.map((device) => untouchedRow(device, "foreign")),
+    ]),
+    locked: layout.locked,
+    diagnostics: [
+      ...layout.diagnostics.map((problem) => explained(problem, live, binding)),
+      ...work.flatMap((each) => each.diagnostics ?? []),
+      ...renameHints(actions, binding, spec.path),
+    ],
+  };
+}
+
+/** A pinned disk that cannot be found makes whatever is in its slot look foreign, which is not the news. */
+function explained(problem: Diagnostic, live: ObservedVm, { matches }: Binding): Diagnostic {
+  const lost = matches.disks.find(
+    ({ entry, attached, spare }) =>
+      diskProp(entry.name) === problem.prop && !attached && !spare && !entry.isNew && !entry.hostDisk,
+  );
+  return lost ? { ...problem, ...lostDisk(lost.entry, live, matches) } : problem;
+}
+
+function findMatch<Match extends DeviceMatch>(
+  matches: readonly Match[],
+  device: DeviceName,
+): Match | undefined {
+  return matches.find((match) => sameDevice(match.entry, device));
+}
+
+function layOutLive(
+  { owner, spec, platform, locked, minted }: PlanVmInput,
+  { record, matches, declared }: Binding,
+  undeclared: readonly DeviceMatch[],
+  strays: readonly DeviceMatch[],
+): Layout {
+  const describe = (device: ObservedDevice, status: string): [string, string] => [
+    device.slot,
+    `${status} ${KIND_LABELS[device.kind]}${isDisk(device) ? ` (${device.volume})` : ""}`,
+  ];
+  return layOut({
+    owner,
+    spec,
+    platform,
+    locked,
+    minted,
+    claims: {
+      incarnation: record.incarnation,
+      devices: declared,
+      diskIds: record.disks.map((disk) => disk.id),
+      diskNames: record.disks.map((disk) => disk.name),
+      taken: new Map([
+        ...matches.foreign.map((device) => describe(device, "a foreign")),
+        ...matches.inherited.map((device) => describe(device, "an inherited")),
+        ...strays.flatMap(({ entry, attached }): [string, string][] =>
+          attached ? [[attached.slot, `the stray ${deviceLabel(entry)}`]] : [],
+        ),
+      ]),
+      retired: new Set(undeclared.map(({ entry, attached }) => attached?.slot ?? entry.slot)),
+      of: (device) => {
+        const disk = findMatch(matches.disks, device);
+        const match = disk ?? findMatch(matches.devices, device);
+        const replaced =
+          disk?.entry.isNew && disk.entry.slot === matches.replaced?.slot ? matches.replaced : undefined;
+        const { id, incarnation } = disk?.entry ?? {};
+        return { live: (match?.attached ?? replaced)?.slot, recorded: match?.entry.slot, id, incarnation };
+      },
+    },
+  });
+}
+
+function leaveStray<Entry extends RecordedDevice>(
+  { entry, attached }: { entry: Entry; attached?: ObservedDevice },
+  { spec: { path }, locked }: PlanVmInput,
+): DeviceWork<Entry> {
+  if (!attached) return { entry };
+  const why = locked?.devices.some((known) => sameDevice(known, entry))
+    ? "the lock knows only an earlier or later disk of that name"
+    : "neither the stack nor the lock knows it";
+  const summary = `The ${deviceLabel(entry)} at ${attached.slot} is ours, but ${why}. It is left alone.`;
+  const fix = "Pull the branch that added it, or declare it.";
+  return {
+    entry,
+    row: untouchedRow(attached, "stray", entry.name),
+    diagnostics: [note({ code: "stray-device", path, summary, fix })],
+  };
+}
+
+function renameHints(actions: readonly Action[], { record }: Binding, path: string): Diagnostic[] {
+  if (actions.length === 0) return [];
+  const named = (action: Action): DeviceName[] => {
+    if (action.type === "add-disk" || action.type === "detach-disk")
+      return [{ kind: "disk", name: action.name }];
+    return (action.type === "add-device" || action.type === "remove-device") && action.kind === "nic"
+      ? [action]
+      : [];
+  };
+
+  const gone = actions.filter((action) => isDeparture(action) && action.to === undefined).flatMap(named);
+  const known = entriesOf(record);
+  const added = actions
+    .filter((action) => !isDeparture(action))
+    .flatMap(named)
+    .filter((device) => !known.some((entry) => sameDevice(entry, device)));
+  return (["disk", "nic"] as const).flatMap((kind) => {
+    const [before, after] = [gone, added].map((devices) => devices.find((device) => device.kind === kind));
+    if (!before || !after) return [];
+    const summary = `The ${deviceLabel(before)} goes, and ${deviceLabel(after)} is new.`;
+    return [
+      note({
+        code: "rename-hint",
+        path,
+        summary,
+        fix: `If that is a rename, add formerly: "${before.name}" to it.`,
+      }),
+    ];
+  });
+}
+
+const KIND_ORDER = ["disk", "cdrom", "nic", "pci", "usb"];
+
+export function sortRows(rows: readonly SlotRow[]): SlotRow[] {
+  return rows.toSorted(
+    (a, b) =>
+      KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) ||
+      compareNaturally(a.slot ?? "~", b.slot ?? "~"),
+  );
+}

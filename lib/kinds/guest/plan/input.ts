@@ -1,0 +1,57 @@
+import type { LockedVm } from "../../../slots/lock";
+import type { Diagnostic } from "../../../spec/diagnostic";
+import type { VmSpec } from "../spec";
+import type { Located } from "../observed";
+import type { SlotRow, VmPlan } from "../../../engine/plan";
+import type { Platform } from "../rules";
+import type { Action, BootSource } from "../step";
+
+/** All that is needed to plan one declared VM, but for the VM itself. */
+export interface PlanVmInput {
+  readonly platform: Platform;
+  readonly owner: string;
+  readonly project: string;
+  readonly spec: VmSpec;
+  readonly locked?: LockedVm;
+  /** Where it goes if it is new, or on a node that it may not be on. */
+  readonly node: string;
+  /** Its template or image in words, to notice a change by. */
+  readonly origin: string;
+  /** Known only where a boot disk may have to be made. */
+  readonly source?: BootSource;
+  /** The id of the boot disk to replace. Once the record shows another, the rebuild has begun. */
+  readonly rebuildFrom?: string;
+  /** Set where `--rebuild` names it. */
+  readonly rebuildRun?: string;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
+  readonly mayRestart: boolean;
+  readonly mayEraseFile: (file: Located) => boolean;
+
+  // The rest is set only while a plan is applied.
+
+  /** The record may then gain evidence that is not worth a write of its own. */
+  readonly isApplying?: boolean;
+  readonly guestAnswered?: boolean;
+  /** The reviewed plan did not erase them, as while it is what ends their protection. */
+  readonly keepsOldBootDisks?: boolean;
+  readonly revision?: string;
+}
+
+export interface VmWork {
+  readonly plan: VmPlan;
+  readonly diagnostics: readonly Diagnostic[];
+  /** The VM's next entry in the lock. Unset: as it is. */
+  readonly locked?: LockedVm;
+  /** All that the plan erases, whose users have to be looked for. */
+  readonly erases?: readonly Located[];
+}
+
+/** What one device adds to its VM's plan. */
+export interface DeviceWork<Entry> {
+  /** Its next entry in the record. Unset: none. */
+  readonly entry?: Entry;
+  readonly actions?: readonly Action[];
+  readonly row?: SlotRow;
+  readonly diagnostics?: readonly Diagnostic[];
+}

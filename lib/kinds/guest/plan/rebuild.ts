@@ -1,0 +1,130 @@
+import { successorId } from "../../../slots/disk-id";
+import { type Diagnostic, note } from "../../../spec/diagnostic";
+import { BOOT_DISK } from "../spec";
+import { isBootDisk } from "../declared";
+import { heldOptions } from "./disks/input";
+import { sizeDisagrees, ownSerial } from "../evidence";
+import { isBootDiskProtected } from "../gate";
+import { type Matches, matchRecord } from "../match";
+import type { ObservedVm } from "../observed";
+import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
+import type { Step } from "../step";
+import type { PlanVmInput } from "./input";
+
+/* Swapping a boot disk: the record says so first, and the old disk is erased last. */
+
+/** Gives the boot disk a new id and no volume. From there on it is planned like any disk that is yet to be made. */
+export function beginRebuild(subject: PlanVmInput, live: ObservedVm, record: VmRecord): VmRecord | undefined {
+  const { rebuildFrom, rebuildRun: run, platform, origin } = subject;
+  if (rebuildFrom === undefined) return undefined;
+  const { disks, pushedOut } = matchRecord(record, live);
+  const match = disks.find(({ entry }) => entry.id === rebuildFrom);
+  if (!match) return undefined;
+  const { entry, attached, spare } = match;
+  const old = attached ?? spare;
+  // Older Notes may hide an earlier rebuild, whose disk must not pass for this one's.
+  let id = successorId(entry.id);
+  while (live.disks.some(({ serial }) => serial === id)) id = successorId(id);
+  const next: RecordedDisk = {
+    kind: "disk",
+    name: BOOT_DISK,
+    id,
+    incarnation: entry.incarnation,
+    slot: (attached ?? entry).slot,
+    managed: entry.managed,
+    held: attached ? heldOptions(platform, entry, attached) : entry.held,
+    isNew: true,
+  };
+  return {
+    ...record,
+    origin,
+    disks: record.disks.map((disk) => (disk === entry ? next : disk)),
+    rebuild: run === undefined ? record.rebuild : { run, open: true },
+    replaced: old && {
+      id: entry.id,
+      volume: old.volume,
+      // A size that nothing vouches for stays as it was recorded, for the gate to see.
+      sizeBytes: attached && sizeDisagrees(entry, attached) ? entry.sizeBytes : old.sizeBytes,
+      serial: attached && ownSerial(entry, attached),
+      unstamped: entry.unstamped,
+      origin: record.origin,
+    },
+    replacedEarlier: pushedOut.map((each) => each.entry),
+  };
+}
+
+/** Gives the old disk its name back: if it is protected before the swap, or has been put back by hand after it. */
+export function callOffRebuild(
+  { spec }: PlanVmInput,
+  live: ObservedVm,
+  record: VmRecord,
+): { readonly record: VmRecord; readonly reason: string } | undefined {
+  const boot = record.disks.find(isBootDisk);
+  if (!record.replaced || !boot) return undefined;
+  const { replaced: attached, disks } = matchRecord(record, live);
+  const isPutBack =
+    !boot.isNew && attached?.slot === boot.slot && !disks.find(({ entry }) => entry === boot)?.attached;
+  if (!attached || !(isPutBack || (boot.isNew && isBootDiskProtected(spec, record)))) return undefined;
+  const { serial = "", volume, sizeBytes, slot } = attached;
+  const id = record.replaced.id ?? (successorId(serial) === boot.id ? serial : boot.id);
+  const old: RecordedDisk = {
+    ...boot,
+    id,
+    slot,
+    volume,
+    sizeBytes,
+    serial: ownSerial({ id }, attached),
+    unstamped: record.replaced.id === undefined ? serial !== id : record.replaced.unstamped,
+    isNew: undefined,
+  };
+  const why = isPutBack
+    ? `since the old disk is back at ${slot}, and leave ${boot.volume} alone`
+    : "because of preventDestroy";
+  return {
+    reason: `call off the rebuild, ${why}`,
+    record: {
+      ...record,
+      origin: record.replaced.origin ?? record.origin,
+      disks: record.disks.map((disk) => (disk === boot ? old : disk)),
+      replaced: undefined,
+      rebuild: undefined,
+    },
+  };
+}
+
+export interface OldBootDisks {
+  readonly steps: readonly Step[];
+  readonly recorded: Pick<VmRecord, "replaced" | "replacedEarlier">;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+export function planOldBootDisks(subject: PlanVmInput, record: VmRecord, matches: Matches): OldBootDisks {
+  const { spec, guestAnswered } = subject;
+  // Attached beside a finished boot disk, it is someone's attempt to rescue data.
+  const inSlot = record.disks.find(isBootDisk)?.isNew ? matches.replaced : undefined;
+  const old: ReplacedDisk[] = [
+    ...(record.replaced && inSlot
+      ? [{ ...record.replaced, volume: inSlot.volume, answered: record.replaced.answered || guestAnswered }]
+      : []),
+    ...matches.pushedOut.map(({ entry }) => entry),
+  ];
+  const recorded = { replaced: old[0], replacedEarlier: old.slice(1) };
+  if (old.length > 0 && !inSlot && isBootDiskProtected(spec, record)) {
+    const summary = `Its old boot disk ${old.map(({ volume }) => volume).join(", ")} is kept, because of preventDestroy.`;
+    const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
+    return { steps: [], recorded, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
+  }
+  if (subject.keepsOldBootDisks && !inSlot) return { steps: [], recorded, diagnostics: [] };
+  const steps = old.map(({ id, volume, sizeBytes }): Step => {
+    return {
+      type: "erase-disk",
+      name: BOOT_DISK,
+      id,
+      volume,
+      sizeBytes,
+      effect: "live",
+      hazard: "data-loss",
+    };
+  });
+  return { steps, recorded, diagnostics: [] };
+}

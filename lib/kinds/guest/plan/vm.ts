@@ -1,0 +1,218 @@
+import { deviceLabel, sameDevice } from "../../../slots/bus";
+import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
+import { bind } from "./bind";
+import { type Diff, diffValues } from "../diff";
+import { planOldFiles } from "./files";
+import { type Hardware, planHardware } from "./hardware";
+import type { ObservedVm, StagedChange } from "../observed";
+import type { VmAction } from "../../../engine/plan";
+import type { Wanted } from "../rules";
+import { planOldBootDisks } from "./rebuild";
+import { entriesOf, type Values, type VmRecord } from "../record";
+import { isSameRecord } from "../record-format";
+import { describeStaged, sequence } from "./sequence";
+import { type Action, isBookkeeping, type Step } from "../step";
+import type { PlanVmInput, VmWork } from "./input";
+
+/** Plans a declared VM that exists. `stored` is its record, or for an adoption the one that it starts with. */
+export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord): VmWork {
+  const { platform, spec } = subject;
+  const binding = bind(subject, live, stored);
+  const { record } = binding;
+  const hardware = planHardware(subject, live, binding);
+  const wanted = platform.settings(hardware.context);
+  const isNew = record.creatingOn !== undefined;
+  const settings = diffValues({ platform, wanted, actual: live.settings, managed: record.managed, isNew });
+  const actions: Action[] = [
+    ...settings.changes.map((change): Action => ({
+      type: "set",
+      ...change,
+      mark: wanted.stated.get(change.key)?.mark,
+    })),
+    ...hardware.actions,
+    ...migration(subject, live, record),
+  ];
+
+  const ourKeys = new Set([
+    ...record.managed,
+    ...settings.managed,
+    ...entriesOf(record).map(({ slot }) => slot),
+  ]);
+  const staged = live.staged.filter(({ key }) => ourKeys.has(key));
+  const { steps, waiting, resumes } = sequence({ subject, live, record, actions, staged });
+  const oldBoot = planOldBootDisks(subject, record, binding.matches);
+  const files = planOldFiles(subject, live, record, steps);
+  const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
+
+  const next: VmRecord = {
+    ...record,
+    ...hardware.recorded,
+    ...oldBoot.recorded,
+    project: subject.project,
+    key: spec.key,
+    incarnation: hardware.locked.incarnations?.at(-1),
+    managed: [
+      ...new Set([
+        ...settings.managed,
+        ...record.managed.filter((key) => staged.some((each) => each.key === key)),
+      ]),
+    ],
+    marks: nextMarks(record.marks, wanted, settings),
+    origin: record.origin ?? subject.origin,
+    preventDestroy: spec.preventDestroy ?? record.preventDestroy,
+    revision: subject.revision ?? record.revision,
+    creatingOn: hasWorkLeft ? record.creatingOn : undefined,
+    resume: resumes,
+    moving: movingSlots(steps, hardware, binding.matches.replaced),
+    ...files.recorded,
+  };
+  const adoption = live.record === stored ? [] : adoptionReasons(live);
+  const { claims, others } = recordReasons(record, next, steps);
+  const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
+  // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
+  if (!live.running && staged.length > 0) reasons.push("apply what is staged");
+
+  const isCurrent = reasons.length === 0 && isSameRecord(stored, next);
+  const planned: Step[] = [
+    ...(isCurrent ? [] : [recordStep(next, reasons, [...adoption, ...binding.claims, ...claims])]),
+    ...steps,
+    ...(live.leftovers.length > 0 ? [{ type: "tidy", files: live.leftovers, effect: "live" } as const] : []),
+    ...files.steps,
+    ...oldBoot.steps,
+  ];
+  const hasChanges = planned.some((step) => !isBookkeeping(step));
+  const othersStaged = live.staged.filter((change) => change.erases || !ourKeys.has(change.key));
+  const appliesStaged = hasChanges && (!live.running || steps.some((step) => step.type === "shutdown"));
+  // Bookkeeping is not worth applying someone else's staged changes for.
+  const allSteps = !hasChanges && !live.running && othersStaged.length > 0 ? [] : planned;
+
+  const diagnostics = [
+    ...binding.diagnostics,
+    ...hardware.diagnostics,
+    ...oldBoot.diagnostics,
+    ...originNote(subject, record),
+    ...(appliesStaged ? othersStaged.map(stagedFinding) : []),
+    ...platform.review(allSteps, live, spec),
+  ].map((diagnostic) => ({ path: spec.path, ...diagnostic }));
+  const { id, uuid, name, node, running } = live;
+  const action =
+    hasChanges || diagnostics.some(isError) ? actionOf(allSteps, live.record !== stored, isNew) : "none";
+  return {
+    plan: {
+      key: spec.key,
+      action,
+      id,
+      uuid,
+      name,
+      node,
+      running,
+      revision: stored.revision,
+      steps: allSteps,
+      slots: hardware.rows,
+      waiting,
+    },
+    diagnostics,
+    locked: {
+      ...hardware.locked,
+      id,
+      unmade: undefined,
+      protected: [next, ...next.disks].some(({ preventDestroy }) => preventDestroy),
+    },
+  };
+}
+
+function recordStep(record: VmRecord, reasons: readonly string[], claims: readonly string[]): Step {
+  return { type: "record", record, reasons, claims, effect: "live" };
+}
+
+function adoptionReasons({ id, record }: ObservedVm): string[] {
+  return ["adopt the VM", ...(record?.id === id ? [`take it from its owner "${record.owner}"`] : [])];
+}
+
+function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): VmAction {
+  if (isAdoption) return "adopt";
+  return !isNew && steps.some((step) => step.type === "add-disk" && step.source) ? "rebuild" : "update";
+}
+
+function migration({ spec, node }: PlanVmInput, live: ObservedVm, record: VmRecord): Action[] {
+  const preferred = record.creatingOn ?? live.node;
+  const target = (spec.nodes?.includes(preferred) ?? true) ? preferred : node;
+  return target === live.node ? [] : [{ type: "migrate", before: live.node, after: target }];
+}
+
+/** A mark says what the VM has, so one for a setting that is about to change is left to the driver. */
+function nextMarks(marks: Values, wanted: Wanted, { changes, managed }: Diff): Values {
+  const next: Record<string, string> = {};
+  for (const key of managed) {
+    const mark = changes.some((change) => change.key === key) ? marks[key] : wanted.stated.get(key)?.mark;
+    if (mark !== undefined) next[key] = mark;
+  }
+  return next;
+}
+
+/** The slots whose disks would be lost from sight if a step renamed their volumes, having no serial of ours. */
+function movingSlots(
+  steps: readonly Step[],
+  { recorded, context }: Hardware,
+  oldBoot?: { slot: string },
+): string[] {
+  if (steps.length === 0) return [];
+  const unstamped = recorded.disks.filter((entry) =>
+    context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
+  );
+  const becomesTemplate = context.spec.proxmox?.isTemplate && !context.live.isTemplate;
+  const renamesAll = becomesTemplate || steps.some((step) => step.type === "migrate");
+  return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume), ...(oldBoot ? [oldBoot] : [])]
+    .map((entry) => entry.slot)
+    .filter((slot) => renamesAll || steps.some((step) => step.type === "move-disk" && step.slot === slot));
+}
+
+/** Changes to the record that the user asked for, and that no other step shows. */
+function recordReasons(
+  before: VmRecord,
+  after: VmRecord,
+  steps: readonly Step[],
+): Record<"claims" | "others", string[]> {
+  const protection = (what: string, was?: boolean, is?: boolean): string[] =>
+    Boolean(was) === Boolean(is) ? [] : [`${is ? "prevent" : "allow"} destroying ${what}`];
+  const isSet = (key: string): boolean => steps.some((step) => step.type === "set" && step.key === key);
+  const newlyManaged =
+    before.origin === undefined
+      ? []
+      : after.managed.filter((key) => !before.managed.includes(key) && !isSet(key));
+  const claims = [
+    ...(before.project === after.project ? [] : ["take it over from another project"]),
+    ...(before.key === after.key ? [] : [`rename from "${before.key}"`]),
+    ...protection("the VM", before.preventDestroy, after.preventDestroy),
+    ...after.disks.flatMap((disk) =>
+      protection(
+        deviceLabel(disk),
+        before.disks.find((each) => sameDevice(each, disk))?.preventDestroy,
+        disk.preventDestroy,
+      ),
+    ),
+  ];
+  return { claims, others: newlyManaged.length > 0 ? [`start managing ${newlyManaged.join(", ")}`] : [] };
+}
+
+function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic[] {
+  if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
+  const summary = `It was built from ${record.origin}, and the stack now names ${origin}. That changes nothing by itself.`;
+  return [
+    note({
+      code: "origin-changed",
+      summary,
+      fix: "To swap the boot disk and keep the rest, use --rebuild with its key.",
+    }),
+  ];
+}
+
+function stagedFinding(change: StagedChange): Diagnostic {
+  const what = `what someone else has staged (${describeStaged(change)})`;
+  if (!change.erases) return note({ code: "staged-by-others", summary: `This also applies ${what}.` });
+  return error({
+    code: "staged-erase",
+    summary: `Any change now would also apply ${what}, and that erases a volume.`,
+    fix: "Revert or apply that change on the platform first.",
+  });
+}

@@ -1,0 +1,107 @@
+import type { DeviceName } from "../../slots/bus";
+
+/** Flat, canonical key-value pairs, in a platform's own words. */
+export type Values = Readonly<Record<string, string>>;
+
+/** A device of ours. The entry outlives its removal, so that the name can come back to the same slot. */
+export interface RecordedDevice extends DeviceName {
+  readonly slot: string;
+  /** The option keys that the stack has stated, and that go when it stops stating them. */
+  readonly managed: readonly string[];
+  /** Options that others had set, held while the device is off the VM. */
+  readonly held?: Values;
+  readonly mac?: string;
+  /** Known to be off the VM, so whatever is in its slot is something else, or was put there by hand. */
+  readonly off?: boolean;
+}
+
+/** What a disk is known by. Volumes are renamed, and their names and slots are given out again. */
+export interface DiskEvidence {
+  /** Ours, which it carries as its serial unless it is `unstamped`. */
+  readonly id?: string;
+  /** A volume, or the path of a host disk. */
+  readonly volume?: string;
+  readonly sizeBytes?: number;
+  /** A serial of its own, which it had when it was last seen. */
+  readonly serial?: string;
+  /** Adopted: a serial that changed under a guest that has run could break its mounts. */
+  readonly unstamped?: boolean;
+}
+
+export interface RecordedDisk extends RecordedDevice, DiskEvidence {
+  readonly kind: "disk";
+  readonly id: string;
+  readonly incarnation?: string;
+  readonly hostDisk?: boolean;
+  /** Its volume may not exist yet, and has never held data. */
+  readonly isNew?: boolean;
+  readonly preventDestroy?: boolean;
+}
+
+/** A device that came with the template or the defaults: not managed, but no stranger either. */
+export interface InheritedDevice extends Pick<DiskEvidence, "volume" | "sizeBytes" | "serial"> {
+  readonly slot: string;
+}
+
+/** A boot disk that a rebuild has yet to erase. */
+export interface ReplacedDisk extends DiskEvidence {
+  readonly volume: string;
+  /** The VM's origin with this disk, should the rebuild be called off. */
+  readonly origin?: string;
+  /** The guest answered on it, so it is not back until it answers again. */
+  readonly answered?: boolean;
+}
+
+/** What slotwise stores on each VM. It is the only state that a run needs. */
+export interface VmRecord {
+  readonly project: string;
+  readonly owner: string;
+  readonly key: string;
+  /** The VM's own vmid or instance UUID. A copy made by hand shows another one here. */
+  readonly id: string;
+  readonly incarnation?: string;
+  readonly disks: readonly RecordedDisk[];
+  /** Everything but disks. */
+  readonly devices: readonly RecordedDevice[];
+  readonly inherited: readonly InheritedDevice[];
+  /** The setting keys that the stack has stated. */
+  readonly managed: readonly string[];
+  /** For settings that cannot be read back, such as a password: the mark of what was last written. */
+  readonly marks: Values;
+  /** The template or image that the boot disk came from. */
+  readonly origin?: string;
+  readonly adopted?: boolean;
+  readonly preventDestroy?: boolean;
+  /** The last Terraform run that changed the VM. */
+  readonly revision?: string;
+
+  // The rest is intent, written before the work so that the next run can finish it.
+
+  /** The node that a new VM is bound for. Defaults apply until this is cleared. */
+  readonly creatingOn?: string;
+  /** The slots of the disks that it was made with, with commas. Set only until its first plan. */
+  readonly clonedSlots?: string;
+  /** We shut it down, and owe it a start. */
+  readonly resume?: boolean;
+  /** Slots whose volumes a move, migration or conversion to a template of ours may rename. */
+  readonly moving?: readonly string[];
+  readonly replaced?: ReplacedDisk;
+  /** Those before it, from rebuilds whose guest did not come back. */
+  readonly replacedEarlier?: readonly ReplacedDisk[];
+  /** The last `--rebuild` that reached this VM. It is open until a run has ended with nothing left to do. */
+  readonly rebuild?: { readonly run: string; readonly open?: boolean };
+  /** Files of ours that the VM has used and is done with, or soon will be. */
+  readonly oldFiles?: readonly string[];
+  /** A run has set out to erase some of them. */
+  readonly erasingFiles?: boolean;
+  /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
+  readonly courier?: string;
+}
+
+export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [
+  ...record.disks,
+  ...record.devices,
+];
+
+export const replacedDisks = ({ replaced, replacedEarlier = [] }: VmRecord): readonly ReplacedDisk[] =>
+  replaced ? [replaced, ...replacedEarlier] : replacedEarlier;

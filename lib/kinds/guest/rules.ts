@@ -1,0 +1,90 @@
+import type { Bus, DeviceKind, DeviceName } from "../../slots/bus";
+import type { PlatformName } from "../../spec/cluster";
+import type { Diagnostic } from "../../spec/diagnostic";
+import type { NamedDevice, VmSpec } from "./spec";
+import type { ObservedVm, OwnFile } from "./observed";
+import type { Values, VmRecord } from "./record";
+import type { Action, Effect, Step } from "./step";
+
+export interface WantedValue {
+  /** Undefined: the key must be unset. */
+  readonly value: string | undefined;
+  /** The prop that states it. */
+  readonly prop: string;
+  /** For a setting that cannot be read back as written: what the record keeps of it. */
+  readonly mark?: string;
+}
+
+/** What the stack asks of a VM's settings, or of one device's options. */
+export interface Wanted {
+  readonly stated: ReadonlyMap<string, WantedValue>;
+  /** Written once, when the VM or the device is made, and never managed. */
+  readonly defaults: Values;
+}
+
+/** A device that the platform adds to the neutral ones: PCI and USB, or the drive that cloud-init needs. */
+export interface OwnDevice extends NamedDevice {
+  readonly kind: DeviceKind;
+  readonly prop: string;
+  readonly bus: Bus;
+  /** The stack never named it, so the lock leaves it out. It takes over the live device with its `role`. */
+  readonly implicit?: boolean;
+}
+
+export interface PlacedDevice extends DeviceName {
+  readonly slot: string;
+  /** Unknown until the platform has made the NIC. What depends on it is planned again then. */
+  readonly mac?: string;
+}
+
+/** One VM once its slots are settled. For a VM yet to be made, `live` is a forecast. */
+export interface VmContext {
+  readonly spec: VmSpec;
+  readonly live: ObservedVm;
+  readonly record: VmRecord;
+  readonly devices: readonly PlacedDevice[];
+}
+
+export type SettingPhase =
+  | "before-devices"
+  | "after-devices"
+  /** After the VM has reached its power state. */
+  | "last";
+
+/** All that the planner knows about a platform. Pure: no network, clock or randomness. */
+export interface Platform {
+  readonly name: PlatformName;
+  /** The first is the default, and its first slot is a new boot disk's. */
+  readonly diskBuses: readonly [Bus, ...Bus[]];
+  readonly nicBus: Bus;
+  readonly cdromBus: Bus;
+  ownDevices(spec: VmSpec): readonly OwnDevice[];
+  /** Where a Linux guest finds a disk that we made, if its id and slot tell. */
+  devicePath(id: string, slot: string): string | undefined;
+
+  /** Mistakes that need no cluster to show, such as a prop that the platform cannot honour. */
+  validate(spec: VmSpec): Diagnostic[];
+
+  settings(context: VmContext): Wanted;
+  options(device: PlacedDevice, context: VmContext): Wanted;
+  /** The options by which a disk carries its id. */
+  stamp(id: string, slot: string): Values;
+  /** The options of the NIC that a VM gets when it has no template and `nics` is unstated. */
+  defaultNic(spec: VmSpec): Values;
+
+  /** Whether `actual` already means `wanted`, though spelled otherwise. `kind` is unset for a setting. */
+  satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean;
+  /** Whether a key that the stack stops stating keeps its value, instead of being removed. */
+  outlivesProp(key: string, kind?: DeviceKind): boolean;
+  phaseOf(change: { readonly key: string; readonly after?: string }): SettingPhase;
+  /** Asked only of a running VM. */
+  effectOf(action: Action, live: ObservedVm): Effect;
+
+  /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
+  guardingProp(spec: VmSpec): string | undefined;
+  /** Those of the VM's files that it needs now, and will not once these steps are done. */
+  outdatedFiles(steps: readonly Step[], live: ObservedVm, isRestarted: boolean): readonly OwnFile[];
+
+  /** Refusals and notes about one VM's steps, from its own state. `spec` is unset for a removed VM. */
+  review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[];
+}

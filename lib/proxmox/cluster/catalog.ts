@@ -1,0 +1,138 @@
+import type { Values } from "../../kinds/guest/record";
+import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
+import { splitTags } from "../vm/codec/settings";
+import { freshest, Memo } from "./memo";
+import {
+  type Content,
+  contentReply,
+  haReply,
+  nextIdReply,
+  resourcesReply,
+  type Storage,
+  storagesReply,
+} from "./replies";
+
+/** Only the fields that are live. A guest's name and status in the cluster's listing lag by seconds. */
+export interface Guest {
+  readonly id: string;
+  readonly node: string;
+  readonly isContainer: boolean;
+  readonly tags: readonly string[];
+  readonly lock?: string;
+  readonly pool?: string;
+}
+
+export interface Listing {
+  /** By vmid. It silently lacks those that the login may not see. */
+  readonly guests: ReadonlyMap<string, Guest>;
+  readonly nodes: readonly string[];
+  readonly onlineNodes: readonly string[];
+  /** By node. Unset while its statistics are missing, or hidden from the login. */
+  readonly cpus: ReadonlyMap<string, number>;
+  readonly storages: readonly { readonly node: string; readonly name: string; readonly shared: boolean }[];
+}
+
+/** What is known of the cluster as a whole, read once and shared by all VMs. */
+export class Catalog {
+  listing: Listing = { guests: new Map(), nodes: [], onlineNodes: [], cpus: new Map(), storages: [] };
+  readonly refresh = freshest(async () => (this.listing = await this.list()));
+  private readonly storageLists = new Memo<Storage[]>();
+  private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
+
+  constructor(private readonly client: ProxmoxClient) {}
+
+  forget(): void {
+    this.storageLists.clear();
+  }
+
+  async storagesOn(node: string): Promise<Storage[]> {
+    const storages = await this.storageLists.get(node, () =>
+      this.client.get(apiPath`/nodes/${node}/storage`, storagesReply),
+    );
+    return storages.filter((storage) => storage.enabled);
+  }
+
+  async storage(node: string, name: string | undefined): Promise<Storage | undefined> {
+    return (await this.storagesOn(node)).find(({ storage }) => storage === name);
+  }
+
+  /** Of those that take this content: a shared one, else `local`, else any. */
+  async storageFor(node: string, content: string): Promise<Storage | undefined> {
+    const fitting = (await this.storagesOn(node)).filter(
+      (storage) => storage.active && holds(storage, content),
+    );
+    return (
+      fitting.find(({ shared }) => shared) ?? fitting.find(({ storage }) => storage === "local") ?? fitting[0]
+    );
+  }
+
+  /** Sizes by volume id. */
+  async content(
+    node: string,
+    storage: string,
+    filter: { content: string; vmid?: string },
+  ): Promise<Map<string, number | undefined>> {
+    return new Map((await this.listContent(node, storage, filter)).map(({ volid, size }) => [volid, size]));
+  }
+
+  listContent(node: string, storage: string, filter: { content: string; vmid?: string }): Promise<Content[]> {
+    return this.client.get(apiPath`/nodes/${node}/storage/${storage}/content`, contentReply, filter);
+  }
+
+  /** The HA settings of each VM that is an HA resource, by vmid. */
+  async highAvailability(): Promise<Map<string, Values>> {
+    return new Map(
+      (await this.haResources()).map(({ sid, state, ...options }) => {
+        const stated = Object.entries(options).flatMap(([key, value]) =>
+          value === undefined ? [] : [[`ha.${key}`, value]],
+        );
+        return [
+          sid.replace("vm:", ""),
+          { ha: state === "ignored" ? state : "on", ...Object.fromEntries(stated) },
+        ];
+      }),
+    );
+  }
+
+  /** Unlike the listing, this also knows of VMs that the login may not see. */
+  async isTaken(vmid: string): Promise<boolean> {
+    try {
+      await this.client.get("/cluster/nextid", nextIdReply, { vmid });
+      return false;
+    } catch (cause) {
+      if (cause instanceof ProxmoxError && cause.reason.includes("already exists")) return true;
+      throw cause;
+    }
+  }
+
+  private async list(): Promise<Listing> {
+    const rows = await this.client.get("/cluster/resources", resourcesReply);
+    const guests = new Map<string, Guest>();
+    for (const { type, vmid: id, node = "", tags = "", lock, pool } of rows) {
+      if (id !== undefined)
+        guests.set(id, {
+          id,
+          node,
+          isContainer: type !== "qemu",
+          tags: splitTags(tags.toLowerCase()),
+          lock,
+          pool,
+        });
+    }
+    const nodes = rows.filter(({ type }) => type === "node");
+    const namesOf = (some: typeof rows): string[] => some.flatMap(({ node }) => node ?? []).toSorted();
+    return {
+      guests,
+      nodes: namesOf(nodes),
+      // A node is "unknown" while its statistics are missing, and may well answer.
+      onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")),
+      cpus: new Map(nodes.flatMap(({ node, maxcpu }) => (node && maxcpu ? [[node, maxcpu]] : []))),
+      storages: rows.flatMap(({ type, node, storage: name, shared = false }) =>
+        type === "storage" && node && name ? [{ node, name, shared }] : [],
+      ),
+    };
+  }
+}
+
+export const holds = (storage: Storage, content: string): boolean =>
+  storage.content.split(",").includes(content);

@@ -1,0 +1,262 @@
+import { applyChanges } from "../../../kinds/guest/diff";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { VmPlan } from "../../../engine/plan";
+import { type Diagnostic, error, type Finding, isSlotwiseError } from "../../../spec/diagnostic";
+import { resolveSecret } from "../../../spec/secret";
+import { apiPath } from "../../client";
+import { CLOUD_INIT } from "../codec/devices";
+import { parseProperties } from "../../codec/property-string";
+import { storageOf } from "../../codec/volume";
+import { holds } from "../../cluster/catalog";
+import { Memo } from "../../cluster/memo";
+import { mappingsReply, networksReply } from "../../cluster/replies";
+import { isStub } from "../../cluster/tasks";
+import { usesSeed } from "../rules/seed";
+import type { DriverContext } from "../context";
+import { travelProblems } from "./migration";
+import { clusterNotes } from "./notes";
+import { type Grant, grant, grantsFor, Permissions } from "./privileges";
+import { rootOnly } from "./root-only";
+import { SpaceLedger, storageNeeds, storageProblem } from "./storage";
+import { carriedDevices, type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
+
+/** All that the cluster can show to be wrong with a plan, before any of it is written. */
+export async function check(
+  context: DriverContext,
+  plans: readonly VmPlan[],
+  observed: readonly ObservedVm[],
+): Promise<Diagnostic[]> {
+  const specs = new Map(context.spec.vms.map((spec) => [spec.key, spec]));
+  const byId = new Map(observed.map((vm) => [vm.id, vm]));
+  const checker = new Checker(context);
+  const vms = plans.map((plan): CheckedVm => {
+    const spec = specs.get(plan.key);
+    const create = plan.steps.find((step) => step.type === "create");
+    return {
+      plan,
+      spec,
+      path: spec?.path ?? `${context.spec.path}/${plan.key}`,
+      live: byId.get((create ? create.template?.id : plan.id) ?? ""),
+      node: plan.steps.find((step) => step.type === "migrate")?.after ?? plan.node ?? "",
+    };
+  });
+  const findings = await Promise.all(
+    vms.map(async (vm) => {
+      const distinct = new Map((await checker.problemsOf(vm)).map((finding) => [finding.summary, finding]));
+      return [...distinct.values()].map((finding) => error({ ...finding, path: vm.path }));
+    }),
+  );
+  return [...findings.flat(), ...checker.space.shortfalls(), ...(await clusterNotes(context, vms))];
+}
+
+class Checker {
+  readonly space = new SpaceLedger();
+  private readonly permissions: Permissions;
+  private readonly networks = new Memo<{ iface: string; type?: string }[]>();
+  private readonly mappings = new Memo<{ id: string; map: string[] }[]>();
+  private readonly isos = new Memo<ReadonlyMap<string, unknown>>();
+
+  constructor(private readonly context: DriverContext) {
+    this.permissions = new Permissions(context);
+  }
+
+  async problemsOf(vm: CheckedVm): Promise<Finding[]> {
+    const { context } = this;
+    const nodeProblems = this.nodeProblems(vm);
+    if (nodeProblems.length > 0) return nodeProblems;
+
+    const storages = await context.catalog.storagesOn(vm.node);
+    const needs = await storageNeeds(context, vm);
+    for (const need of needs) {
+      const storage = storages.find((each) => each.storage === need.storage);
+      if (storage) this.space.add(need, storage, vm);
+    }
+    const devices = [...vm.plan.steps.flatMap((step) => writtenDevice(step, vm)), ...carriedDevices(vm)];
+    const grants = [...grantsFor(vm, needs), ...(await this.bridgeGrants(devices, vm.node))];
+    const lacking = context.client.isRootLogin
+      ? []
+      : await Promise.all(grants.map((each) => this.permissions.lacks(each)));
+    return [
+      ...this.vmidProblems(vm),
+      ...cpuProblems(context, vm),
+      ...secretProblems(context, vm, devices),
+      ...needs.flatMap((need) => storageProblem(need, vm.node, storages) ?? []),
+      ...(await Promise.all(devices.map((device) => this.deviceProblem(device, vm.node)))).flatMap(
+        (finding) => finding ?? [],
+      ),
+      ...(await travelProblems(context, vm)),
+      ...(context.client.isRootLogin ? [] : vm.plan.steps.flatMap((step) => rootOnly(step, vm))),
+      ...lacking.flatMap((finding) => finding ?? []),
+    ];
+  }
+
+  private nodeProblems({ node, spec }: CheckedVm): Finding[] {
+    const { nodes, onlineNodes } = this.context.catalog.listing;
+    const unknown = [node, ...(spec?.nodes ?? [])].find((each) => !nodes.includes(each));
+    if (unknown !== undefined)
+      return [
+        {
+          code: "node-missing",
+          prop: "node",
+          summary: `The cluster has no node "${unknown}".`,
+          fix: `Use one of ${nodes.join(", ")}.`,
+        },
+      ];
+    if (onlineNodes.includes(node)) return [];
+    return [
+      {
+        code: "node-down",
+        prop: "node",
+        summary: `Node ${node} is down.`,
+        fix: `Bring it up, or use one of ${onlineNodes.join(", ")}.`,
+      },
+    ];
+  }
+
+  private vmidProblems({ plan: { action, id = "" } }: CheckedVm): Finding[] {
+    const guest = action === "create" ? this.context.catalog.listing.guests.get(id) : undefined;
+    if (!guest) return [];
+    const holder = isStub(guest)
+      ? `the remains of a ${guest.lock} task`
+      : guest.isContainer
+        ? "a container"
+        : "another VM";
+    return [
+      {
+        code: "vm-conflict",
+        prop: "vmid",
+        summary: `vmid ${id} is held by ${holder}.`,
+        fix: "Have that cleared, or state another `vmid`.",
+      },
+    ];
+  }
+
+  private networksOn(node: string): Promise<{ iface: string; type?: string }[]> {
+    return this.networks.get(node, () =>
+      this.context.client.get(apiPath`/nodes/${node}/network`, networksReply, { type: "any_bridge" }),
+    );
+  }
+
+  /** The path of an SDN network names its zone, which we do not know, so only plain bridges are checked. */
+  private async bridgeGrants(devices: readonly WrittenDevice[], node: string): Promise<Grant[]> {
+    const nics = devices.filter(({ kind, after }) => kind === "nic" && after.bridge !== undefined);
+    const networks = nics.length > 0 ? await this.networksOn(node) : [];
+    return nics
+      .filter(({ after }) => networks.find(({ iface }) => iface === after.bridge)?.type !== "vnet")
+      .map(({ after: { bridge, tag } }) =>
+        grant(["/sdn/zones/localnetwork", bridge, tag].filter(Boolean).join("/"), "SDN.Use"),
+      );
+  }
+
+  private async deviceProblem(
+    { kind, name, isAdded, after }: WrittenDevice,
+    node: string,
+  ): Promise<Finding | undefined> {
+    if (
+      kind === "nic" &&
+      isAdded &&
+      after.bridge === undefined &&
+      !("macaddr" in after && "model" in after)
+    ) {
+      return {
+        code: "no-network",
+        prop: `nics[${name}]`,
+        summary: "No network is stated for it.",
+        fix: "State `network`, or `defaults.network` on the cluster.",
+      };
+    }
+    if (kind === "nic" && after.bridge !== undefined) {
+      const bridges = (await this.networksOn(node)).map(({ iface }) => iface).toSorted();
+      if (bridges.includes(after.bridge)) return undefined;
+      const summary = `${node} has no bridge "${after.bridge}", or this login may not use it.`;
+      return {
+        code: "bridge-missing",
+        prop: `nics[${name}].network`,
+        summary,
+        fix: bridges.length > 0 ? `Use one of ${bridges.join(", ")}.` : undefined,
+      };
+    }
+    if (kind === "cdrom" && name !== CLOUD_INIT && after.iso !== undefined)
+      return this.isoProblem(name, after.iso, node);
+    if ((kind === "pci" || kind === "usb") && after.mapping !== undefined) {
+      const mappings = await this.mappings.get(kind, () =>
+        this.context.client.get(`/cluster/mapping/${kind}`, mappingsReply),
+      );
+      const here = mappings
+        .filter(({ map }) => map.some((entry) => parseProperties(entry).node === node))
+        .map(({ id }) => id);
+      if (here.includes(after.mapping)) return undefined;
+      const fix =
+        here.length > 0 ? `Use one of ${here.join(", ")}.` : "Add it under Datacenter > Resource Mappings.";
+      return {
+        code: "mapping-missing",
+        prop: `proxmox.${kind}[${name}]`,
+        summary: `The mapping "${after.mapping}" has no device on ${node}.`,
+        fix,
+      };
+    }
+    return undefined;
+  }
+
+  private async isoProblem(name: string, iso: string, node: string): Promise<Finding | undefined> {
+    const { catalog } = this.context;
+    if (storageOf(iso) === undefined) return undefined;
+    const storage = await catalog.storage(node, storageOf(iso));
+    const list = (from: string): Promise<ReadonlyMap<string, unknown>> =>
+      this.isos.get(`${node}/${from}`, () => catalog.content(node, from, { content: "iso" }));
+    if (storage?.active && holds(storage, "iso") && (await list(storage.storage)).has(iso)) return undefined;
+    return {
+      code: "iso-missing",
+      prop: `cdroms[${name}].iso`,
+      summary: `${node} has no ISO image ${iso}.`,
+      fix: "Upload it, or correct its name.",
+    };
+  }
+}
+
+/** Proxmox takes any count, and refuses only the start, which in a restart comes once the VM is down. */
+function cpuProblems({ catalog }: DriverContext, { plan: { steps }, live, node }: CheckedVm): Finding[] {
+  const available = catalog.listing.cpus.get(node);
+  if (available === undefined || !steps.some(({ type }) => type === "start")) return [];
+  const settings = steps.filter((step) => step.type === "set");
+  const { cores = "1", sockets = "1" } = applyChanges(live?.settings ?? {}, settings);
+  const wanted = Number(cores) * Number(sockets);
+  if (wanted <= available) return [];
+  return [
+    {
+      code: "too-many-cpus",
+      prop: "cores",
+      summary: `It could not start with ${wanted} CPUs, because ${node} has ${available}.`,
+      fix: "State fewer `cores`, or another `node`.",
+    },
+  ];
+}
+
+function secretProblems(
+  { options }: DriverContext,
+  { spec, plan }: CheckedVm,
+  devices: readonly WrittenDevice[],
+): Finding[] {
+  const password = spec?.cloudInit?.password;
+  const writesSeed =
+    spec &&
+    usesSeed(spec) &&
+    (devices.some(({ name }) => name === CLOUD_INIT) || plan.steps.some(({ type }) => type === "migrate"));
+  if (
+    !password ||
+    !(writesSeed || plan.steps.some((step) => step.type === "set" && step.key === "cipassword"))
+  )
+    return [];
+  try {
+    resolveSecret(password, options.env);
+    return [];
+  } catch (cause) {
+    if (!isSlotwiseError(cause)) throw cause;
+    return cause.diagnostics.map(({ code, summary, fix }) => ({
+      code,
+      summary,
+      fix,
+      prop: "cloudInit.password",
+    }));
+  }
+}

@@ -1,0 +1,61 @@
+import type { ImageSpec } from "../../../spec/cluster";
+import { type Diagnostic, isSlotwiseError, note } from "../../../spec/diagnostic";
+import type { Environment } from "../../../spec/secret";
+import { declaredImage, findImage, hasSecretUrl, shownSource, urlOf } from "../../images";
+import { Memo } from "../../cluster/memo";
+import type { DriverContext } from "../context";
+import { imageStorage } from "./storage";
+import type { CheckedVm } from "./checked-vm";
+
+/** Says which images the plan fetches, and refuses one whose secret URL cannot be read. */
+export async function checkImages(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+  const listings = new Memo<ReadonlyMap<string, unknown>>();
+  const missing = new Map<ImageSpec, Set<string>>();
+  const stored = new Set<ImageSpec>();
+  for (const { plan, node } of vms) {
+    const source = plan.steps.find((step) => step.type === "add-disk" && step.source);
+    if (source?.type !== "add-disk" || source.source?.kind !== "image") continue;
+    const image = declaredImage(context.spec, source.source.image);
+    const storage = await context.catalog.storage(node, await imageStorage(context, image, node));
+    if (!storage?.active) continue;
+    const place = storage.shared ? storage.storage : `${storage.storage} on ${node}`;
+    const files = await listings.get(place, () =>
+      context.catalog.content(node, storage.storage, { content: "import" }),
+    );
+    if (findImage(image, [...files.keys()]) !== undefined) stored.add(image);
+    else missing.set(image, (missing.get(image) ?? new Set<string>()).add(place));
+  }
+  return [
+    ...[...missing].flatMap(
+      ([image, places]) => urlProblems(image, context.options.env) ?? fetchNote(image, places),
+    ),
+    ...[...stored].filter((image) => hasSecretUrl(image) && image.sha256 === undefined).map(reuseNote),
+  ];
+}
+
+function urlProblems(image: ImageSpec, env: Environment): Diagnostic[] | undefined {
+  try {
+    urlOf(image, env);
+    return undefined;
+  } catch (cause) {
+    if (!isSlotwiseError(cause)) throw cause;
+    return cause.diagnostics.map((each) => ({ ...each, path: image.path, prop: "url" }));
+  }
+}
+
+function fetchNote(image: ImageSpec, places: ReadonlySet<string>): Diagnostic {
+  const where = [...places].toSorted().join(", ");
+  // Only its checksum could tell, and a plan does not read a large file for that.
+  const unless = image.file !== undefined && image.sha256 === undefined ? ", unless it is already there" : "";
+  const summary = `The image is fetched from ${shownSource(image)} and kept in ${where}${unless}.`;
+  return note({ code: "image-fetch", path: image.path, summary });
+}
+
+function reuseNote({ path }: ImageSpec): Diagnostic {
+  return note({
+    code: "image-reused",
+    path,
+    summary: "The copy that is already stored is used, whatever the Secret now holds.",
+    fix: "If the URL names another image, change the Secret's `version`, or state `sha256`.",
+  });
+}

@@ -1,0 +1,61 @@
+import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
+import type { DriverContext } from "../context";
+import { poolExists } from "../write/membership";
+import { checkImages } from "./images";
+import type { CheckedVm } from "./checked-vm";
+
+/** What the plan does to the cluster besides its VMs, and what may not work as hoped. */
+export async function clusterNotes(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+  const placed = vms.filter(({ node }) => context.catalog.listing.onlineNodes.includes(node));
+  const notes = await Promise.all([
+    checkImages(context, placed),
+    newPools(context, vms),
+    ...placed.map((vm) => failoverWarning(context, vm)),
+  ]);
+  return [...notes.flat(), ...vms.flatMap(stagingCloneNote)];
+}
+
+async function newPools(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+  const pools = new Set(
+    vms.flatMap(({ plan }) =>
+      plan.steps.flatMap((step) => (step.type === "set" && step.key === "pool" ? (step.after ?? []) : [])),
+    ),
+  );
+  const exists = await Promise.all([...pools].map((pool) => poolExists(context, pool)));
+  return [...pools]
+    .filter((_, index) => !exists[index])
+    .map((pool) =>
+      note({ code: "new-pool", summary: `The pool "${pool}" does not exist yet, and is made.` }),
+    );
+}
+
+async function failoverWarning(
+  { catalog }: DriverContext,
+  { plan, node, path }: CheckedVm,
+): Promise<Diagnostic[]> {
+  if (!plan.steps.some((step) => step.type === "set" && step.key === "ha" && step.after !== undefined))
+    return [];
+  // ZFS may be replicated.
+  const local = (await catalog.storagesOn(node)).find(
+    ({ storage, shared, type }) =>
+      !shared && type !== "zfspool" && plan.slots.some((row) => row.storage === storage),
+  );
+  if (!local) return [];
+  return [
+    warning({
+      code: "ha-local-storage",
+      path,
+      prop: "proxmox.ha",
+      summary: `If its node fails, HA cannot start it on another, because it has disks on the local storage "${local.storage}".`,
+      fix: "Use shared storage, or ZFS with replication.",
+    }),
+  ];
+}
+
+function stagingCloneNote({ plan, node, path }: CheckedVm): Diagnostic[] {
+  return plan.steps.flatMap((step) => {
+    if (step.type !== "add-disk" || step.source?.kind !== "template" || step.source.node === node) return [];
+    const summary = `Its template is on ${step.source.node}, so a clone brings the disk over, and is removed afterwards.`;
+    return note({ code: "template-courier", path, summary });
+  });
+}

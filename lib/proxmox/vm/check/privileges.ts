@@ -1,0 +1,188 @@
+import type { BootSource, Step } from "../../../kinds/guest/step";
+import type { Finding } from "../../../spec/diagnostic";
+import { BUILT_IN } from "../codec/devices";
+import { configKeyOf, isStateVolumeKey } from "../codec/settings";
+import { storageOf } from "../../codec/volume";
+import { Memo } from "../../cluster/memo";
+import { permissionsReply } from "../../cluster/replies";
+import { attachedSeed } from "../read/seed-index";
+import { CLOUD_INIT_KEYS } from "../rules/effects";
+import { changesInstanceId } from "../rules/review";
+import type { DriverContext } from "../context";
+import type { StorageNeed } from "./storage";
+import { type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
+
+/** Any one of `privileges` on any one of `paths` will do. */
+export interface Grant {
+  readonly paths: readonly string[];
+  readonly privileges: readonly string[];
+}
+
+export const grant = (path: string, ...privileges: string[]): Grant => ({ paths: [path], privileges });
+
+const words = (text: string): string[] => text.split(" ");
+const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: readonly string[]])[] = [
+  ["VM.Config.CPU", words("cores cpu cpulimit cpuunits numa smp sockets vcpus")],
+  ["VM.Config.Memory", words("memory balloon shares")],
+  ["VM.Config.Disk", words("boot bootdisk efidisk0 tpmstate0")],
+  ["VM.Config.HWType", words("acpi hotplug kvm machine scsihw smbios1 tablet vga watchdog audio0 serial0")],
+  ["VM.Allocate", ["template"]],
+];
+
+export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[] {
+  const { plan, spec, live } = vm;
+  const pool = spec?.proxmox?.pool;
+  const onVm = (...privileges: string[]): Grant => ({
+    paths: [`/vms/${plan.id}`, ...(pool ? [`/pool/${pool}`] : [])],
+    privileges,
+  });
+  const ofStorage = ({ storage, content }: StorageNeed): Grant[] =>
+    storage === undefined
+      ? []
+      : [
+          grant(`/storage/${storage}`, "Datastore.Audit", "Datastore.Allocate"),
+          grant(
+            `/storage/${storage}`,
+            content === "images" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate",
+          ),
+        ];
+
+  // Deleting what no config refers to takes more than making it.
+  const toDelete = (volume: string): Grant => grant(`/storage/${storageOf(volume)}`, "Datastore.Allocate");
+  const seed = live && plan.action !== "create" ? attachedSeed(live) : undefined;
+  const toDropSeed = seed ? [toDelete(seed.volume)] : [];
+  const loose = (live?.spareVolumes ?? []).flatMap(({ reference, volume }) => (reference ? [] : [volume]));
+  const toImport = (source: BootSource | undefined): Grant[] => {
+    if (source?.kind !== "template") return [];
+    const toStageClone =
+      source.node === vm.node ? [] : [onVm("VM.Allocate"), onVm("VM.Migrate"), onVm("VM.Clone")];
+    return [grant(`/vms/${source.id}`, "VM.Clone"), ...toStageClone];
+  };
+  const inHa = live?.settings.ha === "on";
+
+  const ofStep = (step: Step): Grant[] => {
+    switch (step.type) {
+      case "create":
+        return [
+          onVm("VM.Allocate"),
+          onVm("VM.Audit"),
+          onVm("VM.Config.Options"),
+          ...(step.template && live ? [grant(`/vms/${step.template.id}`, "VM.Clone")] : []),
+        ];
+      case "destroy":
+        return [
+          onVm("VM.Allocate"),
+          ...(plan.running ? [onVm("VM.PowerMgmt")] : []),
+          ...toDropSeed,
+          ...loose.map(toDelete),
+        ];
+      case "record":
+        return [onVm("VM.Config.Options")];
+      case "set":
+        return ofSetting(step.key, step.after ?? step.before, onVm);
+      case "add-disk":
+        return [onVm("VM.Config.Disk"), ...toImport(step.source)];
+      case "attach-disk":
+      case "detach-disk":
+      case "grow-disk":
+      case "move-disk":
+        return [onVm("VM.Config.Disk")];
+      case "erase-disk":
+        return [loose.includes(step.volume) ? toDelete(step.volume) : onVm("VM.Config.Disk")];
+      case "add-device":
+      case "update-device":
+      case "remove-device":
+        return [
+          ...writtenDevice(step, vm).flatMap((device) => ofDevice(device, onVm)),
+          ...(step.slot === seed?.slot ? toDropSeed : []),
+        ];
+      case "migrate":
+        return [onVm("VM.Migrate"), ...toDropSeed];
+      case "shutdown":
+        return [onVm("VM.PowerMgmt"), ...(inHa ? [grant("/", "Sys.Console")] : [])];
+      case "start":
+        return [onVm("VM.PowerMgmt")];
+      case "erase-file":
+        return [toDelete(step.volume)];
+      case "tidy":
+        return [];
+    }
+  };
+  const agent = spec?.waitFor
+    ? [onVm("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted", "VM.Monitor")]
+    : [];
+  const renewsCloudInit =
+    plan.running &&
+    live?.devices.some(({ options }) => options.source === BUILT_IN) &&
+    plan.steps.some(changesInstanceId);
+  return [
+    ...plan.steps.flatMap(ofStep),
+    ...needs.flatMap(ofStorage),
+    ...agent,
+    ...(renewsCloudInit ? [onVm("VM.Config.Cloudinit")] : []),
+  ];
+}
+
+function ofSetting(
+  settingKey: string,
+  value: string | undefined,
+  onVm: (...privileges: string[]) => Grant,
+): Grant[] {
+  const key = configKeyOf(settingKey);
+  if (key === "pool")
+    return [grant(`/pool/${value}`, "Pool.Allocate"), grant(`/pool/${value}`, "Pool.Audit")];
+  if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
+  if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
+  if (CLOUD_INIT_KEYS.has(key)) return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
+  const privilege = PRIVILEGE_OF_KEYS.find(([, keys]) => keys.includes(key))?.[0];
+  // For a key that we do not know, Proxmox has the last word.
+  const isOption = words("name description tags agent bios ostype onboot protection").includes(key);
+  return privilege || isOption || isStateVolumeKey(key) ? [onVm(privilege ?? "VM.Config.Options")] : [];
+}
+
+function ofDevice({ kind, before, after }: WrittenDevice, onVm: (...privileges: string[]) => Grant): Grant[] {
+  if (kind === "disk") return [onVm("VM.Config.Disk")];
+  if (kind === "nic") return [onVm("VM.Config.Network")];
+  if (kind === "cdrom")
+    return [
+      onVm("VM.Config.CDROM"),
+      ...([before.source, after.source].includes(BUILT_IN) ? [onVm("VM.Config.Cloudinit")] : []),
+    ];
+  return [
+    onVm("VM.Config.HWType"),
+    ...(after.mapping ? [grant(`/mapping/${kind}/${after.mapping}`, "Mapping.Use")] : []),
+  ];
+}
+
+/** The login's privileges: one read for the usual case, and an exact one before anything is called missing. */
+export class Permissions {
+  private readonly reads = new Memo<Record<string, Record<string, boolean>>>();
+
+  constructor(private readonly context: DriverContext) {}
+
+  async lacks({ paths, privileges }: Grant): Promise<Finding | undefined> {
+    const all = await this.read("");
+    if (paths.some((path) => privileges.some((privilege) => inherits(all, path, privilege))))
+      return undefined;
+    for (const path of paths) {
+      const exact = (await this.read(path))[path] ?? {};
+      if (privileges.some((privilege) => privilege in exact)) return undefined;
+    }
+    const fix = "Grant it. A token with privilege separation needs the grant as well as its user.";
+    return { code: "privilege-missing", summary: `This login lacks ${privileges[0]} on ${paths[0]}.`, fix };
+  }
+
+  private read(path: string): Promise<Record<string, Record<string, boolean>>> {
+    return this.reads.get(path, () =>
+      this.context.client.get("/access/permissions", permissionsReply, { path: path || undefined }),
+    );
+  }
+}
+
+/** The nearest path that is listed decides. */
+function inherits(all: Record<string, Record<string, boolean>>, path: string, privilege: string): boolean {
+  if (all[path]) return privilege in all[path];
+  const segments = path.split("/");
+  const above = segments.map((_, index) => segments.slice(0, -index - 1).join("/") || "/");
+  return all[above.find((each) => all[each]) ?? ""]?.[privilege] === true;
+}

@@ -1,0 +1,48 @@
+import { diskProp } from "../../../kinds/guest/declared";
+import type { Step } from "../../../kinds/guest/step";
+import type { Finding } from "../../../spec/diagnostic";
+import { configKeyOf } from "../codec/settings";
+import { type CheckedVm, isRawDevice, writtenDevice } from "./checked-vm";
+
+const ROOT_ONLY_KEYS =
+  /^(?:args|hookscript|affinity|arch|hugepages|keephugepages|ivshmem|vmgenid|spice_enhancements|amd-sev|intel-tdx|parallel\d+)$/;
+
+const AS_ROOT =
+  "For this one apply, unset PROXMOX_VE_API_TOKEN and set PROXMOX_VE_USERNAME=root@pam and PROXMOX_VE_PASSWORD.";
+const BY_MAPPING = "Or use `mapping`, with a resource mapping from Datacenter > Resource Mappings.";
+const BY_CONTROLLER = "Or pass the whole controller through, with a mapping in `proxmox.pci`.";
+
+/** What only root@pam may write, and never with a token. */
+export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
+  if (step.type === "set") {
+    const key = configKeyOf(step.key);
+    const isRealDevice =
+      /^(?:hostpci|usb|serial)\d+$/.test(step.key) &&
+      [step.before, step.after].some((value) => ![undefined, "spice", "socket"].includes(value));
+    if (!ROOT_ONLY_KEYS.test(key) && !isRealDevice) return [];
+    return [refusal(step.prop, `The setting ${key}`, /^(?:hostpci|usb)/.test(key) ? BY_MAPPING : undefined)];
+  }
+  if (step.type === "attach-disk" && step.hostDisk)
+    return [refusal(diskProp(step.name), `The host disk ${step.volume}`, BY_CONTROLLER)];
+  if (
+    step.type === "update-device" &&
+    vm.live?.disks.some(({ slot, hostDisk }) => slot === step.slot && hostDisk)
+  )
+    return [refusal(diskProp(step.name), `An option of the host disk at ${step.slot}`)];
+  return writtenDevice(step, vm)
+    .filter(({ before, after }) =>
+      [before, after].some((options) => isRawDevice(options) || "romfile" in options),
+    )
+    .map(({ kind, name }) =>
+      refusal(`proxmox.${kind}[${name}]`, "A device with a host address or a ROM file", BY_MAPPING),
+    );
+}
+
+function refusal(prop: string | undefined, what: string, alternative?: string): Finding {
+  return {
+    code: "root-only",
+    prop,
+    summary: `${what} needs a password login as root@pam. No API token may write it, not even root's.`,
+    fix: alternative === undefined ? AS_ROOT : `${AS_ROOT} ${alternative}`,
+  };
+}

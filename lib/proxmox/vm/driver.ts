@@ -1,0 +1,80 @@
+import type { Driver, DriverOptions, GuestReport } from "../../kinds/guest/driver";
+import type { ObservedVm } from "../../kinds/guest/observed";
+import type { ClusterSpec } from "../../spec/cluster";
+import { SlotwiseError } from "../../spec/diagnostic";
+import { ProxmoxError } from "../client";
+import { proxmoxPlatform } from "./rules";
+import { observe } from "./read/observe";
+import { vmPath } from "./read/reader";
+import { interfacesReply, nodesReply } from "../cluster/replies";
+import { UserSearch } from "../cluster/users";
+import { openContext, type DriverContext } from "./context";
+import type { Writer } from "./write/writer";
+
+export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions): Driver {
+  const context = openContext(spec, options);
+  const users = new UserSearch(context.client, context.catalog);
+  let observed: readonly ObservedVm[] = [];
+  // Loaded on first use, since a plan with no changes needs neither the checks nor the writer.
+  let loading: Promise<Writer> | undefined;
+  const writer = (): Promise<Writer> =>
+    (loading ??= import("./write/writer").then(({ Writer }) => new Writer(context)));
+
+  return {
+    platform: proxmoxPlatform,
+    endpoint: context.client.endpoint,
+    identify: async () => {
+      const nodes = await context.client.get("/nodes", nodesReply);
+      const marks = nodes.map(({ node, ssl_fingerprint: fingerprint }) => `${node} ${fingerprint ?? ""}`);
+      return { endpoint: context.client.endpoint, marks: marks.toSorted() };
+    },
+    observe: async (search) => {
+      const inventory = await observe(context, search);
+      observed = inventory.vms;
+      return inventory;
+    },
+    select: async (selection) => (await import("./import/select")).select(context, selection),
+    check: async (plans) => (await import("./check/check")).check(context, plans, observed),
+    findUses: (targets, skip) => users.find(targets, skip),
+    prepare: async (job) => (await writer()).prepare(job),
+    create: async (step, job) => (await writer()).create(step, job),
+    read: (id) => context.reader.read(id),
+    perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
+    guestReport: (live) => guestReport(context, live),
+    pause: (milliseconds) => context.client.pause(milliseconds),
+    close: async () => {
+      await (await loading)?.close();
+      await context.client.close();
+    },
+  };
+}
+
+async function guestReport({ client }: DriverContext, live: ObservedVm): Promise<GuestReport> {
+  try {
+    const { result } = await client.get(
+      `${vmPath(live)}/agent/network-get-interfaces`,
+      interfacesReply,
+      {},
+      { retry: false },
+    );
+    if (!Array.isArray(result)) return { nics: [], remark: result.error.desc };
+    return {
+      nics: result.map((nic) => ({
+        mac: nic["hardware-address"] ?? "",
+        addresses: nic["ip-addresses"].map((each) => ({ address: each["ip-address"].replace(/%.*/, "") })),
+      })),
+    };
+  } catch (cause) {
+    if (!(cause instanceof ProxmoxError)) throw cause;
+    // Anything else is a refusal, and asking again would only hide it.
+    if (/guest agent is not running/i.test(cause.reason)) return { nics: [], remark: cause.reason };
+    if (cause.kind !== "failed" || /timeout/i.test(cause.reason))
+      return { nics: [], remark: cause.reason, isUnknown: true };
+    if (!cause.reason.includes("No QEMU guest agent configured")) throw cause;
+    const summary = "The guest agent is turned off for this VM, so it cannot report addresses.";
+    throw new SlotwiseError(
+      { code: "no-agent", prop: "agent", summary, fix: "State `agent: true`." },
+      { cause },
+    );
+  }
+}

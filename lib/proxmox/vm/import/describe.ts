@@ -1,0 +1,132 @@
+import { Devices } from "../../../import/devices";
+import { describeNotes, type Draft, leftAlone, type Props } from "../../../import/draft";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
+import type { Finding } from "../../../spec/diagnostic";
+import { ADDRESS_KEYS, BUILT_IN } from "../codec/devices";
+import { configKeyOf, indexTag } from "../codec/settings";
+import { IMPLIED_SETTINGS } from "../rules/settings";
+import { deviceRules, foreignSlots, volumeRemarks } from "./devices";
+import { hasAny, ifOff, ifOn, toList, toNumber, unless } from "./values";
+
+const CLOUD_INIT_SETTINGS = ["ciuser", "sshkeys", "cipassword", "nameserver", "searchdomain"];
+
+/** The props that say what this VM has. Proxmox's defaults, and what someone has staged, are left unstated. */
+export function describeProxmoxVm(vm: ObservedVm): Draft {
+  const pending = [...new Set(vm.staged.map(({ key }) => configKeyOf(key)))];
+  const settings = Object.fromEntries(
+    Object.entries(vm.settings).filter(([key]) => !pending.includes(configKeyOf(key))),
+  );
+  const hasCloudInit = vm.devices.some(
+    ({ slot, options }) => options.source === BUILT_IN && !pending.includes(slot),
+  );
+  const devices = new Devices(vm, deviceRules(vm, hasCloudInit));
+  const { description, remarks } = describeNotes(settings.description);
+  const isUefi = settings.bios === "ovmf";
+
+  const props = {
+    vmid: Number(vm.id),
+    name: settings.name,
+    // HA moves a VM, and a stated node would move it back.
+    node: settings.ha ? undefined : vm.node,
+    description,
+    tags: tagsOf(settings),
+    cores: toNumber(settings.cores),
+    memory: settings.memory,
+    balloon: settings.balloon === "0" ? false : settings.balloon,
+    firmware: isUefi ? "uefi" : undefined,
+    secureBoot: isUefi ? ifOn(settings["efidisk0.pre-enrolled-keys"]) : undefined,
+    tpm: "tpmstate0" in settings || undefined,
+    agent: ifOn(settings.agent),
+    startOnBoot: ifOn(settings.onboot),
+    ...devices.props(),
+    bootOrder: devices.bootOrder(toList(settings["boot.order"])),
+    foreignSlots: foreignSlots(devices),
+    ...(hasCloudInit && cloudInitProps(settings)),
+    proxmox: { ...proxmoxProps(settings), pci: devices.list("pci"), usb: devices.list("usb") },
+  };
+  return {
+    props,
+    remarks: [
+      ...remarks,
+      ...volumeRemarks(devices, vm),
+      ...leftAlone("whatever has a change pending", pending),
+      ...cloudInitRemarks(vm, hasCloudInit),
+    ],
+    warnings: warningsOf(vm, pending),
+  };
+}
+
+/** Without the tags by which slotwise finds its VMs. */
+function tagsOf(settings: Values): string[] {
+  return Object.entries(settings).flatMap(([key, tag]) =>
+    configKeyOf(key) === "tags" && !tag.startsWith(indexTag("")) ? tag : [],
+  );
+}
+
+function cloudInitProps(settings: Values): Props {
+  return {
+    cloudInit: {
+      user: settings.ciuser,
+      sshKeys: settings.sshkeys?.split("\n"),
+      upgrade: ifOff(settings.ciupgrade),
+    },
+    dns: { servers: toList(settings.nameserver), search: toList(settings.searchdomain) },
+  };
+}
+
+function proxmoxProps(settings: Values): Props {
+  const stated = (key: string): string | undefined => unless(IMPLIED_SETTINGS[key], settings[key]);
+  return {
+    isTemplate: ifOn(settings.template),
+    cpuType: stated("cpu"),
+    sockets: toNumber(stated("sockets")),
+    machine: stated("machine"),
+    osType: stated("ostype"),
+    scsiController: stated("scsihw"),
+    serialPort: settings.serial0 === "socket" || undefined,
+    pool: settings.pool,
+    ha: settings.ha === "on" ? highAvailability(settings) : undefined,
+    startup: {
+      order: toNumber(settings["startup.order"]),
+      upSeconds: toNumber(settings["startup.up"]),
+      downSeconds: toNumber(settings["startup.down"]),
+    },
+    protection: ifOn(settings.protection),
+  };
+}
+
+function highAvailability(settings: Values): Props | true {
+  const details = {
+    group: settings["ha.group"],
+    maxRestart: unless(1, toNumber(settings["ha.max_restart"])),
+    maxRelocate: unless(1, toNumber(settings["ha.max_relocate"])),
+  };
+  return Object.values(details).some((value) => value !== undefined) ? details : true;
+}
+
+function cloudInitRemarks({ settings, devices }: ObservedVm, hasCloudInit: boolean): string[] {
+  if (hasCloudInit) return "cipassword" in settings ? ["Left alone: the cloud-init password."] : [];
+  const hasSettings =
+    hasAny(settings, CLOUD_INIT_SETTINGS) || devices.some(({ options }) => hasAny(options, ADDRESS_KEYS));
+  return hasSettings
+    ? ["Left alone: cloud-init settings, since stating them would add a cloud-init drive."]
+    : [];
+}
+
+function warningsOf({ running, traits: { lock } }: ObservedVm, pending: readonly string[]): Finding[] {
+  const warnings: Finding[] = [];
+  if (lock !== undefined) {
+    const summary = `It is locked (${lock}), and cannot be adopted until that ends.`;
+    warnings.push({ code: "vm-locked", summary, fix: 'Root can clear a stale lock with "qm unlock".' });
+  }
+  if (!running && pending.length > 0) {
+    const summary = `Any write to a stopped VM applies its pending changes (${pending.join(", ")}), and so will adopting it.`;
+    warnings.push({
+      code: "staged-by-others",
+      summary,
+      fix: "If they are unwanted, revert them in Proxmox first.",
+    });
+  }
+  return warnings;
+}

@@ -1,0 +1,110 @@
+import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
+import { compareNaturally } from "../../../slots/bus";
+import { type Finding, isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
+import { ProxmoxError } from "../../client";
+import { indexTag } from "../codec/settings";
+import type { Catalog, Guest } from "../../cluster/catalog";
+import { isStub } from "../../cluster/tasks";
+import type { DriverContext } from "../context";
+
+const VMID = /^[1-9]\d{2,8}$/;
+
+export async function select(context: DriverContext, selection: Selection): Promise<Selected> {
+  checkSelection(selection);
+  const { catalog } = context;
+  const guests = [...(await catalog.refresh()).guests.values()];
+  const qemu = guests.filter((guest) => !guest.isContainer);
+  const groups = [
+    ...selection.tags.map((tag) => ({
+      what: `has the tag "${tag}"`,
+      members: qemu.filter((guest) => guest.tags.includes(tag.toLowerCase())),
+    })),
+    ...selection.pools.map((pool) => ({
+      what: `is in the pool "${pool}"`,
+      members: qemu.filter((guest) => guest.pool === pool),
+    })),
+  ];
+  const members = selection.all ? qemu : groups.flatMap((group) => group.members);
+  const ids = new Set([...selection.vms, ...members.map((guest) => guest.id)]);
+  const ha = await catalog.highAvailability().catch(noneIfForbidden);
+
+  const vms = await Promise.all(
+    [...ids].toSorted(compareNaturally).map(async (id): Promise<SelectedVm> => {
+      const found = (await obstacleTo(id, catalog)) ?? (await read(id, context, ha.get(id)));
+      return { id, isNamed: selection.vms.includes(id), found };
+    }),
+  );
+  return {
+    vms,
+    misses: groups
+      .filter((group) => group.members.length === 0)
+      .map(({ what }) => ({
+        code: "vm-missing",
+        summary: `No VM that this login can see ${what}.`,
+        fix: "Check the spelling, or use --all.",
+      })),
+    idsOf: (owner) => qemu.filter((guest) => guest.tags.includes(indexTag(owner))).map((guest) => guest.id),
+  };
+}
+
+function checkSelection({ vms, folders }: Selection): void {
+  const odd = vms.find((id) => !VMID.test(id));
+  if (odd !== undefined) {
+    const fix = "Give each VM's number, such as 100, or use --tag, --pool or --all.";
+    throw new SlotwiseError({ code: "usage", summary: `"${odd}" is not a vmid.`, fix });
+  }
+  if (folders.length > 0) {
+    const fix = "Use --pool or --tag, or add --platform vsphere.";
+    throw new SlotwiseError({ code: "usage", summary: "Proxmox has no folders.", fix });
+  }
+}
+
+/** Why the cluster's listing already rules this vmid out. */
+async function obstacleTo(id: string, catalog: Catalog): Promise<Finding | undefined> {
+  const guest: Guest | undefined = catalog.listing.guests.get(id);
+  if (!guest) {
+    if (!(await catalog.isTaken(id))) return missing(id);
+    const fix = `Grant VM.Audit on /vms/${id}.`;
+    return { code: "vm-hidden", summary: "It exists, but this login cannot see it.", fix };
+  }
+  if (guest.isContainer) {
+    return { code: "vm-is-container", summary: "It is a container, and slotwise manages only VMs." };
+  }
+  if (isStub(guest)) {
+    const summary = `Its ${guest.lock} task is still running, or was killed.`;
+    return { code: "vm-unfinished", summary, fix: "Import it once it is complete." };
+  }
+  return catalog.listing.onlineNodes.includes(guest.node)
+    ? undefined
+    : unreadable(`node ${guest.node} is down`);
+}
+
+async function read(id: string, { reader }: DriverContext, ha: Values = {}): Promise<ObservedVm | Finding> {
+  try {
+    const vm = await reader.read(id);
+    return vm ? { ...vm, settings: { ...vm.settings, ...ha } } : missing(id);
+  } catch (cause) {
+    if (!isSlotwiseError(cause) || (cause instanceof ProxmoxError && cause.status === 401)) throw cause;
+    return unreadable(cause instanceof ProxmoxError ? cause.reason : cause.message.replace(/\.$/, ""));
+  }
+}
+
+const missing = (id: string): Finding => ({
+  code: "vm-missing",
+  summary: `There is no VM ${id}.`,
+  fix: "Check its vmid.",
+});
+
+const unreadable = (reason: string): Finding => ({
+  code: "vm-unreadable",
+  summary: `It cannot be read: ${reason}.`,
+  fix: "Run the command again once it can be.",
+});
+
+/** A login without Sys.Audit can still import: `ha` then stays unstated, and so untouched. */
+function noneIfForbidden(cause: unknown): Map<string, Values> {
+  if (cause instanceof ProxmoxError && cause.status === 403) return new Map();
+  throw cause;
+}

@@ -1,0 +1,168 @@
+import type { Search } from "../../../kinds/guest/driver";
+import { isBootDisk } from "../../../kinds/guest/declared";
+import type { Inventory, ObservedVm, UnreadableVm } from "../../../kinds/guest/observed";
+import { isOwnedBy } from "../../../engine/ownership";
+import type { Values } from "../../../kinds/guest/record";
+import { type Diagnostic, type Finding, isSlotwiseError, warning } from "../../../spec/diagnostic";
+import { apiPath, ProxmoxError } from "../../client";
+import { indexTag } from "../codec/settings";
+import type { DriverContext } from "../context";
+import type { Guest } from "../../cluster/catalog";
+import { Memo } from "../../cluster/memo";
+import { isNotHere, type Lookups } from "./reader";
+import { nodeVmsReply } from "../../cluster/replies";
+import { isStub, awaitStubTasks } from "../../cluster/tasks";
+
+/**
+ * One request for each VM with our tag, and a handful for the cluster. Only when a key is not among those
+ * is every other VM read too: a tag can be missing, and a duplicate must never be made.
+ */
+export async function observe(context: DriverContext, search: Search): Promise<Inventory> {
+  const { catalog, spec } = context;
+  catalog.forget();
+  context.seeds.forget();
+  await catalog.refresh();
+  const survey = new Survey(context);
+  const tag = indexTag(spec.owner);
+  const expectedIds = new Set([...search.locked.values(), ...search.vms.map(({ vmid }) => vmid?.toString())]);
+  await survey.read((guest) => guest.tags.includes(tag) || expectedIds.has(guest.id));
+
+  const missingKeys = (): string[] => {
+    const found = new Set(survey.vms.filter((vm) => isOwnedBy(vm, spec.owner)).map((vm) => vm.record.key));
+    const renamed = search.vms.filter(({ key, formerly = key }) => found.has(key) || found.has(formerly));
+    for (const { key, formerly = key } of renamed) found.add(key).add(formerly);
+    return [...new Set([...search.vms.map(({ key }) => key), ...search.locked.keys()])].filter(
+      (key) => !found.has(key),
+    );
+  };
+  const needsTemplates =
+    search.rebuild.size > 0 ||
+    survey.vms.some((vm) => vm.record?.disks.some((disk) => isBootDisk(disk) && disk.isNew));
+  if (missingKeys().length > 0 || needsTemplates) {
+    const stubs = [...catalog.listing.guests.values()].filter(isStub);
+    if (stubs.length > 0) await awaitStubTasks(context.client, catalog, stubs);
+    await survey.read(() => true);
+  }
+
+  const missing = new Set(missingKeys());
+  const absent = search.vms.filter(({ key }) => missing.has(key));
+  const hinted = [...missing].flatMap((key) => search.locked.get(key) ?? []);
+  const hidden = await hiddenVms(context, [
+    ...hinted,
+    ...absent.flatMap(({ vmid }) => vmid?.toString() ?? []),
+  ]);
+  const names = search.vms.flatMap(({ source }) => (source.kind === "template" ? [source.template] : []));
+  return {
+    vms: survey.vms,
+    unreadable: [...survey.unreadable, ...hidden],
+    nodes: catalog.listing.onlineNodes,
+    templates: new Map([...new Set(names)].map((name) => [name, findTemplate(name, survey)])),
+    freeIds: await context.vmids.reserve(
+      absent.filter(({ vmid }) => vmid === undefined).length,
+      [...hidden.map(({ id }) => id), ...search.heldIds],
+      survey.vms,
+    ),
+    diagnostics: missing.size > 0 ? [...catalog.listing.guests.values()].filter(isStub).map(stubWarning) : [],
+  };
+}
+
+/** The VMs that one observation has read so far. */
+class Survey {
+  readonly vms: ObservedVm[] = [];
+  readonly unreadable: UnreadableVm[] = [];
+  private readonly visited = new Set<string>();
+  private readonly running = new Memo<ReadonlySet<string>>();
+  private readonly lookups: Lookups;
+
+  constructor(private readonly context: DriverContext) {
+    const { catalog, seeds } = context;
+    const ha = new Memo<ReadonlyMap<string, Values>>();
+    const volumes = new Memo<ReadonlyMap<string, number | undefined>>();
+    this.lookups = {
+      highAvailability: () => ha.get("", () => catalog.highAvailability()),
+      volumes: ({ node }, storage) =>
+        volumes.get(seeds.isShared(storage) ? storage : `${node}/${storage}`, () =>
+          catalog.content(node, storage, { content: "images" }),
+        ),
+    };
+  }
+
+  async read(isWanted: (guest: Guest) => boolean): Promise<void> {
+    const guests = [...this.context.catalog.listing.guests.values()].filter(
+      (guest) => !guest.isContainer && !isStub(guest) && !this.visited.has(guest.id) && isWanted(guest),
+    );
+    for (const { id } of guests) this.visited.add(id);
+    const vms = await Promise.all(guests.map((guest) => this.readOne(guest)));
+    for (const vm of vms) if (vm) this.vms.push(vm);
+  }
+
+  private async readOne(guest: Guest): Promise<ObservedVm | undefined> {
+    const { reader, catalog } = this.context;
+    if (!catalog.listing.onlineNodes.includes(guest.node))
+      return this.giveUp(guest, `node ${guest.node} is down`);
+    try {
+      const [running, rows] = await Promise.all([this.runningOn(guest.node), reader.pendingRows(guest)]);
+      const vm = await reader.assemble(guest, rows, running.has(guest.id), this.lookups);
+      return isStub(vm.traits) ? undefined : vm;
+    } catch (cause) {
+      if (isNotHere(cause)) return reader.read(guest.id);
+      if (!isSlotwiseError(cause) || (cause instanceof ProxmoxError && cause.status === 401)) throw cause;
+      return this.giveUp(guest, cause instanceof ProxmoxError ? cause.reason : cause.message);
+    }
+  }
+
+  private giveUp({ id, node, tags }: Guest, reason: string): undefined {
+    this.unreadable.push({ id, node, reason, mayBeOurs: tags.includes(indexTag(this.context.spec.owner)) });
+    return undefined;
+  }
+
+  private runningOn(node: string): Promise<ReadonlySet<string>> {
+    return this.running.get(node, async () => {
+      const vms = await this.context.client.get(apiPath`/nodes/${node}/qemu`, nodeVmsReply);
+      return new Set(vms.filter(({ status }) => status !== "stopped").map(({ vmid }) => vmid));
+    });
+  }
+}
+
+/** The listing silently omits what the login may not see, so being absent from it proves nothing. */
+async function hiddenVms({ catalog }: DriverContext, ids: readonly string[]): Promise<UnreadableVm[]> {
+  const unlisted = [...new Set(ids)].filter((id) => !catalog.listing.guests.has(id));
+  const taken = await Promise.all(unlisted.map((id) => catalog.isTaken(id)));
+  return unlisted
+    .filter((_, index) => taken[index])
+    .map((id) => ({ id, reason: `no VM.Audit on /vms/${id}`, mayBeOurs: false }));
+}
+
+function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | Finding {
+  const named = vms.filter((vm) => vm.id === name || vm.name === name);
+  const [template, another] = named.filter((vm) => vm.isTemplate);
+  if (template && another) {
+    const summary = `Templates ${template.id} on ${template.node} and ${another.id} on ${another.node} are both named "${name}".`;
+    return { code: "template-ambiguous", summary, fix: "Give its vmid instead." };
+  }
+  if (template) return template;
+  if (named[0])
+    return {
+      code: "template-missing",
+      summary: `VM ${named[0].id} ("${named[0].name}") is not a template.`,
+      fix: "Convert it to one, or name another.",
+    };
+  const known = vms
+    .filter((vm) => vm.isTemplate)
+    .slice(0, 10)
+    .map((vm) => `"${vm.name}" (${vm.id})`);
+  const unread = unreadable[0] ? ` Some VMs could not be read: ${unreadable[0].reason}.` : "";
+  const fix =
+    known.length > 0
+      ? `Use one of ${known.join(", ")}.`
+      : "This login sees no template at all: make one, or use `image`.";
+  return { code: "template-missing", summary: `There is no template "${name}".${unread}`, fix };
+}
+
+function stubWarning({ id, node, lock }: Guest): Diagnostic {
+  return warning({
+    code: "dead-stub",
+    summary: `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. It is stepped around.`,
+    fix: `Root can clear it on that node with "qm unlock ${id}" and "qm destroy ${id}".`,
+  });
+}

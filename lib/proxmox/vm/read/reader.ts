@@ -1,0 +1,189 @@
+import { PlatformError } from "../../../engine/faults";
+import { volumesOf } from "../../../kinds/guest/holdings";
+import type { ObservedVm, SpareVolume } from "../../../kinds/guest/observed";
+import { isOwnedBy } from "../../../engine/ownership";
+import { replacedDisks, type Values } from "../../../kinds/guest/record";
+import type { ClusterSpec } from "../../../spec/cluster";
+import { apiPath, type ProxmoxClient, ProxmoxError } from "../../client";
+import { decodeVm, type PendingRow } from "../codec/vm";
+import { ownerOf, ownership, storageOf } from "../../codec/volume";
+import type { Catalog, Guest } from "../../cluster/catalog";
+import { VolumeOwners } from "../../cluster/owners";
+import { pendingReply, statusReply } from "../../cluster/replies";
+import type { SeedIndex } from "./seed-index";
+import { waitForVmTasks } from "../../cluster/tasks";
+
+export const vmPath = ({ node, id }: { readonly node: string; readonly id: string }): string =>
+  apiPath`/nodes/${node}/qemu/${id}`;
+
+/** Proxmox says this both of a VM that is gone and of one that is on another node. */
+export const isNotHere = (cause: unknown): boolean =>
+  cause instanceof ProxmoxError &&
+  /Configuration file .* does not exist|unable to find configuration file/.test(cause.reason);
+
+/** Where the facts that are not in a VM's config come from: shared in a bulk read, fresh in a single one. */
+export interface Lookups {
+  highAvailability(): Promise<ReadonlyMap<string, Values>>;
+  volumes(vm: ObservedVm, storage: string): Promise<ReadonlyMap<string, number | undefined>>;
+}
+
+export class VmReader {
+  /** VMs for which a call failed in a way that may have left a task running. */
+  private readonly busy = new Set<string>();
+  private readonly wantsHa: ReadonlySet<string>;
+  private readonly owners: VolumeOwners;
+
+  constructor(
+    private readonly client: ProxmoxClient,
+    private readonly catalog: Catalog,
+    private readonly seeds: SeedIndex,
+    private readonly spec: ClusterSpec,
+  ) {
+    this.owners = new VolumeOwners(catalog);
+    this.wantsHa = new Set(
+      spec.vms.filter((vm) => vm.proxmox?.ha !== undefined).flatMap((vm) => [vm.key, vm.formerly ?? vm.key]),
+    );
+  }
+
+  markBusy(id: string): void {
+    this.busy.add(id);
+  }
+
+  /** The VM as it is now, wherever it is. Undefined only if its vmid is free. */
+  async read(id: string): Promise<ObservedVm | undefined> {
+    const known = this.busy.has(id) ? await this.awaitTasks(id) : this.catalog.listing.guests.get(id);
+    try {
+      if (known) return await this.readAt(known);
+    } catch (cause) {
+      // Destroying a VM also drops the privileges that were granted on it.
+      if (
+        !isNotHere(cause) &&
+        !(cause instanceof ProxmoxError && (cause.status === 403 || cause.kind === "busy"))
+      )
+        throw cause;
+    }
+    const guest = (await this.catalog.refresh()).guests.get(id);
+    if (guest?.isContainer || (!guest && !(await this.catalog.isTaken(id)))) return undefined;
+    if (!guest)
+      throw new PlatformError("busy", {
+        code: "vm-hidden",
+        summary: `VM ${id} exists, but this login cannot see it.`,
+        fix: `Grant VM.Audit on /vms/${id}.`,
+      });
+    return this.readAt(guest).catch((cause: unknown) => {
+      throw isNotHere(cause)
+        ? new PlatformError(
+            "conflict",
+            { code: "vm-moving", summary: `VM ${id} is moving between nodes.` },
+            { cause },
+          )
+        : cause;
+    });
+  }
+
+  pendingRows(guest: Guest): Promise<PendingRow[]> {
+    return this.client.get(`${vmPath(guest)}/pending`, pendingReply);
+  }
+
+  async assemble(
+    guest: Guest,
+    rows: readonly PendingRow[],
+    running: boolean,
+    lookups: Lookups,
+  ): Promise<ObservedVm> {
+    const { owner } = this.spec;
+    const membership: Values = guest.pool === undefined ? {} : { pool: guest.pool };
+    const facts = { ...guest, running, owner, membership };
+    const byName = decodeVm(rows, facts);
+    const unclear = volumesOf(byName).flatMap(({ volume, ownerUnknown }) => (ownerUnknown ? volume : []));
+    const vm =
+      unclear.length > 0
+        ? decodeVm(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
+        : byName;
+    const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
+    const needsHa =
+      mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
+    const ha = needsHa ? (await lookups.highAvailability()).get(vm.id) : undefined;
+    const localVolumes = volumesOf(vm).flatMap(({ volume, storage, owned }) =>
+      owned && !this.seeds.isShared(storage) ? volume : [],
+    );
+    const withHa = { ...vm, localVolumes, settings: ha ? { ...vm.settings, ...ha } : vm.settings };
+    return isOwnedBy(vm, owner)
+      ? this.seeds.complete(await withSpareVolumes(withHa, lookups, this.owners))
+      : withHa;
+  }
+
+  private async readAt(guest: Guest): Promise<ObservedVm> {
+    const [rows, { status, ha }] = await Promise.all([
+      this.pendingRows(guest),
+      this.client.get(`${vmPath(guest)}/status/current`, statusReply),
+    ]);
+    const vm = await this.assemble(guest, rows, status !== "stopped", {
+      highAvailability: () => this.catalog.highAvailability(),
+      volumes: ({ node, id }, storage) =>
+        this.catalog.content(node, storage, { content: "images", vmid: id }),
+    });
+    return ha?.managed ? { ...vm, traits: { ...vm.traits, haManaged: "1" } } : vm;
+  }
+
+  private async awaitTasks(id: string): Promise<Guest | undefined> {
+    const { guests, onlineNodes } = await this.catalog.refresh();
+    const node = guests.get(id)?.node;
+    if (node !== undefined && onlineNodes.includes(node)) await waitForVmTasks(this.client, node, id);
+    const guest = (await this.catalog.refresh()).guests.get(id);
+    this.busy.delete(id);
+    return guest;
+  }
+}
+
+/** Asks the storage about each recorded volume that is in no slot: whether it exists, and its size. */
+async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: VolumeOwners): Promise<ObservedVm> {
+  const recorded = (vm.record ? [...vm.record.disks, ...replacedDisks(vm.record)] : [])
+    .map((entry) => entry.volume)
+    .filter((volume) => volume !== undefined);
+  const inNoSlot = [...new Set(recorded)].filter(
+    (volume) => storageOf(volume) && !vm.disks.some((disk) => disk.volume === volume),
+  );
+  const unclear = inNoSlot.filter((volume) => ownerOf(volume) === undefined);
+  const said = unclear.length > 0 ? await owners.of(unclear, vm.node) : undefined;
+  // One whose owner is unknown is looked for all the same, so that a failed listing is never taken for its absence.
+  const detached = inNoSlot.filter((volume) => {
+    const { owned, ownerUnknown } = ownership(volume, vm.id, said);
+    return owned || ownerUnknown !== undefined;
+  });
+  if (detached.length === 0) return vm;
+
+  const storages = [...new Set(detached.flatMap((volume) => storageOf(volume) ?? []))];
+  const listings = await Promise.all(
+    storages.map((storage) => lookups.volumes(vm, storage).catch(emptyIfNoSuchStorage)),
+  );
+  const found = detached.flatMap((volume): SpareVolume[] => {
+    const listing = listings.find((each) => each.has(volume));
+    const reference = vm.spareVolumes.find((spare) => spare.volume === volume)?.reference;
+    return listing
+      ? [
+          {
+            volume,
+            storage: storageOf(volume),
+            sizeBytes: listing.get(volume),
+            ...ownership(volume, vm.id, said),
+            reference,
+          },
+        ]
+      : [];
+  });
+  return {
+    ...vm,
+    spareVolumes: [...vm.spareVolumes.filter(({ volume }) => !detached.includes(volume)), ...found],
+  };
+}
+
+/** The record may name a volume on a storage that the VM has since been moved away from. */
+function emptyIfNoSuchStorage(cause: unknown): ReadonlyMap<string, number | undefined> {
+  if (
+    cause instanceof ProxmoxError &&
+    /storage '.*' (?:does not exist|is not available on node)/.test(cause.reason)
+  )
+    return new Map();
+  throw cause;
+}

@@ -1,0 +1,108 @@
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import { isOwnedBy } from "../../../engine/ownership";
+import type { ClusterSpec } from "../../../spec/cluster";
+import type { ProxmoxClient } from "../../client";
+import type { Catalog } from "../../cluster/catalog";
+import { Memo } from "../../cluster/memo";
+import type { VmReader } from "./reader";
+import { nextIdReply } from "../../cluster/replies";
+import { isStub, awaitStubTasks } from "../../cluster/tasks";
+
+const LAST_VMID = 999_999_999;
+/** proxmox-csi-plugin files its volumes under this id, and destroying a VM that had it would erase them. */
+const CSI_VMID = "9999";
+
+/** Hands out vmids, and notices VMs that appear during the run: from a lost reply, or from another run. */
+export class Vmids {
+  /** Ids that are planned, stated or found to be taken. */
+  private spoken = new Set<string>();
+  /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
+  private known = new Set<string>();
+  /** For each VM that has appeared since: its key, if it is this owner's. */
+  private readonly newcomers = new Memo<string | undefined>();
+  private readonly inFlight = new Set<string>();
+
+  constructor(
+    private readonly client: ProxmoxClient,
+    private readonly catalog: Catalog,
+    private readonly reader: VmReader,
+    private readonly spec: ClusterSpec,
+  ) {}
+
+  /** Starts afresh from an observation, and returns up to `count` free ids. */
+  async reserve(count: number, hidden: readonly string[], vms: readonly ObservedVm[]): Promise<string[]> {
+    const { guests, onlineNodes } = this.catalog.listing;
+    const unreadable = [...guests.values()].filter(
+      (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
+    );
+    this.known = new Set([...vms, ...unreadable].map(({ id }) => id));
+    this.spoken = new Set([
+      CSI_VMID,
+      ...hidden,
+      ...this.spec.vms.flatMap(({ vmid }) => vmid?.toString() ?? []),
+    ]);
+    this.newcomers.clear();
+    return count > 0 ? this.next(count) : [];
+  }
+
+  async next(count: number): Promise<string[]> {
+    // Without a range of our own, the datacenter's decides where ids start.
+    const [first, last] = this.spec.vmidRange ?? [
+      await this.client.get("/cluster/nextid", nextIdReply),
+      LAST_VMID,
+    ];
+    const ids: string[] = [];
+    for (let vmid = first; vmid <= last && ids.length < count; vmid++) {
+      const id = String(vmid);
+      if (this.spoken.has(id) || this.catalog.listing.guests.has(id)) continue;
+      this.spoken.add(id);
+      ids.push(id);
+    }
+    return ids;
+  }
+
+  /** Waits for others' new stubs, which have no record yet and may turn out to have our key. */
+  async awaitStubs(): Promise<void> {
+    const { guests } = await this.catalog.refresh();
+    const stubs = [...guests.values()].filter(
+      (guest) => isStub(guest) && !this.known.has(guest.id) && !this.inFlight.has(guest.id),
+    );
+    if (stubs.length === 0) return;
+    await awaitStubTasks(this.client, this.catalog, stubs);
+    for (const { id } of stubs) if (isStub(this.catalog.listing.guests.get(id) ?? {})) this.known.add(id);
+  }
+
+  /** The finished VMs with this key that have appeared since the observation, by the latest listing. */
+  async newcomersOf(key: string): Promise<string[]> {
+    const guests = [...this.catalog.listing.guests.values()].filter(
+      (guest) => !this.known.has(guest.id) && !guest.isContainer && !isStub(guest),
+    );
+    const keys = await Promise.all(guests.map(({ id }) => this.newcomers.get(id, () => this.keyAt(id))));
+    return guests.filter((_, index) => keys[index] === key).map(({ id }) => id);
+  }
+
+  /** For an id whose VM is gone, and that may be given out again. */
+  forget(id: string): void {
+    this.newcomers.delete(id);
+  }
+
+  /** While `make` runs, a stub at this id is taken to be ours, and is not waited for. */
+  async claim(id: string, key: string, make: () => Promise<void>): Promise<void> {
+    this.inFlight.add(id);
+    this.known.delete(id);
+    try {
+      await make();
+      this.newcomers.set(id, key);
+    } catch (cause) {
+      this.forget(id);
+      throw cause;
+    } finally {
+      this.inFlight.delete(id);
+    }
+  }
+
+  private async keyAt(id: string): Promise<string | undefined> {
+    const vm = await this.reader.read(id);
+    return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
+  }
+}

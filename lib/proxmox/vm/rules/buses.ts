@@ -1,0 +1,54 @@
+import type { OwnDevice } from "../../../kinds/guest/rules";
+import { type Bus, numberedBus } from "../../../slots/bus";
+import type { HostDeviceSpec, NicSpec, VmSpec } from "../../../kinds/guest/spec";
+import { CLOUD_INIT } from "../codec/devices";
+
+const SATA = numberedBus("sata", 6);
+const IDE = numberedBus("ide", 4);
+
+export const DISK_BUSES: readonly [Bus, ...Bus[]] = [
+  numberedBus("scsi", 31),
+  numberedBus("virtio", 16),
+  SATA,
+  IDE,
+];
+export const NIC_BUS = numberedBus("net", 32);
+/** Installers can read these without extra drivers. SCSI comes last, for a guest that needs more drives. */
+export const CDROM_BUS: Bus = {
+  name: "CD drive",
+  slots: [...IDE.slots, ...SATA.slots, ...DISK_BUSES[0].slots.toReversed()],
+};
+
+const CLOUD_INIT_BUS: Bus = { ...CDROM_BUS, slots: [...new Set(["ide2", ...CDROM_BUS.slots])] };
+const HOST_BUSES = { pci: numberedBus("hostpci", 16), usb: numberedBus("usb", 14) };
+
+export const hasAddress = (nic: NicSpec): boolean => nic.ipv4 !== undefined || nic.ipv6 !== undefined;
+
+/** Cloud-init settings do nothing without a drive, so stating any of them brings one. */
+function needsCloudInit(spec: VmSpec): boolean {
+  const bootsImage = spec.source.kind === "image" && !spec.adopt;
+  return (
+    bootsImage || spec.cloudInit !== undefined || spec.dns !== undefined || (spec.nics ?? []).some(hasAddress)
+  );
+}
+
+export function ownDevices(spec: VmSpec): OwnDevice[] {
+  const hostDevices = (["pci", "usb"] as const).flatMap((kind) =>
+    (spec.proxmox?.[kind] ?? []).map(({ name, pin, formerly }: HostDeviceSpec): OwnDevice => ({
+      kind,
+      name,
+      pin,
+      formerly,
+      prop: `proxmox.${kind}[${name}]`,
+      bus: HOST_BUSES[kind],
+    })),
+  );
+  const drive: OwnDevice = {
+    kind: "cdrom",
+    name: CLOUD_INIT,
+    prop: "cloudInit",
+    bus: CLOUD_INIT_BUS,
+    implicit: true,
+  };
+  return needsCloudInit(spec) ? [...hostDevices, drive] : hostDevices;
+}

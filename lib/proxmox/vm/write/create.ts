@@ -1,0 +1,148 @@
+import type { Job } from "../../../kinds/guest/driver";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { StepOf } from "../../../kinds/guest/step";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import { apiPath, type Params, type TaskResult } from "../../client";
+import { EMPTY_DRIVE, encodeNic } from "../codec/devices";
+import { printNotes } from "../../codec/notes";
+import { isStateVolumeKey } from "../codec/settings";
+import { storageOf } from "../../codec/volume";
+import { vmPath } from "../read/reader";
+import { waitForCreations } from "../../cluster/tasks";
+import { phaseOf } from "../rules/effects";
+import type { DriverContext } from "../context";
+import { COPY_TIMEOUT_SECONDS } from "./disks";
+import { ensurePool } from "./membership";
+import { configEdit, isPlainSetting } from "./settings";
+import { discardDuplicates } from "./duplicates";
+import { homeStorageOf, requireStorage } from "./editor";
+
+type Create = StepOf<"create">;
+
+/** Makes VMs, and never one twice: each attempt first looks for what an earlier one, or another run, has made. */
+export class Creator {
+  /** By key: the id of the last attempt. */
+  private readonly attempts = new Map<string, string>();
+
+  constructor(private readonly context: DriverContext) {}
+
+  async create(step: Create, job: Job): Promise<string> {
+    const { client, catalog, vmids } = this.context;
+    const { key } = step.record;
+    // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
+    if (this.attempts.has(key)) await waitForCreations(client, step.template?.node ?? step.node);
+    const id = await this.freeId(this.attempts.get(key) ?? step.id, job);
+    await vmids.awaitStubs();
+    const existing = await vmids.newcomersOf(key);
+    if (existing.length > 0) return discardDuplicates(this.context, existing, job);
+
+    if (id === undefined) throw noFreeId(step, job);
+    await this.make({ ...step, id, record: { ...step.record, id } }, job);
+    await catalog.refresh();
+    const made = new Set([id, ...(await vmids.newcomersOf(key))]);
+    return made.size === 1 ? id : discardDuplicates(this.context, [...made], job);
+  }
+
+  private async freeId(preferred: string, job: Job): Promise<string | undefined> {
+    const { catalog, vmids } = this.context;
+    let id: string | undefined = preferred;
+    while (id !== undefined && (await catalog.isTaken(id)))
+      [id] = job.spec?.vmid === undefined ? await vmids.next(1) : [];
+    return id;
+  }
+
+  private async make(step: Create, job: Job): Promise<void> {
+    const pool = job.spec?.proxmox?.pool;
+    if (pool) await ensurePool(this.context, pool);
+    this.attempts.set(step.record.key, step.id);
+    await this.context.vmids.claim(step.id, step.record.key, async () => {
+      const { warnings } = await (step.template
+        ? this.clone(step, step.template, job)
+        : this.createBlank(step, job));
+      for (const message of warnings) job.warn(message);
+    });
+  }
+
+  /** The password is left for an update, because only that hashes it. */
+  private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
+    const steps = job.plan.steps
+      .filter((step) => step.type === "set")
+      .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices")
+      // Tags are checked on the VM's own path, where a pool's grants count only once the VM has joined it.
+      .filter((step) => !(job.spec?.proxmox?.pool && step.key.startsWith("tags.")));
+    const storage = (): string => requireStorage(homeStorageOf(job));
+    const settings = configEdit({}, steps, storage);
+    const nic = defaultNic && encodeNic(defaultNic);
+    const params = {
+      name,
+      net0: nic?.net,
+      ipconfig0: nic?.ipconfig,
+      ...settings,
+      vmid: id,
+      pool: job.spec?.proxmox?.pool || undefined,
+      description: printNotes(record, ""),
+    };
+    const allocates = Object.keys(settings).some(isStateVolumeKey);
+    return this.context.client.write("POST", apiPath`/nodes/${node}/qemu`, params, {
+      storage: allocates ? storage() : undefined,
+    });
+  }
+
+  /** Where Proxmox cannot clone straight to the VM's node, the clone is made beside its template and migrated. */
+  private async clone(
+    { id, name, node, record, storage: wanted }: Create,
+    source: NonNullable<Create["template"]>,
+    job: Job,
+  ): Promise<TaskResult> {
+    const { reader, catalog, client } = this.context;
+    const template = await reader.read(source.id);
+    if (!template?.isTemplate) {
+      throw new SlotwiseError({
+        code: "template-missing",
+        prop: "template",
+        summary: `Template ${source.id} has gone since the plan.`,
+        fix: "Plan again.",
+      });
+    }
+    const storage = await catalog.storage(template.node, wanted);
+    const isDirect =
+      template.node !== node &&
+      (wanted === undefined || storage?.shared) &&
+      (await isOnSharedStorage(this.context, template));
+    const params: Params = {
+      newid: id,
+      name,
+      full: !source.linked,
+      storage: storage?.storage,
+      format: source.linked ? undefined : job.spec?.bootDisk?.format,
+      target: isDirect ? node : undefined,
+      pool: job.spec?.proxmox?.pool || undefined,
+      description: printNotes(
+        record,
+        job.spec?.description === undefined ? (template.traits.notes ?? "") : "",
+      ),
+    };
+    const options = {
+      storage: storage?.storage ?? source.disk?.storage,
+      timeoutSeconds: COPY_TIMEOUT_SECONDS,
+    };
+    return client.write("POST", `${vmPath(template)}/clone`, params, options);
+  }
+}
+
+function noFreeId({ id }: Create, { spec }: Job): SlotwiseError {
+  const fix = spec?.vmid === undefined ? "Widen `vmidRange`." : "State another `vmid`.";
+  return new SlotwiseError({ code: "no-free-id", summary: `vmid ${id} has been taken since the plan.`, fix });
+}
+
+export async function isOnSharedStorage(
+  { catalog }: DriverContext,
+  { node, disks, devices, systemVolumes }: ObservedVm,
+): Promise<boolean> {
+  const media = devices.flatMap(({ options: { iso } }) =>
+    iso === undefined || iso === EMPTY_DRIVE ? [] : [iso],
+  );
+  const volumes = [...[...disks, ...systemVolumes].map(({ volume }) => volume), ...media];
+  const storages = await Promise.all(volumes.map((volume) => catalog.storage(node, storageOf(volume))));
+  return storages.every((storage) => storage?.shared);
+}

@@ -1,0 +1,36 @@
+import type { StepOf } from "../../../kinds/guest/step";
+import { ProxmoxError } from "../../client";
+import { eraseLooseVolume } from "./disks";
+import { isHaManaged, waitUntil } from "./power";
+import { deleteSeeds } from "./seed";
+import type { VmEditor } from "./editor";
+
+/** Long enough for most guests to unmount the volumes that outlive them. */
+const GRACE_SECONDS = 20;
+
+export async function destroy(editor: VmEditor, step: StepOf<"destroy">): Promise<void> {
+  // Asked twice, so that a VM which may not be destroyed is not stopped either.
+  if (editor.live.running) await editor.job.permit([step], editor.live);
+  const stopped = editor.live.running ? await stop(editor, step.survivors.length > 0) : editor;
+  // Destroy takes no digest, so the gate's look at what it would erase is the last word.
+  const permit = await editor.job.permit([step], stopped.live);
+  // Before the VM, since afterwards nothing would lead to them.
+  for (const { volume, reference } of stopped.live.spareVolumes)
+    if (reference === undefined) await eraseLooseVolume(stopped, permit, volume);
+  await deleteSeeds(editor.context, permit, step.files);
+  await stopped.destroy(permit);
+}
+
+async function stop(editor: VmEditor, isGentle: boolean): Promise<VmEditor> {
+  if (isGentle && !isHaManaged(editor.live)) {
+    try {
+      await editor.call("POST", "/status/shutdown", { timeout: GRACE_SECONDS });
+      return await editor.reread();
+    } catch (cause) {
+      if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+    }
+  }
+  await editor.call("POST", "/status/stop");
+  if (isHaManaged(editor.live)) await waitUntil(editor, "stopped", (live) => !live.running);
+  return editor.reread();
+}

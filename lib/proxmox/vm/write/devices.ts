@@ -1,0 +1,126 @@
+import { applyChanges } from "../../../kinds/guest/diff";
+import type { ObservedDevice } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
+import type { Change, StepOf } from "../../../kinds/guest/step";
+import {
+  ADDRESS_KEYS,
+  BUILT_IN,
+  CLOUD_INIT,
+  EMPTY_DRIVE,
+  encodeCdrom,
+  encodeDisk,
+  encodeHostDevice,
+  encodeNic,
+  ipconfigKeyOf,
+} from "../codec/devices";
+import { isCloudInitVolume } from "../../codec/volume";
+import { loadSeedDrive, noteSeed, uploadSeed } from "./seed";
+import { regenerateCloudInit } from "./settings";
+import { type ConfigEdit, conflict, type VmEditor } from "./editor";
+
+type DeviceStep = StepOf<"add-device"> | StepOf<"update-device">;
+
+const isCloudInitDrive = ({ kind, name }: DeviceStep): boolean => kind === "cdrom" && name === CLOUD_INIT;
+
+/** Adds devices, or changes their options. */
+export async function writeDevices(editor: VmEditor, steps: readonly DeviceStep[]): Promise<void> {
+  // The cloud-init drive waits for a round of its own, since a seed needs the MACs that this call makes.
+  const others = steps.filter((step) => !isCloudInitDrive(step));
+  const [drive] = steps;
+  if (others.length === 0 && drive) return writeCloudInitDrive(editor, drive);
+
+  const edit = Object.fromEntries(others.flatMap((step) => Object.entries(deviceEdit(editor, step))));
+  await editor.edit(edit, { slow: editor.live.running });
+  if (Object.keys(edit).some((key) => key.startsWith("ipconfig"))) await regenerateCloudInit(editor);
+}
+
+function deviceAt({ live }: VmEditor, slot: string): ObservedDevice | undefined {
+  return [...live.disks, ...live.devices].find((device) => device.slot === slot);
+}
+
+function optionsAfter(editor: VmEditor, step: DeviceStep): Values {
+  if (step.type === "update-device")
+    return applyChanges(deviceAt(editor, step.slot)?.options ?? {}, step.changes);
+  return step.mac === undefined ? step.options : { macaddr: step.mac, ...step.options };
+}
+
+function deviceEdit(editor: VmEditor, step: DeviceStep): ConfigEdit {
+  const { slot } = step;
+  const options = optionsAfter(editor, step);
+  switch (step.kind) {
+    case "disk": {
+      const disk = editor.live.disks.find((each) => each.slot === slot);
+      if (!disk) throw conflict(`${slot} is empty.`);
+      return { [slot]: encodeDisk(slot, disk.volume, options) };
+    }
+    case "nic":
+      return nicEdit(editor, slot, options, step.type === "update-device" ? step.changes : undefined);
+    case "cdrom":
+      return { [slot]: encodeCdrom(options.iso ?? EMPTY_DRIVE, options) };
+    case "pci":
+    case "usb":
+      return { [slot]: encodeHostDevice(options) };
+  }
+}
+
+/** `ipconfigN` always goes with `netN`: a new NIC must not pick up an address that an old one left behind. */
+function nicEdit(editor: VmEditor, slot: string, options: Values, changes?: readonly Change[]): ConfigEdit {
+  const { net, ipconfig } = encodeNic(options);
+  const touches = (isAddress: boolean): boolean =>
+    changes?.some(({ key }) => ADDRESS_KEYS.includes(key) === isAddress) ?? true;
+  return {
+    ...(touches(false) && { [slot]: net }),
+    ...(touches(true) &&
+      (ipconfig !== undefined || hasIpconfig(editor, slot)) && { [ipconfigKeyOf(slot)]: ipconfig }),
+  };
+}
+
+function hasIpconfig({ live }: VmEditor, slot: string): boolean {
+  return Object.keys(live.settings).some((key) => key.startsWith(`${ipconfigKeyOf(slot)}.`));
+}
+
+async function writeCloudInitDrive(editor: VmEditor, step: DeviceStep): Promise<void> {
+  const { spec } = editor.job;
+  const options = optionsAfter(editor, step);
+  if (spec && options.source !== BUILT_IN) {
+    let noted = editor;
+    const beforeUpload = async (volume: string): Promise<void> => {
+      noted = await noteSeed(editor, volume);
+    };
+    const seed = await uploadSeed(editor, spec, { beforeUpload });
+    return loadSeedDrive(await ejectBuiltIn(noted, step.slot), step.slot, seed, options);
+  }
+  if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(editor, step.slot))
+    return editor.revert([step.slot]);
+  const storage = spec?.cloudInit?.storage ?? editor.homeStorage();
+  await editor.edit({ [step.slot]: encodeCdrom(`${storage}:cloudinit`, {}) }, { storage });
+}
+
+/**
+ * On a running VM, Proxmox frees its cloud-init volume only if the drive is emptied. One that is left
+ * behind outlives the VM, and keeps any VM with that id from getting a cloud-init drive on that storage.
+ */
+async function ejectBuiltIn(editor: VmEditor, slot: string): Promise<VmEditor> {
+  if (!editor.live.running || deviceAt(editor, slot)?.options.source !== BUILT_IN) return editor;
+  await loadSeedDrive(editor, slot, EMPTY_DRIVE);
+  return editor.reread();
+}
+
+/** Never forced, so a disk's volume is kept. */
+export async function removeDevices(
+  editor: VmEditor,
+  steps: readonly (StepOf<"remove-device"> | StepOf<"detach-disk">)[],
+): Promise<void> {
+  const slots = steps.map(({ slot }) => slot);
+  const neverPlugged = slots.filter((slot) => deviceAt(editor, slot)?.staged === "add");
+  const ipconfigs = slots
+    .filter((slot) => slot.startsWith("net") && hasIpconfig(editor, slot))
+    .map(ipconfigKeyOf);
+  const deleted = [...slots.filter((slot) => !neverPlugged.includes(slot)), ...ipconfigs];
+  const edit = {
+    ...Object.fromEntries(deleted.map((key) => [key, undefined])),
+    ...(neverPlugged.length > 0 && { revert: neverPlugged.join(",") }),
+  };
+  await editor.edit(edit, { slow: editor.live.running });
+  if (ipconfigs.length > 0) await regenerateCloudInit(editor);
+}

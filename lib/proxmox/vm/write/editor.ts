@@ -1,0 +1,152 @@
+import type { Job } from "../../../kinds/guest/driver";
+import { PlatformError } from "../../../engine/faults";
+import { aGuest, aMigration, type Permit } from "../../../kinds/guest/gate";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { VmRecord } from "../../../kinds/guest/record";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import type { Erasure, Params, TaskResult, WriteOptions } from "../../client";
+import { parseDrive } from "../codec/devices";
+import { printNotes } from "../../codec/notes";
+import { vmPath } from "../read/reader";
+import type { DriverContext } from "../context";
+
+/** Config keys to write. An undefined value deletes the key. */
+export type ConfigEdit = Readonly<Record<string, string | undefined>>;
+
+/** Any other call on a VM goes through `edit` or `erase`. */
+type HarmlessCall =
+  | "/cloudinit"
+  | "/resize"
+  | "/template"
+  | `/status/${"start" | "stop" | "shutdown" | "reboot"}`;
+
+export interface EditOptions extends WriteOptions {
+  /** As a task, for whatever may take over the 30 seconds that a plain call is given: storage and hot-plug. */
+  readonly slow?: boolean;
+}
+
+/** One VM as it was just read, and the calls that change it. Each config write carries that read's digest. */
+export class VmEditor {
+  constructor(
+    readonly context: DriverContext,
+    readonly live: ObservedVm,
+    readonly job: Job,
+  ) {}
+
+  get record(): VmRecord {
+    if (!this.live.record) throw conflict(`VM ${this.live.id} has lost its record.`);
+    return this.live.record;
+  }
+
+  async call(
+    method: "POST" | "PUT",
+    subpath: HarmlessCall,
+    params?: Params,
+    options?: WriteOptions,
+  ): Promise<void> {
+    this.warnOf(await this.context.client.write(method, vmPath(this.live) + subpath, params, options));
+  }
+
+  async edit(edit: ConfigEdit, { slow, ...options }: EditOptions = {}): Promise<void> {
+    const [key] = Object.entries(edit).find(([each, value]) => this.wouldErase(each, value)) ?? [];
+    if (key !== undefined) throw new Error(`Refusing to write ${key} of VM ${this.live.id} without a permit`);
+    const method = slow || options.storage ? "POST" : "PUT";
+    this.warnOf(
+      await this.context.client.write(method, `${vmPath(this.live)}/config`, this.paramsOf(edit), options),
+    );
+  }
+
+  /** For an edit that erases an unused volume, or writes over a disk. */
+  erasingEdit(erasure: Erasure, edit: ConfigEdit, options?: WriteOptions): Promise<void> {
+    return this.erase(erasure, "POST", "/config", this.paramsOf(edit), options);
+  }
+
+  async erase(
+    erasure: Erasure,
+    method: "POST" | "DELETE",
+    subpath: "" | "/config" | "/move_disk" | "/migrate",
+    params?: Params,
+    options?: WriteOptions,
+  ): Promise<void> {
+    this.warnOf(
+      await this.context.client.erase(erasure, method, vmPath(this.live) + subpath, params, options),
+    );
+  }
+
+  migrate(permit: Permit, params: Params, options: WriteOptions): Promise<void> {
+    return this.erase({ permit, things: [aMigration(this.live.id)] }, "POST", "/migrate", params, options);
+  }
+
+  /** `purge` takes it out of HA and backup jobs, and erases nothing more. */
+  destroy(permit: Permit): Promise<void> {
+    return this.erase({ permit, things: [aGuest(this.live.id)] }, "DELETE", "", { purge: true });
+  }
+
+  /** Config keys are made at run time, so here the types cannot tell. */
+  private wouldErase(key: string, value: string | undefined): boolean {
+    if (value === undefined) return key.startsWith("unused");
+    const disk = this.live.disks.find(({ slot }) => slot === key);
+    return (
+      disk !== undefined &&
+      !disk.hostDisk &&
+      disk.staged !== "remove" &&
+      parseDrive(value).volume !== disk.volume
+    );
+  }
+
+  private paramsOf(edit: ConfigEdit): Params {
+    const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
+    return { ...edit, delete: deleted.join(",") || undefined, digest: this.live.version };
+  }
+
+  private warnOf({ warnings }: TaskResult): void {
+    for (const message of warnings) this.job.warn(message);
+  }
+
+  /** Discards what is staged for these keys. */
+  revert(keys: readonly string[]): Promise<void> {
+    return this.edit({ revert: keys.join(",") });
+  }
+
+  writeRecord(record: VmRecord): Promise<void> {
+    return this.edit({ description: printNotes(record, this.live.traits.notes ?? "") });
+  }
+
+  /** A write changes the digest and does not return the new one. */
+  async reread(): Promise<VmEditor> {
+    const live = await this.context.reader.read(this.live.id);
+    if (!live) throw conflict(`VM ${this.live.id} has disappeared.`);
+    const [before, after] = [this.live.record, live.record];
+    if (before?.key !== after?.key || before?.owner !== after?.owner)
+      throw conflict(`The record of VM ${live.id} has changed.`);
+    return new VmEditor(this.context, live, this.job);
+  }
+
+  /** For what a VM needs beside its disks: firmware state and the cloud-init drive. */
+  homeStorage(): string {
+    const boot = this.live.disks.find((disk) => disk.slot === this.live.bootSlot);
+    return requireStorage(homeStorageOf(this.job, boot?.storage));
+  }
+}
+
+export function homeStorageOf({ spec }: Pick<Job, "spec">, bootStorage?: string): string | undefined {
+  return (
+    spec?.bootDisk?.storage ??
+    bootStorage ??
+    spec?.placement.storage ??
+    spec?.disks.find((disk) => disk.storage)?.storage
+  );
+}
+
+export function requireStorage(storage: string | undefined): string {
+  if (storage !== undefined) return storage;
+  throw new SlotwiseError({
+    code: "no-storage",
+    summary: "No storage is stated for a new volume.",
+    fix: "State `defaults.storage` on the cluster.",
+  });
+}
+
+export function conflict(summary: string, cause?: unknown): PlatformError {
+  return new PlatformError("conflict", { code: "vm-changed", summary }, { cause });
+}

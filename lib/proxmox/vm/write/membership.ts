@@ -1,0 +1,63 @@
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Change } from "../../../kinds/guest/step";
+import { apiPath, ProxmoxError } from "../../client";
+import { poolsReply } from "../../cluster/replies";
+import type { DriverContext } from "../context";
+import { spreadSeed } from "./seed";
+import type { VmEditor } from "./editor";
+
+/* Pools and HA, which have calls of their own and no digest. */
+
+/** The state in which HA keeps a resource, but leaves its VM alone. */
+export const HA_IGNORED = "ignored";
+
+const sidOf = ({ id }: ObservedVm): string => `vm:${id}`;
+
+export const haResourcePath = (live: ObservedVm): string => apiPath`/cluster/ha/resources/${sidOf(live)}`;
+
+export async function poolExists({ client }: DriverContext, pool: string): Promise<boolean> {
+  return (await client.get("/pools", poolsReply)).some(({ poolid }) => poolid === pool);
+}
+
+/** A pool is made when a VM first needs it, and is never removed. */
+export async function ensurePool(context: DriverContext, poolid: string): Promise<void> {
+  if (await poolExists(context, poolid)) return;
+  await context.client.write("POST", "/pools", { poolid }).catch((cause: unknown) => {
+    if (!(cause instanceof ProxmoxError && cause.reason.includes("already exists"))) throw cause;
+  });
+}
+
+export async function setPool({ context, live }: VmEditor, { before, after }: Change): Promise<void> {
+  if (after !== undefined) await ensurePool(context, after);
+  const change =
+    after === undefined
+      ? { poolid: before, delete: true }
+      : { poolid: after, "allow-move": before === undefined ? undefined : true };
+  await context.client.write("PUT", "/pools", { ...change, vms: live.id });
+  await context.catalog.refresh();
+}
+
+export async function setHighAvailability(editor: VmEditor, changes: readonly Change[]): Promise<void> {
+  const { live, context } = editor;
+  const membership = changes.find(({ key }) => key === "ha");
+  if (membership && membership.after === undefined) {
+    await context.client.leaveHa(sidOf(live));
+    return;
+  }
+  const options = changes
+    .filter((change) => change !== membership)
+    .map(({ key, after }) => [key.slice("ha.".length), after] as const);
+  const deleted = options.filter(([, value]) => value === undefined).map(([key]) => key);
+  // HA brings the VM to this state, so it must be the one that the VM is in.
+  const state = membership && (live.running ? "started" : "stopped");
+  const params = { ...Object.fromEntries(options), state };
+
+  if (membership) await spreadSeed(editor);
+  if (membership && membership.before === undefined)
+    await context.client.write("POST", "/cluster/ha/resources", { ...params, sid: sidOf(live) });
+  else
+    await context.client.write("PUT", haResourcePath(live), {
+      ...params,
+      delete: deleted.join(",") || undefined,
+    });
+}

@@ -1,0 +1,113 @@
+import { z } from "zod";
+import type { Permit } from "../../../kinds/guest/gate";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { VmPlan } from "../../../engine/plan";
+import type { StepOf } from "../../../kinds/guest/step";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { apiPath, ProxmoxError } from "../../client";
+import { EMPTY_DRIVE } from "../codec/devices";
+import { isCloudInitVolume, storageOf } from "../../codec/volume";
+import { attachedSeed } from "../read/seed-index";
+import type { DriverContext } from "../context";
+import { COPY_TIMEOUT_SECONDS } from "./disks";
+import { isHaManaged, waitUntil } from "./power";
+import { loadSeedDrive } from "./seed";
+import type { VmEditor } from "./editor";
+
+const HA_MIGRATION_SECONDS = 3600;
+const LOG_LINES = 5000;
+
+const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
+const taskLog = z.array(z.object({ t: z.string() }));
+
+export async function migrate(editor: VmEditor, step: StepOf<"migrate">): Promise<void> {
+  const { live, context, job } = editor;
+  const permit = await job.permit([step], live);
+  const request = (): Promise<void> => requestMigration(editor, step.after, permit);
+  // A local ISO blocks a migration. The next round puts the seed back, from the new node's storage.
+  const attached = attachedSeed(live);
+  const seed = attached && !context.seeds.isShared(storageOf(attached.volume)) ? attached : undefined;
+  if (seed) await loadSeedDrive(editor, seed.slot, EMPTY_DRIVE);
+  try {
+    await (isHaManaged(live) ? migrateThroughHa(editor, step.after, request) : request());
+  } catch (cause) {
+    if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+    if (seed) await loadSeedDrive(await editor.reread(), seed.slot, seed.volume);
+    throw await withReasons(editor, cause);
+  }
+}
+
+async function requestMigration(editor: VmEditor, target: string, permit: Permit): Promise<void> {
+  const { live, context, job } = editor;
+  const moves = await storageMoves(context, live, target, job.plan, job.spec);
+  const targetstorage = [...moves].map(([from, to]) => `${from}:${to ?? from}`).join(",") || undefined;
+  const online = live.running ? { online: true, "with-local-disks": true } : {};
+  const params = { target, targetstorage, ...online };
+  await editor.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+}
+
+/** The request's own task ends at once. HA then runs a task of its own, which may fail. */
+async function migrateThroughHa(
+  editor: VmEditor,
+  target: string,
+  request: () => Promise<void>,
+): Promise<void> {
+  const { live, context } = editor;
+  const filter = { vmid: live.id, typefilter: "qmigrate", errors: true };
+  const failures = (): Promise<z.infer<typeof endedTasks>> =>
+    context.client.get(apiPath`/nodes/${live.node}/tasks`, endedTasks, filter);
+  const earlier = new Set((await failures()).map(({ upid }) => upid));
+  await request();
+
+  const hasArrived = async ({ node, traits }: ObservedVm): Promise<boolean> => {
+    if (node === target) return traits.lock === undefined;
+    const failure = (await failures()).find(({ upid }) => !earlier.has(upid));
+    if (failure) await context.client.waitForTask(failure.upid);
+    return false;
+  };
+  await waitUntil(editor, `arrived on ${target}`, hasArrived, HA_MIGRATION_SECONDS);
+}
+
+/** The task ends with a bare "migration aborted", and tells why only in its log. */
+async function withReasons({ context, live }: VmEditor, cause: ProxmoxError): Promise<Error> {
+  if (cause.upid === undefined) return cause;
+  const log = await context.client
+    .get(apiPath`/nodes/${live.node}/tasks/${cause.upid}/log`, taskLog, { limit: LOG_LINES })
+    .catch(() => []);
+  const reasons = log.flatMap(({ t }) => /(?:(?<!TASK )ERROR: |(?=can't migrate))(.+)/.exec(t)?.[1] ?? []);
+  if (reasons.length === 0) return cause;
+  const summary = `${cause.message} Its log says: ${reasons.slice(0, 3).join("; ")}.`;
+  return new SlotwiseError({ code: "migration-failed", prop: "node", summary }, { cause });
+}
+
+/** Where the volumes of each storage go that cannot stay on it. Undefined: the stack gives no hint. */
+export async function storageMoves(
+  { catalog }: DriverContext,
+  live: ObservedVm,
+  target: string,
+  plan: VmPlan,
+  spec?: VmSpec,
+): Promise<Map<string, string | undefined>> {
+  const cloudInit = live.devices
+    .map(({ options }) => options.iso ?? "")
+    .filter(isCloudInitVolume)
+    .map(storageOf);
+  const volumes = [...live.disks, ...live.spareVolumes, ...live.systemVolumes].filter(({ owned }) => owned);
+  const wanted = spec?.bootDisk?.storage ?? spec?.placement.storage;
+  // A clone that could not be made on its storage, because the template's node lacks it, gets there now.
+  const isDetour =
+    live.record?.creatingOn !== undefined &&
+    wanted !== undefined &&
+    !(await catalog.storage(live.node, wanted));
+
+  const moves = new Map<string, string | undefined>();
+  for (const storage of new Set([...volumes.map((volume) => volume.storage), ...cloudInit])) {
+    if (storage === undefined) continue;
+    const there = await catalog.storage(target, storage);
+    if (there && (there.shared || !isDetour)) continue;
+    const move = plan.steps.find((step) => step.type === "move-disk" && step.before === storage);
+    moves.set(storage, move?.type === "move-disk" ? move.after : wanted);
+  }
+  return moves;
+}

@@ -1,0 +1,78 @@
+import { PlatformError } from "../../../engine/faults";
+import { pollUntil } from "../../../engine/poll";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import { ProxmoxError } from "../../client";
+import { HA_IGNORED, haResourcePath } from "./membership";
+import type { VmEditor } from "./editor";
+
+const SHUTDOWN_SECONDS = 180;
+/** HA only files a request. Its manager acts on it tens of seconds later. */
+const HA_SECONDS = 600;
+/** Its manager and its agent on the node each look every 10 s. Until both have, they would start the VM again. */
+const HA_LETS_GO_MS = 25_000;
+
+export const isHaManaged = ({ traits }: ObservedVm): boolean => traits.haManaged !== undefined;
+
+export async function waitUntil(
+  editor: VmEditor,
+  what: string,
+  test: (live: ObservedVm) => boolean | Promise<boolean>,
+  timeoutSeconds = HA_SECONDS,
+): Promise<void> {
+  const outcome = await pollUntil(editor.context.client, { timeoutSeconds }, async () => {
+    try {
+      return await test((await editor.reread()).live);
+    } catch (cause) {
+      if (cause instanceof PlatformError && cause.kind === "conflict") return false;
+      throw cause;
+    }
+  });
+  if (outcome === "done") return;
+  const summary = `VM ${editor.live.id} has not ${what} after ${timeoutSeconds} s.`;
+  throw new SlotwiseError({
+    code: "ha-timeout",
+    summary,
+    fix: "Check its task log and the HA manager's status, then apply again.",
+  });
+}
+
+export async function start(editor: VmEditor): Promise<void> {
+  await editor.call("POST", "/status/start");
+  if (isHaManaged(editor.live)) await waitUntil(editor, "started", (live) => live.running);
+}
+
+/** HA turns a shutdown that times out into a hard stop, so it is never the one to ask. */
+export async function shutdown(editor: VmEditor): Promise<void> {
+  if (!isHaManaged(editor.live)) return askGuest(editor, "shutdown");
+  if (editor.job.plan.steps[1]?.type !== "start") return shutDownBesideHa(editor);
+  // A reboot bypasses HA, and applies what is staged.
+  await askGuest(editor, "reboot");
+  await waitUntil(editor, "come back", (live) => live.running);
+}
+
+async function shutDownBesideHa(editor: VmEditor): Promise<void> {
+  const { client } = editor.context;
+  let state = "started";
+  try {
+    await client.write("PUT", haResourcePath(editor.live), { state: HA_IGNORED });
+    await client.pause(HA_LETS_GO_MS);
+    await askGuest(editor, "shutdown");
+    state = "stopped";
+  } finally {
+    await client.write("PUT", haResourcePath(editor.live), { state });
+  }
+}
+
+async function askGuest(editor: VmEditor, action: "shutdown" | "reboot"): Promise<void> {
+  try {
+    await editor.call("POST", `/status/${action}`, { timeout: SHUTDOWN_SECONDS });
+  } catch (cause) {
+    if (!(cause instanceof ProxmoxError && /powerdown failed/.test(cause.reason))) throw cause;
+    const summary = `The guest did not shut down within ${SHUTDOWN_SECONDS} s, and is left running.`;
+    throw new SlotwiseError(
+      { code: "shutdown-timeout", summary, fix: "Shut it down or stop it yourself, then apply again." },
+      { cause },
+    );
+  }
+}

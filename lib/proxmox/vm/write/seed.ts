@@ -1,0 +1,142 @@
+import { createHash } from "node:crypto";
+import { Readable } from "node:stream";
+import { buildSeedImage } from "../../../cloud-init/iso";
+import { hashPassword } from "../../../cloud-init/password";
+import { cloudInitFiles } from "../../../cloud-init/seed";
+import type { Permit } from "../../../kinds/guest/gate";
+import { labelOf, type Located } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
+import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
+import { resolveSecret } from "../../../spec/secret";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { apiPath } from "../../client";
+import { encodeCdrom } from "../codec/devices";
+import { joinSetting } from "../codec/settings";
+import { seedFilename, storageOf } from "../../codec/volume";
+import { holds } from "../../cluster/catalog";
+import { attachedSeed } from "../read/seed-index";
+import { seedFingerprint, seedNics, type SeedInput, usesSeed } from "../rules/seed";
+import type { DriverContext } from "../context";
+import { conflict, type VmEditor } from "./editor";
+
+export async function seedStorage(
+  { catalog }: DriverContext,
+  spec: VmSpec,
+  node: string,
+): Promise<string | undefined> {
+  if (spec.cloudInit?.storage !== undefined) return spec.cloudInit.storage;
+  const preferred = await catalog.storage(node, spec.placement.storage);
+  return (preferred && holds(preferred, "iso") ? preferred : await catalog.storageFor(node, "iso"))?.storage;
+}
+
+interface UploadOptions {
+  readonly everywhere?: boolean;
+  readonly beforeUpload?: (volume: string) => Promise<void>;
+}
+
+/** Makes a seed known as ours before it exists, in case no drive ever holds it. Returns the VM as it is then. */
+export async function noteSeed(editor: VmEditor, volume: string): Promise<VmEditor> {
+  const { record, live } = editor;
+  const { oldFiles = [] } = record;
+  if (oldFiles.includes(volume) || attachedSeed(live)?.volume === volume) return editor;
+  await editor.writeRecord({ ...record, oldFiles: [...oldFiles, volume] });
+  return editor.reread();
+}
+
+/** Builds the VM's NoCloud image, uploads it wherever the VM may need it, and returns its volume id. */
+export async function uploadSeed(
+  editor: VmEditor,
+  spec: VmSpec,
+  { everywhere = editor.live.settings.ha !== undefined, beforeUpload }: UploadOptions = {},
+): Promise<string> {
+  const { live, job, context } = editor;
+  const input: SeedInput = {
+    spec,
+    hostname: spec.name ?? live.name,
+    macOf: (name) => job.plan.slots.find((row) => row.kind === "nic" && row.name === name)?.mac,
+  };
+  const fingerprint = seedFingerprint(input);
+  if (fingerprint === undefined) throw conflict("A NIC that the cloud-init data needs is not there yet.");
+  const storage = await seedStorage(context, spec, live.node);
+  if (storage === undefined) throw new SlotwiseError(noSeedStorage(live.node));
+
+  const filename = seedFilename(live.id, fingerprint);
+  const volume = `${storage}:iso/${filename}`;
+  const image = seedImage(editor, input);
+  const body = {
+    size: image.length,
+    sha256: createHash("sha256").update(image).digest("hex"),
+    open: () => Readable.from([image]),
+  };
+  await context.seeds.load(storage, live.node);
+  await beforeUpload?.(volume);
+  for (const node of everywhere ? context.seeds.nodesOf(storage, live.node) : [live.node]) {
+    if (context.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
+    await context.client.upload({ node, storage, content: "iso", filename }, body);
+    context.seeds.add({ node, volume });
+  }
+  return volume;
+}
+
+/** Proxmox adds a CD drive to the boot order whenever it is written, which on a running VM stays staged. */
+export async function loadSeedDrive(
+  editor: VmEditor,
+  slot: string,
+  volume: string,
+  options: Values = {},
+): Promise<void> {
+  await editor.edit({ [slot]: encodeCdrom(volume, options) });
+  const { settings } = editor.live;
+  const next = await editor.reread();
+  if (
+    settings["boot.order"] !== undefined &&
+    next.live.settings["boot.order"] === `${settings["boot.order"]};${slot}`
+  )
+    await next.edit({ boot: joinSetting("boot", settings) });
+}
+
+export function noSeedStorage(node: string): Finding {
+  return {
+    code: "storage-content",
+    prop: "cloudInit",
+    summary: `User-data travels on an ISO image, and no storage on ${node} takes the content type "iso".`,
+    fix: 'Enable "ISO image" on a storage, under Datacenter > Storage.',
+  };
+}
+
+function seedImage({ live, record, context }: VmEditor, input: SeedInput): Buffer {
+  const { cloudInit = {}, dns } = input.spec;
+  const addressed = seedNics(input) ?? [];
+  const present = live.devices.flatMap(({ slot, mac }) => (mac ? [{ name: slot, mac, extra: {} }] : []));
+  return buildSeedImage(
+    cloudInitFiles({
+      instanceId: `slotwise-${record.project}-${live.id}`,
+      hostname: input.hostname,
+      cloudInit,
+      dns,
+      nics: addressed.length > 0 ? addressed : present,
+      passwordHash:
+        cloudInit.password && hashPassword(resolveSecret(cloudInit.password, context.options.env)),
+    }),
+  );
+}
+
+/** HA may start the VM on any node, and a missing ISO would stop it. */
+export async function spreadSeed(editor: VmEditor): Promise<void> {
+  const { spec } = editor.job;
+  if (spec && usesSeed(spec) && attachedSeed(editor.live))
+    await uploadSeed(editor, spec, { everywhere: true });
+}
+
+/** Leaves those that the permit does not cover. */
+export async function deleteSeeds(
+  { client, seeds }: DriverContext,
+  permit: Permit,
+  files: readonly Located[],
+): Promise<void> {
+  for (const file of files.filter((each) => permit.covers(labelOf(each)))) {
+    const path = apiPath`/nodes/${file.node}/storage/${storageOf(file.volume) ?? ""}/content/${file.volume}`;
+    await client.erase({ permit, things: [labelOf(file)] }, "DELETE", path);
+    seeds.remove(file);
+  }
+}

@@ -1,0 +1,130 @@
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { BootSource } from "../../../kinds/guest/step";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import type { Params } from "../../client";
+import { CLOUD_INIT, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
+import { vmPath } from "../read/reader";
+import { isStub, waitForCreations } from "../../cluster/tasks";
+import { COPY_TIMEOUT_SECONDS } from "./disks";
+import { type ConfigEdit, requireStorage, VmEditor } from "./editor";
+
+/*
+ * Proxmox copies a template's disk only on the template's node, even from shared storage. So a rebuild
+ * elsewhere takes it from a courier: a clone that is brought to the VM's node, never started, and then
+ * destroyed. The VM's record names the courier before it is made, so that the next run finds it.
+ */
+
+type Template = Extract<BootSource, { kind: "template" }>;
+
+const notesFor = ({ record }: VmEditor): string =>
+  `slotwise removes this VM once it has rebuilt VM ${record.id} of project ${record.project}.`;
+
+const notesOf = (editor: VmEditor, template: Template): string =>
+  `${notesFor(editor)} It is a copy of template ${template.id}.`;
+
+/** Returns the courier's system disk, once that is on `node`. */
+export async function bringTemplateDisk(
+  editor: VmEditor,
+  template: Template,
+  { node, storage }: { readonly node: string; readonly storage?: string },
+): Promise<string | undefined> {
+  const earlier = await findStagingClone(editor);
+  let courier =
+    earlier?.live.traits.notes === notesOf(editor, template)
+      ? earlier
+      : await makeStagingClone(earlier ? await removeStagingClone(editor) : editor, template, storage);
+  if (courier.live.node !== node) {
+    await strip(courier);
+    const params = { target: node, targetstorage: requireStorage(storage) };
+    const permit = await editor.job.permitScrap({
+      kind: "courier",
+      vm: courier.live,
+      target: (await editor.reread()).live,
+    });
+    await courier.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+    courier = await courier.reread();
+  }
+  const { disks, bootSlot } = courier.live;
+  return disks.find(({ slot }) => slot === bootSlot)?.volume;
+}
+
+/** Returns the VM as it is afterwards. */
+export async function removeStagingClone(editor: VmEditor): Promise<VmEditor> {
+  if (editor.record.courier === undefined) return editor;
+  const courier = await findStagingClone(editor);
+  if (courier) {
+    const permit = await editor.job.permitScrap({ kind: "courier", vm: courier.live, target: editor.live });
+    await strip(courier);
+    await courier.destroy(permit);
+  }
+  await editor.writeRecord({ ...editor.record, courier: undefined });
+  return editor.reread();
+}
+
+/** The recorded vmid may have gone to someone else, so only the notes prove that a VM is the courier. */
+async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined> {
+  const { context, job, record } = editor;
+  const { client, catalog, reader } = context;
+  if (record.courier === undefined) return undefined;
+  await Promise.all(catalog.listing.onlineNodes.map((node) => waitForCreations(client, node)));
+  if (!(await catalog.refresh()).guests.has(record.courier)) return undefined;
+  reader.markBusy(record.courier);
+  const live = await reader.read(record.courier);
+  const isStagingClone = live?.traits.notes?.startsWith(notesFor(editor)) && !isStub(live.traits);
+  return live && isStagingClone ? new VmEditor(context, live, job) : undefined;
+}
+
+async function makeStagingClone(editor: VmEditor, template: Template, wanted?: string): Promise<VmEditor> {
+  const { context, job, record } = editor;
+  const id = await freeId(editor);
+  await editor.writeRecord({ ...record, courier: id });
+  const storage = (await context.catalog.storage(template.node, wanted))?.storage;
+  const params: Params = {
+    newid: id,
+    name: `slotwise-courier-${record.id}`,
+    description: notesOf(editor, template),
+    full: true,
+    storage,
+    pool: job.spec?.proxmox?.pool || undefined,
+  };
+  await context.client.write("POST", `${vmPath(template)}/clone`, params, {
+    storage: storage ?? template.disk?.storage,
+    timeoutSeconds: COPY_TIMEOUT_SECONDS,
+  });
+  const live = await context.reader.read(id);
+  if (live) return new VmEditor(context, live, job);
+  throw new SlotwiseError({
+    code: "vm-gone",
+    summary: `VM ${id}, the copy of its template, has disappeared.`,
+    fix: "Apply again.",
+  });
+}
+
+async function freeId({ context: { vmids, catalog } }: VmEditor): Promise<string> {
+  for (let [id] = await vmids.next(1); id !== undefined; [id] = await vmids.next(1))
+    if (!(await catalog.isTaken(id))) return id;
+  throw new SlotwiseError({
+    code: "no-free-id",
+    summary: "A rebuild from a template on another node needs one more vmid for a while, and none is free.",
+    fix: "Widen `vmidRange`.",
+  });
+}
+
+/** Drops what a clone inherits that would block its migration or its removal, or start it with its node. */
+async function strip(courier: VmEditor): Promise<void> {
+  const edit = strippingEdit(courier.live);
+  if (Object.keys(edit).length > 0) await courier.edit(edit);
+}
+
+function strippingEdit({ settings, devices }: ObservedVm): ConfigEdit {
+  const flags = ["protection", "onboot"].filter((key) => key in settings);
+  const passedThrough = devices.filter(({ kind }) => kind === "pci" || kind === "usb");
+  const loaded = devices.filter(
+    ({ kind, role, options }) => kind === "cdrom" && role !== CLOUD_INIT && options.iso !== EMPTY_DRIVE,
+  );
+  const dropped = [...flags, ...passedThrough.map(({ slot }) => slot)];
+  return {
+    ...Object.fromEntries(dropped.map((key) => [key, undefined])),
+    ...Object.fromEntries(loaded.map(({ slot }) => [slot, encodeCdrom(EMPTY_DRIVE, {})])),
+  };
+}

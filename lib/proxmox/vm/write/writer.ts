@@ -1,0 +1,165 @@
+import type { Job } from "../../../kinds/guest/driver";
+import { PlatformError } from "../../../engine/faults";
+import { isSameSize } from "../../../kinds/guest/evidence";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Batch, BootSource, StepOf } from "../../../kinds/guest/step";
+import type { ImageSpec } from "../../../spec/cluster";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import { formatSize } from "../../../spec/size";
+import { ProxmoxError } from "../../client";
+import { declaredImage, ImageStore, type StoredImage } from "../../images";
+import { isNotHere } from "../read/reader";
+import { SEED_BOOT_ENTRY } from "../read/seed-index";
+import type { DriverContext } from "../context";
+import { allocateDisks } from "./allocate";
+import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
+import { Creator } from "./create";
+import { destroy } from "./destroy";
+import { removeDevices, writeDevices } from "./devices";
+import { attachDisks, eraseDisks, growDisk, importDisk, moveDisk } from "./disks";
+import { migrate } from "./migrate";
+import { shutdown, start } from "./power";
+import { deleteSeeds } from "./seed";
+import { writeSettings } from "./settings";
+import { conflict, requireStorage, VmEditor } from "./editor";
+
+type Change = Exclude<Batch, { type: "create" }>;
+
+/** Turns steps into Proxmox calls. */
+export class Writer {
+  private readonly creator: Creator;
+  private readonly images: ImageStore;
+
+  constructor(private readonly context: DriverContext) {
+    this.creator = new Creator(context);
+    this.images = new ImageStore(context.client, context.options);
+  }
+
+  /** So that a bad image fails before the VM is made, or shut down. */
+  async prepare(job: Job): Promise<void> {
+    const { steps, node = "" } = job.plan;
+    const step = steps.find((each) => each.type === "add-disk" && each.source);
+    if (step?.type !== "add-disk" || !step.source) return;
+    const target = steps.find((each) => each.type === "migrate")?.after ?? node;
+    if (step.source.kind === "template") {
+      const live = await this.context.reader.read(job.plan.id ?? "");
+      if (live) await this.volumeOf(step, step.source, new VmEditor(this.context, live, job), target);
+      return;
+    }
+    const { sizeBytes } = await this.fetch(step.source.image, target, job);
+    if (step.sizeBytes === undefined || step.sizeBytes >= sizeBytes || isSameSize(step.sizeBytes, sizeBytes))
+      return;
+    const summary = `The image holds a disk of ${formatSize(sizeBytes)}, which does not fit in ${formatSize(step.sizeBytes)}.`;
+    throw new SlotwiseError({
+      code: "disk-shrink",
+      prop: "bootDisk.size",
+      summary,
+      fix: "State that size or more.",
+    });
+  }
+
+  create(step: StepOf<"create">, job: Job): Promise<string> {
+    return this.creator.create(step, job);
+  }
+
+  async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
+    try {
+      await this.dispatch(batch, new VmEditor(this.context, live, job));
+    } catch (cause) {
+      if (cause instanceof PlatformError && cause.kind !== "failed") this.context.reader.markBusy(live.id);
+      throw reinterpret(cause);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.images.dispose();
+  }
+
+  private async dispatch(batch: Change, editor: VmEditor): Promise<void> {
+    switch (batch.type) {
+      case "record":
+        return editor.writeRecord(batch.steps[0].record);
+      case "set":
+        return writeSettings(editor, batch.steps);
+      case "add-disk":
+        return this.addDisks(editor, batch.steps);
+      case "attach-disk":
+        return attachDisks(editor, batch.steps);
+      case "detach-disk":
+      case "remove-device":
+        return removeDevices(editor, batch.steps);
+      case "grow-disk":
+        return growDisk(editor, batch.steps[0]);
+      case "move-disk":
+        return moveDisk(editor, batch.steps[0]);
+      case "erase-disk":
+        return eraseDisks(editor, batch.steps);
+      case "add-device":
+      case "update-device":
+        return writeDevices(editor, batch.steps);
+      case "migrate":
+        return migrate(editor, batch.steps[0]);
+      case "shutdown":
+        return shutdown(editor);
+      case "start":
+        return start(editor);
+      case "tidy":
+        if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return editor.revert(["boot"]);
+        await removeStagingClone(editor);
+        return;
+      case "erase-file":
+        return deleteSeeds(this.context, await editor.job.permit(batch.steps, editor.live), batch.steps);
+      case "destroy":
+        return destroy(await removeStagingClone(editor), batch.steps[0]);
+    }
+  }
+
+  private async addDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<void> {
+    const boot = steps.find((step) => step.source);
+    if (!boot?.source) return allocateDisks(editor, steps);
+    await importDisk(editor, boot, await this.volumeOf(boot, boot.source, editor, editor.live.node));
+  }
+
+  private async volumeOf(
+    { storage }: StepOf<"add-disk">,
+    source: BootSource,
+    editor: VmEditor,
+    node: string,
+  ): Promise<string> {
+    if (source.kind === "image") return (await this.fetch(source.image, node, editor.job)).volid;
+    const volume =
+      source.node === node ? source.disk?.volume : await bringTemplateDisk(editor, source, { node, storage });
+    if (volume !== undefined) return volume;
+    throw new SlotwiseError({
+      code: "disk-source",
+      prop: "template",
+      summary: `Template ${source.name} has no disk to copy.`,
+    });
+  }
+
+  private async fetch(image: ImageSpec, node: string, job: Job): Promise<StoredImage> {
+    const { catalog } = this.context;
+    const found = await (image.storage === undefined
+      ? catalog.storageFor(node, "import")
+      : catalog.storage(node, image.storage));
+    return this.images.ensure(
+      declaredImage(this.context.spec, image),
+      { node, storage: requireStorage(found?.storage), shared: found?.shared ?? false },
+      job.progress,
+    );
+  }
+}
+
+/** Refusals that only mean that the VM is no longer as it was read, and one that deserves advice. */
+function reinterpret(cause: unknown): unknown {
+  if (!(cause instanceof ProxmoxError) || cause.kind !== "failed") return cause;
+  if (
+    isNotHere(cause) ||
+    /VM \d+ (?:is )?(?:already|not) running|is running - destroy failed/.test(cause.reason)
+  )
+    return conflict(cause.message, cause);
+  if (!cause.reason.includes("hot-unplugging")) return cause;
+  const fix =
+    "The removal stays staged and the device holds its slot. Free it in the guest and apply again, or restart the VM.";
+  return new SlotwiseError({ code: "unplug-failed", summary: cause.message, fix }, { cause });
+}

@@ -1,0 +1,182 @@
+import type {
+  Driver,
+  DriverOptions,
+  GuestReport,
+  Job,
+  Search,
+  Selected,
+  Selection,
+} from "../../kinds/guest/driver";
+import { PlatformError } from "../../engine/faults";
+import type { ClusterIdentity } from "../../engine/approval";
+import type { Usage } from "../../kinds/guest/gate";
+import type { Inventory, Located, ObservedVm } from "../../kinds/guest/observed";
+import type { VmPlan } from "../../engine/plan";
+import type { Batch, StepOf } from "../../kinds/guest/step";
+import type { ClusterSpec } from "../../spec/cluster";
+import type { Diagnostic } from "../../spec/diagnostic";
+import type { Environment } from "../../spec/secret";
+import { checkPlans } from "./check";
+import { VsphereClient } from "../client";
+import { findUses } from "./holders";
+import { select } from "./import/select";
+import { vspherePlatform } from "./rules";
+import { readGuest } from "./read/guest";
+import { readMachines, takeInventory } from "./read/inventory";
+import { isLost, type LostMachine, type Machine } from "./read/machine";
+import { Reader } from "./read/reader";
+import { statedPlace } from "./rules/wanted";
+import { createVm } from "./write/create";
+import { addDevices, removeDevices, updateDevices } from "./write/devices";
+import { addDisks, attachDisks, detachDisks, eraseDisks, growDisks, moveDisks } from "./write/disks";
+import { moveToHost } from "./write/place";
+import { destroy, shutDown, start } from "./write/power";
+import { applySettings } from "./write/settings";
+import { changedMeanwhile, reconfigure, type Work } from "./write/work";
+
+type WriteBatch = Exclude<Batch, { type: "create" }>;
+
+/** Checks the connection settings. No request is made until the driver is used. */
+export function connectVsphere(spec: ClusterSpec, { env, pace }: DriverOptions): Driver {
+  return new VsphereDriver(spec, env, new VsphereClient(spec.connection, env, { pace }));
+}
+
+class VsphereDriver implements Driver {
+  readonly platform = vspherePlatform;
+  readonly endpoint: string;
+  readonly #env: Environment;
+  readonly #reader: Reader;
+  #observed: readonly (Machine | LostMachine)[] = [];
+  /** The last reading of each VM, by id, which holds what the planner's model leaves out. */
+  readonly #machines = new Map<string, Machine>();
+  /** The VMs on which a task may still be running: ours, whose reply was lost, or someone else's. */
+  readonly #busy = new Set<string>();
+
+  constructor(
+    private readonly spec: ClusterSpec,
+    env: Environment,
+    private readonly client: VsphereClient,
+  ) {
+    this.endpoint = client.endpoint;
+    this.#env = env;
+    this.#reader = new Reader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
+  }
+
+  /** An ESXi host has no id of its own. */
+  async identify(): Promise<ClusterIdentity> {
+    const { instanceUuid } = (await this.client.services()).about;
+    return { endpoint: this.endpoint, marks: instanceUuid ? [instanceUuid] : [] };
+  }
+
+  findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage> {
+    return findUses(this.#reader, targets, skip);
+  }
+
+  async observe(search: Search): Promise<Inventory> {
+    this.#observed = await readMachines(this.#reader, search);
+    for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
+    return takeInventory(this.#reader, this.spec.owner, search, this.#observed);
+  }
+
+  select(selection: Selection): Promise<Selected> {
+    return select(this.#reader, selection);
+  }
+
+  async check(plans: readonly VmPlan[]): Promise<Diagnostic[]> {
+    const reader = this.#reader;
+    return checkPlans(
+      { reader, site: await reader.site(), env: this.#env, machines: this.#observed },
+      this.spec,
+      plans,
+    );
+  }
+
+  /** Templates are already on the datastores, so there is nothing to fetch. */
+  prepare(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  create(step: StepOf<"create">, job: Job): Promise<string> {
+    return createVm(this.#reader, step, job);
+  }
+
+  async read(id: string): Promise<ObservedVm | undefined> {
+    if (this.#busy.has(id)) await this.#reader.awaitTasks(id);
+    this.#busy.delete(id);
+    const machine = await this.#reader.machine(id);
+    if (!machine) return undefined;
+    this.#machines.set(id, machine);
+    return this.#reader.observe(machine);
+  }
+
+  async perform(batch: WriteBatch, live: ObservedVm, { spec, permit }: Job): Promise<void> {
+    const machine = this.#machines.get(live.id);
+    if (machine?.version !== live.version) throw changedMeanwhile(live);
+    const reader = this.#reader;
+    try {
+      await write(batch, { reader, site: await reader.site(), env: this.#env, machine, live, spec, permit });
+    } catch (error) {
+      if (error instanceof PlatformError && ["uncertain", "busy"].includes(error.kind))
+        this.#busy.add(live.id);
+      throw error;
+    }
+  }
+
+  async guestReport(live: ObservedVm): Promise<GuestReport> {
+    const { ref } = this.#machines.get(live.id) ?? (await this.#reader.again(live));
+    return readGuest(this.client, ref);
+  }
+
+  pause(milliseconds: number): Promise<void> {
+    return this.client.pause(milliseconds);
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+}
+
+async function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
+  switch (type) {
+    case "record":
+      return reconfigure(work, { record: steps[0].record });
+    case "set":
+      return applySettings(work, steps);
+    case "add-disk":
+      return addDisks(work, steps);
+    case "attach-disk":
+      return attachDisks(work, steps);
+    case "detach-disk":
+      return detachDisks(work, steps);
+    case "grow-disk":
+      return growDisks(work, steps);
+    case "move-disk":
+      return moveDisks(work, steps);
+    case "erase-disk":
+      return eraseDisks(
+        work,
+        await work.permit(steps, work.live),
+        steps.map(({ volume }) => volume),
+      );
+    case "add-device":
+      return addDevices(work, steps);
+    case "update-device":
+      return updateDevices(work, steps);
+    case "remove-device":
+      return removeDevices(
+        work,
+        steps.map(({ slot }) => slot),
+      );
+    case "migrate":
+      return moveToHost(work, steps[0].after, work.spec ? statedPlace(work.spec) : {});
+    case "shutdown":
+      return shutDown(work);
+    case "start":
+      return start(work);
+    case "destroy":
+      return destroy(work, steps[0]);
+    case "tidy":
+    case "erase-file":
+      throw new Error("The vSphere driver reports neither leftovers nor files");
+  }
+}

@@ -1,0 +1,66 @@
+import { hashPassword } from "../../../cloud-init/password";
+import {
+  cloudInitFiles,
+  metaData,
+  networkConfig,
+  type SeedInput,
+  type SeedNic,
+} from "../../../cloud-init/seed";
+import { toYaml } from "../../../cloud-init/yaml";
+import type { Values } from "../../../kinds/guest/record";
+import { type Environment, resolveSecret } from "../../../spec/secret";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { GUESTINFO_KEYS } from "../keys";
+import type { Machine } from "../read/machine";
+import { withNetwork } from "./ignition";
+
+/** The declared NICs with the MACs that they have, by which the guest tells them apart. */
+export function nicsWithMacs({ nics }: VmSpec, machine: Machine): SeedNic[] {
+  if (!nics) return machine.nics.flatMap(({ slot, mac }) => (mac ? [{ name: slot, mac, extra: {} }] : []));
+  return nics.flatMap((nic) => {
+    const slot = machine.record?.devices.find(({ kind, name }) => kind === "nic" && name === nic.name)?.slot;
+    const mac = machine.nics.find((each) => each.slot === slot)?.mac;
+    return mac ? [{ ...nic, mac }] : [];
+  });
+}
+
+/** An empty value deletes its key, so nothing stays behind from a template or an earlier write. */
+export function encoded(keys: readonly string[], texts: readonly (string | undefined)[]): Values {
+  return Object.fromEntries(
+    keys.flatMap((key, index) => {
+      const text = texts[index] ?? "";
+      return [
+        [key, Buffer.from(text).toString("base64")],
+        [`${key}.encoding`, text && "base64"],
+      ];
+    }),
+  );
+}
+
+/** For cloud-init's VMware data source. A new `mark` makes a new instance, or it would keep its old network. */
+export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, env: Environment): Values {
+  const cloudInit = spec.cloudInit ?? {};
+  const seed: SeedInput = {
+    instanceId: `${machine.id}-${mark}`,
+    hostname: hostnameOf(spec.name ?? machine.name),
+    cloudInit:
+      spec.cloudInit && !machine.record?.adopted
+        ? { ...cloudInit, upgrade: cloudInit.upgrade ?? false }
+        : cloudInit,
+    dns: spec.dns,
+    nics: nicsWithMacs(spec, machine),
+    passwordHash: cloudInit.password && hashPassword(resolveSecret(cloudInit.password, env)),
+  };
+  const { userData, vendorData } = cloudInitFiles(seed);
+  const metadata = toYaml({ ...metaData(seed), network: networkConfig(seed) });
+  return encoded(GUESTINFO_KEYS.cloudInit, [metadata, userData, vendorData]);
+}
+
+export function ignitionSettings(spec: VmSpec, machine: Machine): Values {
+  const config = withNetwork(spec.vsphere?.ignition ?? "", nicsWithMacs(spec, machine), spec.dns);
+  return encoded(GUESTINFO_KEYS.ignition, [config]);
+}
+
+/** A VM's name may hold anything. */
+export const hostnameOf = (name: string): string =>
+  name.replace(/[^a-z\d.-]+/gi, "-").replace(/^-+|-+$/g, "") || "vm";

@@ -1,0 +1,104 @@
+import { z } from "zod";
+import type { SeedNic } from "../../../cloud-init/seed";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { hasAddress } from "../rules/first-boot";
+
+/*
+ * Ignition has no network section, so addresses go in as files: one for NetworkManager (Fedora CoreOS and its
+ * kin) and one for systemd-networkd (Flatcar). Each system ignores the other's.
+ */
+
+type Dns = VmSpec["dns"];
+type Section = readonly [
+  name: string,
+  ...entries: (readonly [key: string, value: string | number | undefined])[],
+];
+
+/** NetworkManager ignores a file that others can read. */
+const OWNER_ONLY = 0o600;
+const WORLD_READABLE = 0o644;
+
+const ignitionConfig = z.looseObject({
+  storage: z.looseObject({ files: z.array(z.unknown()).optional() }).optional(),
+});
+
+/** With no address to add, the text stays exactly as it was given. */
+export function withNetwork(text: string, nics: readonly SeedNic[], dns: Dns): string {
+  const addressed = nics.filter(hasAddress);
+  const configured =
+    addressed.length === 0 && dns ? nics.slice(0, 1).map((nic) => ({ ...nic, ipv4: "dhcp" })) : addressed;
+  if (configured.length === 0) return text;
+
+  const files = configured.flatMap((nic) => {
+    const name = `slotwise-${nic.mac.replaceAll(":", "").toLowerCase()}`;
+    return [
+      file(
+        `/etc/NetworkManager/system-connections/${name}.nmconnection`,
+        OWNER_ONLY,
+        keyfile(name, nic, dns),
+      ),
+      file(`/etc/systemd/network/10-${name}.network`, WORLD_READABLE, networkUnit(nic, dns)),
+    ];
+  });
+  const config = ignitionConfig.parse(JSON.parse(text));
+  return JSON.stringify({
+    ...config,
+    storage: { ...config.storage, files: [...(config.storage?.files ?? []), ...files] },
+  });
+}
+
+function file(path: string, mode: number, sections: readonly Section[]): object {
+  const lines = sections.flatMap(([name, ...entries]) => [
+    `[${name}]`,
+    ...entries.flatMap(([key, value]) => (value ? [`${key}=${value}`] : [])),
+    "",
+  ]);
+  const source = `data:;base64,${Buffer.from(lines.join("\n")).toString("base64")}`;
+  return { path, mode, overwrite: true, contents: { source } };
+}
+
+const cidrOf = (address: string | undefined): string | undefined =>
+  address?.includes("/") ? address : undefined;
+
+function keyfile(name: string, nic: SeedNic, dns: Dns): Section[] {
+  const family = (
+    section: "ipv4" | "ipv6",
+    method: string | undefined,
+    gateway: string | undefined,
+  ): Section => {
+    if (method === undefined) return [section, ["method", section === "ipv4" ? "disabled" : "ignore"]];
+    const servers = dns?.servers?.filter((server) => server.includes(":") === (section === "ipv6"));
+    return [
+      section,
+      ["method", cidrOf(nic[section]) ? "manual" : method],
+      ["address1", cidrOf(nic[section])],
+      ["gateway", gateway],
+      ["dns", servers?.join(";")],
+      ["dns-search", dns?.search?.join(";")],
+    ];
+  };
+  return [
+    ["connection", ["id", name], ["type", "ethernet"]],
+    ["ethernet", ["mac-address", nic.mac], ["mtu", nic.mtu]],
+    family("ipv4", nic.ipv4 && "auto", nic.gateway4),
+    family("ipv6", nic.ipv6, nic.gateway6),
+  ];
+}
+
+function networkUnit(nic: SeedNic, dns: Dns): Section[] {
+  const dhcp = (["ipv4", "ipv6"] as const).filter((family) => nic[family] === "dhcp");
+  return [
+    ["Match", ["MACAddress", nic.mac.toLowerCase()]],
+    ["Link", ["MTUBytes", nic.mtu]],
+    [
+      "Network",
+      ["DHCP", dhcp.length > 1 ? "yes" : dhcp[0]],
+      ["Address", cidrOf(nic.ipv4)],
+      ["Address", cidrOf(nic.ipv6)],
+      ["Gateway", nic.gateway4],
+      ["Gateway", nic.gateway6],
+      ["DNS", dns?.servers?.join(" ")],
+      ["Domains", dns?.search?.join(" ")],
+    ],
+  ];
+}

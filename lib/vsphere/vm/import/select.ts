@@ -1,0 +1,102 @@
+import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
+import { compareNaturally } from "../../../slots/bus";
+import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
+import { isLost, type LostMachine, type Machine } from "../read/machine";
+import { toObserved } from "../read/observed";
+import { notFound } from "../read/pick";
+import type { Reader } from "../read/reader";
+import type { Site } from "../read/site";
+
+/** A VM of the datacenter, with the words by which it can be asked for. */
+interface Entry {
+  readonly machine: Machine | LostMachine;
+  readonly id: string;
+  readonly name: string;
+  /** `/folder/name`. */
+  readonly path: string;
+  readonly pool: string;
+}
+
+const rooted = (...parts: readonly string[]): string =>
+  `/${parts.flatMap((part) => part.split("/").filter(Boolean)).join("/")}`;
+
+const isWithin = (path: string, top: string): boolean => `${path}/`.startsWith(top.replace(/\/?$/, "/"));
+
+export async function select(reader: Reader, selection: Selection): Promise<Selected> {
+  if (selection.tags.length > 0) {
+    const summary = "vSphere's tags are outside the API that slotwise uses.";
+    throw new SlotwiseError({ code: "usage", summary, fix: "Use --folder or --pool." });
+  }
+  const site = await reader.site();
+  const entries = (await reader.all())
+    .map((machine) => toEntry(machine, site))
+    .toSorted((a, b) => compareNaturally(a.path, b.path));
+  const groups = [
+    ...selection.folders.map((folder) => ({
+      what: `folder "${folder}"`,
+      members: entries.filter(({ machine }) => isWithin(rooted(site.pathOf(machine.folder)), rooted(folder))),
+    })),
+    ...selection.pools.map((pool) => ({
+      what: `resource pool "${pool}"`,
+      members: entries.filter((entry) => isWithin(entry.pool, rooted(pool))),
+    })),
+  ];
+  const named = new Map(selection.vms.map((text) => [text, findOne(text, entries)]));
+  const namedEntries = new Set(named.values());
+  const members = new Set(selection.all ? entries : groups.flatMap((group) => group.members));
+
+  return {
+    vms: [
+      ...[...named].flatMap(([id, found]) => ("code" in found ? [{ id, isNamed: true, found }] : [])),
+      ...entries
+        .filter((entry) => members.has(entry) || namedEntries.has(entry))
+        .map((entry) => ({
+          id: entry.id,
+          isNamed: namedEntries.has(entry),
+          found: read(entry, entries, site),
+        })),
+    ],
+    misses: groups
+      .filter((group) => group.members.length === 0)
+      .map(({ what }) => ({
+        code: "vm-missing",
+        summary: `No VM that this user can see is in the ${what}.`,
+        fix: "Check the spelling, or use --all.",
+      })),
+    idsOf: (owner) =>
+      entries
+        .filter(({ id, machine: { record } }) => record?.owner === owner && record.id === id)
+        .map(({ id }) => id),
+  };
+}
+
+function toEntry(machine: Machine | LostMachine, site: Site): Entry {
+  const { id = machine.ref.id, name = id } = machine;
+  const pool = rooted(isLost(machine) ? "" : site.pathOf(machine.pool));
+  return { machine, id, name, path: rooted(site.pathOf(machine.folder), name), pool };
+}
+
+function findOne(text: string, entries: readonly Entry[]): Entry | Finding {
+  const fitting = entries.filter(
+    ({ id, name, path }) => id === text.toLowerCase() || name === text || path === rooted(text),
+  );
+  const [entry, another] = fitting;
+  if (!another) return entry ?? notFound(entries, "VM", text);
+  return {
+    code: "vm-ambiguous",
+    summary: `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`,
+    fix: "Name it with its folder, or by its instance UUID.",
+  };
+}
+
+function read(entry: Entry, entries: readonly Entry[], site: Site): SelectedVm["found"] {
+  const { machine } = entry;
+  if (isLost(machine)) {
+    const summary = `"${entry.name}" cannot be read: ${machine.reason}.`;
+    return { code: "vm-unreadable", summary, fix: "Run the command again when it is back." };
+  }
+  const vm = toObserved(machine, site, []);
+  const name = entry.name.toLowerCase();
+  const hasNamesake = entries.some((other) => other !== entry && other.name.toLowerCase() === name);
+  return { ...vm, traits: { ...vm.traits, hasNamesake: String(hasNamesake) } };
+}

@@ -1,0 +1,121 @@
+import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
+import type { Values, VmRecord } from "../../../kinds/guest/record";
+import { compareNaturally } from "../../../slots/bus";
+import { unescapeName } from "../../data";
+import { baseName, datastoreOf, folderOf, isInside } from "../../datastore-path";
+import { bareUuid, devicePathOf, idInUuid } from "../disk-uuid";
+import {
+  FIRST_BOOT_KEYS,
+  guestinfoKeysOf,
+  NIC_MODELS,
+  RECORD_KEY,
+  ROOT_POOL,
+  TOP_FOLDER,
+  UUIDS_KEY,
+} from "../keys";
+import { DISK_BUSES } from "../slots";
+import { followRenames, recordedVolumes } from "../volumes";
+import type { StoredFile } from "./files";
+import type { Disk, Nic } from "./hardware";
+import type { Machine } from "./machine";
+import type { Site } from "./site";
+
+/** `spares`: the recorded volumes that are off the VM, and exist. */
+export function toObserved(machine: Machine, site: Site, spares: readonly StoredFile[]): ObservedVm {
+  const spareFiles = spares.map(({ file }) => file);
+  const record = machine.record && followRenames(machine.record, machine, spareFiles);
+  const linked = machine.disks.filter(({ files, volume }) => files.at(-1) !== volume);
+  const cdroms = machine.cdroms.map(({ slot, iso }): ObservedDevice => ({
+    kind: "cdrom",
+    slot,
+    options: iso ? { iso } : {},
+  }));
+  return {
+    id: machine.id,
+    name: machine.name,
+    node: site.get(machine.host)?.name ?? machine.host.id,
+    running: machine.power === "poweredOn",
+    isTemplate: machine.isTemplate,
+    record,
+    // Instance UUIDs are never given out again, so a VM at an id that the lock knows was ours.
+    indexed: true,
+    damage: machine.damage,
+    settings: { ...advancedSettings(machine), ...machine.config, ...placeOf(machine, site) },
+    disks: bySlot(machine.disks.map((disk) => toObservedDisk(disk, machine, record))),
+    devices: bySlot([...machine.nics.map((nic) => toObservedNic(nic, site)), ...cdroms]),
+    spareVolumes: spares.map(({ file, sizeBytes }) => ({
+      volume: file,
+      storage: datastoreOf(file),
+      sizeBytes,
+      owned: true,
+    })),
+    systemVolumes: [],
+    bootSlot: bootSlotOf(machine),
+    staged: [],
+    files: [],
+    leftovers: [],
+    version: machine.version,
+    traits: {
+      hasSnapshots: String(machine.hasSnapshots),
+      linkedSlots: linked.map(({ slot }) => slot).join(),
+    },
+  };
+}
+
+const bySlot = <Device extends ObservedDevice>(devices: Device[]): Device[] =>
+  devices.toSorted((a, b) => compareNaturally(a.slot, b.slot));
+
+/** First-boot data may hold a password's hash, so only its mark shows. */
+function advancedSettings({ extraConfig, record }: Machine): Values {
+  const written = FIRST_BOOT_KEYS.filter((key) => record?.marks[key] !== undefined);
+  const hidden = [RECORD_KEY, UUIDS_KEY, ...written.flatMap(guestinfoKeysOf)];
+  return Object.fromEntries([
+    ...Object.entries(extraConfig).filter(([key]) => !hidden.includes(key)),
+    ...written.map((key) => [key, record?.marks[key] ?? ""] as const),
+  ]);
+}
+
+function placeOf({ folder, pool, host }: Machine, site: Site): Values {
+  return {
+    folder: site.pathOf(folder) || TOP_FOLDER,
+    cluster: site.get(site.get(host)?.parent)?.name ?? "",
+    resourcePool: site.pathOf(pool) || ROOT_POOL,
+  };
+}
+
+function toObservedDisk(disk: Disk, machine: Machine, record: VmRecord | undefined): ObservedDisk {
+  const { slot, volume, sizeBytes, uuid, options } = disk;
+  return {
+    kind: "disk",
+    slot,
+    options: uuid ? { ...options, uuid } : options,
+    volume,
+    storage: datastoreOf(volume),
+    sizeBytes,
+    owned: belongsTo(machine, disk, record),
+    serial: uuid && (idInUuid(uuid) ?? bareUuid(uuid)),
+    devicePath: uuid && machine.config.diskUuidEnabled ? devicePathOf(uuid, slot) : undefined,
+  };
+}
+
+/** vSphere keeps a VM's disks in its own folder, and in folders of the same name on other datastores. */
+function belongsTo({ home }: Machine, { volume, isFirstClass }: Disk, record: VmRecord | undefined): boolean {
+  if (record && recordedVolumes(record).includes(volume)) return true;
+  if (isInside(volume, home)) return true;
+  const cameWithClone = record?.creatingOn !== undefined && record.origin === undefined;
+  return !isFirstClass && (cameWithClone || baseName(folderOf(volume)) === baseName(home));
+}
+
+function toObservedNic({ slot, type, mac, networkName, portgroupKey }: Nic, site: Site): ObservedDevice {
+  const model = Object.entries(NIC_MODELS).find(([, each]) => each === type)?.[0] ?? type;
+  const network = portgroupKey
+    ? (site.portgroup(portgroupKey)?.name ?? portgroupKey)
+    : unescapeName(networkName ?? "");
+  return { kind: "nic", slot, mac, options: { network, model, ...(mac && { mac }) } };
+}
+
+/** The first disk in the boot order, or else the one that the firmware would find first. */
+function bootSlotOf({ config, disks }: Machine): string | undefined {
+  const slots = [...(config.bootOrder?.split(",") ?? []), ...DISK_BUSES.flatMap((bus) => bus.slots)];
+  return slots.find((slot) => disks.some((disk) => disk.slot === slot && !disk.isFirstClass));
+}

@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { PlatformError } from "../../../engine/faults";
+import { pollUntil } from "../../../engine/poll";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import { decode, decodeObject, isFault, list, ref, type VsphereClient } from "../../client";
+import type { Ref } from "../../data";
+import { recordedVolumes } from "../volumes";
+import { findDisks } from "./files";
+import { isLost, type LostMachine, type Machine, MACHINE_PATHS, readMachine } from "./machine";
+import { toObserved } from "./observed";
+import { Site } from "./site";
+
+const TASK_WAIT_SECONDS = 3600;
+
+const recentTasks = z.object({ recentTask: list(ref) });
+const taskState = z.object({ info: z.object({ state: z.string() }) });
+
+/** Reads one datacenter's VMs. */
+export class Reader {
+  #site?: Promise<Site>;
+  readonly #refs = new Map<string, Ref>();
+
+  constructor(
+    readonly client: VsphereClient,
+    private readonly datacenter: string | undefined,
+  ) {}
+
+  site(): Promise<Site> {
+    return this.#site ?? this.rereadSite();
+  }
+
+  rereadSite(): Promise<Site> {
+    this.#site = Site.read(this.client, this.datacenter).catch((error: unknown) => {
+      this.#site = undefined;
+      throw error;
+    });
+    return this.#site;
+  }
+
+  async all(): Promise<(Machine | LostMachine)[]> {
+    const { datacenter } = await this.site();
+    const machines = (await this.client.readAll(datacenter, { VirtualMachine: MACHINE_PATHS })).map(
+      readMachine,
+    );
+    for (const machine of machines) if (machine.id) this.#refs.set(machine.id, machine.ref);
+    return machines;
+  }
+
+  /** Anywhere on the server, not only in the datacenter. */
+  async locate(id: string): Promise<Ref | undefined> {
+    const found = await this.client.call({
+      method: "FindByUuid",
+      target: (await this.client.services()).searchIndex,
+      args: { uuid: id, vmSearch: true, instanceUuid: true },
+      isRead: true,
+    });
+    const vm = decode(ref.optional(), found, `the VM ${id}`);
+    if (vm) this.#refs.set(id, vm);
+    return vm;
+  }
+
+  async child(parent: Ref, escapedName: string): Promise<Ref | undefined> {
+    const found = await this.client.call({
+      method: "FindChild",
+      target: (await this.client.services()).searchIndex,
+      args: { entity: parent, name: escapedName },
+      isRead: true,
+    });
+    return decode(ref.optional(), found, escapedName);
+  }
+
+  /** Undefined only if it is gone. */
+  async at(vm: Ref): Promise<Machine | LostMachine | undefined> {
+    try {
+      return readMachine(await this.client.read(vm, MACHINE_PATHS));
+    } catch (error) {
+      if (isFault(error, "ManagedObjectNotFound")) return undefined;
+      throw error;
+    }
+  }
+
+  /** Undefined only if it is gone. A VM that is registered anew keeps its id and gets another reference. */
+  async machine(id: string): Promise<Machine | undefined> {
+    const at = async (vm: Ref | undefined): Promise<Machine | LostMachine | undefined> => vm && this.at(vm);
+    const machine = (await at(this.#refs.get(id))) ?? (await at(await this.locate(id)));
+    if (!machine || !isLost(machine)) return machine;
+    throw new PlatformError("busy", {
+      code: "vm-unreadable",
+      summary: `The VM ${machine.name ?? id} cannot be read: ${machine.reason}.`,
+      fix: "Run the command again when it is back.",
+    });
+  }
+
+  /** For work on a VM that was there a moment ago. */
+  async again({ id, name }: Pick<Machine, "id" | "name">): Promise<Machine> {
+    const machine = await this.machine(id);
+    if (machine) return machine;
+    throw new PlatformError("conflict", { code: "vm-gone", summary: `The VM ${name} has been deleted.` });
+  }
+
+  async observe(machine: Machine): Promise<ObservedVm> {
+    const known = await this.site();
+    const isStale = [machine.folder, machine.pool, machine.host].some((each) => each && !known.get(each));
+    const site = isStale ? await this.rereadSite() : known;
+    // A copy's record names the volumes of its original.
+    const recorded = machine.record?.id === machine.id ? recordedVolumes(machine.record) : [];
+    const detached = recorded.filter((volume) => !machine.disks.some((disk) => disk.volume === volume));
+    const reachable = detached.filter((volume) =>
+      site.datastores.some(({ name }) => volume.startsWith(`[${name}]`)),
+    );
+    return toObserved(machine, site, await findDisks(this.client, site, reachable));
+  }
+
+  /** Waits until no task runs on the VM. */
+  async awaitTasks(id: string): Promise<void> {
+    const vm = this.#refs.get(id);
+    const isIdle = async (): Promise<boolean> => !vm || !(await this.#hasRunningTask(vm));
+    if ((await pollUntil(this.client, { timeoutSeconds: TASK_WAIT_SECONDS }, isIdle)) === "done") return;
+    throw new PlatformError("failed", {
+      code: "vm-busy",
+      summary: `A task on the VM ${id} is still running after ${TASK_WAIT_SECONDS} seconds.`,
+      fix: "Look at its tasks in vSphere, then run the command again.",
+    });
+  }
+
+  async #hasRunningTask(vm: Ref): Promise<boolean> {
+    try {
+      const { recentTask } = decodeObject(recentTasks, await this.client.read(vm, ["recentTask"]));
+      const tasks = await this.client.readMany(recentTask, { Task: ["info"] });
+      return tasks.some((task) => ["queued", "running"].includes(decodeObject(taskState, task).info.state));
+    } catch (error) {
+      if (isFault(error, "ManagedObjectNotFound")) return false;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,129 @@
+import { z } from "zod";
+import { compareNaturally } from "../../../slots/bus";
+import { decodeObject, flag, list, type ManagedObject, ref, type VsphereClient } from "../../client";
+import { type Ref, unescapeName } from "../../data";
+import { ROOT_POOL } from "../keys";
+import { pick } from "./pick";
+
+const SELECTION = {
+  Folder: ["name", "parent"],
+  ComputeResource: ["name", "resourcePool"],
+  ResourcePool: ["name", "parent"],
+  HostSystem: [
+    "name",
+    "parent",
+    "network",
+    "datastore",
+    "runtime.connectionState",
+    "runtime.inMaintenanceMode",
+  ],
+  Datastore: ["name", "browser"],
+  Network: ["name"],
+  DistributedVirtualPortgroup: ["name", "key", "config.distributedVirtualSwitch"],
+  DistributedVirtualSwitch: ["name", "uuid"],
+};
+
+const entityFields = z.object({
+  name: z.string().transform(unescapeName),
+  parent: ref.optional(),
+  resourcePool: ref.optional(),
+  browser: ref.optional(),
+  network: list(ref),
+  datastore: list(ref),
+  key: z.string().optional(),
+  uuid: z.string().optional(),
+  "config.distributedVirtualSwitch": ref.optional(),
+  "runtime.connectionState": z.string().optional(),
+  "runtime.inMaintenanceMode": flag.optional(),
+});
+
+/** Anything in a datacenter but a VM. Each kind has only some of the fields. */
+export type Entity = z.output<typeof entityFields> & { readonly ref: Ref };
+
+const datacenterFields = z.object({ name: z.string().transform(unescapeName), vmFolder: ref });
+
+const ofType = (entities: readonly Entity[], ...types: readonly string[]): Entity[] =>
+  entities.filter((entity) => types.includes(entity.ref.$ref));
+
+const includes = (refs: readonly Ref[], { ref: { id } }: Entity): boolean =>
+  refs.some((each) => each.id === id);
+
+export const isUp = (host: Entity): boolean =>
+  host["runtime.connectionState"] === "connected" && !host["runtime.inMaintenanceMode"];
+
+/** One datacenter's folders, clusters, hosts, datastores and networks, as they were when it was read. */
+export class Site {
+  readonly hosts: readonly Entity[];
+  /** A standalone host is a cluster of its own. */
+  readonly clusters: readonly Entity[];
+  readonly datastores: readonly Entity[];
+  readonly #entities: readonly Entity[];
+  readonly #byId: ReadonlyMap<string, Entity>;
+
+  private constructor(
+    readonly datacenter: Ref,
+    readonly vmFolder: Ref,
+    readonly isStandalone: boolean,
+    objects: readonly ManagedObject[],
+  ) {
+    this.#entities = objects
+      .filter(({ unreadable }) => !unreadable)
+      .map((object) => ({ ...decodeObject(entityFields, object), ref: object.ref }))
+      .toSorted((a, b) => compareNaturally(a.name, b.name));
+    this.#byId = new Map(this.#entities.map((entity) => [entity.ref.id, entity]));
+    this.hosts = ofType(this.#entities, "HostSystem");
+    this.clusters = ofType(this.#entities, "ClusterComputeResource", "ComputeResource");
+    this.datastores = ofType(this.#entities, "Datastore");
+  }
+
+  static async read(client: VsphereClient, name: string | undefined): Promise<Site> {
+    const { rootFolder, about } = await client.services();
+    const found = await client.readAll(rootFolder, { Datacenter: Object.keys(datacenterFields.shape) });
+    const datacenters = found
+      .filter(({ unreadable }) => !unreadable)
+      .map((object) => ({ ...decodeObject(datacenterFields, object), ref: object.ref }));
+    const datacenter = pick(datacenters, "datacenter", name);
+    const objects = await client.readAll(datacenter.ref, SELECTION);
+    return new Site(datacenter.ref, datacenter.vmFolder, about.apiType === "HostAgent", objects);
+  }
+
+  get(target: Ref | undefined): Entity | undefined {
+    return this.#byId.get(target?.id ?? "");
+  }
+
+  /** Below the datacenter's VM folder, or below a cluster's root pool. Empty for those two themselves. */
+  pathOf(target: Ref | undefined): string {
+    const entity = this.get(target);
+    if (!entity || entity.parent?.$ref !== entity.ref.$ref) return "";
+    return [this.pathOf(entity.parent), entity.name].filter(Boolean).join("/");
+  }
+
+  hostsOf(cluster: Entity): Entity[] {
+    return this.hosts.filter(({ parent }) => parent?.id === cluster.ref.id);
+  }
+
+  pool(cluster: Entity, path: string): Ref {
+    const rootOf = (pool: Entity | undefined): Ref | undefined =>
+      pool?.parent?.$ref === "ResourcePool" ? rootOf(this.get(pool.parent)) : pool?.ref;
+    const pools = ofType(this.#entities, "ResourcePool")
+      .filter((pool) => rootOf(pool)?.id === cluster.resourcePool?.id)
+      .map((pool) => ({ ref: pool.ref, name: this.pathOf(pool.ref) || ROOT_POOL }));
+    return pick(pools, "resource pool", path || ROOT_POOL).ref;
+  }
+
+  datastore(name: string | undefined, host?: Entity): Entity {
+    const mounted = this.datastores.filter((datastore) => !host || includes(host.datastore, datastore));
+    return pick(mounted, "datastore", name);
+  }
+
+  /** Port groups on different switches may share a name. The VM's host tells them apart, if anything does. */
+  network(name: string | undefined, host?: Entity): Entity {
+    const networks = ofType(this.#entities, "Network", "DistributedVirtualPortgroup");
+    const onHost = networks.filter((network) => host && includes(host.network, network));
+    return pick(onHost.some((network) => network.name === name) ? onHost : networks, "network", name);
+  }
+
+  portgroup(key: string): Entity | undefined {
+    return this.#entities.find((entity) => entity.key === key);
+  }
+}

@@ -1,0 +1,53 @@
+import { createHash } from "node:crypto";
+import type { VmContext } from "../../../kinds/guest/rules";
+import type { VmRecord } from "../../../kinds/guest/record";
+import { BOOT_DISK, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import type { FirstBootKey } from "../keys";
+
+export const hasAddress = (nic: NicSpec): boolean => (nic.ipv4 ?? nic.ipv6) !== undefined;
+
+/** How the guest learns its settings. Addresses alone ask for cloud-init, as they do on Proxmox. */
+export function firstBootKeyOf({ vsphere, cloudInit, dns, nics = [] }: VmSpec): FirstBootKey | undefined {
+  if (vsphere?.customize) return "customize";
+  if (vsphere?.ignition !== undefined) return "ignition";
+  return cloudInit || dns || nics.some(hasAddress) ? "cloudInit" : undefined;
+}
+
+const digest = (inputs: unknown, length: number): string =>
+  createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, length);
+
+const bootDiskPart = ({ disks }: VmRecord): string =>
+  digest([disks.find(({ name }) => name === BOOT_DISK)?.id], 6);
+
+/**
+ * Stands for the first-boot data, and for the boot disk that it is meant for.
+ * It covers a password's version, and nothing of the password.
+ */
+export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">): string {
+  const macOf = (nic: NicSpec): string | undefined =>
+    devices.find(({ kind, name }) => kind === "nic" && name === nic.name)?.mac;
+  const addresses = (spec.nics ?? [])
+    .filter(hasAddress)
+    .map((nic) => [macOf(nic), nic.ipv4, nic.gateway4, nic.ipv6, nic.gateway6, nic.mtu].join())
+    .toSorted();
+  const { user, sshKeys, password, upgrade, userData, vendorData } = spec.cloudInit ?? {};
+  const { customize = {}, ignition } = spec.vsphere ?? {};
+  const inputs = [
+    spec.name,
+    addresses,
+    [spec.dns?.servers, spec.dns?.search],
+    [user, sshKeys, password && (password.version ?? ""), upgrade, userData, vendorData],
+    ignition,
+    Object.entries(customize)
+      .flatMap(([key, value]) => (value === undefined ? [] : JSON.stringify([key, value])))
+      .toSorted(),
+  ];
+  return `${bootDiskPart(record)}-${digest(inputs, 12)}`;
+}
+
+/** Customizing gives a guest a new identity, so it is done only to a boot disk that has never been started. */
+export function mayCustomize(record: VmRecord): boolean {
+  if (record.creatingOn !== undefined) return true;
+  const mark = record.marks.customize;
+  return mark === undefined ? record.replaced !== undefined : !mark.startsWith(bootDiskPart(record));
+}

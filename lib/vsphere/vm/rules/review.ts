@@ -1,0 +1,98 @@
+import { diskProp } from "../../../kinds/guest/declared";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Step } from "../../../kinds/guest/step";
+import { type Diagnostic, error, note, warning } from "../../../spec/diagnostic";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { firstBootMark, mayCustomize } from "./first-boot";
+
+export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  const isFirstBoot =
+    live.record?.creatingOn !== undefined ||
+    live.record?.replaced !== undefined ||
+    steps.some((step) => step.type === "add-disk" && step.source);
+  return [
+    ...steps.flatMap((step) => [...blockedBySnapshots(step, live), ...cannotGrow(step, steps, live, spec)]),
+    ...(spec ? secureBootProblems(spec, live) : []),
+    ...(live.isTemplate && steps.some((step) => step.type !== "destroy") ? [IS_TEMPLATE] : []),
+    ...(isFirstBoot ? [] : [...steps.flatMap(firstBootNotes), ...lateCustomization(live, spec)]),
+  ];
+}
+
+const IS_TEMPLATE = error({
+  code: "vm-is-template",
+  summary: "It is a template, which vSphere does not let anyone change.",
+  fix: "Convert it to a virtual machine first.",
+});
+
+/** A snapshot goes on referring to the disks that the VM had, and vSphere deletes them with it. */
+function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
+  if (traits.hasSnapshots !== "true") return [];
+  const refuse = (what: string, prop?: string): Diagnostic[] => [
+    error({
+      code: "vm-has-snapshots",
+      prop,
+      summary: `While the VM has snapshots, ${what}.`,
+      fix: "Delete the snapshots first.",
+    }),
+  ];
+  if (step.type === "grow-disk") return refuse("vSphere cannot grow a disk", diskProp(step.name));
+  if (step.type === "detach-disk") return refuse("a disk cannot be detached safely", diskProp(step.name));
+  if (step.type === "erase-disk") return refuse("a disk cannot be erased safely", diskProp(step.name));
+  if (step.type === "destroy" && step.survivors.length > 0) {
+    return refuse(`destroying it could erase ${step.survivors.map(({ volume }) => volume).join(", ")}`);
+  }
+  return [];
+}
+
+function cannotGrow(step: Step, steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  if (step.type !== "grow-disk") return [];
+  const isBeingLinked =
+    live.record?.creatingOn !== undefined && spec?.source.kind === "template" && spec.source.linked;
+  const isLinked = isBeingLinked || live.traits.linkedSlots?.split(",").includes(step.slot);
+  if (!isLinked || steps.some((other) => other.type === "add-disk" && other.slot === step.slot)) return [];
+  return [
+    error({
+      code: "disk-is-linked",
+      prop: `${diskProp(step.name)}.size`,
+      summary: "vSphere cannot grow a disk of a linked clone.",
+      fix: 'Leave its size unstated, or use clone: "full".',
+    }),
+  ];
+}
+
+function secureBootProblems({ secureBoot, firmware }: VmSpec, { settings }: ObservedVm): Diagnostic[] {
+  const isSecure = secureBoot ?? settings.efiSecureBootEnabled === "true";
+  if (!isSecure || (firmware ? firmware === "uefi" : settings.firmware === "efi")) return [];
+  return [
+    error({
+      code: "secure-boot-needs-uefi",
+      prop: "secureBoot",
+      summary: "The VM would have secure boot and a BIOS.",
+      fix: 'State firmware: "uefi", or secureBoot: false.',
+    }),
+  ];
+}
+
+function firstBootNotes(step: Step): Diagnostic[] {
+  if (step.type !== "set" || step.mark === undefined) return [];
+  const summary =
+    step.key === "cloudInit"
+      ? "At its next boot cloud-init will redo its first-boot work, such as making new SSH host keys."
+      : "The guest reads this only at its first boot, so it takes effect when the VM is rebuilt.";
+  return [note({ code: "first-boot-again", prop: step.prop, summary })];
+}
+
+function lateCustomization(live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  const { record } = live;
+  if (!spec?.vsphere?.customize || !record || mayCustomize(record)) return [];
+  if (record.marks.customize === firstBootMark({ spec, record, devices: record.devices })) return [];
+  return [
+    warning({
+      code: "customization-outdated",
+      prop: "vsphere.customize",
+      summary:
+        "The guest's name, addresses or settings differ from those that it was customized with. A guest is customized only once.",
+      fix: "Make the change in the guest, or start over from the template with --rebuild.",
+    }),
+  ];
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
+import { encodeRecord } from "../../kinds/guest/record-format";
+import { RECORD_KEY, UUIDS_KEY } from "./keys";
+import type { Machine } from "./read/machine";
+
+/*
+ * Storage vMotion, which Storage DRS may start at any time, renames a disk's file and keeps its UUID.
+ * So the UUID of each recorded volume is stored too, and a record is read with the names that its volumes have now.
+ */
+
+export function recordedVolumes(record: VmRecord): string[] {
+  return [...record.disks, ...record.inherited, ...replacedDisks(record)].flatMap(
+    ({ volume }) => volume ?? [],
+  );
+}
+
+function storedUuids({ extraConfig }: Machine): Values {
+  try {
+    return z.record(z.string(), z.string()).parse(JSON.parse(extraConfig[UUIDS_KEY] ?? "{}"));
+  } catch {
+    // Only renames go unnoticed, and the next write of the record mends it.
+    return {};
+  }
+}
+
+/** The advanced settings that hold this record. */
+export function recordSettings(record: VmRecord, machine?: Machine): Values {
+  const earlier = machine ? storedUuids(machine) : {};
+  const uuids = recordedVolumes(record).map((volume) => [
+    volume,
+    machine?.disks.find((disk) => disk.volume === volume)?.uuid ?? earlier[volume],
+  ]);
+  return { [RECORD_KEY]: encodeRecord(record), [UUIDS_KEY]: JSON.stringify(Object.fromEntries(uuids)) };
+}
+
+/** `existing`: the recorded volumes that are off the VM and still there. A disk with their UUID is only a copy. */
+export function followRenames(record: VmRecord, machine: Machine, existing: readonly string[]): VmRecord {
+  const uuids = storedUuids(machine);
+  const follow = <Entry extends { readonly volume?: string }>(entry: Entry): Entry => {
+    const { volume = "" } = entry;
+    const uuid = uuids[volume];
+    if (uuid === undefined || existing.includes(volume)) return entry;
+    const matches = machine.disks.filter((disk) => disk.uuid === uuid);
+    const isInPlace = matches.some((disk) => disk.volume === volume);
+    // Clones share their template's UUIDs, so a disk that the record knows under its own name is another one.
+    const isKnown = (name: string): boolean =>
+      name in uuids ? uuids[name] === uuid : recordedVolumes(record).includes(name);
+    const [moved, rival] = matches.filter((disk) => !isKnown(disk.volume));
+    return moved && !rival && !isInPlace ? { ...entry, volume: moved.volume } : entry;
+  };
+  return { ...record, disks: record.disks.map(follow), inherited: record.inherited.map(follow) };
+}

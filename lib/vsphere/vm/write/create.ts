@@ -1,0 +1,116 @@
+import type { Job } from "../../../kinds/guest/driver";
+import { PlatformError } from "../../../engine/faults";
+import type { Change, StepOf } from "../../../kinds/guest/step";
+import { poll } from "../../client";
+import { data, escapeName, type Ref } from "../../data";
+import { FIRST_BOOT_KEYS, guestinfoKeysOf } from "../keys";
+import { NO_HARDWARE } from "../read/hardware";
+import { isLost, type Machine } from "../read/machine";
+import type { Reader } from "../read/reader";
+import { statedPlace } from "../rules/wanted";
+import { NIC_BUS } from "../slots";
+import { DeviceChanges } from "./device-changes";
+import { computeOn, ensureFolder } from "./place";
+import { configFields, isConfigField } from "./settings";
+import { configSpec } from "./work";
+
+type CreateStep = StepOf<"create">;
+
+const CLONE_WAIT_SECONDS = 3600;
+
+/** Resolves to the id of the VM that has the step's key, whoever made it. */
+export async function createVm(reader: Reader, step: CreateStep, { spec, plan }: Job): Promise<string> {
+  if (await reader.locate(step.id)) return step.id;
+  const place = spec ? statedPlace(spec) : {};
+  const folder = await ensureFolder(reader, place.folder ?? "");
+  const rival = await awaitNamesake(reader, folder, step);
+  if (rival) return rival;
+
+  const site = await reader.site();
+  const { host, pool } = computeOn(site, step.node, place);
+  const template = step.template && (await reader.again(step.template));
+  // The boot order names devices that do not exist yet.
+  const settings = plan.steps.flatMap((each): Change[] =>
+    each.type === "set" && isConfigField(each) && each.key !== "bootOrder" ? [each] : [],
+  );
+  const fields = { ...configFields(settings, template?.config ?? {}, NO_HARDWARE), instanceUuid: step.id };
+  const name = escapeName(step.name);
+
+  if (template) {
+    const isLinked = step.template?.linked;
+    const location = data("VirtualMachineRelocateSpec", {
+      datastore: step.storage === undefined ? undefined : site.datastore(step.storage, host).ref,
+      diskMoveType: isLinked ? "createNewChildDiskBacking" : "moveAllDiskBackingsAndDisallowSharing",
+      pool,
+      host: host.ref,
+    });
+    const config = configSpec({ fields, extraConfig: withoutFirstBoot(template), record: step.record });
+    const snapshot = isLinked ? template.snapshot : undefined;
+    const clone = data("VirtualMachineCloneSpec", {
+      location,
+      template: false,
+      config,
+      powerOn: false,
+      snapshot,
+    });
+    await reader.client.runTask({
+      method: "CloneVM_Task",
+      target: template.ref,
+      args: { folder, name, spec: clone },
+    });
+    return step.id;
+  }
+
+  const devices = new DeviceChanges({ hardware: NO_HARDWARE, site, host, isRunning: false });
+  if (step.defaultNic) devices.addNic(NIC_BUS.slots[0] ?? "", step.defaultNic);
+  const files = data("VirtualMachineFileInfo", {
+    vmPathName: `[${site.datastore(step.storage, host).name}]`,
+  });
+  const config = configSpec({ fields: { ...fields, name, files }, devices, record: step.record });
+  await reader.client.runTask({
+    method: "CreateVM_Task",
+    target: folder,
+    args: { config, pool, host: host.ref },
+  });
+  return step.id;
+}
+
+/** A clone of a VM of ours must not boot with that VM's addresses and keys. */
+function withoutFirstBoot({ record }: Machine): Record<string, string> {
+  const written = FIRST_BOOT_KEYS.filter((key) => record?.marks[key] !== undefined);
+  return Object.fromEntries(written.flatMap(guestinfoKeysOf).map((key) => [key, ""]));
+}
+
+/**
+ * A folder holds only one VM of a name, so a run that was killed, or that runs beside ours, can only have made
+ * it here. A clone in progress is listed before it has a config.
+ */
+async function awaitNamesake(
+  reader: Reader,
+  folder: Ref,
+  { name, record }: CreateStep,
+): Promise<string | undefined> {
+  const taken = (by: string): PlatformError =>
+    new PlatformError("failed", {
+      code: "name-taken",
+      summary: `The name "${name}" is taken in its folder, by ${by}.`,
+      fix: "State another name or folder.",
+    });
+  const outcome = await poll(
+    reader.client,
+    CLONE_WAIT_SECONDS,
+    async (): Promise<{ id?: string } | undefined> => {
+      const child = await reader.child(folder, escapeName(name));
+      if (child && child.$ref !== "VirtualMachine") throw taken(`a ${child.$ref}`);
+      const machine = child && (await reader.at(child));
+      if (!machine) return {};
+      if (isLost(machine) && machine.isBeingMade) return undefined;
+      const { project, owner, key, id } = machine.record ?? {};
+      if (project === record.project && owner === record.owner && key === record.key && id === machine.id)
+        return { id };
+      throw taken("another VM");
+    },
+  );
+  if (!outcome) throw taken(`a VM that is still being made after ${CLONE_WAIT_SECONDS} seconds`);
+  return outcome.id;
+}

@@ -1,0 +1,63 @@
+import { PlatformError } from "../../../engine/faults";
+import type { Values } from "../../../kinds/guest/record";
+import type { StepOf } from "../../../kinds/guest/step";
+import { deviceChangesFor, inSlot, reconfigure, reread, type Work } from "./work";
+
+export async function addDevices(work: Work, steps: readonly StepOf<"add-device">[]): Promise<void> {
+  const devices = deviceChangesFor(work);
+  for (const { kind, slot, options, mac } of steps) {
+    if (kind === "nic") devices.addNic(slot, { ...(mac && { mac }), ...options });
+    else devices.addCdrom(slot, options.iso);
+  }
+  await reconfigure(work, { devices });
+  const nicSlots = steps.filter(({ kind }) => kind === "nic").map(({ slot }) => slot);
+  if (nicSlots.length > 0) await checkNicUnits(work, nicSlots);
+}
+
+/** vSphere may give a NIC another unit than it was asked for. Each run would then add one more. */
+async function checkNicUnits(before: Work, asked: readonly string[]): Promise<void> {
+  const work = await reread(before);
+  const { nics, name } = work.machine;
+  const missing = asked.filter((slot) => !nics.some((nic) => nic.slot === slot));
+  if (missing.length === 0) return;
+
+  const expected = [...asked, ...before.machine.nics.map(({ slot }) => slot)];
+  const misplaced = nics.filter(({ slot }) => !expected.includes(slot));
+  if (misplaced.length === missing.length) {
+    const devices = deviceChangesFor(work);
+    for (const nic of misplaced) devices.remove(nic);
+    await reconfigure(work, { devices });
+  }
+  throw new PlatformError("failed", {
+    code: "nic-misplaced",
+    summary: `vSphere did not put the new NIC of ${name} in ${missing.join(", ")}.`,
+    fix: "Pin it to the lowest free slot.",
+  });
+}
+
+export function updateDevices(work: Work, steps: readonly StepOf<"update-device">[]): Promise<void> {
+  const { machine, live } = work;
+  const devices = deviceChangesFor(work);
+  for (const { kind, slot, changes } of steps) {
+    const changed: Values = Object.fromEntries(
+      changes.flatMap(({ key, after }) => (after ? [[key, after]] : [])),
+    );
+    if (kind === "disk") {
+      devices.editDisk(inSlot(machine.disks, slot), changes);
+    } else if (kind === "nic") {
+      const current = live.devices.find((device) => device.slot === slot)?.options;
+      devices.editNic(inSlot(machine.nics, slot), { ...current, ...changed }, Object.keys(changed));
+    } else {
+      devices.editCdrom(inSlot(machine.cdroms, slot), changed.iso);
+    }
+  }
+  return reconfigure(work, { devices });
+}
+
+/** Disks too: their files stay. */
+export function removeDevices(work: Work, slots: readonly string[]): Promise<void> {
+  const { disks, nics, cdroms } = work.machine;
+  const devices = deviceChangesFor(work);
+  for (const slot of slots) devices.remove(inSlot([...disks, ...nics, ...cdroms], slot));
+  return reconfigure(work, { devices });
+}

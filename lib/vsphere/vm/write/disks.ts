@@ -1,0 +1,153 @@
+import { randomBytes } from "node:crypto";
+import { aSlot, type Permit } from "../../../kinds/guest/gate";
+import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
+import type { StepOf } from "../../../kinds/guest/step";
+import { isFault } from "../../client";
+import { data } from "../../data";
+import { baseName, datastoreOf, fileIn } from "../../datastore-path";
+import { refuseIfShared } from "../holders";
+import { changedMeanwhile, deviceChangesFor, inSlot, reconfigure, recordOf, reread, type Work } from "./work";
+
+type AddStep = StepOf<"add-disk">;
+type MoveStep = StepOf<"move-disk">;
+
+/** Blank disks are made, attached and recorded in one call, so none is ever left over. */
+export async function addDisks(work: Work, steps: readonly [AddStep, ...AddStep[]]): Promise<void> {
+  const [first] = steps;
+  if (first.source?.kind === "template") return copySystemDisk(work, first, first.source.id);
+
+  const devices = deviceChangesFor(work);
+  let record = recordOf(work);
+  for (const step of steps.filter(({ source }) => !source)) {
+    const { name, slot, options, sizeBytes = 0 } = step;
+    const file = await newFile(work, step);
+    const thin =
+      [work.spec?.bootDisk, ...(work.spec?.disks ?? [])].find((disk) => disk?.name === name)?.thin ?? true;
+    devices.addDisk({ slot, file, options, sizeBytes, create: { thin } });
+    record = withDisk(record, { ...step.entry, volume: file });
+  }
+  await reconfigure(work, { devices, record });
+}
+
+function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
+  return { ...record, disks: [...record.disks.filter(({ name }) => name !== entry.name), entry] };
+}
+
+/** The name is random, so that no file left by anyone else can ever be taken for this disk. */
+async function newFile(work: Work, { name, storage }: AddStep): Promise<string> {
+  const { machine } = work;
+  const fileName = `${name.replace(/[^\w-]/g, "_")}_${randomBytes(4).toString("hex")}.vmdk`;
+  if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
+
+  const folder = `[${storage}] ${baseName(machine.home)}`;
+  await ensureDirectory(work, folder);
+  return fileIn(folder, fileName);
+}
+
+export async function ensureDirectory({ reader, site }: Work, folder: string): Promise<void> {
+  try {
+    await reader.client.call({
+      method: "MakeDirectory",
+      target: (await reader.client.services()).fileManager,
+      args: { name: folder, datacenter: site.datacenter, createParentDirectories: true },
+    });
+  } catch (error) {
+    if (!isFault(error, "FileAlreadyExists")) throw error;
+  }
+}
+
+/** For a rebuild. The copy's name is recorded first, and the old disk stays in its slot until the copy is whole. */
+async function copySystemDisk(before: Work, step: AddStep, templateId: string): Promise<void> {
+  const { reader, site } = before;
+  const template = await reader.again({ id: templateId, name: templateId });
+  const source = inSlot(template.disks, (await reader.observe(template)).bootSlot ?? "");
+  const file = step.entry.volume ?? (await newFile(before, step));
+  if (step.entry.volume === undefined) {
+    await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
+  }
+  const ready = await reread(before);
+  const partial = ready.live.spareVolumes.filter(({ volume }) => volume === file).map(({ volume }) => volume);
+  await reader.client.erase(await ready.permit([step], ready.live), [aSlot(step.slot), ...partial], {
+    method: "CopyVirtualDisk_Task",
+    target: (await reader.client.services()).virtualDiskManager,
+    args: {
+      sourceName: source.files[0],
+      sourceDatacenter: site.datacenter,
+      destName: file,
+      destDatacenter: site.datacenter,
+      // An earlier run may have left part of a copy there.
+      force: true,
+    },
+  });
+  const copied = await reread(before);
+  await attachDisks(copied, [{ ...step, volume: file }], await copied.permit([step], copied.live));
+}
+
+export async function attachDisks(
+  work: Work,
+  steps: readonly Pick<StepOf<"attach-disk">, "slot" | "volume" | "options">[],
+  /** For pushing the old boot disk out of its slot. */
+  permit?: Permit,
+): Promise<void> {
+  const { reader, machine, live } = work;
+  refuseIfShared(
+    steps.map(({ volume }) => volume),
+    machine.id,
+    await reader.all(),
+  );
+  const devices = deviceChangesFor(work);
+  for (const { slot, volume, options } of steps) {
+    const spare = live.spareVolumes.find((each) => each.volume === volume);
+    if (!spare) throw changedMeanwhile(live);
+    const replaced = machine.disks.find(
+      (disk) => disk.slot === slot && disk.volume === live.record?.replaced?.volume,
+    );
+    if (replaced && !permit?.covers(replaced.volume)) throw changedMeanwhile(live);
+    if (replaced) devices.remove(replaced);
+    devices.addDisk({ slot, file: volume, options, sizeBytes: spare.sizeBytes ?? 0 });
+  }
+  await reconfigure(work, { devices });
+}
+
+/** The record goes along, with the names that the files have now: off the VM, a renamed one could not be found. */
+export function detachDisks(work: Work, steps: readonly StepOf<"detach-disk">[]): Promise<void> {
+  const devices = deviceChangesFor(work);
+  for (const { slot } of steps) devices.remove(inSlot(work.machine.disks, slot));
+  return reconfigure(work, { devices, record: recordOf(work) });
+}
+
+export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Promise<void> {
+  const devices = deviceChangesFor(work);
+  for (const { slot, afterBytes } of steps) devices.growDisk(inSlot(work.machine.disks, slot), afterBytes);
+  return reconfigure(work, { devices });
+}
+
+/** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
+export async function moveDisks(work: Work, steps: readonly [MoveStep, ...MoveStep[]]): Promise<void> {
+  const disk = work.machine.disks.map(({ key, slot, volume }) => {
+    const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
+    return data("VirtualMachineRelocateSpecDiskLocator", {
+      diskId: key,
+      datastore: work.site.datastore(storage).ref,
+    });
+  });
+  const sourceOf = ({ slot }: MoveStep): string => inSlot(work.machine.disks, slot).volume;
+  const sources = [sourceOf(steps[0]), ...steps.slice(1).map(sourceOf)] as const;
+  await work.reader.client.erase(await work.permit(steps, work.live), sources, {
+    method: "RelocateVM_Task",
+    target: work.machine.ref,
+    args: { spec: data("VirtualMachineRelocateSpec", { disk }) },
+  });
+}
+
+export async function eraseDisks(
+  { reader, site }: Work,
+  permit: Permit,
+  volumes: readonly string[],
+): Promise<void> {
+  const target = (await reader.client.services()).virtualDiskManager;
+  for (const name of volumes) {
+    const args = { name, datacenter: site.datacenter };
+    await reader.client.erase(permit, [name], { method: "DeleteVirtualDisk_Task", target, args });
+  }
+}

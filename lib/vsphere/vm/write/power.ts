@@ -1,0 +1,69 @@
+import { PlatformError } from "../../../engine/faults";
+import { pollUntil } from "../../../engine/poll";
+import { aGuest } from "../../../kinds/guest/gate";
+import type { StepOf } from "../../../kinds/guest/step";
+import { isFault } from "../../client";
+import { refuseStrangers } from "../holders";
+import { removeDevices } from "./devices";
+import { eraseDisks } from "./disks";
+import { changedMeanwhile, reread, type Work } from "./work";
+
+const SHUTDOWN_TIMEOUT_SECONDS = 300;
+
+export async function start({ reader, machine }: Work): Promise<void> {
+  await reader.client.runTask({ method: "PowerOnVM_Task", target: machine.ref });
+}
+
+export async function shutDown({ reader, machine }: Work): Promise<void> {
+  const stillRunning = (why: string, cause?: unknown): PlatformError => {
+    const summary = `${machine.name} is still running: ${why}.`;
+    const fix = "Shut it down yourself, then run the command again.";
+    return new PlatformError("failed", { code: "shutdown-failed", summary, fix }, { cause });
+  };
+  try {
+    await reader.client.call({ method: "ShutdownGuest", target: machine.ref });
+  } catch (error) {
+    if (!isFault(error, "ToolsUnavailable")) throw error;
+    throw stillRunning("it cannot be asked to shut down, because VMware Tools is not running in it", error);
+  }
+  const isOff = async (): Promise<boolean> => (await reader.again(machine)).power === "poweredOff";
+  if ((await pollUntil(reader.client, { timeoutSeconds: SHUTDOWN_TIMEOUT_SECONDS }, isOff)) !== "done") {
+    throw stillRunning(`it did not shut down within ${SHUTDOWN_TIMEOUT_SECONDS} seconds`);
+  }
+}
+
+/** Destroying a VM erases every disk that is attached to it, so the foreign ones are taken off first. */
+export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<void> {
+  const { client } = planned.reader;
+  const target = planned.machine.ref;
+  const isDoomed = ({ volume }: { readonly volume: string }): boolean =>
+    step.volumes.some((each) => each.volume === volume);
+  // Asked twice, so that a VM which may not be destroyed is left running, and with its disks.
+  await planned.permit([step], planned.live);
+  if (planned.machine.power !== "poweredOff") await client.runTask({ method: "PowerOffVM_Task", target });
+
+  let work = await reread(planned);
+  const foreign = work.live.disks.filter((disk) => !isDoomed(disk));
+  if (foreign.some(({ owned }) => owned)) throw changedMeanwhile(work.live);
+  if (foreign.length > 0) {
+    await removeDevices(
+      work,
+      foreign.map(({ slot }) => slot),
+    );
+    work = await reread(work);
+  }
+  await refuseStrangers(work.reader, work.machine, step);
+  const permit = await work.permit([step], work.live);
+  // Kept disks go first: once the VM is gone, nothing remembers them.
+  await eraseDisks(
+    work,
+    permit,
+    work.live.spareVolumes.filter(isDoomed).map(({ volume }) => volume),
+  );
+
+  // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
+  const { disks } = await work.reader.again(work.machine);
+  if (!disks.every(isDoomed)) throw changedMeanwhile(work.live);
+  const things = [aGuest(work.live.id), ...disks.map(({ volume }) => volume)] as const;
+  await client.erase(permit, things, { method: "Destroy_Task", target });
+}
