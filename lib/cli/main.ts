@@ -2,14 +2,15 @@ import { CommanderError } from "commander";
 import { error, isSlotwiseError, messageOf } from "../spec/diagnostic";
 import { createProgram } from "./program";
 import { Report } from "./report";
+import { setShortRunFlags } from "./v8-flags";
 
 export async function main(argv: readonly string[]): Promise<void> {
   // Read before parsing, so that a mistake in the other flags is reported as JSON too.
   const report = new Report(argv.includes("--json"));
   try {
     await createProgram(report)
-      .hook("preAction", async (_program, command) => {
-        if (command.name() !== "sim") (await import("./warm-up")).warmUp(__dirname);
+      .hook("preAction", (_program, command) => {
+        if (command.name() !== "sim") setShortRunFlags();
       })
       .parseAsync(argv);
   } catch (problem) {

@@ -1,5 +1,4 @@
 import { setFlagsFromString } from "node:v8";
-import { useCodeCache } from "./code-cache";
 
 /** Node's own compiled code is valid only until a flag changes, so what we need of it is loaded before that. */
 const BUILT_INS = ["assert", "http", "http2", "os", "perf_hooks", "timers/promises", "tls", "tty"];
@@ -11,11 +10,8 @@ const BUILT_INS = ["assert", "http", "http2", "os", "perf_hooks", "timers/promis
 const SHORT_RUN_FLAGS =
   "--interrupt-budget=600000 --no-turbo-inlining --no-wasm-dynamic-tiering --no-wasm-tier-up";
 
-/** Readies the runtime for a short command. `distFolder` holds our built files. */
-export function warmUp(distFolder: string): void {
-  if (process.versions.node.startsWith("20.")) {
-    for (const name of BUILT_INS) process.getBuiltinModule(name);
-    setFlagsFromString(SHORT_RUN_FLAGS);
-  }
-  useCodeCache(distFolder);
+export function setShortRunFlags(): void {
+  if (!process.versions.node.startsWith("20.")) return;
+  for (const name of BUILT_INS) process.getBuiltinModule(name);
+  setFlagsFromString(SHORT_RUN_FLAGS);
 }
