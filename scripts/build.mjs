@@ -15,57 +15,6 @@ const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 /** What `import` and `require` can load, by its name in dist/. */
 const LIBRARIES = { index: "constructs/index.ts", testing: "constructs/testing.ts" };
 
-/** As a namespace, zod can be shaken down to the quarter of it that we use. */
-const shakeZod = (source) => source.replace('import { z } from "zod"', 'import * as z from "zod"');
-
-/**
- * Node 20 takes ten times as long over `{ ...a, b }` as over `{ ...{}, ...a, b }`, which means the same.
- * Once the spaces are gone from the code, `{...` can be told from the `{ ...` in a string.
- */
-async function quickenSpreads(source, path) {
-  const { code } = await transform(source, { loader: "ts", minifyWhitespace: true, sourcefile: path });
-  return source.includes("{...") ? code : code.replaceAll("{...", "{...{},...");
-}
-
-const tuneSources = {
-  name: "tune-sources",
-  setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
-      contents: await quickenSpreads(shakeZod(readFileSync(path, "utf8")), path),
-    }));
-  },
-};
-
-/** undici's index loads fetch, WebSocket and mocks, none of which an API client needs. */
-const trimUndici = {
-  name: "trim-undici",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^undici$/ }, ({ importer, path }) =>
-      dirname(importer) === join(root, "lib/http") ? { path, namespace: "trimmed" } : undefined,
-    );
-    bundler.onLoad({ filter: /^undici$/, namespace: "trimmed" }, () => ({
-      resolveDir: root,
-      contents: `
-        export { default as Pool } from "undici/lib/dispatcher/pool.js";
-        export { default as buildConnector } from "undici/lib/core/connect.js";
-        export { default as errors } from "undici/lib/core/errors.js";`,
-    }));
-  },
-};
-
-const common = {
-  absWorkingDir: root,
-  bundle: true,
-  platform: "node",
-  target: "node20",
-  format: "esm",
-  write: false,
-  metafile: true,
-  plugins: [tuneSources, trimUndici],
-  // Any other package is bundled: those that are slow to load file by file, or that Jest cannot require.
-  external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
-};
-
 function write(name, text, mode = 0o644) {
   const path = join(dist, name);
   mkdirSync(dirname(path), { recursive: true });
@@ -75,20 +24,12 @@ function write(name, text, mode = 0o644) {
 const isEntry = (path) => !basename(path).includes("-");
 
 async function toCommonJs({ path, text }) {
-  // Packages lose their comments, in which the code cache would see calls of `import`.
-  const minifyWhitespace = text.includes("// node_modules/");
-  const { code } = await transform(text, { format: "cjs", platform: "node", minifyWhitespace });
-  // Only chunks are required. Any other `import()` may name an ES module, such as the user's stack.
+  const { code } = await transform(text, { format: "cjs", platform: "node" });
+  // Jest cannot `import()`, so chunks are required. Any other `import()` may name an ES module, such as the user's stack.
   const chunkImport = /\bimport\(("\.\/[^"]+")\)/g;
-  // esbuild exports through two layers of getters, which every call between chunks would pay for.
-  // A module that it wraps in `__esm` is run later, so its exports have to stay live.
-  const plainExports =
-    isEntry(path) || text.includes("__esm(")
-      ? ""
-      : "module.exports = { __esModule: true, ...module.exports };\n";
   return {
     name: relative(dist, path),
-    code: code.replace(chunkImport, "Promise.resolve().then(() => require($1))") + plainExports,
+    code: code.replace(chunkImport, "Promise.resolve().then(() => require($1))"),
   };
 }
 
@@ -98,7 +39,14 @@ async function toCommonJs({ path, text }) {
  */
 async function buildChunks() {
   const { outputFiles, metafile } = await build({
-    ...common,
+    absWorkingDir: root,
+    bundle: true,
+    platform: "node",
+    target: "node20",
+    format: "esm",
+    write: false,
+    metafile: true,
+    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
     entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts", bridge: "lib/cli/bridge/main.ts" },
     splitting: true,
     outdir: dist,
