@@ -83,6 +83,6 @@ async function writeAt(handle: FileHandle, chunk: Uint8Array, position: number):
 }
 
 /** Comparing the bytes with themselves, shifted by one, runs at native speed. */
-function isAllZero(chunk: Uint8Array): boolean {
+export function isAllZero(chunk: Uint8Array): boolean {
   return chunk[0] === 0 && Buffer.compare(chunk.subarray(1), chunk.subarray(0, -1)) === 0;
 }

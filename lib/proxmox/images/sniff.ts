@@ -7,12 +7,13 @@ export type Compression = "gz" | "xz" | "zst";
 /** Enough for every signature below. */
 export const HEAD_BYTES = 512;
 
-const COMPRESSIONS: readonly [Compression, signature: string][] = [
-  ["gz", "\x1F\x8B\x08"],
-  ["xz", "\xFD7zXZ\0"],
-  ["zst", "\x28\xB5\x2F\xFD"],
-  // The skippable frame with which pzstd starts.
-  ["zst", "\x50\x2A\x4D\x18"],
+const COMPRESSIONS: readonly [Compression, signature: RegExp][] = [
+  // oxlint-disable no-control-regex
+  ["gz", /^\x1F\x8B\x08/],
+  ["xz", /^\xFD7zXZ\0/],
+  // A frame, or a skippable one, such as pzstd starts with.
+  ["zst", /^(?:\x28\xB5\x2F\xFD|[\x50-\x5F]\x2A\x4D\x18)/],
+  // oxlint-enable no-control-regex
 ];
 
 const FORMATS: readonly [ImageFormat, signature: string][] = [
@@ -34,7 +35,7 @@ const NOT_IMAGES: readonly [RegExp, what: string][] = [
 ];
 
 export function compressionOf(head: Buffer): Compression | undefined {
-  return COMPRESSIONS.find(([, signature]) => head.toString("latin1").startsWith(signature))?.[0];
+  return COMPRESSIONS.find(([, signature]) => signature.test(head.toString("latin1")))?.[0];
 }
 
 /** The real format of an unpacked image, whatever its name. Throws where that is no disk, or not as stated. */

@@ -1,13 +1,22 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { KiB } from "../../spec/size";
-import type { LocalFile } from "./local-file";
+import { isAllZero, type LocalFile } from "./local-file";
 import type { Compression } from "./sniff";
 
 /** The xz and zstd decoders are loaded only when needed, since most runs fetch no image. */
 export async function* unpack(file: LocalFile, compression: Compression): AsyncGenerator<Uint8Array> {
   if (compression === "xz") yield* (await import("./xz")).unpackXz(file);
   else if (compression === "zst") yield* (await import("./zstd")).unpackZstd(file);
+  else yield* unpackGzip(file);
+}
+
+async function* unpackGzip(file: LocalFile): AsyncGenerator<Uint8Array> {
+  const gunzip = createGunzip({ chunkSize: 256 * KiB });
   // An error on either side surfaces in the iteration, so the callback has nothing to do.
-  else yield* pipeline(Readable.from(file.chunks()), createGunzip({ chunkSize: 256 * KiB }), () => {});
+  yield* pipeline(Readable.from(file.chunks()), gunzip, () => {});
+  // Node takes a zero after a stream for padding, and ignores whatever follows it.
+  for await (const rest of file.chunks(gunzip.bytesWritten)) {
+    if (!isAllZero(rest)) throw new Error("it has other data after its end");
+  }
 }

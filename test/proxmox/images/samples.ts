@@ -38,3 +38,13 @@ export function temporaryFolder() {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   return folder;
 }
+
+/** RAW, from `xz --check`. PACKED.xz has a CRC64. */
+export const XZ_BY_CHECK = {
+  crc32: decode(
+    "/Td6WFoAAAFpIt42AgAhAQwAAACPmEGc7///AOJdACETxh81pqRITyEH3yFsj3STConveJUlfBtScS76KZwTvKnBQRqsqgXDZFOU1KyU3hWl8+GdYjFnrUja1B1pWhSKgJ36vYgvoy4KYss6E+LksHUWvDL4kzVurQxB4FgrxV5Roue71Xjl9AF93J3ABphNmP3Yr9WQD8QlU/j1kTYxBaWw7m/BcE1HDNGREaqtYB26zrEnGFxZhulmUli+6XasWeTlWwUI+cfarfz7Uit0zR5bIEL53VM9+ClkCTuAyyps37U78MS9Ll+qDz5LZkKQEw7/EJP4cW0oAV+pyvFQ/RUAAAAstJr5AAH6AYCAQACsJSm2PjANiwIAAAAAAVla",
+  ),
+  sha256: decode(
+    "/Td6WFoAAArh+wyhAgAhAQwAAACPmEGc7///AOJdACETxh81pqRITyEH3yFsj3STConveJUlfBtScS76KZwTvKnBQRqsqgXDZFOU1KyU3hWl8+GdYjFnrUja1B1pWhSKgJ36vYgvoy4KYss6E+LksHUWvDL4kzVurQxB4FgrxV5Roue71Xjl9AF93J3ABphNmP3Yr9WQD8QlU/j1kTYxBaWw7m/BcE1HDNGREaqtYB26zrEnGFxZhulmUli+6XasWeTlWwUI+cfarfz7Uit0zR5bIEL53VM9+ClkCTuAyyps37U78MS9Ll+qDz5LZkKQEw7/EJP4cW0oAV+pyvFQ/RUAAADECnN73iqj+HSG28zgE4TCpyeKZqVfTwLvwjIRBKQ2hAABlgKAgEAAXZC/jrbp3xwCAAAAAApZWg==",
+  ),
+};

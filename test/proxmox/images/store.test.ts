@@ -6,7 +6,7 @@ import { ProxmoxError } from "../../../lib/proxmox/client";
 import { ImageStore } from "../../../lib/proxmox/images";
 import { MiB } from "../../../lib/spec/size";
 import { serve } from "../../http/server";
-import { image, LONG_WINDOW_ZST, PACKED, QCOW2, RAW, sha256, temporaryFolder } from "./samples";
+import { image, PACKED, QCOW2, RAW, sha256, temporaryFolder } from "./samples";
 
 const on = (node, shared = false) => ({ node, storage: "local", shared });
 const taskFailure = (reason) =>
@@ -145,7 +145,13 @@ describe("bad input", () => {
     ["a truncated xz", "os.xz", sending(PACKED.xz.subarray(0, -20)), "unpacked as xz", {}],
     ["a garbled xz", "os.xz", sending(garbled), "unpacked as xz", {}],
     ["a truncated zst", "os.zst", sending(PACKED.zst.subarray(0, -20)), "unpacked as zst", {}],
-    ["a zst with a long window", "os.zst", sending(LONG_WINDOW_ZST), "--long", {}],
+    [
+      "a zst with a changed byte",
+      "os.zst",
+      sending(Buffer.from(PACKED.zst).fill("X", 10, 11)),
+      "damaged",
+      {},
+    ],
     ["a web page for an archive", "os.gz", sending("<!DOCTYPE html>"), "is a web page", {}],
     ["a web page for a disk", "os.img", sending("\n<html>"), "is a web page", {}],
     ["an empty reply", "os.gz", sending(""), "is empty", {}],
