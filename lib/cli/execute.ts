@@ -12,12 +12,14 @@ export interface ClusterResult extends ApplyResult {
   readonly path: string;
 }
 
-const SHOW_CURSOR = "\u001b[?25h";
+/** A terminal that nobody has sized reports 0 columns. */
+const canRedraw = ({ stdout, stderr, env }: NodeJS.Process): boolean =>
+  stdout.isTTY && stderr.isTTY && stderr.columns > 0 && env.TERM !== "dumb";
 
 /** For plans that have consent. One cluster after another, since two of them may share a Proxmox cluster and its vmids. */
 export async function execute(planned: readonly PlannedCluster[], report: Report): Promise<ClusterResult[]> {
   const changes = planned.flatMap(({ plan }) => plan.vms).filter(isChanged).length;
-  const isLive = changes > 0 && process.stdout.isTTY && process.stderr.isTTY && process.env.TERM !== "dumb";
+  const isLive = changes > 0 && canRedraw(process);
   const progress: Progress = isLive
     ? (await import("./progress/live")).liveProgress(changes)
     : plainProgress((text) => report.tell(line(text)));
@@ -40,12 +42,12 @@ export async function execute(planned: readonly PlannedCluster[], report: Report
   };
   const sayGoodbye = (): void => {
     const message = "Left at once. Tasks may still be running on the cluster; the next apply picks them up.";
-    // Past the stream, which the live view holds.
-    writeSync(process.stderr.fd, `${isLive ? SHOW_CURSOR : ""}\n${message}\n`);
+    // The process ends before a stream could be flushed.
+    writeSync(process.stderr.fd, `\n${message}\n`);
   };
   try {
     return await interruptible(applyAll, sayGoodbye);
   } finally {
-    await progress.close();
+    progress.close();
   }
 }

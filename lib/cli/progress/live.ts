@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { Listr, ListrLogger, ProcessOutput } from "listr2";
+import { createLogUpdate } from "log-update";
 import { Board } from "./board";
 import type { Progress } from "./progress";
 
@@ -9,41 +8,23 @@ const MOST_ROWS = 12;
 /** Redraws one block on the terminal. It is cleared at the end, when the result takes its place. */
 export function liveProgress(expected: number): Progress {
   const board = new Board(expected);
-  const closing = new AbortController();
-  const closed = once(closing.signal, "abort");
+  // To hide the cursor, it would install signal handlers of its own.
+  const draw = createLogUpdate(process.stderr, { showCursor: true });
   let announcement: string[] = [];
 
-  const drawing = new Listr(
-    {
-      title: board.title,
-      task: async (_, task): Promise<void> => {
-        const frames = setInterval(() => {
-          const rows = Math.max(1, Math.min(MOST_ROWS, process.stderr.rows - 5));
-          task.title = [board.title, ...announcement, ...board.lines(rows)].join("\n");
-        }, FRAME_MILLISECONDS);
-        await closed;
-        clearInterval(frames);
-      },
-    },
-    {
-      registerSignalListeners: false,
-      rendererOptions: {
-        clearOutput: true,
-        formatOutput: "truncate",
-        logger: new ListrLogger({
-          useIcons: true,
-          processOutput: new ProcessOutput(process.stderr, process.stderr),
-        }),
-      },
-    },
-  ).run();
+  const frames = setInterval(() => {
+    const { rows, columns } = process.stderr;
+    const lines = [board.title, ...announcement, ...board.lines(Math.max(1, Math.min(MOST_ROWS, rows - 5)))];
+    const fit = (text: string): string => (text.length < columns ? text : `${text.slice(0, columns - 2)}…`);
+    draw(lines.slice(0, Math.max(1, rows - 1)).map(fit).join("\n"));
+  }, FRAME_MILLISECONDS);
 
   return {
     onEvent: (event) => board.record(event),
     announce: (message) => (announcement = [message]),
-    close: async (): Promise<void> => {
-      closing.abort();
-      await drawing;
+    close: (): void => {
+      clearInterval(frames);
+      draw.clear();
     },
   };
 }

@@ -36,6 +36,6 @@ export function plainProgress(write: (text: string) => void): Progress {
   return {
     onEvent: (event) => messagesOf(event).forEach((message) => write(`${event.key}: ${message}`)),
     announce: write,
-    close: () => Promise.resolve(),
+    close: () => undefined,
   };
 }

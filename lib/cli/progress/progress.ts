@@ -9,7 +9,7 @@ export interface Progress {
   /** A message about the whole run. */
   announce(message: string): void;
   /** Gives the terminal back. */
-  close(): Promise<void>;
+  close(): void;
 }
 
 export function describeSteps(steps: readonly Step[]): string[] {
