@@ -42,6 +42,13 @@ export function readJsonFile<Value>(
   throw refuse(`It is not as expected at "${issue?.path.join(".")}": ${issue?.message}.`);
 }
 
+/** For cdktf.json and package.json. */
+export const readConfig = <Value>(path: string, schema: z.ZodType<Value>): Value =>
+  readJsonFile(path, schema, {
+    code: "config-invalid",
+    fix: "Correct the file, then run the command again.",
+  });
+
 /** Runs file operations, and turns their failure into a message about `path`. */
 export function writingTo<Value>(path: string, write: () => Value): Value {
   try {

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { devDependencies, version } from "../../package.json";
-import { findUp, readJsonFile } from "./files";
+import { findUp, readConfig } from "./files";
 import { toJson } from "./report";
 
 const STACK = `import { App, TerraformStack } from "cdktf";
@@ -77,8 +77,7 @@ function ownSource(folder: string): string {
   if (host === undefined) return asFile(installation);
 
   const hostManifest = join(host, "package.json");
-  const advice = { code: "config-invalid", fix: "Correct the file, then run the command again." };
-  const manifest = existsSync(hostManifest) ? readJsonFile(hostManifest, MANIFEST, advice) : {};
+  const manifest = existsSync(hostManifest) ? readConfig(hostManifest, MANIFEST) : {};
   const source = manifest.dependencies?.slotwise ?? manifest.devDependencies?.slotwise ?? `^${version}`;
   return source.startsWith("file:") ? asFile(resolve(host, source.slice("file:".length))) : source;
 }

@@ -46,7 +46,7 @@ export class ReplyTooLarge extends Error {
 
 /**
  * Sends one request, once, and reads a reply of bounded size and duration. Rejects with a `RequestFailure`.
- * It uses undici's low-level interface, which alone tells whether the request went out, and costs no stream.
+ * It uses undici's low-level interface, which alone tells whether the request went out.
  */
 export function send(dispatcher: Dispatcher, request: HttpRequest): Promise<HttpReply> {
   const { method, path, headers, body, maxReplyBytes = MAX_REPLY_BYTES } = request;

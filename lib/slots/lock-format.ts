@@ -35,26 +35,24 @@ const vmLine = z.strictObject({
   removed: z.boolean().optional(),
   settled: z.record(z.string(), z.string()).optional(),
 });
-const deviceLine = z.compile(
-  z.strictObject({
-    owner,
-    vm: z.string().min(1),
-    kind: z.enum(["disk", "nic", "cdrom", "pci", "usb"]),
-    name: z.string().min(1),
-    slot: z.string().regex(/^[a-z]+\d+(?::\d+)?$/, "expected a slot, such as scsi1"),
-    id: z
-      .string()
-      .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
-      .optional(),
-    incarnation: incarnationList,
-    sizeBytes: z.number().positive().optional(),
-    grownFrom: z.array(z.number().positive()).optional(),
-    mac: z.string().optional(),
-    place: z.string().optional(),
-    format: z.string().optional(),
-    removed: z.boolean().optional(),
-  }),
-);
+const deviceLine = z.strictObject({
+  owner,
+  vm: z.string().min(1),
+  kind: z.enum(["disk", "nic", "cdrom", "pci", "usb"]),
+  name: z.string().min(1),
+  slot: z.string().regex(/^[a-z]+\d+(?::\d+)?$/, "expected a slot, such as scsi1"),
+  id: z
+    .string()
+    .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
+    .optional(),
+  incarnation: incarnationList,
+  sizeBytes: z.number().positive().optional(),
+  grownFrom: z.array(z.number().positive()).optional(),
+  mac: z.string().optional(),
+  place: z.string().optional(),
+  format: z.string().optional(),
+  removed: z.boolean().optional(),
+});
 const versioned = z.object({ version: z.int().positive(), entries: z.unknown().optional() });
 
 export function formatLock(contents: LockContents): string {

@@ -72,7 +72,6 @@ function fileMetaPlugin(entry: string): Plugin {
     setup(bundler): void {
       bundler.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
         const source = readFileSync(path, "utf8");
-        if (!/import\.meta|__dirname|__filename|require\.main/.test(source)) return undefined;
         const main = path === entry;
         const meta = { url: pathToFileURL(path).href, dirname: dirname(path), filename: path, main };
         // On the first line, in place of any shebang, so that line numbers stay as they are.

@@ -45,7 +45,7 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
   const { apps } = watchProgress({ apps: [], onSynth: () => errors.onSynth(), holdLock });
   // A copy, since reading the stack runs aspects, which may declare more.
   const ending = (): Ending => ({ bundle, apps: structuredClone(apps), lateError: errors.lateError });
-  writeFileSync(url, await errors.start(bundle.code));
+  writeFileSync(url, errors.start(bundle.code));
   // As under Node, for a program that asks whether it is the one being run.
   const { argv } = process;
   process.argv = argv.with(1, path);

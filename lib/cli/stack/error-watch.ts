@@ -1,4 +1,5 @@
 import type { Stage } from "../../spec/progress";
+import { markAttempts } from "./attempts";
 
 /* A synth in a `finally` is reached even by a program that failed halfway. This tells the two apart. */
 
@@ -35,13 +36,10 @@ export class ErrorWatch {
   }
 
   /** Returns the code to run in place of the bundle's. */
-  async start(code: string): Promise<string> {
-    // The bundler's own helpers come before the comment that names the first file.
-    if (!/\b(?:catch|finally|then|allSettled)\b/.test(code.slice(code.indexOf("\n// ") + 1))) return code;
+  start(code: string): string {
     Reflect.set(globalThis, Symbol.for(WATCH_KEY), this);
     this.watchPromises();
     process.once("beforeExit", () => (this.isEnding = true));
-    const { markAttempts } = await import("./attempts");
     return markAttempts(code, `globalThis[Symbol.for("${WATCH_KEY}")]?.attempt()`);
   }
 

@@ -8,7 +8,7 @@ import { scratchFolder, shortPath } from "../files";
 import { bundleEntry } from "./bundle";
 import { type Ending, runEntry } from "./entry";
 import type { Project } from "./project";
-import type { SynthSearch } from "./synth-calls";
+import { findSynthCalls, isInPackage, type SynthSearch } from "./synth-calls";
 import { judgeApp, judgeEntry, markUnfinished } from "./unfinished";
 
 const APP_DEADLINE_MINUTES = 10;
@@ -27,15 +27,8 @@ async function loadEntry(entry: string, lock: LockStore): Promise<Captured> {
   const captured = await capture(lock, async () => {
     ending = await printingToStderr(() => runEntry(entry));
   });
-  if (!ending || isPlainlyWhole(ending)) return captured;
-  const { findSynthCalls } = await import("./synth-calls");
+  if (!ending) return captured;
   return markUnfinished(captured, judgeEntry(ending, findSynthCalls(ending.bundle), "direct"));
-}
-
-/** Spares the usual program the parser, which is slow to load. */
-function isPlainlyWhole({ apps, bundle, lateError }: Ending): boolean {
-  const mentions = bundle.code.match(/\bsynth\b/g)?.length ?? 0;
-  return mentions <= 1 && !lateError && apps.every(({ stage }) => stage === "synthesized");
 }
 
 /** Keeps the stack from writing into our results. */
@@ -82,7 +75,6 @@ function failureOf(child: ChildProcess, capturePath: string): string | undefined
 
 /** Reads the script that the app ran, and its local imports. Nothing if they cannot be read. */
 async function searchScript(script: string | undefined): Promise<SynthSearch | undefined> {
-  const { findSynthCalls, isInPackage } = await import("./synth-calls");
   if (script === undefined || isInPackage(shortPath(script))) return undefined;
   try {
     return findSynthCalls(await bundleEntry(script));

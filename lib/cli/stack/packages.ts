@@ -1,12 +1,14 @@
-import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { OnResolveResult, Plugin } from "esbuild";
-import { findUp } from "../files";
+import * as z from "zod";
+import { findUp, readConfig } from "../files";
 
 /** These hold state and must exist once, so they are never bundled, wherever they are installed. */
 const FRAMEWORK = /^(?:slotwise|cdktf|constructs|@cdktf\/[^/]+)(?:\/|$)/;
+
+const MANIFEST = z.object({ type: z.unknown().optional() });
 
 const REQUIRED = "required-package";
 const INNER_LOOKUP = Symbol("inner lookup");
@@ -59,5 +61,5 @@ export function locate(name: string, lookFrom: readonly string[]): string | unde
 function isEsModule(path: string): boolean {
   if (!path.endsWith(".js")) return path.endsWith(".mjs");
   const manifest = findUp(dirname(path), "package.json");
-  return manifest !== undefined && /"type"\s*:\s*"module"/.test(readFileSync(manifest, "utf8"));
+  return manifest !== undefined && readConfig(manifest, MANIFEST).type === "module";
 }

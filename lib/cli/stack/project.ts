@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { SlotwiseError } from "../../spec/diagnostic";
-import { findUp, readJsonFile } from "../files";
+import { findUp, readConfig } from "../files";
 import { findEntry } from "./entry";
 
 /** Where the stack comes from. */
@@ -16,14 +16,13 @@ const CONFIG = z.object({
   context: z.record(z.string(), z.unknown()).optional(),
 });
 
-/** An `app` that we can run in this process, which is quicker. */
+/** The `app` that `init` writes. It runs as a named entry does, so it works before `npm install`, and --json has its errors. */
 const OWN_SYNTH = /^(?:npx (?:--no(?:-install)? )?)?slotwise synth ([\w./-]+)$/;
 
 export function findProject(entry: string | undefined): Project {
   const entryPath = entry === undefined ? undefined : findEntry(entry);
   const configPath = findUp(entryPath ? dirname(entryPath) : process.cwd(), "cdktf.json");
-  const advice = { code: "config-invalid", fix: "Correct the file, then run the command again." };
-  const { app, context } = configPath ? readJsonFile(configPath, CONFIG, advice) : {};
+  const { app, context } = configPath ? readConfig(configPath, CONFIG) : {};
   if (entryPath) return { folder: dirname(entryPath), context, entry: entryPath };
 
   if (!configPath || !app?.trim()) {
