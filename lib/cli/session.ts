@@ -35,7 +35,7 @@ export interface PlannedCluster extends OpenCluster {
   readonly plan: ClusterPlan;
 }
 
-export interface Session {
+export interface ConnectedStack {
   readonly clusters: readonly OpenCluster[];
   readonly outputs: Captured["outputs"];
 }
@@ -52,10 +52,10 @@ export function readRequest(mode: PlanMode, entry: string | undefined, flags: Fl
 }
 
 /** Loads the stack, connects to its clusters for as long as `work` takes, and disconnects. */
-export async function withSession(
+export async function withClusters(
   request: Request,
   report: Report,
-  work: (session: Session) => Promise<void>,
+  work: (connected: ConnectedStack) => Promise<void>,
 ): Promise<void> {
   const project = findProject(request.entry);
   const target = request.simulate ? simulatedTarget(project.folder) : realTarget(project.folder);
@@ -99,15 +99,15 @@ export async function withSession(
 
 /** Plans every cluster. An error in any of them stops them all. */
 export async function planClusters(
-  session: Session,
+  connected: ConnectedStack,
   options: PlanOptions,
   report: Report,
 ): Promise<PlannedCluster[]> {
-  for (const { spec, endpoint } of process.stderr.isTTY ? session.clusters : []) {
+  for (const { spec, endpoint } of process.stderr.isTTY ? connected.clusters : []) {
     report.tell(line(`Planning ${spec.path} against ${endpoint}`, "dim"));
   }
   const planned = await Promise.all(
-    session.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
+    connected.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
   );
   const plans = planned.map(({ plan }) => plan);
   report.add({ changes: plans.some(hasChanges), clusters: plans });

@@ -15,13 +15,13 @@ import { checkedSpec, lenientSpec, withRun } from "./cluster";
 import { DOUBTS } from "./doubts";
 import { lacksConsent } from "./plan";
 import { PLAIN } from "./text";
-import { fingerprintOf, type Ticket } from "./ticket";
+import { fingerprintOf, type PlanHandoff } from "./handoff";
 
 const show = (text: string): void => void process.stdout.write(text);
 
 /** Plans again, and goes on only if that is the plan that was reviewed. */
-export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
-  return withRun(file, checkedSpec(file, ticket.inputs), async (run) => {
+export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
+  return withRun(file, checkedSpec(file, handoff.inputs), async (run) => {
     const plan = await run.plan({ allow: readAllowances([], process.env) });
     if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
     if (lacksConsent(plan)) {
@@ -33,15 +33,15 @@ export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
       );
     }
     if (hasChanges(plan)) {
-      const elsewhere = ticket.cluster && clusterDifference(ticket.cluster, await run.identify());
-      if (elsewhere !== undefined || fingerprintOf(plan) !== ticket.fingerprint) {
+      const elsewhere = handoff.cluster && clusterDifference(handoff.cluster, await run.identify());
+      if (elsewhere !== undefined || fingerprintOf(plan) !== handoff.fingerprint) {
         const summary = ["The plan is no longer the one that was reviewed.", elsewhere]
           .filter(Boolean)
           .join(" ");
         refuse(plan, "plan-stale", summary, "Run `cdktf deploy` again.");
       }
     }
-    await execute(run, plan, { revision: ticket.revision });
+    await execute(run, plan, { revision: handoff.revision });
   });
 }
 

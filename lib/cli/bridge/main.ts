@@ -7,7 +7,7 @@ import { apply, destroy } from "./apply";
 import { readBridgeFile } from "./cluster";
 import { plan } from "./plan";
 import { explain } from "./text";
-import { readTicket } from "./ticket";
+import { readHandoff } from "./handoff";
 import { remainingValues } from "./values";
 
 /* The program that Terraform runs: `bridge.mjs COMMAND FILE`. Users never call it. */
@@ -25,7 +25,7 @@ function parseInputs(json: string | undefined): InputValues {
 const COMMANDS: Readonly<Record<BridgeCommand, (path: string) => Promise<void>>> = {
   plan: async (path) => answer(await plan(readBridgeFile(path), await readQuery())),
   outputs: async (path) => answer(await remainingValues(readBridgeFile(path), await readQuery())),
-  apply: (path) => apply(readBridgeFile(path), readTicket(process.env[TICKET_VARIABLE])),
+  apply: (path) => apply(readBridgeFile(path), readHandoff(process.env[TICKET_VARIABLE])),
   destroy: (path) => destroy(readBridgeFile(path), parseInputs(process.env[INPUTS_VARIABLE])),
 };
 

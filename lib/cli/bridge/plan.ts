@@ -7,7 +7,7 @@ import { renderPlan } from "../render/plan";
 import { checkedSpec, withRun } from "./cluster";
 import { foreseeValues } from "./values";
 import { asMessage, explain, PLAIN } from "./text";
-import { fingerprintOf, newRevision, triggerOf, writeTicket } from "./ticket";
+import { fingerprintOf, newRevision, triggerOf, writeHandoff } from "./handoff";
 
 /** Only reads. Mistakes are part of the result, for a precondition to fail on. */
 export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanResult> {
@@ -26,7 +26,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
         message,
         foreseen: Object.keys(values).join(),
         revision: triggerOf(planned, revision),
-        ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned), cluster }),
+        ticket: writeHandoff({ inputs, revision, fingerprint: fingerprintOf(planned), cluster }),
       };
     });
   } catch (problem) {
@@ -50,7 +50,7 @@ function describe(planned: ClusterPlan): string {
     ? "\nThis erases data, so it deploys only with SLOTWISE_ALLOW=data-loss."
     : "";
   return asMessage(
-    `This is no fault. It is slotwise's plan for ${planned.path}, as of the start of this run:`,
+    `Not an error. This is slotwise's plan for ${planned.path}, as of the start of this run:`,
     renderPlan([planned], PLAIN) + advice,
   );
 }

@@ -6,7 +6,7 @@ import { renderPlan } from "../render/plan";
 import { renderResult } from "../render/result";
 import type { Report } from "../report";
 import { readSavedPlan, refuseIfStale, requestOf, type SavedPlan } from "../saved-plan";
-import { planClusters, readRequest, type Request, withSession } from "../session";
+import { planClusters, readRequest, type Request, withClusters } from "../session";
 
 export function apply(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);
@@ -24,8 +24,8 @@ export function prune(entry: string | undefined, flags: Flags, report: Report): 
 }
 
 function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
-  return withSession(request, report, async (session) => {
-    const planned = await planClusters(session, request.options, report);
+  return withClusters(request, report, async (connected) => {
+    const planned = await planClusters(connected, request.options, report);
     if (saved) await refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
     report.show((options) => renderPlan(plans, options));

@@ -7,7 +7,7 @@ import type { Flags } from "../flags";
 import { ansibleInventory } from "../render/ansible";
 import { groupBy } from "../render/text";
 import { type Report, toJson } from "../report";
-import { readRequest, withSession } from "../session";
+import { readRequest, withClusters } from "../session";
 
 interface ClusterOutputs {
   readonly spec: ClusterSpec;
@@ -21,9 +21,9 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
     throw new SlotwiseError({ code: "usage", summary, fix: "Give one of them." });
   }
   const request = { ...readRequest("apply", entry, flags), frozen: false };
-  return withSession(request, report, async (session) => {
+  return withClusters(request, report, async (connected) => {
     const clusters = await Promise.all(
-      session.clusters.map(async ({ spec, run }): Promise<ClusterOutputs> => ({
+      connected.clusters.map(async ({ spec, run }): Promise<ClusterOutputs> => ({
         spec,
         vms: await run.outputs(),
       })),
@@ -33,7 +33,7 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
 
     const lookup = (owner: string, key: string): VmOutput | undefined =>
       clusters.find(({ spec }) => spec.owner === owner)?.vms.get(key);
-    const outputs = session.outputs.map(({ stack, name, value, sensitive }) => ({
+    const outputs = connected.outputs.map(({ stack, name, value, sensitive }) => ({
       name,
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),

@@ -3,12 +3,12 @@ import type { Flags } from "../flags";
 import { renderPlan } from "../render/plan";
 import { line } from "../render/text";
 import type { Report } from "../report";
-import { failIfBlocked, planClusters, readRequest, withSession } from "../session";
+import { failIfBlocked, planClusters, readRequest, withClusters } from "../session";
 
 export function plan(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);
-  return withSession(request, report, async (session) => {
-    const planned = await planClusters(session, request.options, report);
+  return withClusters(request, report, async (connected) => {
+    const planned = await planClusters(connected, request.options, report);
     const plans = planned.map((cluster) => cluster.plan);
     report.show((options) => renderPlan(plans, options));
     if (flags.out !== undefined) {

@@ -3,14 +3,14 @@ import { isError } from "../../spec/diagnostic";
 import type { Flags } from "../flags";
 import { renderStatus } from "../render/status";
 import type { Report } from "../report";
-import { failIfBlocked, readRequest, withSession } from "../session";
+import { failIfBlocked, readRequest, withClusters } from "../session";
 
 export function status(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = { ...readRequest("apply", entry, flags), frozen: false };
   // What is, not what SLOTWISE_ALLOW would let an apply do about it.
   const options = { ...request.options, allow: [] };
-  return withSession(request, report, async (session) => {
-    const plans = await Promise.all(session.clusters.map(({ run }) => run.plan(options)));
+  return withClusters(request, report, async (connected) => {
+    const plans = await Promise.all(connected.clusters.map(({ run }) => run.plan(options)));
     report.add({ changes: plans.some(hasChanges), clusters: plans });
     // An error may have kept a cluster's VMs from being planned, which is not the same as having none.
     const known = plans.filter((plan) => plan.vms.length > 0 || !plan.diagnostics.some(isError));

@@ -69,11 +69,11 @@ export class ErrorWatch {
     /** What `catch` returned, once its handler has run. A `finally` on that still comes after an error. */
     const recovered = new WeakSet<object>();
     // `catch` and `allSettled` both come to `then`. So do `all` and the like, which only pass the error on.
-    let isSettling = false;
+    let isInAllSettled = false;
     const watched = {
       // oxlint-disable-next-line unicorn/no-thenable
       then(this: Promise<unknown>, onValue: Handler, handler: Handler): Promise<unknown> {
-        if (typeof handler !== "function" || (isBuiltIn(handler) && !isSettling))
+        if (typeof handler !== "function" || (isBuiltIn(handler) && !isInAllSettled))
           return then.call(this, onValue, handler);
         const attempt = begin();
         const next: Promise<unknown> = then.call(this, onValue, (problem: unknown) => {
@@ -94,11 +94,11 @@ export class ErrorWatch {
     };
     void Object.assign(prototype, watched);
     Reflect.set(Promise, "allSettled", (values: Iterable<unknown>): Promise<unknown> => {
-      isSettling = true;
+      isInAllSettled = true;
       try {
         return allSettled.call(Promise, values);
       } finally {
-        isSettling = false;
+        isInAllSettled = false;
       }
     });
     this.restore = (): void => {

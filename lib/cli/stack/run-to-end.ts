@@ -69,7 +69,7 @@ class ProgramRun {
     });
   }
 
-  /** The program may catch what this throws, so the outcome is settled first. */
+  /** The program may catch what this throws, so the outcome is decided first. */
   private exit(given: typeof process.exitCode | null): never {
     const called = new Error(`It called process.exit(${given ?? ""}).`);
     if (Number(given ?? process.exitCode ?? 0) !== 0) {
@@ -87,7 +87,7 @@ class ProgramRun {
   }
 
   private end(onExit?: () => void): void {
-    if (this.isSettled()) return;
+    if (this.hasEnded()) return;
     this.state = "exiting";
     this.runExitHandlers();
     const code = Number(process.exitCode ?? 0);
@@ -109,7 +109,7 @@ class ProgramRun {
   }
 
   private fail(problem: unknown): void {
-    if (!this.isSettled()) this.abandon(problem);
+    if (!this.hasEnded()) this.abandon(problem);
   }
 
   private abandon(problem: unknown): void {
@@ -126,7 +126,7 @@ class ProgramRun {
     });
   }
 
-  private isSettled(): boolean {
+  private hasEnded(): boolean {
     return this.state === "done" || this.hasFailed();
   }
 

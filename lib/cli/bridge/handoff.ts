@@ -7,7 +7,7 @@ import { approximateSize, KiB } from "../../spec/size";
 import type { InputValues } from "../../terraform/bridge-file";
 
 /** What a plan hands to its apply, by way of Terraform's saved plan and an environment variable. */
-export interface Ticket {
+export interface PlanHandoff {
   readonly inputs: InputValues;
   /** For the record of each VM that changes. */
   readonly revision: string;
@@ -18,22 +18,22 @@ export interface Ticket {
 }
 
 /** Linux allows 128 KiB for one variable. */
-const LONGEST_TICKET = 120 * KiB;
+const LONGEST_HANDOFF = 120 * KiB;
 
-export function writeTicket(ticket: Ticket): string {
+export function writeHandoff(handoff: PlanHandoff): string {
   const params = { [constants.BROTLI_PARAM_QUALITY]: 6, [constants.BROTLI_PARAM_LGWIN]: 24 };
-  const packed = brotliCompressSync(JSON.stringify(ticket), { params }).toString("base64");
-  if (packed.length <= LONGEST_TICKET) return packed;
+  const packed = brotliCompressSync(JSON.stringify(handoff), { params }).toString("base64");
+  if (packed.length <= LONGEST_HANDOFF) return packed;
   throw new SlotwiseError({
     code: "inputs-too-large",
-    summary: `The values of this cluster's tokens take ${approximateSize(packed.length)} when packed, and the limit is ${approximateSize(LONGEST_TICKET)}.`,
+    summary: `The values of this cluster's tokens take ${approximateSize(packed.length)} when packed, and the limit is ${approximateSize(LONGEST_HANDOFF)}.`,
     fix: "Build large texts in TypeScript, with tokens only for the parts that Terraform knows.",
   });
 }
 
-export function readTicket(packed: string | undefined): Ticket {
+export function readHandoff(packed: string | undefined): PlanHandoff {
   try {
-    return JSON.parse(brotliDecompressSync(Buffer.from(packed ?? "", "base64")).toString()) as Ticket;
+    return JSON.parse(brotliDecompressSync(Buffer.from(packed ?? "", "base64")).toString()) as PlanHandoff;
   } catch (cause) {
     const summary = "Terraform handed over no plan to apply.";
     throw new SlotwiseError({ code: "ticket-invalid", summary, fix: "Run `cdktf deploy` again." }, { cause });

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { occasionOf } from "../../lib/cli/bridge/occasion";
-import { fingerprintOf, readTicket, triggerOf, writeTicket } from "../../lib/cli/bridge/ticket";
+import { fingerprintOf, readHandoff, triggerOf, writeHandoff } from "../../lib/cli/bridge/handoff";
 
 const grow = { type: "grow-disk", name: "data", slot: "scsi1", afterBytes: 2 };
 const settled = (key, revision) => ({ key, id: "100", action: "none", steps: [], revision });
@@ -50,11 +50,11 @@ describe("the fingerprint", () => {
   });
 });
 
-test("a ticket holds a large fleet's inputs, and refuses what no variable can hold", () => {
+test("a handoff holds a large fleet's inputs, and refuses what no variable can hold", () => {
   const script = randomBytes(4000).toString("hex");
   const inputs = Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`input${i}`, `${script}${i}`]));
-  expect(readTicket(writeTicket({ inputs })).inputs).toEqual(inputs);
-  expect(() => writeTicket({ inputs: { input0: randomBytes(200_000).toString("hex") } })).toThrow(
+  expect(readHandoff(writeHandoff({ inputs })).inputs).toEqual(inputs);
+  expect(() => writeHandoff({ inputs: { input0: randomBytes(200_000).toString("hex") } })).toThrow(
     "the limit is 120K",
   );
 });
