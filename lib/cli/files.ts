@@ -1,17 +1,9 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, relative, resolve } from "node:path";
+import { join, relative } from "node:path";
 import type { z } from "zod";
 import { type Finding, isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import { readTextFile } from "../spec/text-file";
-
-/** The nearest file of this name, in `folder` or above it. */
-export function findUp(folder: string, name: string): string | undefined {
-  const path = join(resolve(folder), name);
-  if (existsSync(path)) return path;
-  const parent = dirname(resolve(folder));
-  return parent === resolve(folder) ? undefined : findUp(parent, name);
-}
 
 /** As the user would type it. */
 export function shortPath(path: string): string {

@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
-import { error, isSlotwiseError, messageOf } from "../spec/diagnostic";
+import { error } from "../spec/diagnostic";
+import { diagnosticsOf } from "./errors";
 import { createProgram } from "./program";
 import { Report } from "./report";
 import { setShortRunFlags } from "./v8-flags";
@@ -20,11 +21,8 @@ export async function main(argv: readonly string[]): Promise<void> {
 }
 
 function explain(problem: unknown, report: Report): void {
-  if (isSlotwiseError(problem)) {
-    report.fail(problem.diagnostics);
-  } else if (!(problem instanceof CommanderError)) {
-    const summary = (problem instanceof Error && problem.stack) || messageOf(problem);
-    report.fail([error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." })]);
+  if (!(problem instanceof CommanderError)) {
+    report.fail(diagnosticsOf(problem));
   } else if (problem.code === "commander.help") {
     report.exitCode = problem.exitCode === 0 ? 0 : 1;
   } else if (problem.exitCode !== 0) {

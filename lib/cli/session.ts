@@ -4,8 +4,9 @@ import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions } from ".
 import { fileLock, isFrozenBy } from "../slots/lock-file";
 import type { Captured } from "../spec/capture";
 import type { ClusterSpec } from "../spec/cluster";
-import { error, isError, SlotwiseError } from "../spec/diagnostic";
+import { error, isError } from "../spec/diagnostic";
 import { readAllowances } from "./choices";
+import { throwIfErrors } from "./errors";
 import { shortPath } from "./files";
 import type { Flags } from "./flags";
 import { abridge, line } from "./render/text";
@@ -64,7 +65,7 @@ export async function withClusters(
   const diagnostics = request.simulate
     ? captured.diagnostics.filter(mattersInSimulation)
     : captured.diagnostics;
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+  throwIfErrors(diagnostics);
   report.warn(diagnostics);
 
   const selected = selectStacks(captured.clusters, request.stacks);
@@ -112,7 +113,7 @@ export async function planClusters(
   const plans = planned.map(({ plan }) => plan);
   report.add({ changes: plans.some(hasChanges), clusters: plans });
   const diagnostics = plans.flatMap((plan) => plan.diagnostics);
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+  throwIfErrors(diagnostics);
   return planned;
 }
 

@@ -22,11 +22,13 @@ async function check(path: string): Promise<OnLoadResult | undefined> {
   return { errors: [{ text, location: { file: shortPath(path), line: lineOfLoss(source) ?? 1 } }] };
 }
 
+/** Nothing for a file that is no script. */
+export const loaderOf = (path: string): Loader | undefined =>
+  (["tsx", "jsx", "ts", "js"] as const).find((each) => extname(path).endsWith(each));
+
 /** A character that is lost from a comment does no harm. */
 async function losesText(source: string, path: string): Promise<boolean> {
-  const loader: Loader | undefined = (["tsx", "jsx", "ts", "js"] as const).find((each) =>
-    extname(path).endsWith(each),
-  );
+  const loader = loaderOf(path);
   if (!loader) return true;
   return transform(source, { loader, charset: "utf8", minifyWhitespace: true, legalComments: "none" }).then(
     ({ code }) => code.includes(REPLACEMENT),

@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { devDependencies, version } from "../../package.json";
-import { findUp, readConfig } from "./files";
+import { findUp } from "../find-up";
+import { readConfig } from "./files";
 import { toJson } from "./report";
 
 const STACK = `import { App, TerraformStack } from "cdktf";

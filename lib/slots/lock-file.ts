@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { findUp } from "../find-up";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { readTextFile } from "../spec/text-file";
@@ -12,11 +13,8 @@ export const LOCK_FILE_NAME = "slotwise.lock.json";
 
 /** Beside the nearest cdktf.json or package.json, or else in `startDir`. */
 export function findLockPath(startDir: string): string {
-  for (let dir = resolve(startDir); ; dir = dirname(dir)) {
-    const isProject = ["cdktf.json", "package.json"].some((name) => existsSync(join(dir, name)));
-    if (isProject) return join(dir, LOCK_FILE_NAME);
-    if (dir === dirname(dir)) return resolve(startDir, LOCK_FILE_NAME);
-  }
+  const project = findUp(startDir, "cdktf.json", "package.json");
+  return resolve(project ? dirname(project) : startDir, LOCK_FILE_NAME);
 }
 
 export const newProjectId = (): string => randomBytes(6).toString("hex");

@@ -2,9 +2,10 @@ import type { ApplyOptions } from "../../apply/execute";
 import type { ClusterRun } from "../../apply/run";
 import { clusterDifference } from "../../plan/approval";
 import { type ClusterPlan, hasChanges } from "../../plan/plan";
-import { isError, SlotwiseError } from "../../spec/diagnostic";
+import { SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
+import { problemsOf, throwIfErrors } from "../errors";
 import { interruptible } from "../interrupt";
 import { plainProgress } from "../progress/plain";
 import { renderPlan } from "../render/plan";
@@ -23,7 +24,7 @@ const show = (text: string): void => void process.stdout.write(text);
 export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
   return withRun(file, checkedSpec(file, handoff.inputs), async (run) => {
     const plan = await run.plan({ allow: readAllowances([], process.env) });
-    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    throwIfErrors(plan.diagnostics);
     if (lacksConsent(plan)) {
       refuse(
         plan,
@@ -52,7 +53,7 @@ export async function destroy(file: BridgeFile, inputs: InputValues): Promise<vo
   const allow = readAllowances([], process.env);
   await withRun(file, lenientSpec(file, inputs), async (run) => {
     const plan = await run.plan({ mode: "destroy", allow });
-    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    throwIfErrors(plan.diagnostics);
     if (occasion !== "destroy" && lacksConsent(plan)) {
       refuse(plan, "consent-missing", DOUBTS[occasion].summary, DOUBTS[occasion].fix);
     }
@@ -73,8 +74,5 @@ async function execute(run: ClusterRun, plan: ClusterPlan, options: ApplyOptions
     () => show("Left at once. The next deploy picks up any task that is still running.\n"),
   );
   if (!ok || hasChanges(plan)) show(renderResult(vms, ok, PLAIN));
-  if (!ok)
-    throw new SlotwiseError(
-      vms.flatMap(({ key, problems }) => problems.map((each) => ({ path: key, ...each }))),
-    );
+  if (!ok) throw new SlotwiseError(problemsOf(vms));
 }

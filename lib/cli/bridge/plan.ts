@@ -1,8 +1,9 @@
 import { type ClusterPlan, hasChanges, hasHazard } from "../../plan/plan";
-import { isError, isSlotwiseError, SlotwiseError } from "../../spec/diagnostic";
+import { isSlotwiseError } from "../../spec/diagnostic";
 import type { PlanResult } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
+import { throwIfErrors } from "../errors";
 import { renderPlan } from "../render/plan";
 import { checkedSpec, withRun } from "./cluster";
 import { foreseeValues } from "./values";
@@ -15,7 +16,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
     const spec = checkedSpec(file, inputs);
     return await withRun(file, spec, async (run) => {
       const planned = await run.plan({ allow: readAllowances([], process.env) });
-      if (planned.diagnostics.some(isError)) throw new SlotwiseError(planned.diagnostics);
+      throwIfErrors(planned.diagnostics);
       const revision = newRevision();
       const cluster = hasChanges(planned) ? await run.identify() : undefined;
       const message = describe(planned);
@@ -36,6 +37,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
   }
 }
 
+/** Unlike on the command line, a destroy is no consent in itself: Terraform may not have meant one. */
 export const lacksConsent = (planned: ClusterPlan): boolean =>
   hasHazard(planned, "data-loss") && !planned.options.allow.includes("data-loss");
 

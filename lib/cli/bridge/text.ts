@@ -1,16 +1,11 @@
-import { error, isSlotwiseError, messageOf } from "../../spec/diagnostic";
+import { diagnosticsOf } from "../errors";
 import { diagnosticLines } from "../render/diagnostics";
 import { print } from "../render/text";
 
 /** Terraform passes everything through its own output, so there is no colour. */
 export const PLAIN = { color: false };
 
-export function explain(problem: unknown): string {
-  if (isSlotwiseError(problem)) return print(diagnosticLines(problem.diagnostics), PLAIN);
-  const summary = (problem instanceof Error && problem.stack) || messageOf(problem);
-  const bug = error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." });
-  return print(diagnosticLines([bug]), PLAIN);
-}
+export const explain = (problem: unknown): string => print(diagnosticLines(diagnosticsOf(problem)), PLAIN);
 
 const MOST_LINES = 2000;
 const LAST_LINES = 50;

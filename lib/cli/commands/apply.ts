@@ -1,5 +1,6 @@
 import { hasChanges } from "../../plan/plan";
 import { obtainConsent } from "../consent";
+import { problemsOf } from "../errors";
 import { execute } from "../execute";
 import type { Flags } from "../flags";
 import { renderPlan } from "../render/plan";
@@ -35,11 +36,7 @@ function planAndApply(request: Request, flags: Flags, report: Report, saved?: Sa
     report.add({ results });
     const vms = results.flatMap((result) => result.vms);
     const ok = results.every((result) => result.ok);
-    if (!ok) {
-      report.fail(
-        vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key }))),
-      );
-    }
+    if (!ok) report.fail(problemsOf(vms));
     if (!ok || plans.some(hasChanges)) report.show((options) => `\n${renderResult(vms, ok, options)}`);
   });
 }

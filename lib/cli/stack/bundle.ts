@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { SourceMap, type SourceMapPayload } from "node:module";
-import { dirname, extname } from "node:path";
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build, type BuildFailure, type Loader, type Message, type Plugin, stop } from "esbuild";
+import { build, type BuildFailure, type Message, type Plugin, stop } from "esbuild";
 import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
-import { sourceEncodingPlugin } from "../source-encoding";
+import { loaderOf, sourceEncodingPlugin } from "../source-encoding";
 import { packagesPlugin } from "./packages";
 
 /** The user's own files as one ES module. Packages stay where they are installed. */
@@ -82,12 +82,6 @@ function fileMetaPlugin(entry: string): Plugin {
       });
     },
   };
-}
-
-function loaderOf(path: string): Loader {
-  const isTypeScript = extname(path).includes("t");
-  if (path.endsWith("x")) return isTypeScript ? "tsx" : "jsx";
-  return isTypeScript ? "ts" : "js";
 }
 
 function isBuildFailure(problem: unknown): problem is BuildFailure {

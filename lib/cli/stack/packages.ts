@@ -3,7 +3,8 @@ import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { OnResolveResult, Plugin } from "esbuild";
 import * as z from "zod";
-import { findUp, readConfig } from "../files";
+import { findUp } from "../../find-up";
+import { readConfig } from "../files";
 
 /** These hold state and must exist once, so they are never bundled, wherever they are installed. */
 const FRAMEWORK = /^(?:slotwise|cdktf|constructs|@cdktf\/[^/]+)(?:\/|$)/;

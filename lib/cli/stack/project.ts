@@ -1,7 +1,8 @@
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
+import { findUp } from "../../find-up";
 import { SlotwiseError } from "../../spec/diagnostic";
-import { findUp, readConfig } from "../files";
+import { readConfig } from "../files";
 import { findEntry } from "./entry";
 
 /** Where the stack comes from. */

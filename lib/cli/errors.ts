@@ -1,0 +1,23 @@
+import type { ApplyResult } from "../apply/events";
+import {
+  type Diagnostic,
+  error,
+  isError,
+  isSlotwiseError,
+  messageOf,
+  SlotwiseError,
+} from "../spec/diagnostic";
+
+/** The warnings go along with the errors. */
+export function throwIfErrors(diagnostics: readonly Diagnostic[]): void {
+  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+}
+
+export function diagnosticsOf(problem: unknown): readonly Diagnostic[] {
+  if (isSlotwiseError(problem)) return problem.diagnostics;
+  const summary = (problem instanceof Error && problem.stack) || messageOf(problem);
+  return [error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." })];
+}
+
+export const problemsOf = (vms: ApplyResult["vms"]): Diagnostic[] =>
+  vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key })));
