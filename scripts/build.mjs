@@ -46,6 +46,7 @@ async function buildChunks() {
     format: "esm",
     write: false,
     metafile: true,
+    // That leaves p-limit and zstddec to be bundled: they come only as ES modules, which Jest cannot require.
     external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
     entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts", bridge: "lib/cli/bridge/main.ts" },
     splitting: true,
