@@ -102,3 +102,12 @@ test("large output reaches a pipe whole, and a reader that leaves is no error", 
   child.stdout.destroy();
   expect(await ended).toMatchObject({ code: 0, stderr: expect.not.stringContaining("EPIPE") });
 });
+
+test("a package is an ES module only by its own type, and import.meta may be split over lines", async () => {
+  const sandbox = new Sandbox();
+  sandbox.write("node_modules/names/package.json", JSON.stringify({ bundler: { type: "module" } }));
+  sandbox.write("node_modules/names/index.js", `module.exports = Object.fromEntries([["name", "web"]]);`);
+  const body = `import { name } from "names";\nconsole.log(import\n.meta.filename);\nnew Vm(pve, name);`;
+  sandbox.write("main.ts", stackWith(body));
+  expect(await sandbox.succeeds("plan main.ts --simulate")).toContain("+ web");
+});
