@@ -1,4 +1,12 @@
 // The least that any cdktf-based tool must do to plan: load cdktf and undici, list the VMs, read each config.
+
+// As in lib/cli/v8-flags.ts.
+if (process.versions.node.startsWith("20.")) {
+  require("node:v8").setFlagsFromString(
+    "--interrupt-budget=600000 --no-wasm-dynamic-tiering --no-wasm-tier-up",
+  );
+}
+
 require("cdktf");
 const { Pool } = require("undici");
 

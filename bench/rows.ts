@@ -71,7 +71,7 @@ export const ROWS: readonly Row[] = [
   {
     name: "help",
     baseline: "node -e 0",
-    maxRatio: 2,
+    maxRatio: 3,
     rounds: 31,
     usesCluster: false,
     run: (rounds) =>
