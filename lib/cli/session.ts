@@ -4,8 +4,9 @@ import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions } from ".
 import { fileLock, isFrozenBy } from "../slots/lock-file";
 import type { Captured } from "../spec/capture";
 import type { ClusterSpec } from "../spec/cluster";
-import { error, isError, SlotwiseError } from "../spec/diagnostic";
+import { error, isError } from "../spec/diagnostic";
 import { readAllowances } from "./choices";
+import { throwIfErrors } from "./errors";
 import { shortPath } from "./files";
 import type { Flags } from "./flags";
 import { abridge, line } from "./render/text";
@@ -35,7 +36,7 @@ export interface PlannedCluster extends OpenCluster {
   readonly plan: ClusterPlan;
 }
 
-export interface Session {
+export interface ConnectedStack {
   readonly clusters: readonly OpenCluster[];
   readonly outputs: Captured["outputs"];
 }
@@ -52,10 +53,10 @@ export function readRequest(mode: PlanMode, entry: string | undefined, flags: Fl
 }
 
 /** Loads the stack, connects to its clusters for as long as `work` takes, and disconnects. */
-export async function withSession(
+export async function withClusters(
   request: Request,
   report: Report,
-  work: (session: Session) => Promise<void>,
+  work: (connected: ConnectedStack) => Promise<void>,
 ): Promise<void> {
   const project = findProject(request.entry);
   const target = request.simulate ? simulatedTarget(project.folder) : realTarget(project.folder);
@@ -64,7 +65,7 @@ export async function withSession(
   const diagnostics = request.simulate
     ? captured.diagnostics.filter(mattersInSimulation)
     : captured.diagnostics;
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+  throwIfErrors(diagnostics);
   report.warn(diagnostics);
 
   const selected = selectStacks(captured.clusters, request.stacks);
@@ -99,20 +100,20 @@ export async function withSession(
 
 /** Plans every cluster. An error in any of them stops them all. */
 export async function planClusters(
-  session: Session,
+  connected: ConnectedStack,
   options: PlanOptions,
   report: Report,
 ): Promise<PlannedCluster[]> {
-  for (const { spec, endpoint } of process.stderr.isTTY ? session.clusters : []) {
+  for (const { spec, endpoint } of process.stderr.isTTY ? connected.clusters : []) {
     report.tell(line(`Planning ${spec.path} against ${endpoint}`, "dim"));
   }
   const planned = await Promise.all(
-    session.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
+    connected.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
   );
   const plans = planned.map(({ plan }) => plan);
   report.add({ changes: plans.some(hasChanges), clusters: plans });
   const diagnostics = plans.flatMap((plan) => plan.diagnostics);
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics);
+  throwIfErrors(diagnostics);
   return planned;
 }
 

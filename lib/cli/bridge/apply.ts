@@ -1,10 +1,11 @@
-import type { ApplyOptions } from "../../engine/execute";
-import type { ClusterRun } from "../../engine/run";
 import { clusterDifference } from "../../engine/approval";
+import type { ApplyOptions } from "../../engine/execute";
 import { type ClusterPlan, hasChanges } from "../../engine/plan";
-import { isError, SlotwiseError } from "../../spec/diagnostic";
+import type { ClusterRun } from "../../engine/run";
+import { SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
+import { problemsOf, throwIfErrors } from "../errors";
 import { interruptible } from "../interrupt";
 import { plainProgress } from "../progress/plain";
 import { renderPlan } from "../render/plan";
@@ -13,17 +14,17 @@ import { printable } from "../render/text";
 import { findOccasion } from "./caller";
 import { checkedSpec, lenientSpec, withRun } from "./cluster";
 import { DOUBTS } from "./doubts";
+import { fingerprintOf, type PlanHandoff } from "./handoff";
 import { lacksConsent } from "./plan";
 import { PLAIN } from "./text";
-import { fingerprintOf, type Ticket } from "./ticket";
 
 const show = (text: string): void => void process.stdout.write(text);
 
 /** Plans again, and goes on only if that is the plan that was reviewed. */
-export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
-  return withRun(file, checkedSpec(file, ticket.inputs), async (run) => {
+export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
+  return withRun(file, checkedSpec(file, handoff.inputs), async (run) => {
     const plan = await run.plan({ allow: readAllowances([], process.env) });
-    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    throwIfErrors(plan.diagnostics);
     if (lacksConsent(plan)) {
       refuse(
         plan,
@@ -33,15 +34,15 @@ export function apply(file: BridgeFile, ticket: Ticket): Promise<void> {
       );
     }
     if (hasChanges(plan)) {
-      const elsewhere = ticket.cluster && clusterDifference(ticket.cluster, await run.identify());
-      if (elsewhere !== undefined || fingerprintOf(plan) !== ticket.fingerprint) {
+      const elsewhere = handoff.cluster && clusterDifference(handoff.cluster, await run.identify());
+      if (elsewhere !== undefined || fingerprintOf(plan) !== handoff.fingerprint) {
         const summary = ["The plan is no longer the one that was reviewed.", elsewhere]
           .filter(Boolean)
           .join(" ");
         refuse(plan, "plan-stale", summary, "Run `cdktf deploy` again.");
       }
     }
-    await execute(run, plan, { revision: ticket.revision });
+    await execute(run, plan, { revision: handoff.revision });
   });
 }
 
@@ -52,7 +53,7 @@ export async function destroy(file: BridgeFile, inputs: InputValues): Promise<vo
   const allow = readAllowances([], process.env);
   await withRun(file, lenientSpec(file, inputs), async (run) => {
     const plan = await run.plan({ mode: "destroy", allow });
-    if (plan.diagnostics.some(isError)) throw new SlotwiseError(plan.diagnostics);
+    throwIfErrors(plan.diagnostics);
     if (occasion !== "destroy" && lacksConsent(plan)) {
       refuse(plan, "consent-missing", DOUBTS[occasion].summary, DOUBTS[occasion].fix);
     }
@@ -73,8 +74,5 @@ async function execute(run: ClusterRun, plan: ClusterPlan, options: ApplyOptions
     () => show("Left at once. The next deploy picks up any task that is still running.\n"),
   );
   if (!ok || hasChanges(plan)) show(renderResult(vms, ok, PLAIN));
-  if (!ok)
-    throw new SlotwiseError(
-      vms.flatMap(({ key, problems }) => problems.map((each) => ({ path: key, ...each }))),
-    );
+  if (!ok) throw new SlotwiseError(problemsOf(vms));
 }

@@ -1,13 +1,14 @@
 import { type ClusterPlan, hasChanges, hasHazard } from "../../engine/plan";
-import { isError, isSlotwiseError, SlotwiseError } from "../../spec/diagnostic";
+import { isSlotwiseError } from "../../spec/diagnostic";
 import type { PlanResult } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
+import { throwIfErrors } from "../errors";
 import { renderPlan } from "../render/plan";
 import { checkedSpec, withRun } from "./cluster";
-import { foreseeValues } from "./values";
+import { fingerprintOf, newRevision, triggerOf, writeHandoff } from "./handoff";
 import { asMessage, explain, PLAIN } from "./text";
-import { fingerprintOf, newRevision, triggerOf, writeTicket } from "./ticket";
+import { foreseeValues } from "./values";
 
 /** Only reads. Mistakes are part of the result, for a precondition to fail on. */
 export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanResult> {
@@ -15,7 +16,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
     const spec = checkedSpec(file, inputs);
     return await withRun(file, spec, async (run) => {
       const planned = await run.plan({ allow: readAllowances([], process.env) });
-      if (planned.diagnostics.some(isError)) throw new SlotwiseError(planned.diagnostics);
+      throwIfErrors(planned.diagnostics);
       const revision = newRevision();
       const cluster = hasChanges(planned) ? await run.identify() : undefined;
       const message = describe(planned);
@@ -26,7 +27,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
         message,
         foreseen: Object.keys(values).join(),
         revision: triggerOf(planned, revision),
-        ticket: writeTicket({ inputs, revision, fingerprint: fingerprintOf(planned), cluster }),
+        ticket: writeHandoff({ inputs, revision, fingerprint: fingerprintOf(planned), cluster }),
       };
     });
   } catch (problem) {
@@ -36,6 +37,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
   }
 }
 
+/** Unlike on the command line, a destroy is no consent in itself: Terraform may not have meant one. */
 export const lacksConsent = (planned: ClusterPlan): boolean =>
   hasHazard(planned, "data-loss") && !planned.options.allow.includes("data-loss");
 
@@ -50,7 +52,7 @@ function describe(planned: ClusterPlan): string {
     ? "\nThis erases data, so it deploys only with SLOTWISE_ALLOW=data-loss."
     : "";
   return asMessage(
-    `This is no fault. It is slotwise's plan for ${planned.path}, as of the start of this run:`,
+    `Not an error. This is slotwise's plan for ${planned.path}, as of the start of this run:`,
     renderPlan([planned], PLAIN) + advice,
   );
 }

@@ -1,12 +1,13 @@
 import { hasChanges } from "../../engine/plan";
 import { obtainConsent } from "../consent";
+import { problemsOf } from "../errors";
 import { execute } from "../execute";
 import type { Flags } from "../flags";
 import { renderPlan } from "../render/plan";
 import { renderResult } from "../render/result";
 import type { Report } from "../report";
 import { readSavedPlan, refuseIfStale, requestOf, type SavedPlan } from "../saved-plan";
-import { planClusters, readRequest, type Request, withSession } from "../session";
+import { planClusters, readRequest, type Request, withClusters } from "../session";
 
 export function apply(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);
@@ -24,8 +25,8 @@ export function prune(entry: string | undefined, flags: Flags, report: Report): 
 }
 
 function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
-  return withSession(request, report, async (session) => {
-    const planned = await planClusters(session, request.options, report);
+  return withClusters(request, report, async (connected) => {
+    const planned = await planClusters(connected, request.options, report);
     if (saved) await refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
     report.show((options) => renderPlan(plans, options));
@@ -35,11 +36,7 @@ function planAndApply(request: Request, flags: Flags, report: Report, saved?: Sa
     report.add({ results });
     const vms = results.flatMap((result) => result.vms);
     const ok = results.every((result) => result.ok);
-    if (!ok) {
-      report.fail(
-        vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key }))),
-      );
-    }
+    if (!ok) report.fail(problemsOf(vms));
     if (!ok || plans.some(hasChanges)) report.show((options) => `\n${renderResult(vms, ok, options)}`);
   });
 }

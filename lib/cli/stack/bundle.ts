@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { SourceMap, type SourceMapPayload } from "node:module";
-import { dirname, extname } from "node:path";
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build, type BuildFailure, type Loader, type Message, type Plugin, stop } from "esbuild";
+import { build, type BuildFailure, type Message, type Plugin, stop } from "esbuild";
 import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
-import { sourceEncodingPlugin } from "../source-encoding";
+import { loaderOf, sourceEncodingPlugin } from "../source-encoding";
 import { packagesPlugin } from "./packages";
 
 /** The user's own files as one ES module. Packages stay where they are installed. */
@@ -72,7 +72,6 @@ function fileMetaPlugin(entry: string): Plugin {
     setup(bundler): void {
       bundler.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
         const source = readFileSync(path, "utf8");
-        if (!/import\.meta|__dirname|__filename|require\.main/.test(source)) return undefined;
         const main = path === entry;
         const meta = { url: pathToFileURL(path).href, dirname: dirname(path), filename: path, main };
         // On the first line, in place of any shebang, so that line numbers stay as they are.
@@ -83,12 +82,6 @@ function fileMetaPlugin(entry: string): Plugin {
       });
     },
   };
-}
-
-function loaderOf(path: string): Loader {
-  const isTypeScript = extname(path).includes("t");
-  if (path.endsWith("x")) return isTypeScript ? "tsx" : "jsx";
-  return isTypeScript ? "ts" : "js";
 }
 
 function isBuildFailure(problem: unknown): problem is BuildFailure {

@@ -1,4 +1,5 @@
 import type { Stage } from "../../spec/progress";
+import { markAttempts } from "./attempts";
 
 /* A synth in a `finally` is reached even by a program that failed halfway. This tells the two apart. */
 
@@ -35,13 +36,10 @@ export class ErrorWatch {
   }
 
   /** Returns the code to run in place of the bundle's. */
-  async start(code: string): Promise<string> {
-    // The bundler's own helpers come before the comment that names the first file.
-    if (!/\b(?:catch|finally|then|allSettled)\b/.test(code.slice(code.indexOf("\n// ") + 1))) return code;
+  start(code: string): string {
     Reflect.set(globalThis, Symbol.for(WATCH_KEY), this);
     this.watchPromises();
     process.once("beforeExit", () => (this.isEnding = true));
-    const { markAttempts } = await import("./attempts");
     return markAttempts(code, `globalThis[Symbol.for("${WATCH_KEY}")]?.attempt()`);
   }
 
@@ -71,11 +69,11 @@ export class ErrorWatch {
     /** What `catch` returned, once its handler has run. A `finally` on that still comes after an error. */
     const recovered = new WeakSet<object>();
     // `catch` and `allSettled` both come to `then`. So do `all` and the like, which only pass the error on.
-    let isSettling = false;
+    let isInAllSettled = false;
     const watched = {
       // oxlint-disable-next-line unicorn/no-thenable
       then(this: Promise<unknown>, onValue: Handler, handler: Handler): Promise<unknown> {
-        if (typeof handler !== "function" || (isBuiltIn(handler) && !isSettling))
+        if (typeof handler !== "function" || (isBuiltIn(handler) && !isInAllSettled))
           return then.call(this, onValue, handler);
         const attempt = begin();
         const next: Promise<unknown> = then.call(this, onValue, (problem: unknown) => {
@@ -96,11 +94,11 @@ export class ErrorWatch {
     };
     void Object.assign(prototype, watched);
     Reflect.set(Promise, "allSettled", (values: Iterable<unknown>): Promise<unknown> => {
-      isSettling = true;
+      isInAllSettled = true;
       try {
         return allSettled.call(Promise, values);
       } finally {
-        isSettling = false;
+        isInAllSettled = false;
       }
     });
     this.restore = (): void => {
