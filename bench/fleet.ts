@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Controls } from "../lib/simulator";
 import { newDiskId } from "../lib/slots/disk-id";
-import type { LockedVm } from "../lib/slots/lock";
+import type { LockedResource } from "../lib/slots/lock";
 import { fileLock, findLockPath } from "../lib/slots/lock-file";
 import { measure } from "./measure";
 import { SLOTWISE } from "./paths";
@@ -29,15 +29,15 @@ export async function seedFleet(project: Project, controls: Controls, count: num
   controls.setStorage("local-lvm", { capacity: "1000T" });
   const lock = fileLock(findLockPath(project.cwd));
   const cluster = lock.read(OWNER);
-  const original = cluster?.vms.get(keyOf(0));
+  const original = cluster?.resources.get(keyOf(0));
   if (!cluster || !original) throw new Error("The apply left no VM in the lock");
-  const vms = new Map(cluster.vms);
+  const vms = new Map(cluster.resources);
   for (let index = 1; index < count; index++) vms.set(keyOf(index), copyVm(controls, original, index));
-  lock.write(OWNER, { ...cluster, vms });
+  lock.write(OWNER, { ...cluster, resources: vms });
   writeFileSync(stackPath, fleetStack(count));
 }
 
-function copyVm(controls: Controls, original: LockedVm, index: number): LockedVm {
+function copyVm(controls: Controls, original: LockedResource, index: number): LockedResource {
   const key = keyOf(index);
   const vmid = FIRST_COPY_VMID + index;
   const { meta: _meta, ...config } = controls.config(Number(original.id));

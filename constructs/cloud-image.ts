@@ -1,5 +1,5 @@
 import { Construct } from "constructs";
-import { attach } from "./model/attach";
+import { IMAGE } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
 import type { Secret } from "./secret";
 
@@ -31,6 +31,6 @@ export class CloudImage extends Construct {
     const cluster = ClusterModel.above(scope, this.node.path);
     const image = cluster.declare(this, props);
     cluster.images.push(image);
-    this.key = attach(this, "image", { key: image.key, cluster }).key;
+    this.key = IMAGE.set(this, { key: image.key, cluster }).key;
   }
 }

@@ -7,7 +7,8 @@ import { directView } from "./model/direct-view";
 
 /** The whole tree that `scope` is in, as the direct route sees it. Mistakes are returned, not thrown. */
 export function collect(scope: IConstruct): Captured {
-  return directView(AppModel.of(scope));
+  const { root, clusters } = AppModel.of(scope);
+  return directView(root, clusters);
 }
 
 /** Has an App use this lock in place of the project's file. Call it before adding clusters. */

@@ -2,11 +2,18 @@ export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export type { Disk, Nic } from "./devices";
 export type * from "./props/cluster";
-export type * from "./props/devices";
-export type * from "./props/proxmox";
-export type * from "./props/vm";
+export type { BootDiskProps, CdromProps, DiskOptions, DiskProps, NicProps } from "./props/devices";
+export type {
+  HaProps,
+  HostDeviceProps,
+  PciDeviceProps,
+  ProxmoxVmProps,
+  StartupProps,
+  UsbDeviceProps,
+} from "./props/proxmox";
+export type { DeviceProps, Extra, Size } from "./props/values";
+export type { CloudInitProps, DnsProps, WaitProps } from "./props/vm";
 export type * from "./props/vsphere";
 export { Secret, type SecretOptions } from "./secret";
-export { Vm } from "./vm";
-export { VmFleet, type VmFleetProps } from "./vm-fleet";
+export { Vm, VmFleet, type VmFleetProps, type VmProps } from "./vm";
 export { VmWithDisks, type VmWithDisksProps } from "./vm-with-disks";

@@ -1,6 +1,6 @@
 import { SECRET_IN_TEXT } from "../lib/spec/props/schema";
 import type { SecretRef } from "../lib/spec/secret";
-import { attach } from "./model/attach";
+import { SECRET } from "./model/attach";
 
 export interface SecretOptions {
   /** A guest's password is written again, and an image is fetched again, whenever this changes. */
@@ -23,7 +23,7 @@ export class Secret {
   }
 
   private constructor(from: SecretRef["from"], name: string, { version }: SecretOptions) {
-    attach(this, "secret", { from, name, version: typeof version === "number" ? String(version) : version });
+    SECRET.set(this, { from, name, version: typeof version === "number" ? String(version) : version });
   }
 
   /** Text that holds this is refused, since the value will never be filled in. */

@@ -1,28 +1,29 @@
 import { App } from "cdktf";
-import type { Driver } from "../lib/kinds/guest/driver";
-import type { VmOutput } from "../lib/kinds/guest/output";
-import { ClusterRun } from "../lib/engine/run";
 import { lacksConsentToErase } from "../lib/cli/consent";
-import { describeSteps } from "../lib/cli/progress/progress";
 import { renderPlan } from "../lib/cli/render/plan";
 import { checkKeys, selectStacks } from "../lib/cli/selection";
 import { connectSimulated, mattersInSimulation, simulatedSpec } from "../lib/cli/simulation";
+import { describeChanges } from "../lib/engine/approval";
 import {
   type ClusterPlan,
   hasChanges,
   type PlanMode,
   type PlanOptions,
-  type VmAction,
-  type VmPlan,
+  type ResourceAction,
 } from "../lib/engine/plan";
+import type { Driver } from "../lib/engine/platform";
+import { ClusterRun } from "../lib/engine/run";
+import { type VmOutput, vmOutputs } from "../lib/kinds/guest/output";
+import { vmsOf } from "../lib/kinds/guest/spec";
+import { kindsOf } from "../lib/platforms";
 import { type Simulator, startSimulator } from "../lib/simulator";
 import { memoryLock } from "../lib/slots/lock-file";
 import { capture } from "../lib/spec/capture";
 import type { ClusterSpec } from "../lib/spec/cluster";
 import { type Diagnostic, isError, SlotwiseError } from "../lib/spec/diagnostic";
-import type { VmSpec } from "../lib/kinds/guest/spec";
 import { suggest } from "../lib/spec/wording";
 import { collect, useLock } from "./collect";
+import { publicSpec, type VmSpec } from "./public-spec";
 import type { Vm } from "./vm";
 
 export type { VmOutput, VmSpec };
@@ -31,8 +32,8 @@ export type { VmOutput, VmSpec };
 export function specOf(vm: Vm): VmSpec {
   const { clusters, diagnostics } = collect(vm);
   refuseErrors(diagnostics);
-  const spec = clusters.flatMap((cluster) => cluster.vms).find(({ path }) => path === vm.node.path);
-  if (spec) return spec;
+  const spec = clusters.flatMap(vmsOf).find(({ path }) => path === vm.node.path);
+  if (spec) return publicSpec(spec);
   throw new SlotwiseError({ code: "no-match", path: vm.node.path, summary: "This is no VM of a cluster." });
 }
 
@@ -51,7 +52,7 @@ export interface SimulatedPlan {
 }
 
 export interface SimulatedVmPlan {
-  readonly action: VmAction;
+  readonly action: ResourceAction;
   /** In words, such as `grow disk "data" 10G → 20G`. */
   readonly steps: readonly string[];
   /** What needs a restart, and is no longer a change. */
@@ -158,8 +159,8 @@ class SimulatedCluster implements Simulation {
       const problems: Diagnostic[] = [];
       const outputs: [string, VmOutput][] = [];
       for (const [run, plan] of runs) {
-        problems.push(...(await run.apply(plan)).vms.flatMap((vm) => vm.problems));
-        outputs.push(...(await run.outputs()));
+        problems.push(...(await run.apply(plan)).resources.flatMap((each) => each.problems));
+        outputs.push(...vmOutputs(await run.outputs()));
       }
       this.outputs = new Map(outputs);
       if (problems.length > 0) throw new SlotwiseError(problems);
@@ -188,7 +189,7 @@ class SimulatedCluster implements Simulation {
       await work(runs);
       return {
         hasChanges: plans.some(hasChanges),
-        vms: Object.fromEntries(plans.flatMap((plan) => plan.vms).map((vm) => [vm.key, summarize(vm)])),
+        vms: Object.fromEntries(plans.flatMap(summarize)),
         text: renderPlan(plans, { color: false }),
       };
     } finally {
@@ -209,8 +210,11 @@ class SimulatedCluster implements Simulation {
   }
 }
 
-function summarize({ action, steps, waiting }: VmPlan): SimulatedVmPlan {
-  return { action, steps: describeSteps(steps), waiting };
+function summarize({ platform, resources }: ClusterPlan): [string, SimulatedVmPlan][] {
+  return resources.map(({ kind, key, action, steps, waiting }) => [
+    key,
+    { action, steps: describeChanges(kindsOf(platform)(kind), steps), waiting },
+  ]);
 }
 
 function refuseErrors(diagnostics: readonly Diagnostic[]): void {

@@ -1,8 +1,8 @@
 import type { Construct } from "constructs";
-import { attached } from "./model/attach";
-import type { DiskOptions, Size } from "./props/devices";
-import type { VmProps } from "./props/vm";
-import { Vm } from "./vm";
+import { VM } from "./model/attach";
+import type { DiskOptions } from "./props/devices";
+import type { Size } from "./props/values";
+import { Vm, type VmProps } from "./vm";
 
 export interface VmWithDisksProps extends VmProps {
   /** How many disks. They are named `data-0` to `data-(count-1)`, and added and removed live. */
@@ -19,7 +19,7 @@ export interface VmWithDisksProps extends VmProps {
 export class VmWithDisks extends Vm {
   constructor(scope: Construct, id: string, props: VmWithDisksProps) {
     super(scope, id, props);
-    const model = attached(this, "vm");
+    const model = VM.of(this);
     if (model) model.withDisks = true;
   }
 }

@@ -1,12 +1,36 @@
 import type { ITerraformDependable } from "cdktf";
 import { Construct } from "constructs";
+import { indexesOf } from "../lib/kinds/guest/parse/devices";
+import { isObject } from "../lib/spec/declaration";
+import { SlotwiseError } from "../lib/spec/diagnostic";
+import { parseFleet } from "../lib/spec/parse-cluster";
 import { isToken } from "../lib/spec/token";
+import { CloudImage } from "./cloud-image";
 import type { Disk, Nic } from "./devices";
-import { attach } from "./model/attach";
+import { FLEET, VM } from "./model/attach";
+import { ClusterModel } from "./model/cluster";
 import { diskOf, nicOf, requireDevice } from "./model/devices";
 import { VmModel } from "./model/vm";
 import type { DiskProps, NicProps } from "./props/devices";
-import type { VmProps } from "./props/vm";
+import type { ProxmoxVmProps } from "./props/proxmox";
+import type { VmSettingsProps, VmStructureProps } from "./props/vm";
+import type { VsphereVmProps } from "./props/vsphere";
+
+/* A VM's props can name VMs and fleets, and a fleet is made of VMs, so these stand together. */
+
+/** A prop that was never stated is left alone on the VM. `0`, `false` and `""` are values. */
+export interface VmProps extends VmSettingsProps, VmStructureProps {
+  /** What to clone: a name, an id, or a `Vm` with `proxmox.isTemplate`. Changing it rebuilds nothing. */
+  readonly template?: string | number | Vm;
+  /** What to make the boot disk from. Changing it rebuilds nothing. With no `template` either, the VM is blank. */
+  readonly image?: CloudImage;
+  /** VMs and fleets that are finished first. Through Terraform, also any other resource. */
+  readonly dependsOn?: readonly (ITerraformDependable | VmFleet)[];
+  /** What only Proxmox has. */
+  readonly proxmox?: ProxmoxVmProps;
+  /** What only vSphere has. */
+  readonly vsphere?: VsphereVmProps;
+}
 
 /**
  * A virtual machine on the nearest cluster above it. Its path below that cluster is its identity, so state
@@ -17,7 +41,7 @@ export class Vm extends Construct implements ITerraformDependable {
 
   constructor(scope: Construct, id: string, props: VmProps = {}) {
     super(scope, id);
-    this.#model = attach(this, "vm", new VmModel(this, props));
+    this.#model = VM.set(this, new VmModel(this, props));
   }
 
   /** Its identity: its path below the cluster, as `--only` and `formerly` take it. */
@@ -70,5 +94,59 @@ export class Vm extends Construct implements ITerraformDependable {
   addNic(props: NicProps): Nic {
     this.#model.add("nics", props);
     return nicOf(this.#model, props.name);
+  }
+}
+
+export interface VmFleetProps {
+  /** The members are `<id>-0` to `<id>-(count-1)`. Lowering it destroys the last ones. */
+  readonly count: number;
+  /** Indexes to leave out. The other members keep their names. */
+  readonly omit?: readonly number[];
+  /** The props of each member, or a function from its index to them. Unstated: only the cluster's defaults. */
+  readonly vm?: VmProps | ((index: number) => VmProps);
+  /** New members are spread across these nodes. A member on any of them is left there. */
+  readonly nodes?: readonly string[];
+}
+
+/** Numbered VMs that are spread across nodes, and that restart one at a time. */
+export class VmFleet extends Construct {
+  readonly #members = new Map<number, Vm>();
+  readonly #declared: ReturnType<typeof parseFleet>;
+
+  constructor(scope: Construct, id: string, props: VmFleetProps) {
+    super(scope, id);
+    const cluster = ClusterModel.above(scope, this.node.path);
+    const { vm = {} } = props ?? {};
+    // Each member declares `vm` as its own props.
+    const fleet = cluster.declare(this, { ...props, vm: typeof vm === "function" || isObject(vm) ? {} : vm });
+    cluster.fleets.push(fleet);
+    FLEET.set(this, { key: fleet.key, members: [] });
+
+    this.#declared = parseFleet(fleet);
+    const indexes = indexesOf(this.#declared.count, this.#declared.omit);
+    cluster.app.reserveVms(cluster.stack, indexes.length, this.node.path);
+    for (const index of indexes) {
+      const memberProps = typeof vm === "function" ? vm(index) : vm;
+      this.#members.set(index, new Vm(this, `${this.node.id}-${index}`, memberProps));
+    }
+  }
+
+  /** In order, without the omitted ones. */
+  get members(): Vm[] {
+    return [...this.#members.values()];
+  }
+
+  /** The member with this index, which omitting others does not change. */
+  member(index: number): Vm {
+    const member = this.#members.get(index);
+    if (member) return member;
+    const { count, diagnostics } = this.#declared;
+    if (diagnostics.length > 0) throw new SlotwiseError(diagnostics);
+    throw new SlotwiseError({
+      code: "member-unknown",
+      path: this.node.path,
+      summary: `This fleet has no member ${index}: ${index >= 0 && index < count ? "it is omitted" : `its count is ${count}`}.`,
+      fix: "Use `members` to go through those that exist.",
+    });
   }
 }

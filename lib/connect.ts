@@ -1,12 +1,9 @@
-import type { Driver, DriverOptions } from "./kinds/guest/driver";
+import type { DriverOptions } from "./engine/driver";
+import { type Driver, openDriver } from "./engine/platform";
+import { platformOf } from "./platforms";
 import type { ClusterSpec } from "./spec/cluster";
 
-/** Loads only the driver that the cluster needs. No request is made until the driver is used. */
-export async function connect(spec: ClusterSpec, options: DriverOptions): Promise<Driver> {
-  switch (spec.platform) {
-    case "proxmox":
-      return (await import("./proxmox/vm/driver")).connectProxmoxDriver(spec, options);
-    case "vsphere":
-      return (await import("./vsphere/vm/driver")).connectVsphere(spec, options);
-  }
+/** Loads only the drivers that the cluster needs. No request is made until one is used. */
+export function connect(spec: ClusterSpec, options: DriverOptions): Promise<Driver> {
+  return openDriver(platformOf(spec.platform), spec, options);
 }

@@ -1,11 +1,27 @@
-import type { Platform } from "./kinds/guest/rules";
-import { proxmoxPlatform } from "./proxmox/vm/rules";
-import type { PlatformName } from "./spec/cluster";
-import { vspherePlatform } from "./vsphere/vm/rules";
+import type { Kind } from "./engine/kind";
+import { kindIn, type Platform } from "./engine/platform";
+import { proxmox } from "./proxmox/platform";
+import type { KindName } from "./spec/codes";
+import { SlotwiseError } from "./spec/diagnostic";
+import { listChoices } from "./spec/wording";
+import { vsphere } from "./vsphere/platform";
 
-const PLATFORMS: Readonly<Record<PlatformName, Platform>> = {
-  proxmox: proxmoxPlatform,
-  vsphere: vspherePlatform,
-};
+/** A platform is a folder, its constructs, and its name in this list. */
+const ALL: readonly Platform[] = [proxmox, vsphere];
 
-export const platformOf = (name: PlatformName): Platform => PLATFORMS[name];
+export const PLATFORMS: readonly Platform[] = ALL.map((platform) => ({
+  ...platform,
+  others: ALL.filter((other) => other !== platform),
+}));
+
+export function platformOf(name: string): Platform {
+  const platform = PLATFORMS.find((each) => each.name === name);
+  if (platform) return platform;
+  const fix = `Use ${listChoices(PLATFORMS.map((each) => each.name))}.`;
+  throw new SlotwiseError({ code: "usage", summary: `There is no platform "${name}".`, fix });
+}
+
+export const kindsOf =
+  (platform: string) =>
+  (kind: KindName): Kind =>
+    kindIn(platformOf(platform).kinds, kind).kind;

@@ -1,18 +1,19 @@
 import { Tokenization } from "cdktf";
+import { vmsOf } from "../../lib/kinds/guest/spec";
 import { type Diagnostic, error, formatDiagnostic, warning } from "../../lib/spec/diagnostic";
 import type { BridgeBlocks } from "../../lib/terraform/bridge";
 import type { BridgeFile } from "../../lib/terraform/bridge-file";
 import { findLoop } from "../../lib/terraform/bridge-loop";
-import type { Analysis } from "../model/analysis";
-import { attached } from "../model/attach";
+import { REFERENCE } from "../model/attach";
 import type { ClusterModel } from "../model/cluster";
+import type { Analysis } from "../model/parts";
 
 const SPLIT = "put the VM that needs it under a second cluster construct, which may have the same endpoint";
 
 /** One run of the engine makes all of a cluster's VMs, so none can take a value that this run finds out. */
 export function findOwnTokens({ tokens, spec }: Analysis): Diagnostic[] {
   return tokens.flatMap(({ path, prop, value }) => {
-    const references = Tokenization.reverse(value).map((token) => attached(token, "reference"));
+    const references = Tokenization.reverse(value).map((token) => REFERENCE.of(token));
     const own = references.find((reference) => reference?.owner === spec.owner);
     if (!own) return [];
     return error({
@@ -39,7 +40,7 @@ export function findLoopMistakes({ path, stack }: ClusterModel, blocks: BridgeBl
 }
 
 export function warnOfUnawaitedAddresses({ spec }: Analysis, outputs: BridgeFile["outputs"]): Diagnostic[] {
-  const byKey = new Map(spec.vms.map((vm) => [vm.key, vm]));
+  const byKey = new Map(vmsOf(spec).map((vm) => [vm.key, vm]));
   return outputs.flatMap(({ key, attribute }) => {
     const vm = byKey.get(key);
     if (!vm || vm.waitFor || !("nic" in attribute) || !attribute.field.startsWith("address")) return [];

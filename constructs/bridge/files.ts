@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import type { ISynthesisSession } from "cdktf";
+import { findUp } from "../../lib/find-up";
 import { BRIDGE_FOLDER, LAUNCHER } from "../../lib/terraform/bridge";
 import { BRIDGE_FILE_VERSION, type BridgeFile } from "../../lib/terraform/bridge-file";
 import type { ClusterModel } from "../model/cluster";
@@ -32,11 +33,6 @@ const portablePath = (from: string, to: string): string => relative(from, to).sp
 
 /** By way of the project's node_modules where possible, since a link there may lead anywhere. */
 function findProgram(): string {
-  const installed = findAbove(process.cwd(), join("node_modules", "slotwise", PROGRAM));
-  return installed ?? join(dirname(findAbove(__dirname, "package.json") ?? __dirname), PROGRAM);
-}
-
-function findAbove(dir: string, name: string): string | undefined {
-  if (existsSync(join(dir, name))) return join(dir, name);
-  return dirname(dir) === dir ? undefined : findAbove(dirname(dir), name);
+  const installed = findUp(process.cwd(), join("node_modules", "slotwise", PROGRAM));
+  return installed ?? join(dirname(findUp(__dirname, "package.json") ?? __dirname), PROGRAM);
 }

@@ -1,25 +1,14 @@
 import { resource } from "@cdktf/provider-null";
-import {
-  dependable,
-  Fn,
-  type IResolveContext,
-  ref,
-  TerraformElement,
-  TerraformResource,
-  TerraformStack,
-  Token,
-} from "cdktf";
-import { Construct } from "constructs";
+import { Fn, type IResolveContext, ref, TerraformElement, TerraformResource, Token } from "cdktf";
 import { isObject } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import type { VmAttribute } from "../../lib/spec/reference";
 import { BridgeBlocks, outputName } from "../../lib/terraform/bridge";
 import { type BridgeFile, type Input, Inputs } from "../../lib/terraform/bridge-file";
-import type { Analysis } from "../model/analysis";
 import type { ClusterModel } from "../model/cluster";
-import type { VmModel } from "../model/vm";
+import { acrossStacks, dependablesIn } from "../model/dependencies";
+import type { Analysis, Route } from "../model/parts";
 import { NullRequirement } from "../null-provider";
-import type { Route } from "../route";
 import { findLoopMistakes, findOwnTokens, warnOfUnawaitedAddresses } from "./checks";
 import { writeBridgeFiles } from "./files";
 
@@ -65,7 +54,7 @@ export class Bridge extends TerraformElement implements Route {
     return { ...analysis, diagnostics };
   }
 
-  read({ key }: VmModel, attribute: VmAttribute): () => string {
+  read(key: string, attribute: VmAttribute): () => string {
     const name = outputName(key, attribute);
     this.#outputs.set(name, { name, key, attribute });
     this.#cluster.app.changed();
@@ -73,18 +62,16 @@ export class Bridge extends TerraformElement implements Route {
     return () => token;
   }
 
-  dependable(_vm: VmModel, context: IResolveContext): string {
-    const dependent = TerraformStack.of(context.scope);
-    if (dependent === this.cdktfStack) return this.#apply.fqn;
-    // A block cannot depend on one in another stack, but its stack can.
-    dependent.addDependency(this.cdktfStack);
-    return dependent.registerIncomingCrossStackReference(this.cdktfStack).fqn;
+  dependable(_key: string, context: IResolveContext): string {
+    return acrossStacks(this.cdktfStack, context) ?? this.#apply.fqn;
   }
 
   override toTerraform(): object {
-    return this.#blocks.fragment(queryOf(this.#extractInputs().inputs), this.#dependencies(), [
-      ...this.#outputs.keys(),
-    ]);
+    return this.#blocks.fragment(
+      queryOf(this.#extractInputs().inputs),
+      dependablesIn(this.cdktfStack, this.#cluster.outsideDependencies),
+      [...this.#outputs.keys()],
+    );
   }
 
   override toHclTerraform(): never {
@@ -113,16 +100,6 @@ export class Bridge extends TerraformElement implements Route {
     inputs.extract(connectionProps(this.#cluster));
     const declaration = inputs.extract(this.#cluster.app.checked(this.#cluster).declaration);
     return { declaration, inputs: inputs.all };
-  }
-
-  #dependencies(): string[] {
-    const stack = this.cdktfStack;
-    return this.#cluster.outsideDependencies.flatMap((dependency) => {
-      const itsStack = Construct.isConstruct(dependency) ? TerraformStack.of(dependency) : stack;
-      if (itsStack === stack) return [dependable(dependency)];
-      stack.addDependency(itsStack);
-      return [];
-    });
   }
 
   #validate(): string[] {

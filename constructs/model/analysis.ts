@@ -1,116 +1,70 @@
-import { type Layout, layOut } from "../../lib/kinds/guest/layout";
-import type { Platform } from "../../lib/kinds/guest/rules";
-import { newIncarnation } from "../../lib/slots/incarnation";
+import { vmKindOf } from "../../lib/kinds/guest/kind";
+import { layOut, type Layout } from "../../lib/kinds/guest/layout";
+import { findTokenProps } from "../../lib/kinds/guest/parse/token-props";
+import { isVmSpec } from "../../lib/kinds/guest/spec";
+import { platformOf } from "../../lib/platforms";
+import { declaredEntry, newIncarnation } from "../../lib/slots/incarnation";
+import { type LockedCluster, lockedEntry, type LockStore } from "../../lib/slots/lock";
 import { newProjectId } from "../../lib/slots/lock-file";
-import type { LockedCluster, LockedVm } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
-import { parseCluster } from "../../lib/spec/parse-cluster";
-import { findTokenProps, type TokenProp } from "../../lib/kinds/guest/parse/token-props";
-import type { VmSpec } from "../../lib/kinds/guest/spec";
-import type { ClusterModel } from "./cluster";
-import { findTokenMistakes, unknownPropsLookup, withPlatformMistakesDespite } from "./token-checks";
+import { parseCluster, parseClusterHead } from "../../lib/spec/parse-cluster";
+import type { Analysis, Audience } from "./parts";
+import { findTokenMistakes, unknownPropsLookup, validatedDespite } from "./token-checks";
 
-/** All that can be said of a cluster with no network. */
-export interface Analysis {
-  readonly declaration: ClusterDeclaration;
-  /** It holds string and number tokens as they are, and lacks the props that other tokens stand for. */
-  readonly spec: ClusterSpec;
-  readonly tokens: readonly TokenProp[];
-  /** By key. This and `locked` are whole only for Terraform. */
-  readonly layouts: ReadonlyMap<string, Layout>;
-  /** The cluster's next entry in the lock. */
-  readonly locked: LockedCluster;
-  readonly diagnostics: readonly Diagnostic[];
-}
-
-/** Who will act on the stack: slotwise's command line, or Terraform. */
-export type Audience = "direct" | "terraform";
-
-export function analyse(cluster: ClusterModel, audience: Audience): Analysis {
-  const { owner, platform } = cluster;
-  const { route } = cluster.head.spec;
-  const declaration = cluster.declaration();
-  const locked = cluster.app.lock.read(owner);
+export function analyse(declaration: ClusterDeclaration, lock: LockStore, audience: Audience): Analysis {
+  const platform = platformOf(declaration.platform);
+  const { owner, route } = parseClusterHead(declaration, platform).spec;
+  const vmKind = vmKindOf(platform);
+  const locked = lock.read(owner);
   const isNative = audience === "terraform" && route !== "bridge";
-  const tokens = findTokenProps(declaration);
-  const unknownPropsOf = unknownPropsLookup(tokens, cluster.path);
+  const tokens = findTokenProps(declaration, vmKind.parser.schemas);
+  const unknownPropsOf = unknownPropsLookup(tokens, declaration.path);
 
   const layouts = new Map<string, Layout>();
   // The native providers keep no record, so they have no use for incarnations.
   const minted = route === "bridge" ? newIncarnation() : undefined;
-  // Each VM that is declared gets its entry anew below. One that comes back later is another incarnation.
-  const lockedVms = new Map(
-    [...(locked?.vms ?? [])].map(([key, vm]) => [key, minted ? { ...vm, removed: true } : vm]),
+  // Whatever is declared gets its entry anew below. One that comes back later is another incarnation.
+  const resources = new Map(
+    [...(locked?.resources ?? [])].map(([key, entry]) => [key, minted ? { ...entry, removed: true } : entry]),
   );
-  const { spec, diagnostics } = parseCluster(declaration, platform, (vm) => {
-    const mistakes = withPlatformMistakesDespite(unknownPropsOf(vm.spec.path), vm, platform, isNative);
-    const entry = lockedVmOf(locked, vm.spec);
-    // The planner lays each VM out anyway, so the direct route does it here only to find mistakes early.
-    if (audience === "direct" && !mayLackSlots(vm.spec, entry, platform)) return mistakes;
-
-    const layout = layOut({ owner, platform, spec: vm.spec, locked: entry, minted });
-    layouts.set(vm.spec.key, layout);
-    if (vm.spec.formerly !== undefined) lockedVms.delete(vm.spec.formerly);
-    lockedVms.set(vm.spec.key, layout.locked);
-    return [...mistakes, ...slotMistakes(layout, isNative)];
+  const { spec, diagnostics } = parseCluster(declaration, platform, (parsed, kind) => {
+    const { spec: one } = parsed;
+    const entry = lockedEntry(locked?.resources, one);
+    const layout = isVmSpec(one)
+      ? layOut({ owner, platform: vmKind.platform, spec: one, locked: entry, minted })
+      : undefined;
+    if (layout) layouts.set(one.key, layout);
+    if (one.formerly !== undefined) resources.delete(one.formerly);
+    resources.set(one.key, layout?.locked ?? declaredEntry(one.kind, entry, minted));
+    return [
+      ...validatedDespite(unknownPropsOf(one.path), parsed, kind, isNative),
+      ...(layout ? slotMistakes(layout, isNative) : []),
+    ];
   });
-
-  const analysis: Analysis = {
+  return {
     declaration,
     spec,
     tokens,
     layouts,
-    locked: { project: locked?.project ?? newProjectId(), route, vms: lockedVms },
+    locked: { project: locked?.project ?? newProjectId(), route, resources },
     diagnostics: [
-      ...findRouteSwitch(spec, locked, cluster.app.lock.location),
+      ...findRouteSwitch(spec, locked, lock.location),
       ...diagnostics,
-      ...cluster.vms.flatMap((vm) => vm.mistakes),
       ...findTokenMistakes(tokens, audience === "direct" ? audience : route),
     ],
   };
-  return audience === "terraform" && cluster.route ? cluster.route.review(analysis) : analysis;
-}
-
-/** The old key wins: a synth before `formerly` was added may have given the new one an entry of its own. */
-export function lockedVmOf(
-  locked: LockedCluster | undefined,
-  { key, formerly }: VmSpec,
-): LockedVm | undefined {
-  return (formerly === undefined ? undefined : locked?.vms.get(formerly)) ?? locked?.vms.get(key);
-}
-
-/** False only if every device is sure to get a slot: none asks for a certain one, and there is room. */
-function mayLackSlots(spec: VmSpec, entry: LockedVm | undefined, { diskBuses, nicBus }: Platform): boolean {
-  const { disks, nics = [], bootDisk, cdroms, foreignSlots, proxmox } = spec;
-  const lockedSlots = entry?.devices.map(({ slot }) => slot) ?? [];
-  return (
-    [...disks, ...nics].some(({ pin, readSlot }) => (pin ?? readSlot) !== undefined) ||
-    disks.some(({ bus }) => bus !== undefined) ||
-    [bootDisk?.bus, bootDisk?.readSlot, proxmox?.pci, proxmox?.usb, cdroms[0], foreignSlots[0]].some(
-      Boolean,
-    ) ||
-    disks.length >= diskBuses[0].slots.length ||
-    nics.length > nicBus.slots.length ||
-    new Set(lockedSlots).size < lockedSlots.length
-  );
 }
 
 function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {
   const firstOverflow = diagnostics.find(({ code }) => code === "bus-full");
+  const fix = "The next apply settles it, if one of them is on the VM.";
   return diagnostics
     .filter((each) => each.code !== "bus-full" || each === firstOverflow)
-    .map((each) => (each.code === "slot-locked-twice" && !isNative ? settledByLiveVm(each) : each));
-}
-
-function settledByLiveVm(diagnostic: Diagnostic): Diagnostic {
-  return {
-    ...diagnostic,
-    severity: "warning",
-    summary: diagnostic.summary.replace(/, and neither .*/, "."),
-    fix: "The next apply settles it, if one of them is on the VM.",
-  };
+    .map((each) =>
+      each.code === "slot-locked-twice" && !isNative ? { ...each, severity: "warning", fix } : each,
+    );
 }
 
 function findRouteSwitch(
@@ -118,7 +72,7 @@ function findRouteSwitch(
   locked: LockedCluster | undefined,
   lock: string,
 ): Diagnostic[] {
-  if (!locked || locked.route === route || locked.vms.size === 0) return [];
+  if (!locked || locked.route === route || locked.resources.size === 0) return [];
   const takeOver =
     route === "bridge"
       ? "give each VM `adopt: true`, its vmid or name, and a `slot` for each device"
@@ -137,18 +91,4 @@ function findRouteSwitch(
         "If nothing was ever deployed, changing the lock is enough.",
     }),
   ];
-}
-
-export function findSharedOwners(clusters: readonly ClusterModel[]): Diagnostic[] {
-  return clusters.flatMap((cluster) => {
-    const first = clusters.find(({ owner }) => owner === cluster.owner);
-    if (!first || first === cluster) return [];
-    return error({
-      code: "owner-clash",
-      path: cluster.path,
-      prop: "owner",
-      summary: `The owner "${cluster.owner}" is also that of ${first.path}, so each would remove the other's VMs.`,
-      fix: "State another `owner` on one of them.",
-    });
-  });
 }

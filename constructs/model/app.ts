@@ -1,30 +1,32 @@
 import { Annotations, App, type TerraformStack } from "cdktf";
 import type { IConstruct } from "constructs";
-import { fileLock, findLockPath, isFrozenBy } from "../../lib/slots/lock-file";
 import type { LockStore } from "../../lib/slots/lock";
+import { fileLock, findLockPath, isFrozenBy } from "../../lib/slots/lock-file";
 import { activeCapture, reportFailuresIfCaptured } from "../../lib/spec/capture";
 import { type Diagnostic, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { MAX_VMS_IN_STACK } from "../../lib/spec/limits";
 import { type AppProgress, noteSynth, progressHook } from "../../lib/spec/progress";
-import { type Analysis, analyse, findSharedOwners } from "./analysis";
-import { attach, attached } from "./attach";
-import type { ClusterModel } from "./cluster";
+import { Attachment } from "./attach";
 import { directView } from "./direct-view";
+import { findSharedOwners } from "./owners";
+import type { Analysis, DeclaredCluster } from "./parts";
 
 reportFailuresIfCaptured();
+
+const APP = new Attachment<AppModel>("app");
 
 /** All of slotwise in one construct tree. */
 export class AppModel {
   static of(scope: IConstruct): AppModel {
     const { root } = scope.node;
-    return attached(root, "app") ?? attach(root, "app", new AppModel(root));
+    return APP.of(root) ?? APP.set(root, new AppModel(root));
   }
 
-  readonly clusters: ClusterModel[] = [];
+  readonly clusters: DeclaredCluster[] = [];
   /** The command line is reading the stack, so Terraform has no part in it. */
   readonly isCaptured: boolean;
   lock: LockStore;
-  private analyses?: Map<ClusterModel, Analysis>;
+  private analyses?: Map<DeclaredCluster, Analysis>;
   private readonly progress: AppProgress = { owners: [], stage: "declaring", synths: 0 };
 
   private constructor(readonly root: IConstruct) {
@@ -34,7 +36,7 @@ export class AppModel {
     const lock = capture?.lock ?? fileLock(findLockPath(process.cwd()), { frozen });
     this.lock = progressHook()?.holdLock?.(lock) ?? lock;
     progressHook()?.apps.push(this.progress);
-    capture?.collectors.push(() => directView(this));
+    capture?.collectors.push(() => directView(root, this.clusters));
 
     // cdktf has no hook around a whole synth, and only a real one may write the lock.
     if (!App.isApp(root)) return;
@@ -47,7 +49,7 @@ export class AppModel {
     };
   }
 
-  add(cluster: ClusterModel): void {
+  add(cluster: DeclaredCluster): void {
     this.clusters.push(cluster);
     this.progress.owners.push(cluster.owner);
     this.declared();
@@ -78,24 +80,24 @@ export class AppModel {
   }
 
   /** For the Terraform route. Throws every mistake in the cluster's stack together. */
-  checked(cluster: ClusterModel): Analysis {
+  checked(cluster: DeclaredCluster): Analysis {
     this.refuseMistakes(this.clusters.filter(({ stack }) => stack === cluster.stack));
     return this.analysisOf(cluster);
   }
 
-  private analysisOf(cluster: ClusterModel): Analysis {
+  private analysisOf(cluster: DeclaredCluster): Analysis {
     this.analyses ??= new Map();
-    const analysis = this.analyses.get(cluster) ?? analyse(cluster, "terraform");
+    const analysis = this.analyses.get(cluster) ?? cluster.analyse("terraform");
     this.analyses.set(cluster, analysis);
     return analysis;
   }
 
-  private diagnosticsOf(cluster: ClusterModel): Diagnostic[] {
+  private diagnosticsOf(cluster: DeclaredCluster): Diagnostic[] {
     const sharedOwners = findSharedOwners(this.clusters).filter(({ path }) => path === cluster.path);
     return [...sharedOwners, ...this.analysisOf(cluster).diagnostics];
   }
 
-  private refuseMistakes(clusters: readonly ClusterModel[]): void {
+  private refuseMistakes(clusters: readonly DeclaredCluster[]): void {
     const mistakes = clusters.flatMap((cluster) => this.diagnosticsOf(cluster)).filter(isError);
     if (mistakes.length === 0) return;
     const failure = new SlotwiseError(mistakes);
@@ -104,7 +106,7 @@ export class AppModel {
     throw failure;
   }
 
-  private validate(cluster: ClusterModel): string[] {
+  private validate(cluster: DeclaredCluster): string[] {
     const diagnostics = this.diagnosticsOf(cluster);
     const told = new Set(cluster.construct.node.metadata.map((entry): unknown => entry.data));
     for (const message of diagnostics.filter((each) => !isError(each)).map(formatDiagnostic)) {

@@ -1,25 +1,28 @@
 import { type ITerraformDependable, TerraformStack } from "cdktf";
 import type { Construct, IConstruct } from "constructs";
-import type { Platform } from "../../lib/kinds/guest/rules";
+import { type VmKind, vmKindOf } from "../../lib/kinds/guest/kind";
+import type { Defaults } from "../../lib/kinds/guest/parse/vm-schema";
 import { platformOf } from "../../lib/platforms";
 import type { LockedCluster } from "../../lib/slots/lock";
-import type { PlatformName } from "../../lib/spec/cluster";
+import type { KindName } from "../../lib/spec/codes";
 import { type ClusterDeclaration, type Declared, isObject } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
-import { type ClusterHead, parseClusterHead } from "../../lib/spec/parse-cluster";
-import type { Route } from "../route";
+import { type ClusterHead, parseClusterHead, type Parsed } from "../../lib/spec/parse-cluster";
+import { analyse } from "./analysis";
 import { AppModel } from "./app";
-import { attached } from "./attach";
+import { Attachment } from "./attach";
 import { takeDependencies } from "./dependencies";
+import type { Analysis, Audience, DeclaredCluster, DeclaredVm, Route } from "./parts";
 import { toPlain } from "./plain";
-import type { VmModel } from "./vm";
+
+export const CLUSTER = new Attachment<ClusterModel>("cluster");
 
 /** Gathers what is declared below one cluster construct. */
-export class ClusterModel {
+export class ClusterModel implements DeclaredCluster {
   /** The nearest cluster at or above `scope`. `path` is that of the construct which needs one. */
   static above(scope: IConstruct, path: string): ClusterModel {
     for (let each: IConstruct | undefined = scope; each; each = each.node.scope) {
-      const cluster = attached(each, "cluster");
+      const cluster = CLUSTER.of(each);
       if (cluster) return cluster;
     }
     throw new SlotwiseError({
@@ -33,9 +36,12 @@ export class ClusterModel {
   readonly app: AppModel;
   readonly stack: TerraformStack;
   readonly path: string;
-  readonly platform: Platform;
+  readonly vmKind: VmKind;
   readonly head: ClusterHead;
-  readonly vms: VmModel[] = [];
+  readonly defaults: Parsed<Defaults>;
+  readonly vms: DeclaredVm[] = [];
+  /** Those of every other kind. */
+  readonly resources: (Declared & { readonly kind: KindName })[] = [];
   readonly fleets: Declared[] = [];
   readonly images: Declared[] = [];
   /** What every one of its VMs depends on. */
@@ -48,13 +54,13 @@ export class ClusterModel {
 
   constructor(
     readonly construct: Construct,
-    platform: PlatformName,
+    platform: string,
     props: unknown,
   ) {
     this.app = AppModel.of(construct);
     this.stack = TerraformStack.of(construct);
     this.path = construct.node.path;
-    this.platform = platformOf(platform);
+    this.vmKind = vmKindOf(platformOf(platform));
 
     const { rest: defaults, dependencies } = takeDependencies(isObject(props) ? props.defaults : undefined);
     const stack = this.stack.node.id;
@@ -66,7 +72,8 @@ export class ClusterModel {
       defaultOwner: [stack, ...segmentsBetween(this.stack, construct)].join("-"),
       props: toPlain(isObject(props) ? { ...props, defaults } : props, this),
     };
-    this.head = parseClusterHead(this.ownDeclaration);
+    this.head = parseClusterHead(this.ownDeclaration, platformOf(platform));
+    this.defaults = this.vmKind.parser.parseDefaults(this.ownDeclaration);
     this.app.add(this);
   }
 
@@ -80,7 +87,6 @@ export class ClusterModel {
     return this.lockedAtFirstRead.cluster;
   }
 
-  /** What its VMs depend on, other than each other. */
   get outsideDependencies(): ITerraformDependable[] {
     return [...new Set([...this.defaultDependencies, ...this.vms.flatMap((vm) => vm.outsideDependencies)])];
   }
@@ -96,7 +102,17 @@ export class ClusterModel {
 
   declaration(): ClusterDeclaration {
     const { images, fleets } = this;
-    return { ...this.ownDeclaration, images, fleets, vms: this.vms.map((vm) => vm.declaration()) };
+    const resources = this.resources.length > 0 ? this.resources : undefined;
+    return { ...this.ownDeclaration, images, fleets, vms: this.vms.map((vm) => vm.declaration()), resources };
+  }
+
+  analyse(audience: Audience): Analysis {
+    const found = analyse(this.declaration(), this.app.lock, audience);
+    const analysis = {
+      ...found,
+      diagnostics: [...found.diagnostics, ...this.vms.flatMap((vm) => vm.mistakes)],
+    };
+    return audience === "terraform" && this.route ? this.route.review(analysis) : analysis;
   }
 }
 

@@ -1,11 +1,11 @@
 import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
+import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
+import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import { staticAddress } from "../../lib/spec/props/values";
-import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
 import { suggest } from "../../lib/spec/wording";
 import type { Disk, Nic } from "../devices";
-import { lockedVmOf } from "./analysis";
 import type { VmModel } from "./vm";
 
 type Kind = ReadSlot["kind"];
@@ -43,10 +43,14 @@ export function nicOf(vm: VmModel, name: string): Nic {
 
 /** A VM with mistakes passes, so that they are reported together, and not hidden behind this one. */
 export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
-  const { spec, diagnostics } = vm.preview;
+  const { spec } = vm.preview;
   const names = (kind === "disk" ? spec.disks : (spec.nics ?? [])).map((device) => device.name);
   if (kind === "disk" && (spec.bootDisk || spec.source.kind !== "blank")) names.unshift(BOOT_DISK);
-  if (names.includes(name) || diagnostics.length > 0 || vm.cluster.head.diagnostics.length > 0) return;
+  if (
+    names.includes(name) ||
+    [vm.preview, vm.cluster.head, vm.cluster.defaults].some(({ diagnostics }) => diagnostics.length > 0)
+  )
+    return;
   throw new SlotwiseError({
     code: "device-unknown",
     path: vm.path,
@@ -78,11 +82,9 @@ function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
 /** Only the live VM can settle such a slot, and the stack cannot wait for that. */
 function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
   const { spec, layout } = vm.preview;
-  const entries = lockedVmOf(vm.cluster.locked, spec)?.devices ?? [];
+  const entries = lockedEntry(vm.cluster.locked?.resources, spec)?.devices ?? [];
   const slot = entries.find((entry) => entry.kind === kind && entry.name === name)?.slot;
-  const conflict = layout.diagnostics.find(
-    ({ code, summary }) => code === "slot-locked-twice" && summary.includes(` ${slot} `),
-  );
+  const conflict = layout.lockedTwice.get(slot ?? "");
   if (conflict && !vm.mistakes.some(({ prop }) => prop === conflict.prop)) {
     const summary = `The stack reads the slot of "${name}", but the lock gives ${slot} to two devices.`;
     vm.mistakes.push({ ...conflict, summary });
@@ -97,5 +99,5 @@ function knownDevicePath(vm: VmModel, name: string): string | undefined {
   const device = laidOut(vm, "disk", name);
   if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
     return undefined;
-  return vm.cluster.platform.devicePath(device.id, device.slot);
+  return vm.cluster.vmKind.platform.devicePath(device.id, device.slot);
 }

@@ -10,25 +10,25 @@ import { Construct, type IConstruct } from "constructs";
 import type { Captured } from "../../lib/spec/capture";
 import { isObject } from "../../lib/spec/declaration";
 import { type Diagnostic, error, warning } from "../../lib/spec/diagnostic";
+import { dependenciesFirst } from "../../lib/spec/order";
 import { encodeReference, type OutputValue } from "../../lib/spec/reference";
 import { isToken, TOKEN_IN_TEXT } from "../../lib/spec/token";
-import { analyse, findSharedOwners } from "./analysis";
-import type { AppModel } from "./app";
-import { attached } from "./attach";
-import type { ClusterModel } from "./cluster";
+import { REFERENCE, VM } from "./attach";
+import { findSharedOwners } from "./owners";
+import type { DeclaredCluster } from "./parts";
 
 /** The tree as the direct route sees it. Aspects and validations run, as they would at synth. */
-export function directView(app: AppModel): Captured {
-  invokeAspects(app.root, []);
-  const constructs = app.root.node.findAll();
-  const analyses = inDependencyOrder(app.clusters).map((cluster) => analyse(cluster, "direct"));
+export function directView(root: IConstruct, clusters: readonly DeclaredCluster[]): Captured {
+  invokeAspects(root, []);
+  const constructs = root.node.findAll();
+  const analyses = dependenciesFirst(clusters, earlierClusters).map((cluster) => cluster.analyse("direct"));
   return {
     clusters: analyses.map(({ spec }) => spec),
     outputs: constructs.filter((each) => TerraformOutput.isTerraformOutput(each)).map(describeOutput),
     diagnostics: [
-      ...findSharedOwners(app.clusters),
+      ...findSharedOwners(clusters),
       ...analyses.flatMap(({ diagnostics }) => diagnostics),
-      ...app.clusters.flatMap(warnOfTerraformDependencies),
+      ...clusters.flatMap(warnOfTerraformDependencies),
       ...constructs.flatMap(validate),
     ],
   };
@@ -53,19 +53,11 @@ function validate(construct: IConstruct): Diagnostic[] {
     .map((summary) => error({ code: "validation", path: construct.node.path, summary }));
 }
 
-function inDependencyOrder(clusters: readonly ClusterModel[]): ClusterModel[] {
-  const seen = new Set<ClusterModel>();
-  const visit = (cluster: ClusterModel): ClusterModel[] => {
-    if (seen.has(cluster)) return [];
-    seen.add(cluster);
-    const earlier = cluster.outsideDependencies.flatMap((each) => attached(each, "vm")?.cluster ?? []);
-    return [...earlier.flatMap(visit), cluster];
-  };
-  return clusters.flatMap(visit);
-}
+const earlierClusters = ({ outsideDependencies }: DeclaredCluster): DeclaredCluster[] =>
+  outsideDependencies.flatMap((each) => VM.of(each)?.cluster ?? []);
 
-function warnOfTerraformDependencies({ path, outsideDependencies }: ClusterModel): Diagnostic[] {
-  const resources = outsideDependencies.filter((each) => !attached(each, "vm"));
+function warnOfTerraformDependencies({ path, outsideDependencies }: DeclaredCluster): Diagnostic[] {
+  const resources = outsideDependencies.filter((each) => !VM.of(each));
   return resources.map((resource) =>
     warning({
       code: "dependency-not-applied",
@@ -100,7 +92,7 @@ function encodeValue(value: unknown): OutputValue {
 function encodeText(text: string): string | null {
   const parts = text.split(TOKEN_IN_TEXT).map((part, index) => {
     if (index % 2 === 0) return part;
-    const reference = attached(Tokenization.reverseString(part).firstToken, "reference");
+    const reference = REFERENCE.of(Tokenization.reverseString(part).firstToken);
     return reference && encodeReference(reference);
   });
   return parts.includes(undefined) ? null : parts.join("");

@@ -1,7 +1,7 @@
 import { Token, Tokenization } from "cdktf";
 import { Construct } from "constructs";
 import type { Marker } from "../../lib/spec/declaration";
-import { attached } from "./attach";
+import { IMAGE, SECRET, VM } from "./attach";
 
 /** Deeper than any prop goes, and it ends a loop of references. */
 const MAX_DEPTH = 16;
@@ -29,11 +29,11 @@ function tokenMarker(value: object): Marker | undefined {
 
 function objectMarker(value: object, cluster: object): Marker | undefined {
   if (Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype) return undefined;
-  const secret = attached(value, "secret");
+  const secret = SECRET.of(value);
   if (secret) return { $secret: { ...secret } };
-  const vm = attached(value, "vm");
+  const vm = VM.of(value);
   if (vm?.cluster === cluster) return { $vm: vm.key };
-  const image = attached(value, "image");
+  const image = IMAGE.of(value);
   if (image?.cluster === cluster) return { $image: image.key };
   if (Construct.isConstruct(value)) return { $other: `The construct ${value.node.path}` };
   const isRecord = Object.prototype.toString.call(value) === "[object Object]";

@@ -1,42 +1,38 @@
-import type { Platform } from "../../lib/kinds/guest/rules";
-import type { TerraformRoute } from "../../lib/spec/cluster";
-import { type Diagnostic, error } from "../../lib/spec/diagnostic";
-import { overlaps, withPlatformMistakes } from "../../lib/spec/parse-cluster";
-import type { ParsedVm } from "../../lib/kinds/guest/parse/vm";
 import type { TokenProp } from "../../lib/kinds/guest/parse/token-props";
+import type { ResourceSpec } from "../../lib/spec/cluster";
+import { type Diagnostic, error } from "../../lib/spec/diagnostic";
+import { groupBy } from "../../lib/spec/group";
+import { type KindParser, overlaps, type Parsed, validated } from "../../lib/spec/parse-cluster";
 
 /** Gives the props of a VM that are tokens, its own and those among the cluster's defaults. */
 export function unknownPropsLookup(
   tokens: readonly TokenProp[],
   clusterPath: string,
 ): (vmPath: string) => string[] {
-  const byPath = new Map<string, string[]>();
-  for (const { path, prop } of tokens) byPath.set(path, [...(byPath.get(path) ?? []), prop]);
-  const shared = byPath.get(clusterPath)?.flatMap((prop) => /^defaults\.(.+)/.exec(prop)?.[1] ?? []) ?? [];
-  return (vmPath) => [...shared, ...(byPath.get(vmPath) ?? [])];
+  const byPath = groupBy(tokens, ({ path }) => path);
+  const shared =
+    byPath.get(clusterPath)?.flatMap(({ prop }) => /^defaults\.(.+)/.exec(prop)?.[1] ?? []) ?? [];
+  return (vmPath) => [...shared, ...(byPath.get(vmPath) ?? []).map(({ prop }) => prop)];
 }
 
 /**
  * A platform would judge a token by its placeholder. The bridge checks such a VM once Terraform has filled
  * it in. A native provider has no later chance, so there the verdicts on the other props count.
  */
-export function withPlatformMistakesDespite(
+export function validatedDespite(
   unknownProps: readonly string[],
-  vm: ParsedVm,
-  platform: Platform,
+  vm: Parsed<ResourceSpec>,
+  kind: KindParser,
   isNative: boolean,
 ): readonly Diagnostic[] {
   if (unknownProps.length > 0 && !isNative) return vm.diagnostics;
-  return withPlatformMistakes(vm, platform).filter(
+  return validated(vm, kind).filter(
     (each) => vm.diagnostics.includes(each) || !unknownProps.some((prop) => overlaps(prop, each.prop ?? "")),
   );
 }
 
 /** The bridge takes any token, a native provider those that reach the spec, and the direct route none. */
-export function findTokenMistakes(
-  tokens: readonly TokenProp[],
-  route: TerraformRoute | "direct",
-): Diagnostic[] {
+export function findTokenMistakes(tokens: readonly TokenProp[], route: string): Diagnostic[] {
   if (route === "bridge") return [];
   if (route === "direct") {
     const summary = "This is a token, whose value only Terraform can fill in.";

@@ -1,38 +1,30 @@
 import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { type Layout, layOut } from "../../lib/kinds/guest/layout";
+import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
-import { parseFleet } from "../../lib/spec/parse-cluster";
-import { type ParsedVm, parseVm } from "../../lib/kinds/guest/parse/vm";
+import { type Parsed, parseFleet } from "../../lib/spec/parse-cluster";
 import type { VmAttribute } from "../../lib/spec/reference";
-import type { Route } from "../route";
-import { lockedVmOf } from "./analysis";
-import { attach, attached } from "./attach";
+import type { VmSpec } from "../public-spec";
+import { FLEET, REFERENCE, VM } from "./attach";
 import { ClusterModel } from "./cluster";
 import { takeDependencies } from "./dependencies";
+import type { DeclaredVm, Route } from "./parts";
 import { toPlain } from "./plain";
 
 /** A VM as far as it is declared yet, with the slots that the lock gives it. */
-export interface Preview extends ParsedVm {
+export interface Preview extends Parsed<VmSpec> {
   readonly layout: Layout;
 }
 
-export interface FleetModel {
-  readonly key: string;
-  readonly members: VmModel[];
-}
-
 /** Gathers what is declared about one VM, and what the stack reads from it. */
-export class VmModel {
+export class VmModel implements DeclaredVm {
   readonly cluster: ClusterModel;
   readonly key: string;
   readonly path: string;
-  /** What it depends on, other than VMs of its own cluster. */
   readonly outsideDependencies: readonly ITerraformDependable[];
-  /** Mistakes in reading from it. */
   readonly mistakes: Diagnostic[] = [];
-  /** Set by `VmWithDisks`. */
   withDisks?: boolean;
 
   private readonly props: unknown;
@@ -56,8 +48,8 @@ export class VmModel {
     this.fleet = fleet?.key;
     this.key = key;
 
-    const siblingOf = (dependency: unknown): VmModel | undefined => {
-      const vm = attached(dependency, "vm");
+    const siblingOf = (dependency: unknown): DeclaredVm | undefined => {
+      const vm = VM.of(dependency);
       return vm?.cluster === this.cluster ? vm : undefined;
     };
     this.after = [...new Set(dependencies.flatMap((dependency) => siblingOf(dependency)?.key ?? []))];
@@ -65,7 +57,7 @@ export class VmModel {
 
     this.cluster.app.reserveVms(this.cluster.stack, 1, this.path);
     this.cluster.vms.push(this);
-    fleet?.members.push(this);
+    fleet?.members.push(construct);
   }
 
   declaration(): VmDeclaration {
@@ -82,13 +74,25 @@ export class VmModel {
 
   get preview(): Preview {
     if (this.cachedPreview) return this.cachedPreview;
-    const { owner, platform, head, fleets, locked } = this.cluster;
+    const {
+      owner,
+      vmKind: { parser, platform },
+      defaults,
+      fleets,
+      locked,
+    } = this.cluster;
     const fleet = fleets.find(({ key }) => key === this.fleet);
-    const parsed = parseVm(
+    const parsed = parser.parse(
       { ...this.declaration(), readSlots: [] },
-      { platform, defaults: head.defaults, fleetNodes: fleet && parseFleet(fleet).nodes },
+      defaults.spec,
+      fleet && parseFleet(fleet).nodes,
     );
-    const layout = layOut({ owner, platform, spec: parsed.spec, locked: lockedVmOf(locked, parsed.spec) });
+    const layout = layOut({
+      owner,
+      platform,
+      spec: parsed.spec,
+      locked: lockedEntry(locked?.resources, parsed.spec),
+    });
     this.cachedPreview = { ...parsed, layout };
     return this.cachedPreview;
   }
@@ -107,9 +111,9 @@ export class VmModel {
     const known = this.tokens.get(identity);
     if (known !== undefined) return known;
 
-    const produce = this.cluster.route?.read(this, attribute);
+    const produce = this.cluster.route?.read(this.key, attribute);
     const resolvable = Lazy.anyValue({ produce: produce ?? ((): never => this.refuseTerraform()) });
-    attach(resolvable, "reference", { owner: this.cluster.owner, key: this.key, attribute });
+    REFERENCE.set(resolvable, { owner: this.cluster.owner, key: this.key, attribute });
     const token = Token.asString(resolvable);
     this.tokens.set(identity, token);
     return token;
@@ -117,7 +121,7 @@ export class VmModel {
 
   get fqn(): string {
     const route = (): Route => this.cluster.route ?? this.refuseTerraform();
-    return Lazy.stringValue({ produce: (context) => route().dependable(this, context) });
+    return Lazy.stringValue({ produce: (context) => route().dependable(this.key, context) });
   }
 
   private refuseTerraform(): never {
@@ -131,8 +135,8 @@ export class VmModel {
 }
 
 /** A member's id is its fleet's with an index after it, and so is its key. */
-function membershipOf({ node }: Construct): { fleet?: FleetModel; key?: string } {
-  const fleet = attached(node.scope, "fleet");
+function membershipOf({ node }: Construct): { fleet?: ReturnType<typeof FLEET.of>; key?: string } {
+  const fleet = FLEET.of(node.scope);
   const [, fleetId, suffix] = /^(.*)(-\d+)$/.exec(node.id) ?? [];
   return fleet && fleetId === node.scope?.node.id ? { fleet, key: `${fleet.key}${suffix}` } : {};
 }

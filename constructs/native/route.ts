@@ -1,24 +1,16 @@
-import {
-  dependable,
-  type IResolveContext,
-  ref,
-  TerraformElement,
-  TerraformProvider,
-  TerraformStack,
-  Token,
-} from "cdktf";
-import { Construct } from "constructs";
+import { type IResolveContext, ref, TerraformElement, TerraformProvider, Token } from "cdktf";
+import { vmsOf } from "../../lib/kinds/guest/spec";
+import { lockedEntry } from "../../lib/slots/lock";
 import { error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { onceForEachFleet } from "../../lib/spec/parse-cluster";
 import type { VmAttribute } from "../../lib/spec/reference";
-import { type Emission, emitCluster, type VmInput, vmAddress } from "../../lib/terraform/native/cluster";
+import { type Emission, emitCluster, vmAddress, type VmInput } from "../../lib/terraform/native/cluster";
 import { Expression } from "../../lib/terraform/native/json";
 import type { NativeProvider } from "../../lib/terraform/native/provider";
-import { type Analysis, lockedVmOf } from "../model/analysis";
 import type { ClusterModel } from "../model/cluster";
-import type { VmModel } from "../model/vm";
+import { acrossStacks, dependablesIn } from "../model/dependencies";
+import type { Analysis, Route } from "../model/parts";
 import { NullRequirement } from "../null-provider";
-import type { Route } from "../route";
 import { isolateTokens } from "./tokens";
 
 /** Gives each VM a resource of the platform's own Terraform provider, so that an apply needs no Node. */
@@ -40,29 +32,35 @@ export class NativeRoute extends TerraformElement implements Route {
   review(analysis: Analysis): Analysis {
     // A spec with mistakes lacks the props that are wrong, which would only bring false complaints.
     if (analysis.diagnostics.some(isError)) return analysis;
-    const { app, owner, platform } = this.#cluster;
+    const {
+      app,
+      owner,
+      vmKind: { platform },
+    } = this.#cluster;
     const locked = app.lock.read(owner);
     const models = new Map(this.#cluster.vms.map((vm) => [vm.key, vm]));
-    const vms = analysis.spec.vms.flatMap((spec): VmInput[] => {
+    const vms = vmsOf(analysis.spec).flatMap((spec): VmInput[] => {
       const [layout, model] = [analysis.layouts.get(spec.key), models.get(spec.key)];
       if (!layout || !model) return [];
       const reads = this.#reads.get(spec.key) ?? [];
-      return [
-        { spec, layout, before: lockedVmOf(locked, spec), reads, dependsOn: this.#dependencies(model) },
-      ];
+      const dependsOn = dependablesIn(this.cdktfStack, [
+        ...this.#cluster.defaultDependencies,
+        ...model.outsideDependencies,
+      ]);
+      return [{ spec, layout, before: lockedEntry(locked?.resources, spec), reads, dependsOn }];
     });
 
     const emission = emitCluster({ provider: this.#provider, platform, cluster: analysis.spec, vms, locked });
     const reviewed = {
       ...analysis,
-      locked: { ...analysis.locked, vms: new Map([...analysis.locked.vms, ...emission.locked]) },
+      locked: { ...analysis.locked, resources: new Map([...analysis.locked.resources, ...emission.locked]) },
       diagnostics: [...analysis.diagnostics, ...onceForEachFleet(emission.diagnostics, analysis.spec)],
     };
     this.#emissions.set(reviewed, emission);
     return reviewed;
   }
 
-  read({ key }: VmModel, attribute: VmAttribute): () => string {
+  read(key: string, attribute: VmAttribute): () => string {
     const earlier = this.#reads.get(key) ?? [];
     this.#reads.set(key, [...earlier, attribute]);
     this.#cluster.app.changed();
@@ -77,13 +75,9 @@ export class NativeRoute extends TerraformElement implements Route {
     };
   }
 
-  dependable({ key }: VmModel, context: IResolveContext): string {
-    const dependent = TerraformStack.of(context.scope);
+  dependable(key: string, context: IResolveContext): string {
     const address = vmAddress(this.#provider, this.#cluster.owner, key);
-    if (dependent === this.cdktfStack) return Token.asString(ref(address, dependent));
-    // A block cannot depend on one in another stack, but its stack can.
-    dependent.addDependency(this.cdktfStack);
-    return dependent.registerIncomingCrossStackReference(this.cdktfStack).fqn;
+    return acrossStacks(this.cdktfStack, context) ?? Token.asString(ref(address, this.cdktfStack));
   }
 
   override toTerraform(): unknown {
@@ -101,18 +95,6 @@ export class NativeRoute extends TerraformElement implements Route {
 
   #emission(): Emission | undefined {
     return this.#emissions.get(this.#cluster.app.checked(this.#cluster));
-  }
-
-  #dependencies(vm: VmModel): string[] {
-    const stack = this.cdktfStack;
-    return [...new Set([...this.#cluster.defaultDependencies, ...vm.outsideDependencies])].flatMap(
-      (dependency) => {
-        const itsStack = Construct.isConstruct(dependency) ? TerraformStack.of(dependency) : stack;
-        if (itsStack === stack) return [dependable(dependency)];
-        stack.addDependency(itsStack);
-        return [];
-      },
-    );
   }
 
   /** Such as bpg's, which is also called "proxmox". A stack can hold only one provider of a name. */

@@ -1,5 +1,5 @@
 import type { Secret } from "../secret";
-import type { VmProps } from "./vm";
+import type { VmProps } from "../vm";
 
 export interface TokenCredentials {
   /** The whole token: `user@realm!name=secret`. */

@@ -1,4 +1,36 @@
-import type { DeviceProps, Extra } from "./devices";
+import type { DeviceProps, Extra, Known } from "./values";
+
+export interface ProxmoxDiskOptions {
+  /** Proxmox: presents the disk to the guest as solid-state. */
+  readonly ssd?: boolean;
+  /** Proxmox: passes the guest's TRIM commands on to the storage. */
+  readonly discard?: boolean;
+  /** Proxmox: the host's cache mode. */
+  readonly cache?: "none" | "directsync" | "writethrough" | "writeback" | "unsafe";
+  /** Proxmox: the host's asynchronous I/O interface. */
+  readonly aio?: "native" | "threads" | "io_uring";
+  /** Proxmox: gives the disk an I/O thread of its own. */
+  readonly iothread?: boolean;
+  /** Proxmox: includes the disk in backups. Live. */
+  readonly backup?: boolean;
+  /** Proxmox: includes the disk in storage replication. Live. */
+  readonly replicate?: boolean;
+  /** Proxmox: the guest cannot write to the disk. */
+  readonly readOnly?: boolean;
+}
+
+export interface ProxmoxNicOptions {
+  /** Proxmox: applies the VM's firewall rules to this NIC. */
+  readonly firewall?: boolean;
+  /** Proxmox: packet queues, up to 64, and best no more than the VM has CPUs. Changing it replugs the NIC. */
+  readonly queues?: number;
+  /** Proxmox: a limit, in megabytes a second. Unstated: none. */
+  readonly rate?: number;
+  /** Proxmox: the VLANs that pass through, as tags and ranges, such as `[10, "20-29"]`. */
+  readonly trunks?: string | readonly (number | string)[];
+}
+
+type HotplugFeature = "disk" | "network" | "usb" | "memory" | "cpu" | "cloudinit";
 
 /** Adding, changing or removing a PCI device needs a restart. */
 export interface HostDeviceProps extends Omit<DeviceProps, "name"> {
@@ -52,18 +84,30 @@ export interface StartupProps {
 
 /** What only Proxmox has. A clone inherits whatever is unstated. */
 export interface ProxmoxVmProps {
-  /** Such as `"host"`. Needs a restart. Unstated: x86-64-v2-AES at creation. */
-  readonly cpuType?: string;
+  /** Needs a restart. Unstated: x86-64-v2-AES at creation. */
+  readonly cpuType?: Known<"host" | "max" | "x86-64-v2" | "x86-64-v2-AES" | "x86-64-v3" | "x86-64-v4">;
+  /** Each turns a flag of `cpuType` on or off, such as `["+aes", "-pcid"]`. Needs a restart. */
+  readonly cpuFlags?: string | readonly Known<`${"+" | "-"}${"aes" | "pcid" | "pdpe1gb" | "nested-virt"}`>[];
   /** Each has `cores` cores. Needs a restart. Unstated: one. */
   readonly sockets?: number;
-  /** Such as `"q35"`. Needs a restart. The version that Proxmox pins for Windows is no change. */
-  readonly machine?: string;
-  /** Such as `"l26"` or `"win11"`. Needs a restart. */
-  readonly osType?: string;
+  /** Needs a restart. The version that Proxmox pins for Windows is no change. */
+  readonly machine?: Known<"q35" | "i440fx">;
+  /** `"l26"` is any Linux of today. Needs a restart. */
+  readonly osType?: Known<"l26" | "win11" | "win10" | "solaris" | "other">;
   /** Needs a restart. Unstated: virtio-scsi-single at creation. */
-  readonly scsiController?: string;
+  readonly scsiController?: Known<"virtio-scsi-single" | "virtio-scsi-pci" | "lsi" | "megasas" | "pvscsi">;
   /** A serial socket. Needs a restart. Unstated: a VM made from an image gets one. */
   readonly serialPort?: boolean;
+  /** The display adapter. Needs a restart. Unstated: Proxmox's standard one. */
+  readonly vga?: Known<"std" | "serial0" | "virtio" | "virtio-gl" | "qxl" | "vmware" | "cirrus" | "none">;
+  /** Shows the guest a NUMA layout, which hot-plugging memory needs. Needs a restart. */
+  readonly numa?: boolean;
+  /** What can change while it runs. `true`, as unstated: disk, network and usb. `memory` and `cpu` need a restart. */
+  readonly hotplug?: boolean | Known<HotplugFeature> | readonly Known<HotplugFeature>[];
+  /** The pointing device for the console, which costs an idle guest some CPU. Live. Unstated: on. */
+  readonly tablet?: boolean;
+  /** Has the guest agent trim the disks after a move or a migration. Live. */
+  readonly agentTrim?: boolean;
   /** A resource pool. One that does not exist is made, and never removed. Live. */
   readonly pool?: string;
   /** Whether the HA manager looks after the VM. Live. Unstated: left as it is. */
@@ -78,6 +122,6 @@ export interface ProxmoxVmProps {
   readonly protection?: boolean;
   /** Turns the VM into a template, which other VMs can name as their `template`. This cannot be undone. */
   readonly isTemplate?: boolean;
-  /** Any other key of the VM's config, such as `{ hotplug: "disk,network,memory" }`. */
+  /** Any other key of the VM's config, such as `{ cpuunits: 200, vga: "memory=32" }`. */
   readonly extra?: Extra;
 }

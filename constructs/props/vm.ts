@@ -1,11 +1,6 @@
-import type { ITerraformDependable } from "cdktf";
-import type { CloudImage } from "../cloud-image";
 import type { Secret } from "../secret";
-import type { Vm } from "../vm";
-import type { VmFleet } from "../vm-fleet";
-import type { BootDiskProps, CdromProps, DiskProps, NicProps, Size } from "./devices";
-import type { ProxmoxVmProps } from "./proxmox";
-import type { VsphereVmProps } from "./vsphere";
+import type { BootDiskProps, CdromProps, DiskProps, NicProps } from "./devices";
+import type { Size } from "./values";
 
 /** Changes are made in place, and the guest sees them at its next boot. */
 export interface CloudInitProps {
@@ -39,25 +34,10 @@ export interface WaitProps {
   readonly timeout?: string;
 }
 
-/** A prop that was never stated is left alone on the VM. `0`, `false` and `""` are values. */
-export interface VmProps {
+/** Each has a row in every platform's table. */
+export interface VmSettingsProps {
   /** Renames live. Unstated: at creation, the VM's key in lower case, joined by hyphens. */
   readonly name?: string;
-  /** Proxmox: the VM's id, which cannot change. Unstated: a free one, within the cluster's `vmidRange`. */
-  readonly vmid?: number;
-  /**
-   * The node or host, or a list of those that it may be on. Changing it migrates the VM.
-   * Unstated: a new VM goes to `defaults.node`, and may then be anywhere.
-   */
-  readonly node?: string | readonly string[];
-
-  /** What to clone: a name, an id, or a `Vm` with `proxmox.isTemplate`. Changing it rebuilds nothing. */
-  readonly template?: string | number | Vm;
-  /** How to clone `template`. Unstated: `"full"`. */
-  readonly clone?: "full" | "linked";
-  /** What to make the boot disk from. Changing it rebuilds nothing. With no `template` either, the VM is blank. */
-  readonly image?: CloudImage;
-
   /** For each socket. Needs a restart. Unstated: the template's, or 2. */
   readonly cores?: number;
   /** Needs a restart, unless memory hot-plugging is on. Unstated: the template's, or 2G. */
@@ -67,18 +47,8 @@ export interface VmProps {
    * Adding or removing the device needs a restart. Unstated: left as the platform has it.
    */
   readonly balloon?: boolean | Size;
-
-  /** The system disk, named `boot`. Unstated: the template's or image's as it is, and none on a blank VM. */
-  readonly bootDisk?: BootDiskProps;
-  /** Data disks, each known by its name. Order means nothing. Added and removed live. */
-  readonly disks?: readonly DiskProps[];
-  /** NICs, each known by its name. `[]`: none. Unstated: the template's, or one on `defaults.network`. */
-  readonly nics?: readonly NicProps[];
-  /** CD drives, each known by its name. */
-  readonly cdroms?: readonly CdromProps[];
   /** Names of devices, such as `["installer", "boot"]`. Needs a restart. Unstated: the boot disk comes first. */
   readonly bootOrder?: readonly string[];
-
   /** Needs a restart. Unstated: the template's, or BIOS. */
   readonly firmware?: "bios" | "uefi";
   /** Enrols the standard keys when the UEFI variable store is made. Needs `firmware: "uefi"`. */
@@ -89,7 +59,6 @@ export interface VmProps {
   readonly agent?: boolean;
   /** Starts the VM with its node. Live. Unstated: true at creation, if `power` is `"running"`. */
   readonly startOnBoot?: boolean;
-
   /** First-boot settings. */
   readonly cloudInit?: CloudInitProps;
   /** The guest's resolver, set through cloud-init at its next boot. */
@@ -98,6 +67,29 @@ export interface VmProps {
   readonly tags?: readonly string[];
   /** The VM's notes. Live. Unstated: whatever is there stays. */
   readonly description?: string;
+}
+
+/** What a VM is made of, and how slotwise treats it. */
+export interface VmStructureProps {
+  /** Proxmox: the VM's id, which cannot change. Unstated: a free one, within the cluster's `vmidRange`. */
+  readonly vmid?: number;
+  /**
+   * The node or host, or a list of those that it may be on. Changing it migrates the VM.
+   * Unstated: a new VM goes to `defaults.node`, and may then be anywhere.
+   */
+  readonly node?: string | readonly string[];
+
+  /** How to clone `template`. Unstated: `"full"`. */
+  readonly clone?: "full" | "linked";
+
+  /** The system disk, named `boot`. Unstated: the template's or image's as it is, and none on a blank VM. */
+  readonly bootDisk?: BootDiskProps;
+  /** Data disks, each known by its name. Order means nothing. Added and removed live. */
+  readonly disks?: readonly DiskProps[];
+  /** NICs, each known by its name. `[]`: none. Unstated: the template's, or one on `defaults.network`. */
+  readonly nics?: readonly NicProps[];
+  /** CD drives, each known by its name. */
+  readonly cdroms?: readonly CdromProps[];
 
   /** Unstated: `"running"`, though a template stays stopped and an adopted VM is left as it is. */
   readonly power?: "running" | "stopped" | "unmanaged";
@@ -114,11 +106,4 @@ export interface VmProps {
   readonly formerly?: string;
   /** Takes over an existing VM with this `vmid` or `name`. Its devices are bound by their `slot`. */
   readonly adopt?: boolean;
-  /** VMs and fleets that are finished first. Through Terraform, also any other resource. */
-  readonly dependsOn?: readonly (ITerraformDependable | VmFleet)[];
-
-  /** What only Proxmox has. */
-  readonly proxmox?: ProxmoxVmProps;
-  /** What only vSphere has. */
-  readonly vsphere?: VsphereVmProps;
 }

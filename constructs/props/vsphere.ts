@@ -1,5 +1,5 @@
 import type { Secret } from "../secret";
-import type { Extra } from "./devices";
+import type { Extra, Known } from "./values";
 
 export interface LinuxCustomization {
   readonly os: "linux";
@@ -37,8 +37,10 @@ export interface VsphereVmProps {
   readonly resourcePool?: string;
   /** Its path below the datacenter's VM folder. Unstated: that folder. */
   readonly folder?: string;
-  /** Such as `"ubuntu64Guest"`. Needs a restart. */
-  readonly guestId?: string;
+  /** Needs a restart. */
+  readonly guestId?: Known<
+    "ubuntu64Guest" | "debian12_64Guest" | "rhel9_64Guest" | "windows2019srvNext_64Guest"
+  >;
   /** Sets up a guest that has neither cloud-init nor Ignition, at its first boot only. */
   readonly customize?: LinuxCustomization | WindowsCustomization;
   /** An Ignition config, as JSON text or an object. The guest reads it at its first boot only. */

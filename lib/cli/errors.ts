@@ -19,5 +19,5 @@ export function diagnosticsOf(problem: unknown): readonly Diagnostic[] {
   return [error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." })];
 }
 
-export const problemsOf = (vms: ApplyResult["vms"]): Diagnostic[] =>
+export const problemsOf = (vms: ApplyResult["resources"]): Diagnostic[] =>
   vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key })));

@@ -6,7 +6,7 @@ import { plainProgress } from "./progress/plain";
 import type { Progress } from "./progress/progress";
 import { line } from "./render/text";
 import type { Report } from "./report";
-import type { PlannedCluster } from "./session";
+import type { ClusterWithPlan } from "./clusters";
 
 export interface ClusterResult extends ApplyResult {
   readonly path: string;
@@ -17,8 +17,8 @@ const canRedraw = ({ stdout, stderr, env }: NodeJS.Process): boolean =>
   stdout.isTTY && stderr.isTTY && stderr.columns > 0 && env.TERM !== "dumb";
 
 /** For plans that have consent. One cluster after another, since two of them may share a Proxmox cluster and its vmids. */
-export async function execute(planned: readonly PlannedCluster[], report: Report): Promise<ClusterResult[]> {
-  const changes = planned.flatMap(({ plan }) => plan.vms).filter(isChanged).length;
+export async function execute(planned: readonly ClusterWithPlan[], report: Report): Promise<ClusterResult[]> {
+  const changes = planned.flatMap(({ plan }) => plan.resources).filter(isChanged).length;
   const isLive = changes > 0 && canRedraw(process);
   const progress: Progress = isLive
     ? (await import("./progress/live")).liveProgress(changes)
@@ -37,7 +37,7 @@ export async function execute(planned: readonly PlannedCluster[], report: Report
         ...(await run.apply(plan, { signal, onEvent, isConfirmed: true, isPartOfRun: true })),
       });
     }
-    if (results.every(({ ok }) => ok)) for (const { run } of planned) await run.concludeRebuilds();
+    if (results.every(({ ok }) => ok)) for (const { run } of planned) await run.conclude();
     return results;
   };
   const sayGoodbye = (): void => {

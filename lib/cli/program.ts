@@ -127,9 +127,7 @@ export function createProgram(report: Report): Command {
     .addOption(repeatable("--folder <path>", "vSphere: every VM in or below this folder (repeatable)"))
     .option("--all", "every VM")
     .option("--stack <name>", "the stack's name (default: from the selection)")
-    .addOption(
-      new Option("--platform <name>", "(default: from the environment)").choices(["proxmox", "vsphere"]),
-    )
+    .addOption(new Option("--platform <name>", "such as proxmox or vsphere (default: from the environment)"))
     .option("--datacenter <name>", "vSphere: the datacenter (default: the only one)")
     .addOption(OPTIONS.simulate())
     .addOption(OPTIONS.json())

@@ -5,12 +5,14 @@ import { type Line, print, type RenderOptions } from "./render/text";
 /** Of the `--json` document. It goes up when a field is removed or changes its meaning. */
 const JSON_VERSION = 1;
 
+type Shapes = typeof import("./json");
+
 type Render = (options: RenderOptions) => string;
 
 /** Everything that a command says. Results go to stdout, as text or as one JSON document; the rest to stderr. */
 export class Report {
   exitCode: 0 | 1 | 2 = 0;
-  private document: Record<string, unknown> = {};
+  private readonly parts: ((shapes: Shapes) => object)[] = [];
   private readonly diagnostics: Diagnostic[] = [];
 
   constructor(private isJson: boolean) {
@@ -33,8 +35,8 @@ export class Report {
   }
 
   /** A result for scripts. */
-  add(fields: Readonly<Record<string, unknown>>): void {
-    Object.assign(this.document, fields);
+  add(fields: (shapes: Shapes) => object): void {
+    this.parts.push(fields);
   }
 
   /** For a command whose result is always JSON. */
@@ -60,8 +62,10 @@ export class Report {
   /** Resolves to the exit code, once a pipe has taken all the output. */
   async finish(): Promise<number> {
     if (this.isJson) {
-      const { exitCode, diagnostics, document } = this;
-      process.stdout.write(toJson({ version: JSON_VERSION, ok: exitCode !== 1, ...document, diagnostics }));
+      const shapes = await import("./json");
+      const document = { version: JSON_VERSION, ok: this.exitCode !== 1 };
+      for (const part of this.parts) Object.assign(document, part(shapes));
+      process.stdout.write(toJson({ ...document, diagnostics: shapes.diagnosticsJson(this.diagnostics) }));
     }
     await Promise.all([process.stdout, process.stderr].map(flush));
     return this.exitCode;

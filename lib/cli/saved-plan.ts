@@ -2,13 +2,16 @@ import { dirname, relative, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { clusterDifference, differences } from "../engine/approval";
+import { ALLOWANCES, type ClusterPlan, type ResourcePlan } from "../engine/plan";
 import { withPlannedImages } from "../kinds/guest/image";
-import { ALLOWANCES, type ClusterPlan } from "../engine/plan";
 import type { Step } from "../kinds/guest/step";
+import { isVmPlan } from "../kinds/guest/vm-plan";
+import { kindsOf } from "../platforms";
+import { FIRST_KIND } from "../slots/lock";
 import { SlotwiseError } from "../spec/diagnostic";
+import type { ClusterWithPlan, Request } from "./clusters";
 import { readJsonFile, writingTo } from "./files";
 import { toJson } from "./report";
-import type { PlannedCluster, Request } from "./session";
 
 /*
  * A saved plan holds what was asked and what was planned, but no spec: user-data may be secret.
@@ -24,6 +27,15 @@ const PLAN_OUTLINE = z.looseObject({
   options: z.looseObject({}),
   vms: z.array(z.looseObject({ key: z.string(), steps: z.array(z.looseObject({ type: z.string() })) })),
 });
+
+/** Its list has the name of the first kind, whose plans need not say what they are. */
+type StoredPlan = Omit<ClusterPlan, "resources"> & { readonly vms: readonly Omit<ResourcePlan, "kind">[] };
+
+const toStored = ({ resources, ...plan }: ClusterPlan): StoredPlan => ({ ...plan, vms: resources });
+
+function fromStored({ vms, ...plan }: StoredPlan): ClusterPlan {
+  return withPlannedImages({ ...plan, resources: vms.map((each) => ({ kind: FIRST_KIND, ...each })) });
+}
 
 const SAVED_PLAN = z.object({
   format: z.literal(FORMAT),
@@ -42,9 +54,7 @@ const SAVED_PLAN = z.object({
       endpoint: z.string().optional(),
       marks: z.array(z.string()).default([]),
       // It is only ever compared, so its outline is all that needs checking.
-      plan: z
-        .custom<ClusterPlan>((value) => PLAN_OUTLINE.safeParse(value).success)
-        .transform(withPlannedImages),
+      plan: z.custom<StoredPlan>((value) => PLAN_OUTLINE.safeParse(value).success).transform(fromStored),
     }),
   ),
 });
@@ -56,7 +66,7 @@ const PLAN_AGAIN = "Make a new one with `slotwise plan --out`.";
 export async function savePlan(
   path: string,
   request: Request,
-  planned: readonly PlannedCluster[],
+  planned: readonly ClusterWithPlan[],
 ): Promise<void> {
   const { entry, stacks, simulate, options } = request;
   const document = {
@@ -68,7 +78,10 @@ export async function savePlan(
     options,
     // The simulator has a new port in each run.
     clusters: await Promise.all(
-      planned.map(async ({ run, plan }) => ({ ...(!simulate && (await run.identify())), plan })),
+      planned.map(async ({ run, plan }) => ({
+        ...(!simulate && (await run.identify())),
+        plan: toStored(plan),
+      })),
     ),
   };
   writingTo(path, () => writeFileAtomic.sync(path, toJson(document)));
@@ -98,7 +111,7 @@ export function requestOf(saved: SavedPlan, given: Request): Request {
   };
 }
 
-export async function refuseIfStale(saved: SavedPlan, planned: readonly PlannedCluster[]): Promise<void> {
+export async function refuseIfStale(saved: SavedPlan, planned: readonly ClusterWithPlan[]): Promise<void> {
   const gone = saved.clusters.filter((before) => !planned.some(({ plan }) => plan.path === before.plan.path));
   const reasons = [
     ...gone.map(({ plan }) => `The cluster ${plan.path} is no longer declared.`),
@@ -113,7 +126,7 @@ export async function refuseIfStale(saved: SavedPlan, planned: readonly PlannedC
   });
 }
 
-async function differencesOf({ run, plan }: PlannedCluster, saved: SavedPlan): Promise<string[]> {
+async function differencesOf({ run, plan }: ClusterWithPlan, saved: SavedPlan): Promise<string[]> {
   const before = saved.clusters.find((each) => each.plan.path === plan.path);
   if (!before) return [`The cluster ${plan.path} is not in it.`];
   const { endpoint = "", marks } = before;
@@ -121,8 +134,8 @@ async function differencesOf({ run, plan }: PlannedCluster, saved: SavedPlan): P
   if (elsewhere) return [elsewhere];
   try {
     return saved.version === 1
-      ? differences(asVersion1(before.plan), asVersion1(plan))
-      : differences(before.plan, plan);
+      ? differences(kindsOf(plan.platform), asVersion1(before.plan), asVersion1(plan))
+      : differences(kindsOf(plan.platform), before.plan, plan);
   } catch (cause) {
     // Only the outline of the saved steps was checked.
     if (!(cause instanceof TypeError)) throw cause;
@@ -138,6 +151,8 @@ function asVersion1(plan: ClusterPlan): ClusterPlan {
   };
   return {
     ...plan,
-    vms: plan.vms.map((vm) => ({ ...vm, uuid: undefined, steps: vm.steps.flatMap(withoutFiles) })),
+    resources: plan.resources.map((vm) =>
+      isVmPlan(vm) ? { ...vm, uuid: undefined, steps: vm.steps.flatMap(withoutFiles) } : vm,
+    ),
   };
 }

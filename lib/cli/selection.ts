@@ -28,9 +28,9 @@ export function checkKeys(
   lock: LockStore,
   { only, rebuild }: Pick<PlanOptions, "only" | "rebuild">,
 ): void {
-  const declared = clusters.flatMap((cluster) => cluster.vms);
+  const declared = clusters.flatMap((cluster) => cluster.resources);
   if (only.length > 0) {
-    const locked = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.vms ?? [])]);
+    const locked = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.resources ?? [])]);
     requireMatches("--only", "VM", only, [
       ...declared,
       ...locked.map(([key, { fleet }]) => ({ key, fleet })),

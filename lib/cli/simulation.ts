@@ -1,5 +1,6 @@
-import type { Driver } from "../kinds/guest/driver";
 import { connect } from "../connect";
+import type { Driver } from "../engine/platform";
+import { platformOf } from "../platforms";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
@@ -16,8 +17,8 @@ export function simulatedSpec(spec: ClusterSpec, endpoint: string): ClusterSpec 
     throw new SlotwiseError({
       code: "cannot-simulate",
       path: spec.path,
-      summary: "The simulator stands in for Proxmox VE only, and this is a vSphere cluster.",
-      fix: "Run it against a real vCenter, or against govmomi's vcsim.",
+      summary: `The simulator stands in for Proxmox VE only, and this is a ${platformOf(spec.platform).title} cluster.`,
+      fix: "Run it against a real one. For vSphere there is also govmomi's vcsim.",
     });
   }
   // A stack that logs in as root does so here too, since a token may not write host disks.

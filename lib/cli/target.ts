@@ -1,14 +1,14 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Driver } from "../kinds/guest/driver";
 import { connect } from "../connect";
+import type { Driver } from "../engine/platform";
 import type { Simulator } from "../simulator";
 import { findLockPath } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
 import { writingTo } from "./files";
 import { connectSimulated, simulatedSpec } from "./simulation";
 
-export interface Connection {
+export interface OpenTarget {
   readonly spec: ClusterSpec;
   readonly driver: Driver;
 }
@@ -16,7 +16,7 @@ export interface Connection {
 /** What a command works on: the real clusters and the project's lock, or the simulator and a lock of its own. */
 export interface Target {
   readonly lockPath: string;
-  connect(spec: ClusterSpec): Promise<Connection>;
+  connect(spec: ClusterSpec): Promise<OpenTarget>;
   close(): Promise<void>;
 }
 
@@ -41,7 +41,7 @@ export function simulatedTarget(projectFolder: string): Target {
     });
   return {
     lockPath: join(folder, "slotwise.lock.json"),
-    connect: async (declared): Promise<Connection> => {
+    connect: async (declared): Promise<OpenTarget> => {
       const { endpoint, ...logins } = await (started ??= start());
       const spec = simulatedSpec(declared, endpoint);
       return { spec, driver: await connectSimulated(spec, logins, process.env) };

@@ -1,207 +1,172 @@
-import { unapprovedStep } from "./approval";
-import { describeStep } from "../kinds/guest/describe";
-import { erasesOldBootDisk } from "../kinds/guest/gate";
-import type { ObservedVm } from "../kinds/guest/observed";
-import type { VmPlan } from "./plan";
-import type { Batch, Step } from "../kinds/guest/step";
-import type { VmWork } from "../kinds/guest/plan/input";
-import { planTask, type Task } from "../kinds/guest/plan/task";
+import { isDeepStrictEqual } from "node:util";
 import { isError, messageOf, SlotwiseError } from "../spec/diagnostic";
-import type { Driver, Job } from "../kinds/guest/driver";
+import { Approval, describeChanges } from "./approval";
+import type { Assignment, Connection, Round } from "./driver";
 import type { ApplyEvent } from "./events";
 import { PlatformError } from "./faults";
-import { awaitRebuilt } from "../kinds/guest/apply/answers";
+import { changed } from "./gate/erasure";
+import type { KindTypes, Work } from "./kind";
+import { isOwnedBy, type Observed } from "./observed";
 import { Permits } from "./permits";
+import { isBookkeeping, type PlanStep, type ResourcePlan } from "./plan";
+import { planTask } from "./planner";
+import type { DrivenKind } from "./platform";
 
-/** Far above what any VM needs: a round does one batch, and there are about fifteen kinds of step. */
+/** Far above what anything needs: a round does one batch, and a kind has at most about fifteen types of step. */
 const MOST_ROUNDS = 150;
 const MOST_RETRIES = 10;
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 20_000;
 
-export interface Convergence {
-  readonly driver: Driver;
-  readonly task: Task;
-  /** The plan that the user saw. Nothing beyond it is done. */
-  readonly reviewed: VmPlan;
+export interface Convergence extends DrivenKind, Assignment<KindTypes> {
+  readonly connection: Connection;
   /** To erasing data. */
   readonly hasConsent: boolean;
   /** The ids of other guests that need not be searched for what a destroy erases. */
   readonly leaving: ReadonlySet<string>;
-  readonly signal?: AbortSignal;
   readonly emit: (event: ApplyEvent) => void;
-  /** Told of each state that is read, so that even a failed run knows where the VM is. */
-  readonly seen: (live: ObservedVm | undefined, work?: VmWork) => void;
+  /** Told of each state that is read, so that even a failed run knows where things are. */
+  readonly seen: (live: Observed | undefined, work?: Work) => void;
 }
 
 /**
- * Reads the VM, plans it, does the first batch of steps, and starts over until nothing is left. So every
+ * Reads a resource, plans it, does the first batch of steps, and starts over until nothing is left. So every
  * write rests on a fresh read, the last read proves the result, and a lost reply, a conflict and a rerun
- * after a crash all take the one path. Returns false if it was interrupted.
+ * after a crash all take the one path. Nothing beyond the reviewed plan is done. Returns false if it was interrupted.
  */
 export async function converge(convergence: Convergence): Promise<boolean> {
-  const run = new VmRun(convergence);
+  const run = new ResourceRun(convergence);
   let retries = 0;
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const triedBefore = run.lastTried;
     try {
       const outcome = await run.round();
-      if (outcome !== "again") return outcome === "done";
+      if (outcome !== "again") return outcome;
       retries = 0;
     } catch (cause) {
       // A call that landed although its reply was lost is progress, and shows as a new batch.
-      if (run.lastTried !== triedBefore) retries = 0;
+      if (!isDeepStrictEqual(run.lastTried, triedBefore)) retries = 0;
       if (!(cause instanceof PlatformError) || cause.kind === "failed" || retries === MOST_RETRIES)
         throw cause;
-      convergence.emit({
-        type: "waiting",
-        key: convergence.reviewed.key,
-        message: `looking again after: ${messageOf(cause)}`,
-      });
+      convergence.tell(`looking again after: ${messageOf(cause)}`);
       const isFirstConflict = cause.kind === "conflict" && retries === 0;
       if (!isFirstConflict)
-        await convergence.driver.pause(Math.min(FIRST_BACKOFF_MS * 2 ** retries, LONGEST_BACKOFF_MS));
+        await convergence.connection.pause(Math.min(FIRST_BACKOFF_MS * 2 ** retries, LONGEST_BACKOFF_MS));
       retries++;
     }
   }
-  throw stopped(
-    "not-settling",
-    "The VM keeps changing as fast as it is set.",
-    "Check what else is writing to it.",
-  );
+  const summary = `The ${convergence.kind.noun} keeps changing as fast as it is set.`;
+  throw new SlotwiseError({ code: "not-settling", summary, fix: "Check what else is writing to it." });
 }
 
-class VmRun {
-  lastTried = "";
+class ResourceRun {
+  lastTried?: readonly PlanStep[];
   private id: string | undefined;
-  private isPrepared = false;
-  private lastDone = "";
-  private hasShutDown = false;
-  private hasDestroyed = false;
+  private readonly done: (readonly PlanStep[])[] = [];
+  private readonly approval: Approval;
   private readonly permits: Permits;
-  private readonly task: Task;
 
   constructor(private readonly convergence: Convergence) {
-    const { driver, task, reviewed, hasConsent, leaving } = convergence;
+    const { connection, kind, task, reviewed, hasConsent, leaving } = convergence;
     this.id = reviewed.action === "create" ? undefined : reviewed.id;
-    this.permits = new Permits(driver, task.intent, { plan: reviewed, hasConsent }, leaving);
-    this.task = whileApplying(task, this.permits);
+    this.approval = new Approval(kind, reviewed, hasConsent);
+    this.permits = new Permits(connection, convergence, task, this.approval, leaving);
   }
 
-  async round(): Promise<"again" | "done" | "interrupted"> {
-    const { driver, reviewed, signal, emit, seen } = this.convergence;
-    const { task } = this;
+  /** True once nothing is left, and false if it was interrupted. */
+  async round(): Promise<boolean | "again"> {
+    const { kind, driver, task, signal, emit, seen } = this.convergence;
     const live = this.id === undefined ? undefined : await this.read(this.id);
     if (this.id !== undefined && !live) {
-      if (task.goal === "declared") throw stopped("vm-gone", `VM ${this.id} has disappeared during the run.`);
+      const summary = `${kind.noun} ${this.id} has disappeared during the run.`;
+      if (task.goal === "declared")
+        throw new SlotwiseError({ code: `${kind.name}-gone`, summary, fix: "Plan again." });
       seen(undefined);
-      return "done";
+      return true;
     }
-    const work = planTask(task, live ?? reviewed.id ?? "");
+    const work = planTask(kind, task, live, this.permits);
     seen(live, work);
-    const batch = firstBatch(this.approve(work, live));
-    if (!batch) return "done";
-    if (signal?.aborted) return "interrupted";
-    const [first] = batch.steps;
-    if (live?.record && first.type === "erase-disk" && erasesOldBootDisk(first, live.record)) {
-      const tell = (message: string): void => emit({ type: "waiting", key: reviewed.key, message });
-      if (!(await awaitRebuilt(driver, live, first.volume, task.intent, { signal, tell })))
-        return "interrupted";
-    }
+    this.approve(work, live);
+    const round = this.roundOf(work.plan);
+    const { batch } = round;
+    const [first] = batch;
+    if (!first) return true;
+    if (signal?.aborted) return false;
+    const readiness = (await driver.prepare?.(round, live)) ?? true;
+    if (readiness !== true) return readiness;
 
-    const job = this.jobOf(work.plan);
-    if (!this.isPrepared) {
-      await driver.prepare(job);
-      this.isPrepared = true;
-      // Fetching an image can take long enough for the read, and the user's patience, to run out.
-      if (job.plan.steps.some((step) => step.type === "add-disk" && step.source)) return "again";
+    const isSecondStop = first.hazard === "downtime" && this.hasDone(first.type);
+    if (isSecondStop || isDeepStrictEqual(batch, this.done.at(-1))) {
+      const summary = `The platform accepted "${kind.describe(first)}", but the ${kind.noun} does not show it.`;
+      throw new SlotwiseError({
+        code: "no-effect",
+        summary,
+        fix: `Check the value, and the ${kind.noun}'s task log.`,
+      });
     }
-    const signature = JSON.stringify(batch);
-    if (signature === this.lastDone || (batch.type === "shutdown" && this.hasShutDown)) {
-      throw stopped(
-        "no-effect",
-        `The platform accepted "${describeStep(batch.steps[0])}", but the VM does not show it.`,
-        "Check the value, and the VM's task log.",
-      );
-    }
-    emit({ type: "steps", key: reviewed.key, steps: batch.steps });
-    this.lastTried = signature;
-    if (batch.type === "create") this.id = await driver.create(batch.steps[0], job);
-    else if (live) await driver.perform(batch, live, job);
-    this.lastDone = signature;
-    this.hasShutDown ||= batch.type === "shutdown";
-    this.hasDestroyed ||= batch.type === "destroy";
+    emit({ type: "steps", key: task.intent.key, steps: batch, changes: describeChanges(kind, batch) });
+    this.lastTried = batch;
+    this.id = await driver.perform(round, live);
+    this.done.push(batch);
     return "again";
   }
 
-  /** Ids are given out again, so each read checks that this is still the VM that was planned. */
-  private async read(id: string): Promise<ObservedVm | undefined> {
-    const { driver, task, reviewed } = this.convergence;
-    const { owner, project, spec } = task.intent;
+  private hasDone(type: string): boolean {
+    return this.done.some(([step]) => step?.type === type);
+  }
+
+  /** Ids are given out again, so each read checks that this is still the one that was planned. */
+  private async read(id: string): Promise<Observed | undefined> {
+    const {
+      kind: { noun },
+      driver,
+      task,
+      reviewed,
+    } = this.convergence;
+    const { owner, project, key, spec } = task.intent;
     const live = await driver.read(id);
     if (!live) return undefined;
     if (live.damage) throw new SlotwiseError(live.damage);
-    const { record } = live;
-    const keys = [reviewed.key, spec?.formerly];
-    const mayBeAlien = reviewed.steps.some((step) => step.type === "record" && step.reasons.length > 0);
+    const mayBeAlien = reviewed.steps.some((step) => step.type === "record" && !isBookkeeping(step));
     const isOurs =
-      record?.owner === owner &&
-      record.id === id &&
-      keys.includes(record.key) &&
-      (record.project === project || mayBeAlien);
+      isOwnedBy(live, owner) &&
+      [key, spec?.formerly].includes(live.record.key) &&
+      (live.record.project === project || mayBeAlien);
     // A stack may state the UUID, so our own writes can change it.
-    const mayHaveSetUuid = task.goal === "declared" && this.lastTried !== "";
+    const mayHaveSetUuid = task.goal === "declared" && this.lastTried !== undefined;
     const isSame = reviewed.uuid === undefined || live.uuid === reviewed.uuid || mayHaveSetUuid;
     if (isSame && (isOurs || (reviewed.action === "adopt" && live.name === reviewed.name))) return live;
-    // Someone has already made another VM at the id of the one that we destroyed.
-    if (this.hasDestroyed) return undefined;
-    throw stopped("vm-changed", `VM ${id} ${isOurs ? "is now another VM" : "no longer carries our record"}.`);
+    // Someone has already made another at the id of the one that we destroyed.
+    if (this.hasDone("destroy")) return undefined;
+    const what = isOurs ? `is now another ${noun}` : "no longer carries our record";
+    throw new SlotwiseError(changed(task.intent, `${noun} ${id} ${what}.`));
   }
 
-  private approve({ plan, diagnostics }: VmWork, live: ObservedVm | undefined): readonly Step[] {
-    const { driver, reviewed } = this.convergence;
+  /** A change by someone else stops nothing, as long as it asks for no other work. */
+  private approve({ plan, diagnostics }: Work, live: Observed | undefined): void {
+    const { kind, task } = this.convergence;
     if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
-    const step = unapprovedStep(reviewed, plan, live, driver.platform);
-    if (step)
-      throw stopped(
-        "vm-changed",
-        `The VM has changed since the plan, and now also needs "${describeStep(step)}".`,
-      );
-    return plan.steps;
+    const step = plan.steps.find((each) => !this.approval.covers(each, live));
+    if (!step) return;
+    const summary = `The ${kind.noun} has changed since the plan, and now also needs "${kind.describe(step)}".`;
+    throw new SlotwiseError(changed(task.intent, summary));
   }
 
-  private jobOf(plan: VmPlan): Job {
-    const {
-      task,
-      emit,
-      reviewed: { key },
-    } = this.convergence;
+  private roundOf(plan: ResourcePlan): Round<KindTypes> {
+    const { task, reviewed, signal, tell, emit } = this.convergence;
+    const { key, steps } = plan;
+    const end = steps.findIndex((step) => step.type !== steps[0]?.type);
     return {
+      task,
+      reviewed,
+      signal,
+      tell,
       plan,
-      spec: task.goal === "declared" ? task.subject.spec : undefined,
+      batch: end < 0 ? steps : steps.slice(0, end),
       permit: this.permits.forSteps,
       permitScrap: this.permits.forScrap,
       warn: (message) => emit({ type: "warning", key, message }),
       progress: (transfer) => emit({ type: "transfer", key, transfer }),
     };
   }
-}
-
-function whileApplying(task: Task, { mayEraseFile }: Permits): Task {
-  if (task.goal === "conclude") return task;
-  if (task.goal === "declared")
-    return { ...task, subject: { ...task.subject, mayEraseFile, isApplying: true } };
-  return { ...task, subject: { ...task.subject, mayEraseFile } };
-}
-
-function firstBatch(steps: readonly Step[]): Batch | undefined {
-  const [first] = steps;
-  if (!first) return undefined;
-  const end = steps.findIndex((step) => step.type !== first.type);
-  // The steps were just filtered to one type, which the compiler cannot follow.
-  return { type: first.type, steps: end < 0 ? steps : steps.slice(0, end) } as Batch;
-}
-
-function stopped(code: string, summary: string, fix = "Plan again."): SlotwiseError {
-  return new SlotwiseError({ code, summary, fix });
 }

@@ -1,8 +1,9 @@
-import type { Step } from "../kinds/guest/step";
+import type { KindName } from "../spec/codes";
 import type { Diagnostic } from "../spec/diagnostic";
-import type { Transfer } from "../kinds/guest/driver";
+import type { PlanStep } from "./plan";
 
-export interface VmResult {
+export interface ResourceResult {
+  readonly kind: KindName;
   readonly key: string;
   /** `skipped`: never started. `interrupted`: stopped between two steps, on request. */
   readonly status: "done" | "failed" | "skipped" | "interrupted";
@@ -15,20 +16,27 @@ export interface VmResult {
   readonly waiting: readonly string[];
 }
 
-/** The executor emits these and never prints. Only VMs with changes or a wait are told of. */
+export interface Transfer {
+  readonly label: string;
+  readonly doneBytes: number;
+  readonly totalBytes?: number;
+}
+
+/** The executor emits these and never prints. Only resources with changes or a wait are told of. */
 export type ApplyEvent = { readonly key: string } & (
   | { readonly type: "started" }
-  | { readonly type: "steps"; readonly steps: readonly Step[] }
+  /** `changes` has those that are no bookkeeping, in words. */
+  | { readonly type: "steps"; readonly steps: readonly PlanStep[]; readonly changes: readonly string[] }
   | { readonly type: "transfer"; readonly transfer: Transfer }
-  /** A retry, or a wait for the guest. */
+  /** A retry, or a wait for a guest. */
   | { readonly type: "waiting"; readonly message: string }
   | { readonly type: "warning"; readonly message: string }
-  | { readonly type: "finished"; readonly result: VmResult }
+  | { readonly type: "finished"; readonly result: ResourceResult }
 );
 
 export interface ApplyResult {
-  /** Every VM is as declared, or waits only for a restart. */
+  /** Everything is as declared, or waits only for a restart. */
   readonly ok: boolean;
-  /** Each VM that had changes or a wait, or was blocked. */
-  readonly vms: readonly VmResult[];
+  /** Each that had changes or a wait, or was blocked. */
+  readonly resources: readonly ResourceResult[];
 }

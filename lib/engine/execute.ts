@@ -1,211 +1,161 @@
-import pLimit from "p-limit";
-import type { PlannedCluster } from "./planner";
-import type { Usage } from "../kinds/guest/gate";
-import type { ObservedVm } from "../kinds/guest/observed";
-import { carriesConsent, isChanged, type VmPlan } from "./plan";
-import type { VmWork } from "../kinds/guest/plan/input";
-import { type Task, withTemplate } from "../kinds/guest/plan/task";
-import { type Diagnostic, error, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
-import { BOOT_DISK, type VmSpec } from "../kinds/guest/spec";
-import { waitForAddresses } from "../kinds/guest/apply/addresses";
+import pLimit, { type LimitFunction } from "p-limit";
+import { type Diagnostic, error, isSlotwiseError } from "../spec/diagnostic";
 import { converge } from "./converge";
-import type { Driver } from "../kinds/guest/driver";
-import type { ApplyEvent, VmResult } from "./events";
-import { awaitAnswer, BACK_UP_TIMEOUT_SECONDS, guestAnswers } from "../kinds/guest/apply/answers";
-import { restarts, schedule, specOf } from "./schedule";
+import type { Circumstances } from "./driver";
+import type { ApplyEvent, ResourceResult } from "./events";
+import type { KindTypes, Work } from "./kind";
+import type { Observed } from "./observed";
+import { carriesConsent, isChanged, type ResourcePlan } from "./plan";
+import type { Planned, PlannedCluster } from "./planner";
+import { type Driver, kindIn } from "./platform";
+import { schedule, usersOf } from "./schedule";
 
-/** The client bounds requests for each node and storage. This only bounds how many VMs are half done. */
-const VMS_AT_ONCE = 24;
+/** The client bounds requests. This bounds how much is half done: so many, or this share of a larger run. */
+const AT_ONCE = { least: 24, share: 0.1 };
 
 export interface ApplyOptions {
   readonly onEvent?: (event: ApplyEvent) => void;
   /** Once aborted, no new step starts. */
   readonly signal?: AbortSignal;
-  /** Stored in the record of each VM that changes. */
+  /** Stored in the record of each resource that changes. */
   readonly revision?: string;
   /** A person has agreed to the plan's data loss. `destroy` and `--allow data-loss` are consent by themselves. */
   readonly isConfirmed?: boolean;
-  /** Other clusters follow in this run, so the caller concludes its rebuilds. */
+  /** Other clusters follow in this run, so the caller concludes it. */
   readonly isPartOfRun?: boolean;
 }
 
-/** A plan that the gate has seen whole. */
-export interface CheckedPlan extends PlannedCluster {
-  readonly usage?: Usage;
-}
-
-/** Where a VM was left. */
-export interface VmOutcome {
-  readonly result: VmResult;
-  readonly live?: ObservedVm;
-  readonly work?: VmWork;
+/** Where a resource was left. */
+export interface Outcome {
+  readonly planned: Planned;
+  readonly result: ResourceResult;
+  readonly live?: Observed;
+  readonly work?: Work;
   readonly isGone?: boolean;
 }
 
-/** Works on many VMs at once. A failure skips what depends on it, and leaves the rest running. */
-export async function execute(
-  driver: Driver,
-  planned: CheckedPlan,
-  options: ApplyOptions,
-): Promise<Map<string, VmOutcome>> {
-  const execution = new Execution(driver, planned, options);
-  const running = new Map<string, Promise<VmOutcome>>();
-  for (const [vm, after] of schedule(planned, planned.usage)) {
-    const before = Promise.all(after.flatMap((key) => running.get(key) ?? []));
+/** Works on many resources at once. A failure skips what depends on it, and leaves the rest running. */
+export function execute(driver: Driver, cluster: PlannedCluster, options: ApplyOptions): Promise<Outcome[]> {
+  const execution = new Execution(driver, cluster, options);
+  const running = new Map<Planned, Promise<Outcome>>();
+  for (const [planned, after] of schedule(cluster)) {
+    const before = Promise.all(after.flatMap((each) => running.get(each) ?? []));
     running.set(
-      vm.key,
-      before.then((outcomes) => execution.run(vm, outcomes)),
+      planned,
+      before.then((outcomes) => execution.run(planned, outcomes)),
     );
   }
-  return new Map((await Promise.all(running.values())).map((outcome) => [outcome.result.key, outcome]));
+  return Promise.all(cluster.planned.flatMap((planned) => running.get(planned) ?? []));
 }
 
-/** Searching each of these again for each of the others would make a destroy's cost grow with its square. */
-function leavingGuests({ plan, erases, usage }: CheckedPlan): Set<string> {
-  const leaving = new Set(usage?.doomed);
-  for (const { key, id } of plan.vms) {
-    const uses = (erases.get(key) ?? []).flatMap(({ volume }) => usage?.uses.get(volume) ?? []);
-    for (const { guestId } of uses) if (guestId !== id) leaving.delete(guestId);
-  }
-  return leaving;
-}
+const ignore = (): void => undefined;
 
-const erasesBootDisk = ({ steps }: VmPlan): boolean =>
-  steps.some((step) => step.type === "erase-disk" && step.name === BOOT_DISK && step.hazard === "data-loss");
+/** Does what had to wait for the whole run to end well. The work itself is done, so a failure here fails nothing. */
+export async function conclude({ connection, kinds }: Driver, outcomes: readonly Outcome[]): Promise<void> {
+  await pLimit(AT_ONCE.least).map(outcomes, async ({ planned: { task }, result: { kind, key, id } }) => {
+    if (!task || id === undefined) return;
+    const reviewed: ResourcePlan = { kind, key, id, action: "none", steps: [], waiting: [] };
+    const quiet = { hasConsent: false, leaving: new Set<string>(), emit: ignore, seen: ignore, tell: ignore };
+    try {
+      await converge({
+        connection,
+        ...kindIn(kinds, kind),
+        task: { goal: "conclude", intent: task.intent },
+        reviewed,
+        ...quiet,
+      });
+    } catch (cause) {
+      if (!isSlotwiseError(cause)) throw cause;
+    }
+  });
+}
 
 class Execution {
-  private readonly limit = pLimit(VMS_AT_ONCE);
-  private readonly leaving: ReadonlySet<string>;
+  private readonly limit: LimitFunction;
+  /** Searching each of these again for each of the others would make a destroy's cost grow with its square. */
+  private readonly leaving: Set<string>;
+  private readonly hasConsent: boolean;
 
   constructor(
     private readonly driver: Driver,
-    private readonly planned: CheckedPlan,
+    { plan, planned, usage }: PlannedCluster,
     private readonly options: ApplyOptions,
   ) {
-    this.leaving = leavingGuests(planned);
+    this.limit = pLimit(
+      Math.max(AT_ONCE.least, Math.floor(plan.resources.filter(isChanged).length * AT_ONCE.share)),
+    );
+    this.hasConsent = options.isConfirmed === true || carriesConsent(plan);
+    this.leaving = new Set(usage?.doomed);
+    for (const each of planned)
+      for (const id of usersOf(each, usage)) if (id !== each.plan.id) this.leaving.delete(id);
   }
 
-  async run(vm: VmPlan, before: readonly VmOutcome[]): Promise<VmOutcome> {
-    const { key, waiting } = vm;
-    const task = this.planned.tasks.get(key);
-    const isToldOf = isChanged(vm) || vm.blocked !== undefined || specOf(task)?.waitFor !== undefined;
+  async run(planned: Planned, before: readonly Outcome[]): Promise<Outcome> {
+    const { plan, task } = planned;
+    const { kind, key } = plan;
+    const isToldOf = isChanged(plan) || plan.blocked !== undefined || planned.isAwaited;
     const warnings: string[] = [];
     const emit = (event: ApplyEvent): void => {
       if (event.type === "warning") warnings.push(event.message);
       if (isToldOf) this.options.onEvent?.(event);
     };
-    let state: Omit<VmOutcome, "result"> = {};
-    const finish = (status: VmResult["status"], problems: readonly Diagnostic[] = []): VmOutcome => {
-      const { id, node } = state.live ?? (vm.action === "create" ? { id: undefined, node: undefined } : vm);
+    let state: Omit<Outcome, "planned" | "result"> = {};
+    const finish = (status: ResourceResult["status"], problems: readonly Diagnostic[] = []): Outcome => {
+      const { id, node } = state.live ?? (plan.action === "create" ? {} : plan);
       const result = {
+        kind,
         key,
         status,
         id,
         node,
         problems,
         warnings,
-        waiting: state.work?.plan.waiting ?? waiting,
+        waiting: (state.work?.plan ?? plan).waiting,
       };
       emit({ type: "finished", key, result });
-      return { ...state, result };
+      return { ...state, planned, result };
     };
 
-    if (!task) return finish("skipped", vm.blocked ? [vm.blocked] : []);
-    if (vm.steps.length === 0 && !isToldOf) return finish("done");
+    if (!task) return finish("skipped", plan.blocked ? [plan.blocked] : []);
+    if (plan.steps.length === 0 && !isToldOf) return finish("done");
+    const { signal, revision } = this.options;
     const unfinished = before.find(({ result }) => result.status !== "done")?.result;
     if (unfinished) {
       const summary = `It was not started, because "${unfinished.key}" comes first and did not finish.`;
-      return finish(
-        "skipped",
-        this.options.signal?.aborted ? [] : [error({ code: "skipped", path: key, summary })],
-      );
+      return finish("skipped", signal?.aborted ? [] : [error({ code: "skipped", path: key, summary })]);
     }
+
+    const { hasConsent, leaving } = this;
+    const driven = kindIn(this.driver.kinds, kind);
+    const tell = (message: string): void => emit({ type: "waiting", key, message });
+    const assignment = { task, reviewed: plan, signal, tell };
+    const seen = (live: Observed | undefined, work?: Work): void => {
+      state = { live, work, isGone: !live && !work };
+    };
+    const { connection } = this.driver;
+    const circumstances: Circumstances<KindTypes> = {
+      before: new Map(before.map(({ result, live }) => [result.key, live])),
+      revision: isChanged(plan) ? revision : undefined,
+      converge: (bound) =>
+        converge({ ...driven, ...assignment, task: bound, connection, hasConsent, leaving, emit, seen }),
+    };
     try {
-      const seen = (live: ObservedVm | undefined, work?: VmWork): void => {
-        state = { live, work, isGone: !live && !work };
-      };
-      const status = await this.work(vm, task, before, emit, seen);
-      return finish(status === "done" ? await this.awaitAddresses(specOf(task), state.live, emit) : status);
+      const isDone = await this.limit(() => {
+        if (signal?.aborted) return undefined;
+        emit({ type: "started", key });
+        return driven.driver.supervise?.(assignment, circumstances) ?? circumstances.converge(task);
+      });
+      if (isDone === undefined) return finish("skipped");
+      const isReady =
+        isDone && (!state.live || ((await driven.driver.awaitReady?.(assignment, state.live)) ?? true));
+      return finish(isReady ? "done" : "interrupted");
     } catch (cause) {
       if (!isSlotwiseError(cause)) throw cause;
+      const path = task.goal === "declared" ? task.intent.path : key;
       return finish(
         "failed",
-        cause.diagnostics.map((problem) => ({ path: specOf(task)?.path ?? key, ...problem })),
+        cause.diagnostics.map((problem) => ({ path, ...problem })),
       );
     }
-  }
-
-  private work(
-    vm: VmPlan,
-    planned: Task,
-    before: readonly VmOutcome[],
-    emit: (event: ApplyEvent) => void,
-    seen: (live: ObservedVm | undefined, work?: VmWork) => void,
-  ): Promise<VmResult["status"]> {
-    const {
-      driver,
-      options: { signal },
-    } = this;
-    const { leaving } = this;
-    const hasConsent = this.options.isConfirmed === true || carriesConsent(this.planned.plan);
-    return this.limit(async () => {
-      if (signal?.aborted) return "skipped";
-      emit({ type: "started", key: vm.key });
-      // Only a guest that answers now can show by an answer that it is back.
-      const answers = restarts(vm) ? await guestAnswers(driver, vm.id ?? "") : "no";
-      const task = this.finalTask(vm, planned, before, answers !== "no");
-      if (!(await converge({ driver, task, reviewed: vm, hasConsent, leaving, signal, emit, seen })))
-        return "interrupted";
-      const hasWaited = erasesBootDisk(vm) || task.intent.allow.includes("no-answer");
-      return answers === "yes" && !hasWaited ? await this.awaitReturn(vm, emit) : "done";
-    });
-  }
-
-  /** Binds the task to what was reviewed, and to its template as that turned out. */
-  private finalTask(vm: VmPlan, task: Task, before: readonly VmOutcome[], guestAnswered: boolean): Task {
-    if (task.goal !== "declared") return task;
-    const revision = isChanged(vm) ? this.options.revision : undefined;
-    const bound = {
-      ...task,
-      subject: {
-        ...task.subject,
-        revision,
-        guestAnswered,
-        mayRestart: restarts(vm),
-        keepsOldBootDisks: !erasesBootDisk(vm),
-      },
-    };
-    const { source } = task.subject.spec;
-    const template =
-      source.kind === "vm" ? before.find(({ result }) => result.key === source.key)?.live : undefined;
-    return template && task.template ? withTemplate(bound, template) : bound;
-  }
-
-  private async awaitReturn(
-    { key, id = "" }: VmPlan,
-    emit: (event: ApplyEvent) => void,
-  ): Promise<VmResult["status"]> {
-    const live = await this.driver.read(id);
-    if (!live)
-      throw new SlotwiseError({ code: "vm-gone", summary: `VM ${id} has disappeared during the run.` });
-    emit({ type: "waiting", key, message: "waiting for the guest to come back" });
-    const outcome = await awaitAnswer(this.driver, live, this.options.signal);
-    if (outcome !== "timeout") return outcome;
-    const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
-    throw new SlotwiseError({
-      code: "not-back-up",
-      summary,
-      fix: "Check its console. No other VM is restarted in this run.",
-    });
-  }
-
-  private async awaitAddresses(
-    spec: VmSpec | undefined,
-    live: ObservedVm | undefined,
-    emit: (event: ApplyEvent) => void,
-  ): Promise<VmResult["status"]> {
-    if (!spec?.waitFor || !live?.running) return "done";
-    emit({ type: "waiting", key: spec.key, message: "waiting for its addresses" });
-    return (await waitForAddresses(this.driver, spec, live, this.options.signal)) ? "done" : "interrupted";
   }
 }

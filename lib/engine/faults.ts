@@ -2,7 +2,7 @@ import { type Finding, SlotwiseError } from "../spec/diagnostic";
 
 /** What a failed call leaves behind, which decides what the executor may do next. */
 export type FaultKind =
-  /** Nothing changed, because the VM or its id is no longer as we read it. Read and plan again. */
+  /** Nothing changed, because the resource or its id is no longer as we read it. Read and plan again. */
   | "conflict"
   /** Something else holds a lock, or a node did not answer. Back off, read and plan again. */
   | "busy"
@@ -11,7 +11,7 @@ export type FaultKind =
   /** The platform refused, or its task failed. Trying again will not help. */
   | "failed";
 
-/** A call to Proxmox or vSphere that did not succeed, in the server's own words. */
+/** A call to a platform that did not succeed, in the server's own words. */
 export class PlatformError extends SlotwiseError {
   constructor(
     readonly kind: FaultKind,

@@ -1,236 +1,144 @@
-import type { LockedCluster } from "../slots/lock";
-import type { ClusterSpec } from "../spec/cluster";
-import { type Diagnostic, error, note, warning } from "../spec/diagnostic";
-import type { VmSpec } from "../kinds/guest/spec";
-import type { Inventory, ObservedVm } from "../kinds/guest/observed";
-import type { VmRecord } from "../kinds/guest/record";
-
-export type OwnedVm = ObservedVm & { readonly record: VmRecord };
+import type { LockedResource } from "../slots/lock";
+import type { ResourceSpec } from "../spec/cluster";
+import type { Code } from "../spec/codes";
+import { type Diagnostic, error, warning } from "../spec/diagnostic";
+import { groupBy } from "../spec/group";
+import type { Kind } from "./kind";
+import { type Inventory, isOwnedBy, type Observed, type Owned, type Unreadable } from "./observed";
 
 /** What the cluster has under one key. */
 export type Whereabouts =
-  | { readonly state: "ours"; readonly vm: OwnedVm }
-  | { readonly state: "adoptable"; readonly vm: ObservedVm }
+  | { readonly state: "ours"; readonly live: Owned }
+  | { readonly state: "adoptable"; readonly live: Observed }
   | { readonly state: "absent" }
   /** Left alone while the rest goes ahead. */
   | { readonly state: "blocked"; readonly why: Diagnostic; readonly id?: string; readonly node?: string }
   /** Nothing goes ahead. */
   | { readonly state: "refused"; readonly why: Diagnostic };
 
-/** A copy made by hand carries the record of its source, and is not ours. */
-export function isOwnedBy(vm: ObservedVm, owner: string): vm is OwnedVm {
-  return vm.record?.owner === owner && vm.record.id === vm.id;
-}
-
-export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}
-
-/** Tells, for each key, which VM it stands for. */
+/** Tells, for each key of one kind, what it stands for. */
 export class Ownership {
-  readonly byKey: ReadonlyMap<string, readonly OwnedVm[]>;
-  private readonly byId: ReadonlyMap<string, ObservedVm>;
-  private readonly byName: ReadonlyMap<string, readonly ObservedVm[]>;
-  /** VMs that could not be read and that the lock does not explain. Any missing key could be one of them. */
-  private readonly unexplained: Inventory["unreadable"];
+  readonly byKey: ReadonlyMap<string, readonly Owned[]>;
+  private readonly byId: ReadonlyMap<string, Observed>;
+  private readonly byName: ReadonlyMap<string, readonly Observed[]>;
+  /** What could not be read and the lock does not explain. Any missing key could be one of them. */
+  private readonly unexplained: readonly Unreadable[];
 
   constructor(
+    private readonly kind: Kind,
     private readonly owner: string,
     private readonly inventory: Inventory,
-    private readonly locked: LockedCluster | undefined,
+    private readonly locked: ReadonlyMap<string, LockedResource>,
     private readonly mayTakeOver: boolean,
   ) {
+    const { found, unreadable } = inventory;
     this.byKey = groupBy(
-      inventory.vms.filter((vm) => isOwnedBy(vm, owner)),
-      (vm) => vm.record.key,
+      found.filter((live) => isOwnedBy(live, owner)),
+      ({ record }) => record.key,
     );
-    this.byId = new Map(inventory.vms.map((vm) => [vm.id, vm]));
-    this.byName = groupBy(inventory.vms, (vm) => vm.name.toLowerCase());
-    const hinted = new Set([...(locked?.vms.values() ?? [])].map((vm) => vm.id));
-    this.unexplained = inventory.unreadable.filter((vm) => vm.mayBeOurs && !hinted.has(vm.id));
+    this.byId = new Map(found.map((live) => [live.id, live]));
+    this.byName = groupBy(found, ({ name }) => name.toLowerCase());
+    const hinted = new Set([...locked.values()].map(({ id }) => id));
+    this.unexplained = unreadable.filter(({ id, mayBeOurs }) => mayBeOurs && !hinted.has(id));
   }
 
-  /** `spec` is set where the VM is to exist. Without it, nothing can clash with its name or vmid. */
-  find({ key, formerly, path }: Pick<VmSpec, "key" | "formerly" | "path">, spec?: VmSpec): Whereabouts {
+  /** `spec` is set where it is to exist. Without it, nothing can clash with its name or id. */
+  find(
+    { key, formerly, path }: Pick<ResourceSpec, "key" | "formerly" | "path">,
+    spec?: ResourceSpec,
+  ): Whereabouts {
+    const { noun, name: kind } = this.kind;
     const keys = formerly === undefined ? [key] : [key, formerly];
-    const [vm, ...duplicates] = keys.flatMap((each) => this.byKey.get(each) ?? []);
-    if (vm && duplicates.some(({ record }) => record.key !== vm.record.key)) {
-      const summary = `"${key}" and "${formerly}" are both VMs, ${[vm, ...duplicates].map(({ id }) => id).join(" and ")}, so neither is touched.`;
-      const fix = "Take `formerly` out, or rename it to a key that is free.";
-      return {
-        state: "blocked",
-        why: error({ code: "duplicate-key", path, prop: "formerly", summary, fix }),
-      };
+    const all = keys.flatMap((each) => this.byKey.get(each) ?? []);
+    const [live, another] = all;
+    if (live && another) {
+      const ids = all.map(({ id }) => id).join(" and ");
+      const finding = all.every(({ record }) => record.key === live.record.key)
+        ? {
+            summary: `${noun}s ${ids} both carry this key, so neither is touched.`,
+            fix: "Remove the wrong one, or its record.",
+          }
+        : {
+            prop: "formerly",
+            summary: `"${key}" and "${formerly}" are both ${noun}s, ${ids}, so neither is touched.`,
+            fix: "Take `formerly` out, or rename it to a key that is free.",
+          };
+      return { state: "blocked", why: error({ code: "duplicate-key", path, ...finding }) };
     }
-    if (vm && duplicates.length > 0) {
-      const summary = `VMs ${[vm, ...duplicates].map(({ id }) => id).join(" and ")} both carry this key, so neither is touched.`;
-      return {
-        state: "blocked",
-        why: error({ code: "duplicate-key", path, summary, fix: "Remove the wrong one, or its record." }),
-      };
-    }
-    if (vm?.damage) return damaged(vm, path);
-    if (vm && spec?.vmid !== undefined && String(spec.vmid) !== vm.id) {
-      const summary = `The VM exists as ${vm.id}, and no edit replaces a VM, so it cannot become ${spec.vmid}.`;
-      return refused({
-        code: "vmid-changed",
-        path,
-        prop: "vmid",
-        summary,
-        fix: `State vmid: ${vm.id}, or declare a new VM under another key.`,
-      });
-    }
-    if (vm) return { state: "ours", vm };
+    if (live) return this.damaged(live, path) ?? { state: "ours", live };
 
-    const hint = keys.map((each) => this.locked?.vms.get(each)?.id).find(Boolean);
+    const hint = keys.map((each) => this.locked.get(each)?.id).find(Boolean);
+    const statedId = spec && this.kind.idOf?.(spec);
     const unread =
-      this.inventory.unreadable.find(({ id }) => id === hint || id === spec?.vmid?.toString()) ??
-      this.unexplained[0];
+      this.inventory.unreadable.find(({ id }) => id === hint || id === statedId) ?? this.unexplained[0];
     if (unread) {
-      const summary = `Its state is unknown, so it is left alone: VM ${unread.id} could not be read (${unread.reason}).`;
-      return {
-        state: "blocked",
-        id: hint,
-        node: unread.node,
-        why: warning({ code: "vm-unknown", path, summary, fix: "Run again once it can be." }),
-      };
+      const summary = `Its state is unknown, so it is left alone: ${noun} ${unread.id} could not be read (${unread.reason}).`;
+      const why = warning({ code: `${kind}-unknown`, path, summary, fix: "Run again once it can be." });
+      return { state: "blocked", id: hint, node: unread.node, why };
     }
-    return this.findWithoutRecord(path, hint, spec);
-  }
 
-  private findWithoutRecord(path: string, hint: string | undefined, spec?: VmSpec): Whereabouts {
     const lastSeen = this.byId.get(hint ?? "");
-    const wiped = lastSeen && !lastSeen.record && (lastSeen.indexed || lastSeen.damage) ? [lastSeen] : [];
-    const name = spec && (spec.name ?? spec.defaultName);
-    const atVmid = this.byId.get(spec?.vmid?.toString() ?? "");
-    const named = this.byName.get(name?.toLowerCase() ?? "") ?? [];
-    const candidates = spec?.adopt && spec.vmid !== undefined ? [atVmid] : [atVmid, ...named, ...wiped];
-    const [vm, another] = [...new Set(candidates)].filter((each) => each !== undefined);
+    const wiped =
+      lastSeen && !lastSeen.record && (lastSeen.indexed || lastSeen.damage) ? lastSeen : undefined;
+    if (spec) return this.findWithoutRecord(spec, wiped);
+    if (!wiped) return { state: "absent" };
+    const summary = `${noun} ${wiped.id} has lost its record, so it is left alone.`;
+    const why = warning({
+      code: "record-missing",
+      path,
+      summary,
+      fix: "Remove it yourself, or declare it with `adopt: true`.",
+    });
+    return this.damaged(wiped, path) ?? { state: "blocked", id: wiped.id, node: wiped.node, why };
+  }
 
-    if (vm?.damage) return damaged(vm, path);
-    if (!spec) {
-      if (!vm) return { state: "absent" };
-      const summary = `VM ${vm.id} has lost its record, so it is left alone.`;
-      const fix = "Remove it yourself, or declare it with `adopt: true`.";
-      return {
-        state: "blocked",
-        id: vm.id,
-        node: vm.node,
-        why: warning({ code: "record-missing", path, summary, fix }),
-      };
+  private findWithoutRecord(spec: ResourceSpec, wiped: Observed | undefined): Whereabouts {
+    const { noun } = this.kind;
+    const { path, adopt, name = spec.defaultName } = spec;
+    const refuse = (code: Code, summary: string, fix: string, prop?: string): Whereabouts => ({
+      state: "refused",
+      why: error({ code, path, prop, summary, fix }),
+    });
+    const id = this.kind.idOf?.(spec);
+    const others = adopt && id !== undefined ? [] : [...(this.byName.get(name.toLowerCase()) ?? []), wiped];
+    const [live, another] = [...new Set([this.byId.get(id ?? ""), ...others])].filter(
+      (each) => each !== undefined,
+    );
+
+    if (!live) {
+      const summary = `There is no ${noun} ${id ?? `named "${name}"`} to adopt.`;
+      const fix = "Check its name or id, or remove `adopt` to create it.";
+      return adopt ? refuse("adopt-missing", summary, fix, "adopt") : { state: "absent" };
     }
-    if (!vm) {
-      const summary = `There is no VM ${spec.vmid ?? `named "${name}"`} to adopt.`;
-      return spec.adopt
-        ? refused({
-            code: "adopt-missing",
-            path,
-            prop: "adopt",
-            summary,
-            fix: "Check its name or id, or remove `adopt` to create it.",
-          })
-        : { state: "absent" };
+    const damaged = this.damaged(live, path);
+    if (damaged) return damaged;
+    const conflict = `${this.kind.name}-conflict` as const;
+    const exists = `${noun} ${live.id} ("${live.name}") already exists`;
+    const { record } = live;
+    const owner = record?.id === live.id ? record.owner : undefined;
+    if (owner === this.owner) {
+      const fix = `If this is that ${noun}, add formerly: "${record?.key}". Otherwise give this one a name and id of its own.`;
+      return refuse(conflict, `${exists}, under the key "${record?.key}".`, fix);
     }
-    const which = `VM ${vm.id} ("${vm.name}")`;
-    if (isOwnedBy(vm, this.owner)) {
-      const fix = `If this is that VM, add formerly: "${vm.record.key}". Otherwise give this one a name and id of its own.`;
-      return refused({
-        code: "vm-conflict",
-        path,
-        summary: `${which} already exists, under the key "${vm.record.key}".`,
-        fix,
-      });
+    if (adopt && another) {
+      const summary = `${noun}s ${live.id} and ${another.id} both fit, and slotwise will not guess which to adopt.`;
+      return refuse("adopt-ambiguous", summary, "State its id, or rename one of them.", "adopt");
     }
-    if (spec.adopt && another) {
-      const summary = `VMs ${vm.id} and ${another.id} both fit, and slotwise will not guess which to adopt.`;
-      return refused({
-        code: "adopt-ambiguous",
-        path,
-        prop: "adopt",
-        summary,
-        fix: "State its id, or rename one of them.",
-      });
-    }
-    const otherOwner = vm.record?.id === vm.id ? vm.record.owner : undefined;
-    if (spec.adopt && (otherOwner === undefined || this.mayTakeOver)) return { state: "adoptable", vm };
-    if (otherOwner !== undefined) {
+    if (adopt && (owner === undefined || this.mayTakeOver)) return { state: "adoptable", live };
+    if (owner !== undefined) {
       const fix =
-        `Give this one a name and id of its own. If the stack or its cluster was renamed, state owner: "${otherOwner}" on the cluster. ` +
-        `To take the VM away from "${otherOwner}", use ${spec.adopt ? "" : "`adopt: true` and "}--allow takeover.`;
-      const code = spec.adopt ? "takeover-needed" : "vm-conflict";
-      return refused({
-        code,
-        path,
-        summary: `${which} already exists, and belongs to "${otherOwner}".`,
-        fix,
-      });
+        `Give this one a name and id of its own. If the stack or its cluster was renamed, state owner: "${owner}" on the cluster. ` +
+        `To take the ${noun} away from "${owner}", use ${adopt ? "" : "`adopt: true` and "}--allow takeover.`;
+      return refuse(adopt ? "takeover-needed" : conflict, `${exists}, and belongs to "${owner}".`, fix);
     }
+    const whose = record ? `is a copy of ${noun} ${record.id}` : "has no slotwise record";
     const fix = "To take it over, add `adopt: true`. Otherwise give this one a name and id of its own.";
-    return refused({ code: "vm-conflict", path, summary: `${which} already exists, and ${whose(vm)}.`, fix });
+    return refuse(conflict, `${exists}, and ${whose}.`, fix);
   }
-}
 
-const whose = ({ record }: ObservedVm): string =>
-  record ? `is a copy of VM ${record.id}` : "has no slotwise record";
-
-const refused = (finding: Omit<Diagnostic, "severity">): Whereabouts => ({
-  state: "refused",
-  why: error(finding),
-});
-
-function damaged({ id, node, damage }: ObservedVm, path: string): Whereabouts {
-  const { code = "damaged", summary = "", fix } = damage ?? {};
-  return {
-    state: "blocked",
-    id,
-    node,
-    why: error({ code, path, summary: `VM ${id} is left alone. ${summary}`, fix }),
-  };
-}
-
-export interface Project {
-  /** The lock to plan by. A takeover starts it afresh, so that no other project's entries can remove a VM. */
-  readonly lock: LockedCluster;
-  readonly diagnostics: readonly Diagnostic[];
-}
-
-/** The shared project id keeps two projects with the same names, or one that lost its lock, from doing harm. */
-export function resolveProject(
-  spec: ClusterSpec,
-  inventory: Inventory,
-  lock: LockedCluster,
-  mayTakeOver: boolean,
-): Project {
-  const records = inventory.vms.filter((vm) => isOwnedBy(vm, spec.owner)).map((vm) => vm.record);
-  const keys = new Set([...lock.vms.keys(), ...spec.vms.flatMap(({ key, formerly }) => [key, formerly])]);
-  const isKnown = records.some((record) => record.project === lock.project);
-  const alien = records.filter(
-    (record) => record.project !== lock.project && (!isKnown || keys.has(record.key)),
-  );
-  const [commonest] = [...groupBy(alien, (record) => record.project)].toSorted(
-    ([, a], [, b]) => b.length - a.length,
-  );
-  if (!commonest) return { lock, diagnostics: [] };
-
-  const { path, owner } = spec;
-  const examples = alien
-    .slice(0, 3)
-    .map((record) => `"${record.key}"`)
-    .join(", ");
-  if (!mayTakeOver) {
-    const summary = `Another project's id is on ${alien.length} of the VMs of "${owner}" (${examples}): the lock was lost, or another project uses the same names.`;
-    const fix =
-      "Restore slotwise.lock.json, or give this cluster its own `owner`. If the VMs are yours, run `slotwise apply --allow takeover` to rebuild the lock from them.";
-    return { lock, diagnostics: [error({ code: "project-mismatch", path, summary, fix })] };
+  private damaged({ id, node, damage }: Observed, path: string): Whereabouts | undefined {
+    if (!damage) return undefined;
+    const summary = `${this.kind.noun} ${id} is left alone. ${damage.summary}`;
+    return { state: "blocked", id, node, why: error({ ...damage, path, summary }) };
   }
-  const diagnostics = [
-    note({ code: "takeover", path, summary: `The lock is rebuilt from the records of "${owner}".` }),
-  ];
-  return { diagnostics, lock: isKnown ? lock : { ...lock, project: commonest[0], vms: new Map() } };
 }

@@ -1,79 +1,69 @@
-import {
-  erasesOldBootDisk,
-  type Intent,
-  needsAnswer,
-  type Permit,
-  permitFor,
-  permitForScrap,
-  type Review,
-  type Scrap,
-  scrapTargets,
-  targetsOf,
-  type Usage,
-} from "../kinds/guest/gate";
-import { labelOf, type Located, type ObservedVm } from "../kinds/guest/observed";
-import type { Step } from "../kinds/guest/step";
-import type { Driver } from "../kinds/guest/driver";
+import { isDeepStrictEqual } from "node:util";
+import { Approval } from "./approval";
+import type { Connection } from "./driver";
 import { PlatformError } from "./faults";
-import { guestAnswers } from "../kinds/guest/apply/answers";
+import type { Erasure, ScrapErasure } from "./gate/erasure";
+import { type Permit, permitFor, permitForScrap, targetsOf } from "./gate/gate";
+import type { Usage } from "./gate/unused";
+import type { Task } from "./kind";
+import { labelOf, type Located, type Observed } from "./observed";
+import type { PlanStep } from "./plan";
+import type { DrivenKind } from "./platform";
 
 const NO_USAGE: Usage = { uses: new Map(), unreadable: [] };
 
-/** Gathers fresh evidence for the gate, for one VM. */
+/** Gathers fresh evidence for the gate, for one resource. */
 export class Permits {
   /** The reviewed files, less those that the gate has since refused. */
   private readonly erasableFiles: Set<string>;
 
   constructor(
-    private readonly driver: Driver,
-    private readonly intent: Intent,
-    private readonly review: Review,
+    private readonly connection: Connection,
+    private readonly driven: DrivenKind,
+    private readonly task: Task,
+    private readonly approval: Approval,
     /** The guests that this run destroys too, and that used nothing of another's at plan. */
     private readonly leaving: ReadonlySet<string>,
   ) {
-    this.erasableFiles = new Set(review.plan.steps.flatMap(filesOf).map(labelOf));
+    this.erasableFiles = new Set(approval.files.map(labelOf));
   }
 
-  readonly mayEraseFile = (file: Located): boolean => this.erasableFiles.has(labelOf(file));
+  readonly mayErase = (file: Located): boolean => this.erasableFiles.has(labelOf(file));
 
-  readonly forSteps = async (steps: readonly Step[], planned: ObservedVm): Promise<Permit> => {
-    const { driver, intent, review } = this;
-    const targets = planned.record ? targetsOf(steps, planned, planned.record) : [];
-    const skip = steps.some(({ type }) => type === "destroy") ? this.leaving : undefined;
-    const usage = targets.length > 0 ? await driver.findUses(targets, skip) : NO_USAGE;
-    const { record } = planned;
-    const isAsked =
-      record && steps.some((step) => erasesOldBootDisk(step, record)) && needsAnswer(planned, record, intent);
-    const answers = Boolean(isAsked) && (await guestAnswers(driver, planned.id)) === "yes";
-    // The search takes a while, so the VM itself is read after it.
+  readonly forSteps = async (steps: readonly PlanStep[], planned: Observed): Promise<Permit> => {
+    const { task, approval } = this;
+    const { kind, driver } = this.driven;
+    const foreseen = kind.erasures(steps, planned, task);
+    const targets = targetsOf(foreseen);
+    const usage = await this.findUses(
+      targets,
+      steps.some(({ type }) => type === "destroy") ? this.leaving : undefined,
+    );
+    const isUp = (await driver.isUp?.(steps, planned, task)) ?? false;
+    // The search takes a while, so the resource itself is read after it.
     const live = targets.length > 0 ? await driver.read(planned.id) : planned;
-    if (!live || stateOf(live) !== stateOf(planned)) {
-      throw new PlatformError("conflict", {
-        code: "vm-changed",
-        summary: `VM ${planned.id} has changed since it was read.`,
-      });
+    const erasures = live ? kind.erasures(steps, live, task, { isUp }) : [];
+    if (!live || !isDeepStrictEqual(stateOf(live, erasures), stateOf(planned, foreseen))) {
+      const summary = `${kind.noun} ${planned.id} has changed since it was read.`;
+      throw new PlatformError("conflict", { code: `${kind.name}-changed`, summary });
     }
-    const permit = permitFor({ steps, live, intent, usage, review, guestAnswers: answers });
-    for (const file of steps.flatMap(filesOf).map(labelOf))
+    const permit = permitFor({ kind, erasures, live, intent: task.intent, usage, approval });
+    for (const file of steps.flatMap((step) => kind.termsOf(step).files ?? []).map(labelOf))
       if (!permit.covers(file)) this.erasableFiles.delete(file);
     return permit;
   };
 
-  readonly forScrap = async (scrap: Scrap): Promise<Permit> => {
-    const targets = scrapTargets(scrap);
-    return permitForScrap(
-      scrap,
-      this.intent,
-      targets.length > 0 ? await this.driver.findUses(targets) : NO_USAGE,
-    );
-  };
+  readonly forScrap = async (scrap: ScrapErasure): Promise<Permit> =>
+    permitForScrap(scrap, this.task.intent, await this.findUses(scrap.targets));
+
+  private async findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage> {
+    return targets.length > 0 ? this.connection.findUses(targets, skip) : NO_USAGE;
+  }
 }
 
 /** A killed run's task may free a volume before it writes the config, so the version alone does not show it. */
-const stateOf = ({ version, node, spareVolumes }: ObservedVm): string =>
-  [version, node, ...spareVolumes.map(({ volume }) => volume).toSorted()].join();
-
-function filesOf(step: Step): readonly Located[] {
-  if (step.type === "destroy") return step.files;
-  return step.type === "erase-file" ? [step] : [];
-}
+const stateOf = ({ version, node }: Observed, erasures: readonly Erasure[]): unknown[] => [
+  version,
+  node,
+  erasures.map(({ things }) => things),
+];

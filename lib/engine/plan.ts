@@ -1,7 +1,5 @@
-import type { DeviceKind } from "../slots/bus";
-import type { PlatformName } from "../spec/cluster";
+import type { KindName } from "../spec/codes";
 import type { Diagnostic } from "../spec/diagnostic";
-import { type Hazard, isBookkeeping, type Step } from "../kinds/guest/step";
 
 /* A plan is plain JSON, and holds no secret. */
 
@@ -22,79 +20,87 @@ export type Allowance = (typeof ALLOWANCES)[number];
 export interface PlanOptions {
   readonly mode: PlanMode;
   readonly allow: readonly Allowance[];
-  /** Keys of VMs, or of fleets and other constructs above them. Empty: all. */
+  /** Keys of resources, or of fleets and other constructs above them. Empty: all. */
   readonly only: readonly string[];
-  /** Keys, in the same way, whose boot disk is replaced. */
+  /** Keys, in the same way, that are rebuilt from their source. */
   readonly rebuild: readonly string[];
 }
 
-/** One line of a VM's slot table, as the VM will be after the plan. */
-export interface SlotRow {
-  readonly kind: DeviceKind;
-  /** For a kept disk, the slot that it had. Unset for a volume that never had one that we know. */
-  readonly slot?: string;
-  readonly name?: string;
-  readonly status: "ours" | "kept" | "removed" | "foreign" | "inherited" | "stray";
-  readonly volume?: string;
-  readonly storage?: string;
-  readonly sizeBytes?: number;
-  readonly network?: string;
-  readonly address?: string;
-  readonly mac?: string;
+/** How a step reaches something that is running. */
+export type Effect =
+  | "live"
+  /** The platform takes it now and applies it at the next start. */
+  | "staged"
+  /** It must be stopped first. Until a restart is allowed, the step waits. */
+  | "offline";
+
+export type Hazard = "data-loss" | "downtime";
+
+/** Each kind has steps of its own. `create`, `destroy`, `record` and `tidy` mean the same for all. */
+export interface PlanStep {
+  readonly type: string;
+  readonly effect: Effect;
+  readonly hazard?: Hazard;
+  /** Why a `record` step is a change. */
+  readonly reasons?: readonly string[];
 }
 
-export type VmAction = "create" | "adopt" | "update" | "rebuild" | "destroy" | "none" | "blocked";
+/** It is done, but is no change. */
+export const isBookkeeping = ({ type, reasons }: PlanStep): boolean =>
+  type === "tidy" || (type === "record" && !reasons?.length);
 
-export interface VmPlan {
+export type ResourceAction = "create" | "adopt" | "update" | "rebuild" | "destroy" | "none" | "blocked";
+
+export interface ResourcePlan<Step extends PlanStep = PlanStep> {
+  readonly kind: KindName;
   readonly key: string;
-  readonly action: VmAction;
+  readonly action: ResourceAction;
   readonly id?: string;
-  /** Tells the VM from a later one at the same id. */
+  /** Tells it from a later one at the same id. */
   readonly uuid?: string;
   readonly name?: string;
   readonly node?: string;
-  readonly running?: boolean;
   /** It is to be made, but the lock has seen it before. */
   readonly vanished?: boolean;
   /** The record's revision, before this plan. */
   readonly revision?: string;
-  /** In order. A VM whose action is `none` may still have bookkeeping. */
+  /** In order. With the action `none` there may still be bookkeeping. */
   readonly steps: readonly Step[];
-  readonly slots: readonly SlotRow[];
   /** What needs a restart and is no longer a change, in words. */
   readonly waiting: readonly string[];
-  /** Why this VM is left alone while the others go ahead. A warning means that we could not look. */
+  /** Why it is left alone while the others go ahead. A warning means that we could not look. */
   readonly blocked?: Diagnostic;
 }
 
-/** A VM with our owner that the lock does not know: listed, and left alone. */
+/** It has our owner, but the lock does not know it: listed, and left alone. */
 export interface Stray {
+  readonly kind: KindName;
   readonly key: string;
   readonly id: string;
   readonly name: string;
-  readonly node: string;
+  readonly node?: string;
 }
 
 export interface ClusterPlan {
   readonly stack: string;
   readonly path: string;
-  readonly platform: PlatformName;
+  readonly platform: string;
   readonly owner: string;
   readonly project: string;
   readonly options: PlanOptions;
   /** Sorted by key. */
-  readonly vms: readonly VmPlan[];
+  readonly resources: readonly ResourcePlan[];
   readonly strays: readonly Stray[];
   /** With any error here, nothing at all is written. */
   readonly diagnostics: readonly Diagnostic[];
 }
 
-export const isChanged = (vm: VmPlan): boolean => vm.steps.some((step) => !isBookkeeping(step));
+export const isChanged = ({ steps }: ResourcePlan): boolean => steps.some((step) => !isBookkeeping(step));
 
-export const hasChanges = (plan: ClusterPlan): boolean => plan.vms.some(isChanged);
+export const hasChanges = (plan: ClusterPlan): boolean => plan.resources.some(isChanged);
 
 export function hasHazard(plan: ClusterPlan, hazard: Hazard): boolean {
-  return plan.vms.some((vm) => vm.steps.some((step) => step.hazard === hazard));
+  return plan.resources.some(({ steps }) => steps.some((step) => step.hazard === hazard));
 }
 
 /** `destroy` is its own consent to data loss. */

@@ -1,75 +1,280 @@
 import { compareNaturally } from "../slots/bus";
-import type { LockedCluster } from "../slots/lock";
-import { isError } from "../spec/diagnostic";
-import { type ClusterInput, ClusterPlanner } from "../kinds/guest/plan/planner";
-import { isBootDisk } from "../kinds/guest/declared";
-import { renameHint } from "../kinds/guest/plan/hints";
-import type { Located } from "../kinds/guest/observed";
-import { isOwnedBy, type OwnedVm, resolveProject } from "./ownership";
-import type { ClusterPlan } from "./plan";
-import type { VmRecord } from "../kinds/guest/record";
-import type { Task } from "../kinds/guest/plan/task";
+import { knows } from "../slots/incarnation";
+import { type LockedCluster, lockedEntry, lockedOfKind, type LockedResource } from "../slots/lock";
+import type { ClusterSpec, ResourceSpec } from "../spec/cluster";
+import { type Diagnostic, error, formatDiagnostic, isError, note, warning } from "../spec/diagnostic";
+import { groupBy } from "../spec/group";
+import { dependenciesFirst } from "../spec/order";
+import type { Intent } from "./gate/erasure";
+import { objections, targetsOf } from "./gate/gate";
+import { unfinishedProgram } from "./gate/intended";
+import { type Usage, usesOf } from "./gate/unused";
+import { membershipHint, renameHint, strayNote, vanishing, wasProtected } from "./hints";
+import type { Kind, KindTypes, Order, Planner, Task, Work } from "./kind";
+import { type Inventory, isOwnedBy, labelOf, type Located, type Observed } from "./observed";
+import { Ownership, type Whereabouts } from "./ownership";
+import type { ClusterPlan, PlanOptions, ResourcePlan, Stray } from "./plan";
+import { resolveProject } from "./project";
+import { selects } from "./select";
 
-export type { ClusterInput };
+export interface ClusterInput {
+  readonly spec: ClusterSpec;
+  readonly kinds: readonly { readonly kind: Kind; readonly inventory: Inventory }[];
+  /** For a cluster that the lock has yet to learn: an empty one, with a new project id. */
+  readonly lock: LockedCluster;
+  readonly options: PlanOptions;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
+  /** Who uses what a first draft of this plan erases. */
+  readonly usage?: Usage;
+}
+
+/** One resource's plan, and what it takes to carry that out. */
+export interface Planned extends Omit<Work, "diagnostics" | "locked"> {
+  /** Unset if it is blocked. */
+  readonly task?: Task;
+  readonly order: Order;
+  /** Unless `usage` was given, the whole plan is only a draft if there is any. */
+  readonly erases: readonly Located[];
+}
 
 export interface PlannedCluster {
   readonly plan: ClusterPlan;
-  /** To be stored before the first write. A VM that is to be destroyed is still in it. */
+  /** In the order of `plan.resources`. */
+  readonly planned: readonly Planned[];
+  /** To be stored before the first write. What is to be destroyed is still in it. */
   readonly lock: LockedCluster;
-  /** By key. */
-  readonly tasks: ReadonlyMap<string, Task>;
-  /** The keys of VMs that an earlier run shut down, and did not see back up. */
-  readonly resuming: ReadonlySet<string>;
-  /** The keys of VMs that are templates, which clones may rest on. */
-  readonly templates: ReadonlySet<string>;
-  /** By key: all that its plan erases. Unless `usage` was given, the plan is only a draft if there is any. */
-  readonly erases: ReadonlyMap<string, readonly Located[]>;
-  /** The keys of VMs that are left with an open mark of a rebuild. */
-  readonly rebuilt: ReadonlySet<string>;
+  readonly usage?: Usage;
 }
 
 /** The planner: synchronous, and without a network, clock or random source. */
 export function planCluster(input: ClusterInput): PlannedCluster {
-  const { spec, inventory, options } = input;
-  const project = resolveProject(spec, inventory, input.lock, options.allow.includes("takeover"));
-  const planner = new ClusterPlanner({ ...input, lock: project.lock });
-  if (!project.diagnostics.some(isError)) planner.planAll();
-
+  const { spec, kinds, options, usage } = input;
   const { stack, path, platform, owner } = spec;
-  const vms = planner.vms.toSorted((a, b) => compareNaturally(a.key, b.key));
+  const records = kinds.flatMap(({ inventory }) =>
+    inventory.found.flatMap((live) => (isOwnedBy(live, owner) ? live.record : [])),
+  );
+  const { lock, diagnostics: ofProject } = resolveProject(
+    spec,
+    records,
+    input.lock,
+    options.allow.includes("takeover"),
+  );
+  const nextLock = new Map(lock.resources);
+  const planners = (ofProject.some(isError) ? [] : kinds).map(
+    ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock),
+  );
+  for (const planner of planners) planner.planAll();
+
+  const planned = planners
+    .flatMap((each) => each.planned)
+    .toSorted((a, b) => compareNaturally(a.plan.key, b.plan.key));
+  const resources = planned.map(({ plan }) => plan);
+  const strays = planners.flatMap((each) => each.strays);
   const diagnostics = [
-    ...inventory.diagnostics,
-    ...project.diagnostics,
-    ...planner.diagnostics,
-    ...renameHint(vms, path),
+    ...kinds.flatMap(({ inventory }) => inventory.diagnostics),
+    ...ofProject,
+    ...planners.flatMap((each) => each.diagnostics),
+    ...[...groupBy(resources, ({ kind }) => kind).values()].flatMap((plans) => renameHint(plans, path)),
   ];
-  const keysWhere = (test: (vm: OwnedVm) => boolean): Set<string> =>
-    new Set(
-      inventory.vms
-        .filter((vm) => isOwnedBy(vm, owner))
-        .filter(test)
-        .map((vm) => vm.record.key),
-    );
-  return {
-    plan: {
-      stack,
-      path,
-      platform,
-      owner,
-      project: project.lock.project,
-      options,
-      vms,
-      strays: planner.strays,
-      diagnostics,
-    },
-    lock: { ...project.lock, vms: planner.nextLock },
-    tasks: planner.tasks,
-    resuming: keysWhere(({ running, record }) => (running ? isComingBack(record) : record.resume === true)),
-    templates: keysWhere((vm) => vm.isTemplate),
-    erases: planner.erases,
-    rebuilt: planner.rebuilt,
+  const plan = {
+    stack,
+    path,
+    platform,
+    owner,
+    project: lock.project,
+    options,
+    resources,
+    strays,
+    diagnostics,
   };
+  return { plan, planned, lock: { ...lock, resources: nextLock }, usage };
 }
 
-const isComingBack = ({ replaced, disks }: VmRecord): boolean =>
-  replaced !== undefined && !disks.some((disk) => isBootDisk(disk) && disk.isNew);
+/** Plans one resource, and asks the gate about its steps. Without `usage`, the gate asks all but who uses them. */
+export function planTask(
+  kind: Kind,
+  task: Task,
+  live: Observed | undefined,
+  { mayErase, usage }: { readonly mayErase: (file: Located) => boolean; readonly usage?: Usage },
+): Work & Pick<Planned, "erases"> {
+  const { intent } = task;
+  const work = kind.plan(task, live, mayErase);
+  if (!live) return { ...work, erases: [] };
+  const erasures = kind.erasures(work.plan.steps, live, task);
+  const refusals = objections({ kind, erasures, live, intent, usage }).map((each) =>
+    error({ path: intent.path, ...each }),
+  );
+  return { ...work, diagnostics: [...refusals, ...work.diagnostics], erases: targetsOf(erasures) };
+}
+
+/** Decides what becomes of each key of one kind. */
+class KindPlanner {
+  readonly planned: Planned[] = [];
+  readonly strays: Stray[] = [];
+  readonly diagnostics: Diagnostic[] = [];
+  private readonly locked: ReadonlyMap<string, LockedResource>;
+  private readonly ownership: Ownership;
+  private readonly declared: readonly (readonly [ResourceSpec, Whereabouts])[];
+  private readonly planner?: Planner<KindTypes>;
+
+  constructor(
+    private readonly kind: Kind,
+    inventory: Inventory,
+    private readonly input: ClusterInput,
+    private readonly nextLock: Map<string, LockedResource>,
+  ) {
+    const { spec: cluster, lock, options, minted } = input;
+    this.locked = lockedOfKind(lock, kind.name);
+    this.ownership = new Ownership(
+      kind,
+      cluster.owner,
+      inventory,
+      this.locked,
+      options.allow.includes("takeover"),
+    );
+    const specs = new Map(
+      cluster.resources.filter((spec) => spec.kind === kind.name).map((spec) => [spec.key, spec]),
+    );
+    this.declared = dependenciesFirst(specs.values(), ({ after }) =>
+      after.flatMap((key) => specs.get(key) ?? []),
+    ).map((spec) => [spec, this.ownership.find(spec, options.mode === "apply" ? spec : undefined)]);
+    const ours = new Map(
+      this.declared.flatMap(([spec, where]) => (where.state === "ours" ? [[spec, where.live]] : [])),
+    );
+    const report = (diagnostic: Diagnostic): void => void this.diagnostics.push(diagnostic);
+    this.planner = kind.planner?.({ cluster, inventory, ours, options, minted, report });
+  }
+
+  planAll(): void {
+    const { kind, declared, ownership } = this;
+    const { only, mode } = this.input.options;
+    const isSelected = (each: { key: string; fleet?: string }): boolean =>
+      only.length === 0 || selects(only, each);
+    for (const [spec, where] of declared.filter(([each]) => isSelected(each))) {
+      if (mode === "apply") this.planDeclared(spec, where);
+      else this.planErasure(this.intentOf(spec.key, spec), where);
+    }
+
+    const claimed = new Set(declared.flatMap(([{ key, formerly }]) => [key, formerly]));
+    for (const [key, { fleet }] of this.locked) {
+      if (claimed.has(key)) continue;
+      const intent = this.intentOf(key);
+      if (isSelected({ key, fleet })) this.planErasure(intent, ownership.find(intent));
+      else this.diagnostics.push(...membershipHint(intent, this.input.spec, only));
+    }
+    for (const {
+      record: { key, incarnation },
+      id,
+      name,
+      node,
+    } of [...ownership.byKey.values()].flat()) {
+      const locked = this.locked.get(key);
+      if (claimed.has(key) || (locked && knows(locked, incarnation))) continue;
+      this.strays.push({ kind: kind.name, key, id, name, node });
+      if (locked) this.diagnostics.push(strayNote(kind, this.intentOf(key).path, id));
+    }
+  }
+
+  private intentOf(key: string, spec?: ResourceSpec): Intent {
+    const { lock, options, spec: cluster } = this.input;
+    return {
+      kind: this.kind.name,
+      key,
+      owner: cluster.owner,
+      project: lock.project,
+      path: spec?.path ?? `${cluster.path}/${key}`,
+      spec,
+      locked: lockedEntry(this.locked, spec ?? { key }),
+      isUnfinished: cluster.unfinished === true,
+      allow: options.allow,
+    };
+  }
+
+  private planDeclared(spec: ResourceSpec, where: Whereabouts): void {
+    const intent = { ...this.intentOf(spec.key, spec), spec };
+    if (where.state === "refused") return void this.diagnostics.push(where.why);
+    if (where.state === "blocked") return this.block(intent, where);
+    const live = where.state === "absent" ? undefined : where.live;
+    const vanished = live ? undefined : vanishing(this.kind, spec, intent);
+    if (vanished) this.diagnostics.push(vanished);
+    const task: Task | undefined = this.planner
+      ? this.planner.taskFor(intent, live)
+      : { goal: "declared", intent };
+    if (!task) return;
+
+    const work = this.plan(task, live);
+    this.planner?.planned(task, live, work.plan);
+    const errors = work.diagnostics.filter(isError);
+    const doubt = errors.find(({ code }) => code === this.kind.doubtCode);
+    if (live && doubt) {
+      const summary = errors.map((each) => formatDiagnostic({ ...each, path: undefined })).join("\n");
+      const why = errors.length > 1 ? { ...doubt, prop: undefined, summary, fix: undefined } : doubt;
+      return this.block(intent, { id: live.id, node: live.node, why });
+    }
+    if (spec.formerly !== undefined) this.nextLock.delete(spec.formerly);
+    const plan = vanished ? { ...work.plan, vanished: true } : work.plan;
+    this.accept({ ...task, intent: { ...intent, locked: work.locked } }, { ...work, plan });
+  }
+
+  private planErasure(intent: Intent, where: Whereabouts): void {
+    const { key, path, spec, locked } = intent;
+    const goal = this.input.options.mode === "prune" ? "prune" : "destroy";
+    if (where.state === "blocked") return this.block(intent, where);
+    if (where.state !== "ours" || (!spec && !knows(locked, where.live.record.incarnation))) {
+      // It is now known to be gone. The lock still has to tell the next apply of a protected one.
+      const isRemembered = intent.isUnfinished || (spec && wasProtected(locked, this.kind.isProtected(spec)));
+      if (goal === "destroy" && !isRemembered) this.nextLock.delete(key);
+    } else if (where.live.record.project === intent.project) {
+      this.accept({ goal, intent }, this.plan({ goal, intent }, where.live));
+    } else {
+      const summary = "It belongs to another project, and is left alone.";
+      this.diagnostics.push(warning({ code: "project-mismatch", path, summary }));
+    }
+  }
+
+  private plan(task: Task, live: Observed | undefined): ReturnType<typeof planTask> {
+    const { usage } = this.input;
+    const { intent } = task;
+    const mayErase = (file: Located): boolean => {
+      const eraser = { id: live?.id ?? "", isDestroyed: task.goal === "destroy" };
+      const [use] = usage ? usesOf(file, eraser, intent, { ...usage, doomed: undefined }) : [];
+      const summary = `${labelOf(file)} is kept. ${use?.summary}`;
+      if (use) this.diagnostics.push(note({ code: "file-kept", path: intent.path, summary }));
+      return !use && !intent.isUnfinished;
+    };
+    return planTask(this.kind, task, live, { mayErase, usage });
+  }
+
+  private accept(task: Task, { diagnostics, locked, ...work }: ReturnType<typeof planTask>): void {
+    const { kind } = this;
+    const { plan } = work;
+    const { intent } = task;
+    this.planned.push({ ...work, task, order: this.orderOf(plan, intent) });
+    this.diagnostics.push(...diagnostics);
+    if (locked) this.nextLock.set(plan.key, locked);
+    const removal = intent.isUnfinished && plan.steps.find((step) => kind.isRemoval?.(step));
+    if (removal && plan.action !== "create")
+      this.diagnostics.push(error({ ...unfinishedProgram(kind.describe(removal)), path: intent.path }));
+  }
+
+  private block(intent: Intent, { id, node, why }: { id?: string; node?: string; why: Diagnostic }): void {
+    const { kind, key } = intent;
+    const plan: ResourcePlan = {
+      kind,
+      key,
+      action: "blocked",
+      id,
+      node,
+      blocked: why,
+      steps: [],
+      waiting: [],
+    };
+    this.planned.push({ plan, erases: [], order: this.orderOf(plan, intent) });
+  }
+
+  private orderOf(plan: ResourcePlan, { spec }: Intent): Order {
+    const declared = this.input.options.mode === "apply" && !plan.blocked ? spec : undefined;
+    return this.planner?.orderOf(plan, declared) ?? { after: declared?.after ?? [] };
+  }
+}

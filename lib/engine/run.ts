@@ -1,25 +1,24 @@
-import type { ClusterIdentity } from "./approval";
-import { type ClusterInput, planCluster } from "./planner";
-import { wasProtected } from "../kinds/guest/plan/hints";
-import { isOwnedBy } from "./ownership";
-import { type ClusterPlan, isChanged, type PlanOptions } from "./plan";
-import { selects } from "./select";
 import { newIncarnation } from "../slots/incarnation";
-import type { LockedCluster, LockStore } from "../slots/lock";
+import { type LockedCluster, lockedOfKind, type LockStore } from "../slots/lock";
 import { newProjectId } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
+import type { KindName } from "../spec/codes";
 import { type Diagnostic, isError, isSlotwiseError, SlotwiseError } from "../spec/diagnostic";
-import type { Driver, Search } from "../kinds/guest/driver";
+import { groupBy } from "../spec/group";
+import type { ClusterIdentity } from "./approval";
 import type { ApplyResult } from "./events";
-import type { ApplyOptions, CheckedPlan, VmOutcome } from "./execute";
-import type { VmOutput } from "../kinds/guest/output";
+import type { ApplyOptions, Outcome } from "./execute";
+import { type Inventory, isOwnedBy } from "./observed";
+import { type ClusterPlan, isChanged, type PlanOptions } from "./plan";
+import { type ClusterInput, planCluster, type PlannedCluster } from "./planner";
+import { type DrivenKind, type Driver, kindIn } from "./platform";
 
 const DEFAULT_OPTIONS: PlanOptions = { mode: "apply", allow: [], only: [], rebuild: [] };
 
 /** One cluster of a stack, through observe, plan, check and execute. Every route drives this. */
 export class ClusterRun {
-  private planned?: CheckedPlan & { readonly lockedProject?: string };
-  private outcomes: ReadonlyMap<string, VmOutcome> = new Map();
+  private last?: PlannedCluster & { readonly lockedProject?: string };
+  private outcomes: readonly Outcome[] = [];
 
   constructor(
     private readonly spec: ClusterSpec,
@@ -33,96 +32,103 @@ export class ClusterRun {
     const options = { ...DEFAULT_OPTIONS, ...partial };
     const locked = this.lock.read(spec.owner);
     refuseNativeRoute(spec, locked);
-    const lock = locked ?? { project: newProjectId(), route: spec.route, vms: new Map() };
-    const inventory = await driver.observe(searchOf(spec, driver, lock, options));
-    const minted = newIncarnation();
-    const planned = await this.planWhole({
-      spec,
-      platform: driver.platform,
-      inventory,
-      lock,
-      options,
-      minted,
-    });
+    const lock = locked ?? { project: newProjectId(), route: spec.route, resources: new Map() };
+    const kinds = await this.observe(lock, options);
+    const whole = await this.planWhole({ spec, kinds, lock, options, minted: newIncarnation() });
 
-    const changed = planned.plan.vms.filter(isChanged);
-    const checks = changed.length > 0 ? await driver.check(changed) : [];
-    const diagnostics = [...planned.plan.diagnostics, ...checks.map((each) => withAllowances(each, options))];
-    const plan = {
-      ...planned.plan,
-      diagnostics: diagnostics.some(isError)
-        ? diagnostics
-        : [...diagnostics, ...this.frozenRefusal(planned.lock)],
-    };
-    this.planned = { ...planned, plan, lockedProject: locked?.project };
-    return plan;
+    const changed = groupBy(whole.plan.resources.filter(isChanged), ({ kind }) => kind);
+    const checks = await Promise.all(
+      [...changed].map(([kind, plans]) => kindIn(driver.kinds, kind).driver.check(plans)),
+    );
+    const diagnostics = [
+      ...whole.plan.diagnostics,
+      ...checks.flat().map((each) => withAllowances(each, options)),
+    ];
+    if (!diagnostics.some(isError)) diagnostics.push(...this.frozenRefusal(whole.lock));
+    this.last = { ...whole, plan: { ...whole.plan, diagnostics }, lockedProject: locked?.project };
+    return this.last.plan;
+  }
+
+  private observe(
+    lock: LockedCluster | undefined,
+    options: PlanOptions,
+  ): Promise<(DrivenKind & { inventory: Inventory })[]> {
+    return Promise.all(
+      this.driver.kinds.map(async ({ kind, driver }) => {
+        const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
+        return {
+          kind,
+          driver,
+          inventory: await driver.observe({ specs, locked: lockedOfKind(lock, kind.name), options }),
+        };
+      }),
+    );
   }
 
   /** Only a plan that erases pays for the search for who else uses what it erases. */
-  private async planWhole(input: ClusterInput): Promise<CheckedPlan> {
+  private async planWhole(input: ClusterInput): Promise<PlannedCluster> {
     const draft = planCluster(input);
-    if (draft.erases.size === 0) return draft;
-    const doomed = new Set(draft.plan.vms.flatMap(({ action, id }) => (action === "destroy" && id) || []));
-    const usage = { ...(await this.driver.findUses([...draft.erases.values()].flat())), doomed };
-    return { ...planCluster({ ...input, usage }), usage };
+    const targets = draft.planned.flatMap(({ erases }) => erases);
+    if (targets.length === 0) return draft;
+    const doomed = new Set(
+      draft.plan.resources.flatMap(({ action, id }) => (action === "destroy" && id) || []),
+    );
+    return planCluster({ ...input, usage: { ...(await this.driver.connection.findUses(targets)), doomed } });
   }
 
   identify(): Promise<ClusterIdentity> {
-    return this.driver.identify();
+    return this.driver.connection.identify();
   }
 
   /** Applies the plan that this run made last. Asking for consent is the caller's job. */
   async apply(plan: ClusterPlan, options: ApplyOptions = {}): Promise<ApplyResult> {
-    const { planned, spec } = this;
-    if (planned?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
+    const { last, lock } = this;
+    const { owner } = this.spec;
+    if (last?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
     const refusals = plan.diagnostics.filter((each) => isError(each) || isMissingSecret(each));
     if (refusals.length > 0)
       throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
-    if (this.lock.read(spec.owner)?.project !== planned.lockedProject) {
+    if (lock.read(owner)?.project !== last.lockedProject) {
       const summary = "Another run has given the lock a new project id since this plan.";
-      throw new SlotwiseError({
-        code: "lock-changed",
-        path: this.lock.location,
-        summary,
-        fix: "Plan again.",
-      });
+      throw new SlotwiseError({ code: "lock-changed", path: lock.location, summary, fix: "Plan again." });
     }
 
-    // First, so that no VM ever carries a project id or a name that the lock does not know.
-    this.lock.write(spec.owner, planned.lock);
-    const { execute } = await import("./execute");
-    const outcomes = (this.outcomes = await execute(this.driver, planned, options));
-    this.lock.write(spec.owner, lockAfter(this.lock.read(spec.owner) ?? planned.lock, outcomes.values()));
+    // First, so that nothing ever carries a project id or a name that the lock does not know.
+    lock.write(owner, last.lock);
+    this.outcomes = await (await import("./execute")).execute(this.driver, last, options);
+    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes));
 
-    const waits = new Set(
-      spec.vms.filter((vm) => vm.waitFor && plan.options.mode === "apply").map((vm) => vm.key),
-    );
-    const vms = plan.vms.flatMap((vm) => {
-      const result = outcomes.get(vm.key)?.result;
-      return result && (isChanged(vm) || waits.has(vm.key) || result.status !== "done") ? [result] : [];
-    });
-    const ok = vms.every((vm) => vm.status === "done");
-    if (ok && !options.isPartOfRun) await this.concludeRebuilds();
-    return { ok, vms };
+    const resources = this.outcomes
+      .filter(
+        ({ planned, result }) => isChanged(planned.plan) || planned.isAwaited || result.status !== "done",
+      )
+      .map(({ result }) => result);
+    const ok = resources.every(({ status }) => status === "done");
+    if (ok && !options.isPartOfRun) await this.conclude();
+    return { ok, resources };
   }
 
   /** Once the whole run has ended well. Until then, the same `--rebuild` does only what is left. */
-  async concludeRebuilds(): Promise<void> {
-    const { planned, driver } = this;
-    if (!planned || planned.rebuilt.size === 0) return;
-    await (await import("./conclude")).conclude(driver, planned, this.outcomes);
+  async conclude(): Promise<void> {
+    const open = this.outcomes.filter(({ planned }) => planned.needsConclusion);
+    await (await import("./execute")).conclude(this.driver, open);
   }
 
-  /** By key, for each declared VM that exists. */
-  async outputs(): Promise<Map<string, VmOutput>> {
-    const { spec, driver } = this;
-    const { vms } = await driver.observe(searchOf(spec, driver, this.lock.read(spec.owner), DEFAULT_OPTIONS));
-    const { readOutputs } = await import("../kinds/guest/apply/read-outputs");
-    return readOutputs(
-      driver,
-      spec.vms,
-      vms.filter((vm) => isOwnedBy(vm, spec.owner)),
-    );
+  /** By kind and key, for each declared resource that exists. */
+  async outputs(): Promise<Map<KindName, Map<string, object>>> {
+    const { owner, resources } = this.spec;
+    const kinds = await this.observe(this.lock.read(owner), DEFAULT_OPTIONS);
+    const outputs = kinds.map(async ({ kind, driver, inventory }) => {
+      const ours = new Map(
+        inventory.found.filter((live) => isOwnedBy(live, owner)).map((live) => [live.record.key, live]),
+      );
+      const entries = resources.flatMap((spec) => {
+        const live = spec.kind === kind.name && (ours.get(spec.key) ?? ours.get(spec.formerly ?? spec.key));
+        return (live && driver.output?.(spec, live).then((output) => [spec.key, output] as const)) || [];
+      });
+      return [kind.name, new Map(await Promise.all(entries))] as const;
+    });
+    return new Map(await Promise.all(outputs));
   }
 
   private frozenRefusal(next: LockedCluster): readonly Diagnostic[] {
@@ -146,31 +152,14 @@ function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnos
   return isAllowed ? { ...diagnostic, severity: "warning", fix: undefined } : diagnostic;
 }
 
-function searchOf(
-  { vms }: ClusterSpec,
-  { platform }: Driver,
-  lock: LockedCluster | undefined,
-  { rebuild, allow }: PlanOptions,
-): Search {
-  return {
-    vms,
-    locked: new Map([...(lock?.vms ?? [])].map(([key, { id }]) => [key, id])),
-    heldIds: (allow.includes("recreate") ? [] : vms).flatMap((vm) => {
-      const locked = lock?.vms.get(vm.formerly ?? vm.key) ?? lock?.vms.get(vm.key);
-      return (wasProtected(vm, locked, platform) && locked?.id) || [];
-    }),
-    rebuild: new Set(vms.filter((vm) => selects(rebuild, vm)).map((vm) => vm.key)),
-  };
-}
-
 /** Builds on the lock as it is now, since another run may have added to it in the meantime. */
-function lockAfter(lock: LockedCluster, outcomes: Iterable<VmOutcome>): LockedCluster {
-  const vms = new Map(lock.vms);
+function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[]): LockedCluster {
+  const resources = new Map(lock.resources);
   for (const { result, work, isGone } of outcomes) {
-    if (isGone) vms.delete(result.key);
-    else if (work?.locked && !work.diagnostics.some(isError)) vms.set(result.key, work.locked);
+    if (isGone) resources.delete(result.key);
+    else if (work?.locked && !work.diagnostics.some(isError)) resources.set(result.key, work.locked);
   }
-  return { ...lock, vms };
+  return { ...lock, resources };
 }
 
 function refuseNativeRoute({ route, path }: ClusterSpec, locked: LockedCluster | undefined): void {
@@ -180,7 +169,7 @@ function refuseNativeRoute({ route, path }: ClusterSpec, locked: LockedCluster |
     code: "native-route",
     path,
     prop: "terraform",
-    summary: `This cluster's VMs belong to Terraform's ${native} provider, and two tools must not manage one VM.`,
+    summary: `This cluster belongs to Terraform's ${native} provider, and two tools must not manage one thing.`,
     fix: "Use `cdktf deploy`.",
   });
 }

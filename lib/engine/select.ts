@@ -1,4 +1,4 @@
-/** Whether `--only` or `--rebuild` names this VM: by its key, its fleet's, or a construct above it. */
+/** Whether `--only` or `--rebuild` names this resource: by its key, its fleet's, or a construct above it. */
 export function selects(
   patterns: readonly string[],
   { key, fleet }: { readonly key: string; readonly fleet?: string },

@@ -4,7 +4,7 @@ import type { RecordedDevice } from "../kinds/guest/record";
 import type { Bus, DeviceKind } from "../slots/bus";
 import { formatSize } from "../spec/size";
 import { BOOT_DISK } from "../kinds/guest/spec";
-import type { Props } from "./draft";
+import type { DraftProps } from "../kinds/guest/draft";
 import { nameAll, slug } from "./names";
 
 /** What a platform knows of its devices. */
@@ -13,7 +13,7 @@ export interface DeviceRules {
   /** A word to name it by, such as a NIC's network. Without one, it goes by its kind. */
   wordFor(device: ObservedDevice): string | undefined;
   /** Its props, other than its name, its slot and a disk's volume. */
-  propsOf(device: ObservedDevice): Props;
+  propsOf(device: ObservedDevice): DraftProps;
 }
 
 /** The devices of one VM that a stack can declare, each with a name that no other has. */
@@ -41,7 +41,7 @@ export class Devices {
   }
 
   /** The props that hold devices on every platform. */
-  props(): Props {
+  props(): DraftProps {
     const disks = this.list("disk");
     const { name: _name, ...bootDisk } = disks.find(({ name }) => name === BOOT_DISK) ?? {};
     return {
@@ -52,7 +52,7 @@ export class Devices {
     };
   }
 
-  list(kind: DeviceKind): Props[] {
+  list(kind: DeviceKind): DraftProps[] {
     return this.declared
       .filter((device) => device.kind === kind)
       .map((device) => ({
@@ -83,7 +83,7 @@ export class Devices {
     return ranges.length === 1 ? ranges.join() : ranges;
   }
 
-  private volumeProps({ hostDisk, volume, sizeBytes, storage }: ObservedDisk): Props {
+  private volumeProps({ hostDisk, volume, sizeBytes, storage }: ObservedDisk): DraftProps {
     if (hostDisk) return { device: volume };
     return {
       size: sizeBytes ? formatSize(sizeBytes) : undefined,

@@ -1,18 +1,19 @@
-import type { Driver, Selected, SelectedVm, Selection } from "../kinds/guest/driver";
+import { isOwnedBy } from "../engine/observed";
+import { type Driver, kindIn, type Platform } from "../engine/platform";
+import { GuestDriver } from "../kinds/guest/apply/driver";
+import { compact, type Describe, type DraftProps, type ImportedVm } from "../kinds/guest/draft";
+import type { Selected, SelectedVm, Selection } from "../kinds/guest/driver";
 import type { ObservedVm } from "../kinds/guest/observed";
-import { isOwnedBy } from "../engine/ownership";
-import type { PlatformName } from "../spec/cluster";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
-import { compact, type Describe, type Entry, type Props } from "./draft";
 import { freeName, keysOf, slug } from "./names";
 import { type EmptyCluster, rehearse } from "./rehearse";
-import { CLUSTERS, printStack, type StackHead } from "./source";
+import { printStack, type StackHead } from "./source";
 
 export interface ImportRequest {
   readonly selection: Selection;
   /** Unstated: named after the selection, and unlike any stack that has other VMs there. */
   readonly stack?: string;
-  readonly clusterProps?: Props;
+  readonly clusterProps?: DraftProps;
 }
 
 export interface Imported {
@@ -24,19 +25,19 @@ export interface Imported {
 }
 
 /** Reads the selected VMs, and writes the stack that adopts them as they are. */
-export async function importVms(
-  driver: Driver,
-  describe: Describe,
-  request: ImportRequest,
-): Promise<Imported> {
-  const { platform } = driver;
-  const selected = await driver.select(request.selection);
+export async function importVms({ platform, kinds }: Driver, request: ImportRequest): Promise<Imported> {
+  const { driver } = kindIn(kinds, "vm");
+  if (!(driver instanceof GuestDriver)) throw new Error("The platform's VMs have no guest driver");
+  const [selected, describe] = await Promise.all([
+    driver.vms.select(request.selection),
+    driver.vms.describer(),
+  ]);
   const head: StackHead = {
-    platform: platform.name,
-    stack: request.stack ?? stackNameFor(request.selection, selected, platform.name),
+    platform,
+    stack: request.stack ?? stackNameFor(request.selection, selected, platform),
     props: compact(request.clusterProps ?? {}),
   };
-  const owner = ownerOf(head.stack, platform.name);
+  const owner = ownerOf(head.stack, platform);
 
   const obstacles = new Map(selected.vms.map((each) => [each.id, obstacleTo(each, owner)]));
   const usable = selected.vms.flatMap(({ id, found }) =>
@@ -69,10 +70,10 @@ const NOTHING_FOUND = error({
   fix: "If you expected some, check what this login may see.",
 });
 
-const ownerOf = (stack: string, platform: PlatformName): string => `${stack}-${CLUSTERS[platform].id}`;
+const ownerOf = (stack: string, platform: Platform): string => `${stack}-${platform.construct.id}`;
 
 /** Two stacks of one name would share an owner, and each would take the other's VMs for removed ones. */
-function stackNameFor(selection: Selection, selected: Selected, platform: PlatformName): string {
+function stackNameFor(selection: Selection, selected: Selected, platform: Platform): string {
   const { vms, tags, pools, folders, all } = selection;
   const [first = ""] = all ? [] : [...tags, ...pools, ...folders, ...vms];
   const ids = new Set(selected.vms.map(({ id }) => id));
@@ -83,7 +84,7 @@ function stackNameFor(selection: Selection, selected: Selected, platform: Platfo
 
 function clusterOf({ platform, stack, props }: StackHead): EmptyCluster {
   return {
-    platform,
+    platform: platform.name,
     stack,
     path: stack,
     defaultOwner: ownerOf(stack, platform),
@@ -118,7 +119,7 @@ function leftOut({ id, isNamed, found }: SelectedVm, why: Finding | undefined): 
   return [(isNamed ? error : warning)({ ...why, path, summary: `Left out. ${why.summary}` })];
 }
 
-function adviceOn({ key: path, warnings, unstated }: Entry): Diagnostic[] {
+function adviceOn({ key: path, warnings, unstated }: ImportedVm): Diagnostic[] {
   const fix = "It is left unstated, and stays as it is.";
   return [
     ...unstated.map((each) => note({ ...each, code: "prop-unstated", path, fix })),
@@ -126,7 +127,7 @@ function adviceOn({ key: path, warnings, unstated }: Entry): Diagnostic[] {
   ];
 }
 
-function draftAll(vms: readonly ObservedVm[], owner: string, describe: Describe): Entry[] {
+function draftAll(vms: readonly ObservedVm[], owner: string, describe: Describe): ImportedVm[] {
   const ours = vms.filter((vm) => isOwnedBy(vm, owner));
   // A construct's id cannot hold the slash of a nested key.
   const keys = keysOf(vms, new Map(ours.map((vm) => [vm, vm.record.key.replaceAll("/", "--")])));
@@ -157,7 +158,7 @@ function takeoverWarning(rival: string | undefined): Finding[] {
   ];
 }
 
-function othersOfStack(stack: string, ids: readonly string[], entries: readonly Entry[]): Diagnostic[] {
+function othersOfStack(stack: string, ids: readonly string[], entries: readonly ImportedVm[]): Diagnostic[] {
   const others = ids.filter((id) => !entries.some(({ vm }) => vm.id === id));
   if (others.length === 0) return [];
   return [

@@ -1,4 +1,4 @@
-import { isList, type Props, type Value } from "./draft";
+import { isList, type DraftProps, type DraftValue } from "../kinds/guest/draft";
 
 /* Values as TypeScript source. */
 
@@ -21,26 +21,26 @@ export function comment(text: string): string {
 }
 
 /** With each prop on a line of its own. */
-export function block(props: Props, indent = ""): string {
+export function block(props: DraftProps, indent = ""): string {
   const inner = indent + INDENT;
   const lines = membersOf(props).map(([prop, value]) => lineOf(`${prop}: `, value, inner));
   return `{\n${lines.join("")}${indent}}`;
 }
 
-function lineOf(label: string, value: Value, indent: string): string {
+function lineOf(label: string, value: DraftValue, indent: string): string {
   const oneLine = `${indent}${label}${inline(value)},`;
   const isTable = isList(value) && value.length > 1 && typeof value[0] === "object";
   return `${oneLine.length <= WIDTH && !isTable ? oneLine : `${indent}${label}${spread(value, indent)},`}\n`;
 }
 
-function inline(value: Value): string {
+function inline(value: DraftValue): string {
   if (typeof value !== "object") return typeof value === "string" ? quote(value) : String(value);
   if (isList(value)) return `[${value.map(inline).join(", ")}]`;
   const members = membersOf(value).map(([prop, member]) => `${prop}: ${inline(member)}`);
   return `{ ${members.join(", ")} }`;
 }
 
-function spread(value: Value, indent: string): string {
+function spread(value: DraftValue, indent: string): string {
   if (typeof value === "string" && value.includes("\n")) {
     return `${spread(value.split("\n"), indent)}.join("\\n")`;
   }
@@ -49,6 +49,6 @@ function spread(value: Value, indent: string): string {
   return `[\n${value.map((item) => lineOf("", item, indent + INDENT)).join("")}${indent}]`;
 }
 
-function membersOf(props: Props): [prop: string, value: Value][] {
-  return Object.entries(props).filter((member): member is [string, Value] => member[1] !== undefined);
+function membersOf(props: DraftProps): [prop: string, value: DraftValue][] {
+  return Object.entries(props).filter((member): member is [string, DraftValue] => member[1] !== undefined);
 }

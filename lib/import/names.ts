@@ -1,5 +1,5 @@
 import type { ObservedVm } from "../kinds/guest/observed";
-import { groupBy } from "../engine/ownership";
+import { groupBy } from "../spec/group";
 
 /** Short enough that a device's name still fits with a number behind it. */
 const LONGEST_SLUG = 36;

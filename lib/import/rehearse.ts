@@ -1,34 +1,42 @@
 import { planCluster } from "../engine/planner";
+import type { Platform } from "../engine/platform";
 import { declaredDevices } from "../kinds/guest/declared";
-import { groupBy } from "../engine/ownership";
-import type { Platform } from "../kinds/guest/rules";
+import type { ImportedVm } from "../kinds/guest/draft";
+import { vmKindOf } from "../kinds/guest/kind";
+import type { VmInventory } from "../kinds/guest/observed";
+import type { VmPlatform } from "../kinds/guest/platform";
+import { vmsOf, type VmSpec } from "../kinds/guest/spec";
 import type { Step } from "../kinds/guest/step";
+import { isVmPlan } from "../kinds/guest/vm-plan";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
 import { type ClusterDeclaration, propName } from "../spec/declaration";
 import { type Finding, isError } from "../spec/diagnostic";
+import { groupBy } from "../spec/group";
 import { parseCluster } from "../spec/parse-cluster";
 import { findTokens } from "../spec/token";
-import type { VmSpec } from "../kinds/guest/spec";
-import type { Entry } from "./draft";
 import { unstate } from "./unstate";
 
 export type EmptyCluster = Omit<ClusterDeclaration, "vms">;
 
 export interface Rehearsal {
   /** Together they parse, and adopting them changes nothing but the record and the index. */
-  readonly entries: readonly Entry[];
+  readonly entries: readonly ImportedVm[];
   /** Those for which no stack can promise that. */
-  readonly refused: readonly { readonly entry: Entry; readonly why: Finding }[];
+  readonly refused: readonly { readonly entry: ImportedVm; readonly why: Finding }[];
 }
 
 /**
  * Runs the drafts through the real parser and planner, and takes out each prop that either would refuse or
  * act on. What is unstated is never touched, so that is always safe. Every round takes something out.
  */
-export function rehearse(drafts: readonly Entry[], cluster: EmptyCluster, platform: Platform): Rehearsal {
+export function rehearse(
+  drafts: readonly ImportedVm[],
+  cluster: EmptyCluster,
+  platform: Platform,
+): Rehearsal {
   const objections = groupBy(objectionsTo(drafts, cluster, platform), ({ path = "" }) => path);
-  const entries: Entry[] = [];
+  const entries: ImportedVm[] = [];
   const refused: Rehearsal["refused"][number][] = [];
   for (const entry of drafts) {
     const [why] = objections.get(entry.key) ?? [];
@@ -41,15 +49,15 @@ export function rehearse(drafts: readonly Entry[], cluster: EmptyCluster, platfo
   return { entries: next.entries, refused: [...refused, ...next.refused] };
 }
 
-function revise(entry: Entry, { prop = "", summary }: Finding): Entry | undefined {
+function revise(entry: ImportedVm, { prop = "", summary }: Finding): ImportedVm | undefined {
   const rest = unstate(entry.props, prop);
   return rest && { ...entry, props: rest.props, unstated: [...entry.unstated, { prop: rest.prop, summary }] };
 }
 
 /** Each has a VM's key as its path. */
-function objectionsTo(entries: readonly Entry[], cluster: EmptyCluster, platform: Platform): Finding[] {
+function objectionsTo(entries: readonly ImportedVm[], cluster: EmptyCluster, platform: Platform): Finding[] {
   const tokens = entries.flatMap(({ key, props }) =>
-    findTokens(props).map(({ path }) => ({
+    findTokens(props).map(({ path }): Finding => ({
       code: "token",
       path: key,
       prop: propName(props, path),
@@ -64,22 +72,30 @@ function objectionsTo(entries: readonly Entry[], cluster: EmptyCluster, platform
   return diagnostics.length > 0 ? [...diagnostics] : plannedChanges(entries, spec, platform);
 }
 
-function plannedChanges(entries: readonly Entry[], spec: ClusterSpec, platform: Platform): Finding[] {
+function plannedChanges(entries: readonly ImportedVm[], spec: ClusterSpec, platform: Platform): Finding[] {
   const vms = entries.map(({ vm }) => vm);
   const nodes = [...new Set(vms.map(({ node }) => node))];
+  const kind = vmKindOf(platform);
+  const inventory: VmInventory = {
+    found: vms,
+    nodes,
+    unreadable: [],
+    templates: new Map(),
+    freeIds: [],
+    diagnostics: [],
+  };
   const { plan } = planCluster({
     spec,
-    platform,
-    inventory: { vms, nodes, unreadable: [], templates: new Map(), freeIds: [], diagnostics: [] },
-    lock: { project: "rehearsal", route: spec.route, vms: new Map() },
+    kinds: [{ kind, inventory }],
+    lock: { project: "rehearsal", route: spec.route, resources: new Map() },
     options: { mode: "apply", allow: ["takeover"], only: [], rebuild: [] },
   });
-  const stepsByKey = new Map(plan.vms.map(({ key, steps }) => [key, steps]));
-  const changes = spec.vms.flatMap((vm) =>
-    (stepsByKey.get(vm.key) ?? []).filter(changesTheVm).map((step) => ({
+  const stepsByKey = new Map(plan.resources.filter(isVmPlan).map(({ key, steps }) => [key, steps]));
+  const changes = vmsOf(spec).flatMap((vm) =>
+    (stepsByKey.get(vm.key) ?? []).filter(changesTheVm).map((step): Finding => ({
       code: "import-would-change",
       path: vm.key,
-      prop: propBehind(step, vm, platform),
+      prop: propBehind(step, vm, kind.platform),
       summary: "No prop says exactly what the VM has, so stating it would change it.",
     })),
   );
@@ -90,7 +106,7 @@ function plannedChanges(entries: readonly Entry[], spec: ClusterSpec, platform: 
 const changesTheVm = (step: Step): boolean =>
   step.type !== "record" && !(step.type === "set" && step.prop === "owner");
 
-function propBehind(step: Step, spec: VmSpec, platform: Platform): string | undefined {
+function propBehind(step: Step, spec: VmSpec, platform: VmPlatform): string | undefined {
   if (step.type === "set") return step.prop;
   if (!("slot" in step)) return undefined;
   const device = { kind: "kind" in step ? step.kind : "disk", name: step.name } as const;

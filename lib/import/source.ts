@@ -1,23 +1,17 @@
-import type { PlatformName } from "../spec/cluster";
-import { type Entry, leftAlone, type Props } from "./draft";
+import type { Platform } from "../engine/platform";
+import { type DraftProps, type ImportedVm, leftAlone } from "../kinds/guest/draft";
 import { block, comment, quote } from "./literal";
 
-/** Each platform's construct, and the id that the stack gives it. */
-export const CLUSTERS: Readonly<Record<PlatformName, { readonly construct: string; readonly id: string }>> = {
-  proxmox: { construct: "ProxmoxCluster", id: "pve" },
-  vsphere: { construct: "VsphereCluster", id: "vc" },
-};
-
 export interface StackHead {
-  readonly platform: PlatformName;
+  readonly platform: Platform;
   readonly stack: string;
   /** The cluster's. */
-  readonly props: Props;
+  readonly props: DraftProps;
 }
 
 /** A whole TypeScript file. */
-export function printStack({ platform, stack, props }: StackHead, entries: readonly Entry[]): string {
-  const { construct, id } = CLUSTERS[platform];
+export function printStack({ platform, stack, props }: StackHead, entries: readonly ImportedVm[]): string {
+  const { name: construct, id } = platform.construct;
   const clusterArguments = [
     `new TerraformStack(app, ${quote(stack)})`,
     quote(id),
@@ -38,7 +32,7 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
   return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-function vmLines({ key, props, remarks, unstated }: Entry, scope: string): string[] {
+function vmLines({ key, props, remarks, unstated }: ImportedVm, scope: string): string[] {
   const refused = leftAlone(
     "what a stack cannot state as it is",
     unstated.map(({ prop }) => prop),

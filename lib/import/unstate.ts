@@ -1,5 +1,5 @@
 import { propName, type PropPath, valueAt } from "../spec/declaration";
-import { compact, isList, type Props, type Value } from "./draft";
+import { compact, isList, type DraftProps, type DraftValue } from "../kinds/guest/draft";
 
 /** The props by which a device is found. Without one of them, the rest would describe a new device. */
 const DEVICE_IDENTITY: ReadonlySet<PropertyKey | undefined> = new Set([
@@ -14,7 +14,7 @@ const DEVICE_IDENTITY: ReadonlySet<PropertyKey | undefined> = new Set([
  * Takes out the prop that a diagnostic names, such as `disks[data].size`, and says what went with it.
  * Undefined if it is not stated, or if the VM could not be found without it.
  */
-export function unstate(props: Props, prop: string): { props: Props; prop: string } | undefined {
+export function unstate(props: DraftProps, prop: string): { props: DraftProps; prop: string } | undefined {
   const essential = ["adopt", props.vmid === undefined ? "name" : "vmid"];
   const found = [...walk(props)].find(({ path }) => propName(props, path) === prop);
   if (!found || essential.includes(prop)) return undefined;
@@ -34,7 +34,7 @@ export function unstate(props: Props, prop: string): { props: Props; prop: strin
   };
 }
 
-function* walk(parent: Value, above: PropPath = []): Generator<{ path: PropPath; value: Value }> {
+function* walk(parent: DraftValue, above: PropPath = []): Generator<{ path: PropPath; value: DraftValue }> {
   if (typeof parent !== "object") return;
   for (const [step, value] of isList(parent) ? parent.entries() : Object.entries(parent)) {
     if (value === undefined) continue;
@@ -43,11 +43,11 @@ function* walk(parent: Value, above: PropPath = []): Generator<{ path: PropPath;
   }
 }
 
-function without(props: Props, [step, ...below]: PropPath): Props {
+function without(props: DraftProps, [step, ...below]: PropPath): DraftProps {
   return { ...props, [String(step)]: blank(props[String(step)], below) };
 }
 
-function blank(value: Value | undefined, path: PropPath): Value | undefined {
+function blank(value: DraftValue | undefined, path: PropPath): DraftValue | undefined {
   if (path.length === 0 || typeof value !== "object") return undefined;
   if (!isList(value)) return without(value, path);
   return value.map((item, index) => (index === path[0] ? (blank(item, path.slice(1)) ?? {}) : item));

@@ -24,6 +24,8 @@ export interface SlotLimits {
 
 export interface SlotProblem extends Finding {
   readonly device: DeviceName;
+  /** Set if the lock gives this slot to two devices. */
+  readonly lockedTwice?: string;
 }
 
 export interface SlotAssignment<Request> {
@@ -50,7 +52,7 @@ export function assignSlots<Request extends SlotRequest>(
     holders.set(slot, { request, claim });
     open.delete(request);
   };
-  const refuse = (request: Request, finding: Finding): void => {
+  const refuse = (request: Request, finding: Omit<SlotProblem, "device">): void => {
     problems.push({ ...finding, device: { kind: request.kind, name: request.name } });
     open.delete(request);
   };
@@ -70,7 +72,7 @@ export function assignSlots<Request extends SlotRequest>(
       if (request.read !== undefined && request.read !== slot) refuse(request, misread(request, slot));
       else if (obstacle === undefined) grant(request, slot, claim);
       else if (claim === "locked" && heldBy === "locked")
-        refuse(request, lockedTwice(request, slot, obstacle));
+        refuse(request, { ...lockedTwice(request, slot, obstacle), lockedTwice: slot });
       else if (claim !== "recorded" && claim !== "locked")
         refuse(request, contested(request, slot, obstacle));
     }
@@ -96,8 +98,8 @@ function contested(request: SlotRequest, slot: string, obstacle: string): Findin
 function lockedTwice(request: SlotRequest, slot: string, obstacle: string): Finding {
   return {
     code: "slot-locked-twice",
-    summary: `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}, and neither is on the VM to settle it.`,
-    fix: "Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.",
+    summary: `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}.`,
+    fix: "Neither is on the VM to settle it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.",
   };
 }
 

@@ -11,19 +11,8 @@ export function numberedBus(name: string, count: number): Bus {
   return { name, slots: Array.from({ length: count }, (_, index) => `${name}${index}`) };
 }
 
-const NUMBERED = /^(\D*)(\d{1,15})$/;
-
-/** Made only when two names differ in more than their number, since that takes 20 ms. */
-let collator: Intl.Collator | undefined;
-
 /** Sorts scsi2 before scsi10, and worker-2 before worker-10. */
-export function compareNaturally(a: string, b: string): number {
-  const first = NUMBERED.exec(a);
-  const second = NUMBERED.exec(b);
-  if (first && second && first[1] === second[1]) return Number(first[2]) - Number(second[2]);
-  collator ??= new Intl.Collator("en", { numeric: true });
-  return collator.compare(a, b);
-}
+export const compareNaturally = new Intl.Collator("en", { numeric: true }).compare;
 
 export const KIND_LABELS: Readonly<Record<DeviceKind, string>> = {
   disk: "disk",

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type DeviceName, sameDevice } from "./bus";
-import type { Incarnated, LockedVm } from "./lock";
+import type { Incarnated, LockedResource } from "./lock";
 
 /*
  * A name can be used again for another VM or disk. Each use is an incarnation, which the lock and the record
@@ -15,7 +15,10 @@ export function knows(locked: Incarnated | undefined, recorded: string | undefin
   return recorded === undefined || (locked?.incarnations?.includes(recorded) ?? false);
 }
 
-export function knowsDevice(vm: LockedVm | undefined, entry: DeviceName & { incarnation?: string }): boolean {
+export function knowsDevice(
+  vm: LockedResource | undefined,
+  entry: DeviceName & { incarnation?: string },
+): boolean {
   const locked = vm?.devices.find((each) => sameDevice(each, entry));
   return locked !== undefined && knows(locked, entry.incarnation);
 }
@@ -38,4 +41,20 @@ export function declaredIncarnations(
   if (isNewUse && minted !== undefined && !latest.endsWith(minted))
     return [...(known ?? []), minted > latest ? minted : latest + minted];
   return latest === recorded ? [latest] : known;
+}
+
+/** The lock's next entry for a declared resource that has no slots. */
+export function declaredEntry(
+  kind: string,
+  locked: LockedResource | undefined,
+  minted: string | undefined,
+  recorded?: string,
+): LockedResource {
+  return {
+    ...locked,
+    kind,
+    devices: [],
+    incarnations: declaredIncarnations(locked, recorded, minted),
+    removed: undefined,
+  };
 }

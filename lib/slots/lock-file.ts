@@ -6,7 +6,7 @@ import { findUp } from "../find-up";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
 import { readTextFile } from "../spec/text-file";
-import type { LockedCluster, LockedVm, LockStore } from "./lock";
+import type { LockedCluster, LockedResource, LockStore } from "./lock";
 import { clusterLines, formatLock, type LockContents, parseLock, versionOf } from "./lock-format";
 
 export const LOCK_FILE_NAME = "slotwise.lock.json";
@@ -28,7 +28,8 @@ export function memoryLock(): LockStore {
     location: "the lock in memory",
     frozen: false,
     read: (owner) => clusters.get(owner),
-    write: (owner, cluster) => void clusters.set(owner, { ...cluster, vms: new Map(cluster.vms) }),
+    write: (owner, cluster) =>
+      void clusters.set(owner, { ...cluster, resources: new Map(cluster.resources) }),
   };
 }
 
@@ -56,10 +57,10 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
 }
 
 function withoutMarks(cluster: LockedCluster): LockedCluster {
-  const vms = [...cluster.vms].map(
+  const resources = [...cluster.resources].map(
     ([key, vm]) => [key, { ...vm, fleet: undefined, protected: undefined }] as const,
   );
-  return { ...cluster, vms: new Map(vms) };
+  return { ...cluster, resources: new Map(resources) };
 }
 
 function refuseChanges(
@@ -68,17 +69,21 @@ function refuseChanges(
   current: LockedCluster | undefined,
   next: LockedCluster,
 ): void {
-  if (!current && next.vms.size === 0) return;
+  if (!current && next.resources.size === 0) return;
   // What a run learns may be lacking. A name that comes back may not: only a synth can mint its incarnation.
-  const declaredPart = (key: string, { devices, settled, removed }: LockedVm): LockedVm => ({
+  const declaredPart = (
+    key: string,
+    { kind, devices, settled, removed }: LockedResource,
+  ): LockedResource => ({
+    kind,
     devices: devices.map((device) => ({ ...device, incarnations: undefined })),
     settled,
-    removed: removed && current?.vms.get(key)?.removed,
+    removed: removed && current?.resources.get(key)?.removed,
   });
   const linesOf = (cluster: LockedCluster): string[] => {
-    const kept = [...cluster.vms].filter(([key]) => next.vms.has(key));
-    const vms = new Map(kept.map(([key, vm]) => [key, declaredPart(key, vm)]));
-    return clusterLines(owner, { ...cluster, vms });
+    const kept = [...cluster.resources].filter(([key]) => next.resources.has(key));
+    const resources = new Map(kept.map(([key, vm]) => [key, declaredPart(key, vm)]));
+    return clusterLines(owner, { ...cluster, resources });
   };
   const before = new Set(current && linesOf(current));
   const after = new Set(linesOf(next));

@@ -1,8 +1,9 @@
 import * as z from "zod";
+import type { Code } from "../spec/codes";
 import { messageOf, SlotwiseError } from "../spec/diagnostic";
 import { compareNaturally, deviceLabel, sameDevice } from "./bus";
 import { mergeIncarnations } from "./incarnation";
-import type { LockedCluster, LockedDevice, LockedVm } from "./lock";
+import type { LockedCluster, LockedDevice, LockedResource } from "./lock";
 
 /*
  * The lock is a flat list with one line for each cluster, VM and device. Every line says what it belongs
@@ -22,11 +23,12 @@ const incarnationList = z
 const clusterLine = z.strictObject({
   owner,
   project: z.string().min(1),
-  route: z.enum(["bridge", "telmate", "vsphere"]),
+  route: z.string().regex(/^[a-z]+$/, "expected a route, such as bridge"),
 });
 const vmLine = z.strictObject({
   owner,
   vm: z.string().min(1),
+  type: z.string().min(1).optional(),
   id: z.string().optional(),
   unmade: z.boolean().optional(),
   incarnation: incarnationList,
@@ -63,17 +65,17 @@ export function formatLock(contents: LockContents): string {
 
 /** A lock that needs nothing more stays at version 1, which every release reads. */
 export const versionOf = (contents: LockContents): number =>
-  [...contents.values()].some(({ vms }) => [...vms.values()].some(needsVersion2)) ? VERSION : 1;
+  [...contents.values()].some(({ resources }) => [...resources.values()].some(needsVersion2)) ? VERSION : 1;
 
-function needsVersion2(vm: LockedVm): boolean {
-  const marks = [vm.unmade, vm.incarnations, vm.fleet, vm.protected, vm.removed];
+function needsVersion2(vm: LockedResource): boolean {
+  const marks = [vm.kind, vm.unmade, vm.incarnations, vm.fleet, vm.protected, vm.removed];
   return marks.some(Boolean) || vm.devices.some(({ incarnations }) => incarnations);
 }
 
-export function clusterLines(name: string, { project, route, vms }: LockedCluster): string[] {
+export function clusterLines(name: string, { project, route, resources }: LockedCluster): string[] {
   return [
     JSON.stringify({ owner: name, project, route }),
-    ...sortedByKey(vms).flatMap(([vm, locked]) => [
+    ...sortedByKey(resources).flatMap(([vm, locked]) => [
       JSON.stringify({ owner: name, vm, ...vmFields(locked) }),
       ...locked.devices
         .toSorted((a, b) => compareNaturally(a.kind, b.kind) || compareTotally(a.name, b.name))
@@ -82,8 +84,9 @@ export function clusterLines(name: string, { project, route, vms }: LockedCluste
   ];
 }
 
-function vmFields({ id, unmade, incarnations, fleet, removed, settled, ...vm }: LockedVm): object {
+function vmFields({ id, unmade, incarnations, fleet, removed, settled, ...vm }: LockedResource): object {
   return {
+    type: vm.kind,
     id,
     unmade: unmade || undefined,
     incarnation: incarnations?.join(" "),
@@ -108,7 +111,7 @@ function sortedByKey<Value>(map: ReadonlyMap<string, Value>): [string, Value][] 
   return [...map].toSorted(([a], [b]) => compareTotally(a, b));
 }
 
-type Refuse = (code: string, summary: string, fix?: string) => never;
+type Refuse = (code: Code, summary: string, fix?: string) => never;
 
 const RESTORE =
   "Restore it from version control, or delete it and rebuild it from the cluster with " +
@@ -166,17 +169,17 @@ function findRepeatedKey(json: string): string | undefined {
   return undefined;
 }
 
-type GrowingVm = { -readonly [Key in Exclude<keyof LockedVm, "devices">]?: LockedVm[Key] } & {
+type GrowingVm = { -readonly [Key in Exclude<keyof LockedResource, "devices">]?: LockedResource[Key] } & {
   readonly devices: LockedDevice[];
 };
 
 function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
-  const headers = new Map<string, Omit<LockedCluster, "vms">>();
+  const headers = new Map<string, Omit<LockedCluster, "resources">>();
   const vmsByOwner = new Map<string, Map<string, GrowingVm>>();
   const vmAt = (name: string, key: string): GrowingVm => {
-    const vms = vmsByOwner.get(name) ?? new Map<string, GrowingVm>();
-    const vm = vms.get(key) ?? { devices: [] };
-    vmsByOwner.set(name, vms.set(key, vm));
+    const resources = vmsByOwner.get(name) ?? new Map<string, GrowingVm>();
+    const vm = resources.get(key) ?? { devices: [] };
+    vmsByOwner.set(name, resources.set(key, vm));
     return vm;
   };
   const refuseDisagreement = (subject: string, earlier: unknown, later: unknown): void => {
@@ -208,6 +211,7 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
         vm.id = line.id;
       }
       vm.incarnations = mergeIncarnations(vm.incarnations, line.incarnation?.split(" "));
+      vm.kind ??= line.type;
       vm.fleet ??= line.fleet;
       vm.protected ||= line.protected;
       vm.removed ||= line.removed;
@@ -221,7 +225,7 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
   const orphan = [...vmsByOwner.keys()].find((name) => !headers.has(name));
   if (orphan) refuse("lock-damaged", `The lock has VMs of "${orphan}", but no line with its project id.`);
   return new Map(
-    [...headers].map(([name, header]) => [name, { ...header, vms: vmsByOwner.get(name) ?? new Map() }]),
+    [...headers].map(([name, header]) => [name, { ...header, resources: vmsByOwner.get(name) ?? new Map() }]),
   );
 }
 

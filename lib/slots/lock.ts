@@ -1,4 +1,3 @@
-import type { TerraformRoute } from "../spec/cluster";
 import type { DeviceName } from "./bus";
 
 /** What a lock knows of one name. */
@@ -27,7 +26,9 @@ export interface LockedDevice extends DeviceName, Incarnated {
 /** Only for the native providers: what a VM was made with, or must not lose. */
 export type Settled = Readonly<Record<string, string | undefined>>;
 
-export interface LockedVm extends Incarnated {
+export interface LockedResource extends Incarnated {
+  /** Unset for the first kind, which needed no word for it. */
+  readonly kind?: string;
   /** Where it was last seen: a hint that tells "could not look" from "is gone". */
   readonly id?: string;
   /** `id` is only where it is to be made: it has not been seen yet. */
@@ -41,11 +42,25 @@ export interface LockedVm extends Incarnated {
 }
 
 export interface LockedCluster {
-  /** Random, and repeated in the record of each VM. */
+  /** Random, and repeated in the record of each resource. */
   readonly project: string;
-  readonly route: TerraformRoute;
+  readonly route: string;
   /** By key. */
-  readonly vms: ReadonlyMap<string, LockedVm>;
+  readonly resources: ReadonlyMap<string, LockedResource>;
+}
+
+export const FIRST_KIND = "vm";
+
+export function lockedOfKind(lock: LockedCluster | undefined, kind: string): Map<string, LockedResource> {
+  return new Map([...(lock?.resources ?? [])].filter(([, locked]) => (locked.kind ?? FIRST_KIND) === kind));
+}
+
+/** The old key wins: a synth before `formerly` was added may have given the new one an entry of its own. */
+export function lockedEntry(
+  entries: ReadonlyMap<string, LockedResource> | undefined,
+  { key, formerly = key }: { readonly key: string; readonly formerly?: string },
+): LockedResource | undefined {
+  return entries?.get(formerly) ?? entries?.get(key);
 }
 
 /** The lock file, or a stand-in for it in memory. Clusters go by their owner. */

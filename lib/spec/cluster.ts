@@ -1,8 +1,5 @@
+import type { KindName } from "./codes";
 import type { SecretRef } from "./secret";
-import type { VmSpec } from "../kinds/guest/spec";
-
-export type PlatformName = "proxmox" | "vsphere";
-export type TerraformRoute = "bridge" | "telmate" | "vsphere";
 
 export type Credentials =
   /** `user@realm!name=secret`. */
@@ -18,7 +15,7 @@ export interface ConnectionSpec {
     readonly fingerprint?: string;
     readonly insecure?: boolean;
   };
-  /** vSphere only. */
+  /** On a platform that has several. */
   readonly datacenter?: string;
 }
 
@@ -35,17 +32,37 @@ export interface ImageSpec {
   readonly format?: "qcow2" | "raw" | "vmdk";
 }
 
+/** What the specs of all kinds have. */
+export interface ResourceSpec {
+  readonly kind: KindName;
+  /** The construct's path below its cluster: its identity. */
+  readonly key: string;
+  /** The whole construct path, for messages. */
+  readonly path: string;
+  readonly name?: string;
+  /** The name at creation when none is stated. */
+  readonly defaultName: string;
+  /** The key of its fleet. */
+  readonly fleet?: string;
+  /** Keys in the same cluster that are finished first. */
+  readonly after: readonly string[];
+  /** Its earlier key. */
+  readonly formerly?: string;
+  readonly adopt?: boolean;
+}
+
 export interface ClusterSpec {
-  readonly platform: PlatformName;
+  readonly platform: string;
   readonly stack: string;
   /** The whole construct path, for messages. */
   readonly path: string;
   readonly owner: string;
-  readonly route: TerraformRoute;
+  /** `"bridge"`, or the name of a native Terraform provider. */
+  readonly route: string;
   readonly connection: ConnectionSpec;
   readonly vmidRange?: readonly [first: number, last: number];
   readonly images: readonly ImageSpec[];
-  readonly vms: readonly VmSpec[];
+  readonly resources: readonly ResourceSpec[];
   /** The program has an `app.synth()` and ended before it, so what it lacks may only be yet to come. */
   readonly unfinished?: boolean;
 }

@@ -1,4 +1,4 @@
-import type { PlatformName } from "./cluster";
+import type { KindName } from "./codes";
 
 /*
  * A stack as the user wrote it: plain JSON, and not yet checked. The bridge stores it in this form, since
@@ -44,7 +44,7 @@ export interface VmDeclaration extends Declared {
 }
 
 export interface ClusterDeclaration {
-  readonly platform: PlatformName;
+  readonly platform: string;
   readonly stack: string;
   readonly path: string;
   readonly defaultOwner: string;
@@ -52,6 +52,8 @@ export interface ClusterDeclaration {
   readonly images: readonly Declared[];
   readonly fleets: readonly Declared[];
   readonly vms: readonly VmDeclaration[];
+  /** Those of every other kind. */
+  readonly resources?: readonly (Declared & { readonly kind: KindName })[];
 }
 
 export function isObject(value: unknown): value is Readonly<Record<string, unknown>> {

@@ -1,8 +1,9 @@
+import type { Code } from "./codes";
+
 /** Something wrong or worth knowing, as data, so that all of it can be gathered and reported once. */
 export interface Diagnostic {
   readonly severity: "error" | "warning" | "note";
-  /** Stable and kebab-case, for scripts that read `--json`. */
-  readonly code: string;
+  readonly code: Code;
   /** Where: a construct path, a file or a variable. */
   readonly path?: string;
   /** The prop below that path, such as `disks[1].size`. */
@@ -48,4 +49,11 @@ export function isSlotwiseError(value: unknown): value is SlotwiseError {
 
 export function messageOf(value: unknown): string {
   return value instanceof Error ? value.message : String(value);
+}
+
+/** Notes a mistake in a prop of the construct at hand. */
+export type Report = (prop: string | undefined, finding: Finding) => void;
+
+export function reportTo(diagnostics: Diagnostic[], path: string): Report {
+  return (prop, finding) => void diagnostics.push(error({ ...finding, path, prop }));
 }

@@ -1,51 +1,80 @@
-import { checkCluster } from "../kinds/guest/parse/clashes";
-import type { ClusterSpec, Credentials, ImageSpec } from "./cluster";
+import { checkKeys } from "./clashes";
+import type { ClusterSpec, Credentials, ImageSpec, ResourceSpec } from "./cluster";
+import type { Code, KindName } from "./codes";
 import type { ClusterDeclaration, Declared } from "./declaration";
-import type { Diagnostic } from "./diagnostic";
-import { type PlatformRules, type Report, reportTo } from "./parse-context";
-import { type ParsedVm, parseVm } from "../kinds/guest/parse/vm";
-import { type ClusterProps, clusterSchema, fleetSchema, imageSchema, NATIVE_ROUTES } from "./props/cluster";
+import { type Diagnostic, type Report, reportTo } from "./diagnostic";
+import { groupBy } from "./group";
+import { type ClusterProps, clusterSchema, fleetSchema, imageSchema } from "./props/cluster";
 import { parseProps } from "./props/parse";
-import type { Defaults } from "../kinds/guest/parse/vm-schema";
+import { listChoices } from "./wording";
 
-/** What a cluster's own props say, which is known before any VM is added. */
-export interface ClusterHead {
-  readonly spec: Omit<ClusterSpec, "images" | "vms">;
-  readonly defaults: Defaults;
+export interface Parsed<Spec> {
+  /** With errors, it lacks whatever is wrong. */
+  readonly spec: Spec;
   readonly diagnostics: readonly Diagnostic[];
 }
 
+/** The part of a kind that reads the stack. */
+export interface KindParser<Spec extends ResourceSpec = ResourceSpec> {
+  readonly name: KindName;
+  /** The names of the props that it has only on this platform. */
+  readonly ownProps?: readonly string[];
+  /** Takes its own from what is declared. `diagnostics` is for mistakes outside of them, as in `defaults`. */
+  parse(
+    declaration: ClusterDeclaration,
+    fleets: ReadonlyMap<string, ParsedFleet>,
+  ): Parsed<readonly Parsed<Spec>[]>;
+  /** What the platform cannot honour. It is not asked while only Terraform knows some of the props. */
+  validate?(spec: Spec): Diagnostic[];
+  /** The mistakes that lie between several. */
+  checkTogether?(specs: readonly Spec[], cluster: ClusterSpec): Diagnostic[];
+}
+
+/** The part of a platform that reads the stack. */
+export interface PlatformParser {
+  readonly name: string;
+  /** For messages. */
+  readonly title: string;
+  /** The `terraform` prop's word for its own provider. */
+  readonly nativeRoute?: string;
+  /** Those that it takes, of the cluster's props that not every platform does. */
+  readonly clusterProps: readonly ("vmidRange" | "datacenter")[];
+  /** The code by which it refuses another platform's prop. */
+  readonly unsupportedCode: Code;
+  readonly kinds: readonly { readonly kind: KindParser }[];
+  /** Set by the registry. */
+  readonly others?: readonly PlatformParser[];
+}
+
+/** What a cluster's own props say, which is known before anything is added. */
+export type ClusterHead = Parsed<Omit<ClusterSpec, "images" | "resources">>;
+
 export function parseClusterHead(
   declaration: Omit<ClusterDeclaration, "images" | "fleets" | "vms">,
+  { title, nativeRoute = "bridge", clusterProps }: PlatformParser,
 ): ClusterHead {
   const { platform, stack, path, defaultOwner } = declaration;
-  const parsed = parseProps(clusterSchema(), declaration.props, path);
-  const props = parsed.value ?? {};
-  const diagnostics = [...parsed.diagnostics];
+  const { value: props = {}, diagnostics: mistakes } = parseProps(clusterSchema, declaration.props, path);
+  const diagnostics = [...mistakes];
   const report = reportTo(diagnostics, path);
 
   const { endpoint, tls, datacenter, vmidRange, owner = defaultOwner, terraform = "bridge" } = props;
-  const isRouteValid = terraform === "bridge" || terraform === NATIVE_ROUTES[platform];
-  if (!isRouteValid) {
-    const summary = `The "${terraform}" provider cannot manage this platform.`;
+  const route = terraform === nativeRoute ? terraform : "bridge";
+  if (route !== terraform) {
+    const fix = `Use ${listChoices([...new Set(["bridge", nativeRoute])])}.`;
     report("terraform", {
       code: "prop-invalid",
-      summary,
-      fix: `Use "bridge" or "${NATIVE_ROUTES[platform]}".`,
+      summary: `No "${terraform}" provider can manage ${title}.`,
+      fix,
     });
   }
-  const unsupported = platform === "proxmox" ? "datacenter" : "vmidRange";
-  if (unsupported in props) {
-    const summary = `${platform === "proxmox" ? "Proxmox" : "vSphere"} has no ${unsupported}.`;
-    report(unsupported, { code: "prop-unsupported", summary, fix: "Remove it." });
+  for (const prop of ["vmidRange", "datacenter"] as const) {
+    if (prop in props && !clusterProps.includes(prop))
+      report(prop, { code: "prop-unsupported", summary: `${title} has no ${prop}.`, fix: "Remove it." });
   }
   const credentials = props.credentials && credentialsOf(props.credentials, report);
   const connection = { endpoint, credentials, tls, datacenter };
-  return {
-    spec: { platform, stack, path, owner, route: isRouteValid ? terraform : "bridge", connection, vmidRange },
-    defaults: props.defaults ?? {},
-    diagnostics,
-  };
+  return { spec: { platform, stack, path, owner, route, connection, vmidRange }, diagnostics };
 }
 
 function credentialsOf(
@@ -73,12 +102,12 @@ export interface ParsedFleet {
 }
 
 export function parseFleet({ props, path }: Declared): ParsedFleet {
-  const { value = { count: 0 }, diagnostics } = parseProps(fleetSchema(), props, path);
+  const { value = { count: 0 }, diagnostics } = parseProps(fleetSchema, props, path);
   return { ...value, diagnostics };
 }
 
 function parseImage({ key, path, props }: Declared, diagnostics: Diagnostic[]): ImageSpec {
-  const { value = {}, diagnostics: mistakes } = parseProps(imageSchema(), props, path);
+  const { value = {}, diagnostics: mistakes } = parseProps(imageSchema, props, path);
   diagnostics.push(...mistakes);
   if ("url" in value === "file" in value) {
     const summary = "An image comes from either a `url` or a `file`.";
@@ -87,41 +116,49 @@ function parseImage({ key, path, props }: Declared, diagnostics: Diagnostic[]): 
   return { ...value, key, path };
 }
 
-export interface ParsedCluster {
-  /** With errors, it lacks whatever is wrong. */
-  readonly spec: ClusterSpec;
-  readonly diagnostics: readonly Diagnostic[];
-}
-
-/** Adds to a VM's diagnostics, and may drop some. By default it adds those of `platform.validate`. */
-export type Review = (vm: ParsedVm) => readonly Diagnostic[];
+/** Adds to one resource's diagnostics, and may drop some. */
+type Review = (parsed: Parsed<ResourceSpec>, kind: KindParser) => readonly Diagnostic[];
 
 export function parseCluster(
   declaration: ClusterDeclaration,
-  platform: PlatformRules,
-  review: Review = (vm) => withPlatformMistakes(vm, platform),
-): ParsedCluster {
-  const { spec: head, defaults, diagnostics: headMistakes } = parseClusterHead(declaration);
-  const diagnostics = [...headMistakes];
+  platform: PlatformParser,
+  review: Review = validated,
+): Parsed<ClusterSpec> {
+  const head = parseClusterHead(declaration, platform);
+  const diagnostics = [...head.diagnostics];
   const images = declaration.images.map((image) => parseImage(image, diagnostics));
   const fleets = new Map(declaration.fleets.map((fleet) => [fleet.key, parseFleet(fleet)]));
   for (const fleet of fleets.values()) diagnostics.push(...fleet.diagnostics);
 
-  const vms = declaration.vms.map((declared) => {
-    const fleetNodes = declared.fleet === undefined ? undefined : fleets.get(declared.fleet)?.nodes;
-    const vm = parseVm(declared, { platform, defaults, fleetNodes });
-    diagnostics.push(...review(vm));
-    return vm.spec;
+  const kinds = platform.kinds.map(({ kind }) => {
+    const { spec: all, diagnostics: general } = kind.parse(declaration, fleets);
+    for (const each of [...general, ...all.flatMap((parsed) => review(parsed, kind))]) diagnostics.push(each);
+    return { kind, specs: all.map(({ spec }) => spec) };
   });
-  const spec = { ...head, images, vms };
-  return { spec, diagnostics: onceForEachFleet([...diagnostics, ...checkCluster(spec)], spec) };
+  const spec = { ...head.spec, images, resources: kinds.flatMap(({ specs }) => specs) };
+  const all = [
+    ...diagnostics.map((each) => asForeignProp(each, platform)),
+    ...checkKeys(spec.resources),
+    ...kinds.flatMap(({ kind, specs }) => kind.checkTogether?.(specs, spec) ?? []),
+  ];
+  return { spec, diagnostics: onceForEachFleet(all, spec) };
 }
 
 /** A prop that is already wrong is not reported a second time in the platform's words. */
-export function withPlatformMistakes({ spec, diagnostics }: ParsedVm, platform: PlatformRules): Diagnostic[] {
+export function validated({ spec, diagnostics }: Parsed<ResourceSpec>, kind: KindParser): Diagnostic[] {
   const isNew = ({ prop = "" }: Diagnostic): boolean =>
     !diagnostics.some((known) => known.prop !== undefined && overlaps(known.prop, prop));
-  return [...diagnostics, ...platform.validate(spec).filter(isNew)];
+  return [...diagnostics, ...(kind.validate?.(spec).filter(isNew) ?? [])];
+}
+
+/** The types let a stack state another platform's props, so such a one is no slip of the pen. */
+function asForeignProp(diagnostic: Diagnostic, platform: PlatformParser): Diagnostic {
+  if (diagnostic.code !== "prop-unknown") return diagnostic;
+  const name = diagnostic.prop?.split(".").at(-1) ?? "";
+  const has = ({ kinds }: PlatformParser): boolean => kinds.some(({ kind }) => kind.ownProps?.includes(name));
+  const other = has(platform) ? undefined : platform.others?.find(has);
+  const summary = `It cannot be honoured on ${platform.title}: only ${other?.title} has it.`;
+  return other ? { ...diagnostic, code: platform.unsupportedCode, summary, fix: "Remove it." } : diagnostic;
 }
 
 /** Whether one prop is, or lies within, the other. */
@@ -131,20 +168,18 @@ export function overlaps(a: string, b: string): boolean {
 }
 
 /** One mistake in the props of a fleet would otherwise fill the screen. */
-export function onceForEachFleet(diagnostics: readonly Diagnostic[], { vms }: ClusterSpec): Diagnostic[] {
-  if (diagnostics.length === 0) return [];
-  const fleetAt = new Map(vms.map((vm) => [vm.path, vm.fleet]));
-  const groups = new Map<string, { first: Diagnostic; repeats: number }>();
-  for (const diagnostic of diagnostics) {
-    const { path = "", prop, summary } = diagnostic;
-    const identity = JSON.stringify([fleetAt.get(path) ?? path, prop, summary]);
-    const group = groups.get(identity);
-    if (!group) groups.set(identity, { first: diagnostic, repeats: 0 });
-    else if (group.first.path !== path) group.repeats++;
-  }
-  return [...groups.values()].map(({ first, repeats }) =>
-    repeats === 0
-      ? first
-      : { ...first, summary: `${first.summary} The same goes for ${repeats} more of its fleet.` },
+export function onceForEachFleet(
+  diagnostics: readonly Diagnostic[],
+  { resources }: ClusterSpec,
+): Diagnostic[] {
+  const fleetAt = new Map(resources.map(({ path, fleet }) => [path, fleet]));
+  const groups = groupBy(diagnostics, ({ path = "", prop, summary }) =>
+    JSON.stringify([fleetAt.get(path) ?? path, prop, summary]),
   );
+  return [...groups.values()].map(([first, ...others]) => {
+    const repeats = others.filter(({ path }) => path !== first.path).length;
+    return repeats === 0
+      ? first
+      : { ...first, summary: `${first.summary} The same goes for ${repeats} more of its fleet.` };
+  });
 }

@@ -1,3 +1,4 @@
+import type { Code } from "./codes";
 import { isSlotwiseError, messageOf, SlotwiseError } from "./diagnostic";
 import { REPLACEMENT } from "./text-encoding";
 import { readTextFile } from "./text-file";
@@ -14,7 +15,7 @@ export interface SecretRef {
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export function resolveSecret(secret: SecretRef, env: Environment): string {
-  const refuse = (code: string, problem: string, fix: string): SlotwiseError =>
+  const refuse = (code: Code, problem: string, fix: string): SlotwiseError =>
     new SlotwiseError({ code, summary: `The secret in ${placeOf(secret)} ${problem}.`, fix });
   const text = secret.from === "env" ? env[secret.name] : readSecretFile(secret.name);
   // A variable is as suspect as a file: `$(cat FILE)` passes on a byte-order mark, a CR, and any other bytes.

@@ -20,13 +20,7 @@ export interface FoundToken {
   readonly value: unknown;
 }
 
-export function containsToken(value: unknown): boolean {
-  if (isToken(value)) return true;
-  return typeof value === "object" && value !== null && Object.values(value).some(containsToken);
-}
-
 export function findTokens(value: unknown, path: PropPath = []): FoundToken[] {
-  if (!containsToken(value)) return [];
   if (isToken(value)) return [{ path, value }];
   if (Array.isArray(value)) return value.flatMap((item, index) => findTokens(item, [...path, index]));
   if (!isObject(value)) return [];

@@ -26,8 +26,9 @@ export function listChoices(choices: readonly string[]): string {
   return [quoted.slice(0, -1).join(", "), quoted.at(-1)].filter(Boolean).join(" or ");
 }
 
-/** Points to the nearest known word, or else lists them. */
-export function suggest(given: string, known: readonly string[]): string {
+/** Points to the nearest known word, or else lists them. Those `elsewhere` are pointed to, but not listed. */
+export function suggest(given: string, listed: readonly string[], elsewhere: readonly string[] = []): string {
+  const known = [...listed, ...elsewhere];
   if (known.length === 0) return "There are none.";
   const simplify = (word: string): string => word.toLowerCase().replace(/^\w+\.|[_-]/g, "");
   const wanted = simplify(given.slice(0, LONGEST_QUOTE));
@@ -36,5 +37,5 @@ export function suggest(given: string, known: readonly string[]): string {
   const isNear = distance(wanted, nearest) <= Math.max(2, wanted.length / 3);
   const match = isNear ? nearest : simplified.find((word) => word.includes(wanted) || wanted.includes(word));
   if (match !== undefined) return `Did you mean "${known[simplified.indexOf(match)]}"?`;
-  return `Use ${listChoices(known.filter((word) => !/^(?:proxmox|vsphere)\./.test(word)))}.`;
+  return `Use ${listChoices(listed)}.`;
 }

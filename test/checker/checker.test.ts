@@ -38,7 +38,7 @@ async function cluster(stack = BOTH) {
   function handMade(declared, steps, { lock = lab.lock, spec: changes = {}, ...given } = {}) {
     const spec = { ...new Lab(lab.bed).specOf(declared), ...changes };
     const options = { mode: "apply", allow: [], only: [], rebuild: [], ...given };
-    const plan = { options, diagnostics: [], vms: [{ key: "db", id: "100", action: "update", steps }] };
+    const plan = { options, diagnostics: [], resources: [{ key: "db", id: "100", action: "update", steps }] };
     return [{ spec, lock, locked: lock.read("lab-pve"), options }, plan];
   }
   const objections = (...args) => checker.review(...handMade(...args)).join("\n");

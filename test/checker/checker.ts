@@ -20,7 +20,7 @@ const destroyedBy = (losses: readonly Loss[]) =>
 
 /** A detached disk is kept, but an unfinished program may remove nothing at all. */
 const detachments = (plan: ClusterPlan) =>
-  plan.vms.flatMap(({ key, steps }) =>
+  plan.resources.flatMap(({ key, steps }) =>
     steps.flatMap((step) =>
       step.type === "detach-disk" && !step.to
         ? `detach "${step.name}" of ${key}: the program did not finish`

@@ -24,7 +24,7 @@ export class Lineage {
   noteLines(lock: LockStore, owner: string) {
     const tokens = this.held.get(lock);
     const isRemoved = new Map<string, boolean>();
-    for (const [key, { devices }] of lock.read(owner)?.vms ?? []) {
+    for (const [key, { devices }] of lock.read(owner)?.resources ?? []) {
       isRemoved.set(key, false);
       for (const { name, removed } of devices) isRemoved.set(lineOf(key, name), removed);
     }
@@ -65,7 +65,7 @@ export class Lineage {
   }
 
   knows({ lock, locked }: Run, history: VmHistory, thing: object, key: string, name?: string) {
-    const vm = locked?.vms.get(key);
+    const vm = locked?.resources.get(key);
     if (!vm || (name !== undefined && !vm.devices.some((device) => device.name === name))) return false;
     const tokens = this.held.get(lock);
     return (

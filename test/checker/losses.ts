@@ -1,4 +1,5 @@
-import type { ClusterPlan, VmPlan } from "../../lib/engine/plan";
+import type { ClusterPlan } from "../../lib/engine/plan";
+import type { VmPlan } from "../../lib/kinds/guest/vm-plan";
 import type { SurveyedGuest, SurveyedVolume } from "../../lib/simulator";
 import { isAttached, isCloudInit, type World } from "./world";
 
@@ -63,7 +64,7 @@ function lossesAfter(earlier, world: World, guest: SurveyedGuest, step): Loss[] 
 
 /** What a plan would take away, by the simulator's account and not the plan's own. */
 export function lossesOf(plan: ClusterPlan, world: World): Loss[] {
-  return plan.vms.flatMap((vm) => {
+  return plan.resources.flatMap((vm) => {
     const guest = vm.action === "create" ? undefined : world.guest(vm.id);
     if (!guest) return [];
     return vm.steps
@@ -80,7 +81,7 @@ export function lossesOf(plan: ClusterPlan, world: World): Loss[] {
 
 /** Whether it is worth looking at the cluster for this plan. */
 export const mayLoseAnything = (plan: ClusterPlan) =>
-  plan.vms.some(
+  plan.resources.some(
     ({ action, steps }) =>
       action !== "create" &&
       steps.some(({ type }) => /^(destroy|tidy|erase-file|(erase|move|add|detach)-disk)$/.test(type)),

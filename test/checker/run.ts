@@ -15,7 +15,7 @@ export interface Run {
 }
 
 export const declaredVm = ({ spec }: Run, key: string) =>
-  spec?.vms.find((vm) => vm.key === key) ?? spec?.vms.find((vm) => vm.formerly === key);
+  spec?.resources.find((vm) => vm.key === key) ?? spec?.resources.find((vm) => vm.formerly === key);
 
 const disksOf = (vm?: VmSpec) => (vm ? [...(vm.bootDisk ? [vm.bootDisk] : []), ...vm.disks] : []);
 

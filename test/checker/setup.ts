@@ -49,7 +49,7 @@ vi.mock("../../lib/engine/run", async (load) => {
       let finishedIds = [];
       try {
         const result = await super.apply(plan, ...rest);
-        finishedIds = result.vms.filter(({ status }) => status === "done").map(({ id }) => id);
+        finishedIds = result.resources.filter(({ status }) => status === "done").map(({ id }) => id);
         return result;
       } finally {
         raise(end?.(finishedIds) ?? []);

@@ -6,6 +6,7 @@ import { note, warning } from "../../lib/spec/diagnostic";
 import { GiB } from "../../lib/spec/size";
 
 const vm = (key, fields = {}) => ({
+  kind: "vm",
   key,
   action: "none",
   id: "100",
@@ -24,12 +25,15 @@ const disk = (index, status = "ours") => ({
   sizeBytes: GiB,
 });
 const render = (fields, color = false) =>
-  renderPlan([{ path: "lab/pve", vms: [], strays: [], diagnostics: [], ...fields }], { color });
+  renderPlan(
+    [{ path: "lab/pve", platform: "proxmox", resources: [], strays: [], diagnostics: [], ...fields }],
+    { color },
+  );
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 
 test("an empty plan is one line, even with bookkeeping", () => {
   const steps = [{ type: "record", reasons: [], effect: "live" }];
-  expect(render({ vms: [vm("db", { steps })] })).toBe("No changes.\n");
+  expect(render({ resources: [vm("db", { steps })] })).toBe("No changes.\n");
 });
 
 test("a plan with some of everything", async () => {
@@ -61,7 +65,7 @@ test("a plan with some of everything", async () => {
   });
   const workers = range(40).map((index) => vm(`worker-${index}`, { waiting: ["balloon: unset → 0"] }));
   const text = render({
-    vms: [away, nas, old, ...workers],
+    resources: [away, nas, old, ...workers],
     strays: [{ key: "theirs", id: "140", name: "theirs", node: "pve3" }],
     diagnostics: workers.map(({ key }) =>
       note({ code: "image", path: key, summary: "Its image is older.", fix: "Use --rebuild." }),
@@ -74,7 +78,7 @@ test("users' text cannot move the cursor, or forge a line", () => {
   const hostile = "\u001b[2J\u009b1A\r\u202e\nNo changes.";
   const steps = [{ type: "set", key: "description", after: hostile, effect: "live" }];
   const plan = {
-    vms: [
+    resources: [
       vm(hostile, { action: "update", steps, slots: [{ ...disk(0), name: hostile }], waiting: [hostile] }),
     ],
     diagnostics: [note({ code: "note", path: hostile, summary: hostile, fix: hostile })],

@@ -68,7 +68,7 @@ describe("the file beside them", () => {
     app.synth();
     const file = JSON.parse(synthesized(app, "slotwise/lab-pve.json"));
     const { spec } = parseCluster(file.declaration, platformOf("proxmox"));
-    expect(spec.vms[0].description).toBe("${a} %{b} $${c}");
+    expect(spec.resources[0].description).toBe("${a} %{b} $${c}");
     expect(spec.connection.credentials).toEqual({ apiToken: { from: "env", name: "TOKEN" } });
     expect(file.workingDir).toMatch(/^\.\.\//);
     expect(synthesized(app, "slotwise/bridge.mjs")).toMatch(
@@ -105,7 +105,7 @@ describe("the file beside them", () => {
     const { declaration } = JSON.parse(synthesized(app, "slotwise/lab-pve.json"));
     const { spec, diagnostics } = parseCluster(fillInputs(declaration, inputs), platformOf("proxmox"));
     expect(diagnostics).toEqual([]);
-    expect(spec.vms[0]).toMatchObject({
+    expect(spec.resources[0]).toMatchObject({
       name: undefined,
       cores: 4,
       memoryBytes: 4 * GiB,

@@ -16,7 +16,7 @@ function synth(lock, vms) {
 }
 
 function slotsIn(lock, key) {
-  const { devices } = lock.read("lab-pve").vms.get(key);
+  const { devices } = lock.read("lab-pve").resources.get(key);
   return Object.fromEntries(devices.map(({ name, slot, removed }) => [name, removed ? `(${slot})` : slot]));
 }
 
@@ -32,10 +32,10 @@ test("synth keeps slots, and never hands a removed disk's slot to a new one", ()
 test("an undeclared VM keeps its entry, and `formerly` moves one", () => {
   const lock = memoryLock();
   synth(lock, { db: { disks: disks("a", "b") }, web: {} });
-  const before = lock.read("lab-pve").vms.get("db");
+  const before = lock.read("lab-pve").resources.get("db");
   synth(lock, { postgres: { formerly: "db", disks: disks("a", "b") } });
-  expect([...lock.read("lab-pve").vms.keys()]).toEqual(["web", "postgres"]);
-  expect(lock.read("lab-pve").vms.get("postgres")).toEqual(before);
+  expect([...lock.read("lab-pve").resources.keys()]).toEqual(["web", "postgres"]);
+  expect(lock.read("lab-pve").resources.get("postgres")).toEqual(before);
 });
 
 test("a stack with mistakes throws them all, and leaves the lock alone", () => {
@@ -46,7 +46,7 @@ test("a stack with mistakes throws them all, and leaves the lock alone", () => {
 
 test("leaving a native provider is refused, with the way to do it", () => {
   const lock = memoryLock();
-  lock.write("lab-pve", { project: "p", route: "telmate", vms: new Map([["db", { devices: [] }]]) });
+  lock.write("lab-pve", { project: "p", route: "telmate", resources: new Map([["db", { devices: [] }]]) });
   expect(() => synth(lock, { db: {} })).toThrow(/"telmate" route.*terraform state rm.*adopt: true/);
 });
 
@@ -57,7 +57,7 @@ test("a slot that the lock gives out twice is a warning, until the stack reads i
     ["b", "scsi1"],
     ["c", "scsi10"],
   ].map(([name, slot]) => ({ kind: "disk", name, slot }));
-  lock.write("lab-pve", { project: "p", route: "bridge", vms: new Map([["db", { devices }]]) });
+  lock.write("lab-pve", { project: "p", route: "bridge", resources: new Map([["db", { devices }]]) });
   const severitiesAfterReading = (name) => {
     const vm = new Vm(lab({}, lock).pve, "db", { disks: disks("a", "b", "c") });
     expect(vm.disk(name).slot).toBeTypeOf("string");

@@ -28,7 +28,7 @@ export function lab(props: ProxmoxClusterProps = {}, lock = memoryLock()) {
 export function specsOf(scope) {
   const { clusters, diagnostics } = collect(scope);
   expect(diagnostics.map(formatDiagnostic)).toEqual([]);
-  return clusters[0].vms;
+  return clusters[0].resources;
 }
 
 export function specFor(props, clusterProps = {}) {

@@ -31,7 +31,7 @@ test("a staged TPM is made once, however often it is applied", async () => {
   const lab = await simulatorLab();
   await applyVm(lab, debian());
   const { next } = await applyVm(lab, debian({ tpm: true }));
-  expect(next.vms[0].waiting).toEqual([expect.stringContaining("tpmstate0")]);
+  expect(next.resources[0].waiting).toEqual([expect.stringContaining("tpmstate0")]);
   const volumes = lab.bed.controls.volumes();
   await applyVm(lab, debian({ tpm: true }), { allow: ["restart"] });
   expect(lab.bed.controls.volumes()).toEqual(volumes);
@@ -91,7 +91,7 @@ test("mapped PCI devices keep their slots, and wait for a restart", async () => 
   const lab = await simulatorLab();
   const passing = (...mappings) => debian({ proxmox: { pci: mappings.map((mapping) => ({ mapping })) } });
   await applyVm(lab, passing("gpu", "hba"));
-  expect((await applyVm(lab, passing("hba"))).next.vms[0].waiting).toEqual(["remove hostpci0"]);
+  expect((await applyVm(lab, passing("hba"))).next.resources[0].waiting).toEqual(["remove hostpci0"]);
   const { config } = await applyVm(lab, passing("hba"), { allow: ["restart"] });
   expect([config.hostpci0, config.hostpci1]).toEqual([undefined, "mapping=hba"]);
 });

@@ -108,7 +108,7 @@ test.each([
   const volumes = controls.volumes();
   const { problems, result } = await lab.tryApply(fleetFrom({ url: url(name), ...props }, 2));
   expect(problems).toMatch(message);
-  expect(result.vms.map(({ status }) => status)).toEqual(["failed", "failed"]);
+  expect(result.resources.map(({ status }) => status)).toEqual(["failed", "failed"]);
   expect([controls.vmids(), controls.volumes()]).toEqual([[9000], volumes]);
 });
 

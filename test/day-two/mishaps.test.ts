@@ -67,7 +67,7 @@ test("a clone that ends with warnings is a success, and shows them", async () =>
   const lab = await simulatorLab();
   injectFault(lab.bed, /\/clone$/, { type: "warn-task" });
   const { result } = await applyVm(lab, debian());
-  expect(result.vms[0].warnings).toHaveLength(1);
+  expect(result.resources[0].warnings).toHaveLength(1);
   expect(lab.bed.controls.vmids()).toEqual([100, 9000]);
 });
 

@@ -45,7 +45,7 @@ test("a VM with a mapped device migrates only with a restart", async () => {
   const lab = await simulatorLab();
   const on = (node) => debian({ node, proxmox: { pci: [{ mapping: "gpu" }] } });
   const { id } = await applyVm(lab, on("pve1"));
-  expect((await applyVm(lab, on("pve2"))).next.vms[0].waiting).toEqual(["migrate pve1 → pve2"]);
+  expect((await applyVm(lab, on("pve2"))).next.resources[0].waiting).toEqual(["migrate pve1 → pve2"]);
   await applyVm(lab, on("pve2"), { allow: ["restart"] });
   expect([lab.bed.controls.nodeOf(id), lab.bed.controls.isRunning(id)]).toEqual(["pve2", true]);
 });

@@ -19,7 +19,7 @@ const HOTPLUG = { proxmox: { extra: { hotplug: "disk,network,memory", numa: true
 test("memory that can be hot-plugged restarts nothing", async () => {
   const { lab, ids, controls } = await runningFleet({ ...HOTPLUG, memory: "2G" });
   const { plan } = await lab.apply(fleet({ ...HOTPLUG, memory: "4G" }));
-  expect(plan.vms.flatMap(({ steps }) => steps)).toMatchObject(
+  expect(plan.resources.flatMap(({ steps }) => steps)).toMatchObject(
     ids.map(() => ({ key: "memory", effect: "live" })),
   );
   expect(ids.map((id) => [controls.config(id).memory, controls.startCount(id)])).toEqual(
@@ -40,9 +40,9 @@ test("a change that needs a restart is reported as waiting, until one is allowed
   const lab = await simulatorLab();
   await applyVm(lab, debian());
   const staged = await applyVm(lab, debian({ cores: 4 }));
-  expect([staged.config.cores, staged.result.vms[0].waiting]).toEqual(["1", ["cores: 1 → 4"]]);
+  expect([staged.config.cores, staged.result.resources[0].waiting]).toEqual(["1", ["cores: 1 → 4"]]);
   const restarted = await applyVm(lab, debian({ cores: 4 }), { allow: ["restart"] });
-  expect([restarted.config.cores, restarted.next.vms[0].waiting]).toEqual(["4", []]);
+  expect([restarted.config.cores, restarted.next.resources[0].waiting]).toEqual(["4", []]);
 });
 
 test("a fleet restarts one member at a time, each answering again before the next goes down", async () => {
@@ -86,7 +86,7 @@ test.each([
   const { lab, ids, controls } = await runningFleet();
   sabotage(lab.bed, ids[1]);
   const { result, problems } = await lab.tryApply(fleet({ cores: 4 }));
-  expect(result.vms.map(({ status }) => status)).toEqual(["done", "failed", "skipped"]);
+  expect(result.resources.map(({ status }) => status)).toEqual(["done", "failed", "skipped"]);
   expect(problems).toContain(message);
   expect([controls.isRunning(ids[2]), controls.startCount(ids[2])]).toEqual([true, 1]);
   expect(lab.bed.writes().filter(({ path, params }) => path.endsWith("/stop") || params.forceStop)).toEqual(

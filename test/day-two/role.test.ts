@@ -110,7 +110,7 @@ test.each(Object.values(roles).flat())(
       const plan = await lab.plan(declared, options);
       refusal =
         textOf(plan) +
-        plan.vms
+        plan.resources
           .flatMap(({ blocked }) => blocked ?? [])
           .map(formatDiagnostic)
           .join("\n");

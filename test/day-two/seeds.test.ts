@@ -73,7 +73,7 @@ test("user-data can come and go on a running VM, and then the drive too", async 
   expect(filesOf(lab.bed, "seed")).toEqual([]);
 
   await applyVm(lab, seeded());
-  expect((await applyVm(lab, debian())).next.vms[0].waiting).toEqual(["remove ide2"]);
+  expect((await applyVm(lab, debian())).next.resources[0].waiting).toEqual(["remove ide2"]);
   expect(filesOf(lab.bed, "seed")).toHaveLength(1);
   expect((await applyVm(lab, debian(), { allow: ["restart"] })).config.ide2).toBeUndefined();
   expect(filesOf(lab.bed, "seed")).toEqual([]);
@@ -147,7 +147,7 @@ test("keys and user-data that were saved on Windows are the same as any others",
     db: seeded({ userData: saved(USER_DATA), sshKeys: saved(sshKeys) }),
     plain: debian({ cloudInit: { sshKeys: saved(sshKeys) } }),
   });
-  const [db, plain] = (await lab.apply(stack(onWindows))).next.vms.map(({ id }) => Number(id));
+  const [db, plain] = (await lab.apply(stack(onWindows))).next.resources.map(({ id }) => Number(id));
   expect(seedOf(lab.bed, db)).toContain(`\0${USER_DATA}\0`);
   expect(decodeURIComponent(lab.bed.controls.config(plain).sshkeys)).toBe(sshKeys.trim());
   expect(await lab.changes(stack((text) => text))).toEqual([]);

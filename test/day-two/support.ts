@@ -25,11 +25,11 @@ export async function serveFiles(files) {
 
 /** The vmids of a plan's VMs, by key. */
 export const idsOf = (plan): Record<string, number> =>
-  Object.fromEntries(plan.vms.map(({ key, id }) => [key, Number(id)]));
+  Object.fromEntries(plan.resources.map(({ key, id }) => [key, Number(id)]));
 
 /** The keys of the VMs that a plan changes, with their actions. */
 export const actionsOf = (plan) =>
-  Object.fromEntries(plan.vms.flatMap(({ key, action }) => (action === "none" ? [] : [[key, action]])));
+  Object.fromEntries(plan.resources.flatMap(({ key, action }) => (action === "none" ? [] : [[key, action]])));
 
 export const volumeOf = (drive: string) => drive.split(",")[0];
 

@@ -55,14 +55,15 @@ test("prune does not apply a forced removal that someone has staged", async () =
   // As after a crash of its node: it is down, and nothing has applied what was staged.
   const spec = lab.specOf(db({ disks: [stays] }));
   const plan = await lab.withRun(db({ disks: [stays] }), async (run, driver) => {
-    const observe = driver.observe;
-    driver.observe = async (search) => {
+    const { vms } = driver.kinds[0].driver;
+    const { observe } = vms;
+    vms.observe = async (search) => {
       const inventory = await observe(search);
-      return { ...inventory, vms: inventory.vms.map((vm) => ({ ...vm, running: false })) };
+      return { ...inventory, found: inventory.found.map((vm) => ({ ...vm, running: false })) };
     };
     return run.plan({ mode: "prune" });
   });
-  expect(plan.diagnostics).toMatchObject([{ code: "staged-erase", path: spec.vms[0].path }]);
+  expect(plan.diagnostics).toMatchObject([{ code: "staged-erase", path: spec.resources[0].path }]);
 });
 
 test("a record cannot claim a volume of another VM", async () => {
@@ -100,7 +101,7 @@ test("of two finished VMs with one key, a run that meets both discards neither",
   };
   await lab.apply({});
   const { result } = await lab.tryApply(db({ power: "stopped" }), { between });
-  expect(result.vms[0].problems.map(({ code }) => code)).toEqual(["duplicate-key"]);
+  expect(result.resources[0].problems.map(({ code }) => code)).toEqual(["duplicate-key"]);
   expect(controls.vmids()).toEqual([100, 101, 9000]);
 });
 

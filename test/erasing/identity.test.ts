@@ -258,7 +258,7 @@ describe("a disk is not taken for ours", () => {
     await lab.apply(db());
     for (const key of ["scsi0", "unused0"]) controls.editConfig(100, {}, [key]);
     controls.editConfig(100, { scsi0: "local-lvm:50" });
-    expect((await lab.plan(db())).vms[0].blocked.summary).toContain(
+    expect((await lab.plan(db())).resources[0].blocked.summary).toContain(
       "nothing proves that it is the same disk",
     );
     await lab.apply(db({ bootDisk: { size: "50G" } }));

@@ -162,7 +162,7 @@ test("nor is a VM rebuilt twice because another one failed, or was new in that r
   expect((await lab.tryApply(stack(2, 2), { rebuild: ["w"] })).result.ok).toBe(false);
   remove();
   const { plan } = await lab.apply(stack(2, 2), { rebuild: ["w"] });
-  expect(plan.vms.map(({ action }) => action)).toEqual(["none", "none", "update"]);
+  expect(plan.resources.map(({ action }) => action)).toEqual(["none", "none", "update"]);
 });
 
 test("a rebuild follows its old disk through a migration", async () => {

@@ -126,17 +126,17 @@ const RUNS = {
   "merge a lock that gives a slot twice"(model: Model, { vm, disk }) {
     const { owner } = model.lab.specOf({});
     const cluster = model.lab.lock.read(owner);
-    const devices = cluster?.vms.get(vm)?.devices ?? [];
+    const devices = cluster?.resources.get(vm)?.devices ?? [];
     const taken = devices.find(({ kind, name }) => kind === "disk" && name !== "boot");
     if (!taken || devices.some(({ name }) => name.startsWith(disk)) || model.vms[vm].order.includes(disk))
       return;
     model.vms[vm].order.push(disk);
     model.excused.add("slot-locked-twice");
     const merged = {
-      ...cluster.vms.get(vm),
+      ...cluster.resources.get(vm),
       devices: [...devices, { kind: "disk", name: disk, slot: taken.slot }],
     };
-    model.lab.lock.write(owner, { ...cluster, vms: new Map(cluster.vms).set(vm, merged) });
+    model.lab.lock.write(owner, { ...cluster, resources: new Map(cluster.resources).set(vm, merged) });
   },
 };
 

@@ -66,7 +66,7 @@ describe("between plan and apply", () => {
       between: () => controls.editConfig(100, { cores: 8 }),
     });
     expect(problems).toContain('has changed since the plan, and now also needs "cores: 8 → 2"');
-    expect(result.vms.map(({ status }) => status)).toEqual(["failed", "done"]);
+    expect(result.resources.map(({ status }) => status)).toEqual(["failed", "done"]);
     expect(controls.config(100).tags).not.toContain("x");
   });
 
@@ -131,14 +131,14 @@ test("an unplug that the guest refuses fails the run, holds its slot, and is tri
 
   const { result } = await lab.apply(db());
   expect([controls.pending(100), data()]).toEqual([{}, before]);
-  expect(result.vms[0].warnings).toEqual([expect.stringContaining('took disk "a" from the guest')]);
+  expect(result.resources[0].warnings).toEqual([expect.stringContaining('took disk "a" from the guest')]);
 });
 
 test("a SATA disk's removal waits for a restart, and can be called off", async () => {
   const sata = (...names) => db({ disks: names.map((name) => ({ name, size: "1G", bus: "sata" })) });
   const { lab, controls } = await labWithVm(sata("a", "b").db);
-  expect((await lab.apply(sata("b"))).next.vms[0].waiting).toEqual(["remove sata0"]);
-  expect((await lab.apply(sata("a", "b"))).next.vms[0].waiting).toEqual([]);
+  expect((await lab.apply(sata("b"))).next.resources[0].waiting).toEqual(["remove sata0"]);
+  expect((await lab.apply(sata("a", "b"))).next.resources[0].waiting).toEqual([]);
   await lab.apply(sata("b"), { allow: ["restart"] });
   expect(controls.config(100)).toMatchObject({ unused0: expect.any(String) });
   expect(controls.isRunning(100)).toBe(true);
@@ -180,7 +180,7 @@ test("a copy made by hand is not ours, and two VMs with one key stop work on it"
   controls.editConfig(300, {
     description: controls.config(300).description.replace('"id":"100"', '"id":"300"'),
   });
-  expect((await lab.plan({})).vms).toMatchObject([
+  expect((await lab.plan({})).resources).toMatchObject([
     { action: "blocked", steps: [], blocked: { code: "duplicate-key" } },
   ]);
 });
@@ -195,7 +195,7 @@ test("a VM that the login may not see is unknown, not gone", async () => {
   );
   for (const stack of [db(), {}]) {
     const { result, plan } = await blind.tryApply(stack);
-    expect([result.ok, plan.vms[0].blocked.summary]).toEqual([
+    expect([result.ok, plan.resources[0].blocked.summary]).toEqual([
       false,
       expect.stringContaining("no VM.Audit on /vms/100"),
     ]);

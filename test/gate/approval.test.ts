@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isApproved, unapprovedStep } from "../../lib/engine/approval";
+import { isApproved } from "./gate";
 import { ERASE_OLD } from "./ask";
 import { NODE, plan, record, step, vm } from "./build";
 import { BOOKKEEPING, STEPS, TIDY } from "./steps";
@@ -110,13 +110,12 @@ describe("a migration renames volumes, so with one", () => {
 describe("of a fresh plan's steps", () => {
   const { set, grow, erase } = STEPS;
   const bootOrder = step("set", { key: "boot" });
-  const platform = { phaseOf: ({ key }) => (key === "cores" ? "settings" : "after-devices") };
   test.each([
     ["those that were reviewed pass", [grow], undefined],
     ["so does the boot order, which follows the devices", [bootOrder], undefined],
     ["another setting stops the VM", [grow, set], set],
     ["so does an erasing", [bootOrder, erase], erase],
   ])("%s", (_rule, fresh, stopper) => {
-    expect(unapprovedStep(plan([grow]), plan(fresh), LIVE, platform)).toBe(stopper);
+    expect(fresh.find((each) => !isApproved(plan([grow]), each, LIVE))).toBe(stopper);
   });
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { objections, permitFor } from "../../lib/kinds/guest/gate";
+import { objections, permitFor } from "./gate";
 import { isSlotwiseError } from "../../lib/spec/diagnostic";
 import { attached, BOOT, DATA, entry, LOGS, plan, record, SEED, spare, spec, step, vm } from "./build";
 
@@ -15,6 +15,7 @@ export const usage = (uses = {}, more = {}) => ({
 });
 
 export const intent = (more = {}) => ({
+  kind: "vm",
   owner: "prod",
   project: "p1",
   path: "prod/db",

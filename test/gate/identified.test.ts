@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { erasesOldBootDisk, objections } from "../../lib/kinds/guest/gate";
+import { objections } from "./gate";
+import { erasesOldBootDisk } from "../../lib/kinds/guest/gate/question";
 import {
   COPY,
   deletingSeed,

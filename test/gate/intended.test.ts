@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { permitFor } from "../../lib/kinds/guest/gate";
+import { permitFor } from "./gate";
 import {
   COPY,
   deletingSeed,

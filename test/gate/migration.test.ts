@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, aMigration, objections, permitFor, permitForScrap } from "../../lib/kinds/guest/gate";
+import { objections, permitFor, permitForScrap } from "./gate";
+import { aGuest, aMigration } from "../../lib/kinds/guest/gate/erasures";
 import { COPY, destroying, ERASE_OLD, intent, pruning, rules, swapping, usage, YES } from "./ask";
-import { NODE, record, step, vm } from "./build";
+import { NODE, step, vm } from "./build";
 
 const MIGRATE = step("migrate", { before: NODE, after: "pve2" });
 const GUEST = { guestId: "200", guest: "VM 200" };
@@ -33,12 +34,12 @@ describe("a migration", () => {
     const covered = (permit) => things.filter((each) => permit.covers(each));
     expect(covered(permitFor(migrating()))).toEqual([aMigration("100")]);
     expect(covered(permitFor(pruning()))).toEqual(["vol-data"]);
-    const courier = {
-      kind: "courier",
+    const staging = {
+      kind: "temporary",
       vm: vm(),
-      target: vm({ id: "101", record: record({ courier: "100" }) }),
+      target: vm({ id: "101", temporaryVm: "100" }),
     };
-    expect(covered(permitForScrap(courier, intent(), usage()))).toEqual([aMigration("100"), aGuest("100")]);
+    expect(covered(permitForScrap(staging, intent(), usage()))).toEqual([aMigration("100"), aGuest("100")]);
   });
 });
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, aSlot, objections, permitFor, targetsOf } from "../../lib/kinds/guest/gate";
-import { labelOf } from "../../lib/kinds/guest/observed";
+import { objections, permitFor, targetsOf } from "./gate";
+import { labelOf } from "../../lib/engine/observed";
+import { aGuest, aSlot } from "../../lib/kinds/guest/gate/erasures";
 import {
   DELETE_SEED,
   deletingSeed,
@@ -117,7 +118,7 @@ describe("users are looked for", () => {
       [SEED.volume],
     ],
     ["only by a plan that erases", moving({ steps: [step("start")] }), []],
-  ])("%s", (_rule, { steps, live, record }, volumes) => {
-    expect(targetsOf(steps, live, record)).toEqual(volumes.map((volume) => ({ volume, node: NODE })));
+  ])("%s", (_rule, asked, volumes) => {
+    expect(targetsOf(asked)).toEqual(volumes.map((volume) => ({ volume, node: NODE })));
   });
 });

@@ -60,8 +60,8 @@ describe("the end of a run", () => {
     ["leaves a closed mark", closed("r1"), {}, []],
     ["leaves a VM without one", {}, {}, []],
   ])("%s", (_rule, mark, live, steps) => {
-    expect(planConclusion(vm(live), record(mark))).toEqual({
-      plan: { key: "db", id: "100", action: "none", steps, slots: [], waiting: [] },
+    expect(planConclusion({ key: "db" }, vm(live), record(mark))).toEqual({
+      plan: { kind: "vm", key: "db", id: "100", action: "none", steps, slots: [], waiting: [] },
       diagnostics: [],
     });
   });

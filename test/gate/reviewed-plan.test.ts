@@ -2,15 +2,16 @@ import { describe, expect, test } from "vitest";
 import { clusterDifference, differences, termsText } from "../../lib/engine/approval";
 import { destroy } from "./ask";
 import { GiB, LOGS, plan, record, SEED } from "./build";
+import { kind } from "./gate";
 import { BOOKKEEPING, STEPS, TIDY } from "./steps";
 
 const { start, set, create } = STEPS;
 
 /** Saved plans compare the plans, and the bridge their texts. Both must give one answer. */
 function stands(reviewed, fresh) {
-  const [was, is] = [{ vms: reviewed }, { vms: fresh }];
-  const isSame = differences(was, is).length === 0;
-  expect(termsText(was) === termsText(is)).toBe(isSame);
+  const [was, is] = [{ resources: reviewed }, { resources: fresh }];
+  const isSame = differences(() => kind, was, is).length === 0;
+  expect(termsText(() => kind, was) === termsText(() => kind, is)).toBe(isSame);
   return isSame;
 }
 
@@ -77,7 +78,7 @@ describe("a reviewed plan", () => {
     [db({ id: "101" }), ["db: it is now VM 101, not 100"]],
     [db({ steps: [start] }), ['db: now needs "start"', 'db: no longer needs "destroy the VM"']],
   ])("says how it differs: %#", (fresh, words) => {
-    expect(differences({ vms: [db()] }, { vms: [fresh] })).toEqual(words);
+    expect(differences(() => kind, { resources: [db()] }, { resources: [fresh] })).toEqual(words);
   });
 });
 

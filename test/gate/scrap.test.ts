@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { aGuest, permitForScrap, scrapTargets } from "../../lib/kinds/guest/gate";
+import { permitForScrap } from "./gate";
+import { aGuest, scrapErasure } from "../../lib/kinds/guest/gate/erasures";
 import { intent, refusalsOf, usage, YES } from "./ask";
 import { attached, BOOT, DATA, NODE, record, spare, vm } from "./build";
 
@@ -11,10 +12,10 @@ const duplicate = (recorded = {}, more = {}) => ({
   kept: vm({ id: "101", record: record({ id: "101" }), disks: [attached(BOOT)] }),
 });
 
-const courier = (more = {}, target = { courier: "100" }) => ({
-  kind: "courier",
+const staging = (more = {}, temporaryVm = "100") => ({
+  kind: "temporary",
   vm: vm({ disks: [attached(BOOT)], ...more }),
-  target: vm({ id: "101", record: record({ id: "101", ...target }) }),
+  target: vm({ id: "101", temporaryVm }),
 });
 
 describe("a VM that a driver made for itself", () => {
@@ -30,7 +31,7 @@ describe("a VM that a driver made for itself", () => {
     ["stays if it has got a disk more", duplicate({}, { disks: [attached(BOOT), attached(DATA)] }), NO],
     [
       "stays if a volume's owner is unknown",
-      courier({ disks: [attached(BOOT), attached(DATA, { ownerUnknown: "no" })] }),
+      staging({ disks: [attached(BOOT), attached(DATA, { ownerUnknown: "no" })] }),
       NO,
     ],
     [
@@ -39,11 +40,11 @@ describe("a VM that a driver made for itself", () => {
       NO,
     ],
     ["stays if it is the one to keep", { ...duplicate(), kept: duplicate().vm }, NO],
-    ["goes if it is the courier that the target's record names", courier(), YES],
-    ["stays if that names another", courier({}, { courier: "102" }), NO],
-    ["stays if the courier runs", courier({ running: true }), NO],
-    ["stays if the courier has got a record", courier({ record: record() }), NO],
-    ["stays if the courier has got a spare volume", courier({ spareVolumes: [spare(DATA)] }), NO],
+    ["goes if it is the staging clone that the target's record names", staging(), YES],
+    ["stays if that names another", staging({}, "102"), NO],
+    ["stays if the staging clone runs", staging({ running: true }), NO],
+    ["stays if the staging clone has got a record", staging({ record: record() }), NO],
+    ["stays if the staging clone has got a spare volume", staging({ spareVolumes: [spare(DATA)] }), NO],
   ])("%s", (_rule, scrap, refusals) => {
     expect(refusalsOf(() => permitForScrap(scrap, intent(), usage()))).toEqual(refusals);
   });
@@ -63,7 +64,7 @@ describe("a VM that a driver made for itself", () => {
   });
 
   test("takes only its own volumes along", () => {
-    const scrap = courier({ disks: [attached(BOOT), attached(DATA, { owned: false })] });
-    expect(scrapTargets(scrap)).toEqual([{ volume: "vol-boot", node: NODE }]);
+    const scrap = staging({ disks: [attached(BOOT), attached(DATA, { owned: false })] });
+    expect(scrapErasure(scrap, "prod").targets).toEqual([{ volume: "vol-boot", node: NODE }]);
   });
 });

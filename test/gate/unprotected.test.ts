@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { objections, protectedDisks } from "../../lib/kinds/guest/gate";
+import { objections } from "./gate";
+import { protectedDisks } from "../../lib/kinds/guest/gate/unprotected";
 import {
   COPY,
   deletingSeed,

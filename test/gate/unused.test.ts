@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { objections } from "../../lib/kinds/guest/gate";
+import { objections } from "./gate";
 import {
   DELETE_SEED,
   deletingSeed,

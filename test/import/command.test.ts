@@ -155,7 +155,7 @@ describe("VMs that slotwise manages", () => {
     await new Lab(bed).apply({ db });
     controls.cloneByHand(120, 121);
     const { stdout, stderr } = await lab.import("--all");
-    expect(lab.specOf(stdout).vms.map(({ vmid }) => vmid)).toEqual([121, 9000]);
+    expect(lab.specOf(stdout).resources.map(({ vmid }) => vmid)).toEqual([121, 9000]);
     expect(stderr).toMatch(/VM 120 \("db"\): Left out. slotwise already manages it, for "lab-pve"/);
     await lab.apply(stdout);
   });

@@ -50,11 +50,11 @@ async function adoptsUnchanged(lab, ...args: string[]) {
   const before = worldOf(lab.bed);
   const { stdout: source } = await lab.import(...args);
   const { plan, next } = await lab.apply(source);
-  expect(new Set(plan.vms.map(({ action }) => action))).toEqual(new Set(["adopt"]));
-  expect(next.vms.flatMap(({ waiting }) => waiting)).toEqual([]);
+  expect(new Set(plan.resources.map(({ action }) => action))).toEqual(new Set(["adopt"]));
+  expect(next.resources.flatMap(({ waiting }) => waiting)).toEqual([]);
   expect(worldOf(lab.bed)).toEqual(before);
   expect((await lab.import(...args)).stdout).toBe(source);
-  return { source, ids: plan.vms.map(({ id }) => Number(id)) };
+  return { source, ids: plan.resources.map(({ id }) => Number(id)) };
 }
 
 function typeErrorsIn(source: string) {
@@ -105,7 +105,7 @@ test("the stack reads well, and holds no secret", async () => {
 test("a description arrives as it is, whatever it holds", async () => {
   const lab = await labWith(FIXTURES);
   const { stdout } = await lab.import("302");
-  expect(lab.specOf(stdout).vms[0].description).toBe(lab.bed.controls.config(302).description);
+  expect(lab.specOf(stdout).resources[0].description).toBe(lab.bed.controls.config(302).description);
 });
 
 test("a volume that is attached twice is named, and fails only a run that asked for that VM", async () => {

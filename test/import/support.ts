@@ -67,6 +67,6 @@ export class SourceLab<Bed extends TestBed> extends Lab<Bed> {
   }
 
   keysOf(source: string) {
-    return this.specOf(source).vms.map(({ key }) => key);
+    return this.specOf(source).resources.map(({ key }) => key);
   }
 }

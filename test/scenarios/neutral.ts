@@ -122,7 +122,9 @@ export const neutralScenarios: Record<string, Scenario> = {
     );
 
     const { plan } = await lab.apply({});
-    const erased = plan.vms.find(({ key }) => key === "node").steps[0].volumes.map(({ volume }) => volume);
+    const erased = plan.resources
+      .find(({ key }) => key === "node")
+      .steps[0].volumes.map(({ volume }) => volume);
     expect(erased).toEqual(expect.arrayContaining([boot.volume, after.disks.data.volume]));
     for (const volume of erased) expect(await lab.bed.volumeExists(volume)).toBe(false);
     for (const { volume } of foreign) expect(await lab.bed.volumeExists(volume)).toBe(true);
@@ -199,7 +201,7 @@ export const neutralScenarios: Record<string, Scenario> = {
       }),
     });
     const { plan } = await lab.apply(renamed(true));
-    expect(plan.vms.flatMap(({ steps }) => steps.map(({ type }) => type))).toEqual(["record"]);
+    expect(plan.resources.flatMap(({ steps }) => steps.map(({ type }) => type))).toEqual(["record"]);
     expect(await lab.changes(renamed(undefined))).toEqual([]);
     expect(await lab.vm(renamed(undefined), "pg")).toMatchObject({
       id: before.id,
@@ -215,7 +217,9 @@ export const neutralScenarios: Record<string, Scenario> = {
     expect(await lab.changes(stack("b"), { mode: "prune" })).toEqual([]);
     await lab.apply(stack("b"));
     const { plan } = await lab.apply(stack("b"), { mode: "prune" });
-    expect(plan.vms[0].steps).toMatchObject([{ type: "erase-disk", volume: a.volume, hazard: "data-loss" }]);
+    expect(plan.resources[0].steps).toMatchObject([
+      { type: "erase-disk", volume: a.volume, hazard: "data-loss" },
+    ]);
     expect([await lab.bed.volumeExists(a.volume), await lab.bed.volumeExists(b.volume)]).toEqual([
       false,
       true,
@@ -248,10 +252,9 @@ export const neutralScenarios: Record<string, Scenario> = {
     const { changes, plan } = await branch.apply(stale);
     expect(changes).toEqual([]);
     expect(plan.strays).toMatchObject([{ key: "web" }]);
-    expect(plan.vms[0].slots.filter(({ status }) => status === "stray").map(({ name }) => name)).toEqual([
-      "data",
-      "san",
-    ]);
+    expect(
+      plan.resources[0].slots.filter(({ status }) => status === "stray").map(({ name }) => name),
+    ).toEqual(["data", "san"]);
     expect(await branch.refusal({})).toContain('would erase its disk "data"');
   },
 
@@ -266,9 +269,9 @@ export const neutralScenarios: Record<string, Scenario> = {
     const { owner } = lab.specOf({});
     const known = lab.lock
       .read(owner)
-      .vms.get("db")
+      .resources.get("db")
       .devices.filter(({ removed }) => !removed);
-    expect(lost.lock.read(owner).vms.get("db").devices).toEqual(known);
+    expect(lost.lock.read(owner).resources.get("db").devices).toEqual(known);
   },
 
   async "a VM of the same name under another owner is refused, and never taken"(lab) {
@@ -281,9 +284,9 @@ export const neutralScenarios: Record<string, Scenario> = {
   async "a fleet is made at once with distinct ids, and one member can leave"(lab) {
     const stack = (omit) => (cluster) => new VmFleet(cluster, "web", { count: 5, omit, vm: clone(lab) });
     const { result } = await lab.apply(stack([]));
-    expect(new Set(result.vms.map(({ id }) => id)).size).toBe(5);
+    expect(new Set(result.resources.map(({ id }) => id)).size).toBe(5);
     const { plan } = await lab.apply(stack([2]));
-    expect(plan.vms.filter(({ action }) => action !== "none")).toMatchObject([
+    expect(plan.resources.filter(({ action }) => action !== "none")).toMatchObject([
       { key: "web-2", action: "destroy" },
     ]);
   },

@@ -15,7 +15,7 @@ const blank = (props = {}) => ({ power: "stopped", memory: "128M", ...props });
 /** Applies one VM, and returns its id and config. */
 async function applied(lab: ProxmoxLab, props, options?) {
   const outcome = await lab.apply({ db: props }, options);
-  const { id } = outcome.next.vms[0];
+  const { id } = outcome.next.resources[0];
   return { ...outcome, id, config: await lab.bed.config(id) };
 }
 
@@ -122,15 +122,15 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
       lab,
       clone(lab, { power: "running", balloon: false }),
     );
-    expect(plan.vms[0].steps).toContainEqual(
+    expect(plan.resources[0].steps).toContainEqual(
       expect.objectContaining({ key: "balloon", after: "0", effect: "staged" }),
     );
-    expect([result.vms[0].waiting, next.vms[0].waiting]).toEqual([
+    expect([result.resources[0].waiting, next.resources[0].waiting]).toEqual([
       ["balloon: unset → 0"],
       ["balloon: unset → 0"],
     ]);
     expect([config.balloon, (await lab.bed.config(id, false)).balloon]).toEqual([undefined, "0"]);
-    expect((await applied(lab, clone(lab, { power: "running" }))).next.vms[0].waiting).toEqual([]);
+    expect((await applied(lab, clone(lab, { power: "running" }))).next.resources[0].waiting).toEqual([]);
   },
 
   async "a clone keeps what is not stated, and its boot disk has its size after one apply"(lab) {
@@ -139,7 +139,7 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
       power: "stopped",
       bootDisk: { size: "6G" },
     });
-    const template = await lab.bed.config(plan.vms[0].steps[0].template.id);
+    const template = await lab.bed.config(plan.resources[0].steps[0].template.id);
     for (const key of ["cores", "memory", "cpu", "machine", "bios", "scsihw", "agent", "boot"])
       expect(config[key]).toBe(template[key]);
     expect((await lab.vm({ db: clone(lab) }, "db")).disks.boot.sizeBytes).toBe(6 * GiB);
@@ -265,10 +265,10 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
       lab,
       stack({ ssd: true, size: "16M", storage: lab.bed.storages[1] }),
     );
-    const { slot } = next.vms[0].slots.find(({ name }) => name === "data");
+    const { slot } = next.resources[0].slots.find(({ name }) => name === "data");
     expect((await lab.bed.config(id, false))[slot].replace(",ssd=1", "")).toBe(config[slot]);
     expect(config[slot]).toContain("size=16M");
-    expect(next.vms[0].waiting).toHaveLength(1);
+    expect(next.resources[0].waiting).toHaveLength(1);
   },
 
   async "a disk added by hand blocks the destroy, by name"(lab) {
@@ -296,7 +296,7 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
     const stack = { db: blank({ disks: disks("data") }) };
     const blocked = async (description) => {
       await lab.bed.edit(id, { description });
-      return (await lab.plan(stack)).vms[0].blocked?.summary;
+      return (await lab.plan(stack)).resources[0].blocked?.summary;
     };
     expect(await blocked(config.description.replace('"disks":[', '"disks":'))).toContain("record is damaged");
     expect(await blocked(config.description.replace('"v":1', '"v":99'))).toContain("newer slotwise");

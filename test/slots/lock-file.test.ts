@@ -16,7 +16,7 @@ import { formatLock, parseLock } from "../../lib/slots/lock-format";
 import { scratchDir } from "../constructs/support";
 
 const disk = (name, slot) => ({ kind: "disk", name, slot });
-const cluster = (vms) => ({ project: "c0ffee", route: "bridge", vms: new Map(Object.entries(vms)) });
+const cluster = (vms) => ({ project: "c0ffee", route: "bridge", resources: new Map(Object.entries(vms)) });
 const textOf = (vms) => formatLock(new Map([["lab-pve", cluster(vms)]]));
 const read = (text) => parseLock(text, "slotwise.lock.json").get("lab-pve");
 
@@ -127,7 +127,7 @@ describe("the file", () => {
     mkdirSync(`${path}.writing`);
     utimesSync(`${path}.writing`, 0, 0);
     fileLock(path).write("lab-pve", cluster({}));
-    expect(fileLock(path).read("lab-pve").vms.size).toBe(0);
+    expect(fileLock(path).read("lab-pve").resources.size).toBe(0);
     expect(readdirSync(join(path, ".."))).toEqual(["slotwise.lock.json"]);
   });
 

@@ -21,7 +21,7 @@ import { lab, messagesOf, scratchDir } from "../constructs/support";
 test("under a capture, synth makes no Terraform element and writes nothing", async () => {
   const lock = memoryLock();
   const devices = [{ kind: "disk", name: "data", slot: "scsi7" }];
-  lock.write("lab-pve", { project: "p", route: "bridge", vms: new Map([["db", { devices }]]) });
+  lock.write("lab-pve", { project: "p", route: "bridge", resources: new Map([["db", { devices }]]) });
   let app;
   const captured = await capture(lock, async () => {
     app = new App();
@@ -31,10 +31,10 @@ test("under a capture, synth makes no Terraform element and writes nothing", asy
     expect(readdirSync(app.outdir, { recursive: true })).toEqual(["stacks"]);
     new Vm(pve, "late");
   });
-  expect(captured.clusters[0].vms.map(({ key }) => key)).toEqual(["db", "late"]);
+  expect(captured.clusters[0].resources.map(({ key }) => key)).toEqual(["db", "late"]);
   expect(app.node.findAll().filter((each) => TerraformElement.isTerraformElement(each))).toEqual([]);
   expect(existsSync(app.outdir)).toBe(false);
-  expect(lock.read("lab-pve").vms.size).toBe(1);
+  expect(lock.read("lab-pve").resources.size).toBe(1);
 });
 
 test("a child process hands over the same, through a file", () => {
@@ -64,7 +64,7 @@ test("a child process hands over the same, through a file", () => {
   execFileSync(process.execPath, ["main.js"], { cwd: dir, env });
 
   expect(readCaptured(file)).toMatchObject({
-    clusters: [{ owner: "lab-pve", vms: [{ key: "db" }] }],
+    clusters: [{ owner: "lab-pve", resources: [{ key: "db" }] }],
     diagnostics: [{ code: "size-without-unit" }],
   });
   expect(readdirSync(dir)).toEqual(["main.js", "main.ts"]);
@@ -119,7 +119,7 @@ test("aspects and users' validations count on the direct route too", () => {
   Aspects.of(app).add({
     visit: (each) => each instanceof Vm && each.addDisk({ name: "log", size: "1G" }),
   });
-  expect(collect(app).clusters[0].vms[0].disks).toMatchObject([{ name: "log" }]);
+  expect(collect(app).clusters[0].resources[0].disks).toMatchObject([{ name: "log" }]);
   expect(messagesOf(app)).toEqual(["lab/pve/db: Needs a backup."]);
 });
 

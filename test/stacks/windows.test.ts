@@ -43,7 +43,7 @@ test("the ISOs are ejected live, and nothing waits for a restart", async () => {
   const { next } = await lab.apply(edited(stack, /, iso: "[^"]*"/g, ""));
   const empty = "none,media=cdrom";
   expect(controls.config(id)).toEqual({ ...before, ide0: empty, ide1: empty, ide2: empty });
-  expect([controls.pending(id), next.vms[0].waiting, controls.startCount(id)]).toEqual([{}, [], 1]);
+  expect([controls.pending(id), next.resources[0].waiting, controls.startCount(id)]).toEqual([{}, [], 1]);
 });
 
 test("the drives go at a restart, which remakes neither the EFI disk nor the TPM", async () => {

@@ -4,12 +4,11 @@ import { tmpdir } from "node:os";
 import { Vm, type VmProps } from "slotwise";
 import { expect } from "vitest";
 import { collect, useLock } from "../../constructs/collect";
-import type { ApplyOptions } from "../../lib/engine/execute";
-import { ClusterRun } from "../../lib/engine/run";
 import { connect } from "../../lib/connect";
+import type { ApplyOptions } from "../../lib/engine/execute";
+import { type ClusterPlan, isBookkeeping, type PlanOptions } from "../../lib/engine/plan";
+import { ClusterRun } from "../../lib/engine/run";
 import { describeStep } from "../../lib/kinds/guest/describe";
-import type { ClusterPlan, PlanOptions } from "../../lib/engine/plan";
-import { isBookkeeping } from "../../lib/kinds/guest/step";
 import type { LockStore } from "../../lib/slots/lock";
 import { memoryLock } from "../../lib/slots/lock-file";
 import { formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
@@ -39,7 +38,7 @@ export type Stack = Record<string, VmProps> | ((cluster: Construct) => unknown);
 type Options = Partial<PlanOptions>;
 
 export const changesOf = (plan: ClusterPlan) =>
-  plan.vms.flatMap((vm) => vm.steps.filter((step) => !isBookkeeping(step)).map(describeStep));
+  plan.resources.flatMap((vm) => vm.steps.filter((step) => !isBookkeeping(step)).map(describeStep));
 
 export const textOf = ({ diagnostics }: Pick<ClusterPlan, "diagnostics">, severity = "error") =>
   diagnostics
@@ -107,7 +106,7 @@ export class Lab<Bed extends TestBed = TestBed> {
       const plan = await run.plan(planOptions);
       await between?.();
       const result = await run.apply(plan, { onEvent, signal, revision, isConfirmed: true });
-      const problems = result.vms.flatMap((vm) => vm.problems.map(formatDiagnostic)).join("\n");
+      const problems = result.resources.flatMap((vm) => vm.problems.map(formatDiagnostic)).join("\n");
       return { plan, result, problems, changes: changesOf(plan) };
     });
   }
@@ -119,16 +118,20 @@ export class Lab<Bed extends TestBed = TestBed> {
     expect(applied.result.ok).toBe(true);
     const next = await this.plan(stack, { mode: options.mode ?? "apply", only: options.only ?? [] });
     expect(textOf(next)).toBe("");
-    expect(next.vms.flatMap(({ steps, blocked }) => (blocked ? [blocked] : steps))).toEqual([]);
+    expect(next.resources.flatMap(({ steps, blocked }) => (blocked ? [blocked] : steps))).toEqual([]);
     return { ...applied, next };
   }
 
   /** A VM as the driver reads it, with its named devices. */
   vm(stack: Stack, key: string) {
     return this.withRun(stack, async (run, driver) => {
-      const output = (await run.outputs()).get(key);
+      const output = (await run.outputs()).get("vm").get(key);
       if (!output) throw new Error(`There is no VM "${key}"`);
-      return { ...output, id: String(output.vmid), live: await driver.read(String(output.vmid)) };
+      return {
+        ...output,
+        id: String(output.vmid),
+        live: await driver.kinds[0].driver.read(String(output.vmid)),
+      };
     });
   }
 }

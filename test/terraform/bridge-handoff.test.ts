@@ -12,7 +12,7 @@ const destroyed = (key, revision) => ({
 });
 
 describe("the trigger", () => {
-  const trigger = (fresh, ...vms) => triggerOf({ vms }, fresh);
+  const trigger = (fresh, ...vms) => triggerOf({ resources: vms }, fresh);
   const inState = trigger("r1", settled("a", "r0"), changed("b"));
 
   test("stays once the work is done", () => {
@@ -29,7 +29,8 @@ describe("the trigger", () => {
 });
 
 describe("the fingerprint", () => {
-  const fingerprint = (...vms) => fingerprintOf({ vms });
+  const fingerprint = (...vms) =>
+    fingerprintOf({ platform: "proxmox", resources: vms.map((vm) => ({ kind: "vm", ...vm })) });
   const add = (slot, options) => changed("a", "r", [{ type: "add-disk", name: "wal", slot, options }]);
 
   test("overlooks a slot or vmid that was taken since, and the order of keys", () => {

@@ -1,15 +1,8 @@
 import { inspect } from "node:util";
 import { CloudImage, Secret, Vm } from "slotwise";
 import { describe, expect, test } from "vitest";
-import {
-  cdromSchema,
-  diskSchema,
-  nicSchema,
-  pciSchema,
-  usbSchema,
-} from "../../lib/kinds/guest/parse/device-schema";
-import { cloudInitSchema, dnsSchema } from "../../lib/kinds/guest/parse/first-boot-schema";
-import { vmSchema } from "../../lib/kinds/guest/parse/vm-schema";
+import { vmKindOf } from "../../lib/kinds/guest/kind";
+import { platformOf } from "../../lib/platforms";
 import { SSH_KEY } from "../constructs/support";
 import { hasSchemas, schemaMistakes } from "./native-schema";
 import { nativeProject } from "./native-support";
@@ -71,6 +64,12 @@ function samplesFor(route) {
       osType: "l26",
       scsiController: "pvscsi",
       serialPort: false,
+      cpuFlags: ["+aes", "-pdpe1gb"],
+      vga: "serial0",
+      numa: true,
+      hotplug: ["disk"],
+      tablet: false,
+      agentTrim: true,
       pool: "p",
       ha: { group: "g" },
       startup: { order: 1, up: 2, down: 3 },
@@ -132,6 +131,9 @@ function samplesFor(route) {
       mac: "00:50:56:00:00:01",
       mtu: 9000,
       firewall: true,
+      queues: 2,
+      rate: 10,
+      trunks: [10],
       ipv4: "dhcp",
       gateway4: "192.0.2.1",
       ipv6: "auto",
@@ -164,19 +166,23 @@ const COMPANIONS = {
 
 const nested = (key) => (props) => ({ [key]: props });
 const hostDevice = (kind) => (props) => ({ proxmox: { [kind]: [{ name: "x", mapping: "m", ...props }] } });
-const shapeOf = (schema) => schema.shape ?? shapeOf(schema.def.innerType ?? schema.def.in);
+const shapeOf = (schema) =>
+  schema.shape ?? shapeOf(schema.def.innerType ?? schema.def.element ?? schema.def.in);
+const [ON_PROXMOX, ON_VSPHERE] = ["proxmox", "vsphere"].map((name) =>
+  shapeOf(vmKindOf(platformOf(name)).parser.schemas.vm),
+);
 
 const GROUPS = {
-  vm: [vmSchema(), (props) => props],
-  proxmox: [shapeOf(vmSchema()).proxmox, nested("proxmox")],
-  vsphere: [shapeOf(vmSchema()).vsphere, nested("vsphere")],
-  cloudInit: [cloudInitSchema, nested("cloudInit")],
-  dns: [dnsSchema, nested("dns")],
-  disk: [diskSchema, (props) => ({ disks: [{ ...BASE.disks[0], ...props }] })],
-  nic: [nicSchema, (props) => ({ nics: [{ ...BASE.nics[0], ...props }] })],
-  cdrom: [cdromSchema, (props) => ({ cdroms: [{ name: "cd", ...props }] })],
-  pci: [pciSchema, hostDevice("pci")],
-  usb: [usbSchema, hostDevice("usb")],
+  vm: [{ shape: { ...ON_PROXMOX, ...ON_VSPHERE } }, (props) => props],
+  proxmox: [ON_PROXMOX.proxmox, nested("proxmox")],
+  vsphere: [ON_VSPHERE.vsphere, nested("vsphere")],
+  cloudInit: [ON_PROXMOX.cloudInit, nested("cloudInit")],
+  dns: [ON_PROXMOX.dns, nested("dns")],
+  disk: [ON_PROXMOX.disks, (props) => ({ disks: [{ ...BASE.disks[0], ...props }] })],
+  nic: [ON_PROXMOX.nics, (props) => ({ nics: [{ ...BASE.nics[0], ...props }] })],
+  cdrom: [ON_PROXMOX.cdroms, (props) => ({ cdroms: [{ name: "cd", ...props }] })],
+  pci: [shapeOf(ON_PROXMOX.proxmox).pci, hostDevice("pci")],
+  usb: [shapeOf(ON_PROXMOX.proxmox).usb, hostDevice("usb")],
 };
 
 /** These take constructs, and have tests of their own. */

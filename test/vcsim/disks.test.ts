@@ -33,7 +33,7 @@ describe("slots", () => {
     const { file } = (await admin.vm("db")).disks["scsi0:1"];
     const moved = db(disk("data", { slot: "scsi1:2" }));
 
-    expect((await lab.apply(moved)).next.vms[0].waiting).not.toEqual([]);
+    expect((await lab.apply(moved)).next.resources[0].waiting).not.toEqual([]);
     await lab.apply(moved, { allow: ["restart"] });
     expect(await admin.vm("db")).toMatchObject({ isOn: true, disks: { "scsi1:2": { file } } });
   });
@@ -50,7 +50,7 @@ describe("slots", () => {
       const wwn = `/dev/disk/by-id/wwn-0x${disks["scsi0:1"].uuid?.replaceAll("-", "").toLowerCase()}`;
       expect((await lab.vm(stack, "db")).disks.data.devicePath).toBe(wwn);
       expect(wwn).toMatch(/wwn-0x6000c2951075e00000[\da-f]{14}$/);
-      expect([config.value("flags.diskUuidEnabled"), next.vms[0].waiting]).toEqual(["true", []]);
+      expect([config.value("flags.diskUuidEnabled"), next.resources[0].waiting]).toEqual(["true", []]);
     },
   );
 });

@@ -89,7 +89,7 @@ describe("could not look is never gone", () => {
     await lab.apply(db());
     const isBulkRead = (request) => request.value("specSet.propSet.type") === "VirtualMachine";
     proxy.intercept(isBulkRead, { before: () => vcenter.expireLogins() });
-    expect((await lab.plan(db())).vms).toMatchObject([{ key: "db", action: "none" }]);
+    expect((await lab.plan(db())).resources).toMatchObject([{ key: "db", action: "none" }]);
   });
 
   test.each(["hidden", "disconnected"])(
@@ -101,9 +101,9 @@ describe("could not look is never gone", () => {
       if (how === "hidden") vcenter.hidden.set(ref.text, new Refusal("NoPermission"));
       else vcenter.connectionStates.set(ref.text, how);
 
-      expect((await lab.plan(db())).vms).toMatchObject([{ action: "blocked" }]);
+      expect((await lab.plan(db())).resources).toMatchObject([{ action: "blocked" }]);
       expect(await problemsOf({})).toContain("Its state is unknown");
-      expect(lab.lock.read("lab-vc")?.vms.has("db")).toBe(true);
+      expect(lab.lock.read("lab-vc")?.resources.has("db")).toBe(true);
     },
   );
 
@@ -122,7 +122,7 @@ describe("could not look is never gone", () => {
     proxy.intercept("SearchDatastore_Task", {
       fault: new Refusal("NoPermission", "", { privilegeId: "Datastore.Browse" }),
     });
-    const [vm] = (await lab.plan(db({ disks: [] }), { mode: "prune" })).vms;
+    const [vm] = (await lab.plan(db({ disks: [] }), { mode: "prune" })).resources;
     expect(vm.blocked?.summary).toContain("Datastore.Browse");
   });
 });

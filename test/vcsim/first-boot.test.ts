@@ -52,7 +52,7 @@ describe("cloud-init", () => {
     ];
     const shown = JSON.stringify([
       plans,
-      [...(lab.lock.read("lab-vc")?.vms ?? [])],
+      [...(lab.lock.read("lab-vc")?.resources ?? [])],
       vm.extraConfig["slotwise.record"],
     ]);
     for (const secret of [PASSWORD, "$6$", vm.extraConfig["guestinfo.userdata"].slice(-40)]) {

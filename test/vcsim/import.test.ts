@@ -39,7 +39,7 @@ test("a VM adopts with no change but the record, and its foreign disk is left ou
 
   const { stdout } = await lab.import("Shop DB");
   expect(stdout).not.toContain(userData);
-  expect(lab.specOf(stdout).vms).toMatchObject([
+  expect(lab.specOf(stdout).resources).toMatchObject([
     {
       key: "shop-db",
       name: "Shop DB",
@@ -93,7 +93,7 @@ test("namesakes in two folders adopt as a stack each", async () => {
   const ids = new Set();
   for (const path of ["/web", "prod/web"]) {
     const project = new SourceLab(lab.bed);
-    ids.add((await project.apply((await project.import(path)).stdout)).plan.vms[0].id);
+    ids.add((await project.apply((await project.import(path)).stdout)).plan.resources[0].id);
   }
   expect(ids.size).toBe(2);
 });

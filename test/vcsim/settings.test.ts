@@ -84,7 +84,7 @@ describe("a running VM", () => {
     const { lab, admin, proxy } = await startLab();
     await lab.apply(web({ cores: 4, memory: "4G" }));
     const smaller = web({ cores: 2, memory: "4G", balloon: "1G" });
-    expect((await lab.apply(smaller)).next.vms[0].waiting).toHaveLength(2);
+    expect((await lab.apply(smaller)).next.resources[0].waiting).toHaveLength(2);
     expect((await admin.vm("web")).cores).toBe(4);
 
     await lab.apply(smaller, RESTART);

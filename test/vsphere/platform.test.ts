@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { emptyVm } from "../../lib/kinds/guest/observed";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
 import { GiB, MiB } from "../../lib/spec/size";
-import { vspherePlatform } from "../../lib/vsphere/vm/rules";
+import { vsphereVms } from "../../lib/vsphere/vm/rules";
 
 const SPEC = {
   key: "db",
@@ -17,10 +17,10 @@ const SPEC = {
 };
 const disk = (more) => ({ disks: [{ name: "data", sizeBytes: GiB, options: {}, extra: {}, ...more }] });
 const nic = (more) => ({ nics: [{ name: "lan", extra: {}, ...more }] });
-const problemsOf = (props) => vspherePlatform.validate({ ...SPEC, ...props }).map(formatDiagnostic);
+const problemsOf = (props) => vsphereVms.validate({ ...SPEC, ...props }).map(formatDiagnostic);
 
 test("the buses hold what vSphere's controllers hold", () => {
-  const { diskBuses, nicBus } = vspherePlatform;
+  const { diskBuses, nicBus } = vsphereVms;
   expect([...diskBuses, nicBus].map(({ name, slots }) => [name, slots.length])).toEqual([
     ["scsi", 60],
     ["sata", 120],
@@ -103,5 +103,5 @@ test.each([
     cpuHotAddEnabled: "true",
   };
   const live = { ...emptyVm({ id: "1", name: "db", node: "esx1" }), running: true, settings };
-  expect(vspherePlatform.effectOf({ type: "set", ...action }, live)).toBe(effect);
+  expect(vsphereVms.effectOf({ type: "set", ...action }, live)).toBe(effect);
 });

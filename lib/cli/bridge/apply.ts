@@ -2,6 +2,7 @@ import { clusterDifference } from "../../engine/approval";
 import type { ApplyOptions } from "../../engine/execute";
 import { type ClusterPlan, hasChanges } from "../../engine/plan";
 import type { ClusterRun } from "../../engine/run";
+import type { Code } from "../../spec/codes";
 import { SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { readAllowances } from "../choices";
@@ -62,17 +63,17 @@ export async function destroy(file: BridgeFile, inputs: InputValues): Promise<vo
   });
 }
 
-function refuse(plan: ClusterPlan, code: string, summary: string, fix: string): never {
+function refuse(plan: ClusterPlan, code: Code, summary: string, fix: string): never {
   show(renderPlan([plan], PLAIN));
   throw new SlotwiseError({ code, path: plan.path, summary: `${summary} Nothing was changed.`, fix });
 }
 
 async function execute(run: ClusterRun, plan: ClusterPlan, options: ApplyOptions): Promise<void> {
   const progress = plainProgress((text) => show(`${printable(text)}\n`));
-  const { ok, vms } = await interruptible(
+  const { ok, resources } = await interruptible(
     (signal) => run.apply(plan, { ...options, signal, onEvent: (event) => progress.onEvent(event) }),
     () => show("Left at once. The next deploy picks up any task that is still running.\n"),
   );
-  if (!ok || hasChanges(plan)) show(renderResult(vms, ok, PLAIN));
-  if (!ok) throw new SlotwiseError(problemsOf(vms));
+  if (!ok || hasChanges(plan)) show(renderResult(resources, ok, PLAIN));
+  if (!ok) throw new SlotwiseError(problemsOf(resources));
 }

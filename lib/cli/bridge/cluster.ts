@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import { ClusterRun } from "../../engine/run";
 import { connect } from "../../connect";
+import { ClusterRun } from "../../engine/run";
 import { platformOf } from "../../platforms";
 import { fileLock, isFrozenBy } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
-import { parseCluster, type ParsedCluster } from "../../spec/parse-cluster";
+import { parseCluster, type Parsed } from "../../spec/parse-cluster";
 import {
   BRIDGE_FILE_VERSION,
   type BridgeFile,
@@ -20,7 +20,7 @@ const OUTLINE = z.looseObject({
   version: z.literal(BRIDGE_FILE_VERSION),
   workingDir: z.string(),
   lockPath: z.string(),
-  declaration: z.looseObject({ platform: z.enum(["proxmox", "vsphere"]), vms: z.array(z.unknown()) }),
+  declaration: z.looseObject({ platform: z.string(), vms: z.array(z.unknown()) }),
   outputs: z.array(z.unknown()),
 });
 
@@ -32,7 +32,7 @@ export function readBridgeFile(path: string): BridgeFile {
   return file;
 }
 
-function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): ParsedCluster {
+function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): Parsed<ClusterSpec> {
   return parseCluster(fillInputs(declaration, inputs), platformOf(declaration.platform));
 }
 

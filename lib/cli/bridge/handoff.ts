@@ -2,6 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import { type ClusterIdentity, termsText } from "../../engine/approval";
 import { type ClusterPlan, isChanged } from "../../engine/plan";
+import { kindsOf } from "../../platforms";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { approximateSize, KiB } from "../../spec/size";
 import type { InputValues } from "../../terraform/bridge-file";
@@ -49,8 +50,8 @@ export const newRevision = (): string => randomBytes(4).toString("hex");
  * The trigger of the apply: a hash of the revision that each VM will have afterwards. So it changes when
  * there is work, and the plan after that work gives the same value again.
  */
-export function triggerOf({ vms }: ClusterPlan, fresh: string): string {
-  const revisions = vms.flatMap((vm) => {
+export function triggerOf({ resources }: ClusterPlan, fresh: string): string {
+  const revisions = resources.flatMap((vm) => {
     // Terraform may never have counted a VM that has no revision, and would then not notice it go.
     if (vm.action === "destroy" && vm.revision !== undefined) return [];
     return [[vm.key, isChanged(vm) || vm.blocked ? fresh : vm.revision]];
@@ -58,4 +59,4 @@ export function triggerOf({ vms }: ClusterPlan, fresh: string): string {
   return hash(revisions);
 }
 
-export const fingerprintOf = (plan: ClusterPlan): string => hash(termsText(plan));
+export const fingerprintOf = (plan: ClusterPlan): string => hash(termsText(kindsOf(plan.platform), plan));

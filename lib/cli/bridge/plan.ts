@@ -45,7 +45,7 @@ export const lacksConsent = (planned: ClusterPlan): boolean =>
 function describe(planned: ClusterPlan): string {
   const hasRemarks =
     planned.strays.length > 0 ||
-    planned.vms.some((vm) => vm.blocked !== undefined || vm.waiting.length > 0) ||
+    planned.resources.some((vm) => vm.blocked !== undefined || vm.waiting.length > 0) ||
     planned.diagnostics.some(({ severity }) => severity === "warning");
   if (!hasChanges(planned) && !hasRemarks) return "";
   const advice = lacksConsent(planned)

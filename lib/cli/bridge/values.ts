@@ -1,8 +1,10 @@
-import type { ClusterPlan, VmPlan } from "../../engine/plan";
+import type { ClusterPlan } from "../../engine/plan";
+import { vmOutputs } from "../../kinds/guest/output";
+import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
+import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
 import { readAttribute, type VmAttribute } from "../../spec/reference";
-import type { VmSpec } from "../../kinds/guest/spec";
 import { FORESEEN_KEY } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { lenientSpec, withRun } from "./cluster";
@@ -13,7 +15,7 @@ type Values = Record<string, string>;
 
 /** Those that are known now, and that the plan will not change. */
 export function foreseeValues(file: BridgeFile, spec: ClusterSpec, plan: ClusterPlan): Promise<Values> {
-  const plans = new Map(plan.vms.map((vm) => [vm.key, vm]));
+  const plans = new Map(plan.resources.filter(isVmPlan).map((vm) => [vm.key, vm]));
   const lasting = file.outputs.filter(({ key, attribute }) => outlasts(attribute, plans.get(key)));
   return readValues(file, spec, lasting);
 }
@@ -49,7 +51,9 @@ async function readValues(
   const addressed = new Set(wanted.filter(({ attribute }) => isAddress(attribute)).map(({ key }) => key));
   // A guest is asked only for the sake of its declared NICs.
   const unasked = (vm: VmSpec): VmSpec => (addressed.has(vm.key) ? vm : { ...vm, nics: [] });
-  const vms = await withRun(file, { ...spec, vms: spec.vms.map(unasked) }, (run) => run.outputs());
+  const vms = vmOutputs(
+    await withRun(file, { ...spec, resources: vmsOf(spec).map(unasked) }, (run) => run.outputs()),
+  );
   return Object.fromEntries(
     wanted.flatMap(({ name, key, attribute }) => {
       const vm = vms.get(key);

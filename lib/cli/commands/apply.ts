@@ -7,7 +7,7 @@ import { renderPlan } from "../render/plan";
 import { renderResult } from "../render/result";
 import type { Report } from "../report";
 import { readSavedPlan, refuseIfStale, requestOf, type SavedPlan } from "../saved-plan";
-import { planClusters, readRequest, type Request, withClusters } from "../session";
+import { planClusters, readRequest, type Request, withClusters } from "../clusters";
 
 export function apply(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);
@@ -33,8 +33,8 @@ function planAndApply(request: Request, flags: Flags, report: Report, saved?: Sa
     await obtainConsent(plans, flags.yes === true, report);
 
     const results = await execute(planned, report);
-    report.add({ results });
-    const vms = results.flatMap((result) => result.vms);
+    report.add(({ resultsJson }) => resultsJson(results));
+    const vms = results.flatMap((result) => result.resources);
     const ok = results.every((result) => result.ok);
     if (!ok) report.fail(problemsOf(vms));
     if (!ok || plans.some(hasChanges)) report.show((options) => `\n${renderResult(vms, ok, options)}`);

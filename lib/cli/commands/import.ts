@@ -1,11 +1,10 @@
-import type { Selection } from "../../kinds/guest/driver";
-import type { Describe } from "../../import/draft";
+import type { Platform } from "../../engine/platform";
 import { type Imported, importVms } from "../../import/import";
-import { describeProxmoxVm } from "../../proxmox/vm/import/describe";
-import type { ClusterSpec, PlatformName } from "../../spec/cluster";
+import type { Selection } from "../../kinds/guest/driver";
+import { platformOf, PLATFORMS } from "../../platforms";
+import type { ClusterSpec } from "../../spec/cluster";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
-import { describeVsphereVm } from "../../vsphere/vm/import/describe";
 import { line, plural } from "../render/text";
 import type { Report } from "../report";
 import { realTarget, simulatedTarget } from "../target";
@@ -16,15 +15,10 @@ export interface ImportFlags {
   readonly folder?: readonly string[];
   readonly all?: boolean;
   readonly stack?: string;
-  readonly platform?: PlatformName;
+  readonly platform?: string;
   readonly datacenter?: string;
   readonly simulate?: boolean;
 }
-
-const DESCRIBERS: Readonly<Record<PlatformName, Describe>> = {
-  proxmox: describeProxmoxVm,
-  vsphere: describeVsphereVm,
-};
 
 const STACK_NAME = /^[\w.-]{1,80}$/;
 
@@ -33,14 +27,14 @@ export async function importCommand(
   flags: ImportFlags,
   report: Report,
 ): Promise<void> {
-  const platform = flags.platform ?? platformIn(flags.simulate ? {} : process.env);
+  const platform = platformOf(flags.platform ?? platformIn(flags.simulate ? {} : process.env));
   const { tag: tags = [], pool: pools = [], folder: folders = [], all = false } = flags;
   const selection = { vms, tags, pools, folders, all };
   checkUsage(selection, flags, platform);
 
   const imported = await read(selection, flags, platform);
   const { source, diagnostics } = imported;
-  report.add({ source, vms: imported.vms });
+  report.add(() => ({ source, vms: imported.vms }));
   report.show(() => source ?? "");
   if (diagnostics.some(isError)) report.fail(diagnostics);
   else report.warn(diagnostics);
@@ -50,14 +44,16 @@ export async function importCommand(
   report.tell(line(advice, "dim"));
 }
 
-function platformIn(env: Environment): PlatformName {
-  return env.VSPHERE_SERVER && !env.PROXMOX_VE_ENDPOINT && !env.PM_API_URL ? "vsphere" : "proxmox";
+/** The first whose endpoint the environment names, or else the first of all. */
+function platformIn(env: Environment): string {
+  const named = PLATFORMS.find(({ endpointVariables }) => endpointVariables.some((name) => env[name]));
+  return (named ?? PLATFORMS[0])?.name ?? "";
 }
 
 function checkUsage(
   { all, ...lists }: Selection,
   { stack, datacenter }: ImportFlags,
-  platform: PlatformName,
+  platform: Platform,
 ): void {
   const refuse = (summary: string, fix: string): never => {
     throw new SlotwiseError({ code: "usage", summary, fix });
@@ -71,29 +67,30 @@ function checkUsage(
   if (stack !== undefined && !STACK_NAME.test(stack)) {
     refuse(`"${stack}" cannot be a stack's name.`, 'Use up to 80 letters, digits, "_", "-" and ".".');
   }
-  if (datacenter !== undefined && platform === "proxmox") {
-    refuse("Proxmox has no datacenter to choose.", "Leave it out, or add --platform vsphere.");
+  if (datacenter !== undefined && !platform.clusterProps.includes("datacenter")) {
+    refuse(`${platform.title} has no datacenter to choose.`, "Leave it out, or name another --platform.");
   }
 }
 
-async function read(selection: Selection, flags: ImportFlags, platform: PlatformName): Promise<Imported> {
-  const datacenter =
-    platform === "vsphere" ? flags.datacenter || process.env.VSPHERE_DATACENTER || undefined : undefined;
+async function read(selection: Selection, flags: ImportFlags, platform: Platform): Promise<Imported> {
+  const datacenter = platform.clusterProps.includes("datacenter")
+    ? flags.datacenter || process.env.VSPHERE_DATACENTER || undefined
+    : undefined;
   const noStack: ClusterSpec = {
-    platform,
+    platform: platform.name,
     stack: "",
     path: "",
     owner: "",
     route: "bridge",
     connection: { datacenter },
     images: [],
-    vms: [],
+    resources: [],
   };
   const target = (flags.simulate ? simulatedTarget : realTarget)(process.cwd());
   try {
     const { driver } = await target.connect(noStack);
     const request = { selection, stack: flags.stack, clusterProps: { datacenter } };
-    return await importVms(driver, DESCRIBERS[platform], request).finally(() => driver.close());
+    return await importVms(driver, request).finally(() => driver.close());
   } finally {
     await target.close();
   }

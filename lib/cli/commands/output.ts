@@ -1,17 +1,18 @@
-import type { VmOutput } from "../../kinds/guest/output";
 import { selects } from "../../engine/select";
+import { type VmOutput, vmOutputs } from "../../kinds/guest/output";
+import { isVmSpec } from "../../kinds/guest/spec";
 import { resolveOutput } from "../../spec/capture";
-import type { ClusterSpec } from "../../spec/cluster";
-import { type Diagnostic, SlotwiseError, warning } from "../../spec/diagnostic";
+import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
+import { SlotwiseError, warning } from "../../spec/diagnostic";
+import { groupBy } from "../../spec/group";
+import { readRequest, withClusters } from "../clusters";
 import type { Flags } from "../flags";
 import { ansibleInventory } from "../render/ansible";
-import { groupBy } from "../render/text";
 import { type Report, toJson } from "../report";
-import { readRequest, withClusters } from "../session";
 
 interface ClusterOutputs {
   readonly spec: ClusterSpec;
-  readonly vms: ReadonlyMap<string, VmOutput>;
+  readonly byKind: ReadonlyMap<string, ReadonlyMap<string, object>>;
 }
 
 export function output(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
@@ -25,50 +26,66 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
     const clusters = await Promise.all(
       connected.clusters.map(async ({ spec, run }): Promise<ClusterOutputs> => ({
         spec,
-        vms: await run.outputs(),
+        byKind: await run.outputs(),
       })),
     );
-    const vms = mergeVms(clusters, request.options.only, report);
+    const { only } = request.options;
+    const vms = merge(
+      clusters,
+      only,
+      report,
+      (spec, byKind) => isVmSpec(spec) && vmOutputs(byKind).get(spec.key),
+    );
+    const others = merge(
+      clusters,
+      only,
+      report,
+      (spec, byKind) => !isVmSpec(spec) && byKind.get(spec.kind)?.get(spec.key),
+    );
     if (flags.format === "ansible") return report.show(() => toJson(ansibleInventory(vms)));
 
     const lookup = (owner: string, key: string): VmOutput | undefined =>
-      clusters.find(({ spec }) => spec.owner === owner)?.vms.get(key);
+      vmOutputs(clusters.find(({ spec }) => spec.owner === owner)?.byKind ?? new Map()).get(key);
     const outputs = connected.outputs.map(({ stack, name, value, sensitive }) => ({
       name,
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
-    report.add({ vms: Object.fromEntries(vms), outputs: Object.fromEntries(byName(outputs)) });
+    const resources = others.size > 0 ? Object.fromEntries(others) : undefined;
+    report.add(() => ({
+      vms: Object.fromEntries(vms),
+      resources,
+      outputs: Object.fromEntries(byName(outputs)),
+    }));
   });
 }
 
-function mergeVms(
+/** `outputOf` gives `false` for what is not asked for. */
+function merge<Output extends object>(
   clusters: readonly ClusterOutputs[],
   only: readonly string[],
   report: Report,
-): Map<string, VmOutput> {
-  const declared = clusters.flatMap(({ spec, vms }) =>
-    spec.vms
-      .filter((vm) => only.length === 0 || selects(only, vm))
-      .map(({ key }) => ({ name: key, scope: spec.path, value: vms.get(key) })),
+  outputOf: (spec: ResourceSpec, byKind: ClusterOutputs["byKind"]) => Output | undefined | false,
+): Map<string, Output> {
+  const declared = clusters.flatMap(({ spec: { resources, path }, byKind }) =>
+    resources
+      .filter((each) => only.length === 0 || selects(only, each))
+      .map((each) => ({ name: each.key, scope: path, value: outputOf(each, byKind) })),
   );
-  const found = new Map<string, VmOutput>();
-  const missing: Diagnostic[] = [];
-  for (const [path, vm] of byName(declared)) {
-    if (vm) found.set(path, vm);
-    else
-      missing.push(
-        warning({ code: "vm-absent", path, summary: "Left out: not created yet, or not readable now." }),
-      );
-  }
-  report.warn(missing);
-  return found;
+  const all = [...byName(declared)];
+  const summary = "Left out: not created yet, or not readable now.";
+  report.warn(
+    all.flatMap(([path, value]) =>
+      value === undefined ? warning({ code: "vm-absent", path, summary }) : [],
+    ),
+  );
+  return new Map(all.flatMap(([path, value]) => (value ? [[path, value]] : [])));
 }
 
 /** A name that several clusters or stacks share gets its scope in front. */
 function byName<Value>(items: readonly { name: string; scope: string; value: Value }[]): Map<string, Value> {
   return new Map(
-    groupBy(items, ({ name }) => name).flatMap((namesakes) =>
+    [...groupBy(items, ({ name }) => name).values()].flatMap((namesakes) =>
       namesakes.map(({ name, scope, value }): [string, Value] => [
         namesakes.length > 1 ? `${scope}/${name}` : name,
         value,

@@ -3,7 +3,7 @@ import type { Flags } from "../flags";
 import { renderPlan } from "../render/plan";
 import { line } from "../render/text";
 import type { Report } from "../report";
-import { failIfBlocked, planClusters, readRequest, withClusters } from "../session";
+import { failIfBlocked, planClusters, readRequest, withClusters } from "../clusters";
 
 export function plan(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);

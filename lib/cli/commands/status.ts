@@ -1,9 +1,8 @@
-import { hasChanges } from "../../engine/plan";
 import { isError } from "../../spec/diagnostic";
+import { failIfBlocked, readRequest, withClusters } from "../clusters";
 import type { Flags } from "../flags";
 import { renderStatus } from "../render/status";
 import type { Report } from "../report";
-import { failIfBlocked, readRequest, withClusters } from "../session";
 
 export function status(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = { ...readRequest("apply", entry, flags), frozen: false };
@@ -11,9 +10,9 @@ export function status(entry: string | undefined, flags: Flags, report: Report):
   const options = { ...request.options, allow: [] };
   return withClusters(request, report, async (connected) => {
     const plans = await Promise.all(connected.clusters.map(({ run }) => run.plan(options)));
-    report.add({ changes: plans.some(hasChanges), clusters: plans });
+    report.add(({ plansJson }) => plansJson(plans));
     // An error may have kept a cluster's VMs from being planned, which is not the same as having none.
-    const known = plans.filter((plan) => plan.vms.length > 0 || !plan.diagnostics.some(isError));
+    const known = plans.filter((plan) => plan.resources.length > 0 || !plan.diagnostics.some(isError));
     // What stops an apply must not hide the VMs, so errors come after the table.
     const shown = known.map((plan) => ({
       ...plan,

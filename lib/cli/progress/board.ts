@@ -1,7 +1,6 @@
-import type { Transfer } from "../../kinds/guest/driver";
-import type { ApplyEvent } from "../../engine/events";
+import type { ApplyEvent, Transfer } from "../../engine/events";
 import { table } from "../render/text";
-import { describeAmount, describeSteps, fractionOf } from "./progress";
+import { describeAmount, fractionOf } from "./progress";
 
 const BAR_WIDTH = 20;
 
@@ -43,7 +42,7 @@ function activityOf(event: Exclude<ApplyEvent, { type: "finished" }>): string | 
   if (event.type === "started") return "starting";
   if (event.type === "transfer") return describeTransfer(event.transfer);
   if (event.type !== "steps") return event.message;
-  const [first, ...others] = describeSteps(event.steps);
+  const [first, ...others] = event.changes;
   return others.length > 0 ? `${first} (and ${others.length} more)` : first;
 }
 

@@ -1,7 +1,6 @@
-import type { Transfer } from "../../kinds/guest/driver";
-import type { ApplyEvent } from "../../engine/events";
+import type { ApplyEvent, Transfer } from "../../engine/events";
 import { MiB } from "../../spec/size";
-import { describeAmount, describeSteps, fractionOf, type Progress } from "./progress";
+import { describeAmount, fractionOf, type Progress } from "./progress";
 
 /** One line for each thing that happens, for logs. */
 export function plainProgress(write: (text: string) => void): Progress {
@@ -16,12 +15,12 @@ export function plainProgress(write: (text: string) => void): Progress {
     return [`${transfer.label}: ${describeAmount(transfer)}`];
   };
 
-  const messagesOf = (event: ApplyEvent): string[] => {
+  const messagesOf = (event: ApplyEvent): readonly string[] => {
     switch (event.type) {
       case "started":
         return [];
       case "steps":
-        return describeSteps(event.steps);
+        return event.changes;
       case "transfer":
         return transferMessages(event.transfer);
       case "waiting":

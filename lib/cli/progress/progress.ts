@@ -1,7 +1,4 @@
-import type { Transfer } from "../../kinds/guest/driver";
-import type { ApplyEvent } from "../../engine/events";
-import { describeStep } from "../../kinds/guest/describe";
-import { isBookkeeping, type Step } from "../../kinds/guest/step";
+import type { ApplyEvent, Transfer } from "../../engine/events";
 import { approximateSize } from "../../spec/size";
 
 export interface Progress {
@@ -10,10 +7,6 @@ export interface Progress {
   announce(message: string): void;
   /** Gives the terminal back. */
   close(): void;
-}
-
-export function describeSteps(steps: readonly Step[]): string[] {
-  return steps.filter((step) => !isBookkeeping(step)).map(describeStep);
 }
 
 export function fractionOf({ doneBytes, totalBytes }: Transfer): number | undefined {

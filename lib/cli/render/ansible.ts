@@ -1,6 +1,6 @@
 import type { VmOutput } from "../../kinds/guest/output";
 import { isObject } from "../../spec/declaration";
-import { groupBy } from "./text";
+import { groupBy } from "../../spec/group";
 
 interface Host {
   readonly name: string;
@@ -11,17 +11,19 @@ interface Host {
 /** The structure of Ansible's YAML inventory, which Ansible also reads as JSON. */
 export function ansibleInventory(vms: ReadonlyMap<string, VmOutput>): object {
   const hosts = withPlainNames(
-    groupBy([...vms], ([, vm]) => vm.name).flatMap((namesakes) =>
+    [...groupBy([...vms], ([, vm]) => vm.name).values()].flatMap((namesakes) =>
       namesakes.map(([key, vm]): Host => ({ name: namesakes.length > 1 ? key : vm.name, key, vm })),
     ),
   );
   const memberships = hosts.flatMap(({ name, vm }) =>
     vm.tags.map((tag) => ({ group: groupName(tag), name })),
   );
-  const children = groupBy(memberships, ({ group }) => group).map((members): [string, object] => [
-    members[0].group,
-    { hosts: Object.fromEntries(members.map(({ name }) => [name, {}])) },
-  ]);
+  const children = [...groupBy(memberships, ({ group }) => group).values()].map(
+    (members): [string, object] => [
+      members[0].group,
+      { hosts: Object.fromEntries(members.map(({ name }) => [name, {}])) },
+    ],
+  );
   return {
     all: {
       hosts: Object.fromEntries(hosts.map((host) => [host.name, asText(variablesOf(host))])),

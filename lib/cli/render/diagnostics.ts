@@ -1,5 +1,6 @@
 import type { Diagnostic } from "../../spec/diagnostic";
-import { abridge, groupBy, indent, type Line, line, type Tone } from "./text";
+import { groupBy } from "../../spec/group";
+import { abridge, indent, type Line, line, type Tone } from "./text";
 
 const SEVERITIES: readonly { severity: Diagnostic["severity"]; label: string; tone: Tone }[] = [
   { severity: "note", label: "Note", tone: "cyan" },
@@ -12,7 +13,7 @@ export function diagnosticLines(diagnostics: readonly Diagnostic[]): Line[] {
   return SEVERITIES.flatMap(({ severity, label, tone }) => {
     const ofSeverity = diagnostics.filter((each) => each.severity === severity);
     const groups = groupBy(ofSeverity, ({ prop, summary, fix }) => JSON.stringify([prop, summary, fix]));
-    return groups.flatMap((group) => {
+    return [...groups.values()].flatMap((group) => {
       const [{ prop, summary, fix }] = group;
       const paths = abridge([...new Set(group.flatMap((each) => each.path ?? []))], 3);
       const where = [paths, prop].filter(Boolean).join(" ");

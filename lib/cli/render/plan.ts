@@ -1,11 +1,23 @@
-import { type ClusterPlan, hasChanges, isChanged, type VmAction, type VmPlan } from "../../engine/plan";
+import {
+  type ClusterPlan,
+  hasChanges,
+  isBookkeeping,
+  isChanged,
+  type PlanStep,
+  type ResourceAction,
+  type ResourcePlan,
+  type Stray,
+} from "../../engine/plan";
 import type { Step } from "../../kinds/guest/step";
+import { isVmPlan } from "../../kinds/guest/vm-plan";
+import { kindsOf } from "../../platforms";
 import { type Diagnostic, isError } from "../../spec/diagnostic";
+import { groupBy } from "../../spec/group";
 import { approximateSize } from "../../spec/size";
 import { diagnosticLines } from "./diagnostics";
+import { stepLine } from "./step";
 import {
   abridge,
-  groupBy,
   indent,
   type Line,
   line,
@@ -13,28 +25,60 @@ import {
   plural,
   print,
   type RenderOptions,
+  type Tone,
 } from "./text";
-import { changedVmLines, vmLabel } from "./vm";
+import { vmLines } from "./vm";
 
-const COUNTED: readonly VmAction[] = ["create", "adopt", "update", "rebuild", "destroy"];
+const COUNTED: readonly ResourceAction[] = ["create", "adopt", "update", "rebuild", "destroy"];
+
+const HEADINGS: Readonly<Record<ResourceAction, { symbol: string; words: string; tone: Tone }>> = {
+  create: { symbol: "+", words: "create", tone: "green" },
+  adopt: { symbol: ">", words: "adopt", tone: "cyan" },
+  update: { symbol: "~", words: "update in place", tone: "yellow" },
+  rebuild: { symbol: "±", words: "rebuild the boot disk", tone: "red" },
+  destroy: { symbol: "-", words: "destroy", tone: "red" },
+  none: { symbol: "=", words: "no change", tone: "dim" },
+  blocked: { symbol: "!", words: "blocked", tone: "red" },
+};
 
 /** The plan as a person reads it. Symbols and words carry the meaning; colour only helps. */
 export function renderPlan(plans: readonly ClusterPlan[], options: RenderOptions): string {
   const sections = plans.flatMap((plan) => {
-    const body = [...plan.vms.filter(isChanged).map(changedVmLines), ...remarkSections(plan)];
+    const body = [
+      ...plan.resources.filter(isChanged).map((each) => changeLines(each, plan)),
+      ...remarkSections(plan),
+    ];
     const isNamed = plans.length > 1 && body.some((section) => section.length > 0);
     return isNamed ? [[line(`Cluster ${plan.path}`, "bold")], ...body] : body;
   });
   return print(paragraphs([...sections, summaryLines(plans)]), options);
 }
 
+/** `db (VM 100 on pve1)`. */
+function label({ kind, key, id, node }: ResourcePlan | Stray, { platform }: ClusterPlan): string {
+  const place = [id && `${kindsOf(platform)(kind).noun} ${id}`, node && `on ${node}`]
+    .filter(Boolean)
+    .join(" ");
+  return place ? `${key} (${place})` : key;
+}
+
+function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
+  const { symbol, words, tone } = HEADINGS[resource.action];
+  const kind = kindsOf(plan.platform)(resource.kind);
+  const changes = resource.steps.filter((step) => !isBookkeeping(step));
+  const body = isVmPlan(resource)
+    ? vmLines(resource)
+    : changes.map((step) => stepLine(step, kind.describe(step)));
+  return [line(`${symbol} ${label(resource, plan)}: ${words}`, tone), ...indent(body, 4)];
+}
+
 /** What is worth knowing besides the changes. */
 export function remarkSections(plan: ClusterPlan): Line[][] {
-  const strays = plan.strays.map((stray) => line(`? ${vmLabel(stray)}`));
+  const strays = plan.strays.map((stray) => line(`? ${label(stray, plan)}`));
   return [
-    waitingSection(plan.vms),
+    waitingSection(plan.resources),
     titled("Strays, left alone because the lock does not know them:", strays),
-    titled("Blocked, and left as they are:", diagnosticLines(plan.vms.flatMap(blockage))),
+    titled("Blocked, and left as they are:", diagnosticLines(plan.resources.flatMap(blockage))),
     diagnosticLines(plan.diagnostics),
   ];
 }
@@ -43,9 +87,9 @@ function titled(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [line(title, "bold"), ...indent(lines)] : [];
 }
 
-export function waitingSection(vms: readonly Pick<VmPlan, "key" | "waiting">[]): Line[] {
+export function waitingSection(vms: readonly Pick<ResourcePlan, "key" | "waiting">[]): Line[] {
   const waiting = vms.filter((vm) => vm.waiting.length > 0);
-  const lines = groupBy(waiting, (vm) => vm.waiting.join("\n")).map((group) =>
+  const lines = [...groupBy(waiting, (vm) => vm.waiting.join("\n")).values()].map((group) =>
     line(`${abridge(group.map((vm) => vm.key))}: ${group[0].waiting.join("; ")}`, "yellow"),
   );
   return titled(
@@ -54,12 +98,12 @@ export function waitingSection(vms: readonly Pick<VmPlan, "key" | "waiting">[]):
   );
 }
 
-function blockage({ key, blocked }: VmPlan): Diagnostic[] {
+function blockage({ key, blocked }: ResourcePlan): Diagnostic[] {
   return blocked ? [{ ...blocked, path: blocked.path ?? key }] : [];
 }
 
 function summaryLines(plans: readonly ClusterPlan[]): Line[] {
-  const vms = plans.flatMap((plan) => plan.vms);
+  const vms = plans.flatMap((plan) => plan.resources);
   const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError).length;
   if (errors > 0)
     return [line(`The plan has ${plural(errors, "error")}, so none of it can be applied.`, "red")];
@@ -83,12 +127,15 @@ function summaryLines(plans: readonly ClusterPlan[]): Line[] {
   return [line(`Plan: ${shown.join(", ")}.`, "bold"), ...hazardLines(changed)];
 }
 
-function hazardLines(vms: readonly VmPlan[]): Line[] {
-  const keysWith = (test: (step: Step) => boolean): string =>
+function hazardLines(vms: readonly ResourcePlan[]): Line[] {
+  const keysWith = (test: (step: PlanStep) => boolean): string =>
     abridge(vms.filter((vm) => vm.steps.some(test)).map((vm) => vm.key));
   const erasing = keysWith((step) => step.hazard === "data-loss");
   const stopping = keysWith((step) => step.hazard === "downtime");
-  const sizes = vms.flatMap((vm) => vm.steps).flatMap(erasedSizes);
+  const sizes = vms
+    .filter(isVmPlan)
+    .flatMap((vm) => vm.steps)
+    .flatMap(erasedSizes);
   const total = sizes.reduce((sum, size) => sum + size, 0);
   const amount = `${plural(sizes.length, "volume")}${total > 0 ? ` (${approximateSize(total)})` : ""}`;
   return [

@@ -1,4 +1,4 @@
-import type { VmResult } from "../../engine/events";
+import type { ResourceResult } from "../../engine/events";
 import { warning } from "../../spec/diagnostic";
 import { diagnosticLines } from "./diagnostics";
 import { waitingSection } from "./plan";
@@ -14,14 +14,14 @@ import {
   type Tone,
 } from "./text";
 
-const OUTCOMES: readonly { status: VmResult["status"]; label: string; tone: Tone }[] = [
+const OUTCOMES: readonly { status: ResourceResult["status"]; label: string; tone: Tone }[] = [
   { status: "done", label: "Finished", tone: "green" },
   { status: "failed", label: "Failed", tone: "red" },
   { status: "interrupted", label: "Stopped between two steps", tone: "yellow" },
   { status: "skipped", label: "Never started", tone: "yellow" },
 ];
 
-export function renderResult(vms: readonly VmResult[], ok: boolean, options: RenderOptions): string {
+export function renderResult(vms: readonly ResourceResult[], ok: boolean, options: RenderOptions): string {
   const warnings = vms.flatMap(({ key, warnings: all }) =>
     all.map((summary) => warning({ code: "apply-warning", path: key, summary })),
   );
@@ -29,7 +29,7 @@ export function renderResult(vms: readonly VmResult[], ok: boolean, options: Ren
   return print(paragraphs([waitingSection(vms), diagnosticLines(warnings), ending]), options);
 }
 
-function unfinishedLines(vms: readonly VmResult[]): Line[] {
+function unfinishedLines(vms: readonly ResourceResult[]): Line[] {
   const outcomes = OUTCOMES.flatMap(({ status, label, tone }) => {
     const keys = vms.filter((vm) => vm.status === status).map((vm) => vm.key);
     return keys.length > 0 ? [line(`${label} (${keys.length}): ${abridge(keys, 8)}`, tone)] : [];

@@ -1,5 +1,5 @@
-import type { SlotRow, VmPlan } from "../../engine/plan";
 import type { Step } from "../../kinds/guest/step";
+import type { SlotRow, VmPlan } from "../../kinds/guest/vm-plan";
 import { formatSize } from "../../spec/size";
 import { type Line, type Row, table, type Tone } from "./text";
 

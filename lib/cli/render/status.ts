@@ -1,8 +1,9 @@
-import { type ClusterPlan, isChanged, type VmAction, type VmPlan } from "../../engine/plan";
+import { type ClusterPlan, isChanged, type ResourceAction, type ResourcePlan } from "../../engine/plan";
+import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import { remarkSections } from "./plan";
 import { line, paragraphs, print, type RenderOptions, type Row, table } from "./text";
 
-const STATES: Readonly<Record<VmAction, string>> = {
+const STATES: Readonly<Record<ResourceAction, string>> = {
   create: "not created",
   adopt: "not adopted",
   update: "differs from the stack",
@@ -18,23 +19,24 @@ export function renderStatus(plans: readonly ClusterPlan[], options: RenderOptio
   const sections = plans.flatMap((plan) => [
     [
       ...(plans.length > 1 ? [line(`Cluster ${plan.path}`, "bold")] : []),
-      ...(plan.vms.length > 0 ? table([HEADER, ...plan.vms.map(toRow)]) : [line("No VMs.")]),
+      ...(plan.resources.length > 0 ? table([HEADER, ...plan.resources.map(toRow)]) : [line("No VMs.")]),
     ],
     ...remarkSections(plan),
   ]);
   return print(paragraphs(sections), options);
 }
 
-function toRow(vm: VmPlan): Row {
-  const power = vm.running === undefined ? "unknown" : vm.running ? "running" : "stopped";
+function toRow(vm: ResourcePlan): Row {
+  const state = isVmPlan(vm)
+    ? [vm.running ? "running" : "stopped", diskCounts(vm)]
+    : [vm.blocked ? "unknown" : "-", "-"];
   // A new VM's id, node and disks are only a forecast.
-  const facts =
-    vm.action === "create" ? ["-", "-", "-", "-"] : [vm.id ?? "-", vm.node ?? "-", power, diskCounts(vm)];
-  const state =
+  const facts = vm.action === "create" ? ["-", "-", "-", "-"] : [vm.id ?? "-", vm.node ?? "-", ...state];
+  const words =
     (vm.vanished ? "vanished" : STATES[vm.action]) + (vm.waiting.length > 0 ? ", waiting for a restart" : "");
   const needsAttention = isChanged(vm) || vm.waiting.length > 0;
   return {
-    cells: [vm.key, ...facts, state],
+    cells: [vm.key, ...facts, words],
     tone: vm.blocked ? "red" : needsAttention ? "yellow" : undefined,
   };
 }

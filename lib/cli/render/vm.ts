@@ -1,42 +1,22 @@
+import { labelOf } from "../../engine/observed";
+import { isBookkeeping } from "../../engine/plan";
 import { brief, describeStep } from "../../kinds/guest/describe";
-import { labelOf } from "../../kinds/guest/observed";
-import type { VmAction, VmPlan } from "../../engine/plan";
-import { isBookkeeping, type Step } from "../../kinds/guest/step";
+import type { Step } from "../../kinds/guest/step";
+import type { VmPlan } from "../../kinds/guest/vm-plan";
 import { formatSize } from "../../spec/size";
 import { slotTable } from "./slots";
-import { BLANK, indent, type Line, line, type Tone } from "./text";
-
-const HEADINGS: Readonly<Record<VmAction, { symbol: string; words: string; tone: Tone }>> = {
-  create: { symbol: "+", words: "create", tone: "green" },
-  adopt: { symbol: ">", words: "adopt", tone: "cyan" },
-  update: { symbol: "~", words: "update in place", tone: "yellow" },
-  rebuild: { symbol: "±", words: "rebuild the boot disk", tone: "red" },
-  destroy: { symbol: "-", words: "destroy", tone: "red" },
-  none: { symbol: "=", words: "no change", tone: "dim" },
-  blocked: { symbol: "!", words: "blocked", tone: "red" },
-};
+import { stepLine } from "./step";
+import { indent, type Line, line, paragraphs } from "./text";
 
 /** The options by which a disk carries its id. */
 const IDENTITY_OPTIONS = new Set(["serial", "wwn", "uuid"]);
 
 const LIST_WIDTH = 90;
 
-/** `db (VM 100 on pve1)`. */
-export function vmLabel({ key, id, node }: Pick<VmPlan, "key" | "id" | "node">): string {
-  const place = [id && `VM ${id}`, node && `on ${node}`].filter(Boolean).join(" ");
-  return place ? `${key} (${place})` : key;
-}
-
-export function changedVmLines(vm: VmPlan): Line[] {
-  const { symbol, words, tone } = HEADINGS[vm.action];
+export function vmLines(vm: VmPlan): Line[] {
   const steps = vm.steps.filter((step) => !isBookkeeping(step) && !isShownInTable(step, vm));
   const slots = vm.action === "destroy" ? [] : slotTable(vm);
-  return [
-    line(`${symbol} ${vmLabel(vm)}: ${words}`, tone),
-    ...indent(vm.action === "create" ? creationLines(steps) : steps.flatMap(stepLines), 4),
-    ...(steps.length > 0 && slots.length > 0 ? [BLANK] : []),
-    ...indent(slots, 4),
-  ];
+  return paragraphs([vm.action === "create" ? creationLines(steps) : steps.flatMap(stepLines), slots]);
 }
 
 /** A new VM has no old values worth showing, so its settings are one list. */
@@ -78,14 +58,7 @@ function describeFully(step: Step): string {
 }
 
 function stepLines(step: Step): Line[] {
-  const marks = [
-    step.effect === "staged" && "at the next restart",
-    step.effect === "offline" && "needs a restart",
-    step.hazard === "downtime" && "downtime",
-    step.hazard === "data-loss" && "data loss",
-  ].filter(Boolean);
-  const tone = step.hazard === "data-loss" ? "red" : marks.length > 0 ? "yellow" : undefined;
-  const headline = line(describeFully(step) + (marks.length > 0 ? `  [${marks.join(", ")}]` : ""), tone);
+  const headline = stepLine(step, describeFully(step));
   if (step.type !== "destroy") return [headline];
   const volumes = [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),

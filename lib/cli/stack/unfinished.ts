@@ -50,7 +50,7 @@ export function judgeEntry(
 /** For a child process, of which less is known. cdktf demands a synth there, so in doubt it has one. */
 export function judgeApp(apps: readonly AppProgress[], search: SynthSearch | undefined): Verdict {
   const doubtful = search?.calls.find(({ mayFollowError }) => mayFollowError);
-  const doubt = doubtful && {
+  const doubt: Finding | undefined = doubtful && {
     code: CODE,
     path: doubtful.place,
     summary: "This app.synth() is in a `catch` or `finally`, so the program may have failed before it.",
@@ -77,7 +77,7 @@ function judge(
 function findShortfall({ owners, stage }: AppProgress, search: SynthSearch | undefined): Finding | undefined {
   const app = owners.length > 0 ? `the App of ${owners.map((owner) => `"${owner}"`).join(", ")}` : "its App";
   const [only, another] = search?.calls ?? [];
-  const where = { code: CODE, path: another ? undefined : only?.place };
+  const where = { code: CODE, path: another ? undefined : only?.place } as const;
   switch (stage) {
     case "synthesized":
       return undefined;

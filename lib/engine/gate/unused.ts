@@ -1,24 +1,54 @@
 import type { Finding } from "../../spec/diagnostic";
-import type { Located } from "../../kinds/guest/observed";
-import type { Allowance } from "../plan";
-import type { Usage, Use } from "../../kinds/guest/gate/question";
+import type { Located } from "../observed";
+import type { Intent } from "./erasure";
+
+/** One guest's reference to a volume or file. */
+export interface Use {
+  readonly guestId: string;
+  /** As a message names it. */
+  readonly guest: string;
+  /** Set if it is a snapshot of that guest that holds it: its name, or empty if the platform does not say which. */
+  readonly snapshot?: string;
+  /** The guest is a linked clone that rests on it. */
+  readonly isClone?: boolean;
+}
+
+/** Who refers to what, of all that the login can see. */
+export interface Usage {
+  /** By volume, for each that was looked for. */
+  readonly uses: ReadonlyMap<string, readonly Use[]>;
+  readonly unreadable: readonly {
+    readonly id: string;
+    readonly reason: string;
+    /** Those of the volumes and files that are on storage which it can reach. */
+    readonly reaches: readonly Located[];
+  }[];
+  /** The ids of guests that this run destroys first. */
+  readonly doomed?: ReadonlySet<string>;
+}
 
 export interface Eraser {
-  /** The VM whose volume or file it is. What that VM's own config says is a matter of identity. */
+  /** The guest whose volume or file it is. What its own config says is a matter of identity. */
   readonly id: string;
   /** It is destroyed, and its snapshots with it. */
   readonly isDestroyed: boolean;
   /** It moves to another node, and its snapshots with it. */
   readonly isMigrated?: boolean;
-  readonly allow: readonly Allowance[];
 }
 
 /** No other guest, snapshot or linked clone refers to it. */
-export function usesOf({ volume, node }: Located, eraser: Eraser, usage: Usage): Finding[] {
-  const { id, isDestroyed, isMigrated, allow } = eraser;
+export function usesOf(
+  { volume, node }: Located,
+  eraser: Eraser,
+  { kind, allow }: Intent,
+  usage: Usage,
+): Finding[] {
+  const { id, isDestroyed, isMigrated } = eraser;
   const uses = usage.uses.get(volume);
   if (!uses)
-    return [{ code: "vm-changed", summary: `Nobody has looked for users of ${volume}.`, fix: "Plan again." }];
+    return [
+      { code: `${kind}-changed`, summary: `Nobody has looked for users of ${volume}.`, fix: "Plan again." },
+    ];
 
   const counts = ({ guestId, snapshot }: Use): boolean =>
     guestId === id
@@ -31,7 +61,7 @@ export function usesOf({ volume, node }: Located, eraser: Eraser, usage: Usage):
       );
   return [
     ...uses.filter(counts).map((use) => inUse(volume, use)),
-    ...unreadable.slice(0, 1).map(({ id: first, reason }) => ({
+    ...unreadable.slice(0, 1).map(({ id: first, reason }): Finding => ({
       code: "guest-unreadable",
       summary: `${volume} may be in use: guest ${first}${unreadable.length > 1 ? ` and ${unreadable.length - 1} more` : ""} can reach its storage, and could not be read (${reason}).`,
       fix: "Run again once it can be. If you know that it does not use it, add --allow unreadable.",

@@ -1,6 +1,7 @@
 import type { Bus } from "../../slots/bus";
+import type { OwnDevice, VmPlatform } from "./platform";
+import type { VmRecord } from "./record";
 import { BOOT_DISK, type DiskSpec, type NamedDevice, type NicSpec, type VmSpec } from "./spec";
-import type { OwnDevice, Platform } from "./rules";
 
 /** Any device that a VM should have. */
 export interface DeclaredDevice extends OwnDevice {
@@ -11,7 +12,7 @@ export interface DeclaredDevice extends OwnDevice {
 const UNSTATED_BOOT_DISK: DiskSpec = { name: BOOT_DISK, options: {}, extra: {} };
 
 /** In the order in which they get free slots. `hasBootDisk`: there is one even if `bootDisk` is unstated. */
-export function declaredDevices(spec: VmSpec, platform: Platform, hasBootDisk: boolean): DeclaredDevice[] {
+export function declaredDevices(spec: VmSpec, platform: VmPlatform, hasBootDisk: boolean): DeclaredDevice[] {
   const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
   const asDisk = (disk: DiskSpec): DeclaredDevice => {
     const { name, pin, readSlot, formerly } = disk;
@@ -65,6 +66,10 @@ const naming = ({ name, pin, readSlot, formerly }: NamedDevice): NamedDevice => 
   formerly,
 });
 
-function busOf(disk: DiskSpec, { diskBuses }: Platform): Bus {
+function busOf(disk: DiskSpec, { diskBuses }: VmPlatform): Bus {
   return diskBuses.find((bus) => bus.name === disk.bus) ?? diskBuses[0];
 }
+
+/** Its boot disk has yet to be made, or made anew. */
+export const awaitsBootDisk = ({ disks }: VmRecord): boolean =>
+  disks.some((disk) => isBootDisk(disk) && disk.isNew);

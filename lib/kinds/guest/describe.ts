@@ -1,6 +1,6 @@
+import { labelOf } from "../../engine/observed";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
-import { labelOf } from "./observed";
 import type { Action, BootSource, Change } from "./step";
 
 const LONGEST_VALUE = 60;

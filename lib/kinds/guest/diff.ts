@@ -1,10 +1,10 @@
 import type { DeviceKind } from "../../slots/bus";
-import type { Platform, Wanted } from "./rules";
+import type { VmPlatform, Wanted } from "./platform";
 import type { Values } from "./record";
 import type { Change } from "./step";
 
 export interface DiffInput {
-  readonly platform: Platform;
+  readonly platform: VmPlatform;
   /** Unset for a VM's own settings. */
   readonly kind?: DeviceKind;
   readonly wanted: Wanted;

@@ -1,24 +1,17 @@
-import type { ClusterIdentity } from "../../engine/approval";
-import type { Permit, Scrap, Usage } from "./gate";
-import type { Inventory, Located, ObservedVm } from "./observed";
-import type { VmPlan } from "../../engine/plan";
-import type { Platform } from "./rules";
-import type { Batch, Step, StepOf } from "./step";
-import type { ClusterSpec } from "../../spec/cluster";
-import type { Diagnostic, Finding } from "../../spec/diagnostic";
-import type { Environment } from "../../spec/secret";
+import type { KindDriver } from "../../engine/driver";
+import type { Transfer } from "../../engine/events";
+import type { Permit } from "../../engine/gate/gate";
+import type { Finding } from "../../spec/diagnostic";
+import type { Describe } from "./draft";
+import type { Scrap } from "./gate/erasures";
+import type { ObservedVm, VmInventory } from "./observed";
+import type { VmTypes } from "./plan/task";
 import type { VmSpec } from "./spec";
-
-export interface DriverOptions {
-  readonly env: Environment;
-  /** Multiplies every back-off and poll delay. Below 1 only against a simulator. */
-  readonly pace?: number;
-  /** Against a simulator: contact no host but the endpoint, not even for an image. */
-  readonly offline?: boolean;
-}
+import type { Batch, Step, StepOf } from "./step";
+import type { VmPlan } from "./vm-plan";
 
 /** The VMs that an observation must find, or show to be absent. */
-export interface Search {
+export interface VmSearch {
   /** Declared VMs. Each may be under its `formerly` key, and one that is not found needs its template. */
   readonly vms: readonly VmSpec[];
   /** Every key that the lock knows, with the id at which it was last seen. */
@@ -31,7 +24,7 @@ export interface Search {
 
 /** Existing VMs, whoever owns them. A VM is selected if it fits any one field. */
 export interface Selection {
-  /** By vmid, or on vSphere by name, `folder/name` or instance UUID. */
+  /** By id, or in whatever other way the platform finds one. */
   readonly vms: readonly string[];
   readonly tags: readonly string[];
   readonly pools: readonly string[];
@@ -56,21 +49,12 @@ export interface Selected {
   idsOf(owner: string): string[];
 }
 
-export interface Transfer {
-  readonly label: string;
-  readonly doneBytes: number;
-  readonly totalBytes?: number;
-}
-
 /** One VM's work, as last planned. */
 export interface Job {
   /** Unset for a VM that the stack no longer declares. */
   readonly spec?: VmSpec;
   readonly plan: VmPlan;
-  /**
-   * Asks the gate about these steps, on a fresh read. It throws if the answer is no, or the VM is no longer as in
-   * `live`. So it is called as late as can be: the next call is the one that erases.
-   */
+  /** As in a `Round`. */
   readonly permit: (steps: readonly Step[], live: ObservedVm) => Promise<Permit>;
   readonly permitScrap: (scrap: Scrap) => Promise<Permit>;
   readonly warn: (message: string) => void;
@@ -91,43 +75,25 @@ export interface GuestReport {
   readonly isUnknown?: boolean;
 }
 
-/**
- * A connection to one cluster. The executor reads a VM, plans it, has the driver perform the first batch,
- * and starts over. So each call may do less than its steps say, as long as it makes progress and leaves a
- * state that the planner can go on from. Calls fail with a `PlatformError`, whose kind says what is safe.
- */
-export interface Driver {
-  readonly platform: Platform;
-  /** Where it is connected. */
-  readonly endpoint: string;
-
-  /** Only reads. */
-  identify(): Promise<ClusterIdentity>;
-  /** Only reads. */
-  observe(search: Search): Promise<Inventory>;
-  /** Finds VMs to import. Only reads. */
+/** A platform's part of the VM's `KindDriver`, whose rules hold here too. */
+export interface VmDriver extends Pick<KindDriver<VmTypes>, "check" | "read" | "close"> {
+  observe(search: VmSearch): Promise<VmInventory>;
+  /** Finds VMs to import. */
   select(selection: Selection): Promise<Selected>;
-  /** What the cluster shows to be wrong with these plans: nodes, storage, networks, privileges. Only reads. */
-  check(plans: readonly VmPlan[]): Promise<Diagnostic[]>;
-  /** Who refers to these now, of all guests but those with the ids in `skip`. Only reads. */
-  findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
+  /** Loads what says, in props, what an imported VM has. */
+  describer(): Promise<Describe>;
 
   /** Fetches what the job needs, such as an image, before its first write. */
-  prepare(job: Job): Promise<void>;
+  prepare?(job: Job): Promise<void>;
   /**
    * Makes the VM, unless one with its key has appeared since `observe`. Returns the id of whichever it is,
    * which differs from the step's if that was taken in the meantime. It is called again after a fault.
    */
   create(step: StepOf<"create">, job: Job): Promise<string>;
-  /** Undefined only if the VM is known to be gone. After an uncertain write, waits for its task first. */
-  read(id: string): Promise<ObservedVm | undefined>;
   perform(batch: Exclude<Batch, { type: "create" }>, live: ObservedVm, job: Job): Promise<void>;
 
   /** Asks once. Throws where asking again cannot help, such as a missing privilege. */
   guestReport(live: ObservedVm): Promise<GuestReport>;
   /** Sleeps, at the driver's pace. */
   pause(milliseconds: number): Promise<void>;
-  close(): Promise<void>;
 }
-
-export type Connect = (spec: ClusterSpec, options: DriverOptions) => Driver;

@@ -1,12 +1,12 @@
-import { assignSlots, type SlotLimits, type SlotRequest } from "../../slots/assign";
+import { assignSlots, type SlotLimits, type SlotProblem, type SlotRequest } from "../../slots/assign";
 import { type DeviceName, sameDevice } from "../../slots/bus";
 import { newDiskId } from "../../slots/disk-id";
 import { declaredIncarnations } from "../../slots/incarnation";
-import type { LockedDevice, LockedVm } from "../../slots/lock";
+import type { LockedDevice, LockedResource } from "../../slots/lock";
 import { type Diagnostic, error } from "../../spec/diagnostic";
-import { BOOT_DISK, type VmSpec } from "./spec";
 import { type DeclaredDevice, declaredDevices } from "./declared";
-import type { Platform } from "./rules";
+import type { VmPlatform } from "./platform";
+import { BOOT_DISK, type VmSpec } from "./spec";
 
 export interface LaidOutDevice extends DeclaredDevice {
   readonly slot: string;
@@ -19,8 +19,10 @@ export interface Layout {
   /** Lacks each device that has a problem. */
   readonly devices: readonly LaidOutDevice[];
   /** The VM's next entry in the lock. */
-  readonly locked: LockedVm;
+  readonly locked: LockedResource;
   readonly diagnostics: readonly Diagnostic[];
+  /** Those of them that say that the lock gives a slot to two devices, by that slot. */
+  readonly lockedTwice: ReadonlyMap<string, Diagnostic>;
 }
 
 /** What the live VM and its record add to the lock. Synth has none of it. */
@@ -41,8 +43,8 @@ export interface LiveClaims extends Pick<SlotLimits, "taken" | "retired"> {
 export interface LayoutInput {
   readonly owner: string;
   readonly spec: VmSpec;
-  readonly platform: Platform;
-  readonly locked?: LockedVm;
+  readonly platform: VmPlatform;
+  readonly locked?: LockedResource;
   readonly claims?: LiveClaims;
   /** The incarnation for any name that is new. */
   readonly minted?: string;
@@ -116,6 +118,14 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
       });
     }
   }
+  const diagnosticOf = ({ device, code, summary, fix }: SlotProblem): Diagnostic =>
+    error({
+      code,
+      summary,
+      fix,
+      path: spec.path,
+      prop: declared.find((each) => sameDevice(each, device))?.prop,
+    });
   return {
     devices,
     locked: {
@@ -129,8 +139,9 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
         ...removed.map((entry) => ({ ...withoutErased(entry, claims?.diskNames), removed: true })),
       ],
     },
-    diagnostics: problems.map(({ device, ...finding }) =>
-      error({ ...finding, path: spec.path, prop: declared.find((each) => sameDevice(each, device))?.prop }),
+    diagnostics: problems.map(diagnosticOf),
+    lockedTwice: new Map(
+      problems.flatMap((each) => (each.lockedTwice ? [[each.lockedTwice, diagnosticOf(each)]] : [])),
     ),
   };
 }

@@ -1,5 +1,6 @@
+import type { Inventory, Located, Observed } from "../../engine/observed";
 import type { DeviceKind } from "../../slots/bus";
-import type { Diagnostic, Finding } from "../../spec/diagnostic";
+import type { Finding } from "../../spec/diagnostic";
 import type { Values, VmRecord } from "./record";
 
 /*
@@ -18,20 +19,12 @@ export interface ObservedVolume {
   readonly ownerUnknown?: string;
 }
 
-/** A volume or file as one node sees it. Two nodes may each have their own under one name. */
-export interface Located {
-  readonly volume: string;
-  readonly node: string;
-}
-
 /** A file that we made for a VM, such as a seed image. */
 export interface OwnFile extends Located {
   readonly needed: boolean;
   /** All nodes see this one copy. */
   readonly isShared: boolean;
 }
-
-export const labelOf = ({ volume, node }: Located): string => `${volume} on ${node}`;
 
 export interface ObservedDevice {
   readonly kind: DeviceKind;
@@ -70,21 +63,11 @@ export interface StagedChange {
   readonly erases?: boolean;
 }
 
-export interface ObservedVm {
-  /** The vmid or instance UUID. */
-  readonly id: string;
-  /** Where ids are given out again: what tells this VM from the next one at its id. */
-  readonly uuid?: string;
-  readonly name: string;
+export interface ObservedVm extends Observed {
   readonly node: string;
   readonly running: boolean;
   readonly isTemplate: boolean;
-  /** As stored, whoever owns it. */
   readonly record?: VmRecord;
-  /** It is listed under this owner, so it was ours once even if it has no record now. */
-  readonly indexed?: boolean;
-  /** Why no work may be done on it: a damaged or newer record, or a config that is unsafe to edit. */
-  readonly damage?: Finding;
   readonly settings: Values;
   readonly disks: readonly ObservedDisk[];
   /** Everything but disks. */
@@ -100,25 +83,13 @@ export interface ObservedVm {
   readonly files: readonly OwnFile[];
   /** What a driver has left behind on the way, and will clear away. It holds nothing of the user's. */
   readonly leftovers: readonly string[];
-  /** The digest or `changeVersion` that a write must carry. */
-  readonly version: string;
+  /** The id of a VM that a driver has made for this one's sake, and has yet to remove. */
+  readonly temporaryVm?: string;
   /** Facts for the platform's own code. The planner never reads them. */
   readonly traits: Values;
 }
 
-/** A VM that exists but could not be read, which is never the same as gone. */
-export interface UnreadableVm {
-  readonly id: string;
-  readonly node?: string;
-  readonly reason: string;
-  /** It carries this owner's index tag, or nothing rules that out. */
-  readonly mayBeOurs: boolean;
-}
-
-export interface Inventory {
-  /** Every VM of this owner, and every other that has a declared VM's name or id. More do no harm. */
-  readonly vms: readonly ObservedVm[];
-  readonly unreadable: readonly UnreadableVm[];
+export interface VmInventory extends Inventory<ObservedVm> {
   /** The nodes that are up. */
   readonly nodes: readonly string[];
   /** By key: the nodes that suit a VM which names none, where the platform's own props narrow the choice. */
@@ -127,7 +98,6 @@ export interface Inventory {
   readonly templates: ReadonlyMap<string, ObservedVm | Finding>;
   /** Ids for new VMs, best first: one for each VM that may need it, unless the range runs out. */
   readonly freeIds: readonly string[];
-  readonly diagnostics: readonly Diagnostic[];
 }
 
 /** A VM with nothing in it. */

@@ -1,7 +1,7 @@
 /** What is true of a VM now, for `slotwise output` and for the bridge's tokens. */
 export interface VmOutput {
   readonly name: string;
-  /** A number on Proxmox, the instance UUID on vSphere. */
+  /** A number where the platform numbers its VMs, and else a UUID. */
   readonly vmid: number | string;
   readonly node: string;
   readonly running: boolean;
@@ -26,4 +26,12 @@ export interface DiskOutput {
   readonly storage?: string;
   readonly sizeBytes?: number;
   readonly devicePath?: string;
+}
+
+/** The VMs among a run's outputs. */
+export function vmOutputs(
+  outputs: ReadonlyMap<string, ReadonlyMap<string, object>>,
+): ReadonlyMap<string, VmOutput> {
+  // Each kind's driver has made its own, which the engine passes on unseen.
+  return (outputs.get("vm") ?? new Map()) as ReadonlyMap<string, VmOutput>;
 }

@@ -1,10 +1,11 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Finding } from "../../spec/diagnostic";
+import type { Props } from "../../spec/props/schema";
 import { formatSize, parseSize } from "../../spec/size";
-import type { InheritedDevice, RecordedDevice, RecordedDisk, ReplacedDisk, VmRecord } from "./record";
+import type { RecordedDevice, RecordedDisk, ReplacedDisk, VmRecord } from "./record";
 
 /*
- * The record as stored. Proxmox gives it less than 8,192 characters, so devices are tuples, and the lists
+ * The record as stored. A platform may give it less than 8,192 characters, so devices are tuples, and the lists
  * of managed options, which most devices share, are stored once and referred to by their position.
  */
 
@@ -23,197 +24,216 @@ const listIndex = z.int().nonnegative();
 const incarnation = z.string().regex(/^[0-9a-z]*$/);
 const diskId = z.string().regex(/^[0-9a-f]{14}$/);
 
-const evidence = z.object({ sizeBytes: z.number().optional(), serial: z.string().optional() });
-const replacedDisk = evidence.extend({
-  volume: name,
-  id: diskId.optional(),
-  unstamped: z.boolean().optional(),
-  origin: z.string().optional(),
-  answered: z.boolean().optional(),
-});
-const diskDetails = z.object({
-  incarnation: incarnation.optional(),
-  serial: z.string().optional(),
-  off: z.boolean().optional(),
-  held: values.optional(),
-  unstamped: z.boolean().optional(),
-  hostDisk: z.boolean().optional(),
-  isNew: z.boolean().optional(),
-  preventDestroy: z.boolean().optional(),
-});
-const deviceDetails = z.object({ held: values.optional(), off: z.boolean().optional() });
-const storedDisk = z.tuple([name, diskId, name, z.string(), size, listIndex, diskDetails.optional()]);
-const storedDevice = z.tuple([
-  z.enum(["nic", "cdrom", "pci", "usb"]),
-  name,
-  name,
-  z.string(),
-  listIndex,
-  deviceDetails.optional(),
-]);
+/** An object of the record. Its fields are written in this order, and then those that we do not know. */
+class Fields<Known extends z.ZodRawShape> {
+  readonly schema: z.ZodObject<Known, z.core.$loose>;
 
-const storedRecord = z.compile(
-  z.object({
-    v: z.literal(RECORD_VERSION),
-    project: name,
-    owner: name,
-    key: name,
-    id: name,
-    incarnation: incarnation.min(1).optional(),
-    disks: z.array(storedDisk).default([]),
-    devices: z.array(storedDevice).default([]),
-    options: z.array(z.array(z.string())).default([]),
-    inherited: z.array(z.tuple([name, z.string().optional(), evidence.optional()])).default([]),
-    managed: z.array(z.string()).default([]),
-    marks: values.default({}),
-    origin: z.string().optional(),
-    adopted: z.boolean().optional(),
-    preventDestroy: z.boolean().optional(),
-    revision: z.string().optional(),
-    creatingOn: z.string().optional(),
-    resume: z.boolean().optional(),
-    moving: z.array(z.string()).optional(),
-    replaced: replacedDisk.optional(),
-    replacedEarlier: z.array(replacedDisk).optional(),
-    rebuild: z.object({ run: name, open: z.boolean().optional() }).optional(),
-    oldFiles: z.array(name).optional(),
-    erasingFiles: z.boolean().optional(),
-    clonedSlots: z.string().optional(),
-    courier: z.string().regex(/^\d+$/).optional(),
-  }),
-);
+  constructor(private readonly shape: Known) {
+    this.schema = z.looseObject(shape);
+  }
+
+  /** Puts the fields that we do not know into `others`, under `place`. */
+  read(stored: z.output<typeof this.schema>, others: Others, place: string): Props<Known> {
+    const known: Record<string, unknown> = {};
+    for (const [key, value] of Object.entries(stored)) {
+      if (Object.hasOwn(this.shape, key)) known[key] = value;
+      else others[place] = { ...others[place], [key]: value };
+    }
+    return known as Props<Known>;
+  }
+
+  write(source: { readonly [Key in keyof Known]?: unknown }, others: object | undefined): object {
+    const known = Object.keys(this.shape).map((key) => [key, source[key]] as const);
+    return { ...Object.fromEntries(known.filter(([, value]) => !isEmpty(value))), ...others };
+  }
+}
+
+type Others = Record<string, Readonly<Record<string, unknown>>>;
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+const sizeBytes = z.number().optional();
+
+const INHERITED = new Fields({ sizeBytes, serial: text });
+const REPLACED = new Fields({
+  volume: name,
+  sizeBytes,
+  id: diskId.optional(),
+  serial: text,
+  unstamped: flag,
+  origin: text,
+  answered: flag,
+});
+const REBUILD = new Fields({ run: name, open: flag });
+const DEVICE = new Fields({ held: values.optional(), off: flag });
+const DISK = new Fields({
+  held: values.optional(),
+  unstamped: flag,
+  hostDisk: flag,
+  isNew: flag,
+  preventDestroy: flag,
+  incarnation: incarnation.optional(),
+  serial: text,
+  off: flag,
+});
+const RECORD = new Fields({
+  v: z.literal(RECORD_VERSION),
+  project: name,
+  owner: name,
+  key: name,
+  id: name,
+  incarnation: incarnation.min(1).optional(),
+  disks: z
+    .array(z.tuple([name, diskId, name, z.string(), size, listIndex, DISK.schema.optional()]))
+    .default([]),
+  devices: z
+    .array(
+      z.tuple([
+        z.enum(["nic", "cdrom", "pci", "usb"]),
+        name,
+        name,
+        z.string(),
+        listIndex,
+        DEVICE.schema.optional(),
+      ]),
+    )
+    .default([]),
+  options: z.array(z.array(z.string())).default([]),
+  inherited: z.array(z.tuple([name, text, INHERITED.schema.optional()])).default([]),
+  managed: z.array(z.string()).default([]),
+  marks: values.default({}),
+  origin: text,
+  adopted: flag,
+  preventDestroy: flag,
+  revision: text,
+  creatingOn: text,
+  resume: flag,
+  moving: z.array(z.string()).optional(),
+  replaced: REPLACED.schema.optional(),
+  replacedEarlier: z.array(REPLACED.schema).optional(),
+  rebuild: REBUILD.schema.optional(),
+  oldFiles: z.array(name).optional(),
+  erasingFiles: flag,
+  clonedSlots: text,
+} satisfies Record<Exclude<keyof VmRecord, "others"> | "v" | "options", z.ZodType>);
+
+/** Where a device's unknown fields are kept. A rename does not change it, if the device has an id or a MAC. */
+const placeOf = ({ kind, id, mac, name: given }: RecordedDevice & { id?: string }): string =>
+  `${kind} ${id ?? mac ?? given}`;
+
+const withDetails = (tuple: readonly unknown[], details: object): readonly unknown[] =>
+  isEmpty(details) ? tuple : [...tuple, details];
 
 /** Canonical: equal records give equal text. */
 export function encodeRecord(record: VmRecord): string {
-  const lists: string[] = [];
+  const { others = {}, rebuild } = record;
+  const lists = new Map<string, { readonly index: number; readonly keys: readonly string[] }>();
   const listOf = ({ managed }: RecordedDevice): number => {
-    const list = JSON.stringify(managed.toSorted());
-    return lists.includes(list) ? lists.indexOf(list) : lists.push(list) - 1;
+    const keys = managed.toSorted();
+    const list = lists.get(keys.join("\n")) ?? { index: lists.size, keys };
+    lists.set(keys.join("\n"), list);
+    return list.index;
   };
   const disks = byName(record.disks).map((disk) => {
-    const { held, unstamped, hostDisk, isNew, preventDestroy, serial, off } = disk;
-    const details = withoutEmpty({
-      held: sorted(held),
-      unstamped,
-      hostDisk,
-      isNew,
-      preventDestroy,
-      // Most disks are as old as their VM.
-      incarnation: disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? ""),
-      serial,
-      off,
-    });
-    const stored = [
+    const tuple = [
       disk.name,
       disk.id,
       disk.slot,
       disk.volume ?? "",
       disk.sizeBytes ? formatSize(disk.sizeBytes) : "",
+      listOf(disk),
     ];
-    return [...stored, listOf(disk), ...(isEmpty(details) ? [] : [details])];
+    // Most disks are as old as their VM.
+    const own = disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? "");
+    return withDetails(
+      tuple,
+      DISK.write({ ...disk, held: sorted(disk.held), incarnation: own }, others[placeOf(disk)]),
+    );
   });
   const devices = byName(record.devices).map((device) => {
-    const stored = [device.kind, device.name, device.slot, device.mac ?? "", listOf(device)];
-    const details = withoutEmpty({ held: sorted(device.held), off: device.off });
-    return isEmpty(details) ? stored : [...stored, details];
+    const details = DEVICE.write({ ...device, held: sorted(device.held) }, others[placeOf(device)]);
+    return withDetails([device.kind, device.name, device.slot, device.mac ?? "", listOf(device)], details);
   });
-  return JSON.stringify(
-    withoutEmpty({
-      v: RECORD_VERSION,
-      project: record.project,
-      owner: record.owner,
-      key: record.key,
-      id: record.id,
-      incarnation: record.incarnation,
-      disks,
-      devices,
-      options: lists.map((list): unknown => JSON.parse(list)),
-      inherited: record.inherited.map(encodeInherited),
-      managed: record.managed.toSorted(),
-      marks: sorted(record.marks),
-      origin: record.origin,
-      adopted: record.adopted,
-      preventDestroy: record.preventDestroy,
-      revision: record.revision,
-      creatingOn: record.creatingOn,
-      resume: record.resume,
-      moving: record.moving,
-      replaced: record.replaced && encodeReplaced(record.replaced),
-      replacedEarlier: record.replacedEarlier?.map(encodeReplaced),
-      rebuild: record.rebuild && withoutEmpty({ run: record.rebuild.run, open: record.rebuild.open }),
-      oldFiles: record.oldFiles,
-      erasingFiles: record.erasingFiles,
-      clonedSlots: record.clonedSlots,
-      courier: record.courier,
-    }),
-  );
+  const replaced = (disk: ReplacedDisk): object =>
+    REPLACED.write(disk, others[`replaced ${disk.id ?? disk.volume}`]);
+  const stored = {
+    ...record,
+    v: RECORD_VERSION,
+    disks,
+    devices,
+    options: [...lists.values()].map(({ keys }) => keys),
+    inherited: record.inherited.map((each) =>
+      each.volume
+        ? withDetails([each.slot, each.volume], INHERITED.write(each, others[`inherited ${each.slot}`]))
+        : [each.slot],
+    ),
+    managed: record.managed.toSorted(),
+    marks: sorted(record.marks),
+    replaced: record.replaced && replaced(record.replaced),
+    replacedEarlier: record.replacedEarlier?.map(replaced),
+    rebuild: rebuild && REBUILD.write(rebuild, others[`rebuild ${rebuild.run}`]),
+  };
+  return JSON.stringify(RECORD.write(stored, others.vm));
 }
 
-function encodeInherited({ slot, volume, sizeBytes, serial }: InheritedDevice): unknown[] {
-  if (!volume) return [slot];
-  const details = withoutEmpty({ sizeBytes, serial });
-  return isEmpty(details) ? [slot, volume] : [slot, volume, details];
-}
+export const isSameRecord = (a: VmRecord, b: VmRecord): boolean => encodeRecord(a) === encodeRecord(b);
 
-function encodeReplaced({
-  volume,
-  sizeBytes,
-  id,
-  serial,
-  unstamped,
-  origin,
-  answered,
-}: ReplacedDisk): object {
-  return withoutEmpty({ volume, sizeBytes, id, serial, unstamped, origin, answered });
-}
-
-/** The text that each record was read from, which spares encoding it again. */
-const readFrom = new WeakMap<VmRecord, string>();
-
-export function isSameRecord(stored: VmRecord, next: VmRecord): boolean {
-  const text = encodeRecord(next);
-  return text === readFrom.get(stored) || text === encodeRecord(stored);
-}
-
-export function decodeRecord(text: string): RecordReading {
+export function decodeRecord(source: string): RecordReading {
   let json: unknown;
   try {
-    json = JSON.parse(text);
+    json = JSON.parse(source);
   } catch {
     return damaged("it is not valid JSON");
   }
-  const parsed = storedRecord.safeParse(json);
+  const parsed = RECORD.schema.safeParse(json);
   if (!parsed.success) {
     const version = z.object({ v: z.number() }).safeParse(json).data?.v ?? RECORD_VERSION;
     if (version > RECORD_VERSION) return tooNew(version);
     return damaged(`"${parsed.error.issues[0]?.path.join(".")}" is missing or wrong`);
   }
 
-  const { v: _version, options, ...stored } = parsed.data;
-  const disks = stored.disks.map(([diskName, id, slot, volume, sizeText, list, details]): RecordedDisk => {
-    const sizeBytes = sizeText.endsWith("B") ? Number.parseInt(sizeText, 10) : parseSize(sizeText);
-    return {
+  const others: Others = {};
+  const { v: _version, options, rebuild, ...stored } = RECORD.read(parsed.data, others, "vm");
+  const disks = stored.disks.map(([given, id, slot, volume, sizeText, list, details]): RecordedDisk => {
+    const bytes = sizeText.endsWith("B") ? Number.parseInt(sizeText, 10) : parseSize(sizeText);
+    const disk = {
       kind: "disk",
-      name: diskName,
+      name: given,
       id,
       slot,
       volume: volume || undefined,
-      sizeBytes,
+      sizeBytes: bytes,
       managed: options[list] ?? [],
-      ...details,
+    } as const;
+    return {
+      ...disk,
+      ...(details && DISK.read(details, others, placeOf(disk))),
       incarnation: (details?.incarnation ?? stored.incarnation) || undefined,
     };
   });
-  const devices = stored.devices.map(([kind, deviceName, slot, mac, list, details]): RecordedDevice => {
-    return { kind, name: deviceName, slot, mac: mac || undefined, managed: options[list] ?? [], ...details };
+  const devices = stored.devices.map(([kind, given, slot, mac, list, details]): RecordedDevice => {
+    const device = { kind, name: given, slot, mac: mac || undefined, managed: options[list] ?? [] };
+    return details ? { ...device, ...DEVICE.read(details, others, placeOf(device)) } : device;
   });
   if (hasRepeats([...disks, ...devices].map((each) => `${each.kind} ${each.name}`)))
     return damaged("it names a device twice");
   if (hasRepeats(disks.map((disk) => disk.id))) return damaged("two of its disks share an id");
-  const inherited = stored.inherited.map(([slot, volume, details]) => ({ slot, volume, ...details }));
-  const record = { ...stored, disks, devices, inherited };
-  readFrom.set(record, text);
-  return { record };
+  const replaced = (disk: z.output<typeof REPLACED.schema>): ReplacedDisk =>
+    REPLACED.read(disk, others, `replaced ${disk.id ?? disk.volume}`);
+  const record = {
+    ...stored,
+    disks,
+    devices,
+    inherited: stored.inherited.map(([slot, volume, details]) => ({
+      slot,
+      volume,
+      ...(details && INHERITED.read(details, others, `inherited ${slot}`)),
+    })),
+    replaced: stored.replaced && replaced(stored.replaced),
+    replacedEarlier: stored.replacedEarlier?.map(replaced),
+    rebuild: rebuild && REBUILD.read(rebuild, others, `rebuild ${rebuild.run}`),
+  };
+  return { record: isEmpty(others) ? record : { ...record, others } };
 }
 
 function damaged(reason: string): RecordReading {
@@ -255,10 +275,4 @@ function isEmpty(value: unknown): boolean {
     value === false ||
     (typeof value === "object" && Object.keys(value ?? {}).length === 0)
   );
-}
-
-function withoutEmpty(object: Readonly<Record<string, unknown>>): object {
-  const kept: Record<string, unknown> = {};
-  for (const key in object) if (!isEmpty(object[key])) kept[key] = object[key];
-  return kept;
 }

@@ -1,3 +1,4 @@
+import type { Stamp } from "../../engine/observed";
 import type { DeviceName } from "../../slots/bus";
 
 /** Flat, canonical key-value pairs, in a platform's own words. */
@@ -53,13 +54,7 @@ export interface ReplacedDisk extends DiskEvidence {
 }
 
 /** What slotwise stores on each VM. It is the only state that a run needs. */
-export interface VmRecord {
-  readonly project: string;
-  readonly owner: string;
-  readonly key: string;
-  /** The VM's own vmid or instance UUID. A copy made by hand shows another one here. */
-  readonly id: string;
-  readonly incarnation?: string;
+export interface VmRecord extends Stamp {
   readonly disks: readonly RecordedDisk[];
   /** Everything but disks. */
   readonly devices: readonly RecordedDevice[];
@@ -94,8 +89,9 @@ export interface VmRecord {
   readonly oldFiles?: readonly string[];
   /** A run has set out to erase some of them. */
   readonly erasingFiles?: boolean;
-  /** The id of a VM that a driver has made to carry the template's disk here, and has yet to remove. */
-  readonly courier?: string;
+
+  /** Fields that a platform or a later release has added, by where in the record they stand. They are written back. */
+  readonly others?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 }
 
 export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [

@@ -1,7 +1,10 @@
+import type { Located } from "../../engine/observed";
+import type { Effect, Hazard } from "../../engine/plan";
 import type { DeviceKind } from "../../slots/bus";
 import type { PlannedImage } from "./image";
-import type { Located, ObservedVolume } from "./observed";
-import type { RecordedDisk, Values, VmRecord } from "./record";
+import type { ObservedVolume } from "./observed";
+import type { RecordedDisk, ReplacedDisk, Values, VmRecord } from "./record";
+import { BOOT_DISK } from "./spec";
 
 /** One key's change. A missing `before` or `after` means that the key is unset. */
 export interface Change {
@@ -124,16 +127,6 @@ export type Action =
       readonly files: readonly Located[];
     };
 
-/** How an action reaches a VM that is running. */
-export type Effect =
-  | "live"
-  /** The platform takes it now and applies it at the next start. */
-  | "staged"
-  /** The VM must be stopped first. Until a restart is allowed, it waits. */
-  | "offline";
-
-export type Hazard = "data-loss" | "downtime";
-
 export type Step = Action & { readonly effect: Effect; readonly hazard?: Hazard };
 export type StepType = Step["type"];
 export type StepOf<Type extends StepType> = Extract<Step, { readonly type: Type }>;
@@ -142,10 +135,6 @@ export type StepOf<Type extends StepType> = Extract<Step, { readonly type: Type 
 export type Batch = {
   [Type in StepType]: { readonly type: Type; readonly steps: readonly [StepOf<Type>, ...StepOf<Type>[]] };
 }[StepType];
-
-export function isBookkeeping(step: Action): boolean {
-  return step.type === "tidy" || (step.type === "record" && step.reasons.length === 0);
-}
 
 export const isArrival = (
   action: Action,
@@ -156,3 +145,7 @@ export const isDeparture = (
   action: Action,
 ): action is Extract<Action, { type: "detach-disk" | "remove-device" }> =>
   action.type === "detach-disk" || action.type === "remove-device";
+
+export function erasingOldBootDisk({ id, volume, sizeBytes }: ReplacedDisk): Step {
+  return { type: "erase-disk", name: BOOT_DISK, id, volume, sizeBytes, effect: "live", hazard: "data-loss" };
+}

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Finding } from "../../spec/diagnostic";
 import { ProxmoxError } from "./errors";
 import type { Login, PasswordLogin } from "./settings";
 import { type Call, type Headers, parseData, type Transport } from "./transport";
@@ -56,7 +57,7 @@ export class Authenticator {
     const call: Call = { method: "POST", path: "/access/ticket", params, secrets: [password], isRead: true };
     const reply = parseData(call, ticketReply, await this.transport.call(call, {}));
     if (!reply.NeedTFA) return ticketHeaders(reply.ticket, reply.CSRFPreventionToken ?? "");
-    const finding = {
+    const finding: Finding = {
       code: "proxmox-login-refused",
       summary: `Proxmox wants a second factor from ${username}.`,
       fix: "Use an API token, which needs none.",

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../spec/diagnostic";
+import { type Finding, messageOf } from "../../spec/diagnostic";
 import { ProxmoxError, refusalError, RERUN_ADVICE, scrub } from "./errors";
 import { apiPath } from "./params";
 import type { ProxmoxClient, TaskResult, WriteOptions } from "./types";
@@ -65,7 +65,11 @@ async function pollUntilStopped(reader: Reader, task: Task, timeoutSeconds: numb
 }
 
 function unknownOutcome({ label, upid }: Task, reason: string, cause?: Error): ProxmoxError {
-  const finding = { code: "proxmox-uncertain", summary: `${label} (${upid}) ${reason}.`, fix: RERUN_ADVICE };
+  const finding: Finding = {
+    code: "proxmox-uncertain",
+    summary: `${label} (${upid}) ${reason}.`,
+    fix: RERUN_ADVICE,
+  };
   return new ProxmoxError("uncertain", finding, { reason, upid, cause });
 }
 

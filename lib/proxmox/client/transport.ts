@@ -9,6 +9,7 @@ import {
   RequestFailure,
   send,
 } from "../../http";
+import type { Finding } from "../../spec/diagnostic";
 import { ProxmoxError, refusalError, RERUN_ADVICE } from "./errors";
 import { encodeParams, type Params } from "./params";
 import type { Settings } from "./settings";
@@ -114,7 +115,7 @@ export function parseData<T>(call: Call, schema: z.ZodType<T>, data: unknown): T
 }
 
 function unexpectedReply({ method, path, isRead }: Call, reason: string): ProxmoxError {
-  const finding = {
+  const finding: Finding = {
     code: "proxmox-unexpected-reply",
     summary: `The reply to ${method} ${path} is not what Proxmox sends: ${reason}.`,
     fix: "Check that the endpoint leads straight to Proxmox VE 8 or 9, with no login page in between.",

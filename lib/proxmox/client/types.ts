@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import type { z } from "zod";
-import type { Permit } from "../../kinds/guest/gate";
+import type { Permit } from "../../engine/gate/gate";
 import type { Params } from "./params";
 
 export interface TaskResult {

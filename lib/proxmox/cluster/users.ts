@@ -1,12 +1,12 @@
-import type { Usage, Use } from "../../kinds/guest/gate";
-import type { Located } from "../../kinds/guest/observed";
-import { groupBy } from "../../engine/ownership";
+import type { Usage, Use } from "../../engine/gate/unused";
+import type { Located } from "../../engine/observed";
+import { groupBy } from "../../spec/group";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { fileNameOf, referencesIn, withoutBase } from "../codec/references";
 import { isHostPath, storageOf } from "../codec/volume";
+import { isNotHere } from "../vm/read/reader";
 import type { Catalog, Guest } from "./catalog";
 import { freshest } from "./memo";
-import { isNotHere } from "../vm/read/reader";
 import { configReply, pendingReply, snapshotsReply } from "./replies";
 
 type Holder = Use & { readonly volume: string };

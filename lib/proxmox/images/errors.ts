@@ -1,11 +1,12 @@
 import type { ImageSpec } from "../../spec/cluster";
+import type { Code } from "../../spec/codes";
 import { messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { scrub } from "../client";
 import { shownSource } from "./name";
 import { secretParts } from "./url";
 
 /** `problem` continues "The image at …". */
-export function imageError(image: ImageSpec, code: string, problem: string, fix: string): SlotwiseError {
+export function imageError(image: ImageSpec, code: Code, problem: string, fix: string): SlotwiseError {
   return new SlotwiseError({
     code,
     path: image.path,

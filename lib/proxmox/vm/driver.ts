@@ -1,52 +1,41 @@
-import type { Driver, DriverOptions, GuestReport } from "../../kinds/guest/driver";
+import { GuestDriver } from "../../kinds/guest/apply/driver";
+import type { GuestReport } from "../../kinds/guest/driver";
 import type { ObservedVm } from "../../kinds/guest/observed";
-import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { ProxmoxError } from "../client";
-import { proxmoxPlatform } from "./rules";
+import { interfacesReply } from "../cluster/replies";
+import type { ProxmoxConnection } from "../connection";
+import { type DriverContext, openContext } from "./context";
 import { observe } from "./read/observe";
 import { vmPath } from "./read/reader";
-import { interfacesReply, nodesReply } from "../cluster/replies";
-import { UserSearch } from "../cluster/users";
-import { openContext, type DriverContext } from "./context";
+import { proxmoxVms } from "./rules";
 import type { Writer } from "./write/writer";
 
-export function connectProxmoxDriver(spec: ClusterSpec, options: DriverOptions): Driver {
-  const context = openContext(spec, options);
-  const users = new UserSearch(context.client, context.catalog);
+export function driveVms(connection: ProxmoxConnection): GuestDriver {
+  const context = openContext(connection);
   let observed: readonly ObservedVm[] = [];
   // Loaded on first use, since a plan with no changes needs neither the checks nor the writer.
   let loading: Promise<Writer> | undefined;
   const writer = (): Promise<Writer> =>
     (loading ??= import("./write/writer").then(({ Writer }) => new Writer(context)));
 
-  return {
-    platform: proxmoxPlatform,
-    endpoint: context.client.endpoint,
-    identify: async () => {
-      const nodes = await context.client.get("/nodes", nodesReply);
-      const marks = nodes.map(({ node, ssl_fingerprint: fingerprint }) => `${node} ${fingerprint ?? ""}`);
-      return { endpoint: context.client.endpoint, marks: marks.toSorted() };
-    },
+  return new GuestDriver(proxmoxVms, {
     observe: async (search) => {
       const inventory = await observe(context, search);
-      observed = inventory.vms;
+      observed = inventory.found;
       return inventory;
     },
     select: async (selection) => (await import("./import/select")).select(context, selection),
     check: async (plans) => (await import("./check/check")).check(context, plans, observed),
-    findUses: (targets, skip) => users.find(targets, skip),
+    describer: async () => (await import("./import/describe")).describeProxmoxVm,
     prepare: async (job) => (await writer()).prepare(job),
     create: async (step, job) => (await writer()).create(step, job),
     read: (id) => context.reader.read(id),
     perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
     guestReport: (live) => guestReport(context, live),
     pause: (milliseconds) => context.client.pause(milliseconds),
-    close: async () => {
-      await (await loading)?.close();
-      await context.client.close();
-    },
-  };
+    close: async () => (await loading)?.close(),
+  });
 }
 
 async function guestReport({ client }: DriverContext, live: ObservedVm): Promise<GuestReport> {

@@ -2,8 +2,9 @@ import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import type { Code } from "../../spec/codes";
 import { messageOf, SlotwiseError } from "../../spec/diagnostic";
-import { stateSchema, type State } from "../model/state";
+import { type State, stateSchema } from "../model/state";
 
 const FORMAT = "slotwise-simulator";
 const VERSION = 1;
@@ -84,7 +85,7 @@ export class StateFile {
     }
   }
 
-  private refuse(code: string, summary: string, fix: string): never {
+  private refuse(code: Code, summary: string, fix: string): never {
     throw new SlotwiseError({ code, path: this.path, summary, fix });
   }
 }

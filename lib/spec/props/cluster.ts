@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ImageSpec, PlatformName } from "../cluster";
+import type { ImageSpec } from "../cluster";
 import { isObject } from "../declaration";
 import { MAX_VMS_IN_STACK } from "../limits";
 import { isUrl, parseHttpUrl } from "../url";
@@ -11,14 +11,12 @@ import {
   matching,
   Mistake,
   notA,
-  once,
   oneOf,
   optional,
   props,
   textual,
 } from "./schema";
-import { anyText, flag, line, oneLine, secret } from "./values";
-import { defaultsSchema, nodesSchema, vmid } from "../../kinds/guest/parse/vm-schema";
+import { anyText, flag, line, nodesSchema, oneLine, secret, vmid } from "./values";
 
 /** An address is stored and printed, so it must not carry a login. */
 function refuseLogin(value: unknown, fix: string): Mistake | undefined {
@@ -34,29 +32,22 @@ const vmidRange = deferrable((value): [number, number] | Mistake => {
   return notA("[first, last], with the lower vmid first", value);
 });
 
-const clusterShape = once(() =>
+export const clusterSchema = props(
   optional({
     endpoint: textual((value) => refuseLogin(value, "State `credentials` instead.") ?? oneLine(value)),
     credentials: props(optional({ apiToken: secret, username: line, password: secret })),
     tls: props(optional({ ca: textual(anyText), fingerprint: line, insecure: flag })),
     owner: fixed(matching(/^(?=.*\S)\P{Cc}{1,100}$/u, "a name of up to 100 characters")),
-    defaults: defaultsSchema(),
-    terraform: fixed(oneOf("bridge", "telmate", "vsphere")),
+    // Each kind reads these for itself.
+    defaults: z.unknown(),
+    terraform: fixed(oneLine),
     vmidRange,
     datacenter: line,
   }),
+  { elsewhere: ["defaults.node", "defaults.storage", "defaults.network"] },
 );
 
-export const clusterSchema = once(() =>
-  props(clusterShape(), ["defaults.node", "defaults.storage", "defaults.network"]),
-);
-
-export type ClusterProps = z.output<ReturnType<typeof clusterSchema>>;
-
-export const NATIVE_ROUTES = { proxmox: "telmate", vsphere: "vsphere" } as const satisfies Record<
-  PlatformName,
-  string
->;
+export type ClusterProps = z.output<typeof clusterSchema>;
 
 const sha256 = matching(/^(?:sha256:)?[0-9a-f]{64}$/i, "a SHA-256 checksum of 64 hex digits");
 
@@ -82,19 +73,17 @@ const imageFile = textual((value) =>
     : oneLine(value),
 );
 
-export const imageSchema = once(() =>
-  props(
-    optional({
-      url: choose<ImageSpec["url"]>((value) => (isObject(value) && "$secret" in value ? secret : plainUrl)),
-      file: imageFile,
-      sha256: textual((value) => {
-        const checksum = sha256(value);
-        return checksum instanceof Mistake ? checksum : checksum.slice(-64).toLowerCase();
-      }),
-      storage: line,
-      format: deferrable(oneOf("qcow2", "raw", "vmdk")),
+export const imageSchema = props(
+  optional({
+    url: choose<ImageSpec["url"]>((value) => (isObject(value) && "$secret" in value ? secret : plainUrl)),
+    file: imageFile,
+    sha256: textual((value) => {
+      const checksum = sha256(value);
+      return checksum instanceof Mistake ? checksum : checksum.slice(-64).toLowerCase();
     }),
-  ),
+    storage: line,
+    format: deferrable(oneOf("qcow2", "raw", "vmdk")),
+  }),
 );
 
 /** Each member has the fleet's `vm` as its own props, so here it only has to be of the right kind. */
@@ -102,9 +91,7 @@ const memberProps = fixed((value) =>
   isObject(value) ? true : notA("VM props, or a function that returns them", value),
 );
 
-export const fleetSchema = once(() =>
-  props({
-    count: fixed(integer(0, MAX_VMS_IN_STACK)),
-    ...optional({ omit: z.array(fixed(integer(0, MAX_VMS_IN_STACK))), vm: memberProps, nodes: nodesSchema }),
-  }),
-);
+export const fleetSchema = props({
+  count: fixed(integer(0, MAX_VMS_IN_STACK)),
+  ...optional({ omit: z.array(fixed(integer(0, MAX_VMS_IN_STACK))), vm: memberProps, nodes: nodesSchema }),
+});

@@ -33,7 +33,7 @@ function explain(issue: z.core.$ZodIssue, props: unknown): Finding {
   const params: IssueParams | undefined = issue.code === "custom" ? issue.params : undefined;
   const at = (path: PropPath, finding: Finding): Finding => ({
     ...finding,
-    prop: propName(props, path) || undefined,
+    prop: propName(props, finding.prop === undefined ? path : [...path, finding.prop]) || undefined,
   });
   const notAt = (path: PropPath, expected: string, fix?: string): Finding =>
     at(path, notA(expected, valueAt(props, path), fix).finding);

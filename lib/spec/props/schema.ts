@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { isObject } from "../declaration";
 import type { Finding } from "../diagnostic";
 import { isNumberToken, isTextToken, isToken } from "../token";
 import { describeValue, listChoices, suggest } from "../wording";
@@ -10,7 +9,7 @@ export type Schema<Output> = z.ZodType<Output>;
 
 /** What a reader returns in place of a value. */
 export class Mistake {
-  constructor(readonly finding: Pick<Finding, "code" | "summary" | "fix">) {}
+  constructor(readonly finding: Finding) {}
 }
 
 /** What our schemas put on a zod issue: a finding, or for an unknown key the way to a suggestion. */
@@ -44,15 +43,24 @@ const SECRET_AS_TEXT = new Mistake({
   fix: "Pass it by itself, to a prop that takes one, such as cloudInit.password.",
 });
 
-/** A value that shapes the stack, so it cannot be a token. */
-export function fixed<Output>(read: Reader<Output>): Schema<Output> {
-  return z.unknown().transform((input, context) => {
-    const result = typeof input === "string" && input.includes(SECRET_IN_TEXT) ? SECRET_AS_TEXT : read(input);
+/** Reads on from what `schema` has read. */
+export function refined<Input, Output>(
+  schema: Schema<Input>,
+  read: (value: Input) => Output | Mistake,
+): Schema<Output> {
+  return schema.transform((input, context) => {
+    const result = read(input);
     if (!(result instanceof Mistake)) return result;
     context.issues.push({ code: "custom", input, params: { finding: result.finding } });
     return z.NEVER;
   });
 }
+
+/** A value that shapes the stack, so it cannot be a token. */
+export const fixed = <Output>(read: Reader<Output>): Schema<Output> =>
+  refined(z.unknown(), (input) =>
+    typeof input === "string" && input.includes(SECRET_IN_TEXT) ? SECRET_AS_TEXT : read(input),
+  );
 
 /** A token is left out. Its key stays, which tells "stated, but not known yet" from "not stated". */
 export const deferrable = <Output>(read: Reader<Output>): Schema<Output | undefined> =>
@@ -123,22 +131,33 @@ const SYNONYMS: ReadonlyMap<string, string> = new Map([
   ["gw", "gateway4"],
 ]);
 
-type Props<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
+export type Props<Fields extends z.ZodRawShape> = z.output<z.ZodObject<Fields>>;
 
-/** An object that refuses unknown keys. `elsewhere` names props that are often put at the wrong level. */
-export function props<Shape extends z.ZodRawShape>(
-  shape: Shape,
-  elsewhere: readonly string[] = [],
-): Schema<Props<Shape>> {
-  const known = [...Object.keys(shape), ...elsewhere];
+/** A way to read each of these props. */
+export type Shape<Values> = { readonly [Prop in keyof Values]-?: Schema<Values[Prop] | undefined> };
+
+interface Surroundings {
+  /** Props that a platform adds. */
+  readonly more?: z.ZodRawShape;
+  /** Props that are often put at the wrong level. */
+  readonly elsewhere?: readonly string[];
+}
+
+/** An object that refuses unknown keys. */
+export function props<Fields extends z.ZodRawShape>(
+  own: Fields,
+  { more = {}, elsewhere = [] }: Surroundings = {},
+): Schema<Props<Fields>> {
+  const shape = { ...own, ...optional(more) };
+  const known = Object.keys(shape);
   const suggestFor = (key: string): string => {
-    const synonym = SYNONYMS.get(key);
-    return suggest(synonym !== undefined && known.includes(synonym) ? synonym : key, known);
+    const synonym = SYNONYMS.get(key) ?? key;
+    return suggest([...known, ...elsewhere].includes(synonym) ? synonym : key, known, elsewhere);
   };
   const unknownProp = z.custom((value) => value === undefined, { params: { suggestFor } });
   // The catch-all adds an index signature to the type, though it lets nothing through.
   const object: z.ZodType = z.object(shape, { error: () => describeShape(shape) }).catchall(unknownProp);
-  return z.withParser(object, statedPropsParser(shape)) as Schema<Props<Shape>>;
+  return object as Schema<Props<Fields>>;
 }
 
 const KEYS_SHOWN = 8;
@@ -148,35 +167,9 @@ function describeShape(shape: z.ZodRawShape): string {
   return `Write it as { ${keys.slice(0, KEYS_SHOWN).join(", ")}${keys.length > KEYS_SHOWN ? ", …" : ""} }.`;
 }
 
-/** zod visits every prop of a shape, and most are unstated. Whatever is wrong is left for zod to explain. */
-function statedPropsParser(shape: z.ZodRawShape): (input: unknown) => unknown {
-  const fields = Object.entries(shape).map(([key, schema]) => ({
-    key,
-    schema,
-    isOptional: schema instanceof z.ZodOptional,
-  }));
-  return (input) => {
-    if (!isObject(input) || !Object.keys(input).every((key) => Object.hasOwn(shape, key))) return z.INVALID;
-    const output: Record<string, unknown> = {};
-    for (const { key, schema, isOptional } of fields) {
-      if (isOptional && !(key in input)) continue;
-      const result = z.safeParse(schema, input[key]);
-      if (!result.success) return z.INVALID;
-      output[key] = result.data;
-    }
-    return output;
-  };
-}
-
 /** The same shape, with every key optional. */
-export function optional<Shape extends z.ZodRawShape>(
-  shape: Shape,
-): { [Key in keyof Shape]: z.ZodOptional<Shape[Key]> } {
+export function optional<Fields extends z.ZodRawShape>(
+  shape: Fields,
+): { [Key in keyof Fields]: z.ZodOptional<Fields[Key]> } {
   return z.object(shape).partial().shape;
-}
-
-/** Schemas take time to build, and most runs need only a few of them. */
-export function once<Value>(build: () => Value): () => Value {
-  let value: Value | undefined;
-  return () => (value ??= build());
 }

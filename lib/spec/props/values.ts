@@ -1,16 +1,18 @@
 import { isIP } from "node:net";
 import * as z from "zod";
+import type { RawOptions, RawValue } from "../../kinds/guest/spec";
 import { isObject } from "../declaration";
 import type { SecretRef } from "../secret";
 import { formatSize, GiB, MiB, parseSize } from "../size";
 import { isNumberToken, isTextToken, isToken } from "../token";
-import type { RawOptions, RawValue } from "../../kinds/guest/spec";
 import {
   deferrable,
   fixed,
+  integer,
   matching,
   Mistake,
   notA,
+  oneOrMore,
   type Reader,
   type Schema,
   textual,
@@ -143,3 +145,6 @@ export const rawOptions: Schema<RawOptions> = z.record(z.string(), rawValue).tra
     entry[1] !== undefined;
   return Object.fromEntries(Object.entries(options).filter(isKnown));
 });
+
+export const vmid = integer(100, 999_999_999);
+export const nodesSchema = oneOrMore(line);

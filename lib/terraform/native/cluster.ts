@@ -1,12 +1,12 @@
 import type { Layout } from "../../kinds/guest/layout";
-import type { Platform } from "../../kinds/guest/rules";
+import type { VmPlatform } from "../../kinds/guest/platform";
+import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
 import { compareNaturally } from "../../slots/bus";
-import type { LockedCluster, LockedVm } from "../../slots/lock";
+import type { LockedCluster, LockedResource } from "../../slots/lock";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { VmAttribute } from "../../spec/reference";
-import type { VmSpec } from "../../kinds/guest/spec";
 import { slotGuard } from "../slot-guard";
 import { type Answer, answer } from "./attributes";
 import { completeDevices, macsIn, rememberDevices, unlessToken } from "./devices";
@@ -23,7 +23,7 @@ export interface VmInput {
   readonly spec: VmSpec;
   readonly layout: Layout;
   /** Its entry in the lock before this synth. */
-  readonly before?: LockedVm;
+  readonly before?: LockedResource;
   readonly reads: readonly VmAttribute[];
   /** Addresses of what it waits for, other than VMs of its own cluster. */
   readonly dependsOn: readonly string[];
@@ -31,7 +31,7 @@ export interface VmInput {
 
 export interface NativeInput {
   readonly provider: NativeProvider;
-  readonly platform: Platform;
+  readonly platform: VmPlatform;
   readonly cluster: ClusterSpec;
   readonly vms: readonly VmInput[];
   /** The cluster's entry in the lock before this synth. */
@@ -43,7 +43,7 @@ export interface Emission {
   readonly json: Body;
   readonly diagnostics: readonly Diagnostic[];
   /** The next entries of the declared VMs, by key. */
-  readonly locked: ReadonlyMap<string, LockedVm>;
+  readonly locked: ReadonlyMap<string, LockedResource>;
   /** One for each of a VM's `reads`, by key. */
   readonly answers: ReadonlyMap<string, readonly Answer[]>;
 }
@@ -66,8 +66,8 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
   checkProtectedVms(cluster, locked, context.report);
 
   const macs = new MacPool(provider.macRange, [
-    ...[...(locked?.vms.values() ?? [])].flatMap(macsIn),
-    ...cluster.vms.flatMap(({ nics = [] }) => nics.flatMap(({ mac }) => mac ?? [])),
+    ...[...(locked?.resources.values() ?? [])].flatMap(macsIn),
+    ...vmsOf(cluster).flatMap(({ nics = [] }) => nics.flatMap(({ mac }) => mac ?? [])),
   ]);
   // By key, so that the order of declaration decides no MAC and no vmid.
   const sorted = vms.toSorted((a, b) => compareNaturally(a.spec.key, b.spec.key));
@@ -129,7 +129,7 @@ function emitVm(
   provider: NativeProvider,
   vm: NativeVm,
   layout: Layout,
-): { body: Body; next: LockedVm; answers: Answer[] } {
+): { body: Body; next: LockedResource; answers: Answer[] } {
   const { spec, devices, report } = vm;
   if (spec.adopt) {
     const fix = 'Use terraform: "bridge", or `terraform import`.';
@@ -165,9 +165,13 @@ function merge<Value>(
 }
 
 /** `prevent_destroy` leaves the JSON together with its resource, so only the lock can still object. */
-function checkProtectedVms({ vms }: ClusterSpec, locked: LockedCluster | undefined, report: Reporter): void {
-  const declared = new Set(vms.flatMap(({ key, formerly }) => [key, formerly]));
-  for (const [key, { settled }] of locked?.vms ?? []) {
+function checkProtectedVms(
+  { resources }: ClusterSpec,
+  locked: LockedCluster | undefined,
+  report: Reporter,
+): void {
+  const declared = new Set(resources.flatMap(({ key, formerly }) => [key, formerly]));
+  for (const [key, { settled }] of locked?.resources ?? []) {
     if (declared.has(key) || !settled?.preventDestroy) continue;
     report.refuse({
       code: "native-vm-protected",

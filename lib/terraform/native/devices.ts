@@ -1,7 +1,7 @@
 import type { Layout } from "../../kinds/guest/layout";
-import type { Platform } from "../../kinds/guest/rules";
+import type { VmPlatform } from "../../kinds/guest/platform";
 import { compareNaturally, sameDevice } from "../../slots/bus";
-import type { LockedDevice, LockedVm } from "../../slots/lock";
+import type { LockedDevice, LockedResource } from "../../slots/lock";
 import { isToken } from "../../spec/token";
 import type { VmSpec } from "../../kinds/guest/spec";
 import type { MacPool } from "./macs";
@@ -11,10 +11,10 @@ import type { NativeDevice } from "./provider";
 
 export interface DeviceSources {
   readonly owner: string;
-  readonly platform: Platform;
+  readonly platform: VmPlatform;
   readonly spec: VmSpec;
   readonly layout: Layout;
-  readonly before?: LockedVm;
+  readonly before?: LockedResource;
   readonly macs: MacPool;
 }
 
@@ -79,6 +79,6 @@ function smallerSizes({ grownFrom = [], sizeBytes }: LockedDevice, now = 0): num
   return sizes.size > 0 ? [...sizes] : undefined;
 }
 
-export function macsIn({ devices, settled }: LockedVm): string[] {
+export function macsIn({ devices, settled }: LockedResource): string[] {
   return [...devices.map(({ mac }) => mac), settled?.defaultMac].filter((mac) => mac !== undefined);
 }

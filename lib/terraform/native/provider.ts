@@ -1,5 +1,5 @@
 import type { LaidOutDevice } from "../../kinds/guest/layout";
-import type { LockedDevice, LockedVm, Settled } from "../../slots/lock";
+import type { LockedDevice, LockedResource, Settled } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { VmAttribute } from "../../spec/reference";
 import type { VmSpec } from "../../kinds/guest/spec";
@@ -29,7 +29,7 @@ export interface NativeVm extends NativeContext {
   /** Devices that the lock knows and the stack no longer declares. */
   readonly removed: readonly LockedDevice[];
   /** Its entry in the lock before this synth. */
-  readonly before?: LockedVm;
+  readonly before?: LockedResource;
   /** The stated vmid, or one from the cluster's `vmidRange`. */
   readonly vmid?: number;
   /** What the stack reads from it. */

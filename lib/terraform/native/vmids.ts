@@ -1,4 +1,4 @@
-import type { LockedCluster, LockedVm } from "../../slots/lock";
+import type { LockedCluster, LockedResource } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { VmSpec } from "../../kinds/guest/spec";
 import type { Reporter } from "./reporter";
@@ -9,14 +9,14 @@ import type { Reporter } from "./reporter";
  */
 export function assignVmids(
   { vmidRange }: ClusterSpec,
-  vms: readonly { readonly spec: VmSpec; readonly before?: LockedVm }[],
+  vms: readonly { readonly spec: VmSpec; readonly before?: LockedResource }[],
   locked: LockedCluster | undefined,
   report: Reporter,
 ): Map<string, number | undefined> {
-  const lockedVmid = (vm?: LockedVm): number | undefined => Number(vm?.settled?.vmid) || undefined;
+  const lockedVmid = (vm?: LockedResource): number | undefined => Number(vm?.settled?.vmid) || undefined;
   const taken = new Set([
     ...vms.map(({ spec }) => spec.vmid),
-    ...[...(locked?.vms.values() ?? [])].map(lockedVmid),
+    ...[...(locked?.resources.values() ?? [])].map(lockedVmid),
   ]);
   let [next, last] = vmidRange ?? [0, 0];
 

@@ -1,15 +1,17 @@
 import { isBootDisk } from "../../kinds/guest/declared";
+import type { DiskSpec } from "../../kinds/guest/spec";
 import { busOf, CLOUD_INIT, EMPTY_DRIVE, isDriveKey } from "../../proxmox/vm/codec/devices";
+import { OPTIONS } from "../../proxmox/vm/props/devices";
 import { DISK_BUSES } from "../../proxmox/vm/rules/buses";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize, MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
-import type { DiskSpec } from "../../kinds/guest/spec";
 import { unlessToken } from "../native/devices";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { isClone } from "./origin";
+import { emitRows } from "./rows";
 
 const TOO_SMALL_BYTES = 4 * MiB;
 const IGNORED = { ignore: true };
@@ -102,19 +104,12 @@ export const serialOf = ({ disk, id }: NativeDevice): string | undefined =>
 function diskBlock(vm: NativeVm, device: NativeDevice, disk: DiskSpec): Body {
   const { report } = vm;
   const { prop, place, format = "raw" } = device;
-  const { ssd, discard, cache, aio, iothread, backup, replicate = true, readOnly } = disk.options;
-  const options = {
+  const base = {
     serial: serialOf(device),
-    emulatessd: ssd,
-    discard,
-    cache,
-    asyncio: aio,
-    iothread,
-    backup,
-    replicate,
-    readonly: readOnly,
+    replicate: true,
     ...translateExtra(disk.extra, DISK_KEYS, `${prop}.extra`, report),
   };
+  const options = emitRows(OPTIONS.disk, disk.options, report, { prefix: `${prop}.`, base }).attributes;
   if (disk.device !== undefined) return { passthrough: { file: disk.device, ...options } };
 
   if (disk.sizeBytes === undefined) {

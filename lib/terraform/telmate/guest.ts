@@ -6,21 +6,14 @@ import { storedSecret } from "../native/shared-blocks";
 import { mayRestart } from "./origin";
 
 export function cloudInit(vm: NativeVm): Part {
-  const { cloudInit: stated = {}, dns = {} } = vm.spec;
+  const { cloudInit: stated = {} } = vm.spec;
   for (const key of ["userData", "vendorData"] as const) {
     if (stated[key] === undefined) continue;
     const fix = 'Put it in a snippet and name that in proxmox.extra.cicustom, or use terraform: "bridge".';
     vm.report.unsupported(`cloudInit.${key}`, "cannot hand text to cloud-init", fix);
   }
   return {
-    attributes: {
-      ciuser: stated.user,
-      sshkeys: stated.sshKeys?.join("\n"),
-      cipassword: storedSecret(vm, stated.password, "cloudInit.password"),
-      ciupgrade: stated.upgrade,
-      nameserver: dns.servers?.join(" "),
-      searchdomain: dns.search?.join(" "),
-    },
+    attributes: { cipassword: storedSecret(vm, stated.password, "cloudInit.password") },
     settled: { guest: guestDigest(vm) },
   };
 }

@@ -1,9 +1,11 @@
+import { OPTIONS } from "../../proxmox/vm/props/devices";
+import type { HostDeviceSpec } from "../../proxmox/vm/spec";
 import { isToken } from "../../spec/token";
-import type { HostDeviceSpec } from "../../kinds/guest/spec";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { indexOf } from "./nics";
+import { emitRows } from "./rows";
 
 const USB_COUNT = 5;
 
@@ -26,24 +28,20 @@ export function hostDevices(vm: NativeVm): Part {
 }
 
 function pciBlock({ report }: NativeVm, { prop }: NativeDevice, pci: HostDeviceSpec): Body {
-  const options = {
-    pcie: pci.pcie,
-    primary_gpu: pci.primaryGpu,
-    rombar: pci.romBar,
-    mdev: pci.mdev,
-    ...translateExtra(pci.extra, PCI_KEYS, `${prop}.extra`, report),
-  };
+  const base = translateExtra(pci.extra, PCI_KEYS, `${prop}.extra`, report);
+  const options = emitRows(OPTIONS.pci, pci, report, { prefix: `${prop}.`, base }).attributes;
   return pci.mapping === undefined
     ? { raw: { raw_id: pci.host, ...options } }
     : { mapping: { mapping_id: pci.mapping, ...options } };
 }
 
 function usbBlock({ report }: NativeVm, device: NativeDevice, usb: HostDeviceSpec): Body {
-  const { mapping, host = "", usb3 = false } = usb;
+  const { mapping, host = "" } = usb;
   if (indexOf(device) >= USB_COUNT) report.unsupported(device.prop, `has only usb0 to usb${USB_COUNT - 1}`);
   if (isToken(host))
     report.unsupported(`${device.prop}.host`, "must know at synth what kind of address this is");
-  const options = { usb3, ...translateExtra(usb.extra, {}, `${device.prop}.extra`, report) };
+  const base = { usb3: false, ...translateExtra(usb.extra, {}, `${device.prop}.extra`, report) };
+  const options = emitRows(OPTIONS.usb, usb, report, { prefix: `${device.prop}.`, base }).attributes;
   if (mapping !== undefined) return { mapping: { mapping_id: mapping, ...options } };
   if (host === "spice") return { spice: options };
   return host.includes(":")

@@ -1,10 +1,12 @@
-import { ipconfigKeyOf } from "../../proxmox/vm/codec/devices";
-import { isToken } from "../../spec/token";
 import type { NicSpec } from "../../kinds/guest/spec";
+import { ipconfigKeyOf } from "../../proxmox/vm/codec/devices";
+import { OPTIONS } from "../../proxmox/vm/props/devices";
+import { isToken } from "../../spec/token";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { isClone } from "./origin";
+import { emitRows } from "./rows";
 
 const IPCONFIG_COUNT = 16;
 
@@ -30,21 +32,19 @@ export function nics(vm: NativeVm): Part {
 }
 
 function networkBlock({ report }: NativeVm, device: NativeDevice, nic: NicSpec): Body {
-  const { model = "virtio", vlan, mtu, firewall, extra } = nic;
+  const { model = "virtio", mtu, extra } = nic;
   if (mtu !== undefined && model !== "virtio" && !isToken(model)) {
     report.unsupported(`${device.prop}.mtu`, "sets the MTU only on a virtio NIC");
   }
-  return {
+  const base = {
     id: indexOf(device),
     model,
     bridge: device.place ?? "vmbr0",
     // Without it, removing a NIC would hand its MAC to the next one.
     macaddr: device.mac,
-    tag: vlan,
-    mtu,
-    firewall,
     ...translateExtra(extra, NIC_KEYS, `${device.prop}.extra`, report),
   };
+  return emitRows(OPTIONS.nic, nic, report, { prefix: `${device.prop}.`, base }).attributes;
 }
 
 function ipconfig(vm: NativeVm, device: NativeDevice, nic: NicSpec): string | undefined {

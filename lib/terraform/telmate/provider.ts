@@ -8,7 +8,7 @@ import { cloudInit, guestAddresses } from "./guest";
 import { hostDevices } from "./host-devices";
 import { nics } from "./nics";
 import { identity, origin, placement, power } from "./origin";
-import { extraSettings, firmware, hardware, membership } from "./settings";
+import { extraSettings, firmware, settings, highAvailability } from "./settings";
 
 const DEFAULT_PORT = 8006;
 const API_PATH = "/api2/json";
@@ -20,9 +20,9 @@ const CONCERNS = [
   origin,
   placement,
   power,
-  hardware,
+  settings,
   firmware,
-  membership,
+  highAvailability,
   drives,
   nics,
   hostDevices,

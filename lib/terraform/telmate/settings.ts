@@ -1,12 +1,14 @@
+import { SETTINGS } from "../../proxmox/vm/props/settings";
 import { formatSize, GiB, MiB } from "../../spec/size";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { storageFor } from "./drives";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { isClone, keepFirst } from "./origin";
+import { emitRows } from "./rows";
 
 /* The provider writes a default of its own for whatever the JSON leaves out, so ours are spelled out. */
 
-const DEFAULTS = { cores: 2, memoryBytes: 2 * GiB, cpuType: "x86-64-v2-AES", scsihw: "virtio-scsi-single" };
+const DEFAULT_MEMORY_BYTES = 2 * GiB;
 
 const CPU_KEYS: ExtraKeys = {
   affinity: ["affinity", "text"],
@@ -23,45 +25,30 @@ const VM_KEYS: ExtraKeys = {
   tablet: ["tablet", "flag"],
 };
 
-export function hardware(vm: NativeVm): Part {
+export function settings(vm: NativeVm): Part {
   const { spec, report } = vm;
-  const { cpuType, sockets, machine, osType, scsiController, serialPort, extra = {} } = spec.proxmox ?? {};
+  const { serialPort, extra = {} } = spec.proxmox ?? {};
   const cpuExtra = Object.entries(extra).filter(([key]) => Object.hasOwn(CPU_KEYS, key));
-  // The provider would take the template's port away, and a resized cloud image panics without one.
-  const hasSerialPort = serialPort ?? isClone(vm);
   const balloon = balloonOf(vm);
+  const base = {
+    cpu: translateExtra(Object.fromEntries(cpuExtra), CPU_KEYS, "proxmox.extra", report),
+    balloon: balloon / MiB,
+    // The provider would take the template's port away, and a resized cloud image panics without one.
+    serial: (serialPort ?? isClone(vm)) ? [{ id: 0, type: "socket" }] : undefined,
+    // Even empty: without this block the plan never empties.
+    startup_shutdown: {},
+  };
+  const { attributes, ignored } = emitRows(SETTINGS, { ...spec, memory: spec.memoryBytes }, report, { base });
   return {
-    attributes: {
-      cpu: {
-        cores: spec.cores ?? DEFAULTS.cores,
-        sockets: sockets ?? 1,
-        type: cpuType ?? DEFAULTS.cpuType,
-        ...translateExtra(Object.fromEntries(cpuExtra), CPU_KEYS, "proxmox.extra", report),
-      },
-      memory: (spec.memoryBytes ?? DEFAULTS.memoryBytes) / MiB,
-      balloon: balloon / MiB,
-      scsihw: scsiController ?? DEFAULTS.scsihw,
-      agent: Number(spec.agent ?? true),
-      machine: machine === "i440fx" ? "pc" : machine,
-      qemu_os: osType,
-      serial: hasSerialPort ? [{ id: 0, type: "socket" }] : undefined,
-    },
-    ignored: [
-      ...unlessStated(spec.cores, "cpu[0].cores"),
-      ...unlessStated(sockets, "cpu[0].sockets"),
-      ...unlessStated(cpuType, "cpu[0].type"),
-      ...unlessStated(spec.memoryBytes, "memory"),
-      ...unlessStated(spec.balloon ?? spec.memoryBytes, "balloon"),
-      ...unlessStated(scsiController, "scsihw"),
-      ...unlessStated(spec.agent, "agent"),
-    ],
+    attributes,
+    ignored: [...ignored, ...unlessStated(spec.balloon ?? spec.memoryBytes, "balloon")],
     settled: { balloon: balloon === 0 ? "off" : undefined },
   };
 }
 
 /** The floor in bytes. The provider cannot leave it unset, but a floor of all the memory means the same. */
 function balloonOf({ spec, before, report }: NativeVm): number {
-  const { balloon, memoryBytes = DEFAULTS.memoryBytes } = spec;
+  const { balloon, memoryBytes = DEFAULT_MEMORY_BYTES } = spec;
   const floor = typeof balloon === "number" ? balloon : balloon === false ? 0 : memoryBytes;
   if (floor > memoryBytes) {
     report.missing("memory", `the memory, to go with a floor of ${formatSize(floor)}`, "State `memory`.");
@@ -96,28 +83,11 @@ export function firmware(vm: NativeVm): Part {
   };
 }
 
-export function membership({ spec, report }: NativeVm): Part {
-  const { pool, ha, startup, protection } = spec.proxmox ?? {};
-  for (const key of ["maxRestart", "maxRelocate"] as const) {
-    if (ha && ha[key] !== undefined) report.unsupported(`proxmox.ha.${key}`, "has no such setting");
-  }
-  if (ha && spec.power === "unmanaged") {
+export function highAvailability({ spec: { proxmox, power }, report }: NativeVm): Part {
+  if (!proxmox?.ha) return {};
+  if (power === "unmanaged")
     report.unsupported("proxmox.ha", "would have HA start a VM whose power is unmanaged", "State `power`.");
-  }
-  return {
-    attributes: {
-      pool,
-      protection,
-      hastate: ha ? (spec.power === "stopped" ? "stopped" : "started") : undefined,
-      hagroup: ha ? ha.group : undefined,
-      // Even empty: without this block the plan never empties.
-      startup_shutdown: {
-        order: startup?.order,
-        startup_delay: startup?.upSeconds,
-        shutdown_timeout: startup?.downSeconds,
-      },
-    },
-  };
+  return { attributes: { hastate: power === "stopped" ? "stopped" : "started" } };
 }
 
 export function extraSettings(vm: NativeVm): Part {

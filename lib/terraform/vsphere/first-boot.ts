@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { cloudInitFiles, metaData, networkConfig, type SeedNic } from "../../cloud-init/seed";
 import { toYaml } from "../../cloud-init/yaml";
-import { containsToken } from "../../spec/token";
-import type { GuestCustomization, NicSpec } from "../../kinds/guest/spec";
+import type { NicSpec } from "../../kinds/guest/spec";
+import { findTokens } from "../../spec/token";
 import { encoded, hostnameOf } from "../../vsphere/vm/first-boot/guestinfo";
 import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
+import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
 import { GUESTINFO_KEYS } from "../../vsphere/vm/keys";
 import { firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
 import type { Body, Entry } from "../native/json";
@@ -22,7 +23,9 @@ function isKnown(vm: NativeVm, parts: Body): boolean {
       ([key, value]) => [`nics[${name}].${key}`, value] as const,
     ),
   );
-  const unknown = [...Object.entries(parts), ...addresses].filter(([, value]) => containsToken(value));
+  const unknown = [...Object.entries(parts), ...addresses].filter(
+    ([, value]) => findTokens(value).length > 0,
+  );
   for (const [prop] of unknown) {
     vm.report.refuse({
       code: "token-too-early",

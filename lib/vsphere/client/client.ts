@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import type { Permit } from "../../kinds/guest/gate";
+import type { Permit } from "../../engine/gate/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
 import type { Ref } from "../data";

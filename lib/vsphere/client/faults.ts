@@ -100,7 +100,7 @@ export function refusal(operation: string, fault: Fault, secrets: readonly strin
   ]);
   const message = scrub(fault.message);
   const label = [fault.type, ...details.map(([name, value]) => `${name}: ${value}`)].join(", ");
-  const finding = {
+  const finding: Finding = {
     code: "vsphere-refused",
     summary: `${operation} failed (${label})${message ? `: ${message.replace(/\.$/, "")}` : ""}.`,
     fix: FIXES[fault.type],

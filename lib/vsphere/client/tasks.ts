@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { pollUntil } from "../../engine/poll";
+import type { Finding } from "../../spec/diagnostic";
 import type { Ref } from "../data";
 import { localizedFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
 import { decodeObject, type ManagedObject } from "./properties";
@@ -46,7 +47,11 @@ export async function awaitTask(poller: Poller, task: Ref, call: TaskCall): Prom
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = call;
   const operation = `${describeCall(call)} (${task.id})`;
   const unknownOutcome = (reason: string, cause?: Error): VsphereError => {
-    const finding = { code: "vsphere-uncertain", summary: `${operation} ${reason}`, fix: RERUN_ADVICE };
+    const finding: Finding = {
+      code: "vsphere-uncertain",
+      summary: `${operation} ${reason}`,
+      fix: RERUN_ADVICE,
+    };
     return new VsphereError("uncertain", finding, undefined, { cause });
   };
 

@@ -1,12 +1,12 @@
 import { PlatformError } from "../../engine/faults";
 import { diskProp } from "../../kinds/guest/declared";
-import type { VmPlan } from "../../engine/plan";
 import type { Values } from "../../kinds/guest/record";
+import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step, StepOf } from "../../kinds/guest/step";
+import type { VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
 import { type Diagnostic, type Finding, isSlotwiseError } from "../../spec/diagnostic";
 import { type Environment, resolveSecret } from "../../spec/secret";
-import type { VmSpec } from "../../kinds/guest/spec";
 import { datastoreOf } from "../datastore-path";
 import { refuseIfShared, refuseStrangers } from "./holders";
 import { TOP_FOLDER } from "./keys";
@@ -35,8 +35,9 @@ export async function checkPlans(
   cluster: ClusterSpec,
   plans: readonly VmPlan[],
 ): Promise<Diagnostic[]> {
+  const specs = new Map(vmsOf(cluster).map((spec) => [spec.key, spec]));
   const results = plans.flatMap((plan) => {
-    const spec = cluster.vms.find(({ key }) => key === plan.key);
+    const spec = specs.get(plan.key);
     const path = spec?.path ?? `${cluster.path}/${plan.key}`;
     const check = new VmCheck(input, plan, spec);
     return plan.steps

@@ -1,30 +1,21 @@
-import type {
-  Driver,
-  DriverOptions,
-  GuestReport,
-  Job,
-  Search,
-  Selected,
-  Selection,
-} from "../../kinds/guest/driver";
 import { PlatformError } from "../../engine/faults";
-import type { ClusterIdentity } from "../../engine/approval";
-import type { Usage } from "../../kinds/guest/gate";
-import type { Inventory, Located, ObservedVm } from "../../kinds/guest/observed";
-import type { VmPlan } from "../../engine/plan";
+import { GuestDriver } from "../../kinds/guest/apply/driver";
+import type { Describe } from "../../kinds/guest/draft";
+import type { GuestReport, Job, Selected, Selection, VmDriver, VmSearch } from "../../kinds/guest/driver";
+import type { ObservedVm, VmInventory } from "../../kinds/guest/observed";
 import type { Batch, StepOf } from "../../kinds/guest/step";
+import type { VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
+import type { VsphereConnection } from "../connection";
 import { checkPlans } from "./check";
-import { VsphereClient } from "../client";
-import { findUses } from "./holders";
 import { select } from "./import/select";
-import { vspherePlatform } from "./rules";
 import { readGuest } from "./read/guest";
 import { readMachines, takeInventory } from "./read/inventory";
 import { isLost, type LostMachine, type Machine } from "./read/machine";
 import { Reader } from "./read/reader";
+import { vsphereVms } from "./rules";
 import { statedPlace } from "./rules/wanted";
 import { createVm } from "./write/create";
 import { addDevices, removeDevices, updateDevices } from "./write/devices";
@@ -36,14 +27,11 @@ import { changedMeanwhile, reconfigure, type Work } from "./write/work";
 
 type WriteBatch = Exclude<Batch, { type: "create" }>;
 
-/** Checks the connection settings. No request is made until the driver is used. */
-export function connectVsphere(spec: ClusterSpec, { env, pace }: DriverOptions): Driver {
-  return new VsphereDriver(spec, env, new VsphereClient(spec.connection, env, { pace }));
-}
+export const driveVms = (connection: VsphereConnection): GuestDriver =>
+  new GuestDriver(vsphereVms, new VsphereDriver(connection));
 
-class VsphereDriver implements Driver {
-  readonly platform = vspherePlatform;
-  readonly endpoint: string;
+class VsphereDriver implements VmDriver {
+  readonly #spec: ClusterSpec;
   readonly #env: Environment;
   readonly #reader: Reader;
   #observed: readonly (Machine | LostMachine)[] = [];
@@ -52,30 +40,16 @@ class VsphereDriver implements Driver {
   /** The VMs on which a task may still be running: ours, whose reply was lost, or someone else's. */
   readonly #busy = new Set<string>();
 
-  constructor(
-    private readonly spec: ClusterSpec,
-    env: Environment,
-    private readonly client: VsphereClient,
-  ) {
-    this.endpoint = client.endpoint;
+  constructor({ spec, env, reader }: VsphereConnection) {
+    this.#spec = spec;
     this.#env = env;
-    this.#reader = new Reader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
+    this.#reader = reader;
   }
 
-  /** An ESXi host has no id of its own. */
-  async identify(): Promise<ClusterIdentity> {
-    const { instanceUuid } = (await this.client.services()).about;
-    return { endpoint: this.endpoint, marks: instanceUuid ? [instanceUuid] : [] };
-  }
-
-  findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage> {
-    return findUses(this.#reader, targets, skip);
-  }
-
-  async observe(search: Search): Promise<Inventory> {
+  async observe(search: VmSearch): Promise<VmInventory> {
     this.#observed = await readMachines(this.#reader, search);
     for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
-    return takeInventory(this.#reader, this.spec.owner, search, this.#observed);
+    return takeInventory(this.#reader, this.#spec.owner, search, this.#observed);
   }
 
   select(selection: Selection): Promise<Selected> {
@@ -86,14 +60,13 @@ class VsphereDriver implements Driver {
     const reader = this.#reader;
     return checkPlans(
       { reader, site: await reader.site(), env: this.#env, machines: this.#observed },
-      this.spec,
+      this.#spec,
       plans,
     );
   }
 
-  /** Templates are already on the datastores, so there is nothing to fetch. */
-  prepare(): Promise<void> {
-    return Promise.resolve();
+  async describer(): Promise<Describe> {
+    return (await import("./import/describe")).describeVsphereVm;
   }
 
   create(step: StepOf<"create">, job: Job): Promise<string> {
@@ -124,15 +97,11 @@ class VsphereDriver implements Driver {
 
   async guestReport(live: ObservedVm): Promise<GuestReport> {
     const { ref } = this.#machines.get(live.id) ?? (await this.#reader.again(live));
-    return readGuest(this.client, ref);
+    return readGuest(this.#reader.client, ref);
   }
 
   pause(milliseconds: number): Promise<void> {
-    return this.client.pause(milliseconds);
-  }
-
-  close(): Promise<void> {
-    return this.client.close();
+    return this.#reader.client.pause(milliseconds);
   }
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PlatformError } from "../../engine/faults";
-import type { Usage, Use } from "../../kinds/guest/gate";
-import type { Located } from "../../kinds/guest/observed";
+import type { Usage, Use } from "../../engine/gate/unused";
+import type { Located } from "../../engine/observed";
 import type { StepOf } from "../../kinds/guest/step";
 import { decodeObject, list } from "../client";
 import { baseName, datastoreOf, folderOf } from "../datastore-path";

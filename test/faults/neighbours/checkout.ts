@@ -40,7 +40,7 @@ export class Checkout extends Lab<SimulatorBed> {
 
   override specOf(stack) {
     const spec = super.specOf(stack);
-    return this.crash ? { ...spec, vms: this.crash(spec.vms), unfinished: true } : spec;
+    return this.crash ? { ...spec, resources: this.crash(spec.resources), unfinished: true } : spec;
   }
 
   keys() {

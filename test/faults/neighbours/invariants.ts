@@ -31,7 +31,7 @@ export function expectNamesKeepTheirData(ledger: Ledger, before: World, after: W
 
 /** A disk that is attached under the id in the lock is never made a second time, whatever the Notes say. */
 export function expectNoBlankTwin(locked, before: World, plan) {
-  for (const { key, id, action, steps } of plan.vms) {
+  for (const { key, id, action, steps } of plan.resources) {
     const serials =
       action === "create"
         ? []
@@ -40,7 +40,7 @@ export function expectNoBlankTwin(locked, before: World, plan) {
             ?.references.filter(isAttached)
             .map(({ serial }) => serial);
     const added = steps.filter(({ type, source }) => type === "add-disk" && !source).map(({ name }) => name);
-    const twins = (locked?.vms.get(key)?.devices ?? []).filter(
+    const twins = (locked?.resources.get(key)?.devices ?? []).filter(
       (device) => device.id && added.includes(device.name) && serials?.includes(device.id),
     );
     expect(twins, "a disk that is there is not made anew").toEqual([]);
@@ -50,8 +50,8 @@ export function expectNoBlankTwin(locked, before: World, plan) {
 /** A protected VM that has vanished may yet be restored, so it is not made again unasked. */
 export function expectNoBlankReturn(checkout: Checkout, locked, before: World, plan) {
   if (plan.options.allow.includes("recreate")) return;
-  for (const { key, action } of plan.vms) {
-    const id = locked?.vms.get(key)?.id;
+  for (const { key, action } of plan.resources) {
+    const id = locked?.resources.get(key)?.id;
     const hasVanished = id !== undefined && !before.guest(id);
     if (hasVanished && checkout.units[key]?.props.preventDestroy)
       expect(action, `the protected ${key} has vanished`).not.toBe("create");

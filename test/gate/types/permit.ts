@@ -1,9 +1,9 @@
 // Never run. A test compiles it, and fails if a line that is marked as an error stops being one.
 import * as gate from "../../../lib/engine/gate/gate";
+import type { Permit } from "../../../lib/engine/gate/gate";
 import type { Job } from "../../../lib/kinds/guest/driver";
-import type { Permit } from "../../../lib/kinds/guest/gate";
 import type { ObservedVm } from "../../../lib/kinds/guest/observed";
-import type { VmWork } from "../../../lib/kinds/guest/plan/input";
+import type { VmEditor } from "../../../lib/proxmox/vm/write/editor";
 import type { ProxmoxClient } from "../../../lib/proxmox/client/types";
 import type { VsphereClient } from "../../../lib/vsphere/client/client";
 import type { TaskCall } from "../../../lib/vsphere/client/tasks";
@@ -25,7 +25,7 @@ export async function onlyTheGateMakesOne(job: Job, live: ObservedVm, use: (perm
   use(new Lookalike());
 }
 
-export async function proxmoxNeedsOne(client: ProxmoxClient, work: VmWork, permit: Permit) {
+export async function proxmoxNeedsOne(client: ProxmoxClient, work: VmEditor, permit: Permit) {
   await client.erase({ permit, things: ["guest 100"] }, "DELETE", "/path");
   // @ts-expect-error No permit.
   await client.erase({ things: ["guest 100"] }, "DELETE", "/path");

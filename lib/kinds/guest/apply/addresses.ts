@@ -1,18 +1,17 @@
 import ipaddr from "ipaddr.js";
+import type { Assignment } from "../../../engine/driver";
+import { pollUntil } from "../../../engine/poll";
+import { SlotwiseError } from "../../../spec/diagnostic";
+import { staticAddress } from "../../../spec/props/values";
+import type { GuestReport, VmDriver } from "../driver";
 import { matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
-import { SlotwiseError } from "../../../spec/diagnostic";
+import type { VmTypes } from "../plan/task";
 import type { NicSpec, VmSpec } from "../spec";
-import type { Driver, GuestReport } from "../driver";
-import { pollUntil } from "../../../engine/poll";
 
 export type Family = "ipv4" | "ipv6";
 
 const UNUSABLE_RANGES = new Set(["unspecified", "broadcast", "multicast", "linkLocal", "loopback"]);
-
-/** The bare address of a CIDR. Undefined for `"dhcp"` and `"auto"`. */
-export const staticAddress = (setting: string | undefined): string | undefined =>
-  setting?.includes("/") ? setting.slice(0, setting.indexOf("/")) : undefined;
 
 /** A guest reports link-local addresses before real ones, and interfaces that are none of our NICs. */
 export function usableAddresses(report: GuestReport, mac: string | undefined, family?: Family): string[] {
@@ -62,12 +61,19 @@ function isUp({ mac, nic }: AwaitedNic, report: GuestReport): boolean {
 
 /** Returns false if it was interrupted. A time-out is an error, and leaves the VM as it is. */
 export async function waitForAddresses(
-  driver: Driver,
-  spec: VmSpec,
+  driver: VmDriver,
   live: ObservedVm,
-  signal?: AbortSignal,
+  {
+    task: {
+      intent: { spec },
+    },
+    signal,
+    tell,
+  }: Assignment<VmTypes>,
 ): Promise<boolean> {
-  const { timeoutSeconds = 0 } = spec.waitFor ?? {};
+  if (!spec?.waitFor) return true;
+  tell("waiting for its addresses");
+  const { timeoutSeconds } = spec.waitFor;
   const awaited = awaitedNics(spec, live);
   let report: GuestReport = { nics: [] };
   const outcome = await pollUntil(driver, { timeoutSeconds, signal }, async () => {

@@ -1,18 +1,20 @@
-import { type Intent, needsAnswer, notBack } from "../gate";
-import type { ObservedVm } from "../observed";
-import { error, isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
-import { waitForAddresses } from "./addresses";
-import type { Driver } from "../driver";
+import type { Assignment } from "../../../engine/driver";
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
+import { error, isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
+import type { VmDriver } from "../driver";
+import { needsAnswer, notBack } from "../gate/last";
+import type { ObservedVm } from "../observed";
+import type { VmTypes } from "../plan/task";
+import { waitForAddresses } from "./addresses";
 
-export const BACK_UP_TIMEOUT_SECONDS = 600;
+const BACK_UP_TIMEOUT_SECONDS = 600;
 
 const PROBES = 3;
 const PROBE_PAUSE_MS = 1000;
 
 /** A refusal, as for want of an agent or a privilege, is a no. */
-export async function guestAnswers(driver: Driver, id: string): Promise<"yes" | "no" | "unknown"> {
+export async function guestAnswers(driver: VmDriver, id: string): Promise<"yes" | "no" | "unknown"> {
   for (let probe = 1; ; probe++) {
     try {
       const live = await driver.read(id);
@@ -27,30 +29,26 @@ export async function guestAnswers(driver: Driver, id: string): Promise<"yes" | 
   }
 }
 
-export function awaitAnswer(
-  driver: Driver,
-  live: ObservedVm,
-  signal?: AbortSignal,
-): ReturnType<typeof pollUntil> {
+function awaitAnswer(driver: VmDriver, live: ObservedVm, signal?: AbortSignal): ReturnType<typeof pollUntil> {
   const deadline = { timeoutSeconds: BACK_UP_TIMEOUT_SECONDS, signal };
   return pollUntil(driver, deadline, async () => (await driver.guestReport(live)).nics.length > 0);
 }
 
 /** Gives the guest time to come back before its old boot disk goes. Returns false if it was interrupted. */
 export async function awaitRebuilt(
-  driver: Driver,
+  driver: VmDriver,
   live: ObservedVm,
   oldVolume: string,
-  intent: Intent,
-  { signal, tell }: { readonly signal?: AbortSignal; readonly tell: (message: string) => void },
+  assignment: Assignment<VmTypes>,
 ): Promise<boolean> {
-  const { spec, allow } = intent;
-  if (!live.record || !live.running || allow.includes("no-answer")) return true;
+  const {
+    task: { intent },
+    signal,
+    tell,
+  } = assignment;
+  if (!live.record || !live.running || intent.allow.includes("no-answer")) return true;
   try {
-    if (spec?.waitFor) {
-      tell("waiting for its addresses");
-      if (!(await waitForAddresses(driver, spec, live, signal))) return false;
-    }
+    if (!(await waitForAddresses(driver, live, assignment))) return false;
     if (!needsAnswer(live, live.record, intent)) return true;
     tell("waiting for the guest to come back");
     // After a time-out it is for the gate to say no.
@@ -60,4 +58,23 @@ export async function awaitRebuilt(
     const kept = error(notBack(oldVolume, "The guest is not known to be back"));
     throw new SlotwiseError([...cause.diagnostics, kept], { cause });
   }
+}
+
+/** After a restart. Returns false if it was interrupted. */
+export async function awaitReturn(
+  driver: VmDriver,
+  { reviewed: { id = "" }, signal, tell }: Assignment<VmTypes>,
+): Promise<boolean> {
+  const live = await driver.read(id);
+  if (!live)
+    throw new SlotwiseError({ code: "vm-gone", summary: `VM ${id} has disappeared during the run.` });
+  tell("waiting for the guest to come back");
+  const outcome = await awaitAnswer(driver, live, signal);
+  if (outcome !== "timeout") return outcome === "done";
+  const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
+  throw new SlotwiseError({
+    code: "not-back-up",
+    summary,
+    fix: "Check its console. No other VM is restarted in this run.",
+  });
 }

@@ -1,30 +1,15 @@
-import pLimit from "p-limit";
-import { matchRecord } from "../match";
-import type { OwnedVm } from "../../../engine/ownership";
+import type { Owned } from "../../../engine/observed";
 import { isSlotwiseError } from "../../../spec/diagnostic";
-import type { VmSpec } from "../spec";
-import { type Family, staticAddress, usableAddresses } from "./addresses";
-import type { Driver, GuestReport } from "../driver";
+import { staticAddress } from "../../../spec/props/values";
+import type { GuestReport, VmDriver } from "../driver";
+import { matchRecord } from "../match";
+import type { ObservedVm } from "../observed";
 import type { DiskOutput, NicOutput, VmOutput } from "../output";
-
-/** A guest agent that does not answer holds one of a node's three API workers for seconds. */
-const GUESTS_AT_ONCE = 4;
-
-export async function readOutputs(
-  driver: Driver,
-  specs: readonly VmSpec[],
-  vms: readonly OwnedVm[],
-): Promise<Map<string, VmOutput>> {
-  const byKey = new Map(vms.map((vm) => [vm.record.key, vm]));
-  const entries = await pLimit(GUESTS_AT_ONCE).map(specs, async (spec): Promise<[string, VmOutput][]> => {
-    const vm = byKey.get(spec.key) ?? byKey.get(spec.formerly ?? spec.key);
-    return vm ? [[spec.key, outputOf(spec, vm, await askGuest(driver, spec, vm))]] : [];
-  });
-  return new Map(entries.flat());
-}
+import type { VmSpec } from "../spec";
+import { type Family, usableAddresses } from "./addresses";
 
 /** Only where the stack does not tell the addresses. A guest that cannot say leaves them out. */
-async function askGuest(driver: Driver, { nics }: VmSpec, vm: OwnedVm): Promise<GuestReport> {
+async function askGuest(driver: VmDriver, { nics }: VmSpec, vm: Owned<ObservedVm>): Promise<GuestReport> {
   const isKnown = nics?.every(
     (nic) => staticAddress(nic.ipv4) && (nic.ipv6 === undefined || staticAddress(nic.ipv6)),
   );
@@ -36,7 +21,8 @@ async function askGuest(driver: Driver, { nics }: VmSpec, vm: OwnedVm): Promise<
   }
 }
 
-function outputOf(spec: VmSpec, vm: OwnedVm, report: GuestReport): VmOutput {
+export async function readOutput(driver: VmDriver, spec: VmSpec, vm: Owned<ObservedVm>): Promise<VmOutput> {
+  const report = await askGuest(driver, spec, vm);
   const matches = matchRecord(vm.record, vm);
   const named = [
     ...matches.devices.flatMap(({ entry, attached }) =>

@@ -14,11 +14,9 @@ const changed = (what: string): Finding[] => [
   { code: "vm-changed", summary: `The VM has changed since the plan: ${what}.`, fix: "Plan again." },
 ];
 
-/** All the evidence agrees: the record, the lock, serial, size, and the owner as the storage reports it. */
+/** All the evidence agrees: the lock, serial, size, and the owner as the storage reports it. */
 export function unidentified(question: Question): Finding[] {
-  const { step, live, record, intent } = question;
-  const isOurs = record.owner === intent.owner && record.project === intent.project && record.id === live.id;
-  if (!isOurs) return changed("it no longer carries our record");
+  const { step, live } = question;
   switch (step.type) {
     case "destroy":
       return [...strayVm(question), ...unidentifiedHoldings(question, step)];

@@ -1,12 +1,14 @@
+import type { Intent } from "../../../engine/gate/erasure";
 import type { Finding } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import type { ObservedVm } from "../observed";
-import { replacedDisks, type VmRecord } from "../record";
 import { wantedPower } from "../plan/sequence";
-import { erasesOldBootDisk, type Intent, type Question } from "./question";
+import { replacedDisks, type VmRecord } from "../record";
+import type { VmSpec } from "../spec";
+import { erasesOldBootDisk, type Question } from "./question";
 
 /** Whether the old boot disk has to stay until the guest answers. */
-export function needsAnswer(live: ObservedVm, record: VmRecord, { spec, allow }: Intent): boolean {
+export function needsAnswer(live: ObservedVm, record: VmRecord, { spec, allow }: Intent<VmSpec>): boolean {
   const isToBeStopped = spec && wantedPower(spec, record, live) === "stopped";
   return (
     replacedDisks(record).some(({ answered }) => answered) && !isToBeStopped && !allow.includes("no-answer")
@@ -32,7 +34,7 @@ export function prematurity({ step, live, record, matches, intent, now }: Questi
   const mustAnswer = needsAnswer(live, record, intent);
   const shouldRun = mustAnswer || (intent.spec && wantedPower(intent.spec, record, live) === "running");
   if (shouldRun && !live.running) return [notBack(step.volume, "It is not running")];
-  return mustAnswer && !now.guestAnswers
+  return mustAnswer && !now.isUp
     ? [notBack(step.volume, "Its guest answered before the rebuild, and does not now")]
     : [];
 }

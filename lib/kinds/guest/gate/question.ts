@@ -1,55 +1,11 @@
-import type { LockedVm } from "../../../slots/lock";
-import type { VmSpec } from "../spec";
+import type { Intent } from "../../../engine/gate/erasure";
 import type { Matches } from "../match";
-import type { Located, ObservedVm } from "../observed";
-import type { Allowance, VmPlan } from "../../../engine/plan";
+import type { ObservedVm } from "../observed";
 import { replacedDisks, type VmRecord } from "../record";
+import type { VmSpec } from "../spec";
 import type { Step, StepOf } from "../step";
 
-/* What the gate is asked. */
-
-/** What the stack, the lock and the command say of one VM. */
-export interface Intent {
-  readonly owner: string;
-  readonly project: string;
-  /** For messages. */
-  readonly path: string;
-  /** Unset once it has left the stack. */
-  readonly spec?: VmSpec;
-  readonly locked?: LockedVm;
-  readonly isUnfinished: boolean;
-  readonly allow: readonly Allowance[];
-}
-
-/** One guest's reference to a volume or file. */
-export interface Use {
-  readonly guestId: string;
-  /** As a message names it. */
-  readonly guest: string;
-  /** Set if it is a snapshot of that guest that holds it: its name, or empty if the platform does not say which. */
-  readonly snapshot?: string;
-  /** The guest is a linked clone that rests on it. */
-  readonly isClone?: boolean;
-}
-
-/** Who refers to what, of all that the login can see. */
-export interface Usage {
-  /** By volume, for each that was looked for. */
-  readonly uses: ReadonlyMap<string, readonly Use[]>;
-  readonly unreadable: readonly {
-    readonly id: string;
-    readonly reason: string;
-    /** Those of the volumes and files that are on storage which it can reach. */
-    readonly reaches: readonly Located[];
-  }[];
-  /** The ids of guests that this run destroys first. */
-  readonly doomed?: ReadonlySet<string>;
-}
-
-export interface Review {
-  readonly plan: VmPlan;
-  readonly hasConsent: boolean;
-}
+/* What a VM's evidence is weighed on. */
 
 export type ErasingStep = StepOf<
   "destroy" | "erase-disk" | "erase-file" | "move-disk" | "migrate" | "add-disk"
@@ -67,20 +23,16 @@ export interface Question {
   /** As it will be at this step. That of `live` is the one that has been applied. */
   readonly record: VmRecord;
   readonly matches: Matches;
-  readonly intent: Intent;
+  readonly intent: Intent<VmSpec>;
   /** Set just before the call, when the steps before this one are done and nothing is a forecast. */
-  readonly now?: { readonly review: Review; readonly guestAnswers: boolean };
+  readonly now?: { readonly isUp: boolean };
 }
 
 export const erasesOldBootDisk = (step: Step, record: VmRecord): boolean =>
   step.type === "erase-disk" && replacedDisks(record).some(({ volume }) => volume === step.volume);
 
 /** The volumes that the step would erase or write over. A destroy's files are asked about one by one. */
-export function volumesAtStake({
-  step,
-  matches,
-  live,
-}: Pick<Question, "step" | "matches" | "live">): readonly string[] {
+export function volumesAtStake({ step, matches, live }: Question): readonly string[] {
   // Nobody has had a chance to use what a new VM holds.
   if (step.type === "migrate") return live.record?.creatingOn === undefined ? (live.localVolumes ?? []) : [];
   if (step.type === "destroy") return step.volumes.map(({ volume }) => volume);

@@ -1,7 +1,8 @@
 import type { Finding } from "../../../spec/diagnostic";
-import { BOOT_DISK, type VmSpec } from "../spec";
 import { isBootDisk } from "../declared";
+import type { VmPlatform } from "../platform";
 import type { VmRecord } from "../record";
+import { BOOT_DISK, type VmSpec } from "../spec";
 import { isBlank } from "./identified";
 import { erasesOldBootDisk, type Question } from "./question";
 
@@ -48,3 +49,7 @@ function prevented(what: string): Finding {
     fix: "Declare it with `preventDestroy: false` and apply, then erase it.",
   };
 }
+
+/** Whether the stack protects the VM or any of its disks. */
+export const isProtected = (spec: VmSpec, platform: VmPlatform): boolean =>
+  isMarked(spec) || protectedDisks(spec).length > 0 || platform.guardingProp(spec) !== undefined;

@@ -1,30 +1,36 @@
 import { checkEncoding } from "../../../cloud-init/text";
-import { type Diagnostic, warning } from "../../../spec/diagnostic";
-import { type PlatformRules, type Report, reportTo } from "../../../spec/parse-context";
-import { checkPin } from "./devices";
+import { type Diagnostic, type Report, reportTo, warning } from "../../../spec/diagnostic";
+import { groupBy } from "../../../spec/group";
 import { formatSize } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
-import { BOOT_DISK, type NamedDevice, type VmSpec } from "../spec";
 import { suggest } from "../../../spec/wording";
+import type { VmPlatform } from "../platform";
+import { BOOT_DISK, type NamedDevice, type VmSpec } from "../spec";
+import { checkPin } from "./devices";
 
 /** Adds the mistakes that lie between one VM's props to those that `diagnostics` already has. */
-export function checkVm(spec: VmSpec, platform: PlatformRules, diagnostics: Diagnostic[]): void {
+export function checkVm(spec: VmSpec, platform: VmPlatform, diagnostics: Diagnostic[]): void {
   // A device with a mistake may be missing from the spec, and should not then be called unknown.
   const hasAllDevices = diagnostics.length === 0;
   const report = reportTo(diagnostics, spec.path);
 
   checkName(spec, platform, report);
   checkMemory(spec, report);
-  for (const [list, devices] of deviceLists(spec)) checkDeviceNames(list, devices, report);
-  if (spec.proxmox?.pci || spec.proxmox?.usb) {
-    for (const { pin, bus, prop } of platform.ownDevices(spec)) checkPin(pin, [bus], prop, report);
-  }
+  const own = platform.ownDevices(spec).filter(({ implicit }) => !implicit);
+  const lists = new Map<string | undefined, readonly NamedDevice[]>([
+    ["disks", spec.disks],
+    ["nics", spec.nics ?? []],
+    ["cdroms", spec.cdroms],
+    ...groupBy(own, ({ list }) => list),
+  ]);
+  for (const [list = "", devices] of lists) checkDeviceNames(list, devices, report);
+  for (const { pin, bus, prop } of own) checkPin(pin, [bus], prop, report);
   if (spec.nodes?.length === 0) {
     const fix = "List at least one, or leave it out.";
     report("node", { code: "prop-invalid", summary: "The list of nodes is empty.", fix });
   }
   if (hasAllDevices) {
-    checkBootOrder(spec, report);
+    checkBootOrder(spec, [...lists.values()], report);
     checkWait(spec, report);
   }
   // Only a warning, since an imported VM may have had such notes all along.
@@ -35,28 +41,8 @@ export function checkVm(spec: VmSpec, platform: PlatformRules, diagnostics: Diag
   }
 }
 
-function deviceLists(spec: VmSpec): [prop: string, devices: readonly NamedDevice[]][] {
-  return [
-    ["disks", spec.disks],
-    ["nics", spec.nics ?? []],
-    ["cdroms", spec.cdroms],
-    ["proxmox.pci", spec.proxmox?.pci ?? []],
-    ["proxmox.usb", spec.proxmox?.usb ?? []],
-  ];
-}
-
-const LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?";
-const NAME_RULES = {
-  proxmox: {
-    pattern: new RegExp(`^(?=.{1,253}$)${LABEL}(?:\\.${LABEL})*$`, "i"),
-    words: "a host name: letters, digits and inner hyphens, up to 63 between dots",
-  },
-  vsphere: { pattern: /^.{1,80}$/, words: "from 1 to 80 characters" },
-};
-const PROXMOX_TAG = /^\w[\w+.-]*$/;
-
-function checkName(spec: VmSpec, platform: PlatformRules, report: Report): void {
-  const { pattern, words } = NAME_RULES[platform.name];
+function checkName(spec: VmSpec, platform: VmPlatform, report: Report): void {
+  const { pattern, words } = platform.names;
   const name = spec.name ?? (spec.adopt ? undefined : spec.defaultName);
   if (spec.key === "") {
     const summary = 'This VM has no key: its path below the cluster is only "Default".';
@@ -67,11 +53,6 @@ function checkName(spec: VmSpec, platform: PlatformRules, report: Report): void 
       summary: `"${name}"${spec.name === undefined ? ", made from the key," : ""} cannot be a VM's name.`,
       fix: `State a \`name\` that is ${words}.`,
     });
-  }
-  if (platform.name !== "proxmox") return;
-  for (const tag of spec.tags?.filter((each) => !PROXMOX_TAG.test(each) && !isToken(each)) ?? []) {
-    const fix = 'Use letters, digits and "_", and after the first character also "-", "+" and ".".';
-    report("tags", { code: "tag-invalid", summary: `"${tag}" cannot be a tag.`, fix });
   }
 }
 
@@ -108,10 +89,10 @@ function checkDeviceNames(list: string, devices: readonly NamedDevice[], report:
   }
 }
 
-function checkBootOrder(spec: VmSpec, report: Report): void {
+function checkBootOrder(spec: VmSpec, lists: readonly (readonly NamedDevice[])[], report: Report): void {
   if (!spec.bootOrder) return;
   const hasBootDisk = spec.bootDisk !== undefined || spec.source.kind !== "blank" || spec.adopt;
-  const declared = deviceLists(spec).flatMap(([, devices]) => [...new Set(devices.map(({ name }) => name))]);
+  const declared = lists.flatMap((devices) => [...new Set(devices.map(({ name }) => name))]);
   const names = hasBootDisk ? [BOOT_DISK, ...declared] : declared;
   for (const [index, name] of spec.bootOrder.entries()) {
     const refuse = (summary: string, fix: string): void =>

@@ -1,12 +1,13 @@
-import type { Defaults, VmProps } from "./vm-schema";
+import { isObject, valueAt } from "../../../spec/declaration";
+import type { Defaults, ParsedVmProps } from "./vm-schema";
 
-const MERGED = ["bootDisk", "cloudInit", "dns", "proxmox", "vsphere"] as const;
+const MERGED = ["bootDisk", "cloudInit", "dns"];
 
 /** They say how slotwise behaves, and change nothing on a VM, so an adopted VM takes them too. */
 const BEHAVIOUR = ["restart", "waitFor", "foreignSlots", "preventDestroy"] as const;
 
 /** A VM's props, with those of the cluster's defaults that count as stated on it. */
-export function withDefaults(own: VmProps, defaults: Defaults): VmProps {
+export function withDefaults(own: ParsedVmProps, defaults: Defaults, platform: string): ParsedVmProps {
   if (own.adopt ?? defaults.adopt) {
     const stated = BEHAVIOUR.filter((key) => key in defaults).map((key) => [key, defaults[key]] as const);
     return { ...Object.fromEntries(stated), ...own, adopt: true };
@@ -18,8 +19,9 @@ export function withDefaults(own: VmProps, defaults: Defaults): VmProps {
   if (!("template" in own || "template" in shared)) delete shared.clone;
 
   const merged = { ...shared, ...own };
-  for (const key of MERGED) {
-    if (shared[key] && own[key]) Object.assign(merged, { [key]: { ...shared[key], ...own[key] } });
+  for (const key of [...MERGED, platform]) {
+    const [below, above] = [valueAt(shared, [key]), valueAt(own, [key])];
+    if (isObject(below) && isObject(above)) Object.assign(merged, { [key]: { ...below, ...above } });
   }
   return merged;
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { NicSettings } from "../../../../constructs/props/devices";
 import { MAX_DISK_COUNT } from "../../../spec/limits";
 import {
   deferrable,
@@ -9,6 +10,9 @@ import {
   oneOf,
   optional,
   props,
+  type Props,
+  type Schema,
+  type Shape,
   textual,
 } from "../../../spec/props/schema";
 import {
@@ -21,9 +25,12 @@ import {
   macAddress,
   rawOptions,
 } from "../../../spec/props/values";
+import type { VmPlatform } from "../platform";
 
 const name = fixed(deviceName);
-const placing = {
+
+export const naming = {
+  name,
   slot: fixed(matching(/^\S+$/, 'a slot, such as "scsi5" or "net1"')),
   formerly: name,
 };
@@ -34,65 +41,59 @@ const volume = {
   format: deferrable(oneOf("raw", "qcow2", "vmdk")),
   thin: flag,
   preventDestroy: flag,
-  ssd: flag,
-  discard: flag,
-  cache: deferrable(oneOf("none", "directsync", "writethrough", "writeback", "unsafe")),
-  aio: deferrable(oneOf("native", "threads", "io_uring")),
-  iothread: flag,
-  backup: flag,
-  replicate: flag,
-  readOnly: flag,
   extra: rawOptions,
 };
-
-const size = deferrable(diskSize);
 
 export const diskGroupShape = {
   count: fixed(integer(0, MAX_DISK_COUNT)),
   omit: z.array(fixed(integer(0, MAX_DISK_COUNT))),
-  size,
+  size: deferrable(diskSize),
 };
 
-export const diskOptionsSchema = props(optional(volume));
-export const bootDiskSchema = props(optional({ size, slot: placing.slot, bindTo: line, ...volume }));
-export const diskSchema = props({
-  name,
+const diskShape = {
   ...optional({
+    ...naming,
     ...diskGroupShape,
-    ...placing,
     ...volume,
     device: textual(matching(/^\/dev\/\S+$/, 'the path of a host disk, such as "/dev/disk/by-id/ata-…"')),
     serial: line,
     bindTo: line,
   }),
-});
-
-export const nicSchema = props({
   name,
-  ...optional({
-    ...placing,
-    network: line,
-    vlan: numeric(integer(1, 4094)),
-    model: line,
-    mac: textual(macAddress),
-    mtu: numeric(integer(1, 65_520)),
-    firewall: flag,
-    ipv4: textual(addressSetting(4, "dhcp")),
-    gateway4: textual(ipAddress(4)),
-    ipv6: textual(addressSetting(6, "dhcp", "auto")),
-    gateway6: textual(ipAddress(6)),
-    extra: rawOptions,
-  }),
-});
+};
 
-export const cdromSchema = props({ name, ...optional({ ...placing, iso: line }) });
+const nicSettings = {
+  network: line,
+  vlan: numeric(integer(1, 4094)),
+  model: line,
+  mac: textual(macAddress),
+  mtu: numeric(integer(1, 65_520)),
+  ipv4: textual(addressSetting(4, "dhcp")),
+  gateway4: textual(ipAddress(4)),
+  ipv6: textual(addressSetting(6, "dhcp", "auto")),
+  gateway6: textual(ipAddress(6)),
+} satisfies Shape<NicSettings>;
 
-const hostDevice = { name, ...placing, mapping: line, host: line, extra: rawOptions };
-export const pciSchema = props(
-  optional({ ...hostDevice, pcie: flag, primaryGpu: flag, romBar: flag, mdev: line }),
-);
-export const usbSchema = props(optional({ ...hostDevice, usb3: flag }));
+const nicShape = { ...optional({ ...naming, ...nicSettings, extra: rawOptions }), name };
 
-export type DiskProps = z.output<typeof diskSchema>;
-export type NicProps = z.output<typeof nicSchema>;
-export type HostDeviceProps = z.output<typeof pciSchema> & z.output<typeof usbSchema>;
+export type ParsedDisk = Props<typeof diskShape>;
+export type ParsedNic = Props<typeof nicShape>;
+
+export interface DeviceSchemas {
+  readonly diskOptions: Schema<Partial<ParsedDisk>>;
+  readonly bootDisk: Schema<Partial<ParsedDisk>>;
+  readonly disks: Schema<ParsedDisk[]>;
+  readonly nics: Schema<ParsedNic[]>;
+}
+
+export function deviceSchemas({ disk, nic }: VmPlatform["ownProps"]): DeviceSchemas {
+  const { size } = diskGroupShape;
+  return {
+    diskOptions: props(optional(volume), { more: disk }),
+    bootDisk: props(optional({ size, slot: naming.slot, bindTo: line, ...volume }), { more: disk }),
+    disks: z.array(props(diskShape, { more: disk })),
+    nics: z.array(props(nicShape, { more: nic })),
+  };
+}
+
+export const cdromSchema = props({ ...optional({ ...naming, iso: line }), name });

@@ -1,14 +1,14 @@
+import type { Bus } from "../../../slots/bus";
 import type { ReadSlot } from "../../../spec/declaration";
-import type { PlatformRules, Report } from "../../../spec/parse-context";
-import type { DiskProps, HostDeviceProps, NicProps } from "./device-schema";
-import { Mistake } from "../../../spec/props/schema";
-import { deviceName } from "../../../spec/props/values";
+import type { Report } from "../../../spec/diagnostic";
 import { isToken } from "../../../spec/token";
-import { BOOT_DISK, type DiskSpec, type HostDeviceSpec, type NicSpec } from "../spec";
 import { listChoices } from "../../../spec/wording";
+import type { VmPlatform } from "../platform";
+import { BOOT_DISK, type DiskSpec, type NicSpec } from "../spec";
+import type { ParsedDisk, ParsedNic } from "./device-schema";
 
 export interface DeviceContext {
-  readonly platform: PlatformRules;
+  readonly platform: VmPlatform;
   readonly readSlots: readonly ReadSlot[];
   readonly report: Report;
 }
@@ -23,7 +23,7 @@ export function indexesOf(count: number, omit: readonly number[] = []): number[]
 }
 
 /** One entry of `disks`, which may be a group. An adopted disk may leave its size unstated. */
-export function parseDisks(disk: DiskProps, isAdopted: boolean, context: DeviceContext): DiskSpec[] {
+export function parseDisks(disk: ParsedDisk, isAdopted: boolean, context: DeviceContext): DiskSpec[] {
   const prop = `disks[${disk.name}]`;
   const refuse = (key: string, summary: string, fix: string): void =>
     context.report(`${prop}.${key}`, { code: "disk-invalid", summary, fix });
@@ -75,9 +75,9 @@ export function parseDisks(disk: DiskProps, isAdopted: boolean, context: DeviceC
   });
 }
 
-export function parseDisk(disk: DiskProps, prop: string, context: DeviceContext): DiskSpec {
+export function parseDisk(disk: ParsedDisk, prop: string, context: DeviceContext): DiskSpec {
   const { name, formerly, storage, format, thin, device, serial, bindTo, preventDestroy, extra = {} } = disk;
-  const { ssd, discard, cache, aio, iothread, backup, replicate, readOnly } = disk;
+  const { disk: own } = context.platform.ownProps;
   return {
     name,
     formerly,
@@ -91,19 +91,15 @@ export function parseDisk(disk: DiskProps, prop: string, context: DeviceContext)
     serial,
     bindTo,
     preventDestroy,
-    options: withoutUnstated({ ssd, discard, cache, aio, iothread, backup, replicate, readOnly }),
+    options: Object.fromEntries(
+      Object.entries(disk).filter(([key, value]) => key in own && value !== undefined),
+    ),
     extra,
   };
 }
 
-function withoutUnstated<Options extends object>(options: Options): Partial<Options> {
-  const stated: Partial<Options> = {};
-  for (const key in options) if (options[key] !== undefined) stated[key] = options[key];
-  return stated;
-}
-
 function placeOnBus(
-  { bus, slot }: DiskProps,
+  { bus, slot }: ParsedDisk,
   prop: string,
   { platform, report }: DeviceContext,
 ): Pick<DiskSpec, "bus" | "pin"> {
@@ -121,7 +117,7 @@ function placeOnBus(
 /** The pin, if one of the buses has that slot. */
 export function checkPin(
   pin: string | undefined,
-  buses: PlatformRules["diskBuses"],
+  buses: readonly Bus[],
   prop: string,
   report: Report,
 ): string | undefined {
@@ -135,7 +131,7 @@ export function checkPin(
   return undefined;
 }
 
-export function parseNic(nic: NicProps, context: DeviceContext): NicSpec {
+export function parseNic(nic: ParsedNic, context: DeviceContext): NicSpec {
   const { slot, extra = {}, ...rest } = nic;
   const prop = `nics[${nic.name}]`;
   for (const family of [4, 6] as const) {
@@ -151,28 +147,6 @@ export function parseNic(nic: NicProps, context: DeviceContext): NicSpec {
   }
   const pin = checkPin(slot, [context.platform.nicBus], prop, context.report);
   return { ...rest, pin, readSlot: readSlotOf(context, "nic", nic.name), extra };
-}
-
-/** `list` is the prop that holds them. */
-export function parseHostDevices(
-  devices: readonly HostDeviceProps[] | undefined,
-  list: string,
-  report: Report,
-): HostDeviceSpec[] | undefined {
-  return devices?.flatMap(({ slot, extra = {}, ...device }, index) => {
-    const name = "name" in device ? device.name : deviceName(device.mapping);
-    const prop = `${list}[${typeof name === "string" ? name : index}]`;
-    const refuse = (summary: string, fix: string): [] => {
-      report(prop, { code: "device-invalid", summary, fix });
-      return [];
-    };
-    if ("mapping" in device === "host" in device) {
-      return refuse("A device needs either a `mapping` or a `host` address.", "State exactly one of them.");
-    }
-    if (name instanceof Mistake)
-      return refuse("This device needs a name, to keep its slot.", "State `name`.");
-    return name === undefined ? [] : [{ ...device, name, pin: slot, extra }];
-  });
 }
 
 /** Takes `"scsi3"`, `"scsi1-scsi24"`, `"scsi1-24"`, and several of them with commas between. */

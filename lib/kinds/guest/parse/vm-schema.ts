@@ -1,19 +1,6 @@
 import * as z from "zod";
+import type { VmStructureProps } from "../../../../constructs/props/vm";
 import { isObject } from "../../../spec/declaration";
-import { isTextToken, isToken } from "../../../spec/token";
-import type { ProxmoxVmSpec } from "../spec";
-import { listChoices } from "../../../spec/wording";
-import {
-  bootDiskSchema,
-  cdromSchema,
-  diskGroupShape,
-  diskOptionsSchema,
-  diskSchema,
-  nicSchema,
-  pciSchema,
-  usbSchema,
-} from "./device-schema";
-import { cloudInitSchema, customizeSchema, dnsSchema, ignitionSchema } from "./first-boot-schema";
 import {
   choose,
   deferrable,
@@ -22,12 +9,13 @@ import {
   matching,
   notA,
   numeric,
-  once,
   oneOf,
   oneOrMore,
   optional,
   props,
+  type Props,
   type Schema,
+  type Shape,
   textual,
   trueOrFalse,
 } from "../../../spec/props/schema";
@@ -38,66 +26,15 @@ import {
   flag,
   line,
   memorySize,
+  nodesSchema,
   oneLine,
-  rawOptions,
+  vmid,
 } from "../../../spec/props/values";
-
-export const vmid = integer(100, 999_999_999);
-export const nodesSchema = oneOrMore(line);
-
-const count = numeric(integer(0, 1_000_000));
-
-const haDetails = props(optional({ group: line, maxRestart: count, maxRelocate: count }));
-const haSwitch = flag.transform((isOn) => isOn && {});
-
-/** A later Proxmox may know more values than we do. */
-function knownValue(key: string, choices: readonly string[]): Schema<string | undefined> {
-  const fix = `Use one of them, or give a newer value as \`extra: { ${key} }\`.`;
-  return textual(
-    (value) => choices.find((choice) => choice === value) ?? notA(listChoices(choices), value, fix),
-  );
-}
-
-const OS_TYPES = "l26 l24 win11 win10 win8 win7 wvista w2k8 w2k3 w2k wxp solaris other".split(" ");
-const SCSI_CONTROLLERS = ["virtio-scsi-single", "virtio-scsi-pci", "lsi", "lsi53c810", "megasas", "pvscsi"];
-
-const machine = matching(
-  /^(?:pc|i440fx|q35|virt)\b\S*$/,
-  "a machine type",
-  'Use "q35", "i440fx", or a version such as "pc-q35-9.0".',
-);
-const pool = matching(
-  /^[\w.-]+(?:\/[\w.-]+){0,2}$/,
-  "the name of a pool",
-  'Use letters, digits, "_", "-" and ".", with "/" between up to three levels.',
-);
-
-const proxmoxShape = {
-  cpuType: line,
-  sockets: numeric(integer(1, 128)),
-  machine: textual(machine),
-  osType: knownValue("ostype", OS_TYPES),
-  scsiController: knownValue("scsihw", SCSI_CONTROLLERS),
-  serialPort: flag,
-  pool: textual(pool),
-  ha: choose<ProxmoxVmSpec["ha"]>((value) => (isObject(value) && !isToken(value) ? haDetails : haSwitch)),
-  startup: props(optional({ order: count, upSeconds: count, downSeconds: count, up: count, down: count })),
-  pci: z.array(pciSchema),
-  usb: z.array(usbSchema),
-  protection: flag,
-  isTemplate: fixed(trueOrFalse),
-  extra: rawOptions,
-};
-
-const vsphereShape = {
-  cluster: line,
-  resourcePool: line,
-  folder: line,
-  guestId: line,
-  customize: customizeSchema,
-  ignition: ignitionSchema,
-  extra: rawOptions,
-};
+import { isTextToken, isToken } from "../../../spec/token";
+import type { VmPlatform } from "../platform";
+import type { VmSettings } from "../spec";
+import { cdromSchema, deviceSchemas, type DeviceSchemas, diskGroupShape } from "./device-schema";
+import { cloudInitSchema, dnsSchema } from "./first-boot-schema";
 
 /** A token of any kind still means a clone, so it passes as a string token. */
 const template = fixed((value) => {
@@ -121,23 +58,14 @@ const waitWord = fixed((value) =>
 
 const slotRanges = fixed(matching(/\S/, 'a slot or a range, such as "scsi1-scsi24"'));
 
-const vmShape = optional({
+const settings = {
   name: line,
-  vmid: numeric(vmid),
-  node: nodesSchema,
-  template,
-  clone: deferrable(oneOf("full", "linked")),
-  image,
   cores: numeric(integer(1, 8192)),
   memory: deferrable(memorySize),
   balloon: deferrable((value) => {
     if (value === 0) return notA("true, false or a size", value, "Write false for no balloon device.");
     return typeof value === "boolean" ? value : memorySize(value);
   }),
-  bootDisk: bootDiskSchema,
-  disks: z.array(diskSchema),
-  nics: z.array(nicSchema),
-  cdroms: z.array(cdromSchema),
   bootOrder: z.array(fixed(deviceName)),
   firmware: deferrable(oneOf("bios", "uefi")),
   secureBoot: flag,
@@ -148,6 +76,16 @@ const vmShape = optional({
   dns: dnsSchema,
   tags: oneOrMore(line),
   description: textual(anyText),
+} satisfies Shape<VmSettings>;
+
+const vmShape = optional({
+  ...settings,
+  vmid: numeric(vmid),
+  node: nodesSchema,
+  template,
+  clone: deferrable(oneOf("full", "linked")),
+  image,
+  cdroms: z.array(cdromSchema),
   power: deferrable(oneOf("running", "stopped", "unmanaged")),
   restart: deferrable(oneOf("never", "auto")),
   waitFor: choose<z.output<typeof waitDetails>>((value) => (isObject(value) ? waitDetails : waitWord)),
@@ -159,26 +97,35 @@ const vmShape = optional({
   adopt: fixed(trueOrFalse),
   // The constructs take a list of dependencies out of the props, so only a mistake arrives here.
   dependsOn: fixed((value) => notA("a list of VMs, fleets or Terraform resources", value)),
-  proxmox: props(optional(proxmoxShape)),
-  vsphere: props(optional(vsphereShape)),
-});
+} satisfies Record<Exclude<keyof VmStructureProps, keyof DeviceSchemas>, unknown> & z.ZodRawShape);
 
-const NESTED_PROPS = [
-  ...Object.keys(proxmoxShape).map((key) => `proxmox.${key}`),
-  ...Object.keys(vsphereShape).map((key) => `vsphere.${key}`),
-  ...["user", "sshKeys", "password", "userData"].map((key) => `cloudInit.${key}`),
-  "bootDisk.storage",
-];
+const placing = optional({ storage: line, network: line });
 
-export const vmSchema = once(() => props(vmShape, NESTED_PROPS));
+type Devices = { -readonly [Prop in keyof DeviceSchemas]?: z.output<DeviceSchemas[Prop]> };
+export type ParsedVmProps = Props<typeof vmShape> & Devices & Partial<Props<typeof diskGroupShape>>;
+export type Defaults = ParsedVmProps & Props<typeof placing>;
 
-export const vmWithDisksSchema = once(() =>
-  props({ ...vmShape, ...optional({ ...diskGroupShape, diskOptions: diskOptionsSchema }) }, NESTED_PROPS),
-);
+export interface VmSchemas {
+  readonly vm: Schema<ParsedVmProps>;
+  readonly vmWithDisks: Schema<ParsedVmProps>;
+  /** For the props of a cluster. */
+  readonly defaults: Schema<{ defaults?: Defaults }>;
+}
 
-export const defaultsSchema = once(() =>
-  props({ ...vmShape, ...optional({ storage: line, network: line }) }, NESTED_PROPS),
-);
-
-export type VmProps = z.output<ReturnType<typeof vmWithDisksSchema>>;
-export type Defaults = z.output<ReturnType<typeof defaultsSchema>>;
+export function vmSchemas({ name, ownProps }: VmPlatform): VmSchemas {
+  const { diskOptions, ...devices } = deviceSchemas(ownProps);
+  const shape = { ...vmShape, ...optional(devices) };
+  const around = {
+    more: { [name]: props({}, { more: ownProps.vm }) },
+    elsewhere: [
+      ...Object.keys(ownProps.vm).map((key) => `${name}.${key}`),
+      ...["user", "sshKeys", "password", "userData"].map((key) => `cloudInit.${key}`),
+      "bootDisk.storage",
+    ],
+  };
+  return {
+    vm: props(shape, around),
+    vmWithDisks: props({ ...shape, ...optional({ ...diskGroupShape, diskOptions }) }, around),
+    defaults: z.object({ defaults: props({ ...shape, ...placing }, around).optional() }),
+  };
+}

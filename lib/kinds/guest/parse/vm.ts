@@ -1,55 +1,75 @@
-import { checkVm } from "./check";
-import type { VmDeclaration } from "../../../spec/declaration";
-import { withDefaults } from "./defaults";
-import type { Diagnostic } from "../../../spec/diagnostic";
-import { type PlatformRules, type Report, reportTo } from "../../../spec/parse-context";
-import {
-  checkPin,
-  type DeviceContext,
-  expandSlotRanges,
-  parseDisk,
-  parseDisks,
-  parseHostDevices,
-  parseNic,
-} from "./devices";
-import type { DiskProps } from "./device-schema";
+import { type ClusterDeclaration, isObject, valueAt, type VmDeclaration } from "../../../spec/declaration";
+import { type Report, reportTo } from "../../../spec/diagnostic";
+import type { Parsed, ParsedFleet } from "../../../spec/parse-cluster";
 import { parseProps } from "../../../spec/props/parse";
-import { type Defaults, type VmProps, vmSchema, vmWithDisksSchema } from "./vm-schema";
-import { BOOT_DISK, type ProxmoxVmSpec, type VmSource, type VmSpec } from "../spec";
+import type { VmPlatform } from "../platform";
+import { BOOT_DISK, type VmSource, type VmSpec } from "../spec";
+import { checkVm } from "./check";
+import { withDefaults } from "./defaults";
+import type { ParsedDisk } from "./device-schema";
+import { checkPin, type DeviceContext, expandSlotRanges, parseDisk, parseDisks, parseNic } from "./devices";
+import { type Defaults, type ParsedVmProps, type VmSchemas, vmSchemas } from "./vm-schema";
 
 const DEFAULT_WAIT_SECONDS = 600;
 
-/** What a VM takes from the constructs above it. */
-export interface Surroundings {
-  readonly platform: PlatformRules;
-  readonly defaults: Defaults;
-  readonly fleetNodes?: readonly string[];
+/** Reads VMs as one platform takes them. */
+export class VmParser {
+  readonly ownProps: readonly string[];
+  private built?: VmSchemas;
+
+  constructor(private readonly platform: VmPlatform) {
+    const { disk, nic } = platform.ownProps;
+    this.ownProps = [platform.name, ...Object.keys({ ...disk, ...nic })];
+  }
+
+  get schemas(): VmSchemas {
+    return (this.built ??= vmSchemas(this.platform));
+  }
+
+  parseDefaults({ props, path }: Pick<ClusterDeclaration, "props" | "path">): Parsed<Defaults> {
+    const { value, diagnostics } = parseProps(this.schemas.defaults, isObject(props) ? props : {}, path);
+    return { spec: value?.defaults ?? {}, diagnostics };
+  }
+
+  parseAll(cluster: ClusterDeclaration, fleets: ReadonlyMap<string, ParsedFleet>): Parsed<Parsed<VmSpec>[]> {
+    const { spec: defaults, diagnostics } = this.parseDefaults(cluster);
+    return {
+      spec: cluster.vms.map((vm) => this.parse(vm, defaults, fleets.get(vm.fleet ?? "")?.nodes)),
+      diagnostics,
+    };
+  }
+
+  parse(declaration: VmDeclaration, defaults: Defaults, fleetNodes?: readonly string[]): Parsed<VmSpec> {
+    const { platform, schemas } = this;
+    const { key, path, fleet, after, withDisks, added, readSlots } = declaration;
+    const own = parseProps(withDisks ? schemas.vmWithDisks : schemas.vm, declaration.props, path);
+    const more = added && parseProps(schemas.vm, added, path);
+    const diagnostics = [...own.diagnostics, ...(more?.diagnostics ?? [])];
+    const report = reportTo(diagnostics, path);
+
+    const props = withDefaults(own.value ?? {}, defaults, platform.name);
+    const { disks = [], nics = [] } = more?.value ?? {};
+    props.disks = [...(withDisks ? dataGroup(props, report) : []), ...(props.disks ?? []), ...disks];
+    if (nics.length > 0) props.nics = [...(props.nics ?? []), ...nics];
+    const source = sourceOf(props, report);
+    const spec: VmSpec = {
+      kind: "vm",
+      key,
+      path,
+      fleet,
+      source,
+      defaultName: nameFromKey(key),
+      nodes: "node" in props ? props.node : fleetNodes,
+      placement: { nodes: defaults.node, storage: defaults.storage, network: defaults.network },
+      after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after,
+      ...contentsOf(props, source, { platform, readSlots, report }),
+    };
+    checkVm(spec, platform, diagnostics);
+    return { spec, diagnostics };
+  }
 }
 
-export interface ParsedVm {
-  /** With errors, it lacks whatever is wrong. */
-  readonly spec: VmSpec;
-  readonly diagnostics: readonly Diagnostic[];
-}
-
-export function parseVm(declaration: VmDeclaration, surroundings: Surroundings): ParsedVm {
-  const { path, withDisks, added } = declaration;
-  const own = parseProps<VmProps>(withDisks ? vmWithDisksSchema() : vmSchema(), declaration.props, path);
-  const extra = added && parseProps(vmSchema(), added, path);
-  const diagnostics = [...own.diagnostics, ...(extra?.diagnostics ?? [])];
-  const report = reportTo(diagnostics, path);
-
-  const props = withDefaults(own.value ?? {}, surroundings.defaults);
-  const { disks = [], nics = [] } = extra?.value ?? {};
-  props.disks = [...(withDisks ? dataGroup(props, report) : []), ...(props.disks ?? []), ...disks];
-  if (nics.length > 0) props.nics = [...(props.nics ?? []), ...nics];
-
-  const spec = assemble(declaration, props, surroundings, report);
-  checkVm(spec, surroundings.platform, diagnostics);
-  return { spec, diagnostics };
-}
-
-function dataGroup(props: VmProps, report: Report): DiskProps[] {
+function dataGroup(props: ParsedVmProps, report: Report): ParsedDisk[] {
   const missing = ["count", "size"].filter((key) => !(key in props));
   for (const key of missing) {
     const fix = 'State both, such as { count: 4, size: "100G" }.';
@@ -63,59 +83,43 @@ function dataGroup(props: VmProps, report: Report): DiskProps[] {
   return missing.length > 0 ? [] : [{ ...diskOptions, name: "data", count, omit, size }];
 }
 
-function assemble(
-  { key, path, fleet, after, readSlots }: VmDeclaration,
-  props: VmProps,
-  { platform, defaults, fleetNodes }: Surroundings,
-  report: Report,
-): VmSpec {
-  const context: DeviceContext = { platform, readSlots, report };
-  const source = sourceOf(props, report);
-  const { bootDisk, waitFor, adopt = false } = props;
+type Contents = Omit<VmSpec, "kind" | "key" | "path" | "source" | "defaultName" | "placement" | "after">;
+
+/** Props that are not named here go into the spec as they were read. */
+function contentsOf(props: ParsedVmProps, source: VmSource, context: DeviceContext): Contents {
+  const { platform, report } = context;
+  const { node: _node, template: _template, image: _image, clone: _clone, ...withGroup } = props;
+  const { count: _count, size: _size, omit: _omit, diskOptions: _options, ...stated } = withGroup;
+  const {
+    memory,
+    bootDisk,
+    disks = [],
+    nics,
+    cdroms = [],
+    foreignSlots = [],
+    tags,
+    waitFor,
+    ...rest
+  } = stated;
+  const { adopt = false } = props;
   if (bootDisk && !("size" in bootDisk) && source.kind === "blank" && !adopt) {
     const summary = "The boot disk of a VM with no template or image needs a size.";
     report("bootDisk.size", { code: "disk-invalid", summary, fix: 'State one, such as "20G".' });
   }
   return {
-    key,
-    path,
-    name: props.name,
-    defaultName: nameFromKey(key),
-    vmid: props.vmid,
-    nodes: "node" in props ? props.node : fleetNodes,
-    placement: { nodes: defaults.node, storage: defaults.storage, network: defaults.network },
-    fleet,
-    after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after,
-    source,
-    cores: props.cores,
-    memoryBytes: props.memory,
-    balloon: props.balloon,
-    firmware: props.firmware,
-    secureBoot: props.secureBoot,
-    tpm: props.tpm,
-    agent: props.agent,
-    startOnBoot: props.startOnBoot,
+    memoryBytes: memory,
+    isTemplate: valueAt(props, [platform.name, "isTemplate"]) === true,
     bootDisk: bootDisk && parseDisk({ ...bootDisk, name: BOOT_DISK }, "bootDisk", context),
-    disks: (props.disks ?? []).flatMap((disk) => parseDisks(disk, adopt, context)),
-    nics: props.nics?.map((nic) => parseNic(nic, context)),
-    cdroms: (props.cdroms ?? []).map(({ slot, ...cdrom }) => ({
+    disks: disks.flatMap((disk) => parseDisks(disk, adopt, context)),
+    nics: nics?.map((nic) => parseNic(nic, context)),
+    cdroms: cdroms.map(({ slot, ...cdrom }) => ({
       ...cdrom,
       pin: checkPin(slot, [platform.cdromBus], `cdroms[${cdrom.name}]`, report),
     })),
-    bootOrder: props.bootOrder,
-    foreignSlots: props.foreignSlots ? expandSlotRanges(props.foreignSlots, context) : [],
-    cloudInit: props.cloudInit,
-    dns: props.dns,
-    tags: props.tags && [...new Set(props.tags)],
-    description: props.description,
-    power: props.power,
-    restart: props.restart,
+    foreignSlots: expandSlotRanges(foreignSlots, context),
+    tags: tags && [...new Set(tags)],
     waitFor: waitFor && { nics: waitFor.nics, timeoutSeconds: waitFor.timeout ?? DEFAULT_WAIT_SECONDS },
-    preventDestroy: props.preventDestroy,
-    formerly: props.formerly,
-    adopt: props.adopt,
-    proxmox: props.proxmox && proxmoxSettings(props.proxmox, report),
-    vsphere: props.vsphere,
+    ...rest,
   };
 }
 
@@ -127,7 +131,7 @@ function nameFromKey(key: string): string {
     .replace(/^[.-]+|[.-]+$/g, "");
 }
 
-function sourceOf(props: VmProps, report: Report): VmSource {
+function sourceOf(props: ParsedVmProps, report: Report): VmSource {
   const { template, image, clone } = props;
   if (template !== undefined && image !== undefined) {
     const summary = "A VM starts from a template or from an image, not from both.";
@@ -141,23 +145,4 @@ function sourceOf(props: VmProps, report: Report): VmSource {
   if (typeof template === "string") return { kind: "template", template, linked };
   if (template) return { kind: "vm", key: template.key, linked };
   return image === undefined ? { kind: "blank" } : { kind: "image", key: image };
-}
-
-function proxmoxSettings(props: NonNullable<VmProps["proxmox"]>, report: Report): ProxmoxVmSpec {
-  const { startup } = props;
-  for (const short of ["up", "down"] as const) {
-    if (startup?.[short] === undefined || startup[`${short}Seconds`] === undefined) continue;
-    const summary = `${short} and ${short}Seconds are the same setting.`;
-    report(`proxmox.startup.${short}`, { code: "prop-invalid", summary, fix: "Remove one of them." });
-  }
-  return {
-    ...props,
-    startup: startup && {
-      order: startup.order,
-      upSeconds: startup.upSeconds ?? startup.up,
-      downSeconds: startup.downSeconds ?? startup.down,
-    },
-    pci: parseHostDevices(props.pci, "proxmox.pci", report),
-    usb: parseHostDevices(props.usb, "proxmox.usb", report),
-  };
 }

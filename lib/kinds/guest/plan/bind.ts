@@ -28,10 +28,10 @@ interface Draft {
   readonly diagnostics: Diagnostic[];
 }
 
-export function bind(subject: PlanVmInput, live: ObservedVm, stored: VmRecord): Binding {
+export function bind(input: PlanVmInput, live: ObservedVm, stored: VmRecord): Binding {
   const draft: Draft = { record: stored, reasons: [], claims: [], diagnostics: [] };
-  const stated = declaredDevices(subject.spec, subject.platform, hasBootDisk(subject, live, stored));
-  for (const device of stated) rename(draft, device, stated, subject);
+  const stated = declaredDevices(input.spec, input.platform, hasBootDisk(input, live, stored));
+  for (const device of stated) rename(draft, device, stated, input);
   // A name that could not be renamed is still there, and goes like any other that is no longer declared.
   const isLeft = ({ kind, formerly }: DeclaredDevice): boolean =>
     formerly !== undefined &&
@@ -43,12 +43,12 @@ export function bind(subject: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     draft.reasons.push(...reasons);
     draft.claims.push(...reasons);
   };
-  const rebinding = rebind(subject, live, draft.record, declared);
+  const rebinding = rebind(input, live, draft.record, declared);
   draft.diagnostics.push(...rebinding.diagnostics);
   claim(rebinding.record, ...rebinding.reasons);
-  const calledOff = callOffRebuild(subject, live, draft.record);
+  const calledOff = callOffRebuild(input, live, draft.record);
   if (calledOff) claim(calledOff.record, calledOff.reason);
-  claim(beginRebuild(subject, live, draft.record), "replace the boot disk");
+  claim(beginRebuild(input, live, draft.record), "replace the boot disk");
 
   // A VM that was just made or adopted has no origin yet. What a new one holds came with it, but for
   // a disk that someone has added since a run was cut off.
@@ -61,12 +61,12 @@ export function bind(subject: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   }
 
   const matches = matchRecord(draft.record, live);
-  const { pairs, diagnostics } = findTakeovers({ subject, live, record: draft.record, matches, declared });
+  const { pairs, diagnostics } = findTakeovers({ vm: input, live, record: draft.record, matches, declared });
   draft.diagnostics.push(...diagnostics);
   for (const [device, attached] of pairs) {
     const isToldOf = !isFirstMeeting && !device.implicit;
     const reasons = isToldOf ? [`take over ${attached.slot} as ${deviceLabel(device)}`] : [];
-    claim(takeOver(draft.record, device, attached, { subject, live }), ...reasons);
+    claim(takeOver(draft.record, device, attached, { vm: input, live }), ...reasons);
   }
   return { ...draft, declared, matches: pairs.size > 0 ? matchRecord(draft.record, live) : matches };
 }

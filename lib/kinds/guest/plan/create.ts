@@ -7,11 +7,6 @@ import type { BootSource, Step, StepOf } from "../step";
 import type { PlanVmInput, VmWork } from "./input";
 import { planVm } from "./vm";
 
-export interface Creation extends VmWork {
-  /** The VM as it will be, for planning clones of a template that the same run makes. */
-  readonly forecast: ObservedVm;
-}
-
 export function blankRecord({ project, owner, spec }: PlanVmInput, id: string): VmRecord {
   return { project, owner, key: spec.key, id, disks: [], devices: [], inherited: [], managed: [], marks: {} };
 }
@@ -32,9 +27,9 @@ export function templateSource(template: ObservedVm, linked: boolean): BootSourc
  * A new VM is made bare and then brought in line like any other. So its plan is the `create` step and the
  * plan of a forecast of that bare VM, and a run that is cut off needs no special way to finish it.
  */
-export function planCreation(subject: PlanVmInput, id: string, template: ObservedVm | undefined): Creation {
-  const { platform, spec, node } = subject;
-  const source = subject.source?.kind === "template" ? subject.source : undefined;
+export function planCreation(input: PlanVmInput, id: string, template: ObservedVm | undefined): VmWork {
+  const { platform, spec, node } = input;
+  const source = input.source?.kind === "template" ? input.source : undefined;
   const create: StepOf<"create"> = {
     type: "create",
     effect: "live",
@@ -45,16 +40,16 @@ export function planCreation(subject: PlanVmInput, id: string, template: Observe
     template: source,
     defaultNic: source || spec.nics ? undefined : platform.defaultNic(spec),
     record: {
-      ...blankRecord(subject, id),
-      incarnation: declaredIncarnations(subject.locked, undefined, subject.minted)?.at(-1),
+      ...blankRecord(input, id),
+      incarnation: declaredIncarnations(input.locked, undefined, input.minted)?.at(-1),
       creatingOn: node,
       clonedSlots: (template?.disks ?? []).map(({ slot }) => slot).join(),
       preventDestroy: spec.preventDestroy,
-      rebuild: subject.rebuildRun === undefined ? undefined : { run: subject.rebuildRun, open: true },
+      rebuild: input.rebuildRun === undefined ? undefined : { run: input.rebuildRun, open: true },
     },
   };
-  const bare = bareVm(create, subject, template);
-  const { plan, diagnostics, locked } = planVm(subject, bare, create.record);
+  const bare = bareVm(create, input, template);
+  const { plan, diagnostics, locked } = planVm(input, bare, create.record);
   const steps = [create, ...plan.steps.filter((step) => step.type !== "record")];
   // The forecast's volumes are the template's, not those that the VM will have.
   const slots = plan.slots.map((row) => (row.storage === undefined ? row : { ...row, volume: undefined }));
@@ -62,13 +57,12 @@ export function planCreation(subject: PlanVmInput, id: string, template: Observe
     plan: { ...plan, action: "create", steps, slots },
     diagnostics,
     locked: locked && { ...locked, unmade: true },
-    forecast: foresee(bare, steps),
   };
 }
 
-function bareVm(
+export function bareVm(
   { id, name, node, record, storage, defaultNic }: StepOf<"create">,
-  { platform, spec }: PlanVmInput,
+  { platform, spec }: Pick<PlanVmInput, "platform" | "spec">,
   template?: ObservedVm,
 ): ObservedVm {
   const vm = { ...emptyVm({ id, name, node }), record };

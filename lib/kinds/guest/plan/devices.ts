@@ -2,10 +2,10 @@ import { applyChanges, diffValues, othersOf } from "../diff";
 import type { LaidOutDevice } from "../layout";
 import { type DeviceMatch, isDisk } from "../match";
 import type { ObservedDevice } from "../observed";
-import type { SlotRow } from "../../../engine/plan";
-import type { VmContext } from "../rules";
+import type { VmContext } from "../platform";
 import type { RecordedDevice } from "../record";
 import type { Action } from "../step";
+import type { SlotRow } from "../vm-plan";
 import type { DeviceWork, PlanVmInput } from "./input";
 
 type Work = DeviceWork<RecordedDevice>;

@@ -13,18 +13,18 @@ export interface OldFiles {
  * would make every plan look for its users.
  */
 export function planOldFiles(
-  subject: PlanVmInput,
+  input: PlanVmInput,
   live: ObservedVm,
   record: VmRecord,
   steps: readonly Step[],
 ): OldFiles {
   const unneeded = (isRestarted: boolean): OwnFile[] => {
-    const outdated = subject.platform.outdatedFiles(steps, live, isRestarted);
+    const outdated = input.platform.outdatedFiles(steps, live, isRestarted);
     return live.files.filter((file) => !file.needed || outdated.includes(file));
   };
   const isDue = steps.length > 0 || record.erasingFiles;
   const erased = isDue
-    ? unneeded(steps.some(({ type }) => type === "shutdown")).filter(subject.mayEraseFile)
+    ? unneeded(steps.some(({ type }) => type === "shutdown")).filter(input.mayEraseFile)
     : [];
   const old = [...new Set(unneeded(true).map(({ volume }) => volume))].toSorted();
   return {

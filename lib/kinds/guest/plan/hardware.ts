@@ -1,20 +1,20 @@
-import { compareNaturally, type DeviceName, deviceLabel, KIND_LABELS, sameDevice } from "../../../slots/bus";
+import { compareNaturally, deviceLabel, type DeviceName, KIND_LABELS, sameDevice } from "../../../slots/bus";
 import { knowsDevice } from "../../../slots/incarnation";
-import type { LockedVm } from "../../../slots/lock";
+import type { LockedResource } from "../../../slots/lock";
 import { type Diagnostic, note } from "../../../spec/diagnostic";
-import type { Binding } from "./bind";
 import { diskProp } from "../declared";
-import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
-import { planDisk } from "./disks/declared";
-import { planRemovedDisk } from "./disks/removed";
 import { lostDisk } from "../doubt";
 import { type Layout, layOut } from "../layout";
 import { type DeviceMatch, isDisk } from "../match";
 import type { ObservedDevice, ObservedVm } from "../observed";
-import type { SlotRow } from "../../../engine/plan";
-import type { VmContext } from "../rules";
+import type { VmContext } from "../platform";
 import { entriesOf, type RecordedDevice, type VmRecord } from "../record";
 import { type Action, isDeparture } from "../step";
+import type { SlotRow } from "../vm-plan";
+import type { Binding } from "./bind";
+import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
+import { planDisk } from "./disks/declared";
+import { planRemovedDisk } from "./disks/removed";
 import type { DeviceWork, PlanVmInput } from "./input";
 import { asInherited } from "./takeover";
 
@@ -23,13 +23,13 @@ export interface Hardware {
   readonly recorded: Pick<VmRecord, "disks" | "devices" | "inherited">;
   readonly actions: readonly Action[];
   readonly rows: readonly SlotRow[];
-  readonly locked: LockedVm;
+  readonly locked: LockedResource;
   readonly diagnostics: readonly Diagnostic[];
 }
 
 /** Plans every device of one VM: those that it should have, those that go, and those that are left alone. */
-export function planHardware(subject: PlanVmInput, live: ObservedVm, binding: Binding): Hardware {
-  const { spec, locked } = subject;
+export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Binding): Hardware {
+  const { spec, locked } = input;
   const { record, matches, declared } = binding;
   const allMatches: readonly DeviceMatch[] = [...matches.disks, ...matches.devices];
   const undeclared = allMatches.filter(({ entry }) => !declared.some((device) => sameDevice(device, entry)));
@@ -40,7 +40,7 @@ export function planHardware(subject: PlanVmInput, live: ObservedVm, binding: Bi
   const unwantedNics =
     spec.nics?.length === 0 ? matches.inherited.filter((device) => device.kind === "nic") : [];
 
-  const layout = layOutLive(subject, binding, undeclared, strays);
+  const layout = layOutLive(input, binding, undeclared, strays);
   const context: VmContext = {
     spec,
     live,
@@ -57,17 +57,17 @@ export function planHardware(subject: PlanVmInput, live: ObservedVm, binding: Bi
   ): DeviceWork<Match["entry"]>[] =>
     all
       .filter((match) => undeclared.includes(match))
-      .map((match) => (strays.includes(match) ? leaveStray(match, subject) : remove(match)));
+      .map((match) => (strays.includes(match) ? leaveStray(match, input) : remove(match)));
   const disks = [
     ...layout.devices
       .filter((device) => device.disk)
-      .map((device) => planDisk(subject, context, device, matches)),
-    ...leftover(matches.disks, (match) => planRemovedDisk(subject, context, match, matches)),
+      .map((device) => planDisk(input, context, device, matches)),
+    ...leftover(matches.disks, (match) => planRemovedDisk(input, context, match, matches)),
   ];
   const devices = [
     ...layout.devices
       .filter((device) => !device.disk)
-      .map((device) => planDevice(subject, context, device, findMatch(matches.devices, device))),
+      .map((device) => planDevice(input, context, device, findMatch(matches.devices, device))),
     ...leftover(matches.devices, planRemovedDevice),
   ];
   const work = [...disks, ...devices];
@@ -85,7 +85,7 @@ export function planHardware(subject: PlanVmInput, live: ObservedVm, binding: Bi
         const stored = record.inherited.find(
           ({ slot, volume }) => slot === found.slot && volume === found.volume,
         );
-        return subject.isApplying ? found : (stored ?? found);
+        return input.isApplying ? found : (stored ?? found);
       }),
     },
     actions,

@@ -1,18 +1,19 @@
-import type { LockedVm } from "../../../slots/lock";
+import type { Work } from "../../../engine/kind";
+import type { Located } from "../../../engine/observed";
+import type { LockedResource } from "../../../slots/lock";
 import type { Diagnostic } from "../../../spec/diagnostic";
+import type { VmPlatform } from "../platform";
 import type { VmSpec } from "../spec";
-import type { Located } from "../observed";
-import type { SlotRow, VmPlan } from "../../../engine/plan";
-import type { Platform } from "../rules";
 import type { Action, BootSource } from "../step";
+import type { SlotRow, VmPlan } from "../vm-plan";
 
 /** All that is needed to plan one declared VM, but for the VM itself. */
 export interface PlanVmInput {
-  readonly platform: Platform;
+  readonly platform: VmPlatform;
   readonly owner: string;
   readonly project: string;
   readonly spec: VmSpec;
-  readonly locked?: LockedVm;
+  readonly locked?: LockedResource;
   /** Where it goes if it is new, or on a node that it may not be on. */
   readonly node: string;
   /** Its template or image in words, to notice a change by. */
@@ -38,14 +39,7 @@ export interface PlanVmInput {
   readonly revision?: string;
 }
 
-export interface VmWork {
-  readonly plan: VmPlan;
-  readonly diagnostics: readonly Diagnostic[];
-  /** The VM's next entry in the lock. Unset: as it is. */
-  readonly locked?: LockedVm;
-  /** All that the plan erases, whose users have to be looked for. */
-  readonly erases?: readonly Located[];
-}
+export type VmWork = Work<VmPlan>;
 
 /** What one device adds to its VM's plan. */
 export interface DeviceWork<Entry> {

@@ -1,11 +1,11 @@
 import type { VmSpec } from "../spec";
-import type { Inventory } from "../observed";
+import type { VmInventory } from "../observed";
 
 /** Spreads VMs over the nodes that they may be on: first within their fleet, then over all of the owner's. */
 export class Placement {
   private readonly counts = new Map<string, number>();
 
-  constructor(private readonly inventory: Pick<Inventory, "nodes" | "suitableNodes">) {}
+  constructor(private readonly inventory: Pick<VmInventory, "nodes" | "suitableNodes">) {}
 
   count(spec: VmSpec, node: string): void {
     for (const key of new Set([countKey(node, spec.fleet), countKey(node)]))

@@ -17,12 +17,12 @@ export interface Rebinding {
 
 /** Ties declared disks that the record has lost sight of to their volumes again: by `bindTo`, or by our serial. */
 export function rebind(
-  subject: PlanVmInput,
+  input: PlanVmInput,
   live: ObservedVm,
   record: VmRecord,
   declared: readonly DeclaredDevice[],
 ): Rebinding {
-  const { owner, spec, locked } = subject;
+  const { owner, spec, locked } = input;
   const entries: RecordedDisk[] = [];
   const reasons: string[] = [];
   const diagnostics: Diagnostic[] = [];

@@ -1,9 +1,9 @@
 import { type Diagnostic, error, note } from "../../../spec/diagnostic";
-import type { VmSpec } from "../spec";
 import { isBootDisk } from "../declared";
-import { isBootDiskProtected } from "../gate";
+import { isBootDiskProtected } from "../gate/unprotected";
 import type { ObservedVm } from "../observed";
 import type { VmRecord } from "../record";
+import type { VmSpec } from "../spec";
 import type { Step } from "../step";
 import type { VmWork } from "./input";
 
@@ -57,8 +57,12 @@ export class RebuildRun {
 }
 
 /** Closes the VM's mark. That is not worth applying what someone has staged on a stopped VM. */
-export function planConclusion(live: ObservedVm, record: VmRecord): VmWork {
-  const { rebuild, key } = record;
+export function planConclusion(
+  { key }: { readonly key: string },
+  live: ObservedVm,
+  record: VmRecord,
+): VmWork {
+  const { rebuild } = record;
   const steps: Step[] =
     rebuild?.open && (live.running || live.staged.length === 0)
       ? [
@@ -70,5 +74,8 @@ export function planConclusion(live: ObservedVm, record: VmRecord): VmWork {
           },
         ]
       : [];
-  return { plan: { key, id: live.id, action: "none", steps, slots: [], waiting: [] }, diagnostics: [] };
+  return {
+    plan: { kind: "vm", key, id: live.id, action: "none", steps, slots: [], waiting: [] },
+    diagnostics: [],
+  };
 }

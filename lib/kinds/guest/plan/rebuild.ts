@@ -1,21 +1,21 @@
 import { successorId } from "../../../slots/disk-id";
 import { type Diagnostic, note } from "../../../spec/diagnostic";
-import { BOOT_DISK } from "../spec";
 import { isBootDisk } from "../declared";
-import { heldOptions } from "./disks/input";
-import { sizeDisagrees, ownSerial } from "../evidence";
-import { isBootDiskProtected } from "../gate";
+import { ownSerial, sizeDisagrees } from "../evidence";
+import { isBootDiskProtected } from "../gate/unprotected";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
-import type { Step } from "../step";
+import { BOOT_DISK } from "../spec";
+import { erasingOldBootDisk, type Step } from "../step";
+import { heldOptions } from "./disks/input";
 import type { PlanVmInput } from "./input";
 
 /* Swapping a boot disk: the record says so first, and the old disk is erased last. */
 
 /** Gives the boot disk a new id and no volume. From there on it is planned like any disk that is yet to be made. */
-export function beginRebuild(subject: PlanVmInput, live: ObservedVm, record: VmRecord): VmRecord | undefined {
-  const { rebuildFrom, rebuildRun: run, platform, origin } = subject;
+export function beginRebuild(input: PlanVmInput, live: ObservedVm, record: VmRecord): VmRecord | undefined {
+  const { rebuildFrom, rebuildRun: run, platform, origin } = input;
   if (rebuildFrom === undefined) return undefined;
   const { disks, pushedOut } = matchRecord(record, live);
   const match = disks.find(({ entry }) => entry.id === rebuildFrom);
@@ -98,8 +98,8 @@ export interface OldBootDisks {
   readonly diagnostics: readonly Diagnostic[];
 }
 
-export function planOldBootDisks(subject: PlanVmInput, record: VmRecord, matches: Matches): OldBootDisks {
-  const { spec, guestAnswered } = subject;
+export function planOldBootDisks(input: PlanVmInput, record: VmRecord, matches: Matches): OldBootDisks {
+  const { spec, guestAnswered } = input;
   // Attached beside a finished boot disk, it is someone's attempt to rescue data.
   const inSlot = record.disks.find(isBootDisk)?.isNew ? matches.replaced : undefined;
   const old: ReplacedDisk[] = [
@@ -114,17 +114,6 @@ export function planOldBootDisks(subject: PlanVmInput, record: VmRecord, matches
     const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
     return { steps: [], recorded, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
   }
-  if (subject.keepsOldBootDisks && !inSlot) return { steps: [], recorded, diagnostics: [] };
-  const steps = old.map(({ id, volume, sizeBytes }): Step => {
-    return {
-      type: "erase-disk",
-      name: BOOT_DISK,
-      id,
-      volume,
-      sizeBytes,
-      effect: "live",
-      hazard: "data-loss",
-    };
-  });
-  return { steps, recorded, diagnostics: [] };
+  if (input.keepsOldBootDisks && !inSlot) return { steps: [], recorded, diagnostics: [] };
+  return { steps: old.map(erasingOldBootDisk), recorded, diagnostics: [] };
 }

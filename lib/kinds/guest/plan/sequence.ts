@@ -1,8 +1,9 @@
-import type { VmSpec } from "../spec";
+import type { Effect } from "../../../engine/plan";
 import { describeStep } from "../describe";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmRecord } from "../record";
-import { type Action, type Effect, isArrival, isDeparture, type Step } from "../step";
+import type { VmSpec } from "../spec";
+import { type Action, isArrival, isDeparture, type Step } from "../step";
 import type { PlanVmInput } from "./input";
 
 export interface Sequence {
@@ -13,7 +14,7 @@ export interface Sequence {
 }
 
 export interface SequenceInput {
-  readonly subject: PlanVmInput;
+  readonly input: PlanVmInput;
   readonly live: ObservedVm;
   readonly record: VmRecord;
   readonly actions: readonly Action[];
@@ -22,11 +23,11 @@ export interface SequenceInput {
 }
 
 /** Puts a VM's actions in a safe order, around the shutdown and start that they need. */
-export function sequence({ subject, live, record, actions, staged }: SequenceInput): Sequence {
-  const { spec, platform, mayRestart } = subject;
+export function sequence({ input, live, record, actions, staged }: SequenceInput): Sequence {
+  const { spec, platform, mayRestart } = input;
   const power = wantedPower(spec, record, live);
   const isLast = (action: Action): boolean => action.type === "set" && platform.phaseOf(action) === "last";
-  const ordered = actions.toSorted((a, b) => rank(a, subject, live) - rank(b, subject, live));
+  const ordered = actions.toSorted((a, b) => rank(a, input, live) - rank(b, input, live));
   const now = (action: Action): Step => ({ ...action, effect: "live" });
   const [work, last] = [ordered.filter((action) => !isLast(action)), ordered.filter(isLast).map(now)];
   const start = now({ type: "start" });
@@ -48,7 +49,7 @@ export function sequence({ subject, live, record, actions, staged }: SequenceInp
   }
 
   // A removal that is already staged is no longer a change.
-  const steps = withEffects(work, subject, live).filter(
+  const steps = withEffects(work, input, live).filter(
     (step) => step.effect !== "staged" || !isStagedRemoval(step, live),
   );
   const online = steps.filter((step) => step.effect !== "offline");
@@ -70,7 +71,7 @@ export function sequence({ subject, live, record, actions, staged }: SequenceInp
 
 export function wantedPower(spec: VmSpec, record: VmRecord, live: ObservedVm): NonNullable<VmSpec["power"]> {
   if (spec.power) return spec.power;
-  if (spec.proxmox?.isTemplate || live.isTemplate) return "stopped";
+  if (spec.isTemplate || live.isTemplate) return "stopped";
   return record.adopted ? "unmanaged" : "running";
 }
 

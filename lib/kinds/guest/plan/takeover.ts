@@ -12,7 +12,7 @@ import type { PlanVmInput } from "./input";
 /* Which live devices declared names take over, instead of having new ones made. */
 
 export interface TakeoverInput {
-  readonly subject: PlanVmInput;
+  readonly vm: PlanVmInput;
   readonly live: ObservedVm;
   readonly record: VmRecord;
   readonly matches: Matches;
@@ -29,7 +29,7 @@ const isTakeable = (device: ObservedDevice): boolean => !isDisk(device) || devic
 
 export function findTakeovers(input: TakeoverInput): Takeovers {
   const {
-    subject: { spec },
+    vm: { spec },
     live,
     record,
     matches,
@@ -72,7 +72,7 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
 
   const firstNic = matches.inherited.find(({ kind }) => kind === "nic");
   if (firstNic && !record.devices.some(({ kind }) => kind === "nic")) {
-    take(nicToTakeOver(firstNic, unknown, input.subject), (each) => each === firstNic);
+    take(nicToTakeOver(firstNic, unknown, input.vm), (each) => each === firstNic);
   }
 
   const isFirstMeeting = record.adopted && record.origin === undefined;
@@ -119,7 +119,7 @@ export function takeOver(
   record: VmRecord,
   device: DeclaredDevice,
   attached: ObservedDevice,
-  { subject, live }: Pick<TakeoverInput, "subject" | "live">,
+  { vm, live }: Pick<TakeoverInput, "vm" | "live">,
 ): VmRecord {
   const { kind, name } = device;
   const { slot, mac } = attached;
@@ -136,13 +136,10 @@ export function takeOver(
 
   const { volume, sizeBytes, hostDisk } = attached;
   const inUse = new Set(others(record.disks).map((disk) => disk.id));
-  const known = [...record.disks, ...(subject.locked?.devices ?? [])].find((entry) =>
+  const known = [...record.disks, ...(vm.locked?.devices ?? [])].find((entry) =>
     sameDevice(entry, device),
   )?.id;
-  const id =
-    known !== undefined && !inUse.has(known)
-      ? known
-      : newDiskId(subject.owner, subject.spec.key, name, inUse);
+  const id = known !== undefined && !inUse.has(known) ? known : newDiskId(vm.owner, vm.spec.key, name, inUse);
   // A serial that changed under a guest that has run could break its mounts.
   const unstamped = record.creatingOn === undefined;
   const earlier =

@@ -1,83 +1,70 @@
+import type { Task } from "../../../engine/kind";
+import { isOwnedBy, type Located } from "../../../engine/observed";
 import { sameDevice } from "../../../slots/bus";
 import type { ClusterSpec } from "../../../spec/cluster";
-import { error } from "../../../spec/diagnostic";
-import type { VmSpec } from "../spec";
-import { blankRecord, planCreation, templateSource } from "./create";
 import { declaredDevices } from "../declared";
-import { type PlanErasureInput, planDestroy, planPrune } from "./erase";
-import { type Intent, objections, targetsOf, type Usage } from "../gate";
 import { imageOrigin } from "../image";
-import type { ObservedVm } from "../observed";
-import { isOwnedBy } from "../../../engine/ownership";
-import { planConclusion } from "./rebuild-run";
+import type { ObservedVm, VmInventory } from "../observed";
+import type { VmPlatform } from "../platform";
 import type { RecordedDevice, VmRecord } from "../record";
+import type { VmSpec } from "../spec";
+import type { VmPlan } from "../vm-plan";
+import { blankRecord, planCreation, templateSource } from "./create";
+import { planDestroy, planPrune } from "./erase";
 import type { PlanVmInput, VmWork } from "./input";
+import { planConclusion } from "./rebuild-run";
 import { planVm } from "./vm";
 
-/** What is to become of one VM. The executor plans it again from this after every write. */
-export type Task = DeclaredTask | ErasureTask | Conclusion;
+export type VmTask = DeclaredTask | (Task<VmSpec> & { readonly goal: "destroy" | "prune" | "conclude" });
 
-interface ErasureTask {
-  readonly goal: "destroy" | "prune";
-  readonly subject: PlanErasureInput;
-  readonly intent: Intent;
-}
-
-/** Closes the mark that `--rebuild` has left. */
-interface Conclusion {
-  readonly goal: "conclude";
-  readonly intent: Intent;
-}
-
-export interface DeclaredTask {
+export interface DeclaredTask extends Task<VmSpec> {
   readonly goal: "declared";
-  readonly subject: PlanVmInput;
-  readonly intent: Intent;
+  readonly input: Omit<PlanVmInput, "locked" | "mayEraseFile">;
   readonly template?: ObservedVm;
+  /** For a VM that has yet to be made. */
+  readonly newId?: string;
+}
+
+export interface VmTypes {
+  readonly spec: VmSpec;
+  readonly live: ObservedVm;
+  readonly inventory: VmInventory;
+  readonly plan: VmPlan;
+  readonly task: VmTask;
 }
 
 export function withTemplate(task: DeclaredTask, template: ObservedVm): DeclaredTask {
-  const { source } = task.subject.spec;
+  const { source } = task.input.spec;
   return {
     ...task,
     template,
-    subject: { ...task.subject, source: templateSource(template, "linked" in source && source.linked) },
+    input: { ...task.input, source: templateSource(template, "linked" in source && source.linked) },
   };
 }
 
-/** `vm` is the live VM, or the id for one that has yet to be made. Without `usage`, the gate asks all but that. */
-export function planTask(task: Task, vm: ObservedVm | string, usage?: Usage): VmWork {
-  if (typeof vm === "string") {
-    if (task.goal === "declared") return planCreation(task.subject, vm, task.template);
-    throw new Error(`Cannot ${task.goal} a VM that does not exist`);
+export function planVmTask(
+  platform: VmPlatform,
+  task: VmTask,
+  live: ObservedVm | undefined,
+  mayEraseFile: (file: Located) => boolean,
+): VmWork {
+  const { goal, intent } = task;
+  if (goal !== "declared") {
+    if (!live?.record) throw new Error(`Cannot ${goal} a VM without a record`);
+    const plan = { destroy: planDestroy, prune: planPrune, conclude: planConclusion }[goal];
+    return plan({ ...intent, platform, mayEraseFile }, live, live.record);
   }
-  const work = planExisting(task, vm);
-  const { steps } = work.plan;
-  // A record that the plan begins with is the one that its other steps rest on.
-  const record = steps[0]?.type === "record" ? steps[0].record : vm.record;
-  if (!record || steps.length === 0) return work;
-  const { intent } = task;
-  const refusals = objections({ steps, live: vm, record, intent, usage });
-  return {
-    ...work,
-    diagnostics: [...refusals.map((each) => error({ path: intent.path, ...each })), ...work.diagnostics],
-    erases: targetsOf(steps, vm, record),
-  };
-}
-
-function planExisting(task: Task, vm: ObservedVm): VmWork {
-  if (task.goal === "declared") {
-    const { subject } = task;
-    return planVm(subject, vm, isOwnedBy(vm, subject.owner) ? vm.record : adoptionRecord(subject, vm));
-  }
-  if (!vm.record) throw new Error(`Cannot ${task.goal} a VM without a record`);
-  if (task.goal === "conclude") return planConclusion(vm, vm.record);
-  return (task.goal === "destroy" ? planDestroy : planPrune)(task.subject, vm, vm.record);
+  const input = { ...task.input, locked: intent.locked, mayEraseFile };
+  const work = live
+    ? planVm(input, live, isOwnedBy(live, input.owner) ? live.record : adoptionRecord(input, live))
+    : planCreation(input, task.newId ?? "", task.template);
+  const needsConclusion = input.rebuildRun !== undefined || live?.record?.rebuild?.open;
+  return { ...work, needsConclusion, isAwaited: input.spec.waitFor !== undefined };
 }
 
 /** A record from another owner, or from the source of a copy, still tells which device had which name. */
-function adoptionRecord(subject: PlanVmInput, vm: ObservedVm): VmRecord {
-  const declared = declaredDevices(subject.spec, subject.platform, true);
+function adoptionRecord(input: PlanVmInput, vm: ObservedVm): VmRecord {
+  const declared = declaredDevices(input.spec, input.platform, true);
   const named = <Entry extends RecordedDevice>(entries: readonly Entry[] = []): Entry[] =>
     entries
       .filter((entry) =>
@@ -96,7 +83,7 @@ function adoptionRecord(subject: PlanVmInput, vm: ObservedVm): VmRecord {
   );
   const preventDestroy = vm.record?.preventDestroy || strays.length < left.length;
   return {
-    ...blankRecord(subject, vm.id),
+    ...blankRecord(input, vm.id),
     adopted: true,
     preventDestroy,
     disks: [...disks, ...strays],

@@ -1,25 +1,25 @@
+import { isBookkeeping, type ResourceAction } from "../../../engine/plan";
 import { deviceLabel, sameDevice } from "../../../slots/bus";
 import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
-import { bind } from "./bind";
 import { type Diff, diffValues } from "../diff";
-import { planOldFiles } from "./files";
-import { type Hardware, planHardware } from "./hardware";
 import type { ObservedVm, StagedChange } from "../observed";
-import type { VmAction } from "../../../engine/plan";
-import type { Wanted } from "../rules";
-import { planOldBootDisks } from "./rebuild";
+import type { Wanted } from "../platform";
 import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
-import { describeStaged, sequence } from "./sequence";
-import { type Action, isBookkeeping, type Step } from "../step";
+import type { Action, Step } from "../step";
+import { bind } from "./bind";
+import { planOldFiles } from "./files";
+import { type Hardware, planHardware } from "./hardware";
 import type { PlanVmInput, VmWork } from "./input";
+import { planOldBootDisks } from "./rebuild";
+import { describeStaged, sequence } from "./sequence";
 
 /** Plans a declared VM that exists. `stored` is its record, or for an adoption the one that it starts with. */
-export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord): VmWork {
-  const { platform, spec } = subject;
-  const binding = bind(subject, live, stored);
+export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): VmWork {
+  const { platform, spec } = input;
+  const binding = bind(input, live, stored);
   const { record } = binding;
-  const hardware = planHardware(subject, live, binding);
+  const hardware = planHardware(input, live, binding);
   const wanted = platform.settings(hardware.context);
   const isNew = record.creatingOn !== undefined;
   const settings = diffValues({ platform, wanted, actual: live.settings, managed: record.managed, isNew });
@@ -30,7 +30,7 @@ export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord)
       mark: wanted.stated.get(change.key)?.mark,
     })),
     ...hardware.actions,
-    ...migration(subject, live, record),
+    ...migration(input, live, record),
   ];
 
   const ourKeys = new Set([
@@ -39,16 +39,16 @@ export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord)
     ...entriesOf(record).map(({ slot }) => slot),
   ]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
-  const { steps, waiting, resumes } = sequence({ subject, live, record, actions, staged });
-  const oldBoot = planOldBootDisks(subject, record, binding.matches);
-  const files = planOldFiles(subject, live, record, steps);
+  const { steps, waiting, resumes } = sequence({ input, live, record, actions, staged });
+  const oldBoot = planOldBootDisks(input, record, binding.matches);
+  const files = planOldFiles(input, live, record, steps);
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
 
   const next: VmRecord = {
     ...record,
     ...hardware.recorded,
     ...oldBoot.recorded,
-    project: subject.project,
+    project: input.project,
     key: spec.key,
     incarnation: hardware.locked.incarnations?.at(-1),
     managed: [
@@ -58,9 +58,9 @@ export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord)
       ]),
     ],
     marks: nextMarks(record.marks, wanted, settings),
-    origin: record.origin ?? subject.origin,
+    origin: record.origin ?? input.origin,
     preventDestroy: spec.preventDestroy ?? record.preventDestroy,
-    revision: subject.revision ?? record.revision,
+    revision: input.revision ?? record.revision,
     creatingOn: hasWorkLeft ? record.creatingOn : undefined,
     resume: resumes,
     moving: movingSlots(steps, hardware, binding.matches.replaced),
@@ -90,7 +90,7 @@ export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord)
     ...binding.diagnostics,
     ...hardware.diagnostics,
     ...oldBoot.diagnostics,
-    ...originNote(subject, record),
+    ...originNote(input, record),
     ...(appliesStaged ? othersStaged.map(stagedFinding) : []),
     ...platform.review(allSteps, live, spec),
   ].map((diagnostic) => ({ path: spec.path, ...diagnostic }));
@@ -99,6 +99,7 @@ export function planVm(subject: PlanVmInput, live: ObservedVm, stored: VmRecord)
     hasChanges || diagnostics.some(isError) ? actionOf(allSteps, live.record !== stored, isNew) : "none";
   return {
     plan: {
+      kind: "vm",
       key: spec.key,
       action,
       id,
@@ -129,7 +130,7 @@ function adoptionReasons({ id, record }: ObservedVm): string[] {
   return ["adopt the VM", ...(record?.id === id ? [`take it from its owner "${record.owner}"`] : [])];
 }
 
-function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): VmAction {
+function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): ResourceAction {
   if (isAdoption) return "adopt";
   return !isNew && steps.some((step) => step.type === "add-disk" && step.source) ? "rebuild" : "update";
 }
@@ -160,7 +161,7 @@ function movingSlots(
   const unstamped = recorded.disks.filter((entry) =>
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );
-  const becomesTemplate = context.spec.proxmox?.isTemplate && !context.live.isTemplate;
+  const becomesTemplate = context.spec.isTemplate && !context.live.isTemplate;
   const renamesAll = becomesTemplate || steps.some((step) => step.type === "migrate");
   return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume), ...(oldBoot ? [oldBoot] : [])]
     .map((entry) => entry.slot)
@@ -207,7 +208,7 @@ function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic
   ];
 }
 
-function stagedFinding(change: StagedChange): Diagnostic {
+export function stagedFinding(change: StagedChange): Diagnostic {
   const what = `what someone else has staged (${describeStaged(change)})`;
   if (!change.erases) return note({ code: "staged-by-others", summary: `This also applies ${what}.` });
   return error({

@@ -1,24 +1,25 @@
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { VmPlan } from "../../../engine/plan";
+import { vmsOf } from "../../../kinds/guest/spec";
+import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import { type Diagnostic, error, type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { apiPath } from "../../client";
-import { CLOUD_INIT } from "../codec/devices";
-import { parseProperties } from "../../codec/property-string";
-import { storageOf } from "../../codec/volume";
 import { holds } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
 import { mappingsReply, networksReply } from "../../cluster/replies";
 import { isStub } from "../../cluster/tasks";
-import { usesSeed } from "../rules/seed";
+import { parseProperties } from "../../codec/property-string";
+import { storageOf } from "../../codec/volume";
+import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
+import { usesSeed } from "../rules/seed";
+import { carriedDevices, type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
 import { travelProblems } from "./migration";
 import { clusterNotes } from "./notes";
 import { type Grant, grant, grantsFor, Permissions } from "./privileges";
 import { rootOnly } from "./root-only";
 import { SpaceLedger, storageNeeds, storageProblem } from "./storage";
-import { carriedDevices, type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
 
 /** All that the cluster can show to be wrong with a plan, before any of it is written. */
 export async function check(
@@ -26,7 +27,7 @@ export async function check(
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
 ): Promise<Diagnostic[]> {
-  const specs = new Map(context.spec.vms.map((spec) => [spec.key, spec]));
+  const specs = new Map(vmsOf(context.spec).map((spec) => [spec.key, spec]));
   const byId = new Map(observed.map((vm) => [vm.id, vm]));
   const checker = new Checker(context);
   const vms = plans.map((plan): CheckedVm => {

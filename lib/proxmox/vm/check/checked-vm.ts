@@ -1,10 +1,10 @@
-import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { VmPlan } from "../../../engine/plan";
-import type { Values } from "../../../kinds/guest/record";
 import { applyChanges } from "../../../kinds/guest/diff";
-import type { Step } from "../../../kinds/guest/step";
-import type { DeviceKind } from "../../../slots/bus";
+import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
+import type { Step } from "../../../kinds/guest/step";
+import type { VmPlan } from "../../../kinds/guest/vm-plan";
+import type { DeviceKind } from "../../../slots/bus";
 
 /** One changed VM, as the checks see it. */
 export interface CheckedVm {

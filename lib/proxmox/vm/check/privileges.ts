@@ -1,16 +1,16 @@
 import type { BootSource, Step } from "../../../kinds/guest/step";
 import type { Finding } from "../../../spec/diagnostic";
-import { BUILT_IN } from "../codec/devices";
-import { configKeyOf, isStateVolumeKey } from "../codec/settings";
-import { storageOf } from "../../codec/volume";
 import { Memo } from "../../cluster/memo";
 import { permissionsReply } from "../../cluster/replies";
-import { attachedSeed } from "../read/seed-index";
-import { CLOUD_INIT_KEYS } from "../rules/effects";
-import { changesInstanceId } from "../rules/review";
+import { storageOf } from "../../codec/volume";
+import { BUILT_IN } from "../codec/devices";
+import { configKeyOf } from "../codec/settings";
 import type { DriverContext } from "../context";
-import type { StorageNeed } from "./storage";
+import { SETTINGS } from "../props/settings";
+import { attachedSeed } from "../read/seed-index";
+import { changesInstanceId } from "../rules/review";
 import { type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
+import type { StorageNeed } from "./storage";
 
 /** Any one of `privileges` on any one of `paths` will do. */
 export interface Grant {
@@ -20,13 +20,12 @@ export interface Grant {
 
 export const grant = (path: string, ...privileges: string[]): Grant => ({ paths: [path], privileges });
 
-const words = (text: string): string[] => text.split(" ");
-const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: readonly string[]])[] = [
-  ["VM.Config.CPU", words("cores cpu cpulimit cpuunits numa smp sockets vcpus")],
-  ["VM.Config.Memory", words("memory balloon shares")],
-  ["VM.Config.Disk", words("boot bootdisk efidisk0 tpmstate0")],
-  ["VM.Config.HWType", words("acpi hotplug kvm machine scsihw smbios1 tablet vga watchdog audio0 serial0")],
-  ["VM.Allocate", ["template"]],
+/** For the keys that only `extra` reaches. The others have their rows. */
+const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: RegExp])[] = [
+  ["VM.Config.CPU", /^(?:cpulimit|cpuunits|smp|vcpus)$/],
+  ["VM.Config.Memory", /^shares$/],
+  ["VM.Config.Disk", /^(?:boot|bootdisk|efidisk0)$/],
+  ["VM.Config.HWType", /^(?:acpi|kvm|smbios1|watchdog|audio0)$/],
 ];
 
 export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[] {
@@ -133,11 +132,11 @@ function ofSetting(
     return [grant(`/pool/${value}`, "Pool.Allocate"), grant(`/pool/${value}`, "Pool.Audit")];
   if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
-  if (CLOUD_INIT_KEYS.has(key)) return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
-  const privilege = PRIVILEGE_OF_KEYS.find(([, keys]) => keys.includes(key))?.[0];
+  if (key === "citype" || key === "cicustom") return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
+  const privileges =
+    SETTINGS.rowAt(key)?.privileges ?? PRIVILEGE_OF_KEYS.find(([, keys]) => keys.test(key))?.[0];
   // For a key that we do not know, Proxmox has the last word.
-  const isOption = words("name description tags agent bios ostype onboot protection").includes(key);
-  return privilege || isOption || isStateVolumeKey(key) ? [onVm(privilege ?? "VM.Config.Options")] : [];
+  return privileges ? [onVm(...[privileges].flat())] : [];
 }
 
 function ofDevice({ kind, before, after }: WrittenDevice, onVm: (...privileges: string[]) => Grant): Grant[] {

@@ -67,11 +67,13 @@ export function flattenSetting(key: string, text: string): [key: string, value: 
 
 /** The value of one config key, from all the flat settings. Undefined if nothing is left of it. */
 export function joinSetting(key: string, settings: Values): string | undefined {
-  const main = settings[key];
+  let main = settings[key];
   const subs = Object.entries(settings).flatMap(([each, value]): [string, string][] =>
     each.startsWith(`${key}.`) ? [[each.slice(key.length + 1), value]] : [],
   );
   if (main === undefined && subs.length === 0) return undefined;
+  // Proxmox takes none of the agent's options without the switch itself.
+  if (key === "agent") main ??= "0";
   if (key === "tags") return subs.map(([, tag]) => tag).join(";");
   if (key === "sshkeys") return encodeURIComponent(main ?? "");
 

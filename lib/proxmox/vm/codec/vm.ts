@@ -8,11 +8,11 @@ import type {
 } from "../../../kinds/guest/observed";
 import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { Finding } from "../../../spec/diagnostic";
-import { type Config, decodeDevice, isDriveKey, isNicKey, parseDrive } from "./devices";
-import { parseNotes, splitMarked } from "../../codec/notes";
+import { parseNotes, splitMarked, stagingCloneOf } from "../../codec/notes";
 import { parseBoolean, parseProperties } from "../../codec/property-string";
-import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
 import { type Owners, ownership, storageOf } from "../../codec/volume";
+import { type Config, decodeDevice, isDriveKey, isNicKey, parseDrive } from "./devices";
+import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
 
 /** A row of `GET pending`, the only read that shows both what a VM has and what it will have. */
 export interface PendingRow {
@@ -67,6 +67,7 @@ export function decodeVm(
   const disks = all
     .filter((device): device is ObservedDisk => device.kind === "disk")
     .map((disk) => (current[disk.slot] === occupied[disk.slot] ? disk : withRealVolume(disk, current)));
+  const temporaryVm = record && stagingCloneOf(record);
 
   return {
     id,
@@ -86,7 +87,8 @@ export function decodeVm(
     bootSlot: bootSlot(next, disks),
     staged: stagedRows.flatMap((row) => stagedChanges(row, volumeAt)),
     files: [],
-    leftovers: record?.courier === undefined ? [] : [`VM ${record.courier}`],
+    temporaryVm,
+    leftovers: temporaryVm === undefined ? [] : [`VM ${temporaryVm}`],
     version: current.digest ?? "",
     traits: definedOnly({
       notes: text,

@@ -1,13 +1,14 @@
 import { Devices } from "../../../import/devices";
-import { describeNotes, type Draft, leftAlone, type Props } from "../../../import/draft";
+import { compact, describeNotes, type Draft, leftAlone } from "../../../kinds/guest/draft";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
+import { isObject } from "../../../spec/declaration";
 import type { Finding } from "../../../spec/diagnostic";
 import { ADDRESS_KEYS, BUILT_IN } from "../codec/devices";
 import { configKeyOf, indexTag } from "../codec/settings";
-import { IMPLIED_SETTINGS } from "../rules/settings";
+import { toList } from "../props/row";
+import { SETTINGS } from "../props/settings";
 import { deviceRules, foreignSlots, volumeRemarks } from "./devices";
-import { hasAny, ifOff, ifOn, toList, toNumber, unless } from "./values";
 
 const CLOUD_INIT_SETTINGS = ["ciuser", "sshkeys", "cipassword", "nameserver", "searchdomain"];
 
@@ -22,28 +23,21 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
   );
   const devices = new Devices(vm, deviceRules(vm, hasCloudInit));
   const { description, remarks } = describeNotes(settings.description);
-  const isUefi = settings.bios === "ovmf";
+  const { name, cloudInit, dns, proxmox, ...common } = compact(SETTINGS.imported(settings));
 
   const props = {
     vmid: Number(vm.id),
-    name: settings.name,
+    name,
     // HA moves a VM, and a stated node would move it back.
     node: settings.ha ? undefined : vm.node,
     description,
     tags: tagsOf(settings),
-    cores: toNumber(settings.cores),
-    memory: settings.memory,
-    balloon: settings.balloon === "0" ? false : settings.balloon,
-    firmware: isUefi ? "uefi" : undefined,
-    secureBoot: isUefi ? ifOn(settings["efidisk0.pre-enrolled-keys"]) : undefined,
-    tpm: "tpmstate0" in settings || undefined,
-    agent: ifOn(settings.agent),
-    startOnBoot: ifOn(settings.onboot),
+    ...common,
     ...devices.props(),
     bootOrder: devices.bootOrder(toList(settings["boot.order"])),
     foreignSlots: foreignSlots(devices),
-    ...(hasCloudInit && cloudInitProps(settings)),
-    proxmox: { ...proxmoxProps(settings), pci: devices.list("pci"), usb: devices.list("usb") },
+    ...(hasCloudInit && { cloudInit, dns }),
+    proxmox: { ...(isObject(proxmox) && proxmox), pci: devices.list("pci"), usb: devices.list("usb") },
   };
   return {
     props,
@@ -64,46 +58,7 @@ function tagsOf(settings: Values): string[] {
   );
 }
 
-function cloudInitProps(settings: Values): Props {
-  return {
-    cloudInit: {
-      user: settings.ciuser,
-      sshKeys: settings.sshkeys?.split("\n"),
-      upgrade: ifOff(settings.ciupgrade),
-    },
-    dns: { servers: toList(settings.nameserver), search: toList(settings.searchdomain) },
-  };
-}
-
-function proxmoxProps(settings: Values): Props {
-  const stated = (key: string): string | undefined => unless(IMPLIED_SETTINGS[key], settings[key]);
-  return {
-    isTemplate: ifOn(settings.template),
-    cpuType: stated("cpu"),
-    sockets: toNumber(stated("sockets")),
-    machine: stated("machine"),
-    osType: stated("ostype"),
-    scsiController: stated("scsihw"),
-    serialPort: settings.serial0 === "socket" || undefined,
-    pool: settings.pool,
-    ha: settings.ha === "on" ? highAvailability(settings) : undefined,
-    startup: {
-      order: toNumber(settings["startup.order"]),
-      upSeconds: toNumber(settings["startup.up"]),
-      downSeconds: toNumber(settings["startup.down"]),
-    },
-    protection: ifOn(settings.protection),
-  };
-}
-
-function highAvailability(settings: Values): Props | true {
-  const details = {
-    group: settings["ha.group"],
-    maxRestart: unless(1, toNumber(settings["ha.max_restart"])),
-    maxRelocate: unless(1, toNumber(settings["ha.max_relocate"])),
-  };
-  return Object.values(details).some((value) => value !== undefined) ? details : true;
-}
+const hasAny = (values: Values, keys: readonly string[]): boolean => keys.some((key) => key in values);
 
 function cloudInitRemarks({ settings, devices }: ObservedVm, hasCloudInit: boolean): string[] {
   if (hasCloudInit) return "cipassword" in settings ? ["Left alone: the cloud-init password."] : [];

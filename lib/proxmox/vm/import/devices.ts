@@ -1,12 +1,13 @@
 import type { DeviceRules, Devices } from "../../../import/devices";
-import { leftAlone, type Props } from "../../../import/draft";
+import { compact, type DraftProps, leftAlone } from "../../../kinds/guest/draft";
 import { isDisk } from "../../../kinds/guest/match";
-import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
+import type { ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import { EMPTY_DRIVE } from "../codec/devices";
+import { parseBoolean } from "../../codec/property-string";
 import { ownerOf } from "../../codec/volume";
+import { OPTIONS } from "../props/devices";
+import { toList } from "../props/row";
 import { DISK_BUSES } from "../rules/buses";
-import { ifOff, ifOn, toList, toNumber, unless } from "./values";
 
 /** proxmox-csi-plugin fills the SCSI bus from its second slot, with up to 24 volumes. */
 const CSI_SLOTS = DISK_BUSES[0].slots.slice(1, 25);
@@ -18,9 +19,10 @@ export function deviceRules(vm: ObservedVm, withAddresses: boolean): DeviceRules
   return {
     bootSlot: systemDiskSlot(vm),
     wordFor: ({ options: { tag, bridge, mapping, "x-vga": isGpu } }) =>
-      tag === undefined ? (bridge ?? mapping ?? (ifOn(isGpu) && "gpu")) : `vlan${tag}`,
+      tag === undefined ? (bridge ?? mapping ?? (parseBoolean(isGpu) ? "gpu" : undefined)) : `vlan${tag}`,
     propsOf: (device) => ({
-      ...optionProps(device),
+      serial: isDisk(device) && device.hostDisk ? device.options.serial : undefined,
+      ...compact(OPTIONS[device.kind].imported(device.options)),
       ...(withAddresses && { ...addressProps(device.options, 4), ...addressProps(device.options, 6) }),
     }),
   };
@@ -33,48 +35,7 @@ function systemDiskSlot({ bootSlot, disks, settings }: ObservedVm): string | und
   return bootable.length === 0 || bootable.some(({ slot }) => slot === bootSlot) ? bootSlot : undefined;
 }
 
-function optionProps(device: ObservedDevice): Props {
-  const { kind, options, mac } = device;
-  const { mapping, host } = options;
-  switch (kind) {
-    case "disk":
-      return {
-        serial: isDisk(device) && device.hostDisk ? options.serial : undefined,
-        ssd: ifOn(options.ssd),
-        discard: ifOn(options.discard),
-        cache: unless("none", options.cache),
-        aio: unless("io_uring", options.aio),
-        iothread: ifOn(options.iothread),
-        backup: ifOff(options.backup),
-        replicate: ifOff(options.replicate),
-        readOnly: ifOn(options.ro),
-      };
-    case "nic":
-      return {
-        network: options.bridge,
-        vlan: toNumber(options.tag),
-        model: unless("virtio", options.model),
-        mac,
-        mtu: toNumber(options.mtu),
-        firewall: ifOn(options.firewall),
-      };
-    case "cdrom":
-      return { iso: unless(EMPTY_DRIVE, options.iso) };
-    case "pci":
-      return {
-        mapping,
-        host,
-        pcie: ifOn(options.pcie),
-        primaryGpu: ifOn(options["x-vga"]),
-        romBar: ifOff(options.rombar),
-        mdev: options.mdev,
-      };
-    case "usb":
-      return { mapping, host, usb3: ifOn(options.usb3) };
-  }
-}
-
-function addressProps(options: Values, family: 4 | 6): Props {
+function addressProps(options: Values, family: 4 | 6): DraftProps {
   const [address, gateway] = family === 4 ? [options.ip, options.gw] : [options.ip6, options.gw6];
   // Stating DHCP would remove a gateway that someone left beside it.
   if (gateway !== undefined && !address?.includes("/")) return {};

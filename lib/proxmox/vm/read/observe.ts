@@ -1,23 +1,23 @@
-import type { Search } from "../../../kinds/guest/driver";
-import { isBootDisk } from "../../../kinds/guest/declared";
-import type { Inventory, ObservedVm, UnreadableVm } from "../../../kinds/guest/observed";
-import { isOwnedBy } from "../../../engine/ownership";
+import { isOwnedBy, type Unreadable } from "../../../engine/observed";
+import { awaitsBootDisk } from "../../../kinds/guest/declared";
+import type { VmSearch } from "../../../kinds/guest/driver";
+import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { type Diagnostic, type Finding, isSlotwiseError, warning } from "../../../spec/diagnostic";
 import { apiPath, ProxmoxError } from "../../client";
-import { indexTag } from "../codec/settings";
-import type { DriverContext } from "../context";
 import type { Guest } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
-import { isNotHere, type Lookups } from "./reader";
 import { nodeVmsReply } from "../../cluster/replies";
-import { isStub, awaitStubTasks } from "../../cluster/tasks";
+import { awaitStubTasks, isStub } from "../../cluster/tasks";
+import { indexTag } from "../codec/settings";
+import type { DriverContext } from "../context";
+import { isNotHere, type Lookups } from "./reader";
 
 /**
  * One request for each VM with our tag, and a handful for the cluster. Only when a key is not among those
  * is every other VM read too: a tag can be missing, and a duplicate must never be made.
  */
-export async function observe(context: DriverContext, search: Search): Promise<Inventory> {
+export async function observe(context: DriverContext, search: VmSearch): Promise<VmInventory> {
   const { catalog, spec } = context;
   catalog.forget();
   context.seeds.forget();
@@ -36,8 +36,7 @@ export async function observe(context: DriverContext, search: Search): Promise<I
     );
   };
   const needsTemplates =
-    search.rebuild.size > 0 ||
-    survey.vms.some((vm) => vm.record?.disks.some((disk) => isBootDisk(disk) && disk.isNew));
+    search.rebuild.size > 0 || survey.vms.some(({ record }) => record && awaitsBootDisk(record));
   if (missingKeys().length > 0 || needsTemplates) {
     const stubs = [...catalog.listing.guests.values()].filter(isStub);
     if (stubs.length > 0) await awaitStubTasks(context.client, catalog, stubs);
@@ -53,7 +52,7 @@ export async function observe(context: DriverContext, search: Search): Promise<I
   ]);
   const names = search.vms.flatMap(({ source }) => (source.kind === "template" ? [source.template] : []));
   return {
-    vms: survey.vms,
+    found: survey.vms,
     unreadable: [...survey.unreadable, ...hidden],
     nodes: catalog.listing.onlineNodes,
     templates: new Map([...new Set(names)].map((name) => [name, findTemplate(name, survey)])),
@@ -69,7 +68,7 @@ export async function observe(context: DriverContext, search: Search): Promise<I
 /** The VMs that one observation has read so far. */
 class Survey {
   readonly vms: ObservedVm[] = [];
-  readonly unreadable: UnreadableVm[] = [];
+  readonly unreadable: Unreadable[] = [];
   private readonly visited = new Set<string>();
   private readonly running = new Memo<ReadonlySet<string>>();
   private readonly lookups: Lookups;
@@ -125,7 +124,7 @@ class Survey {
 }
 
 /** The listing silently omits what the login may not see, so being absent from it proves nothing. */
-async function hiddenVms({ catalog }: DriverContext, ids: readonly string[]): Promise<UnreadableVm[]> {
+async function hiddenVms({ catalog }: DriverContext, ids: readonly string[]): Promise<Unreadable[]> {
   const unlisted = [...new Set(ids)].filter((id) => !catalog.listing.guests.has(id));
   const taken = await Promise.all(unlisted.map((id) => catalog.isTaken(id)));
   return unlisted
@@ -162,7 +161,7 @@ function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | F
 function stubWarning({ id, node, lock }: Guest): Diagnostic {
   return warning({
     code: "dead-stub",
-    summary: `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. It is stepped around.`,
+    summary: `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. slotwise skips this vmid.`,
     fix: `Root can clear it on that node with "qm unlock ${id}" and "qm destroy ${id}".`,
   });
 }

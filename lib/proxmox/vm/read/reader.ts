@@ -1,17 +1,18 @@
 import { PlatformError } from "../../../engine/faults";
+import { isOwnedBy } from "../../../engine/observed";
 import { volumesOf } from "../../../kinds/guest/holdings";
 import type { ObservedVm, SpareVolume } from "../../../kinds/guest/observed";
-import { isOwnedBy } from "../../../engine/ownership";
 import { replacedDisks, type Values } from "../../../kinds/guest/record";
+import { vmsOf } from "../../../kinds/guest/spec";
 import type { ClusterSpec } from "../../../spec/cluster";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../../client";
-import { decodeVm, type PendingRow } from "../codec/vm";
-import { ownerOf, ownership, storageOf } from "../../codec/volume";
 import type { Catalog, Guest } from "../../cluster/catalog";
 import { VolumeOwners } from "../../cluster/owners";
 import { pendingReply, statusReply } from "../../cluster/replies";
-import type { SeedIndex } from "./seed-index";
 import { waitForVmTasks } from "../../cluster/tasks";
+import { ownerOf, ownership, storageOf } from "../../codec/volume";
+import { decodeVm, type PendingRow } from "../codec/vm";
+import type { SeedIndex } from "./seed-index";
 
 export const vmPath = ({ node, id }: { readonly node: string; readonly id: string }): string =>
   apiPath`/nodes/${node}/qemu/${id}`;
@@ -41,7 +42,9 @@ export class VmReader {
   ) {
     this.owners = new VolumeOwners(catalog);
     this.wantsHa = new Set(
-      spec.vms.filter((vm) => vm.proxmox?.ha !== undefined).flatMap((vm) => [vm.key, vm.formerly ?? vm.key]),
+      vmsOf(spec)
+        .filter((vm) => vm.proxmox?.ha !== undefined)
+        .flatMap((vm) => [vm.key, vm.formerly ?? vm.key]),
     );
   }
 

@@ -1,9 +1,10 @@
-import type { Located, ObservedVm } from "../../../kinds/guest/observed";
+import type { Located } from "../../../engine/observed";
+import type { ObservedVm } from "../../../kinds/guest/observed";
 import { ProxmoxError } from "../../client";
-import { CLOUD_INIT } from "../codec/devices";
-import { parseSeedVolume, storageOf } from "../../codec/volume";
 import type { Catalog } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
+import { parseSeedVolume, storageOf } from "../../codec/volume";
+import { CLOUD_INIT } from "../codec/devices";
 
 export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: string } | undefined {
   const drive = devices.find(

@@ -1,12 +1,13 @@
+import { isOwnedBy } from "../../../engine/observed";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { isOwnedBy } from "../../../engine/ownership";
+import { vmsOf } from "../../../kinds/guest/spec";
 import type { ClusterSpec } from "../../../spec/cluster";
 import type { ProxmoxClient } from "../../client";
 import type { Catalog } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
-import type { VmReader } from "./reader";
 import { nextIdReply } from "../../cluster/replies";
-import { isStub, awaitStubTasks } from "../../cluster/tasks";
+import { awaitStubTasks, isStub } from "../../cluster/tasks";
+import type { VmReader } from "./reader";
 
 const LAST_VMID = 999_999_999;
 /** proxmox-csi-plugin files its volumes under this id, and destroying a VM that had it would erase them. */
@@ -39,7 +40,7 @@ export class Vmids {
     this.spoken = new Set([
       CSI_VMID,
       ...hidden,
-      ...this.spec.vms.flatMap(({ vmid }) => vmid?.toString() ?? []),
+      ...vmsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? []),
     ]);
     this.newcomers.clear();
     return count > 0 ? this.next(count) : [];

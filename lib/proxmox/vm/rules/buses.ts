@@ -1,7 +1,8 @@
-import type { OwnDevice } from "../../../kinds/guest/rules";
+import type { OwnDevice } from "../../../kinds/guest/platform";
+import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 import { type Bus, numberedBus } from "../../../slots/bus";
-import type { HostDeviceSpec, NicSpec, VmSpec } from "../../../kinds/guest/spec";
 import { CLOUD_INIT } from "../codec/devices";
+import type { HostDeviceSpec } from "../spec";
 
 const SATA = numberedBus("sata", 6);
 const IDE = numberedBus("ide", 4);
@@ -22,8 +23,6 @@ export const CDROM_BUS: Bus = {
 const CLOUD_INIT_BUS: Bus = { ...CDROM_BUS, slots: [...new Set(["ide2", ...CDROM_BUS.slots])] };
 const HOST_BUSES = { pci: numberedBus("hostpci", 16), usb: numberedBus("usb", 14) };
 
-export const hasAddress = (nic: NicSpec): boolean => nic.ipv4 !== undefined || nic.ipv6 !== undefined;
-
 /** Cloud-init settings do nothing without a drive, so stating any of them brings one. */
 function needsCloudInit(spec: VmSpec): boolean {
   const bootsImage = spec.source.kind === "image" && !spec.adopt;
@@ -40,6 +39,7 @@ export function ownDevices(spec: VmSpec): OwnDevice[] {
       pin,
       formerly,
       prop: `proxmox.${kind}[${name}]`,
+      list: `proxmox.${kind}`,
       bus: HOST_BUSES[kind],
     })),
   );

@@ -1,31 +1,27 @@
+import type { Effect } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { SettingPhase } from "../../../kinds/guest/rules";
-import type { Action, Change, Effect, StepOf } from "../../../kinds/guest/step";
+import type { SettingPhase } from "../../../kinds/guest/platform";
+import type { Action, Change, StepOf } from "../../../kinds/guest/step";
 import { busOf } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
+import { OPTIONS } from "../props/devices";
+import { hotplugs } from "../props/hotplug";
+import type { SettingRow } from "../props/row";
+import { CLOUD_INIT_ROWS, DNS_ROWS, SETTINGS } from "../props/settings";
 
 /* What Proxmox can change on a running VM. A wrong guess here only mislabels a step: Proxmox stages it. */
 
-export const CLOUD_INIT_KEYS: ReadonlySet<string> = new Set(
-  "ciuser cipassword sshkeys ciupgrade citype cicustom nameserver searchdomain".split(" "),
-);
-
-const ALWAYS_LIVE = new Set([
-  ..."name description tags onboot startup protection shares hookscript pool ha".split(" "),
-  ..."migrate_speed migrate_downtime vmstatestorage cpulimit cpuunits".split(" "),
-  ...CLOUD_INIT_KEYS,
+export const CLOUD_INIT_KEYS: ReadonlySet<string> = new Set([
+  ...Object.values<SettingRow>({ ...CLOUD_INIT_ROWS, ...DNS_ROWS }).flatMap(({ key }) => key ?? []),
+  "citype",
+  "cicustom",
 ]);
-const HOTPLUG_FLAG_OF: Readonly<Record<string, string>> = { memory: "memory", vcpus: "cpu", tablet: "usb" };
+
+// These two are of keys that only `extra` reaches. The others have their rows.
+const LIVE_KEYS =
+  /^(?:shares|hookscript|migrate_(?:speed|downtime)|vmstatestorage|cpu(?:limit|units)|citype|cicustom|ipconfig\d+|tags|startup|ha)$/;
+const STAGED_DISK_OPTIONS = new Set(["queues", "vendor", "product"]);
 const USB_HOTPLUG_SYSTEMS = new Set(["l26", "win8", "win10", "win11"]);
-const STAGED_DISK_OPTIONS = new Set("aio cache discard iothread queues ssd ro vendor product".split(" "));
-const REPLUGGING_NIC_OPTIONS = new Set(["model", "macaddr", "queues", "mtu"]);
-
-export function hotplugFlags(hotplug: string | undefined): string[] {
-  return hotplug === undefined || hotplug === "1" ? ["network", "disk", "usb"] : hotplug.split(/[,; ]+/);
-}
-
-const hotplugs = (live: ObservedVm, flag: string | undefined): boolean =>
-  flag !== undefined && hotplugFlags(live.traits.hotplug).includes(flag);
 
 const liveIf = (condition: boolean): Effect => (condition ? "live" : "staged");
 
@@ -63,13 +59,13 @@ export function effectOf(action: Action, live: ObservedVm): Effect {
 const deviceAt = (live: ObservedVm, slot: string): { kind: string; staged?: string } | undefined =>
   [...live.disks, ...live.devices].find((device) => device.slot === slot);
 
-function settingEffect({ key, before, after }: Change, live: ObservedVm): Effect {
+function settingEffect(change: Change, live: ObservedVm): Effect {
+  const { key } = change;
   if (key === "template") return "offline";
-  if (key === "hotplug") return liveIf(!/cpu|memory/.test(`${before} ${after}`));
-  if (key === "balloon") return liveIf(before !== "0" && after !== "0");
-  const isLive =
-    ALWAYS_LIVE.has(configKeyOf(key)) || key === "agent.fstrim_cloned_disks" || key.startsWith("ipconfig");
-  return liveIf(isLive || hotplugs(live, HOTPLUG_FLAG_OF[key]));
+  return liveIf(
+    SETTINGS.isLive(change, live) ??
+      (LIVE_KEYS.test(configKeyOf(key)) || (key === "vcpus" && hotplugs(live, "cpu"))),
+  );
 }
 
 function plugEffect(slot: string, live: ObservedVm): Effect {
@@ -97,17 +93,13 @@ function updateEffect(
   { kind, slot, changes }: Omit<StepOf<"update-device">, "effect">,
   live: ObservedVm,
 ): Effect {
-  switch (kind) {
-    case "disk":
-      return liveIf(!changes.some(({ key }) => STAGED_DISK_OPTIONS.has(key)));
-    case "nic":
-      return changes.some(({ key }) => REPLUGGING_NIC_OPTIONS.has(key)) ? plugEffect(slot, live) : "live";
-    case "cdrom":
-      return "live";
-    case "pci":
-    case "usb":
-      return plugEffect(slot, live);
-  }
+  if (kind === "pci" || kind === "usb") return plugEffect(slot, live);
+  return liveIf(
+    changes.every(
+      (change) =>
+        OPTIONS[kind].isLive(change, live) ?? (kind !== "disk" || !STAGED_DISK_OPTIONS.has(change.key)),
+    ),
+  );
 }
 
 export function phaseOf({ key, after }: Pick<Change, "key" | "after">): SettingPhase {

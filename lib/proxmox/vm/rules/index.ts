@@ -1,30 +1,35 @@
-import type { Platform } from "../../../kinds/guest/rules";
-import type { DeviceKind } from "../../../slots/bus";
+import type { VmPlatform } from "../../../kinds/guest/platform";
+import { type Row, shapeOf } from "../../../kinds/guest/prop-table";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import { guestPath } from "../codec/devices";
+import type { DeviceKind } from "../../../slots/bus";
 import { parseBoolean } from "../../codec/property-string";
-import { configKeyOf } from "../codec/settings";
+import { guestPath } from "../codec/devices";
+import { configKeyOf, isStateVolumeKey } from "../codec/settings";
+import { DISK_ROWS, OPTIONS, OWN_NIC_ROWS } from "../props/devices";
+import { OWN_ROWS, SETTINGS } from "../props/settings";
 import { CDROM_BUS, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
-import { effectOf, hotplugFlags, phaseOf } from "./effects";
+import { effectOf, phaseOf } from "./effects";
 import { defaultNic, stamp, wantedOptions } from "./options";
 import { review } from "./review";
 import { outdatedFiles } from "./seed";
 import { wantedSettings } from "./settings";
 import { validate } from "./validate";
 
-/** Unsetting these would fall back to a default that few guests survive, or leave a VM or NIC half defined. */
-const LASTING_SETTINGS = new Set("name cores sockets memory cpu scsihw bios boot template".split(" "));
-const LASTING_GROUPS = new Set(["efidisk0", "tpmstate0", "boot"]);
-const LASTING_NIC_OPTIONS = new Set(["bridge", "model", "macaddr"]);
+const LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?";
 
-export const proxmoxPlatform: Platform = {
+export const proxmoxVms: VmPlatform = {
   name: "proxmox",
+  ownProps: { vm: shapeOf(OWN_ROWS), disk: shapeOf(DISK_ROWS), nic: shapeOf(OWN_NIC_ROWS) },
+  names: {
+    pattern: new RegExp(`^(?=.{1,253}$)${LABEL}(?:\\.${LABEL})*$`, "i"),
+    words: "a host name: letters, digits and inner hyphens, up to 63 between dots",
+  },
   diskBuses: DISK_BUSES,
   nicBus: NIC_BUS,
   cdromBus: CDROM_BUS,
   ownDevices,
   devicePath: (id, slot) => guestPath(slot, stamp(id, slot)),
-  validate: (spec) => validate(spec, proxmoxPlatform),
+  validate: (spec) => validate(spec, proxmoxVms),
   settings: wantedSettings,
   options: wantedOptions,
   stamp,
@@ -43,20 +48,21 @@ function guardingProp({ proxmox }: VmSpec): string | undefined {
   return parseBoolean(proxmox?.extra?.protection?.toString()) ? "proxmox.extra.protection" : undefined;
 }
 
-function satisfies(key: string, wanted: string, actual: string | undefined): boolean {
+function satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean {
   if (actual === undefined || wanted === actual) return wanted === actual;
-  if (key === "macaddr" || key.startsWith("tags.")) return wanted.toLowerCase() === actual.toLowerCase();
-  if (key === "hotplug")
-    return hotplugFlags(wanted).toSorted().join() === hotplugFlags(actual).toSorted().join();
+  if (rowOf(key, kind)?.isSame?.(wanted, actual)) return true;
+  if (key.startsWith("tags.")) return wanted.toLowerCase() === actual.toLowerCase();
   // Proxmox generates an id for "1".
   if (key === "vmgenid" && wanted === "1") return actual !== "0";
   if (parseBoolean(wanted) !== undefined && parseBoolean(wanted) === parseBoolean(actual)) return true;
   return /^[\d.]+$/.test(wanted) && Number(wanted) === Number(actual);
 }
 
+const rowOf = (key: string, kind?: DeviceKind): Row | undefined =>
+  (kind ? OPTIONS[kind] : SETTINGS).rowAt(key);
+
 function outlivesProp(key: string, kind?: DeviceKind): boolean {
-  // Protection ends only when a stack states `false`.
-  if (kind === undefined && key === "protection") return true;
-  if (kind === undefined) return LASTING_SETTINGS.has(key) || LASTING_GROUPS.has(configKeyOf(key));
-  return kind === "nic" && LASTING_NIC_OPTIONS.has(key);
+  // What is left of these without one of their parts is half defined.
+  const isPart = kind === undefined && (isStateVolumeKey(configKeyOf(key)) || configKeyOf(key) === "boot");
+  return isPart || rowOf(key, kind)?.isKept === true;
 }

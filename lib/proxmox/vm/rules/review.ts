@@ -1,15 +1,17 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
+import type { Code } from "../../../spec/codes";
 import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import { formatSize, GiB, MiB, parseSize } from "../../../spec/size";
-import type { VmSpec } from "../../../kinds/guest/spec";
-import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
 import { parseBoolean } from "../../codec/property-string";
 import { parseSeedVolume } from "../../codec/volume";
-import { CLOUD_INIT_KEYS, hotplugFlags } from "./effects";
+import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
+import { hotplugFlags } from "../props/hotplug";
+import { CLOUD_INIT_KEYS } from "./effects";
 import { IMPLIED_SETTINGS } from "./settings";
 
 /** Room for the volume names and marks that the record gains while the plan is applied. */
@@ -36,7 +38,7 @@ function settingAfter(key: string, steps: readonly Step[], live: ObservedVm): st
 }
 
 function refusalsOf(step: Step, live: ObservedVm): Diagnostic[] {
-  const refuse = (code: string, prop: string | undefined, summary: string, fix: string): Diagnostic[] => [
+  const refuse = (code: Code, prop: string | undefined, summary: string, fix: string): Diagnostic[] => [
     error({ code, prop, summary, fix }),
   ];
   if (step.type === "set") {
@@ -123,7 +125,9 @@ function memoryHotplugRefusal(steps: readonly Step[], live: ObservedVm): Diagnos
   const code = "memory-hotplug";
   if (!parseBoolean(after("numa"))) {
     const fix = "Add `numa: true` beside it.";
-    return [error({ code, prop: "proxmox.extra.hotplug", summary: "Memory hot-plug needs NUMA.", fix })];
+    const { prop = "proxmox.hotplug" } =
+      steps.filter((step) => step.type === "set").find(({ key }) => key === "hotplug") ?? {};
+    return [error({ code, prop, summary: "Memory hot-plug needs NUMA.", fix })];
   }
   const memory = parseSize(after("memory") ?? IMPLIED_SETTINGS.memory ?? "") ?? 0;
   const pluggable = roundUpToModules(memory);

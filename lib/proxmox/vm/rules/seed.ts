@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
 import type { ObservedVm, OwnFile } from "../../../kinds/guest/observed";
+import { hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import type { SecretRef } from "../../../spec/secret";
-import type { NicSpec, VmSpec } from "../../../kinds/guest/spec";
-import { BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
 import { parseSeedVolume } from "../../codec/volume";
-import { hasAddress } from "./buses";
+import { BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
 
 /** Proxmox cannot take custom data through its API, so then we build the cloud-init drive ourselves. */
 export const usesSeed = ({ cloudInit }: VmSpec): boolean =>

@@ -1,12 +1,7 @@
-import type { WantedValue } from "../../../kinds/guest/rules";
+import type { Statement } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { RawValue } from "../../../kinds/guest/spec";
-
-/** One key that a prop asks for. The same key twice means that `extra` repeats a prop. */
-export type Statement = readonly [key: string, wanted: WantedValue];
-
-export const textOf = (value: RawValue): string =>
-  typeof value === "boolean" ? String(Number(value)) : String(value);
+import { textOf } from "../props/row";
 
 /** Nothing for a prop that is unstated. The empty string asks for the key to be unset. */
 export function state(key: string, prop: string, value: RawValue | undefined): Statement[] {

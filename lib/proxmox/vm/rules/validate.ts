@@ -1,8 +1,12 @@
-import { declaredDevices, type DeclaredDevice } from "../../../kinds/guest/declared";
-import type { Platform } from "../../../kinds/guest/rules";
+import { type DeclaredDevice, declaredDevices } from "../../../kinds/guest/declared";
+import type { VmPlatform } from "../../../kinds/guest/platform";
+import type { Statement } from "../../../kinds/guest/prop-table";
+import { type DiskSpec, hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { formatSize, KiB, MiB } from "../../../spec/size";
-import type { DiskSpec, VmSpec } from "../../../kinds/guest/spec";
+import { isToken } from "../../../spec/token";
+import { DESCRIPTION_LIMIT } from "../../codec/notes";
+import { isPropertyKey, isPropertyValue } from "../../codec/property-string";
 import {
   busOf,
   CLOUD_INIT,
@@ -12,14 +16,11 @@ import {
   NIC_MODELS,
   VOLUME_OPTIONS,
 } from "../codec/devices";
-import { DESCRIPTION_LIMIT } from "../../codec/notes";
-import { isPropertyKey, isPropertyValue } from "../../codec/property-string";
 import { isStateVolumeKey } from "../codec/settings";
-import { hasAddress } from "./buses";
 import { statedOptions } from "./options";
 import { usesSeed } from "./seed";
 import { extraSettings, statedSettings } from "./settings";
-import { state, type Statement } from "./statements";
+import { state } from "./statements";
 
 /** Parameters of the update call itself, and keys that Proxmox alone writes. */
 const NOT_SETTINGS = new Set(
@@ -27,12 +28,12 @@ const NOT_SETTINGS = new Set(
     " ",
   ),
 );
-/** Settings that are free text, where a comma is only a comma. */
-const FREE_TEXT = new Set(["description", "sshkeys", "cipassword", "ciuser"]);
+/** Settings that are no property string, where a comma is only a comma. */
+const FREE_TEXT = new Set(["description", "sshkeys", "cipassword", "ciuser", "hotplug"]);
 
 const LEAST_MEMORY = 16 * MiB;
 
-export function validate(spec: VmSpec, platform: Platform): Diagnostic[] {
+export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
   const devices = declaredDevices(spec, platform, false).filter((device) => !device.implicit);
   return [
     ...settingFindings(spec),
@@ -49,7 +50,8 @@ function settingFindings(spec: VmSpec): Finding[] {
     balloon: typeof spec.balloon === "number" ? spec.balloon : undefined,
   };
   return [
-    ...stated.filter(([key]) => !FREE_TEXT.has(key)).flatMap((statement) => unsafeValue(statement)),
+    ...(spec.tags ?? []).flatMap(badTag),
+    ...stated.filter(([key]) => !FREE_TEXT.has(key) && !key.startsWith("tags.")).flatMap(unsafeValue),
     ...statedTwice([...stated.filter(([key]) => !key.startsWith("tags.")), ...extraSettings(spec)]),
     ...Object.entries(sizes).flatMap(([prop, bytes]) => notMultipleOf(MiB, bytes, prop)),
     ...when((spec.memoryBytes ?? LEAST_MEMORY) < LEAST_MEMORY, {
@@ -65,6 +67,12 @@ function settingFindings(spec: VmSpec): Finding[] {
       fix: "Shorten it.",
     }),
   ];
+}
+
+function badTag(tag: string): Finding[] {
+  const fix = 'Use letters, digits and "_", and after the first character also "-", "+" and ".".';
+  const finding: Finding = { code: "tag-invalid", prop: "tags", summary: `"${tag}" cannot be a tag.`, fix };
+  return when(!/^\w[\w+.-]*$/.test(tag) && !isToken(tag), finding);
 }
 
 function extraFindings(spec: VmSpec): Finding[] {
@@ -117,7 +125,6 @@ function combinationFindings(spec: VmSpec): Finding[] {
     when(Boolean(condition), { code: "unsupported", prop, summary, fix });
   const { isTemplate, ha } = spec.proxmox ?? {};
   return [
-    ...clash(spec.vsphere, "vsphere", "This VM is on Proxmox, which cannot honour it.", "Remove it."),
     ...clash(
       spec.secureBoot && spec.firmware === "bios",
       "secureBoot",
@@ -208,9 +215,7 @@ function diskFindings(disk: DiskSpec, statements: readonly Statement[]): Finding
 }
 
 function unsafeValue([key, { prop, value }]: Statement): Finding[] {
-  const isSafe =
-    (key.startsWith("tags.") || isPropertyKey(key.replace(".", "-"))) &&
-    (value === undefined || isPropertyValue(value));
+  const isSafe = isPropertyKey(key.replace(".", "-")) && (value === undefined || isPropertyValue(value));
   if (isSafe) return [];
   const summary = `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`;
   const fix = "Leave out commas, line breaks and outer spaces, and give further options through `extra`.";

@@ -1,12 +1,13 @@
+import type { Permit } from "../../../engine/gate/gate";
 import { diskNamed, isBootDisk } from "../../../kinds/guest/declared";
-import { aSlot, type Permit } from "../../../kinds/guest/gate";
+import { aSlot } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { StepOf } from "../../../kinds/guest/step";
 import { formatSize } from "../../../spec/size";
 import { apiPath } from "../../client";
-import { busOf, encodeDisk } from "../codec/devices";
 import { printProperties } from "../../codec/property-string";
 import { storageOf } from "../../codec/volume";
+import { busOf, encodeDisk } from "../codec/devices";
 import { effectOf } from "../rules/effects";
 import { recordDisks } from "./allocate";
 import { type ConfigEdit, conflict, requireStorage, type VmEditor } from "./editor";

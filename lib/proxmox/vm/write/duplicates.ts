@@ -1,11 +1,11 @@
+import { isOwnedBy } from "../../../engine/observed";
 import type { Job } from "../../../kinds/guest/driver";
-import { isBare } from "../../../kinds/guest/gate";
+import { isBare } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { isOwnedBy } from "../../../engine/ownership";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { ProxmoxError } from "../../client";
-import { isNotHere } from "../read/reader";
 import type { DriverContext } from "../context";
+import { isNotHere } from "../read/reader";
 import { conflict, VmEditor } from "./editor";
 
 /**

@@ -1,14 +1,15 @@
-import type { Job } from "../../../kinds/guest/driver";
 import { PlatformError } from "../../../engine/faults";
-import { aGuest, aMigration, type Permit } from "../../../kinds/guest/gate";
+import type { Permit } from "../../../engine/gate/gate";
+import type { Job } from "../../../kinds/guest/driver";
+import { aGuest, aMigration } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmRecord } from "../../../kinds/guest/record";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Erasure, Params, TaskResult, WriteOptions } from "../../client";
-import { parseDrive } from "../codec/devices";
 import { printNotes } from "../../codec/notes";
-import { vmPath } from "../read/reader";
+import { parseDrive } from "../codec/devices";
 import type { DriverContext } from "../context";
+import { vmPath } from "../read/reader";
 
 /** Config keys to write. An undefined value deletes the key. */
 export type ConfigEdit = Readonly<Record<string, string | undefined>>;

@@ -1,19 +1,19 @@
 import { z } from "zod";
-import type { Permit } from "../../../kinds/guest/gate";
+import type { Permit } from "../../../engine/gate/gate";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { VmPlan } from "../../../engine/plan";
-import type { StepOf } from "../../../kinds/guest/step";
-import { SlotwiseError } from "../../../spec/diagnostic";
 import type { VmSpec } from "../../../kinds/guest/spec";
+import type { StepOf } from "../../../kinds/guest/step";
+import type { VmPlan } from "../../../kinds/guest/vm-plan";
+import { SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, ProxmoxError } from "../../client";
-import { EMPTY_DRIVE } from "../codec/devices";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
-import { attachedSeed } from "../read/seed-index";
+import { EMPTY_DRIVE } from "../codec/devices";
 import type { DriverContext } from "../context";
+import { attachedSeed } from "../read/seed-index";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
+import type { VmEditor } from "./editor";
 import { isHaManaged, waitUntil } from "./power";
 import { loadSeedDrive } from "./seed";
-import type { VmEditor } from "./editor";
 
 const HA_MIGRATION_SECONDS = 3600;
 const LOG_LINES = 5000;

@@ -3,20 +3,20 @@ import { Readable } from "node:stream";
 import { buildSeedImage } from "../../../cloud-init/iso";
 import { hashPassword } from "../../../cloud-init/password";
 import { cloudInitFiles } from "../../../cloud-init/seed";
-import type { Permit } from "../../../kinds/guest/gate";
-import { labelOf, type Located } from "../../../kinds/guest/observed";
+import type { Permit } from "../../../engine/gate/gate";
+import { labelOf, type Located } from "../../../engine/observed";
 import type { Values } from "../../../kinds/guest/record";
+import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
-import type { VmSpec } from "../../../kinds/guest/spec";
 import { apiPath } from "../../client";
+import { holds } from "../../cluster/catalog";
+import { seedFilename, storageOf } from "../../codec/volume";
 import { encodeCdrom } from "../codec/devices";
 import { joinSetting } from "../codec/settings";
-import { seedFilename, storageOf } from "../../codec/volume";
-import { holds } from "../../cluster/catalog";
-import { attachedSeed } from "../read/seed-index";
-import { seedFingerprint, seedNics, type SeedInput, usesSeed } from "../rules/seed";
 import type { DriverContext } from "../context";
+import { attachedSeed } from "../read/seed-index";
+import { seedFingerprint, type SeedInput, seedNics, usesSeed } from "../rules/seed";
 import { conflict, type VmEditor } from "./editor";
 
 export async function seedStorage(

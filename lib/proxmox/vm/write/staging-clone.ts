@@ -2,16 +2,17 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { BootSource } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Params } from "../../client";
+import { isStub, waitForCreations } from "../../cluster/tasks";
+import { withStagingClone } from "../../codec/notes";
 import { CLOUD_INIT, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { vmPath } from "../read/reader";
-import { isStub, waitForCreations } from "../../cluster/tasks";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import { type ConfigEdit, requireStorage, VmEditor } from "./editor";
 
 /*
  * Proxmox copies a template's disk only on the template's node, even from shared storage. So a rebuild
- * elsewhere takes it from a courier: a clone that is brought to the VM's node, never started, and then
- * destroyed. The VM's record names the courier before it is made, so that the next run finds it.
+ * elsewhere takes it from a staging clone, which is brought to the VM's node, never started, and then
+ * destroyed. The VM's record names the clone before it is made, so that the next run finds it.
  */
 
 type Template = Extract<BootSource, { kind: "template" }>;
@@ -22,54 +23,58 @@ const notesFor = ({ record }: VmEditor): string =>
 const notesOf = (editor: VmEditor, template: Template): string =>
   `${notesFor(editor)} It is a copy of template ${template.id}.`;
 
-/** Returns the courier's system disk, once that is on `node`. */
+/** Returns the clone's system disk, once that is on `node`. */
 export async function bringTemplateDisk(
   editor: VmEditor,
   template: Template,
   { node, storage }: { readonly node: string; readonly storage?: string },
 ): Promise<string | undefined> {
   const earlier = await findStagingClone(editor);
-  let courier =
+  let clone =
     earlier?.live.traits.notes === notesOf(editor, template)
       ? earlier
       : await makeStagingClone(earlier ? await removeStagingClone(editor) : editor, template, storage);
-  if (courier.live.node !== node) {
-    await strip(courier);
+  if (clone.live.node !== node) {
+    await strip(clone);
     const params = { target: node, targetstorage: requireStorage(storage) };
     const permit = await editor.job.permitScrap({
-      kind: "courier",
-      vm: courier.live,
+      kind: "temporary",
+      vm: clone.live,
       target: (await editor.reread()).live,
     });
-    await courier.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
-    courier = await courier.reread();
+    await clone.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
+    clone = await clone.reread();
   }
-  const { disks, bootSlot } = courier.live;
+  const { disks, bootSlot } = clone.live;
   return disks.find(({ slot }) => slot === bootSlot)?.volume;
 }
 
 /** Returns the VM as it is afterwards. */
 export async function removeStagingClone(editor: VmEditor): Promise<VmEditor> {
-  if (editor.record.courier === undefined) return editor;
-  const courier = await findStagingClone(editor);
-  if (courier) {
-    const permit = await editor.job.permitScrap({ kind: "courier", vm: courier.live, target: editor.live });
-    await strip(courier);
-    await courier.destroy(permit);
+  if (editor.live.temporaryVm === undefined) return editor;
+  const clone = await findStagingClone(editor);
+  if (clone) {
+    const permit = await editor.job.permitScrap({ kind: "temporary", vm: clone.live, target: editor.live });
+    await strip(clone);
+    await clone.destroy(permit);
   }
-  await editor.writeRecord({ ...editor.record, courier: undefined });
+  await editor.writeRecord(withStagingClone(editor.record, undefined));
   return editor.reread();
 }
 
-/** The recorded vmid may have gone to someone else, so only the notes prove that a VM is the courier. */
+/** The recorded vmid may have gone to someone else, so only the notes prove that a VM is the clone. */
 async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined> {
-  const { context, job, record } = editor;
+  const {
+    context,
+    job,
+    live: { temporaryVm: id },
+  } = editor;
   const { client, catalog, reader } = context;
-  if (record.courier === undefined) return undefined;
+  if (id === undefined) return undefined;
   await Promise.all(catalog.listing.onlineNodes.map((node) => waitForCreations(client, node)));
-  if (!(await catalog.refresh()).guests.has(record.courier)) return undefined;
-  reader.markBusy(record.courier);
-  const live = await reader.read(record.courier);
+  if (!(await catalog.refresh()).guests.has(id)) return undefined;
+  reader.markBusy(id);
+  const live = await reader.read(id);
   const isStagingClone = live?.traits.notes?.startsWith(notesFor(editor)) && !isStub(live.traits);
   return live && isStagingClone ? new VmEditor(context, live, job) : undefined;
 }
@@ -77,7 +82,7 @@ async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined>
 async function makeStagingClone(editor: VmEditor, template: Template, wanted?: string): Promise<VmEditor> {
   const { context, job, record } = editor;
   const id = await freeId(editor);
-  await editor.writeRecord({ ...record, courier: id });
+  await editor.writeRecord(withStagingClone(record, id));
   const storage = (await context.catalog.storage(template.node, wanted))?.storage;
   const params: Params = {
     newid: id,
@@ -111,9 +116,9 @@ async function freeId({ context: { vmids, catalog } }: VmEditor): Promise<string
 }
 
 /** Drops what a clone inherits that would block its migration or its removal, or start it with its node. */
-async function strip(courier: VmEditor): Promise<void> {
-  const edit = strippingEdit(courier.live);
-  if (Object.keys(edit).length > 0) await courier.edit(edit);
+async function strip(clone: VmEditor): Promise<void> {
+  const edit = strippingEdit(clone.live);
+  if (Object.keys(edit).length > 0) await clone.edit(edit);
 }
 
 function strippingEdit({ settings, devices }: ObservedVm): ConfigEdit {

@@ -1,10 +1,11 @@
 import ipaddr from "ipaddr.js";
+import type { NicSpec, VmSpec } from "../../../kinds/guest/spec";
 import { type Environment, resolveSecret } from "../../../spec/secret";
-import type { GuestCustomization, NicSpec, VmSpec } from "../../../kinds/guest/spec";
 import { data, type DataObject } from "../../data";
 import type { Machine } from "../read/machine";
 import { nicUnit } from "../slots";
 import { nicsWithMacs } from "./guestinfo";
+import type { GuestCustomization } from "./schema";
 
 /** Microsoft's index for Greenwich Mean Time. */
 const WINDOWS_GMT = 85;

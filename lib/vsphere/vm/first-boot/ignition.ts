@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { SeedNic } from "../../../cloud-init/seed";
-import type { VmSpec } from "../../../kinds/guest/spec";
-import { hasAddress } from "../rules/first-boot";
+import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 
 /*
  * Ignition has no network section, so addresses go in as files: one for NetworkManager (Fedora CoreOS and its

@@ -81,7 +81,7 @@ function findOne(text: string, entries: readonly Entry[]): Entry | Finding {
     ({ id, name, path }) => id === text.toLowerCase() || name === text || path === rooted(text),
   );
   const [entry, another] = fitting;
-  if (!another) return entry ?? notFound(entries, "VM", text);
+  if (!another) return entry ?? notFound(entries, "vm", text);
   return {
     code: "vm-ambiguous",
     summary: `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`,

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { Search } from "../../../kinds/guest/driver";
+import type { Unreadable } from "../../../engine/observed";
 import { pollUntil } from "../../../engine/poll";
-import type { Inventory, ObservedVm, UnreadableVm } from "../../../kinds/guest/observed";
-import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
+import type { VmSearch } from "../../../kinds/guest/driver";
+import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { VmSpec } from "../../../kinds/guest/spec";
+import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
 import { TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
@@ -21,7 +22,7 @@ const isUnfinished = (machine: AnyMachine | undefined): boolean =>
   machine !== undefined && isLost(machine) && machine.isBeingMade;
 
 /** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
-export async function readMachines(reader: Reader, search: Search): Promise<AnyMachine[]> {
+export async function readMachines(reader: Reader, search: VmSearch): Promise<AnyMachine[]> {
   const isNamesake = namesakeTest(search.vms, await reader.rereadSite());
   const machines = await reader.all();
   const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
@@ -36,15 +37,15 @@ export async function readMachines(reader: Reader, search: Search): Promise<AnyM
 export async function takeInventory(
   reader: Reader,
   owner: string,
-  search: Search,
+  search: VmSearch,
   machines: readonly AnyMachine[],
-): Promise<Inventory> {
+): Promise<VmInventory> {
   const site = await reader.site();
   const lockedIds = new Set(search.locked.values());
   const isOurs = ({ id, record }: AnyMachine): boolean =>
     record?.owner === owner || (id !== undefined && lockedIds.has(id));
   const isNamesake = namesakeTest(search.vms, site);
-  const unreadable = (machine: AnyMachine, reason: string): UnreadableVm => ({
+  const unreadable = (machine: AnyMachine, reason: string): Unreadable => ({
     id: machine.id ?? machine.ref.id,
     node: site.get(machine.host)?.name,
     reason,
@@ -79,7 +80,7 @@ export async function takeInventory(
     return found && "id" in found ? found : undefined;
   };
   return {
-    vms: readings.filter((each) => "settings" in each),
+    found: readings.filter((each) => "settings" in each),
     unreadable: [...readings.filter((each) => "reason" in each), ...strayed.flat()],
     nodes: site.hosts.filter(isUp).map(({ name }) => name),
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
@@ -104,7 +105,7 @@ function namesakeTest(specs: readonly VmSpec[], site: Site): (machine: AnyMachin
 }
 
 /** A VM that the lock knows and the datacenter does not show may have been moved out of it. */
-async function lookElsewhere(reader: Reader, id: string): Promise<UnreadableVm[]> {
+async function lookElsewhere(reader: Reader, id: string): Promise<Unreadable[]> {
   if (!(await reader.locate(id))) return [];
   return [{ id, reason: "it exists, but cannot be read in this datacenter", mayBeOurs: true }];
 }

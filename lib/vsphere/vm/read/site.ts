@@ -108,7 +108,7 @@ export class Site {
     const pools = ofType(this.#entities, "ResourcePool")
       .filter((pool) => rootOf(pool)?.id === cluster.resourcePool?.id)
       .map((pool) => ({ ref: pool.ref, name: this.pathOf(pool.ref) || ROOT_POOL }));
-    return pick(pools, "resource pool", path || ROOT_POOL).ref;
+    return pick(pools, "resource-pool", path || ROOT_POOL).ref;
   }
 
   datastore(name: string | undefined, host?: Entity): Entity {

@@ -1,10 +1,8 @@
 import { createHash } from "node:crypto";
-import type { VmContext } from "../../../kinds/guest/rules";
+import type { VmContext } from "../../../kinds/guest/platform";
 import type { VmRecord } from "../../../kinds/guest/record";
-import { BOOT_DISK, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import { BOOT_DISK, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import type { FirstBootKey } from "../keys";
-
-export const hasAddress = (nic: NicSpec): boolean => (nic.ipv4 ?? nic.ipv6) !== undefined;
 
 /** How the guest learns its settings. Addresses alone ask for cloud-init, as they do on Proxmox. */
 export function firstBootKeyOf({ vsphere, cloudInit, dns, nics = [] }: VmSpec): FirstBootKey | undefined {

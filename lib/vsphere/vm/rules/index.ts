@@ -1,19 +1,14 @@
-import type { Platform } from "../../../kinds/guest/rules";
+import type { VmPlatform } from "../../../kinds/guest/platform";
+import { shapeOf } from "../../../kinds/guest/prop-table";
 import type { DeviceKind } from "../../../slots/bus";
 import { bareUuid, devicePathOf, diskUuid } from "../disk-uuid";
-import { CONFIG_FIELDS, DISK_OPTIONS, isFirstBootKey, PLACE_KEYS } from "../keys";
+import { CONFIG_FIELDS, DISK_OPTIONS, isFirstBootKey } from "../keys";
+import { NIC_OPTIONS, OWN_ROWS, SETTINGS } from "../props";
+import { CDROM_BUS, DISK_BUSES, NIC_BUS } from "../slots";
 import { effectOf } from "./effects";
 import { review } from "./review";
 import { validate } from "./validate";
 import { defaultNic, wantedOptions, wantedSettings } from "./wanted";
-import { CDROM_BUS, DISK_BUSES, NIC_BUS } from "../slots";
-
-/** What a VM or a NIC cannot be without. */
-const PERMANENT_SETTINGS = new Set([
-  ...Object.keys(CONFIG_FIELDS).filter((key) => CONFIG_FIELDS[key] === undefined),
-  ...PLACE_KEYS,
-  "customize",
-]);
 
 function satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean {
   const whenUnset = kind === "disk" ? DISK_OPTIONS : CONFIG_FIELDS;
@@ -25,8 +20,10 @@ function satisfies(key: string, wanted: string, actual: string | undefined, kind
   return ignoresCase ? current.toLowerCase() === wanted.toLowerCase() : current === wanted;
 }
 
-export const vspherePlatform: Platform = {
+export const vsphereVms: VmPlatform = {
   name: "vsphere",
+  ownProps: { vm: shapeOf(OWN_ROWS), disk: {}, nic: {} },
+  names: { pattern: /^.{1,80}$/, words: "from 1 to 80 characters" },
   diskBuses: DISK_BUSES,
   nicBus: NIC_BUS,
   cdromBus: CDROM_BUS,
@@ -38,7 +35,9 @@ export const vspherePlatform: Platform = {
   stamp: (id) => ({ uuid: diskUuid(id) }),
   defaultNic,
   satisfies,
-  outlivesProp: (key, kind) => (kind === undefined ? PERMANENT_SETTINGS.has(key) : kind === "nic"),
+  outlivesProp: (key, kind) =>
+    (kind ? NIC_OPTIONS : SETTINGS).rowAt(key)?.isKept ??
+    (key === "customize" || key === "numCoresPerSocket"),
   // These name devices, by slot or by MAC.
   phaseOf: ({ key }) => (key === "bootOrder" || isFirstBootKey(key) ? "after-devices" : "before-devices"),
   effectOf,

@@ -1,24 +1,17 @@
 import { z } from "zod";
 import { diskProp } from "../../../kinds/guest/declared";
+import { PropTable } from "../../../kinds/guest/prop-table";
+import { type DiskSpec, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import { valueAt } from "../../../spec/declaration";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { formatSize, MiB } from "../../../spec/size";
-import type { DiskSpec, NicSpec, VmSpec } from "../../../kinds/guest/spec";
 import { unwritableCharacter } from "../../data";
 import { parseDatastorePath } from "../../datastore-path";
-import {
-  BALLOON_KEY,
-  DISK_OPTIONS,
-  guestinfoKeysOf,
-  isFirstBootKey,
-  NIC_MODELS,
-  PLACE_KEYS,
-  RECORD_KEY,
-  UUIDS_KEY,
-} from "../keys";
-import { firstBootKeyOf, hasAddress } from "./first-boot";
+import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS, RECORD_KEY, UUIDS_KEY } from "../keys";
+import { NIC_OPTIONS, SETTINGS, type VsphereRow } from "../props";
+import { firstBootKeyOf } from "./first-boot";
 import { plainSettings } from "./wanted";
 
-const MAX_NAME_LENGTH = 80;
 const MEMORY_STEP = 4 * MiB;
 const MAX_WINDOWS_NAME_LENGTH = 15;
 
@@ -59,10 +52,17 @@ function invalid(isWrong: boolean, prop: string, summary: string, fix: string): 
   return isWrong ? [{ code: "prop-invalid", prop, summary, fix }] : [];
 }
 
+function refusals(table: PropTable<VsphereRow>, stated: object, prefix = ""): Finding[] {
+  return table.entries.flatMap(({ prop, path, row }) => {
+    const value = valueAt(stated, path);
+    const refusal = value === undefined ? undefined : row.refusal?.(value);
+    return refusal ? unsupported(true, prefix + prop, ...refusal) : [];
+  });
+}
+
 function unsupportedVmProps(spec: VmSpec): Finding[] {
   return [
     ...unsupported(spec.vmid !== undefined, "vmid", "VMs have no numbers there"),
-    ...unsupported(spec.proxmox !== undefined, "proxmox", "these are Proxmox settings"),
     ...unsupported(
       spec.source.kind === "image",
       "image",
@@ -75,25 +75,12 @@ function unsupportedVmProps(spec: VmSpec): Finding[] {
       "a stack cannot make templates there",
       "Name an existing one.",
     ),
-    ...unsupported(
-      spec.tpm !== undefined,
-      "tpm",
-      "a TPM needs a key provider",
-      "Clone a template that has one.",
-    ),
-    ...unsupported(spec.agent === false, "agent", "the channel to VMware Tools is always there"),
-    ...unsupported(spec.startOnBoot !== undefined, "startOnBoot", "that is a setting of the host or of HA"),
-    ...unsupported(Boolean(spec.tags?.length), "tags", "its tags are outside the API that slotwise uses"),
-    ...unsupported(
-      spec.cloudInit?.storage !== undefined,
-      "cloudInit.storage",
-      "cloud-init needs no drive there",
-    ),
+    ...refusals(SETTINGS, spec),
   ];
 }
 
 function badValues(spec: VmSpec): Finding[] {
-  const { memoryBytes = 0, name = spec.defaultName } = spec;
+  const { memoryBytes = 0 } = spec;
   const texts = [...plainSettings(spec).values()].map(({ prop, value = "" }) => [prop, value]);
   const extras = Object.entries(spec.vsphere?.extra ?? {}).map((entry) => ["vsphere.extra", entry.join()]);
   return [
@@ -102,12 +89,6 @@ function badValues(spec: VmSpec): Finding[] {
       "memory",
       `${formatSize(memoryBytes)} is not a multiple of 4M, as vSphere demands.`,
       `Use ${formatSize(Math.ceil(memoryBytes / MEMORY_STEP) * MEMORY_STEP)}.`,
-    ),
-    ...invalid(
-      name.length > MAX_NAME_LENGTH,
-      "name",
-      `"${name}" is longer than the ${MAX_NAME_LENGTH} characters that vSphere allows.`,
-      "State a shorter name.",
     ),
     ...[...texts, ...extras].flatMap(([prop = "", text = ""]) => {
       const character = unwritableCharacter(text);
@@ -128,7 +109,6 @@ function badValues(spec: VmSpec): Finding[] {
 function badExtras(spec: VmSpec): Finding[] {
   const firstBoot = firstBootKeyOf(spec);
   const owners = new Map([...plainSettings(spec)].map(([key, { prop }]) => [key, prop]));
-  if (spec.balloon !== undefined) owners.set(BALLOON_KEY, "balloon");
   for (const key of firstBoot ? guestinfoKeysOf(firstBoot) : []) {
     owners.set(key, `the ${firstBoot} data, which holds the NICs' addresses`);
   }
@@ -206,9 +186,6 @@ function badDisk(disk: DiskSpec): Finding[] {
     ...unsupported(disk.device !== undefined, `${prop}.device`, "host disks are not passed through there"),
     ...unsupported(disk.serial !== undefined, `${prop}.serial`, "disks have no serial numbers there"),
     ...unsupported((disk.format ?? "vmdk") !== "vmdk", `${prop}.format`, "every disk is a vmdk"),
-    ...Object.entries(disk.options).flatMap(([key, value]) =>
-      unsupported(value !== undefined, `${prop}.${key}`, "it is an option of Proxmox disks"),
-    ),
     ...Object.keys(disk.extra).flatMap((key) =>
       unsupported(
         !Object.hasOwn(DISK_OPTIONS, key),
@@ -223,25 +200,12 @@ function badDisk(disk: DiskSpec): Finding[] {
 function badNic(nic: NicSpec, spec: VmSpec): Finding[] {
   const prop = `nics[${nic.name}]`;
   const guestSetsMtu = hasAddress(nic) && firstBootKeyOf(spec) !== "customize";
-  const models = Object.keys(NIC_MODELS);
   return [
-    ...unsupported(
-      nic.vlan !== undefined,
-      `${prop}.vlan`,
-      "the port group sets the VLAN",
-      "Name one in network.",
-    ),
-    ...unsupported(nic.firewall !== undefined, `${prop}.firewall`, "NICs have no firewall there"),
+    ...refusals(NIC_OPTIONS, nic, `${prop}.`),
     ...unsupported(
       nic.mtu !== undefined && !guestSetsMtu,
       `${prop}.mtu`,
       "only cloud-init or Ignition can set it, on a NIC that has an address",
-    ),
-    ...unsupported(
-      nic.model !== undefined && !models.includes(nic.model),
-      `${prop}.model`,
-      `there is no ${nic.model} NIC`,
-      `Use one of ${models.join(", ")}.`,
     ),
     ...unsupported(Object.keys(nic.extra).length > 0, `${prop}.extra`, "a NIC takes no raw keys there"),
   ];

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { aSlot, type Permit } from "../../../kinds/guest/gate";
+import type { Permit } from "../../../engine/gate/gate";
+import { aSlot } from "../../../kinds/guest/gate/erasures";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
 import { isFault } from "../../client";

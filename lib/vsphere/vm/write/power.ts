@@ -1,6 +1,6 @@
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
-import { aGuest } from "../../../kinds/guest/gate";
+import { aGuest } from "../../../kinds/guest/gate/erasures";
 import type { StepOf } from "../../../kinds/guest/step";
 import { isFault } from "../../client";
 import { refuseStrangers } from "../holders";

@@ -5,17 +5,17 @@ import { isSameSize, serialAgrees, sizeDisagrees } from "../../evidence";
 import type { LaidOutDevice } from "../../layout";
 import { isDisk, type Matches } from "../../match";
 import type { ObservedDisk, ObservedVolume } from "../../observed";
-import type { SlotRow } from "../../../../engine/plan";
-import type { VmContext } from "../../rules";
+import type { VmContext } from "../../platform";
 import type { RecordedDisk } from "../../record";
 import type { Action } from "../../step";
+import type { SlotRow } from "../../vm-plan";
 import type { PlanVmInput } from "../input";
 import {
   diffOptions,
-  type PlanDiskInput,
   type DiskWork,
   foundAt,
   heldOptions,
+  type PlanDiskInput,
   problem,
   refuse,
 } from "./input";
@@ -24,7 +24,7 @@ import { planResizing } from "./resize";
 
 /** Brings one declared disk to its slot, size, storage and options. */
 export function planDisk(
-  subject: PlanVmInput,
+  vm: PlanVmInput,
   context: VmContext,
   device: LaidOutDevice,
   matches: Matches,
@@ -35,12 +35,12 @@ export function planDisk(
   const known: RecordedDisk = match?.entry ?? { kind: "disk", name, id, slot, managed: [] };
   const entry = { ...known, slot, incarnation, preventDestroy: disk.preventDestroy ?? known.preventDestroy };
   const input: PlanDiskInput = {
-    subject,
+    vm,
     context,
     disk,
     match,
     entry,
-    wanted: subject.platform.options(device, context),
+    wanted: vm.platform.options(device, context),
   };
   const { attached, spare } = match ?? {};
 
@@ -86,12 +86,12 @@ function planUnproven(input: PlanDiskInput, known: RecordedDisk, attached: Obser
 
 function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
   const {
-    subject,
+    vm,
     context: { live, record },
     disk,
     entry,
   } = input;
-  const { platform } = subject;
+  const { platform } = vm;
   const { name, slot } = entry;
   const { hostDisk } = attached;
   const volume = disk.device ?? attached.volume;
@@ -122,7 +122,7 @@ function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
   );
   return {
     entry: {
-      ...foundAt(subject, entry, attached),
+      ...foundAt(vm, entry, attached),
       ...(getsOwnSerial && { serial: undefined }),
       managed,
       held: isLeaving ? heldOptions(platform, entry, attached) : undefined,

@@ -5,7 +5,7 @@ import { type Diff, diffValues, othersOf } from "../../diff";
 import { ownSerial } from "../../evidence";
 import type { DiskMatch } from "../../match";
 import type { ObservedDisk } from "../../observed";
-import type { Platform, VmContext, Wanted } from "../../rules";
+import type { VmPlatform, VmContext, Wanted } from "../../platform";
 import type { RecordedDisk, Values } from "../../record";
 import type { DeviceWork, PlanVmInput } from "../input";
 
@@ -13,7 +13,7 @@ export type DiskWork = DeviceWork<RecordedDisk>;
 
 /** One declared disk, and what is known of it. */
 export interface PlanDiskInput {
-  readonly subject: PlanVmInput;
+  readonly vm: PlanVmInput;
   readonly context: VmContext;
   readonly disk: DiskSpec;
   readonly wanted: Wanted;
@@ -23,12 +23,12 @@ export interface PlanDiskInput {
   readonly entry: RecordedDisk;
 }
 
-const stampOf = (platform: Platform, entry: RecordedDisk, slot: string): Values =>
+const stampOf = (platform: VmPlatform, entry: RecordedDisk, slot: string): Values =>
   entry.unstamped ? {} : platform.stamp(entry.id, slot);
 
 /** The stamp is kept like a stated option, but is never listed as managed. */
 export function diffOptions(
-  { subject: { platform }, wanted, entry }: PlanDiskInput,
+  { vm: { platform }, wanted, entry }: PlanDiskInput,
   actual: Values,
   isNew: boolean,
 ): Diff {
@@ -47,7 +47,7 @@ export function diffOptions(
 }
 
 /** A detached volume loses its options, so the record holds those that we could not bring back. */
-export function heldOptions(platform: Platform, entry: RecordedDisk, attached: ObservedDisk): Values {
+export function heldOptions(platform: VmPlatform, entry: RecordedDisk, attached: ObservedDisk): Values {
   return othersOf(attached.options, [
     ...entry.managed,
     ...Object.keys(stampOf(platform, entry, attached.slot)),
@@ -71,8 +71,8 @@ export function foundAt(
   };
 }
 
-export function problem({ subject, entry }: PlanDiskInput, finding: Finding): Diagnostic {
-  return error({ path: subject.spec.path, prop: diskProp(entry.name), ...finding });
+export function problem({ vm, entry }: PlanDiskInput, finding: Finding): Diagnostic {
+  return error({ path: vm.spec.path, prop: diskProp(entry.name), ...finding });
 }
 
 export function refuse(input: PlanDiskInput, finding: Finding): DiskWork {

@@ -8,14 +8,14 @@ import { planResizing } from "./resize";
 
 /** Plans a disk that has no data yet: a blank one, or a boot disk from its template or image. */
 export function planNewDisk(input: PlanDiskInput): DiskWork {
-  const { subject, context, disk, entry } = input;
-  const { source } = subject.spec;
+  const { vm, context, disk, entry } = input;
+  const { source } = vm.spec;
   // A clone has its boot disk from the start, so one that lacks it has a template without disks.
   const isCloning = context.record.creatingOn !== undefined && source.kind !== "image";
 
   if (isBootDisk(entry) && source.kind !== "blank" && !isCloning) {
-    if (subject.source) return planCopy(input, subject.source);
-    const summary = `It has to be made from ${subject.origin}, which was not found.`;
+    if (vm.source) return planCopy(input, vm.source);
+    const summary = `It has to be made from ${vm.origin}, which was not found.`;
     return refuse(input, { code: "disk-source", summary, fix: "Check the template." });
   }
   if (disk.sizeBytes !== undefined) return planBlank(input, disk.sizeBytes);

@@ -1,22 +1,22 @@
 import { error, type Finding, note } from "../../../../spec/diagnostic";
 import { lostDisk, unprovenDisk } from "../../doubt";
-import { sizeDisagrees, serialAgrees } from "../../evidence";
+import { serialAgrees, sizeDisagrees } from "../../evidence";
 import { type DiskMatch, evidenceOf, type Matches } from "../../match";
 import type { ObservedDisk, ObservedVolume } from "../../observed";
-import type { SlotRow } from "../../../../engine/plan";
-import type { VmContext } from "../../rules";
+import type { VmContext } from "../../platform";
 import type { RecordedDisk } from "../../record";
+import type { SlotRow } from "../../vm-plan";
 import type { PlanVmInput } from "../input";
 import { type DiskWork, foundAt, heldOptions } from "./input";
 
 /** Detaches a disk that the stack no longer declares, and keeps its volume. */
 export function planRemovedDisk(
-  subject: PlanVmInput,
+  input: PlanVmInput,
   { live, record }: VmContext,
   { entry, attached, spare, isInDoubt }: DiskMatch,
   matches: Matches,
 ): DiskWork {
-  const { platform, spec } = subject;
+  const { platform, spec } = input;
   const { name, hostDisk } = entry;
   const stop = (finding: Finding): DiskWork => ({
     entry,
@@ -32,7 +32,7 @@ export function planRemovedDisk(
   if (attached && !hostDisk && sizeDisagrees(entry, attached)) return stop(unprovenDisk(entry, attached));
   if (attached) {
     return {
-      entry: { ...foundAt(subject, entry, attached), held: heldOptions(platform, entry, attached) },
+      entry: { ...foundAt(input, entry, attached), held: heldOptions(platform, entry, attached) },
       actions: [{ type: "detach-disk", name, slot: attached.slot, volume: attached.volume, hostDisk }],
       row: rowOf(entry, attached.slot, attached),
     };
@@ -46,7 +46,7 @@ export function planRemovedDisk(
   }
   if (spare)
     return {
-      entry: subject.isApplying ? { ...entry, off: true } : entry,
+      entry: input.isApplying ? { ...entry, off: true } : entry,
       row: rowOf(entry, entry.slot, spare),
     };
   // The entry of a volume that has vanished stays until `prune`, so that its name cannot come back blank.

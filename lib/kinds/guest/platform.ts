@@ -1,10 +1,11 @@
+import * as z from "zod";
+import type { Effect } from "../../engine/plan";
 import type { Bus, DeviceKind, DeviceName } from "../../slots/bus";
-import type { PlatformName } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
-import type { NamedDevice, VmSpec } from "./spec";
 import type { ObservedVm, OwnFile } from "./observed";
 import type { Values, VmRecord } from "./record";
-import type { Action, Effect, Step } from "./step";
+import type { NamedDevice, VmSpec } from "./spec";
+import type { Action, Step } from "./step";
 
 export interface WantedValue {
   /** Undefined: the key must be unset. */
@@ -26,6 +27,8 @@ export interface Wanted {
 export interface OwnDevice extends NamedDevice {
   readonly kind: DeviceKind;
   readonly prop: string;
+  /** The prop that lists it. */
+  readonly list?: string;
   readonly bus: Bus;
   /** The stack never named it, so the lock leaves it out. It takes over the live device with its `role`. */
   readonly implicit?: boolean;
@@ -52,8 +55,13 @@ export type SettingPhase =
   | "last";
 
 /** All that the planner knows about a platform. Pure: no network, clock or randomness. */
-export interface Platform {
-  readonly name: PlatformName;
+export interface VmPlatform {
+  /** Also the prop that holds what only it has. */
+  readonly name: string;
+  /** How its own props are read: those under its name, and those that it adds to disks and NICs. */
+  readonly ownProps: Readonly<Record<"vm" | "disk" | "nic", z.ZodRawShape>>;
+  /** What it takes for a VM's name. */
+  readonly names: { readonly pattern: RegExp; readonly words: string };
   /** The first is the default, and its first slot is a new boot disk's. */
   readonly diskBuses: readonly [Bus, ...Bus[]];
   readonly nicBus: Bus;

@@ -1,18 +1,18 @@
-import type { ObservedVm } from "../kinds/guest/observed";
-import type { Finding } from "../spec/diagnostic";
+import type { ObservedVm } from "./observed";
+import type { Finding } from "../../spec/diagnostic";
 
 /** Props as a stack would state them. Whatever is undefined or empty is not printed. */
-export interface Props {
-  readonly [prop: string]: Value | undefined;
+export interface DraftProps {
+  readonly [prop: string]: DraftValue | undefined;
 }
 
-export type Value = string | number | boolean | Props | readonly Value[];
+export type DraftValue = string | number | boolean | DraftProps | readonly DraftValue[];
 
-export const isList = (value: Value): value is readonly Value[] => Array.isArray(value);
+export const isList = (value: DraftValue): value is readonly DraftValue[] => Array.isArray(value);
 
 /** One VM as its platform would declare it, not yet checked. */
 export interface Draft {
-  readonly props: Props;
+  readonly props: DraftProps;
   /** Comments for the stack, on what it leaves out. */
   readonly remarks: readonly string[];
   /** What to know before applying it. */
@@ -22,7 +22,7 @@ export interface Draft {
 export type Describe = (vm: ObservedVm) => Draft;
 
 /** A VM on its way into the stack. */
-export interface Entry extends Draft {
+export interface ImportedVm extends Draft {
   readonly key: string;
   readonly vm: ObservedVm;
   /** The props that had to be taken out, and why. */
@@ -35,12 +35,12 @@ export function leftAlone(what: string, items: readonly string[]): string[] {
 }
 
 /** Without undefined values, and without the objects and lists that hold nothing else. */
-export function compact(props: Props): Props {
+export function compact(props: DraftProps): DraftProps {
   const entries = Object.entries(props).map(([prop, value]) => [prop, compactValue(value)] as const);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-function compactValue(value: Value | undefined): Value | undefined {
+function compactValue(value: DraftValue | undefined): DraftValue | undefined {
   if (typeof value !== "object") return value;
   const rest = isList(value) ? value.map(compactValue).filter((item) => item !== undefined) : compact(value);
   return Object.keys(rest).length > 0 ? rest : undefined;

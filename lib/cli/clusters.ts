@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
+import type { ClusterPlan, PlanMode, PlanOptions } from "../engine/plan";
 import { ClusterRun } from "../engine/run";
-import { type ClusterPlan, hasChanges, type PlanMode, type PlanOptions } from "../engine/plan";
 import { fileLock, isFrozenBy } from "../slots/lock-file";
 import type { Captured } from "../spec/capture";
 import type { ClusterSpec } from "../spec/cluster";
@@ -15,7 +15,7 @@ import { checkKeys, selectStacks } from "./selection";
 import { mattersInSimulation } from "./simulation";
 import { loadStack } from "./stack/load";
 import { findProject } from "./stack/project";
-import { type Connection, realTarget, simulatedTarget } from "./target";
+import { type OpenTarget, realTarget, simulatedTarget } from "./target";
 
 /** What a command line asks for. A saved plan carries one, for `apply` to ask the same again. */
 export interface Request {
@@ -32,7 +32,7 @@ export interface OpenCluster {
   readonly run: ClusterRun;
 }
 
-export interface PlannedCluster extends OpenCluster {
+export interface ClusterWithPlan extends OpenCluster {
   readonly plan: ClusterPlan;
 }
 
@@ -72,7 +72,7 @@ export async function withClusters(
   // Clusters come after those that they depend on.
   const specs = request.options.mode === "destroy" ? selected.toReversed() : selected;
   checkKeys(specs, lock, request.options);
-  const connections: Connection[] = [];
+  const connections: OpenTarget[] = [];
   try {
     for (const spec of specs) connections.push(await target.connect(spec));
     if (request.simulate) {
@@ -85,7 +85,7 @@ export async function withClusters(
     }
     const clusters = connections.map(({ spec, driver }) => ({
       spec,
-      endpoint: driver.endpoint,
+      endpoint: driver.connection.endpoint,
       run: new ClusterRun(spec, driver, lock),
     }));
     const outputs = captured.outputs.filter(
@@ -103,7 +103,7 @@ export async function planClusters(
   connected: ConnectedStack,
   options: PlanOptions,
   report: Report,
-): Promise<PlannedCluster[]> {
+): Promise<ClusterWithPlan[]> {
   for (const { spec, endpoint } of process.stderr.isTTY ? connected.clusters : []) {
     report.tell(line(`Planning ${spec.path} against ${endpoint}`, "dim"));
   }
@@ -111,7 +111,7 @@ export async function planClusters(
     connected.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
   );
   const plans = planned.map(({ plan }) => plan);
-  report.add({ changes: plans.some(hasChanges), clusters: plans });
+  report.add(({ plansJson }) => plansJson(plans));
   const diagnostics = plans.flatMap((plan) => plan.diagnostics);
   throwIfErrors(diagnostics);
   return planned;
@@ -119,7 +119,7 @@ export async function planClusters(
 
 /** A VM that we merely could not look at is a warning, and fails nothing that only reads. */
 export function failIfBlocked(plans: readonly ClusterPlan[], report: Report): void {
-  const blocked = plans.flatMap((plan) => plan.vms).filter((vm) => vm.blocked && isError(vm.blocked));
+  const blocked = plans.flatMap((plan) => plan.resources).filter((vm) => vm.blocked && isError(vm.blocked));
   if (blocked.length === 0) return;
   const summary = `No work can be done on ${abridge(blocked.map((vm) => vm.key))}.`;
   report.fail([error({ code: "vm-blocked", summary, fix: "The reason is listed with each blocked VM." })]);

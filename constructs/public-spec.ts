@@ -1,0 +1,104 @@
+import type { VmSpec as InternalSpec } from "../lib/kinds/guest/spec";
+import type { CdromProps, DiskProps, NicProps } from "./props/devices";
+import type {
+  HaProps,
+  PciDeviceProps,
+  ProxmoxDiskOptions,
+  ProxmoxVmProps,
+  StartupProps,
+  UsbDeviceProps,
+} from "./props/proxmox";
+import type { DeviceProps, Extra } from "./props/values";
+import type { CloudInitProps, VmSettingsProps } from "./props/vm";
+import type { LinuxCustomization, VsphereVmProps, WindowsCustomization } from "./props/vsphere";
+import { Secret } from "./secret";
+import type { VmProps } from "./vm";
+
+/* What `specOf` gives: a VM as declared, in canonical units. `undefined` always means "not stated". */
+
+interface NamedDevice extends Omit<DeviceProps, "slot"> {
+  /** The `slot` prop. */
+  readonly pin?: string;
+  /** The slot that the stack read from the device. It binds like a pin. */
+  readonly readSlot?: string;
+}
+
+type WithExtra<Props> = NamedDevice & Omit<Props, keyof DeviceProps | "extra"> & { readonly extra: Extra };
+
+interface SecretSource {
+  readonly from: "env" | "file";
+  readonly name: string;
+  readonly version?: string;
+}
+
+type WithSecretSources<Props> = {
+  readonly [Prop in keyof Props]: Secret extends Props[Prop] ? SecretSource : Props[Prop];
+};
+
+type DiskSpec = WithExtra<Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit">> & {
+  readonly bus?: string;
+  readonly sizeBytes?: number;
+  readonly options: ProxmoxDiskOptions;
+};
+
+type HostDeviceSpec = WithExtra<PciDeviceProps & UsbDeviceProps>;
+
+export interface VmSpec
+  extends
+    Omit<VmSettingsProps, "memory" | "balloon" | "cloudInit" | "dns">,
+    Pick<VmProps, "vmid" | "power" | "restart" | "preventDestroy" | "formerly" | "adopt"> {
+  /** The construct's path below its cluster, and its whole path. */
+  readonly key: string;
+  readonly path: string;
+  /** The name at creation when none is stated. */
+  readonly defaultName: string;
+  /** The nodes that it may be on. */
+  readonly nodes?: readonly string[];
+  /** Where new things go when the VM does not say: the cluster's defaults. */
+  readonly placement: {
+    readonly nodes?: readonly string[];
+    readonly storage?: string;
+    readonly network?: string;
+  };
+  /** The key of its fleet, and those of the VMs that are finished first. */
+  readonly fleet?: string;
+  readonly after: readonly string[];
+  readonly source:
+    | { readonly kind: "blank" }
+    | { readonly kind: "template"; readonly template: string; readonly linked: boolean }
+    | { readonly kind: "vm"; readonly key: string; readonly linked: boolean }
+    | { readonly kind: "image"; readonly key: string };
+  readonly memoryBytes?: number;
+  /** No device, a device, or the floor in bytes. */
+  readonly balloon?: boolean | number;
+  readonly bootDisk?: DiskSpec;
+  /** Groups of disks, and ranges of foreign slots, are expanded. */
+  readonly disks: readonly DiskSpec[];
+  readonly foreignSlots: readonly string[];
+  readonly nics?: readonly WithExtra<NicProps>[];
+  readonly cdroms: readonly (NamedDevice & Pick<CdromProps, "iso">)[];
+  readonly cloudInit?: WithSecretSources<Omit<CloudInitProps, "sshKeys">> & {
+    readonly sshKeys?: readonly string[];
+  };
+  readonly dns?: { readonly servers?: readonly string[]; readonly search?: readonly string[] };
+  readonly waitFor?: { readonly nics?: readonly string[]; readonly timeoutSeconds: number };
+  readonly proxmox?: Omit<ProxmoxVmProps, "ha" | "startup" | "pci" | "usb"> & {
+    /** The prop's `true` is `{}`. */
+    readonly ha?: false | HaProps;
+    readonly startup?: Omit<StartupProps, "up" | "down">;
+    readonly pci?: readonly HostDeviceSpec[];
+    readonly usb?: readonly HostDeviceSpec[];
+  };
+  readonly vsphere?: Omit<VsphereVmProps, "customize" | "ignition"> & {
+    readonly customize?: LinuxCustomization | WithSecretSources<WindowsCustomization>;
+    readonly ignition?: string;
+  };
+}
+
+/** A field that the internal spec has and `VmSpec` lacks does not compile, until it is declared or taken out here. */
+export function publicSpec(internal: InternalSpec): VmSpec {
+  const { kind: _kind, isTemplate: _isTemplate, ...spec } = structuredClone(internal);
+  const { up: _up, down: _down, ...startup } = spec.proxmox?.startup ?? {};
+  const declared: VmSpec & Record<Exclude<keyof typeof spec, keyof VmSpec>, never> = spec;
+  return spec.proxmox?.startup ? { ...declared, proxmox: { ...declared.proxmox, startup } } : declared;
+}

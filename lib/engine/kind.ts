@@ -1,0 +1,95 @@
+import type { LockedResource } from "../slots/lock";
+import type { ClusterSpec, ResourceSpec } from "../spec/cluster";
+import type { Code } from "../spec/codes";
+import type { Diagnostic } from "../spec/diagnostic";
+import type { KindParser } from "../spec/parse-cluster";
+import type { StepRules } from "./approval";
+import type { Erasure, Intent } from "./gate/erasure";
+import type { Inventory, Located, Observed, Owned } from "./observed";
+import type { PlanOptions, ResourcePlan } from "./plan";
+
+/* The pure half of a kind: no network, clock or randomness. Its other half is a `KindDriver`. */
+
+/** What becomes of one resource. The engine plans it again from this after every write. */
+export interface Task<Spec extends ResourceSpec = ResourceSpec> {
+  readonly goal: "declared" | "destroy" | "prune" | "conclude";
+  readonly intent: Intent<Spec>;
+}
+
+/** The types in which one kind speaks. */
+export interface KindTypes {
+  readonly spec: ResourceSpec;
+  readonly live: Observed;
+  readonly inventory: Inventory;
+  readonly plan: ResourcePlan;
+  readonly task: Task;
+}
+
+type StepIn<T extends KindTypes> = T["plan"]["steps"][number];
+
+export interface Work<Plan extends ResourcePlan = ResourcePlan> {
+  readonly plan: Plan;
+  readonly diagnostics: readonly Diagnostic[];
+  /** Its next entry in the lock. Unset: as it is. */
+  readonly locked?: LockedResource;
+  /** An apply waits for it, even with no change. */
+  readonly isAwaited?: boolean;
+  /** It is to be planned with the goal `conclude`, once the whole run has ended well. */
+  readonly needsConclusion?: boolean;
+}
+
+/** Where one resource stands in the order of work. */
+export interface Order {
+  /** The keys that are finished first. */
+  readonly after: readonly string[];
+  /** Those with the same word here go one at a time. */
+  readonly turn?: string;
+  readonly goesFirst?: boolean;
+  /** Others may rest on it unseen, so all other destroys come first. */
+  readonly isDestroyedLast?: boolean;
+}
+
+export interface PlannerInput<T extends KindTypes> {
+  readonly cluster: ClusterSpec;
+  readonly inventory: T["inventory"];
+  /** The declared ones that are ours already. */
+  readonly ours: ReadonlyMap<T["spec"], Owned<T["live"]>>;
+  readonly options: PlanOptions;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
+  readonly report: (diagnostic: Diagnostic) => void;
+}
+
+/** For a kind whose members must be planned in sight of each other, as to share out nodes and ids. */
+export interface Planner<T extends KindTypes> {
+  /** Undefined once it has reported why the spec cannot be planned. */
+  taskFor(
+    intent: Intent<T["spec"]> & { spec: T["spec"] },
+    live: T["live"] | undefined,
+  ): T["task"] | undefined;
+  /** Told of each plan, in the order of their dependencies. */
+  planned(task: T["task"], live: T["live"] | undefined, plan: T["plan"]): void;
+  orderOf(plan: ResourcePlan, spec: T["spec"] | undefined): Order;
+}
+
+export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spec"]>, StepRules<StepIn<T>> {
+  /** Evidence that disagrees stops only the one resource. This is the code that says so. */
+  readonly doubtCode?: Code;
+  /** The id that the stack states for it. */
+  idOf?(spec: T["spec"]): string | undefined;
+  /** Whether the stack protects it, so that its vanishing must be noticed. */
+  isProtected(spec: T["spec"]): boolean;
+
+  planner?(input: PlannerInput<T>): Planner<T>;
+  /** `live` is unset for one that has yet to be made. A file that may not be erased is left out. */
+  plan(task: T["task"], live: T["live"] | undefined, mayErase: (file: Located) => boolean): Work<T["plan"]>;
+  /** Lays the steps that erase before the gate. `now` is set just before the call. */
+  erasures(
+    steps: readonly StepIn<T>[],
+    live: T["live"],
+    task: T["task"],
+    now?: { readonly isUp: boolean },
+  ): Erasure[];
+  /** Whether the step takes something away without erasing it, which an unfinished program may not do either. */
+  isRemoval?(step: StepIn<T>): boolean;
+}

@@ -1,0 +1,59 @@
+import type { ClusterSpec } from "../spec/cluster";
+import type { PlatformParser } from "../spec/parse-cluster";
+import type { Connection, DriverOptions, KindDriver } from "./driver";
+import type { Kind } from "./kind";
+
+/** One line of a platform's registry. */
+export interface KindEntry<Link extends Connection = Connection> {
+  readonly kind: Kind;
+  /** Loads its driver. */
+  drive(connection: Link): Promise<KindDriver>;
+}
+
+export interface Platform<Link extends Connection = Connection> extends PlatformParser {
+  /** Its construct, and the id that an imported stack gives that. */
+  readonly construct: { readonly name: string; readonly id: string };
+  /** The environment variables that name an endpoint of it. */
+  readonly endpointVariables: readonly string[];
+  readonly kinds: readonly KindEntry<Link>[];
+  /** Checks the settings. No request is made until the connection is used. */
+  connect(spec: ClusterSpec, options: DriverOptions): Promise<Link>;
+}
+
+export interface DrivenKind {
+  readonly kind: Kind;
+  readonly driver: KindDriver;
+}
+
+/** A connection to one cluster, with a driver for each kind. */
+export interface Driver {
+  readonly platform: Platform;
+  readonly connection: Connection;
+  readonly kinds: readonly DrivenKind[];
+  close(): Promise<void>;
+}
+
+export function kindIn<Entry extends { readonly kind: Kind }>(
+  entries: readonly Entry[],
+  name: string,
+): Entry {
+  const entry = entries.find(({ kind }) => kind.name === name);
+  if (entry) return entry;
+  throw new Error(`The platform has no kind "${name}"`);
+}
+
+export async function openDriver(
+  platform: Platform,
+  spec: ClusterSpec,
+  options: DriverOptions,
+): Promise<Driver> {
+  const connection = await platform.connect(spec, options);
+  const kinds = await Promise.all(
+    platform.kinds.map(async (entry) => ({ kind: entry.kind, driver: await entry.drive(connection) })),
+  );
+  const close = async (): Promise<void> => {
+    for (const { driver } of kinds) await driver.close?.();
+    await connection.close();
+  };
+  return { platform, connection, kinds, close };
+}

@@ -1,0 +1,144 @@
+import pLimit from "p-limit";
+import type { Assignment, Circumstances, KindDriver, Round, Search } from "../../../engine/driver";
+import { wasProtected } from "../../../engine/hints";
+import type { Owned } from "../../../engine/observed";
+import { selects } from "../../../engine/select";
+import { lockedEntry } from "../../../slots/lock";
+import type { Diagnostic } from "../../../spec/diagnostic";
+import type { Job, VmDriver } from "../driver";
+import { scrapErasure } from "../gate/erasures";
+import { needsAnswer } from "../gate/last";
+import { erasesOldBootDisk } from "../gate/question";
+import { isProtected } from "../gate/unprotected";
+import type { ObservedVm, VmInventory } from "../observed";
+import type { VmOutput } from "../output";
+import { type DeclaredTask, type VmTask, type VmTypes, withTemplate } from "../plan/task";
+import type { VmPlatform } from "../platform";
+import { BOOT_DISK, type VmSpec } from "../spec";
+import type { Batch, Step } from "../step";
+import { restarts, type VmPlan } from "../vm-plan";
+import { waitForAddresses } from "./addresses";
+import { awaitRebuilt, awaitReturn, guestAnswers } from "./answers";
+import { readOutput } from "./read-outputs";
+
+/** A guest agent that does not answer can hold one of a node's few API workers for seconds. */
+const GUESTS_ASKED_AT_ONCE = 4;
+
+const erasesBootDisk = ({ steps }: VmPlan): boolean =>
+  steps.some((step) => step.type === "erase-disk" && step.name === BOOT_DISK && step.hazard === "data-loss");
+
+/** The VM's driver half: all that is the same on every platform, around what is not. */
+export class GuestDriver implements KindDriver<VmTypes> {
+  private readonly prepared = new WeakSet<VmTask>();
+  private readonly asking = pLimit(GUESTS_ASKED_AT_ONCE);
+
+  constructor(
+    private readonly platform: VmPlatform,
+    readonly vms: VmDriver,
+  ) {}
+
+  observe({ specs, locked, options: { allow, rebuild } }: Search<VmSpec>): Promise<VmInventory> {
+    return this.vms.observe({
+      vms: specs,
+      locked: new Map([...locked].map(([key, { id }]) => [key, id])),
+      heldIds: (allow.includes("recreate") ? [] : specs).flatMap((spec) => {
+        const entry = lockedEntry(locked, spec);
+        return (wasProtected(entry, isProtected(spec, this.platform)) && entry?.id) || [];
+      }),
+      rebuild: new Set(specs.filter((spec) => selects(rebuild, spec)).map(({ key }) => key)),
+    });
+  }
+
+  check(plans: readonly VmPlan[]): Promise<Diagnostic[]> {
+    return this.vms.check(plans);
+  }
+
+  read(id: string): Promise<ObservedVm | undefined> {
+    return this.vms.read(id);
+  }
+
+  async perform(round: Round<VmTypes>, live: ObservedVm | undefined): Promise<string> {
+    // The steps of a round are of one type, which the compiler cannot follow.
+    const batch = { type: round.batch[0]?.type, steps: round.batch } as Batch;
+    if (batch.type === "create") return this.vms.create(batch.steps[0], jobOf(round));
+    if (!live) throw new Error(`Cannot ${batch.type} on a VM that does not exist`);
+    await this.vms.perform(batch, live, jobOf(round));
+    return live.id;
+  }
+
+  output(spec: VmSpec, live: Owned<ObservedVm>): Promise<VmOutput> {
+    return this.asking(() => readOutput(this.vms, spec, live));
+  }
+
+  async close(): Promise<void> {
+    await this.vms.close?.();
+  }
+
+  async supervise(assignment: Assignment<VmTypes>, run: Circumstances<VmTypes>): Promise<boolean> {
+    const { task, reviewed } = assignment;
+    // Only a guest that answers now can show by an answer that it is back.
+    const answers = restarts(reviewed) ? await guestAnswers(this.vms, reviewed.id ?? "") : "no";
+    if (!(await run.converge(task.goal === "declared" ? bind(task, reviewed, run, answers !== "no") : task)))
+      return false;
+    const hasWaited = erasesBootDisk(reviewed) || task.intent.allow.includes("no-answer");
+    return answers !== "yes" || hasWaited || awaitReturn(this.vms, assignment);
+  }
+
+  async prepare(round: Round<VmTypes>, live: ObservedVm | undefined): Promise<boolean | "again"> {
+    const [first] = round.batch;
+    const isOldBootDisk =
+      live?.record && first?.type === "erase-disk" && erasesOldBootDisk(first, live.record);
+    if (isOldBootDisk && !(await awaitRebuilt(this.vms, live, first.volume, round))) return false;
+    if (this.prepared.has(round.task)) return true;
+    await this.vms.prepare?.(jobOf(round));
+    this.prepared.add(round.task);
+    // Fetching an image can take long enough for the read, and the user's patience, to run out.
+    return round.plan.steps.some((step) => step.type === "add-disk" && step.source) ? "again" : true;
+  }
+
+  async isUp(steps: readonly Step[], live: ObservedVm, { intent }: VmTask): Promise<boolean> {
+    const { record } = live;
+    const isAsked =
+      record && steps.some((step) => erasesOldBootDisk(step, record)) && needsAnswer(live, record, intent);
+    return Boolean(isAsked) && (await guestAnswers(this.vms, live.id)) === "yes";
+  }
+
+  async awaitReady(assignment: Assignment<VmTypes>, live: ObservedVm): Promise<boolean> {
+    return (
+      assignment.task.goal !== "declared" || !live.running || waitForAddresses(this.vms, live, assignment)
+    );
+  }
+}
+
+/** Binds the task to what was reviewed, and to its template as that turned out. */
+function bind(
+  task: DeclaredTask,
+  reviewed: VmPlan,
+  { before, revision }: Circumstances<VmTypes>,
+  guestAnswered: boolean,
+): DeclaredTask {
+  const applying = {
+    isApplying: true,
+    revision,
+    guestAnswered,
+    mayRestart: restarts(reviewed),
+    keepsOldBootDisks: !erasesBootDisk(reviewed),
+  };
+  const bound = { ...task, input: { ...task.input, ...applying } };
+  const { source } = task.input.spec;
+  // A `template` that is declared is always a VM.
+  const template = source.kind === "vm" ? (before.get(source.key) as ObservedVm | undefined) : undefined;
+  return template && task.template ? withTemplate(bound, template) : bound;
+}
+
+function jobOf(round: Round<VmTypes>): Job {
+  const { task, plan, warn, progress } = round;
+  return {
+    plan,
+    warn,
+    progress,
+    spec: task.goal === "declared" ? task.input.spec : undefined,
+    permit: (steps, live) => round.permit(steps, live),
+    permitScrap: (scrap) => round.permitScrap(scrapErasure(scrap, task.intent.owner)),
+  };
+}

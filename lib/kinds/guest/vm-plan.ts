@@ -1,0 +1,29 @@
+import type { ResourcePlan } from "../../engine/plan";
+import type { DeviceKind } from "../../slots/bus";
+import type { Step } from "./step";
+
+/** One line of a VM's slot table, as the VM will be after the plan. */
+export interface SlotRow {
+  readonly kind: DeviceKind;
+  /** For a kept disk, the slot that it had. Unset for a volume that never had one that we know. */
+  readonly slot?: string;
+  readonly name?: string;
+  readonly status: "ours" | "kept" | "removed" | "foreign" | "inherited" | "stray";
+  readonly volume?: string;
+  readonly storage?: string;
+  readonly sizeBytes?: number;
+  readonly network?: string;
+  readonly address?: string;
+  readonly mac?: string;
+}
+
+export interface VmPlan extends ResourcePlan<Step> {
+  readonly running?: boolean;
+  readonly slots: readonly SlotRow[];
+}
+
+/** A blocked VM has no plan of the kind's own. */
+export const isVmPlan = (plan: ResourcePlan): plan is VmPlan => plan.kind === "vm" && !plan.blocked;
+
+export const restarts = ({ steps }: ResourcePlan): boolean =>
+  steps.some((step) => step.type === "shutdown") && steps.some((step) => step.type === "start");

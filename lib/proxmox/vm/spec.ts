@@ -1,0 +1,30 @@
+import type {
+  HaProps,
+  PciDeviceProps,
+  ProxmoxDiskOptions,
+  ProxmoxNicOptions,
+  ProxmoxVmProps,
+  UsbDeviceProps,
+} from "../../../constructs/props/proxmox";
+import type { NamedDevice, RawOptions } from "../../kinds/guest/spec";
+
+/** A PCI or USB device: by cluster-wide `mapping`, or by raw `host` address, which needs a root login. */
+export interface HostDeviceSpec
+  extends NamedDevice, Omit<PciDeviceProps & UsbDeviceProps, "name" | "slot" | "extra"> {
+  readonly extra: RawOptions;
+}
+
+export interface ProxmoxVmSpec extends Omit<ProxmoxVmProps, "ha" | "pci" | "usb"> {
+  /** The prop's `true` is `{}`. */
+  readonly ha?: false | HaProps;
+  readonly pci?: readonly HostDeviceSpec[];
+  readonly usb?: readonly HostDeviceSpec[];
+}
+
+declare module "../../kinds/guest/spec" {
+  interface VmSpec {
+    readonly proxmox?: ProxmoxVmSpec;
+  }
+  interface DiskSpecOptions extends ProxmoxDiskOptions {}
+  interface NicSpec extends ProxmoxNicOptions {}
+}

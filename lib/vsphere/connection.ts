@@ -1,0 +1,32 @@
+import type { Connection, DriverOptions } from "../engine/driver";
+import type { ClusterSpec } from "../spec/cluster";
+import type { Environment } from "../spec/secret";
+import { VsphereClient } from "./client/client";
+import { findUses } from "./vm/holders";
+import { Reader } from "./vm/read/reader";
+
+export interface VsphereConnection extends Connection {
+  readonly spec: ClusterSpec;
+  readonly env: Environment;
+  readonly reader: Reader;
+}
+
+export function openConnection(spec: ClusterSpec, { env, pace }: DriverOptions): VsphereConnection {
+  const client = new VsphereClient(spec.connection, env, { pace });
+  const reader = new Reader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
+  const { endpoint } = client;
+  return {
+    spec,
+    env,
+    reader,
+    endpoint,
+    identify: async () => {
+      // An ESXi host has no id of its own.
+      const { instanceUuid } = (await client.services()).about;
+      return { endpoint, marks: instanceUuid ? [instanceUuid] : [] };
+    },
+    findUses: (targets, skip) => findUses(reader, targets, skip),
+    pause: (milliseconds) => client.pause(milliseconds),
+    close: () => client.close(),
+  };
+}

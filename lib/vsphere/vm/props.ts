@@ -1,0 +1,149 @@
+import type { NicSettings } from "../../../constructs/props/devices";
+import type { VsphereVmProps } from "../../../constructs/props/vsphere";
+import type { ObservedVm } from "../../kinds/guest/observed";
+import { PropTable, type Row, type WriteContext, type Written } from "../../kinds/guest/prop-table";
+import type { CloudInitSpec, VmSettings } from "../../kinds/guest/spec";
+import type { Change } from "../../kinds/guest/step";
+import { line, rawOptions } from "../../spec/props/values";
+import { formatSize, MiB } from "../../spec/size";
+import { customizeSchema, type GuestCustomization, ignitionSchema } from "./first-boot/schema";
+import { ANY_CDROM, BALLOON_KEY, DEFAULT_NIC_MODEL, NIC_MODELS, ROOT_POOL, TOP_FOLDER } from "./keys";
+
+export interface VsphereVmSpec extends Omit<VsphereVmProps, "customize" | "ignition"> {
+  readonly customize?: GuestCustomization;
+  /** An Ignition config, as JSON text. */
+  readonly ignition?: string;
+}
+
+declare module "../../kinds/guest/spec" {
+  interface VmSpec {
+    readonly vsphere?: VsphereVmSpec;
+  }
+}
+
+export interface VsphereRow<Prop = unknown> extends Row<Prop> {
+  /** Why this value cannot be honoured, if it cannot, and what to do. */
+  refusal?(value: Prop): readonly [why: string, fix?: string] | undefined;
+  readonly rows?: Readonly<Record<string, VsphereRow>>;
+}
+
+/** A row for each of these props, so that none can be left out. */
+type Rows<Values> = { readonly [Prop in keyof Values]-?: VsphereRow<NonNullable<Values[Prop]>> };
+
+const refused = (why: string, fix?: string): Pick<VsphereRow, "refusal"> => ({ refusal: () => [why, fix] });
+
+/** It is part of the data that the guest gets at its first boot. */
+const FIRST_BOOT = {};
+
+const grows = ({ key, after }: Change, { settings }: ObservedVm): boolean =>
+  Number(after) > Number(settings[key]);
+
+const CLOUD_INIT_ROWS = {
+  user: FIRST_BOOT,
+  sshKeys: FIRST_BOOT,
+  password: FIRST_BOOT,
+  upgrade: FIRST_BOOT,
+  userData: FIRST_BOOT,
+  vendorData: FIRST_BOOT,
+  storage: refused("cloud-init needs no drive there"),
+} satisfies Rows<CloudInitSpec>;
+
+const BLANK_MEMORY_MB = "2048";
+
+const COMMON_ROWS = {
+  name: { key: "name", imported: String, isLive: true, isKept: true },
+  description: { key: "annotation", isLive: true },
+  cores: {
+    key: "numCPUs",
+    initial: "2",
+    imported: Number,
+    isLive: (change, vm) =>
+      grows(change, vm) &&
+      Number(change.after) % Number(vm.settings.numCoresPerSocket) === 0 &&
+      vm.settings.cpuHotAddEnabled === "true",
+    isKept: true,
+  },
+  memory: {
+    key: "memoryMB",
+    initial: BLANK_MEMORY_MB,
+    write: (bytes) => bytes / MiB,
+    imported: (text) => formatSize(Number(text) * MiB),
+    isLive: (change, vm) => grows(change, vm) && vm.settings.memoryHotAddEnabled === "true",
+    isKept: true,
+  },
+  balloon: { key: BALLOON_KEY, write: balloonLimit, imported: (text) => (text === "0" ? false : undefined) },
+  firmware: {
+    key: "firmware",
+    write: (kind) => (kind === "uefi" ? "efi" : kind),
+    imported: (text) => (text === "efi" ? "uefi" : undefined),
+    isKept: true,
+  },
+  secureBoot: { key: "efiSecureBootEnabled", imported: (text) => text === "true" || undefined },
+  bootOrder: { key: "bootOrder", write: bootOrder, isLive: true },
+  tpm: refused("a TPM needs a key provider", "Clone a template that has one."),
+  agent: { refusal: (isOn) => (isOn ? undefined : ["the channel to VMware Tools is always there"]) },
+  startOnBoot: refused("that is a setting of the host or of HA"),
+  tags: {
+    refusal: (tags) => (tags.length > 0 ? ["its tags are outside the API that slotwise uses"] : undefined),
+  },
+  cloudInit: { rows: CLOUD_INIT_ROWS },
+  dns: FIRST_BOOT,
+} satisfies Rows<VmSettings>;
+
+const place = { read: line, isLive: true, isKept: true };
+const pathOr =
+  (top: string) =>
+  (path: string): string =>
+    path.split("/").filter(Boolean).join("/") || top;
+
+export const OWN_ROWS = {
+  cluster: { ...place, key: "cluster", imported: (text) => text || undefined },
+  resourcePool: {
+    ...place,
+    key: "resourcePool",
+    write: pathOr(ROOT_POOL),
+    imported: (text) => (text === ROOT_POOL ? undefined : text),
+  },
+  folder: { ...place, key: "folder", write: pathOr(TOP_FOLDER), imported: (text) => text || undefined },
+  guestId: { read: line, key: "guestId", initial: "other3xLinux64Guest", imported: String, isKept: true },
+  customize: { read: customizeSchema },
+  ignition: { read: ignitionSchema },
+  extra: { read: rawOptions },
+} satisfies Rows<VsphereVmSpec>;
+
+const NIC_ROWS = {
+  network: { key: "network", imported: (text) => text || undefined, isLive: true, isKept: true },
+  model: {
+    key: "model",
+    imported: (text) => (text === DEFAULT_NIC_MODEL ? undefined : text),
+    refusal: (model) =>
+      Object.hasOwn(NIC_MODELS, model)
+        ? undefined
+        : [`there is no ${model} NIC`, `Use one of ${Object.keys(NIC_MODELS).join(", ")}.`],
+    isKept: true,
+  },
+  mac: { key: "mac", imported: String, isKept: true },
+  vlan: refused("the port group sets the VLAN", "Name one in network."),
+  mtu: FIRST_BOOT,
+  ipv4: FIRST_BOOT,
+  gateway4: FIRST_BOOT,
+  ipv6: FIRST_BOOT,
+  gateway6: FIRST_BOOT,
+} satisfies Rows<NicSettings>;
+
+export const SETTINGS = new PropTable<VsphereRow>({ ...COMMON_ROWS, vsphere: { rows: OWN_ROWS } }, String);
+export const NIC_OPTIONS = new PropTable<VsphereRow>(NIC_ROWS, String);
+
+function balloonLimit(floor: boolean | number, { spec, live }: WriteContext): Written {
+  if (typeof floor !== "number") return floor ? null : 0;
+  const memoryBytes = spec.memoryBytes ?? Number(live?.settings.memoryMB ?? BLANK_MEMORY_MB) * MiB;
+  return Math.max(0, Math.floor((memoryBytes - floor) / MiB));
+}
+
+function bootOrder(names: readonly string[], { devices }: WriteContext): string {
+  const entries = names.flatMap((name) => {
+    const device = devices.find((each) => each.name === name);
+    return device?.kind === "cdrom" ? ANY_CDROM : (device?.slot ?? []);
+  });
+  return [...new Set(entries)].join();
+}
