@@ -1,21 +1,14 @@
 import { spawnSync } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { simulatorBed } from "../support/proxmox-bed";
+import { sharedPath, skipWithoutShared } from "../support/shared";
 import { runImport, SourceLab } from "./support";
 
 const ROOT = join(import.meta.dirname, "../..");
 const FIXTURES = join(import.meta.dirname, "fixtures");
-const SHARED = join(ROOT, "../shared/proxmox/configs");
+const SHARED = "proxmox/configs";
 const DAMAGED = 207;
 
 const labWith = async (loadDir: string) => new SourceLab(await simulatorBed({ loadDir }));
@@ -73,9 +66,11 @@ function typeErrorsIn(source: string) {
 
 for (const [title, folder] of Object.entries({
   "awkward configs": FIXTURES,
-  "configs as people have them": SHARED,
+  "configs as people have them": sharedPath(SHARED),
 })) {
-  describe.skipIf(!existsSync(folder))(title, () => {
+  describe(title, () => {
+    if (folder !== FIXTURES) beforeEach((context) => skipWithoutShared(context, SHARED));
+
     const sound = () => vmidsIn(folder).filter((vmid) => vmid !== DAMAGED);
 
     test("stopped, they adopt as one stack that type-checks", async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { apiSchemaAvailable } from "../support/api-schema";
+import { API_SCHEMA } from "../support/api-schema";
 import { simulatorLab, startSimulatorBed } from "../support/proxmox-bed";
+import { skipWithoutShared } from "../support/shared";
 import { neutralScenarios } from "./neutral";
 import { proxmoxScenarios } from "./proxmox";
 
@@ -10,7 +11,8 @@ describe.each([9, 8] as const)("on a simulated Proxmox VE %i", (version) => {
   }
 });
 
-test.skipIf(!apiSchemaAvailable)("the bed holds every request against Proxmox's API schema", async () => {
+test("every request to a simulator bed, in any test, is held against Proxmox's API schema", async (context) => {
+  skipWithoutShared(context, API_SCHEMA);
   const bed = await startSimulatorBed();
   await expect(bed.edit("9000", { nonsense: 1 })).rejects.toThrow("nonsense");
   await expect(bed.close()).rejects.toThrow("to deeply equal []");

@@ -1,16 +1,17 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { ROUTES } from "../../lib/simulator/routes";
-import { hasShared, sharedPath } from "./support/shared";
+import { sharedPath, skipWithoutShared } from "../support/shared";
 
 /** The reference copy of the schema leaves these out. */
 const NOT_IN_REFERENCE = /^\/(storage|access\/(users|acl)|nodes\/\{node\}\/(version|network\/))/;
 
-describe.skipIf(!hasShared)("against Proxmox's published schema", () => {
-  it("no route accepts a parameter that Proxmox does not", () => {
-    const [reference, kinds] = ["api-schema.json", "api-schema-kinds.json"].map((name) =>
-      JSON.parse(readFileSync(sharedPath(name), "utf8")),
-    );
+const SCHEMAS = ["proxmox/api-schema.json", "proxmox/api-schema-kinds.json"];
+
+describe("against Proxmox's published schema", () => {
+  it("no route accepts a parameter that Proxmox does not", (context) => {
+    skipWithoutShared(context, ...SCHEMAS);
+    const [reference, kinds] = SCHEMAS.map((name) => JSON.parse(readFileSync(sharedPath(name), "utf8")));
     const strangers = ROUTES.filter(({ path }) => !NOT_IN_REFERENCE.test(path)).flatMap(
       ({ method, path, params }) => {
         const { parameters } = (reference[path.replace("*", "")] ?? kinds[path])[method];

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { startSimulator } from "../../lib/simulator";
+import { sharedPath, skipWithoutShared } from "../support/shared";
 import { qemu, simulate } from "./support/api";
-import { hasShared, sharedPath } from "./support/shared";
 
 function folderWith(files: Record<string, string | Buffer>) {
   const folder = mkdtempSync(join(tmpdir(), "slotwise-simulator-"));
@@ -112,8 +112,9 @@ describe("a folder of configs", () => {
     await expect(startSimulator({ loadDir: folderWith(files) })).rejects.toThrow(complaint);
   });
 
-  it.skipIf(!hasShared)("reads back configs as people have them, and starts each", async () => {
-    const loadDir = sharedPath("configs");
+  it("reads back configs as people have them, and starts each", async (context) => {
+    skipWithoutShared(context, "proxmox/configs");
+    const loadDir = sharedPath("proxmox/configs");
     const { simulator, data, task } = await simulate({ loadDir });
     expect(simulator.warnings).toEqual([]);
     for (const name of readdirSync(loadDir).filter((file) => file.endsWith(".conf"))) {

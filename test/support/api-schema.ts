@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+import { readFileSync } from "node:fs";
+import { sharedPath } from "./shared";
 
 /* Checks requests against Proxmox's published API schema, which is kept beside the repository. */
 
@@ -24,9 +24,7 @@ interface Rule {
 type Rules = Record<string, Rule>;
 type Methods = Record<string, { parameters: { additionalProperties: number; properties?: Rules } }>;
 
-const SCHEMA_FILE = fileURLToPath(new URL("../../../shared/proxmox/api-schema.json", import.meta.url));
-
-export const apiSchemaAvailable: boolean = existsSync(SCHEMA_FILE);
+export const API_SCHEMA = "proxmox/api-schema.json";
 
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {
@@ -54,7 +52,7 @@ const TYPE_SHAPES: Record<string, RegExp> = {
 let routes: { shape: RegExp; methods: Methods }[] | undefined;
 
 function loadRoutes() {
-  const schema: Record<string, Methods> = JSON.parse(readFileSync(SCHEMA_FILE, "utf8"));
+  const schema: Record<string, Methods> = JSON.parse(readFileSync(sharedPath(API_SCHEMA), "utf8"));
   // "{" sorts after letters, so a fixed segment wins over a placeholder.
   return Object.keys(schema)
     .toSorted()

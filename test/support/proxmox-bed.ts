@@ -4,8 +4,9 @@ import { expect, onTestFinished } from "vitest";
 import { z } from "zod";
 import { apiPath, connectProxmox } from "../../lib/proxmox/client";
 import { type SimulatorOptions, startSimulator } from "../../lib/simulator";
-import { apiSchemaAvailable, checkRequest } from "./api-schema";
+import { API_SCHEMA, checkRequest } from "./api-schema";
 import { Lab, type TestBed } from "./lab";
+import { hasShared } from "./shared";
 
 export interface ProxmoxSite extends Pick<
   TestBed,
@@ -89,7 +90,8 @@ export async function startSimulatorBed(options: SimulatorOptions = {}) {
   const close = async () => {
     await bed.api.close();
     await simulator.close();
-    if (apiSchemaAvailable)
+    // Without the schema, a skipped test in test/scenarios says that nothing is checked.
+    if (hasShared(API_SCHEMA))
       expect([...new Set(controls.requests.flatMap((request) => checkRequest(request)))]).toEqual([]);
   };
   const writes = () =>

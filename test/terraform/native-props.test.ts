@@ -5,7 +5,8 @@ import { cdromSchema, diskSchema, nicSchema, pciSchema, usbSchema } from "../../
 import { cloudInitSchema, dnsSchema } from "../../lib/spec/props/first-boot";
 import { vmSchema } from "../../lib/spec/props/vm";
 import { SSH_KEY } from "../constructs/support";
-import { hasSchemas, schemaMistakes } from "./native-schema";
+import { skipWithoutShared } from "../support/shared";
+import { schemaFile, schemaMistakes } from "./native-schema";
 import { nativeProject } from "./native-support";
 
 /* Every prop must change the JSON, or be named in an error or a warning. */
@@ -233,7 +234,8 @@ describe.for(["telmate", "vsphere"])("%s", (route) => {
     expect(() => nativeProject(route).synth(declare)).toThrow("lab/c/db image:");
   });
 
-  test.skipIf(!hasSchemas)("whatever is emitted fits the provider's schema", () => {
+  test("whatever is emitted fits the provider's schema", (context) => {
+    skipWithoutShared(context, schemaFile(route));
     const windows = {
       os: "windows",
       timeZone: 4,

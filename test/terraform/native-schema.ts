@@ -1,8 +1,7 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
+import { sharedPath } from "../support/shared";
 
-const schemaFile = (route) => new URL(`../../../shared/terraform/${route}.schema.json`, import.meta.url);
-
-export const hasSchemas = ["telmate", "vsphere"].every((route) => existsSync(schemaFile(route)));
+export const schemaFile = (route) => `terraform/${route}.schema.json`;
 
 const META_ARGUMENTS = ["provider", "depends_on", "lifecycle", "alias"];
 /** The provider also takes these from the environment. */
@@ -10,7 +9,7 @@ const FROM_ENVIRONMENT = { vsphere: { user: "", password: "" } };
 
 /** Where a stack's JSON departs from the schema that the provider's release prints. */
 export function schemaMistakes(route, json) {
-  const file = JSON.parse(readFileSync(schemaFile(route), "utf8"));
+  const file = JSON.parse(readFileSync(sharedPath(schemaFile(route)), "utf8"));
   const [[source, schemas]] = Object.entries(file.provider_schemas);
   const [[type, { block }]] = Object.entries(schemas.resource_schemas);
   const localName = source.split("/")[1];

@@ -1,9 +1,12 @@
-import { describe, expect, it } from "vitest";
-import { apiSchemaAvailable, checkRequest } from "../../support/api-schema";
+import { beforeEach, describe, expect, it } from "vitest";
+import { API_SCHEMA, checkRequest } from "../../support/api-schema";
+import { skipWithoutShared } from "../../support/shared";
 
 const update = (params) => checkRequest({ method: "PUT", path: "/nodes/pve1/qemu/100/config", params });
 
-describe.skipIf(!apiSchemaAvailable)("checkRequest", () => {
+describe("checkRequest", () => {
+  beforeEach((context) => skipWithoutShared(context, API_SCHEMA));
+
   it("passes a valid request", () => {
     const params = {
       scsi30: "local-lvm:10,ssd=1,wwn=0x5000000000000001",
