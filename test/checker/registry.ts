@@ -3,6 +3,9 @@ import { Checker } from "./checker";
 
 const watched = new Map<Simulator, Checker>();
 
+/** Each driver's checker. It is kept here, as the setup file runs again for each test file and its wrappers outlive that. */
+export const targets = new WeakMap<object, ReturnType<typeof checkerAt>>();
+
 /** Objections that have been thrown in this test. Throwing is not enough: a test may expect an error, and take this one. */
 export const raised: string[] = [];
 

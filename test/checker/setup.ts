@@ -1,9 +1,7 @@
 import { afterEach, expect, vi } from "vitest";
-import { checkerAt, raise, raised, watch } from "./registry";
+import { checkerAt, raise, raised, targets, watch } from "./registry";
 
 /* Each module is wrapped only when a test loads it, so a test that needs none of them pays nothing. */
-
-const targets = new WeakMap<object, ReturnType<typeof checkerAt>>();
 
 vi.mock("../../lib/simulator/simulator", async (load) => {
   const original = await load();
