@@ -1,18 +1,39 @@
 import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+import { skipReporter } from "./test/support/skip-reporter.mjs";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 /** Suites that need more than Node. Each has its own npm script. */
-const SEPARATE = ["live", "soak", "terraform-cli", "vcsim", "system", "package"];
+const SEPARATE = ["live", "terraform-cli", "vcsim", "system", "package"];
+
+/** `npm run test:faults`. `npm test` has a sample of them. */
+const FAULTS = ["test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts"];
+
+/** `npm run test:cli`: files that start the built command many times, at half a second each. */
+const CLI = [
+  "test/cli/{consent,encodings,entry,first-contact,image-url,interrupt}.test.ts",
+  "test/cli/{promises,saved-plan,secret-streams,whole-program}.test.ts",
+  "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
+  "test/faults/killed-process.test.ts",
+];
+
+/** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */
+const MOCKING = ["test/proxmox/images/offline.test.ts"];
 
 /** Shows the plan checker every plan that is made against a simulator. */
 const CHECKER = "test/checker/setup.ts";
 
-/** Its two shards run side by side, even on two cores. */
-const SOAK = { setupFiles: [CHECKER], maxWorkers: 2, sequence: { groupOrder: 1 } };
+/** A worker loads and optimises cdktf and our source once for all its files. */
+const SHARED_WORKERS = {
+  isolate: false,
+  // Little of our code is hot for long, so inlining costs more than it saves.
+  execArgv: ["--min-semi-space-size=16", "--no-turbo-inlining"],
+  globalSetup: ["test/cli/build.ts"],
+  setupFiles: [CHECKER],
+};
 
-export default defineConfig({
+const project = (name: string, options: TestProjectInlineConfiguration["test"]) => ({
   resolve: {
     alias: [
       { find: /^slotwise$/, replacement: source("constructs/index.ts") },
@@ -20,23 +41,31 @@ export default defineConfig({
     ],
   },
   test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    ...options,
+  },
+});
+
+export default defineConfig({
+  test: {
+    // Vitest would leave one core idle, which is half of a small machine.
+    maxWorkers: "100%",
+    reporters: ["default", skipReporter],
     projects: [
-      {
-        extends: true,
-        test: {
-          name: "main",
-          include: ["test/**/*.test.ts", "stacks/**/*.test.ts"],
-          exclude: SEPARATE.map((name) => `test/${name}/**`),
-          globalSetup: ["test/cli/build.ts"],
-          setupFiles: [CHECKER],
-        },
-      },
-      ...SEPARATE.map((name) => ({
-        extends: true as const,
-        test: { name, include: [`test/${name}/**/*.test.ts`], ...(name === "soak" && SOAK) },
-      })),
+      project("main", {
+        ...SHARED_WORKERS,
+        include: ["test/**/*.test.ts", "stacks/**/*.test.ts"],
+        exclude: [...[...SEPARATE, "soak"].map((name) => `test/${name}/**`), ...FAULTS, ...CLI, ...MOCKING],
+      }),
+      project("isolated", { include: MOCKING, setupFiles: [CHECKER] }),
+      project("faults", { ...SHARED_WORKERS, include: FAULTS }),
+      project("cli", { ...SHARED_WORKERS, include: CLI }),
+      // Its two shards run side by side.
+      project("soak", { setupFiles: [CHECKER], maxWorkers: 2, sequence: { groupOrder: 1 } }),
+      ...SEPARATE.map((name) => project(name, {})),
     ],
   },
 });

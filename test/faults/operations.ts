@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Lab } from "../support/lab";
 import { startSimulatorBed } from "../support/proxmox-bed";
 import { dataByName, expectNoDuplicate, foreignThings, leakedVolumes, managedVms, shapeOf } from "./audit";
-import { applyWithFault, type FaultName } from "./inject";
+import { applyWithFault, FAULTS, type FaultName } from "./inject";
 
 const disk = (name, props = {}) => ({ name, size: "1G", ...props });
 const db = (props = {}) => ({ db: { template: "debian-12", disks: [disk("a"), disk("b")], ...props } });
@@ -102,26 +102,40 @@ async function trial({ setup, erases = [] }, taskMs: number, act) {
   }
 }
 
-/** One test for each operation: the fault at each of its writes in turn must end as a run without it does. */
-export function testEveryWrite(fault: FaultName) {
-  test.each(Object.entries(OPERATIONS))(`${fault}, at every write of: %s`, async (_name, operation) => {
-    const { stack, options = {} } = operation;
-    const clean = await trial(operation, 0, (lab) => lab.apply(stack, options));
-    expect(clean.writes).toBeGreaterThan(0);
+/** A fault at one write must end as a run without it does. It tries the last write, and every `stride`th before it. */
+async function tryWrites(operation, faultAt: (index: number) => FaultName, stride = 1) {
+  const { stack, options = {} } = operation;
+  const clean = await trial(operation, 0, (lab) => lab.apply(stack, options));
+  expect(clean.writes).toBeGreaterThan(0);
 
-    for (let index = 0; index < clean.writes; index++) {
-      const faulty = await trial(operation, fault === "stop after" ? TASK_MS : 0, async (lab) => {
-        const { problems, result } = await applyWithFault(lab, stack, options, fault, index);
-        // A lost reply needs no rerun.
-        if (fault === "drop reply" || fault === "answer 599") expect(problems).toBe("");
-        // A rebuild that has begun is finished without being asked for again.
-        const hasBegun = result.ok || index > 0 || fault !== "stop before";
-        await lab.apply(stack, hasBegun ? { ...options, rebuild: [] } : options);
-      }).catch((error) => {
-        error.message = `At write ${index}: ${error.message}`;
-        throw error;
-      });
-      expect(faulty.shape, `at write ${index}`).toEqual(clean.shape);
-    }
-  });
+  for (let index = (clean.writes - 1) % stride; index < clean.writes; index += stride) {
+    const fault = faultAt(index);
+    const faulty = await trial(operation, fault === "stop after" ? TASK_MS : 0, async (lab) => {
+      const { problems, result } = await applyWithFault(lab, stack, options, fault, index);
+      // A lost reply needs no rerun.
+      if (fault === "drop reply" || fault === "answer 599") expect(problems).toBe("");
+      // A rebuild that has begun is finished without being asked for again.
+      const hasBegun = result.ok || index > 0 || fault !== "stop before";
+      await lab.apply(stack, hasBegun ? { ...options, rebuild: [] } : options);
+    }).catch((error) => {
+      error.message = `With "${fault}" at write ${index}: ${error.message}`;
+      throw error;
+    });
+    expect(faulty.shape, `with "${fault}" at write ${index}`).toEqual(clean.shape);
+  }
+}
+
+/** One test for each operation. */
+export function testEveryWrite(fault: FaultName) {
+  test.each(Object.entries(OPERATIONS))(`${fault}, at every write of: %s`, (_name, operation) =>
+    tryWrites(operation, () => fault),
+  );
+}
+
+/** A sample of the matrix, with every operation and every fault in it. */
+export function testSomeWrites() {
+  for (const [first, [name, operation]] of Object.entries(OPERATIONS).entries()) {
+    test(`the faults in turn, at every third write of: ${name}`, () =>
+      tryWrites(operation, (index) => FAULTS[(first + index) % FAULTS.length], 3));
+  }
 }
