@@ -4,7 +4,8 @@ import { describe, expect, test } from "vitest";
 import { vmKindOf } from "../../lib/kinds/guest/kind";
 import { platformOf } from "../../lib/platforms";
 import { SSH_KEY } from "../constructs/support";
-import { hasSchemas, schemaMistakes } from "./native-schema";
+import { skipWithoutShared } from "../support/shared";
+import { schemaFile, schemaMistakes } from "./native-schema";
 import { nativeProject } from "./native-support";
 
 /* Every prop must change the JSON, or be named in an error or a warning. */
@@ -245,7 +246,8 @@ describe.for(["telmate", "vsphere"])("%s", (route) => {
     expect(() => nativeProject(route).synth(declare)).toThrow("lab/c/db image:");
   });
 
-  test.skipIf(!hasSchemas)("whatever is emitted fits the provider's schema", () => {
+  test("whatever is emitted fits the provider's schema", (context) => {
+    skipWithoutShared(context, schemaFile(route));
     const windows = {
       os: "windows",
       timeZone: 4,
