@@ -1,6 +1,6 @@
 import { Construct } from "constructs";
-import { IMAGE } from "./model/attach";
 import { ClusterModel } from "./model/cluster";
+import { IMAGE } from "./model/parts";
 import type { Secret } from "./secret";
 
 /** Changing an image rebuilds no VM. New VMs use it, and so does `--rebuild`. */

@@ -1,4 +1,5 @@
-import type { VmSpec as InternalSpec } from "../lib/kinds/guest/spec";
+import type { Words } from "../lib/spec/codes";
+import { valueAt } from "../lib/spec/declaration";
 import type { CdromProps, DiskProps, NicProps } from "./props/devices";
 import type {
   HaProps,
@@ -95,10 +96,22 @@ export interface VmSpec
   };
 }
 
-/** A field that the internal spec has and `VmSpec` lacks does not compile, until it is declared or taken out here. */
-export function publicSpec(internal: InternalSpec): VmSpec {
-  const { kind: _kind, isTemplate: _isTemplate, ...spec } = structuredClone(internal);
-  const { up: _up, down: _down, ...startup } = spec.proxmox?.startup ?? {};
-  const declared: VmSpec & Record<Exclude<keyof typeof spec, keyof VmSpec>, never> = spec;
-  return spec.proxmox?.startup ? { ...declared, proxmox: { ...declared.proxmox, startup } } : declared;
+const FIELDS = [
+  "key path name defaultName vmid nodes placement fleet after source cores memoryBytes balloon firmware",
+  "secureBoot tpm agent startOnBoot bootDisk disks nics cdroms bootOrder foreignSlots cloudInit dns tags",
+  "description power restart waitFor preventDestroy formerly adopt proxmox vsphere",
+] as const;
+
+/** A copy with each of these fields, stated or not, and no other. */
+export function publicSpec(internal: VmSpec): VmSpec {
+  const picked = FIELDS.flatMap((line) => line.split(" ")).map((key) => [key, valueAt(internal, [key])]);
+  const spec = structuredClone(Object.fromEntries(picked)) as Pick<
+    Required<VmSpec>,
+    Words<(typeof FIELDS)[number]>
+  >;
+  const { proxmox }: VmSpec = spec satisfies Required<VmSpec>;
+  const { order, upSeconds, downSeconds } = proxmox?.startup ?? {};
+  return proxmox?.startup
+    ? { ...spec, proxmox: { ...proxmox, startup: { order, upSeconds, downSeconds } } }
+    : spec;
 }

@@ -1,6 +1,8 @@
 import { SECRET_IN_TEXT } from "../lib/spec/props/schema";
 import type { SecretRef } from "../lib/spec/secret";
-import { SECRET } from "./model/attach";
+import { Attachment } from "./model/attach";
+
+export const SECRET = new Attachment<SecretRef>("secret");
 
 export interface SecretOptions {
   /** A guest's password is written again, and an image is fetched again, whenever this changes. */

@@ -1,5 +1,5 @@
 import type { Construct } from "constructs";
-import { VM } from "./model/attach";
+import { VM } from "./model/parts";
 import type { DiskOptions } from "./props/devices";
 import type { Size } from "./props/values";
 import { Vm, type VmProps } from "./vm";

@@ -4,9 +4,8 @@ import { type Diagnostic, error, formatDiagnostic, warning } from "../../lib/spe
 import type { BridgeBlocks } from "../../lib/terraform/bridge";
 import type { BridgeFile } from "../../lib/terraform/bridge-file";
 import { findLoop } from "../../lib/terraform/bridge-loop";
-import { REFERENCE } from "../model/attach";
 import type { ClusterModel } from "../model/cluster";
-import type { Analysis } from "../model/parts";
+import { type Analysis, REFERENCE } from "../model/parts";
 
 const SPLIT = "put the VM that needs it under a second cluster construct, which may have the same endpoint";
 

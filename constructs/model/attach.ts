@@ -1,7 +1,4 @@
-import type { ITerraformDependable } from "cdktf";
-import type { VmReference } from "../../lib/spec/reference";
-import type { SecretRef } from "../../lib/spec/secret";
-import type { DeclaredCluster, DeclaredVm } from "./parts";
+import { valueAt } from "../../lib/spec/declaration";
 
 /*
  * What users hold stays small: each object's workings hang off it under a global symbol. Unlike
@@ -21,14 +18,6 @@ export class Attachment<Value> {
   }
 
   of(target: unknown): Value | undefined {
-    return typeof target === "object" && target !== null ? Reflect.get(target, this.symbol) : undefined;
+    return valueAt(target, [this.symbol]) as Value | undefined;
   }
 }
-
-export const VM = new Attachment<DeclaredVm>("vm");
-export const FLEET = new Attachment<{ readonly key: string; readonly members: ITerraformDependable[] }>(
-  "fleet",
-);
-export const IMAGE = new Attachment<{ readonly key: string; readonly cluster: DeclaredCluster }>("image");
-export const SECRET = new Attachment<SecretRef>("secret");
-export const REFERENCE = new Attachment<VmReference>("reference");

@@ -1,7 +1,7 @@
 import { dependable, type IResolveContext, type ITerraformDependable, TerraformStack } from "cdktf";
 import { Construct } from "constructs";
 import { isObject } from "../../lib/spec/declaration";
-import { FLEET } from "./attach";
+import { FLEET } from "./parts";
 
 /** Splits `dependsOn` off the props, with each fleet as its members. Anything odd stays, for the parser to refuse. */
 export function takeDependencies(props: unknown): { rest: unknown; dependencies: ITerraformDependable[] } {

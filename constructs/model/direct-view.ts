@@ -13,9 +13,8 @@ import { type Diagnostic, error, warning } from "../../lib/spec/diagnostic";
 import { dependenciesFirst } from "../../lib/spec/order";
 import { encodeReference, type OutputValue } from "../../lib/spec/reference";
 import { isToken, TOKEN_IN_TEXT } from "../../lib/spec/token";
-import { REFERENCE, VM } from "./attach";
 import { findSharedOwners } from "./owners";
-import type { DeclaredCluster } from "./parts";
+import { type DeclaredCluster, REFERENCE, VM } from "./parts";
 
 /** The tree as the direct route sees it. Aspects and validations run, as they would at synth. */
 export function directView(root: IConstruct, clusters: readonly DeclaredCluster[]): Captured {

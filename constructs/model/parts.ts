@@ -6,7 +6,8 @@ import type { LockedCluster } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration, VmDeclaration } from "../../lib/spec/declaration";
 import type { Diagnostic } from "../../lib/spec/diagnostic";
-import type { VmAttribute } from "../../lib/spec/reference";
+import type { VmAttribute, VmReference } from "../../lib/spec/reference";
+import { Attachment } from "./attach";
 
 /* What the parts of the model know of those below them, and of each other. */
 
@@ -61,3 +62,10 @@ export interface DeclaredVm {
   withDisks?: boolean;
   declaration(): VmDeclaration;
 }
+
+export const VM = new Attachment<DeclaredVm>("vm");
+export const FLEET = new Attachment<{ readonly key: string; readonly members: ITerraformDependable[] }>(
+  "fleet",
+);
+export const IMAGE = new Attachment<{ readonly key: string; readonly cluster: DeclaredCluster }>("image");
+export const REFERENCE = new Attachment<VmReference>("reference");

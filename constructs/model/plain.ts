@@ -1,7 +1,8 @@
 import { Token, Tokenization } from "cdktf";
 import { Construct } from "constructs";
 import type { Marker } from "../../lib/spec/declaration";
-import { IMAGE, SECRET, VM } from "./attach";
+import { SECRET } from "../secret";
+import { IMAGE, VM } from "./parts";
 
 /** Deeper than any prop goes, and it ends a loop of references. */
 const MAX_DEPTH = 16;

@@ -1,16 +1,15 @@
 import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { type Layout, layOut } from "../../lib/kinds/guest/layout";
+import type { VmSpec } from "../../lib/kinds/guest/spec";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
 import { type Parsed, parseFleet } from "../../lib/spec/parse-cluster";
 import type { VmAttribute } from "../../lib/spec/reference";
-import type { VmSpec } from "../public-spec";
-import { FLEET, REFERENCE, VM } from "./attach";
 import { ClusterModel } from "./cluster";
 import { takeDependencies } from "./dependencies";
-import type { DeclaredVm, Route } from "./parts";
+import { type DeclaredVm, FLEET, REFERENCE, type Route, VM } from "./parts";
 import { toPlain } from "./plain";
 
 /** A VM as far as it is declared yet, with the slots that the lock gives it. */

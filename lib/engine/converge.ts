@@ -96,7 +96,8 @@ class ResourceRun {
     if (readiness !== true) return readiness;
 
     const isSecondStop = first.hazard === "downtime" && this.hasDone(first.type);
-    if (isSecondStop || isDeepStrictEqual(batch, this.done.at(-1))) {
+    const isRepeated = this.lastTried === this.done.at(-1) && isDeepStrictEqual(batch, this.lastTried);
+    if (isSecondStop || isRepeated) {
       const summary = `The platform accepted "${kind.describe(first)}", but the ${kind.noun} does not show it.`;
       throw new SlotwiseError({
         code: "no-effect",

@@ -6,16 +6,9 @@
 export type KindName = "vm";
 
 /** What is looked up by name in an inventory. */
-export type Picked =
-  | "cluster"
-  | "datacenter"
-  | "datastore"
-  | "host"
-  | "network"
-  | "resource-pool"
-  | "template";
+export type Picked = Words<"cluster datacenter datastore host network resource-pool template vm">;
 
-type Words<Text> = Text extends `${infer First} ${infer Rest}` ? First | Words<Rest> : Text;
+export type Words<Text> = Text extends `${infer First} ${infer Rest}` ? First | Words<Rest> : Text;
 
 export type Code =
   | `${KindName}-${"changed" | "conflict" | "gone" | "unknown" | "vanished"}`

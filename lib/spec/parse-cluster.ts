@@ -125,23 +125,36 @@ export function parseCluster(
   review: Review = validated,
 ): Parsed<ClusterSpec> {
   const head = parseClusterHead(declaration, platform);
-  const diagnostics = [...head.diagnostics];
+  const diagnostics: Diagnostic[] = [];
   const images = declaration.images.map((image) => parseImage(image, diagnostics));
   const fleets = new Map(declaration.fleets.map((fleet) => [fleet.key, parseFleet(fleet)]));
   for (const fleet of fleets.values()) diagnostics.push(...fleet.diagnostics);
 
   const kinds = platform.kinds.map(({ kind }) => {
     const { spec: all, diagnostics: general } = kind.parse(declaration, fleets);
-    for (const each of [...general, ...all.flatMap((parsed) => review(parsed, kind))]) diagnostics.push(each);
-    return { kind, specs: all.map(({ spec }) => spec) };
+    return {
+      kind,
+      general,
+      specs: all.map(({ spec }) => spec),
+      own: all.flatMap((parsed) => review(parsed, kind)),
+    };
   });
   const spec = { ...head.spec, images, resources: kinds.flatMap(({ specs }) => specs) };
   const all = [
-    ...diagnostics.map((each) => asForeignProp(each, platform)),
+    ...head.diagnostics,
+    ...kinds.flatMap(({ general }) => general),
+    ...diagnostics,
+    ...kinds.flatMap(({ own }) => own),
     ...checkKeys(spec.resources),
     ...kinds.flatMap(({ kind, specs }) => kind.checkTogether?.(specs, spec) ?? []),
   ];
-  return { spec, diagnostics: onceForEachFleet(all, spec) };
+  return {
+    spec,
+    diagnostics: onceForEachFleet(
+      all.map((each) => asForeignProp(each, platform)),
+      spec,
+    ),
+  };
 }
 
 /** A prop that is already wrong is not reported a second time in the platform's words. */

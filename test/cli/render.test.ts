@@ -66,7 +66,7 @@ test("a plan with some of everything", async () => {
   const workers = range(40).map((index) => vm(`worker-${index}`, { waiting: ["balloon: unset → 0"] }));
   const text = render({
     resources: [away, nas, old, ...workers],
-    strays: [{ key: "theirs", id: "140", name: "theirs", node: "pve3" }],
+    strays: [{ kind: "vm", key: "theirs", id: "140", name: "theirs", node: "pve3" }],
     diagnostics: workers.map(({ key }) =>
       note({ code: "image", path: key, summary: "Its image is older.", fix: "Use --rebuild." }),
     ),

@@ -105,8 +105,8 @@ describe("the file beside them", () => {
     const { declaration } = JSON.parse(synthesized(app, "slotwise/lab-pve.json"));
     const { spec, diagnostics } = parseCluster(fillInputs(declaration, inputs), platformOf("proxmox"));
     expect(diagnostics).toEqual([]);
+    expect(spec.resources[0].name).toBeUndefined();
     expect(spec.resources[0]).toMatchObject({
-      name: undefined,
       cores: 4,
       memoryBytes: 4 * GiB,
       agent: false,

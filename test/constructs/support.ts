@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ProxmoxCluster, type ProxmoxClusterProps, Vm } from "slotwise";
 import { expect, onTestFinished } from "vitest";
+import { publicSpec } from "../../constructs/public-spec";
 import { collect, useLock } from "../../constructs/collect";
 import { memoryLock } from "../../lib/slots/lock-file";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
@@ -28,7 +29,7 @@ export function lab(props: ProxmoxClusterProps = {}, lock = memoryLock()) {
 export function specsOf(scope) {
   const { clusters, diagnostics } = collect(scope);
   expect(diagnostics.map(formatDiagnostic)).toEqual([]);
-  return clusters[0].resources;
+  return clusters[0].resources.map(publicSpec);
 }
 
 export function specFor(props, clusterProps = {}) {

@@ -18,9 +18,9 @@ test.for([
 ] as const)("a rebuild is refused while only the record protects %s", async ([, props]) => {
   const lab = await simulatorLab();
   await lab.apply(db(props));
-  const { diagnostics, vms } = await lab.plan(db(), { rebuild: ["db"] });
+  const { diagnostics, resources } = await lab.plan(db(), { rebuild: ["db"] });
   expect(diagnostics.map(({ code }) => code)).toEqual(["cannot-rebuild"]);
-  expect(vms[0].steps).toEqual([]);
+  expect(resources[0].steps).toEqual([]);
 });
 
 test("another project's VM is left alone, though the lock knows its key", async () => {

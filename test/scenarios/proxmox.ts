@@ -48,7 +48,7 @@ export const proxmoxScenarios: Record<string, Scenario<ProxmoxLab>> = {
     expect(
       Object.values(made)
         .map(({ slot }) => slot)
-        .toSorted(),
+        .toSorted((a, b) => a.localeCompare(b)),
     ).toEqual(["ide0", "sata0", "scsi0", "scsi1", "virtio0"]);
     expect(config.boot).toBe("order=scsi0;net0");
     for (const { slot, devicePath } of Object.values(made)) {

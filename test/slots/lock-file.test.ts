@@ -47,7 +47,7 @@ describe("the format", () => {
     fc.assert(
       fc.property(name, name, name, (owner, key, device) => {
         const vms = new Map([[key, { devices: [disk(device, "scsi1")] }]]);
-        const contents = new Map([[owner, { ...cluster({}), vms }]]);
+        const contents = new Map([[owner, { ...cluster({}), resources: vms }]]);
         expect(parseLock(formatLock(contents), "lock")).toEqual(contents);
       }),
       { seed: 1 },

@@ -57,7 +57,7 @@ export function nativeProject(route) {
     /** Synthesizes one VM, "db". */
     db(props, clusterProps = {}) {
       const result = synth((cluster) => new Vm(cluster, "db", props), clusterProps);
-      return { ...result, vm: result.resources["lab-c_db"] };
+      return { ...result, vm: result.vms["lab-c_db"] };
     },
   };
 }

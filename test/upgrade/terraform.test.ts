@@ -79,5 +79,8 @@ test.each([
   const [before, after] = [fixture(`${route}/cdk.tf.json`), project.read(`${STACK}/cdk.tf.json`)];
   expect(addresses(after)).toEqual(expect.arrayContaining(addresses(before)));
   expect(Object.keys(JSON.parse(before).resource[type])).toHaveLength(4);
-  expect(JSON.parse(after).resource).toMatchObject(JSON.parse(before).resource);
+  // Terraform takes these as a set.
+  const read = (text) =>
+    JSON.parse(text, (key, value) => (key === "ignore_changes" ? new Set(value) : value));
+  expect(read(after).resource).toMatchObject(read(before).resource);
 });

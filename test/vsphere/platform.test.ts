@@ -1,8 +1,10 @@
+import { Vm, VsphereCluster } from "slotwise";
 import { expect, test } from "vitest";
 import { emptyVm } from "../../lib/kinds/guest/observed";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
 import { GiB, MiB } from "../../lib/spec/size";
 import { vsphereVms } from "../../lib/vsphere/vm/rules";
+import { lab, messagesOf } from "../constructs/support";
 
 const SPEC = {
   key: "db",
@@ -33,7 +35,6 @@ test("the buses hold what vSphere's controllers hold", () => {
 
 test.each([
   ["vmid", { vmid: 100 }],
-  ["proxmox", { proxmox: {} }],
   ["image", { source: { kind: "image", key: "ubuntu" } }],
   ["template", { source: { kind: "vm", key: "base" } }],
   ["tpm", { tpm: true }],
@@ -41,12 +42,10 @@ test.each([
   ["startOnBoot", { startOnBoot: false }],
   ["tags", { tags: ["prod"] }],
   ["cloudInit.storage", { cloudInit: { storage: "ds" } }],
-  ["disks[data].ssd", disk({ options: { ssd: false } })],
   ["disks[data].device", disk({ device: "/dev/sdb" })],
   ["disks[data].format", disk({ format: "qcow2" })],
   ["disks[data].extra[mbps]", disk({ extra: { mbps: 1 } })],
   ["nics[lan].vlan", nic({ vlan: 20 })],
-  ["nics[lan].firewall", nic({ firewall: false })],
   ["nics[lan].model", nic({ model: "virtio" })],
   ["nics[lan].mtu", nic({ mtu: 9000 })],
 ])("%s is refused as something that vSphere cannot honour", (prop, props) => {
@@ -57,7 +56,6 @@ test.each([
 
 test.each([
   [{ memoryBytes: 1025 * MiB }, "Use 1028M."],
-  [{ name: "x".repeat(81) }, "80 characters"],
   [{ description: "\u001b[1m" }, "U+001B"],
   [{ cdroms: [{ name: "cd", iso: "local:iso/a.iso" }] }, "not a file on a datastore"],
   [{ vsphere: { extra: { memSize: 1 } } }, "Use memory."],
@@ -104,4 +102,17 @@ test.each([
   };
   const live = { ...emptyVm({ id: "1", name: "db", node: "esx1" }), running: true, settings };
   expect(vsphereVms.effectOf({ type: "set", ...action }, live)).toBe(effect);
+});
+
+test.each([
+  ["proxmox", { proxmox: {} }, "only Proxmox has it"],
+  ["disks[data].ssd", { disks: [{ name: "data", size: "1G", ssd: false }] }, "only Proxmox has it"],
+  ["nics[lan].firewall", { nics: [{ name: "lan", firewall: false }] }, "only Proxmox has it"],
+  ["nics[lan].queues", { nics: [{ name: "lan", queues: 2 }] }, "only Proxmox has it"],
+  ["nics[lan].qeues", { nics: [{ name: "lan", qeues: 2 }] }, "There is no prop"],
+  ["name", { name: "x".repeat(81) }, "80 characters"],
+])("%s is refused as the stack is read", (prop, props, words) => {
+  const vm = new Vm(new VsphereCluster(lab().stack, "vc"), "db", props);
+  expect(messagesOf(vm)).toEqual([expect.stringContaining(words)]);
+  expect(messagesOf(vm)[0]).toContain(`lab/vc/db ${prop}:`);
 });

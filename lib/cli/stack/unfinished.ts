@@ -33,7 +33,7 @@ export function judgeEntry(
   // As in `main().catch(console.error); app.synth();`.
   const didNotWait =
     lateError === "of-earlier-work" && calls.length > 0 && calls.every(({ isTopLevel }) => isTopLevel);
-  const failedWork = {
+  const failedWork: Finding = {
     code: CODE,
     path: calls.at(-1)?.place,
     summary: "Work that this app.synth() did not wait for has failed.",

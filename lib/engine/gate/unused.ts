@@ -1,6 +1,7 @@
+import type { KindName } from "../../spec/codes";
 import type { Finding } from "../../spec/diagnostic";
 import type { Located } from "../observed";
-import type { Intent } from "./erasure";
+import type { Allowance } from "../plan";
 
 /** One guest's reference to a volume or file. */
 export interface Use {
@@ -40,7 +41,7 @@ export interface Eraser {
 export function usesOf(
   { volume, node }: Located,
   eraser: Eraser,
-  { kind, allow }: Intent,
+  { kind, allow }: { readonly kind: KindName; readonly allow: readonly Allowance[] },
   usage: Usage,
 ): Finding[] {
   const { id, isDestroyed, isMigrated } = eraser;

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { valueAt } from "../../spec/declaration";
 import { props, type Schema } from "../../spec/props/schema";
+import type { RawValue } from "../../spec/props/values";
 import { compact, type DraftProps, type DraftValue } from "./draft";
 import type { ObservedVm } from "./observed";
 import type { VmContext, WantedValue } from "./platform";
 import type { Values } from "./record";
-import type { RawValue } from "./spec";
 import type { Change } from "./step";
 
 /* A prop is a line in its documented interface and a row in a platform's table. The rest follows from the rows. */

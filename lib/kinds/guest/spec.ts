@@ -6,6 +6,7 @@ import type {
   VmStructureProps,
 } from "../../../constructs/props/vm";
 import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
+import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
 
 /*
@@ -13,9 +14,6 @@ import type { SecretRef } from "../../spec/secret";
  * `undefined` always means "not stated", which differs from `0`, `false` and `""`.
  * Each platform adds its own props to these interfaces.
  */
-
-export type RawValue = string | number | boolean;
-export type RawOptions = Readonly<Record<string, RawValue>>;
 
 export const BOOT_DISK = "boot";
 

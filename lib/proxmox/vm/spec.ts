@@ -6,7 +6,8 @@ import type {
   ProxmoxVmProps,
   UsbDeviceProps,
 } from "../../../constructs/props/proxmox";
-import type { NamedDevice, RawOptions } from "../../kinds/guest/spec";
+import type { NamedDevice } from "../../kinds/guest/spec";
+import type { RawOptions } from "../../spec/props/values";
 
 /** A PCI or USB device: by cluster-wide `mapping`, or by raw `host` address, which needs a root login. */
 export interface HostDeviceSpec

@@ -1,14 +1,18 @@
 import { forbid } from "../errors";
-import type { Cluster } from "./cluster";
+import type { Release } from "../schema/field";
 import { PRIVILEGES } from "./privileges";
-import type { Token } from "./state";
+import type { Pool, Token, Vm } from "./state";
 
 export const ROOT = "root@pam";
 
 /** Who makes a call, and what they may do. */
 export class Caller {
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: {
+      readonly release: Release;
+      readonly pools: ReadonlyMap<string, Pool>;
+      readonly vms: ReadonlyMap<number, Vm>;
+    },
     /** A user, or `user!token`. */
     readonly id: string,
     /** Absent for an Administrator. */

@@ -1,6 +1,5 @@
 import { isIP } from "node:net";
 import * as z from "zod";
-import type { RawOptions, RawValue } from "../../kinds/guest/spec";
 import { isObject } from "../declaration";
 import type { SecretRef } from "../secret";
 import { formatSize, GiB, MiB, parseSize } from "../size";
@@ -129,6 +128,9 @@ export const secret: Schema<SecretRef> = fixed((value) => {
   }
   return { from: from === "env" ? "env" : "file", name, version };
 });
+
+export type RawValue = string | number | boolean;
+export type RawOptions = Readonly<Record<string, RawValue>>;
 
 const rawValue = fixed((value): RawValue | undefined | Mistake => {
   if (value === undefined || typeof value === "string" || typeof value === "boolean") return value;

@@ -1,6 +1,6 @@
 import { parseBoolean } from "../../proxmox/codec/property-string";
+import type { RawOptions, RawValue } from "../../spec/props/values";
 import { isToken } from "../../spec/token";
-import type { RawOptions, RawValue } from "../../kinds/guest/spec";
 import type { Body, Entry } from "../native/json";
 import type { Reporter } from "../native/reporter";
 

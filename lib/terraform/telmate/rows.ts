@@ -1,7 +1,7 @@
 import { PropTable } from "../../kinds/guest/prop-table";
-import type { RawValue } from "../../kinds/guest/spec";
 import { BY_EMITTER, type OptionRow } from "../../proxmox/vm/props/row";
 import { isObject, valueAt } from "../../spec/declaration";
+import type { RawValue } from "../../spec/props/values";
 import type { Body } from "../native/json";
 import { Reporter } from "../native/reporter";
 

@@ -1,5 +1,5 @@
+import type { RawValue } from "../../spec/props/values";
 import { MiB } from "../../spec/size";
-import type { RawValue } from "../../kinds/guest/spec";
 import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/vm/keys";
 import { awaitsGuest } from "../native/attributes";
 import { unlessToken } from "../native/devices";

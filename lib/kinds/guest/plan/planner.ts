@@ -47,7 +47,9 @@ export class VmPlanner implements Planner<VmTypes> {
   taskFor(intent: Intent<VmSpec> & { spec: VmSpec }, live: ObservedVm | undefined): DeclaredTask | undefined {
     const { spec, owner, project, allow } = intent;
     const { cluster, ours, options, minted, report } = this.input;
-    const refuse = (finding: Finding): undefined => void report(error({ ...finding, path: spec.path }));
+    const refuse = (finding: Finding): undefined => {
+      report(error({ ...finding, path: spec.path }));
+    };
     const record = ours.get(spec)?.record;
     if (record && spec.vmid !== undefined && String(spec.vmid) !== record.id) {
       const summary = `The VM exists as ${record.id}, and no edit replaces a VM, so it cannot become ${spec.vmid}.`;
@@ -61,7 +63,8 @@ export class VmPlanner implements Planner<VmTypes> {
       refuse({ code: "cannot-rebuild", summary, fix: "Apply without --rebuild first." });
     }
     const target = isNamed && record ? this.rebuildRun.targetOf(spec, record, origin) : undefined;
-    const rebuildFrom = typeof target === "object" ? void report(target) : target;
+    if (typeof target === "object") report(target);
+    const rebuildFrom = typeof target === "string" ? target : undefined;
     const needsSource = !live || rebuildFrom !== undefined || (live.record && awaitsBootDisk(live.record));
     const template = needsSource ? this.findTemplate(spec) : undefined;
     if (template && "code" in template) return refuse({ ...template, prop: "template" });

@@ -55,6 +55,7 @@ const address = (key: string): OptionRow<string> => ({ key, isLive: true, telmat
 
 const NIC_ROWS = {
   network: { ...textAt("bridge"), isLive: true, isKept: true, telmate: BY_EMITTER },
+  vlan: { ...numberAt("tag"), isLive: true, telmate: "tag" },
   model: { ...textAt("model", "virtio"), ...replugs, isKept: true, telmate: "model" },
   mac: {
     ...textAt("macaddr"),
@@ -63,7 +64,6 @@ const NIC_ROWS = {
     isKept: true,
     telmate: BY_EMITTER,
   },
-  vlan: { ...numberAt("tag"), isLive: true, telmate: "tag" },
   mtu: { ...numberAt("mtu"), ...replugs, telmate: "mtu" },
   ipv4: address("ip"),
   gateway4: address("gw"),

@@ -1,5 +1,4 @@
 import { PropTable, type Row } from "../../../kinds/guest/prop-table";
-import type { RawValue } from "../../../kinds/guest/spec";
 import {
   deferrable,
   fixed,
@@ -11,8 +10,8 @@ import {
   type Reader,
   textual,
 } from "../../../spec/props/schema";
-import { flag, line } from "../../../spec/props/values";
-import { isTextToken, isToken } from "../../../spec/token";
+import { flag, line, type RawValue } from "../../../spec/props/values";
+import { isNumberToken, isTextToken, isToken } from "../../../spec/token";
 import { listChoices } from "../../../spec/wording";
 import { parseBoolean } from "../../codec/property-string";
 
@@ -104,7 +103,7 @@ export function setAt(
       typeof each === "string" && !isToken(each) ? toList(each) : [each],
     );
     const checked = items.map((each) =>
-      isToken(each) && typeof each !== "object" ? String(each) : item(each),
+      isTextToken(each) || isNumberToken(each) ? String(each) : item(each),
     );
     return (
       checked.find((each) => each instanceof Mistake) ?? [

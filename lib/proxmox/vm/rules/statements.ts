@@ -1,6 +1,6 @@
 import type { Statement } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
-import type { RawValue } from "../../../kinds/guest/spec";
+import type { RawValue } from "../../../spec/props/values";
 import { textOf } from "../props/row";
 
 /** Nothing for a prop that is unstated. The empty string asks for the key to be unset. */
