@@ -4,9 +4,9 @@ import { findTokenProps } from "../../lib/kinds/guest/parse/token-props";
 import { isVmSpec } from "../../lib/kinds/guest/spec";
 import { platformOf } from "../../lib/platforms";
 import { declaredEntry, newIncarnation } from "../../lib/slots/incarnation";
-import { type LockedCluster, lockedEntry, type LockStore } from "../../lib/slots/lock";
+import { FIRST_KIND, type LockedCluster, lockedEntry, type LockStore } from "../../lib/slots/lock";
 import { newProjectId } from "../../lib/slots/lock-file";
-import type { ClusterSpec } from "../../lib/spec/cluster";
+import type { ClusterSpec, ResourceSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { parseCluster, parseClusterHead } from "../../lib/spec/parse-cluster";
@@ -32,6 +32,7 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
   const { spec, diagnostics } = parseCluster(declaration, platform, (parsed, kind) => {
     const { spec: one } = parsed;
     const entry = lockedEntry(locked?.resources, one);
+    if (entry && (entry.kind ?? FIRST_KIND) !== one.kind) return [kindChange(one)];
     const layout = isVmSpec(one)
       ? layOut({ owner, platform: vmKind.platform, spec: one, locked: entry, minted })
       : undefined;
@@ -55,6 +56,15 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
       ...findTokenMistakes(tokens, audience === "direct" ? audience : route),
     ],
   };
+}
+
+function kindChange({ key, formerly = key, path }: ResourceSpec): Diagnostic {
+  return error({
+    code: "kind-changed",
+    path,
+    summary: `The lock says that "${formerly}" is another kind of thing, and one cannot turn into the other.`,
+    fix: "Give this one an id of its own, or first remove the old one and apply.",
+  });
 }
 
 function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {

@@ -6,9 +6,10 @@ import { expect } from "vitest";
 import { collect, useLock } from "../../constructs/collect";
 import { connect } from "../../lib/connect";
 import type { ApplyOptions } from "../../lib/engine/execute";
-import { type ClusterPlan, isBookkeeping, type PlanOptions } from "../../lib/engine/plan";
+import { type ClusterPlan, type PlanOptions } from "../../lib/engine/plan";
 import { ClusterRun } from "../../lib/engine/run";
-import { describeStep } from "../../lib/kinds/guest/describe";
+import { describeChanges } from "../../lib/engine/approval";
+import { kindsOf } from "../../lib/platforms";
 import type { LockStore } from "../../lib/slots/lock";
 import { memoryLock } from "../../lib/slots/lock-file";
 import { formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
@@ -38,7 +39,7 @@ export type Stack = Record<string, VmProps> | ((cluster: Construct) => unknown);
 type Options = Partial<PlanOptions>;
 
 export const changesOf = (plan: ClusterPlan) =>
-  plan.resources.flatMap((vm) => vm.steps.filter((step) => !isBookkeeping(step)).map(describeStep));
+  plan.resources.flatMap(({ kind, steps }) => describeChanges(kindsOf(plan.platform)(kind), steps));
 
 export const textOf = ({ diagnostics }: Pick<ClusterPlan, "diagnostics">, severity = "error") =>
   diagnostics

@@ -86,7 +86,7 @@ export interface VmPlatform {
   outlivesProp(key: string, kind?: DeviceKind): boolean;
   phaseOf(change: { readonly key: string; readonly after?: string }): SettingPhase;
   /** Asked only of a running VM. */
-  effectOf(action: Action, live: ObservedVm): Effect;
+  effectOf(action: Action, live: ObservedVm, earlier?: readonly Step[]): Effect;
 
   /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
   guardingProp(spec: VmSpec): string | undefined;

@@ -129,7 +129,7 @@ function withEffects(actions: readonly Action[], { platform }: PlanVmInput, live
     const isResizing = action.type === "grow-disk" || action.type === "move-disk";
     if (isResizing && steps.some((step) => step.effect === "staged" && touches(step, action.slot)))
       return "offline";
-    return platform.effectOf(action, live);
+    return platform.effectOf(action, live, steps);
   };
   const steps: Step[] = [];
   for (const action of actions) {

@@ -1,7 +1,7 @@
 import type { Effect } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { SettingPhase } from "../../../kinds/guest/platform";
-import type { Action, Change, StepOf } from "../../../kinds/guest/step";
+import type { Action, Change, Step, StepOf } from "../../../kinds/guest/step";
 import { busOf } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { OPTIONS } from "../props/devices";
@@ -25,10 +25,13 @@ const USB_HOTPLUG_SYSTEMS = new Set(["l26", "win8", "win10", "win11"]);
 
 const liveIf = (condition: boolean): Effect => (condition ? "live" : "staged");
 
-export function effectOf(action: Action, live: ObservedVm): Effect {
+export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[] = []): Effect {
+  // Devices are written after the settings, and so meet the new `hotplug`.
+  const change = earlier.filter((step) => step.type === "set").find(({ key }) => key === "hotplug");
+  const live = change?.effect === "live" ? { ...vm, traits: { ...vm.traits, hotplug: change.after } } : vm;
   switch (action.type) {
     case "set":
-      return settingEffect(action, live);
+      return settingEffect(action, vm);
     case "add-disk":
     case "attach-disk":
     case "add-device":

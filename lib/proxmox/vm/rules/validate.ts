@@ -51,6 +51,7 @@ function settingFindings(spec: VmSpec): Finding[] {
   };
   return [
     ...(spec.tags ?? []).flatMap(badTag),
+    ...contraryFlags([spec.proxmox?.cpuFlags ?? []].flat()),
     ...stated.filter(([key]) => !FREE_TEXT.has(key) && !key.startsWith("tags.")).flatMap(unsafeValue),
     ...statedTwice([...stated.filter(([key]) => !key.startsWith("tags.")), ...extraSettings(spec)]),
     ...Object.entries(sizes).flatMap(([prop, bytes]) => notMultipleOf(MiB, bytes, prop)),
@@ -67,6 +68,14 @@ function settingFindings(spec: VmSpec): Finding[] {
       fix: "Shorten it.",
     }),
   ];
+}
+
+function contraryFlags(flags: readonly string[]): Finding[] {
+  return flags.flatMap((flag) => {
+    const summary = `${flag.slice(1)} is turned both on and off.`;
+    const finding: Finding = { code: "prop-invalid", prop: "proxmox.cpuFlags", summary, fix: "Keep one." };
+    return when(flag.startsWith("+") && flags.includes(`-${flag.slice(1)}`), finding);
+  });
 }
 
 function badTag(tag: string): Finding[] {
