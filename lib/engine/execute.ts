@@ -74,7 +74,7 @@ const erasesBootDisk = ({ steps }: VmPlan): boolean =>
   steps.some((step) => step.type === "erase-disk" && step.name === BOOT_DISK && step.hazard === "data-loss");
 
 class Execution {
-  private readonly limit = pLimit(VMS_AT_ONCE);
+  private readonly limit: ReturnType<typeof pLimit>;
   private readonly leaving: ReadonlySet<string>;
 
   constructor(
@@ -82,6 +82,7 @@ class Execution {
     private readonly planned: CheckedPlan,
     private readonly options: ApplyOptions,
   ) {
+    this.limit = pLimit(Math.max(VMS_AT_ONCE, Math.floor(planned.plan.vms.filter(isChanged).length / 10)));
     this.leaving = leavingGuests(planned);
   }
 

@@ -11,6 +11,7 @@ import {
   type Storage,
   storagesReply,
 } from "./replies";
+import { isStub } from "./tasks";
 
 /** Only the fields that are live. A guest's name and status in the cluster's listing lag by seconds. */
 export interface Guest {
@@ -25,6 +26,7 @@ export interface Guest {
 export interface Listing {
   /** By vmid. It silently lacks those that the login may not see. */
   readonly guests: ReadonlyMap<string, Guest>;
+  readonly stubs: readonly Guest[];
   readonly nodes: readonly string[];
   readonly onlineNodes: readonly string[];
   /** By node. Unset while its statistics are missing, or hidden from the login. */
@@ -34,7 +36,14 @@ export interface Listing {
 
 /** What is known of the cluster as a whole, read once and shared by all VMs. */
 export class Catalog {
-  listing: Listing = { guests: new Map(), nodes: [], onlineNodes: [], cpus: new Map(), storages: [] };
+  listing: Listing = {
+    guests: new Map(),
+    stubs: [],
+    nodes: [],
+    onlineNodes: [],
+    cpus: new Map(),
+    storages: [],
+  };
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
   private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
@@ -123,6 +132,7 @@ export class Catalog {
     const namesOf = (some: typeof rows): string[] => some.flatMap(({ node }) => node ?? []).toSorted();
     return {
       guests,
+      stubs: [...guests.values()].filter(isStub),
       nodes: namesOf(nodes),
       // A node is "unknown" while its statistics are missing, and may well answer.
       onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")),

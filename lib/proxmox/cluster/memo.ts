@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 /** Shares one answer for each key among all who ask. A failure is not kept. */
 export class Memo<Value> {
   private readonly answers = new Map<string, Promise<Value>>();
@@ -37,4 +39,30 @@ export function freshest<Value>(load: () => Promise<Value>): () => Promise<Value
     });
     return queued;
   };
+}
+
+/** Shares a costly question, which is asked no sooner than a gap after the time before. */
+export class Paced<Value> {
+  private dueAt = 0;
+  private latest?: Promise<Value>;
+  private queued?: Promise<Value>;
+
+  constructor(
+    private readonly load: () => Promise<Value>,
+    private readonly gapMs: () => number,
+  ) {}
+
+  /** An answer that was asked for after this call. */
+  next(): Promise<Value> {
+    return (this.queued ??= sleep(Math.max(this.dueAt - performance.now(), 0)).then(() => {
+      this.queued = undefined;
+      this.dueAt = performance.now() + this.gapMs();
+      return (this.latest = this.load());
+    }));
+  }
+
+  /** An answer that is younger than the gap. */
+  recent(): Promise<Value> {
+    return this.latest && performance.now() < this.dueAt ? this.latest : this.next();
+  }
 }

@@ -39,7 +39,7 @@ export async function observe(context: DriverContext, search: Search): Promise<I
     search.rebuild.size > 0 ||
     survey.vms.some((vm) => vm.record?.disks.some((disk) => isBootDisk(disk) && disk.isNew));
   if (missingKeys().length > 0 || needsTemplates) {
-    const stubs = [...catalog.listing.guests.values()].filter(isStub);
+    const { stubs } = catalog.listing;
     if (stubs.length > 0) await awaitStubTasks(context.client, catalog, stubs);
     await survey.read(() => true);
   }
@@ -62,7 +62,7 @@ export async function observe(context: DriverContext, search: Search): Promise<I
       [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
-    diagnostics: missing.size > 0 ? [...catalog.listing.guests.values()].filter(isStub).map(stubWarning) : [],
+    diagnostics: missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : [],
   };
 }
 

@@ -2,7 +2,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { isOwnedBy } from "../../../engine/ownership";
 import type { ClusterSpec } from "../../../spec/cluster";
 import type { ProxmoxClient } from "../../client";
-import type { Catalog } from "../../cluster/catalog";
+import type { Catalog, Listing } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
 import type { VmReader } from "./reader";
 import { nextIdReply } from "../../cluster/replies";
@@ -20,7 +20,11 @@ export class Vmids {
   private known = new Set<string>();
   /** For each VM that has appeared since: its key, if it is this owner's. */
   private readonly newcomers = new Memo<string | undefined>();
-  private readonly inFlight = new Set<string>();
+  /** The same by key, worked out once for each listing. */
+  private readonly byKey = new Memo<ReadonlyMap<string | undefined, readonly string[]>>();
+  private indexed?: Listing;
+  /** By id: our own attempts, each until it has ended in whatever way. */
+  private readonly inFlight = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly client: ProxmoxClient,
@@ -63,9 +67,8 @@ export class Vmids {
 
   /** Waits for others' new stubs, which have no record yet and may turn out to have our key. */
   async awaitStubs(): Promise<void> {
-    const { guests } = await this.catalog.refresh();
-    const stubs = [...guests.values()].filter(
-      (guest) => isStub(guest) && !this.known.has(guest.id) && !this.inFlight.has(guest.id),
+    const stubs = this.catalog.listing.stubs.filter(
+      ({ id }) => !this.known.has(id) && !this.inFlight.has(id),
     );
     if (stubs.length === 0) return;
     await awaitStubTasks(this.client, this.catalog, stubs);
@@ -73,36 +76,44 @@ export class Vmids {
   }
 
   /** The finished VMs with this key that have appeared since the observation, by the latest listing. */
-  async newcomersOf(key: string): Promise<string[]> {
-    const guests = [...this.catalog.listing.guests.values()].filter(
-      (guest) => !this.known.has(guest.id) && !guest.isContainer && !isStub(guest),
-    );
-    const keys = await Promise.all(guests.map(({ id }) => this.newcomers.get(id, () => this.keyAt(id))));
-    return guests.filter((_, index) => keys[index] === key).map(({ id }) => id);
+  async newcomersOf(key: string): Promise<readonly string[]> {
+    const { listing } = this.catalog;
+    if (listing !== this.indexed) this.byKey.clear();
+    this.indexed = listing;
+    return (await this.byKey.get("", () => this.index(listing))).get(key) ?? [];
   }
 
   /** For an id whose VM is gone, and that may be given out again. */
   forget(id: string): void {
     this.newcomers.delete(id);
+    this.byKey.clear();
   }
 
   /** While `make` runs, a stub at this id is taken to be ours, and is not waited for. */
   async claim(id: string, key: string, make: () => Promise<void>): Promise<void> {
-    this.inFlight.add(id);
     this.known.delete(id);
-    try {
-      await make();
-      this.newcomers.set(id, key);
-    } catch (cause) {
-      this.forget(id);
-      throw cause;
-    } finally {
-      this.inFlight.delete(id);
-    }
+    this.newcomers.delete(id);
+    const attempt = make().then(() => this.newcomers.set(id, key));
+    this.inFlight.set(id, Promise.allSettled([attempt]));
+    await attempt.finally(() => this.inFlight.delete(id));
+  }
+
+  private async index({ guests }: Listing): Promise<Map<string | undefined, string[]>> {
+    const appeared = [...guests.values()].filter(
+      (guest) => !this.known.has(guest.id) && !guest.isContainer && !isStub(guest),
+    );
+    const keys = await Promise.all(appeared.map(({ id }) => this.keyAt(id)));
+    const ids = new Map<string | undefined, string[]>(keys.map((key) => [key, []]));
+    for (const [index, { id }] of appeared.entries()) ids.get(keys[index])?.push(id);
+    return ids;
   }
 
   private async keyAt(id: string): Promise<string | undefined> {
-    const vm = await this.reader.read(id);
-    return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
+    // Only the end of our attempt at this id tells whether the VM there is ours, or another run's.
+    await this.inFlight.get(id);
+    return this.newcomers.get(id, async () => {
+      const vm = await this.reader.read(id);
+      return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
+    });
   }
 }

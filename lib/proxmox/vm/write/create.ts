@@ -8,6 +8,8 @@ import { printNotes } from "../../codec/notes";
 import { isStateVolumeKey } from "../codec/settings";
 import { storageOf } from "../../codec/volume";
 import { vmPath } from "../read/reader";
+import type { Listing } from "../../cluster/catalog";
+import { Paced } from "../../cluster/memo";
 import { waitForCreations } from "../../cluster/tasks";
 import { phaseOf } from "../rules/effects";
 import type { DriverContext } from "../context";
@@ -19,26 +21,39 @@ import { homeStorageOf, requireStorage } from "./editor";
 
 type Create = StepOf<"create">;
 
+/** Between two listings. It grows as they do, so that a run's traffic stays in step with its number of VMs. */
+const LISTING_GAP_MS = { least: 250, perGuest: 0.5 };
+
 /** Makes VMs, and never one twice: each attempt first looks for what an earlier one, or another run, has made. */
 export class Creator {
   /** By key: the id of the last attempt. */
   private readonly attempts = new Map<string, string>();
+  private readonly listings: Paced<Listing>;
 
-  constructor(private readonly context: DriverContext) {}
+  constructor(private readonly context: DriverContext) {
+    const { catalog, options } = context;
+    const { least, perGuest } = LISTING_GAP_MS;
+    const gapMs = (): number => (least + perGuest * catalog.listing.guests.size) * (options.pace ?? 1);
+    this.listings = new Paced(catalog.refresh, gapMs);
+  }
 
   async create(step: Create, job: Job): Promise<string> {
     const { client, catalog, vmids } = this.context;
     const { key } = step.record;
     // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
-    if (this.attempts.has(key)) await waitForCreations(client, step.template?.node ?? step.node);
-    const id = await this.freeId(this.attempts.get(key) ?? step.id, job);
+    const earlier = this.attempts.get(key);
+    if (earlier !== undefined) await waitForCreations(client, step.template?.node ?? step.node);
+    // A create says at once that its id is taken. A clone may find out only in its task.
+    const needsProbe = earlier !== undefined || step.template || catalog.listing.guests.has(step.id);
+    const id = needsProbe ? await this.freeId(earlier ?? step.id, job) : step.id;
+    await (earlier === undefined && id === step.id ? this.listings.recent() : this.listings.next());
     await vmids.awaitStubs();
     const existing = await vmids.newcomersOf(key);
     if (existing.length > 0) return discardDuplicates(this.context, existing, job);
 
     if (id === undefined) throw noFreeId(step, job);
     await this.make({ ...step, id, record: { ...step.record, id } }, job);
-    await catalog.refresh();
+    await this.listings.next();
     const made = new Set([id, ...(await vmids.newcomersOf(key))]);
     return made.size === 1 ? id : discardDuplicates(this.context, [...made], job);
   }
