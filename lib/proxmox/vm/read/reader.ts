@@ -6,6 +6,7 @@ import { replacedDisks, type Values } from "../../../kinds/guest/record";
 import type { ClusterSpec } from "../../../spec/cluster";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../../client";
 import { decodeVm, type PendingRow } from "../codec/vm";
+import { parseNotes } from "../../codec/notes";
 import { ownerOf, ownership, storageOf } from "../../codec/volume";
 import type { Catalog, Guest } from "../../cluster/catalog";
 import { VolumeOwners } from "../../cluster/owners";
@@ -21,15 +22,26 @@ export const isNotHere = (cause: unknown): boolean =>
   cause instanceof ProxmoxError &&
   /Configuration file .* does not exist|unable to find configuration file/.test(cause.reason);
 
+/** By volume. */
+export type Sizes = ReadonlyMap<string, number | undefined>;
+
+/** What a run knows of a VM that it has just made, from its own last call. */
+interface Foresight {
+  readonly running: boolean;
+  readonly made?: Sizes;
+}
+
 /** Where the facts that are not in a VM's config come from: shared in a bulk read, fresh in a single one. */
 export interface Lookups {
   highAvailability(): Promise<ReadonlyMap<string, Values>>;
-  volumes(vm: ObservedVm, storage: string): Promise<ReadonlyMap<string, number | undefined>>;
+  volumes(vm: ObservedVm, storage: string): Promise<Sizes>;
+  readonly made?: Sizes;
 }
 
 export class VmReader {
   /** VMs for which a call failed in a way that may have left a task running. */
   private readonly busy = new Set<string>();
+  private readonly foresights = new Map<string, Foresight>();
   private readonly wantsHa: ReadonlySet<string>;
   private readonly owners: VolumeOwners;
 
@@ -49,11 +61,18 @@ export class VmReader {
     this.busy.add(id);
   }
 
+  /** Spares the VM's next read, and only that, from asking for these facts. It gets the trait `foreseen`. */
+  foresee(id: string, foresight: Foresight): void {
+    this.foresights.set(id, foresight);
+  }
+
   /** The VM as it is now, wherever it is. Undefined only if its vmid is free. */
   async read(id: string): Promise<ObservedVm | undefined> {
+    const foresight = this.foresights.get(id);
+    this.foresights.delete(id);
     const known = this.busy.has(id) ? await this.awaitTasks(id) : this.catalog.listing.guests.get(id);
     try {
-      if (known) return await this.readAt(known);
+      if (known) return await this.readAt(known, foresight);
     } catch (cause) {
       // Destroying a VM also drops the privileges that were granted on it.
       if (
@@ -81,8 +100,14 @@ export class VmReader {
     });
   }
 
-  pendingRows(guest: Guest): Promise<PendingRow[]> {
-    return this.client.get(`${vmPath(guest)}/pending`, pendingReply);
+  async pendingRows(guest: Guest): Promise<PendingRow[]> {
+    const rows = await this.client.get(`${vmPath(guest)}/pending`, pendingReply);
+    // A write that failed halfway may have staged the record that finishes a new VM, but not all that goes with it.
+    const isPremature = ({ key, value = "", pending }: PendingRow): boolean =>
+      key === "description" &&
+      pending !== undefined &&
+      parseNotes(String(value), guest.id).record?.creatingOn !== undefined;
+    return rows.map((row) => (isPremature(row) ? { ...row, pending: undefined } : row));
   }
 
   async assemble(
@@ -113,17 +138,19 @@ export class VmReader {
       : withHa;
   }
 
-  private async readAt(guest: Guest): Promise<ObservedVm> {
-    const [rows, { status, ha }] = await Promise.all([
+  private async readAt(guest: Guest, foresight?: Foresight): Promise<ObservedVm> {
+    const [rows, current] = await Promise.all([
       this.pendingRows(guest),
-      this.client.get(`${vmPath(guest)}/status/current`, statusReply),
+      foresight ? undefined : this.client.get(`${vmPath(guest)}/status/current`, statusReply),
     ]);
-    const vm = await this.assemble(guest, rows, status !== "stopped", {
+    const vm = await this.assemble(guest, rows, foresight?.running ?? current?.status !== "stopped", {
+      made: foresight?.made,
       highAvailability: () => this.catalog.highAvailability(),
       volumes: ({ node, id }, storage) =>
         this.catalog.content(node, storage, { content: "images", vmid: id }),
     });
-    return ha?.managed ? { ...vm, traits: { ...vm.traits, haManaged: "1" } } : vm;
+    if (foresight) return { ...vm, traits: { ...vm.traits, foreseen: "1" } };
+    return current?.ha?.managed ? { ...vm, traits: { ...vm.traits, haManaged: "1" } } : vm;
   }
 
   private async awaitTasks(id: string): Promise<Guest | undefined> {
@@ -154,9 +181,13 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: Volume
   if (detached.length === 0) return vm;
 
   const storages = [...new Set(detached.flatMap((volume) => storageOf(volume) ?? []))];
-  const listings = await Promise.all(
-    storages.map((storage) => lookups.volumes(vm, storage).catch(emptyIfNoSuchStorage)),
-  );
+  const { made } = lookups;
+  const listings =
+    made && detached.every((volume) => made.has(volume))
+      ? [made]
+      : await Promise.all(
+          storages.map((storage) => lookups.volumes(vm, storage).catch(emptyIfNoSuchStorage)),
+        );
   const found = detached.flatMap((volume): SpareVolume[] => {
     const listing = listings.find((each) => each.has(volume));
     const reference = vm.spareVolumes.find((spare) => spare.volume === volume)?.reference;
@@ -179,7 +210,7 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: Volume
 }
 
 /** The record may name a volume on a storage that the VM has since been moved away from. */
-function emptyIfNoSuchStorage(cause: unknown): ReadonlyMap<string, number | undefined> {
+function emptyIfNoSuchStorage(cause: unknown): Sizes {
   if (
     cause instanceof ProxmoxError &&
     /storage '.*' (?:does not exist|is not available on node)/.test(cause.reason)

@@ -2,12 +2,12 @@ import { randomInt } from "node:crypto";
 import { diskNamed } from "../../../kinds/guest/declared";
 import { sameDevice } from "../../../slots/bus";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
-import { encodeRecord } from "../../../kinds/guest/record-format";
 import type { StepOf } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { KiB } from "../../../spec/size";
 import { apiPath, ProxmoxError } from "../../client";
 import { ownerOf, storageOf } from "../../codec/volume";
+import type { Sizes } from "../read/reader";
 import { requireStorage, type VmEditor } from "./editor";
 
 /** Storage types whose volumes are files, with the format that the web UI would choose. */
@@ -19,54 +19,55 @@ const FILE_FORMATS: Readonly<Record<string, string>> = {
   btrfs: "raw",
 };
 
-/**
- * Makes blank volumes so that a crash anywhere loses none and makes none twice: each name is recorded,
- * then allocated, and only then is its "new" mark cleared. Attaching them is the next round's step.
- */
-export async function allocateDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<void> {
-  const entries = await Promise.all(
+/** Proxmox's own types. A plugin may give a volume another name than the one that it was asked for. */
+const KEEPS_NAMES = new Set([...Object.keys(FILE_FORMATS), "lvm", "lvmthin", "zfs", "zfspool", "rbd"]);
+
+export function nameDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<RecordedDisk[]> {
+  return Promise.all(
     steps.map(async (step) => ({
       ...step.entry,
       volume: recordedVolume(editor, step) ?? (await newVolume(editor, step)),
     })),
   );
-  await recordDisks(editor, entries);
-  const exists = ({ live }: VmEditor, { volume }: RecordedDisk): boolean =>
-    [...live.spareVolumes, ...live.disks].some((each) => each.volume === volume);
+}
+
+export function withDisks(record: VmRecord, entries: readonly RecordedDisk[]): VmRecord {
+  const others = record.disks.filter((disk) => !entries.some((entry) => sameDevice(entry, disk)));
+  return { ...record, disks: [...others, ...entries] };
+}
+
+/**
+ * Makes blank volumes under the names that the record has by now, so that a crash anywhere loses none and makes
+ * none twice. Returns those that it is sure to have made. Attaching them is the next round's step.
+ */
+export async function allocateDisks(editor: VmEditor, entries: readonly RecordedDisk[]): Promise<Sizes> {
+  const made = new Map<string, number | undefined>();
   const allocations = await Promise.allSettled(
-    entries.filter((entry) => !exists(editor, entry)).map((entry) => allocate(editor, entry)),
+    entries.map(async (entry) => {
+      const { volume = "", sizeBytes } = entry;
+      if (exists(editor, volume)) return;
+      const storage = await editor.context.catalog.storage(editor.live.node, storageOf(volume));
+      if ((await allocate(editor, entry)) && KEEPS_NAMES.has(storage?.type ?? ""))
+        made.set(volume, sizeBytes);
+    }),
   );
   for (const allocation of allocations) if (allocation.status === "rejected") throw allocation.reason;
+  if (made.size === entries.length) return made;
 
   const next = await editor.reread();
-  const lost = entries.find(
-    (entry) => !exists(next, entry) && next.record.disks.some(({ volume }) => volume === entry.volume),
+  const lost = next.record.disks.find(
+    ({ volume }) => entries.some((entry) => entry.volume === volume) && !exists(next, volume),
   );
-  if (lost) {
-    const summary = `The storage accepted the volume ${lost.volume}, but does not list it under that name.`;
-    throw new SlotwiseError({
-      code: "volume-renamed",
-      summary,
-      fix: "Use a storage that keeps the names that it is given.",
-    });
-  }
-  await recordDisks(
-    next,
-    entries.map((entry) => ({ ...entry, isNew: undefined })),
-  );
+  if (!lost) return made;
+  throw new SlotwiseError({
+    code: "volume-renamed",
+    summary: `The storage accepted the volume ${lost.volume}, but does not list it under that name.`,
+    fix: "Use a storage that keeps the names that it is given.",
+  });
 }
 
-/** Returns whether it had to write. */
-export async function recordDisks(editor: VmEditor, entries: readonly RecordedDisk[]): Promise<boolean> {
-  const { record } = editor;
-  const next: VmRecord = {
-    ...record,
-    disks: [...record.disks.filter((disk) => !entries.some((entry) => sameDevice(entry, disk))), ...entries],
-  };
-  if (encodeRecord(next) === encodeRecord(record)) return false;
-  await editor.writeRecord(next);
-  return true;
-}
+const exists = ({ live }: VmEditor, volume: string | undefined): boolean =>
+  [...live.spareVolumes, ...live.disks].some((each) => each.volume === volume);
 
 /** The name from an earlier attempt, unless it is another VM's or that attempt failed on another storage. */
 function recordedVolume(
@@ -88,17 +89,20 @@ async function newVolume(editor: VmEditor, step: StepOf<"add-disk">): Promise<st
   return `${storage}:${name}${format === undefined || format === "raw" ? "" : `.${format}`}`;
 }
 
+/** Returns false if it was there already. */
 async function allocate(
   { context, live }: VmEditor,
   { volume = "", sizeBytes = 0 }: RecordedDisk,
-): Promise<void> {
+): Promise<boolean> {
   const storage = requireStorage(storageOf(volume));
   const params = { vmid: live.id, filename: volume.split(/[:/]/).at(-1), size: sizeBytes / KiB };
   try {
     await context.client.write("POST", apiPath`/nodes/${live.node}/storage/${storage}/content`, params, {
       storage,
     });
+    return true;
   } catch (cause) {
-    if (!(cause instanceof ProxmoxError && /already exists|File exists/.test(cause.reason))) throw cause;
+    if (cause instanceof ProxmoxError && /already exists|File exists/.test(cause.reason)) return false;
+    throw cause;
   }
 }

@@ -3,7 +3,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { StepOf } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, type Params, type TaskResult } from "../../client";
-import { EMPTY_DRIVE, encodeNic } from "../codec/devices";
+import { EMPTY_DRIVE, encodeNic, ipconfigKeyOf } from "../codec/devices";
 import { printNotes } from "../../codec/notes";
 import { isStateVolumeKey } from "../codec/settings";
 import { storageOf } from "../../codec/volume";
@@ -38,7 +38,7 @@ export class Creator {
   }
 
   async create(step: Create, job: Job): Promise<string> {
-    const { client, catalog, vmids } = this.context;
+    const { client, catalog, reader, vmids } = this.context;
     const { key } = step.record;
     // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
     const earlier = this.attempts.get(key);
@@ -55,7 +55,9 @@ export class Creator {
     await this.make({ ...step, id, record: { ...step.record, id } }, job);
     await this.listings.next();
     const made = new Set([id, ...(await vmids.newcomersOf(key))]);
-    return made.size === 1 ? id : discardDuplicates(this.context, [...made], job);
+    if (made.size > 1) return discardDuplicates(this.context, [...made], job);
+    reader.foresee(id, { running: false });
+    return id;
   }
 
   private async freeId(preferred: string, job: Job): Promise<string | undefined> {
@@ -78,7 +80,7 @@ export class Creator {
     });
   }
 
-  /** The password is left for an update, because only that hashes it. */
+  /** With its NICs, so that the next read has their MACs. The password is left for an update, because only that hashes it. */
   private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
     const steps = job.plan.steps
       .filter((step) => step.type === "set")
@@ -87,15 +89,23 @@ export class Creator {
       .filter((step) => !(job.spec?.proxmox?.pool && step.key.startsWith("tags.")));
     const storage = (): string => requireStorage(homeStorageOf(job));
     const settings = configEdit({}, steps, storage);
-    const nic = defaultNic && encodeNic(defaultNic);
+    const nics = job.plan.steps
+      .filter((step) => step.type === "add-device")
+      .filter(({ kind }) => kind === "nic");
+    const cards = (defaultNic ? [{ slot: "net0", options: defaultNic }] : nics).flatMap(
+      ({ slot, options }) => {
+        const { net, ipconfig } = encodeNic(options);
+        return Object.entries({ [slot]: net, [ipconfigKeyOf(slot)]: ipconfig });
+      },
+    );
+    const devices = nics.map((nic) => ({ kind: nic.kind, name: nic.name, slot: nic.slot, managed: [] }));
     const params = {
       name,
-      net0: nic?.net,
-      ipconfig0: nic?.ipconfig,
+      ...Object.fromEntries(cards),
       ...settings,
       vmid: id,
       pool: job.spec?.proxmox?.pool || undefined,
-      description: printNotes(record, ""),
+      description: printNotes({ ...record, devices }, ""),
     };
     const allocates = Object.keys(settings).some(isStateVolumeKey);
     return this.context.client.write("POST", apiPath`/nodes/${node}/qemu`, params, {

@@ -29,7 +29,7 @@ export async function writeDevices(editor: VmEditor, steps: readonly DeviceStep[
   const [drive] = steps;
   if (others.length === 0 && drive) return writeCloudInitDrive(editor, drive);
 
-  const edit = Object.fromEntries(others.flatMap((step) => Object.entries(deviceEdit(editor, step))));
+  const edit = deviceEdit(editor, others);
   await editor.edit(edit, { slow: editor.live.running });
   if (Object.keys(edit).some((key) => key.startsWith("ipconfig"))) await regenerateCloudInit(editor);
 }
@@ -44,7 +44,10 @@ function optionsAfter(editor: VmEditor, step: DeviceStep): Values {
   return step.mac === undefined ? step.options : { macaddr: step.mac, ...step.options };
 }
 
-function deviceEdit(editor: VmEditor, step: DeviceStep): ConfigEdit {
+export const deviceEdit = (editor: VmEditor, steps: readonly DeviceStep[]): ConfigEdit =>
+  Object.fromEntries(steps.flatMap((step) => Object.entries(editOf(editor, step))));
+
+function editOf(editor: VmEditor, step: DeviceStep): ConfigEdit {
   const { slot } = step;
   const options = optionsAfter(editor, step);
   switch (step.kind) {

@@ -1,6 +1,7 @@
 import { diskNamed, isBootDisk } from "../../../kinds/guest/declared";
 import { aSlot, type Permit } from "../../../kinds/guest/gate";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import { encodeRecord } from "../../../kinds/guest/record-format";
 import type { StepOf } from "../../../kinds/guest/step";
 import { formatSize } from "../../../spec/size";
 import { apiPath } from "../../client";
@@ -8,7 +9,7 @@ import { busOf, encodeDisk } from "../codec/devices";
 import { printProperties } from "../../codec/property-string";
 import { storageOf } from "../../codec/volume";
 import { effectOf } from "../rules/effects";
-import { recordDisks } from "./allocate";
+import { withDisks } from "./allocate";
 import { type ConfigEdit, conflict, requireStorage, type VmEditor } from "./editor";
 
 /** Copying a large disk over a slow link takes hours. */
@@ -19,7 +20,9 @@ export async function importDisk(editor: VmEditor, step: StepOf<"add-disk">, sou
   const { slot } = step;
   const occupant = ({ live }: VmEditor): string | undefined =>
     live.disks.find((disk) => disk.slot === slot)?.volume;
-  const next = (await recordDisks(editor, [step.entry])) ? await editor.reread() : editor;
+  const record = withDisks(editor.record, [step.entry]);
+  const isRecorded = encodeRecord(record) === encodeRecord(editor.record);
+  const next = isRecorded ? editor : await editor.writeRecord(record).then(() => editor.reread());
   if (occupant(next) !== occupant(editor)) throw conflict(`${slot} has been filled by someone else.`);
 
   const storage = requireStorage(step.storage);
@@ -36,7 +39,6 @@ export async function importDisk(editor: VmEditor, step: StepOf<"add-disk">, sou
   );
 }
 
-/** Attaching drops the volume's `unusedN` by itself. Deleting that key in this call would erase the volume. */
 export async function attachDisks(editor: VmEditor, steps: readonly StepOf<"attach-disk">[]): Promise<void> {
   const { live } = editor;
   const leaving = steps.filter(({ slot, volume }) =>
@@ -52,8 +54,13 @@ export async function attachDisks(editor: VmEditor, steps: readonly StepOf<"atta
       );
     return;
   }
+  await editor.edit(attachEdit(editor, steps), { slow: live.running });
+}
+
+/** Attaching drops the volume's `unusedN` by itself. Deleting that key in this call would erase the volume. */
+export function attachEdit(editor: VmEditor, steps: readonly StepOf<"attach-disk">[]): ConfigEdit {
   const drives = steps.map(({ slot, volume, options }) => [slot, encodeDisk(slot, volume, options)] as const);
-  await editor.edit({ ...Object.fromEntries(drives), ...bootFirst(editor, steps) }, { slow: live.running });
+  return { ...Object.fromEntries(drives), ...bootFirst(editor, steps) };
 }
 
 /** Proxmox takes a SCSI disk away before it asks the guest for the controller, and a revert plugs nothing in. */
@@ -63,11 +70,11 @@ function isHalfUnplugged({ name, slot, volume }: StepOf<"attach-disk">, live: Ob
 }
 
 /** A boot disk that is new, back or in another slot is not in the boot order, unless the stack states one. */
-function bootFirst({ live, record }: VmEditor, steps: readonly { name: string; slot: string }[]): ConfigEdit {
+function bootFirst({ live }: VmEditor, steps: readonly { name: string; slot: string }[]): ConfigEdit {
   const slot = steps.find(({ name }) => isBootDisk({ kind: "disk", name }))?.slot;
   const order = live.settings["boot.order"]?.split(";") ?? [];
   const staysPut = live.disks.some((disk) => disk.slot === slot);
-  if (slot === undefined || staysPut || order.includes(slot) || record.managed.includes("boot.order"))
+  if (slot === undefined || staysPut || order.includes(slot) || live.record?.managed.includes("boot.order"))
     return {};
   return { boot: printProperties({ order: [slot, ...order].join(";") }) };
 }

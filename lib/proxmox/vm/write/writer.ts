@@ -11,8 +11,8 @@ import { declaredImage, ImageStore, type StoredImage } from "../../images";
 import { isNotHere } from "../read/reader";
 import { SEED_BOOT_ENTRY } from "../read/seed-index";
 import type { DriverContext } from "../context";
-import { allocateDisks } from "./allocate";
 import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
+import { configure, joinableSteps } from "./configure";
 import { Creator } from "./create";
 import { destroy } from "./destroy";
 import { removeDevices, writeDevices } from "./devices";
@@ -63,8 +63,15 @@ export class Writer {
   }
 
   async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
+    const editor = new VmEditor(this.context, live, job);
+    const isForeseen = live.traits.foreseen !== undefined;
     try {
-      await this.dispatch(batch, new VmEditor(this.context, live, job));
+      const joined = joinableSteps(editor);
+      const made = joined.length > 0 ? await configure(editor, joined) : undefined;
+      const starts = batch.type === "start";
+      // Any other step may ask the gate, which is given only what has been read.
+      if (!made) await this.dispatch(batch, isForeseen && !starts ? await confirmed(editor) : editor);
+      if (isForeseen && (made || starts)) this.context.reader.foresee(live.id, { running: starts, made });
     } catch (cause) {
       if (cause instanceof PlatformError && cause.kind !== "failed") this.context.reader.markBusy(live.id);
       throw reinterpret(cause);
@@ -116,8 +123,8 @@ export class Writer {
 
   private async addDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<void> {
     const boot = steps.find((step) => step.source);
-    if (!boot?.source) return allocateDisks(editor, steps);
-    await importDisk(editor, boot, await this.volumeOf(boot, boot.source, editor, editor.live.node));
+    if (!boot?.source) await configure(editor, steps);
+    else await importDisk(editor, boot, await this.volumeOf(boot, boot.source, editor, editor.live.node));
   }
 
   private async volumeOf(
@@ -148,6 +155,12 @@ export class Writer {
       job.progress,
     );
   }
+}
+
+async function confirmed(foreseen: VmEditor): Promise<VmEditor> {
+  const read = await foreseen.reread();
+  if (read.live.version === foreseen.live.version && read.live.running === foreseen.live.running) return read;
+  throw conflict(`VM ${read.live.id} has changed since it was read.`);
 }
 
 /** Refusals that only mean that the VM is no longer as it was read, and one that deserves advice. */

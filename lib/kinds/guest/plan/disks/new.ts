@@ -30,7 +30,13 @@ function planBlank(input: PlanDiskInput, sizeBytes: number): DiskWork {
   const isOnItsStorage = !made || disk.storage === undefined || disk.storage === made.storage;
   const fits = !entry.hostDisk && isSameSize(entry.sizeBytes, sizeBytes) && isOnItsStorage;
   const work = planAddition(input, { volume: fits ? entry.volume : undefined, sizeBytes }, storageOf(input));
-  if (!made || fits) return work;
+  if (!made) return work;
+  const [add] = work.actions ?? [];
+  if (fits && add?.type === "add-disk") {
+    const { name, slot, options } = add;
+    const attach: Action = { type: "attach-disk", name, slot, volume: made.volume, options };
+    return { ...work, entry: { ...add.entry, isNew: undefined }, actions: [attach] };
+  }
   const discard: Action = {
     type: "erase-disk",
     name: entry.name,
