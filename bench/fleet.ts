@@ -5,14 +5,14 @@ import type { Controls } from "../lib/simulator";
 import { newDiskId } from "../lib/slots/disk-id";
 import type { LockedVm } from "../lib/slots/lock";
 import { fileLock, findLockPath } from "../lib/slots/lock-file";
-import { measure } from "./measure";
+import { type Command, measure } from "./measure";
 import { SLOTWISE } from "./paths";
 import { addressOf, fleetStack, keyOf, nodeOf, STACK_FILE } from "./stacks";
 
 const OWNER = "bench-pve";
 const FIRST_COPY_VMID = 10_000;
 
-export interface Project {
+export interface Project extends Pick<Command, "traffic"> {
   readonly cwd: string;
   readonly env: Readonly<Record<string, string>>;
 }
@@ -26,7 +26,6 @@ export async function seedFleet(project: Project, controls: Controls, count: num
   writeFileSync(stackPath, fleetStack(1));
   await measure({ ...project, args: [SLOTWISE, "apply", STACK_FILE, "--yes"] });
 
-  controls.setStorage("local-lvm", { capacity: "1000T" });
   const lock = fileLock(findLockPath(project.cwd));
   const cluster = lock.read(OWNER);
   const original = cluster?.vms.get(keyOf(0));

@@ -10,7 +10,18 @@ interface Flags {
   readonly rounds?: number;
 }
 
-const HEADINGS = ["Row", "Latency", "Time", "Baseline", "Ratio", "Peak memory", "Target", "Met"];
+const HEADINGS = [
+  "Row",
+  "Latency",
+  "Time",
+  "Baseline",
+  "Ratio",
+  "Peak memory",
+  "Requests",
+  "Traffic",
+  "Target",
+  "Met",
+];
 
 function parseRounds(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
@@ -34,7 +45,17 @@ const printCells = (cells: readonly string[]): void => console.log(`| ${cells.jo
 function report(row: Row, latencyMs: number, [ours, baseline]: readonly [Measurement, Measurement]): void {
   const ratio = ours.seconds / baseline.seconds;
   const megabytes = ours.peakBytes / 1e6;
-  const isMet = ratio <= row.maxRatio && megabytes < (row.maxMegabytes ?? Infinity);
+  const { requests = 0, bytes = 0 } = ours;
+  const bytesRatio = bytes / (baseline.bytes ?? 0);
+  const target = (value: number, most: number | undefined, unit: string): [string, boolean][] =>
+    most === undefined ? [] : [[`${most}${unit}`, value <= most]];
+  const targets = [
+    ...target(ratio, (row.ratioAtMs ?? latencyMs) === latencyMs ? row.maxRatio : undefined, ""),
+    ...target(megabytes, row.maxMegabytes, " MB"),
+    ...target(requests, row.maxRequests, " requests"),
+    ...target(bytesRatio, row.maxBytesRatio, " times the traffic"),
+  ];
+  const isMet = targets.every(([, isWithin]) => isWithin);
   if (!isMet) process.exitCode = 1;
   printCells([
     row.name,
@@ -43,7 +64,11 @@ function report(row: Row, latencyMs: number, [ours, baseline]: readonly [Measure
     `${baseline.seconds.toPrecision(3)} s (${row.baseline})`,
     ratio.toFixed(2),
     megabytes > 0 ? `${megabytes.toFixed(0)} MB` : "",
-    row.maxMegabytes ? `${row.maxRatio}, ${row.maxMegabytes} MB` : String(row.maxRatio),
+    requests > 0 ? String(requests) : "",
+    bytes > 0
+      ? `${(bytes / 1e6).toFixed(2)} MB${baseline.bytes ? ` (${bytesRatio.toFixed(2)} times)` : ""}`
+      : "",
+    targets.map(([text]) => text).join(", "),
     isMet ? "yes" : "no",
   ]);
 }

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { PEAK_MEMORY } from "./paths";
+import type { Traffic } from "./traffic";
 
 const DEADLINE_MS = 300_000;
 
@@ -13,9 +14,11 @@ export interface Command {
   readonly env?: Readonly<Record<string, string>>;
   /** What it must print for the run to count. */
   readonly prints?: RegExp;
+  /** Asks its simulator. */
+  readonly traffic?: () => Promise<Traffic>;
 }
 
-export interface Measurement {
+export interface Measurement extends Partial<Traffic> {
   readonly seconds: number;
   /** Zero unless the command went through `withPeakMemory`. */
   readonly peakBytes: number;
@@ -27,7 +30,8 @@ export const withPeakMemory = (command: Command): Command => ({
 });
 
 /** From spawn to exit. It inherits only PATH: NODE_OPTIONS or extra certificates would pad every figure. */
-export async function measure({ args, cwd, env, prints }: Command): Promise<Measurement> {
+export async function measure({ args, cwd, env, prints, traffic }: Command): Promise<Measurement> {
+  const before = await traffic?.();
   const started = performance.now();
   const child = spawn(process.execPath, args, {
     cwd,
@@ -42,30 +46,41 @@ export async function measure({ args, cwd, env, prints }: Command): Promise<Meas
   if (child.exitCode !== 0 || prints?.test(stdout) === false) {
     throw new Error(`node ${args.join(" ")} did not do its work:\n${(stdout + stderr).slice(-2000)}`);
   }
-  return { seconds, peakBytes: Number(peakKiB) * 1024 };
+  const after = await traffic?.();
+  return {
+    seconds,
+    peakBytes: Number(peakKiB) * 1024,
+    ...(before && after && { requests: after.requests - before.requests, bytes: after.bytes - before.bytes }),
+  };
 }
 
 /** The two take turns, so that a change in the machine's load meets both. The first round only warms up. */
 export async function sideBySide(
-  subject: Command,
-  baseline: Command,
+  subject: () => Promise<Measurement>,
+  baseline: () => Promise<Measurement>,
   rounds: number,
 ): Promise<[Measurement, Measurement]> {
   const ofSubject: Measurement[] = [];
   const ofBaseline: Measurement[] = [];
   for (let round = 0; round <= rounds; round++) {
-    ofSubject.push(await measure(subject));
-    ofBaseline.push(await measure(baseline));
+    ofSubject.push(await subject());
+    ofBaseline.push(await baseline());
   }
   return [summarise(ofSubject.slice(1)), summarise(ofBaseline.slice(1))];
 }
 
-/** The median time, and the highest peak. */
+/** The median time and bytes, and the highest peak and number of requests. */
 function summarise(runs: readonly Measurement[]): Measurement {
-  const times = runs.map((run) => run.seconds).toSorted((a, b) => a - b);
-  const middle = (times.length - 1) / 2;
   return {
-    seconds: ((times[Math.floor(middle)] ?? 0) + (times[Math.ceil(middle)] ?? 0)) / 2,
+    seconds: median(runs.map((run) => run.seconds)),
     peakBytes: Math.max(...runs.map((run) => run.peakBytes)),
+    requests: Math.max(...runs.map((run) => run.requests ?? 0)),
+    bytes: median(runs.map((run) => run.bytes ?? 0)),
   };
+}
+
+function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? 0) + (sorted[Math.ceil(middle)] ?? 0)) / 2;
 }

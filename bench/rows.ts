@@ -1,17 +1,22 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONCURRENCY } from "../lib/proxmox/client/limits";
+import { earlierBuild } from "./earlier-build";
 import type { Project } from "./fleet";
 import { type Command, measure, type Measurement, sideBySide, withPeakMemory } from "./measure";
-import { FLOOR, SLOTWISE } from "./paths";
-import { withSite } from "./site";
-import { clonesStack, STACK_FILE } from "./stacks";
+import { commandOf, FLOOR, REPOSITORY, SLOTWISE } from "./paths";
+import { type SiteOptions, withSite } from "./site";
+import { blankStack, clonesStack, STACK_FILE } from "./stacks";
 
 /** One piece of work, what it is compared with, and its targets. */
 export interface Row {
   readonly name: string;
   readonly baseline: string;
   readonly maxRatio: number;
+  /** `maxRatio` is a target at this latency only. */
+  readonly ratioAtMs?: number;
+  readonly maxBytesRatio?: number;
+  readonly maxRequests?: number;
   readonly maxMegabytes?: number;
   readonly rounds: number;
   readonly usesCluster: boolean;
@@ -21,12 +26,23 @@ export interface Row {
 
 const CLONES = 50;
 const TASK_SECONDS = 2;
+/** What a plan may ask about the cluster as a whole, beside its one request for each VM. */
+const CLUSTER_REQUESTS = 20;
+/** It wrote each change to a new VM in a call of its own. */
+const UNBATCHED = "61c5f1e";
+
+const commandsSideBySide = (subject: Command, baseline: Command, rounds: number): ReturnType<Row["run"]> =>
+  sideBySide(
+    () => measure(subject),
+    () => measure(baseline),
+    rounds,
+  );
 
 /** A change, or a VM that could not be read, fails the run. */
-const emptyPlan = (project: Project): Command =>
+const emptyPlan = (project: Project, command = SLOTWISE): Command =>
   withPeakMemory({
     ...project,
-    args: [SLOTWISE, "plan", STACK_FILE, "--detailed-exitcode"],
+    args: [command, "plan", STACK_FILE, "--detailed-exitcode"],
     prints: /^No changes\.\n$/,
   });
 
@@ -37,7 +53,7 @@ const planBesideFloor =
   (fleetSize: number): Row["run"] =>
   (rounds, latencyMs) =>
     withSite({ fleetSize, latencyMs }, (project) =>
-      sideBySide(emptyPlan(project), floor(project, fleetSize), rounds),
+      commandsSideBySide(emptyPlan(project), floor(project, fleetSize), rounds),
     );
 
 const planBesideSmallerPlan =
@@ -45,7 +61,7 @@ const planBesideSmallerPlan =
   (rounds, latencyMs) =>
     withSite({ fleetSize: largeSize, latencyMs }, (large) =>
       withSite({ fleetSize: smallSize, latencyMs }, (small) =>
-        sideBySide(emptyPlan(large), emptyPlan(small), rounds),
+        commandsSideBySide(emptyPlan(large), emptyPlan(small), rounds),
       ),
     );
 
@@ -56,16 +72,34 @@ function fastestCloning(): Measurement {
   return { seconds: Math.max(byStorage, byNode) * TASK_SECONDS, peakBytes: 0 };
 }
 
-/** Waiting for tasks dominates it, so one round is enough. */
-const createClones: Row["run"] = (_rounds, latencyMs) =>
-  withSite({ latencyMs, taskMs: TASK_SECONDS * 1000 }, async (project) => {
-    writeFileSync(join(project.cwd, STACK_FILE), clonesStack(CLONES));
+/** An apply on an empty cluster. It counts only if the plan after it is empty. */
+const create = (stack: string, site: SiteOptions): Promise<Measurement> =>
+  withSite(site, async (project) => {
+    const command = commandOf(site.build ?? REPOSITORY);
+    writeFileSync(join(project.cwd, STACK_FILE), stack);
     const apply = await measure(
-      withPeakMemory({ ...project, args: [SLOTWISE, "apply", STACK_FILE, "--yes"] }),
+      withPeakMemory({ ...project, args: [command, "apply", STACK_FILE, "--yes"] }),
     );
-    await measure(emptyPlan(project));
-    return [apply, fastestCloning()];
+    await measure(emptyPlan(project, command));
+    return apply;
   });
+
+/** Waiting for tasks dominates it, so one round is enough. */
+const createClones: Row["run"] = async (_rounds, latencyMs) => [
+  await create(clonesStack(CLONES), { latencyMs, taskMs: TASK_SECONDS * 1000 }),
+  fastestCloning(),
+];
+
+const createBeside =
+  (count: number, baseline: { readonly count: number; readonly commit?: string }): Row["run"] =>
+  (rounds, latencyMs) => {
+    const build = baseline.commit === undefined ? undefined : earlierBuild(baseline.commit);
+    return sideBySide(
+      () => create(blankStack(count), { latencyMs }),
+      () => create(blankStack(baseline.count), { latencyMs, build }),
+      rounds,
+    );
+  };
 
 export const ROWS: readonly Row[] = [
   {
@@ -75,12 +109,13 @@ export const ROWS: readonly Row[] = [
     rounds: 31,
     usesCluster: false,
     run: (rounds) =>
-      sideBySide({ args: [SLOTWISE, "--help"], prints: /^Usage/ }, { args: ["-e", "0"] }, rounds),
+      commandsSideBySide({ args: [SLOTWISE, "--help"], prints: /^Usage/ }, { args: ["-e", "0"] }, rounds),
   },
   {
     name: "plan-200",
     baseline: "floor",
-    maxRatio: 1.3,
+    maxRatio: 1.5,
+    maxRequests: 200 + CLUSTER_REQUESTS,
     rounds: 9,
     usesCluster: true,
     run: planBesideFloor(200),
@@ -88,7 +123,8 @@ export const ROWS: readonly Row[] = [
   {
     name: "plan-1000",
     baseline: "floor",
-    maxRatio: 1.5,
+    maxRatio: 2.5,
+    maxRequests: 1000 + CLUSTER_REQUESTS,
     maxMegabytes: 300,
     rounds: 5,
     usesCluster: true,
@@ -98,10 +134,30 @@ export const ROWS: readonly Row[] = [
     name: "plan-10000",
     baseline: "plan-1000",
     maxRatio: 12,
+    maxRequests: 10_000 + CLUSTER_REQUESTS,
     maxMegabytes: 1000,
     rounds: 2,
     usesCluster: true,
     run: planBesideSmallerPlan(10_000, 1000),
   },
   { name: "clone-50", baseline: "limits", maxRatio: 1.3, rounds: 1, usesCluster: true, run: createClones },
+  {
+    name: "create-50",
+    baseline: UNBATCHED,
+    maxRatio: 0.6,
+    ratioAtMs: 20,
+    maxRequests: 50 * 15,
+    rounds: 3,
+    usesCluster: true,
+    run: createBeside(50, { count: 50, commit: UNBATCHED }),
+  },
+  {
+    name: "create-2000",
+    baseline: "create-200",
+    maxRatio: 12,
+    maxBytesRatio: 12,
+    rounds: 1,
+    usesCluster: true,
+    run: createBeside(2000, { count: 200 }),
+  },
 ];

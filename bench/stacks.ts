@@ -12,7 +12,8 @@ export const addressOf = (index: number): string =>
 export const fleetStack = (count: number): string =>
   stackOf(
     count,
-    `node: "pve" + ((i % 3) + 1),
+    `template: "debian-12",
+    node: "pve" + ((i % 3) + 1),
     cores: 2,
     memory: "4G",
     tags: ["web"],
@@ -27,7 +28,18 @@ export const fleetStack = (count: number): string =>
   );
 
 /** Each costs two tasks, a clone and a start, on the template's node and storage. */
-export const clonesStack = (count: number): string => stackOf(count, `node: "pve1", cores: 2, memory: "4G",`);
+export const clonesStack = (count: number): string =>
+  stackOf(count, `template: "debian-12", node: "pve1", cores: 2, memory: "4G",`);
+
+/** Running VMs from no template, on three nodes, each with four blank disks and a NIC. */
+export const blankStack = (count: number): string =>
+  stackOf(
+    count,
+    `node: "pve" + ((i % 3) + 1),
+    bootDisk: { size: "10G" },
+    disks: ["data", "wal", "logs"].map((name) => ({ name, size: "10G" })),
+    nics: [{ name: "lan" }],`,
+  );
 
 const stackOf = (count: number, props: string): string => `
 import { App, TerraformStack } from "cdktf";
@@ -39,7 +51,6 @@ const pve = new ProxmoxCluster(new TerraformStack(app, "bench"), "pve", {
 });
 for (let i = 0; i < ${count}; i++) {
   new Vm(pve, "vm-" + i, {
-    template: "debian-12",
     ${props}
   });
 }
