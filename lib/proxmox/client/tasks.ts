@@ -6,7 +6,10 @@ import type { ProxmoxClient, TaskResult, WriteOptions } from "./types";
 
 const DEFAULT_TIMEOUT_SECONDS = 3600;
 
-/** Each pause is a tenth of the time so far, within these bounds, so a task is never noticed much too late. */
+/**
+ * The first poll is at once, since a task holds one of its node's places for writes until it is seen to have ended.
+ * Each pause is a tenth of the time so far, within these bounds, so a task is never noticed much too late.
+ */
 const POLL_MS = { shortest: 50, longest: 1000 };
 
 /** Each one is a read with its own retries. Together they outlast a restart of the node's API. */
@@ -48,7 +51,6 @@ async function pollUntilStopped(reader: Reader, task: Task, timeoutSeconds: numb
   const started = performance.now();
   let failedPolls = 0;
   for (let elapsed = 0; elapsed <= timeoutSeconds * 1000; elapsed = performance.now() - started) {
-    await reader.pause(Math.min(Math.max(elapsed / 10, POLL_MS.shortest), POLL_MS.longest));
     try {
       const { status, exitstatus } = await reader.get(`${task.path}/status`, taskStatus);
       if (status === "stopped") return exitstatus?.trim() ?? "unexpected status";
@@ -60,6 +62,7 @@ async function pollUntilStopped(reader: Reader, task: Task, timeoutSeconds: numb
         throw unknownOutcome(task, `could not be followed: ${error.reason}`, error);
       }
     }
+    await reader.pause(Math.min(Math.max(elapsed / 10, POLL_MS.shortest), POLL_MS.longest));
   }
   throw unknownOutcome(task, `is still running after ${timeoutSeconds} seconds`);
 }
