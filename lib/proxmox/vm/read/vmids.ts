@@ -23,8 +23,8 @@ export class Vmids {
   /** The same by key, worked out once for each listing. */
   private readonly byKey = new Memo<ReadonlyMap<string | undefined, readonly string[]>>();
   private indexed?: Listing;
-  /** By id: our own attempts, each until it has ended in whatever way. */
-  private readonly inFlight = new Map<string, Promise<unknown>>();
+  /** By id: the ends of our own attempts, but for those that have failed. */
+  private readonly claims = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly client: ProxmoxClient,
@@ -67,9 +67,7 @@ export class Vmids {
 
   /** Waits for others' new stubs, which have no record yet and may turn out to have our key. */
   async awaitStubs(): Promise<void> {
-    const stubs = this.catalog.listing.stubs.filter(
-      ({ id }) => !this.known.has(id) && !this.inFlight.has(id),
-    );
+    const stubs = this.catalog.listing.stubs.filter(({ id }) => !this.known.has(id) && !this.claims.has(id));
     if (stubs.length === 0) return;
     await awaitStubTasks(this.client, this.catalog, stubs);
     for (const { id } of stubs) if (isStub(this.catalog.listing.guests.get(id) ?? {})) this.known.add(id);
@@ -89,13 +87,16 @@ export class Vmids {
     this.byKey.clear();
   }
 
-  /** While `make` runs, a stub at this id is taken to be ours, and is not waited for. */
+  /** Unless `make` fails, a stub at this id is ours, and is not waited for. A listing may still show it afterwards. */
   async claim(id: string, key: string, make: () => Promise<void>): Promise<void> {
     this.known.delete(id);
     this.newcomers.delete(id);
     const attempt = make().then(() => this.newcomers.set(id, key));
-    this.inFlight.set(id, Promise.allSettled([attempt]));
-    await attempt.finally(() => this.inFlight.delete(id));
+    this.claims.set(
+      id,
+      attempt.catch(() => this.claims.delete(id)),
+    );
+    await attempt;
   }
 
   private async index({ guests }: Listing): Promise<Map<string | undefined, string[]>> {
@@ -110,7 +111,7 @@ export class Vmids {
 
   private async keyAt(id: string): Promise<string | undefined> {
     // Only the end of our attempt at this id tells whether the VM there is ours, or another run's.
-    await this.inFlight.get(id);
+    await this.claims.get(id);
     return this.newcomers.get(id, async () => {
       const vm = await this.reader.read(id);
       return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;

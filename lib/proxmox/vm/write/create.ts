@@ -22,7 +22,7 @@ import { homeStorageOf, requireStorage } from "./editor";
 type Create = StepOf<"create">;
 
 /** Between two listings. It grows as they do, so that a run's traffic stays in step with its number of VMs. */
-const LISTING_GAP_MS = { least: 250, perGuest: 0.5 };
+const LISTING_GAP_MS = { least: 100, perGuest: 1 };
 
 /** Makes VMs, and never one twice: each attempt first looks for what an earlier one, or another run, has made. */
 export class Creator {
@@ -80,7 +80,7 @@ export class Creator {
     });
   }
 
-  /** With its NICs, so that the next read has their MACs. The password is left for an update, because only that hashes it. */
+  /** With its NICs, so that the first read has their MACs. The password is left for an update: only that hashes it. */
   private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
     const steps = job.plan.steps
       .filter((step) => step.type === "set")
