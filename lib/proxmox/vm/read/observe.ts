@@ -38,7 +38,7 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
   const needsTemplates =
     search.rebuild.size > 0 || survey.vms.some(({ record }) => record && awaitsBootDisk(record));
   if (missingKeys().length > 0 || needsTemplates) {
-    const stubs = [...catalog.listing.guests.values()].filter(isStub);
+    const { stubs } = catalog.listing;
     if (stubs.length > 0) await awaitStubTasks(context.client, catalog, stubs);
     await survey.read(() => true);
   }
@@ -61,7 +61,7 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
       [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
-    diagnostics: missing.size > 0 ? [...catalog.listing.guests.values()].filter(isStub).map(stubWarning) : [],
+    diagnostics: missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : [],
   };
 }
 

@@ -28,7 +28,8 @@ const liveIf = (condition: boolean): Effect => (condition ? "live" : "staged");
 export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[] = []): Effect {
   // Devices are written after the settings, and so meet the new `hotplug`.
   const change = earlier.filter((step) => step.type === "set").find(({ key }) => key === "hotplug");
-  const live = change?.effect === "live" ? { ...vm, traits: { ...vm.traits, hotplug: change.after } } : vm;
+  const live =
+    change?.effect === "live" ? { ...vm, traits: { ...vm.traits, hotplug: change.after ?? "1" } } : vm;
   switch (action.type) {
     case "set":
       return settingEffect(action, vm);

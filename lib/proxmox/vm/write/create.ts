@@ -3,11 +3,13 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { StepOf } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, type Params, type TaskResult } from "../../client";
-import { EMPTY_DRIVE, encodeNic } from "../codec/devices";
+import { EMPTY_DRIVE, encodeNic, ipconfigKeyOf } from "../codec/devices";
 import { printNotes } from "../../codec/notes";
 import { isStateVolumeKey } from "../codec/settings";
 import { storageOf } from "../../codec/volume";
 import { vmPath } from "../read/reader";
+import type { Listing } from "../../cluster/catalog";
+import { Paced } from "../../cluster/memo";
 import { waitForCreations } from "../../cluster/tasks";
 import { phaseOf } from "../rules/effects";
 import type { DriverContext } from "../context";
@@ -19,28 +21,43 @@ import { homeStorageOf, requireStorage } from "./editor";
 
 type Create = StepOf<"create">;
 
+/** Between two listings. It grows as they do, so that a run's traffic stays in step with its number of VMs. */
+const LISTING_GAP_MS = { least: 100, perGuest: 1 };
+
 /** Makes VMs, and never one twice: each attempt first looks for what an earlier one, or another run, has made. */
 export class Creator {
   /** By key: the id of the last attempt. */
   private readonly attempts = new Map<string, string>();
+  private readonly listings: Paced<Listing>;
 
-  constructor(private readonly context: DriverContext) {}
+  constructor(private readonly context: DriverContext) {
+    const { catalog, options } = context;
+    const { least, perGuest } = LISTING_GAP_MS;
+    const gapMs = (): number => (least + perGuest * catalog.listing.guests.size) * (options.pace ?? 1);
+    this.listings = new Paced(catalog.refresh, gapMs);
+  }
 
   async create(step: Create, job: Job): Promise<string> {
-    const { client, catalog, vmids } = this.context;
+    const { client, catalog, reader, vmids } = this.context;
     const { key } = step.record;
     // A clone claims its id only once its task runs, so a lost reply may have left nothing to see yet.
-    if (this.attempts.has(key)) await waitForCreations(client, step.template?.node ?? step.node);
-    const id = await this.freeId(this.attempts.get(key) ?? step.id, job);
+    const earlier = this.attempts.get(key);
+    if (earlier !== undefined) await waitForCreations(client, step.template?.node ?? step.node);
+    // A create says at once that its id is taken. A clone may find out only in its task.
+    const needsProbe = earlier !== undefined || step.template || catalog.listing.guests.has(step.id);
+    const id = needsProbe ? await this.freeId(earlier ?? step.id, job) : step.id;
+    await (earlier === undefined && id === step.id ? this.listings.recent() : this.listings.next());
     await vmids.awaitStubs();
     const existing = await vmids.newcomersOf(key);
     if (existing.length > 0) return discardDuplicates(this.context, existing, job);
 
     if (id === undefined) throw noFreeId(step, job);
     await this.make({ ...step, id, record: { ...step.record, id } }, job);
-    await catalog.refresh();
+    await this.listings.next();
     const made = new Set([id, ...(await vmids.newcomersOf(key))]);
-    return made.size === 1 ? id : discardDuplicates(this.context, [...made], job);
+    if (made.size > 1) return discardDuplicates(this.context, [...made], job);
+    reader.foresee(id, { running: false });
+    return id;
   }
 
   private async freeId(preferred: string, job: Job): Promise<string | undefined> {
@@ -63,7 +80,7 @@ export class Creator {
     });
   }
 
-  /** The password is left for an update, because only that hashes it. */
+  /** With its NICs, so that the first read has their MACs. The password is left for an update: only that hashes it. */
   private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
     const steps = job.plan.steps
       .filter((step) => step.type === "set")
@@ -72,15 +89,23 @@ export class Creator {
       .filter((step) => !(job.spec?.proxmox?.pool && step.key.startsWith("tags.")));
     const storage = (): string => requireStorage(homeStorageOf(job));
     const settings = configEdit({}, steps, storage);
-    const nic = defaultNic && encodeNic(defaultNic);
+    const nics = job.plan.steps
+      .filter((step) => step.type === "add-device")
+      .filter(({ kind }) => kind === "nic");
+    const cards = (defaultNic ? [{ slot: "net0", options: defaultNic }] : nics).flatMap(
+      ({ slot, options }) => {
+        const { net, ipconfig } = encodeNic(options);
+        return Object.entries({ [slot]: net, [ipconfigKeyOf(slot)]: ipconfig });
+      },
+    );
+    const devices = nics.map((nic) => ({ kind: nic.kind, name: nic.name, slot: nic.slot, managed: [] }));
     const params = {
       name,
-      net0: nic?.net,
-      ipconfig0: nic?.ipconfig,
+      ...Object.fromEntries(cards),
       ...settings,
       vmid: id,
       pool: job.spec?.proxmox?.pool || undefined,
-      description: printNotes(record, ""),
+      description: printNotes({ ...record, devices }, ""),
     };
     const allocates = Object.keys(settings).some(isStateVolumeKey);
     return this.context.client.write("POST", apiPath`/nodes/${node}/qemu`, params, {
