@@ -13,10 +13,10 @@ const filesIn = (folder, ending) =>
   readdirSync(join(root, folder)).flatMap((name) => (name.endsWith(ending) ? `${folder}/${name}` : []));
 
 const FILES = [
-  ...filesIn("lib/plan/gate", ".ts"),
-  ...["match", "evidence", "holdings", "select", "approval", "rebuild-run"].map(
-    (name) => `lib/plan/${name}.ts`,
-  ),
+  ...filesIn("lib/engine/gate", ".ts"),
+  ...["approval", "select"].map((name) => `lib/engine/${name}.ts`),
+  ...filesIn("lib/kinds/guest/gate", ".ts"),
+  ...["match", "evidence", "holdings", "terms", "plan/rebuild-run"].map((name) => `lib/kinds/guest/${name}.ts`),
   "lib/slots/incarnation.ts",
 ];
 
