@@ -4,8 +4,6 @@ import { networkConfig, type SeedNic } from "./network";
 import { userDataFormat } from "./user-data";
 import { toYaml } from "./yaml";
 
-export { type NetworkConfig, networkConfig, type SeedNic } from "./network";
-
 export interface SeedInput {
   readonly instanceId: string;
   readonly hostname: string;

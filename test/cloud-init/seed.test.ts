@@ -1,7 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { buildSeedImage } from "../../lib/cloud-init/iso";
-import { cloudInitFiles, networkConfig } from "../../lib/cloud-init/seed";
+import { networkConfig } from "../../lib/cloud-init/network";
+import { cloudInitFiles } from "../../lib/cloud-init/seed";
 
 const nic = (name, settings = {}) => ({ name, mac: "BC:24:11:00:00:01", extra: {}, ...settings });
 const files = (cloudInit, nics = []) => cloudInitFiles({ instanceId: "id", hostname: "no", cloudInit, nics });

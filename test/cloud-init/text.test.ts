@@ -1,5 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { checkUserData, MAX_USER_DATA_BYTES, normalizeText, parseSshKeys } from "../../lib/cloud-init/text";
+import { normalizeText } from "../../lib/cloud-init/normalize";
+import { parseSshKeys } from "../../lib/cloud-init/ssh-keys";
+import { checkUserData, MAX_USER_DATA_BYTES } from "../../lib/cloud-init/user-data";
 
 function blob(...fields: (string | Buffer)[]) {
   const framed = fields.flatMap((field) => [Buffer.from([0, 0, 0, field.length]), Buffer.from(field)]);

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { emptyVm } from "../../lib/kinds/guest/observed";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
 import { GiB, MiB } from "../../lib/spec/size";
+import { withNetwork } from "../../lib/vsphere/vm/first-boot/ignition";
 import { vsphereVms } from "../../lib/vsphere/vm/rules";
 import { lab, messagesOf } from "../constructs/support";
 
@@ -64,11 +65,25 @@ test.each([
   [{ cloudInit: {}, vsphere: { extra: { "guestinfo.userdata": "x" } } }, "also set by the cloudInit data"],
   [{ cloudInit: {}, vsphere: { customize: { os: "linux" } } }, "would each set up the guest"],
   [{ vsphere: { ignition: "variant: fcos" } }, "Butane"],
+  [
+    { vsphere: { ignition: '{"ignition":{"version":"3.4.0"},"storage":{"files":{}}}' } },
+    "not an Ignition config",
+  ],
   [{ source: { kind: "blank" }, vsphere: { customize: { os: "linux" } } }, "no guest to customize"],
   [{ name: "sixteen-letters1", vsphere: { customize: { os: "windows" } } }, "at most 15"],
 ])("%j is refused", (props, words) => {
   expect(problemsOf(props)).toEqual([expect.stringContaining(words)]);
 });
+
+test.each(["null", '{"files":null}'])(
+  "addresses are added to an Ignition config whose storage is %s",
+  (storage) => {
+    const ignition = `{"ignition":{"version":"3.4.0"},"storage":${storage}}`;
+    expect(problemsOf({ vsphere: { ignition } })).toEqual([]);
+    const nics = [{ name: "lan", mac: "00:50:56:00:00:01", ipv4: "dhcp", extra: {} }];
+    expect(JSON.parse(withNetwork(ignition, nics, undefined)).storage.files).toHaveLength(2);
+  },
+);
 
 test("what vSphere can honour passes", () => {
   const props = {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { cloudInitFiles, metaData, networkConfig, type SeedNic } from "../../cloud-init/seed";
+import { networkConfig, type SeedNic } from "../../cloud-init/network";
+import { cloudInitFiles, metaData } from "../../cloud-init/seed";
 import { toYaml } from "../../cloud-init/yaml";
 import type { NicSpec } from "../../kinds/guest/spec";
 import { findTokens } from "../../spec/token";

@@ -3,11 +3,11 @@ import pLimit from "p-limit";
 import type { Permit } from "../../engine/gate/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
-import type { Ref } from "../data";
+import { data, type Ref } from "../data";
 import { decode, ref } from "./decode";
 import { refusal, VsphereError } from "./faults";
-import { type ManagedObject, readContainer, readObjects, type Selection, type Sender } from "./properties";
-import { type ServiceContent, Sessions } from "./session";
+import { type ManagedObject, readContainer, retrieve, type Selection, type Sender } from "./properties";
+import { type ServiceContent, Authenticator } from "./session";
 import { resolveSettings } from "./settings";
 import { awaitTask, type TaskCall } from "./tasks";
 import { type Call, Transport } from "./transport";
@@ -24,7 +24,7 @@ export class VsphereClient {
   readonly endpoint: string;
   // Private to the runtime too, so that printing a client shows no credentials.
   readonly #transport: Transport;
-  readonly #sessions: Sessions;
+  readonly #authenticator: Authenticator;
   readonly #limit = pLimit(MAX_REQUESTS_AT_ONCE);
   readonly #pace: number;
 
@@ -33,7 +33,7 @@ export class VsphereClient {
     const settings = resolveSettings(connection, env);
     this.endpoint = settings.service.url.origin;
     this.#transport = new Transport(settings);
-    this.#sessions = new Sessions(this.#transport, settings.login);
+    this.#authenticator = new Authenticator(this.#transport, settings.login);
     this.#pace = pace;
   }
 
@@ -72,16 +72,14 @@ export class VsphereClient {
     const [found] = await this.readMany([target], { [target.$ref]: paths });
     if (found) return found;
     // vCenter leaves out what the user may not see, which is not the same as gone.
-    throw refusal(`Reading ${target.id}`, {
-      type: "NoPermission",
-      message: "",
-      details: { privilegeId: "System.Read" },
-    });
+    const details = { privilegeId: "System.Read" };
+    throw refusal(`Reading ${target.id}`, { type: "NoPermission", message: "", details });
   }
 
   readMany(targets: readonly Ref[], selection: Selection): Promise<ManagedObject[]> {
     if (targets.length === 0) return Promise.resolve([]);
-    return this.#run(true, (send, content) => readObjects(send, content, targets, selection));
+    const objectSet = targets.map((obj) => data("ObjectSpec", { obj }));
+    return this.#run(true, (send, content) => retrieve(send, content, objectSet, selection));
   }
 
   readAll(container: Ref, selection: Selection): Promise<ManagedObject[]> {
@@ -93,7 +91,7 @@ export class VsphereClient {
   }
 
   async close(): Promise<void> {
-    await this.#sessions.logOut();
+    await this.#authenticator.logOut();
     await this.#transport.close();
   }
 
@@ -103,7 +101,7 @@ export class VsphereClient {
   ): Promise<Result> {
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.#sessions.use(({ content, cookie }) =>
+        return await this.#authenticator.use(({ content, cookie }) =>
           work(async (call) => (await this.#limit(() => this.#transport.send(call, cookie))).value, content),
         );
       } catch (error) {

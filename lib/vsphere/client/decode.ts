@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { PlatformError } from "../../engine/faults";
 import type { Ref } from "../data";
+import { failure } from "../failure";
 
 export const ref: z.ZodType<Ref> = z.object({ $ref: z.string(), id: z.string() });
 export const integer = z
@@ -24,9 +24,7 @@ export function decode<Result>(schema: z.ZodType<Result>, value: unknown, what: 
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const where = result.error.issues.map(({ path }) => path.join(".")).find(Boolean);
-  throw new PlatformError("failed", {
-    code: "vsphere-reply-invalid",
-    summary: `vSphere's answer about ${what} is not as expected${where ? `, at ${where}` : ""}.`,
-    fix: "slotwise needs vSphere 7 or later. If this is one, please report it.",
-  });
+  const summary = `vSphere's answer about ${what} is not as expected${where ? `, at ${where}` : ""}.`;
+  const fix = "slotwise needs vSphere 7 or later. If this is one, please report it.";
+  throw failure("vsphere-reply-invalid", summary, fix);
 }

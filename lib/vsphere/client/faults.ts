@@ -27,8 +27,15 @@ export class VsphereError extends PlatformError {
   }
 }
 
-export function isFault(error: unknown, ...types: readonly string[]): error is VsphereError {
-  return error instanceof VsphereError && types.includes(error.fault?.type ?? "");
+export function isFault(error: unknown, type: string): error is VsphereError {
+  return error instanceof VsphereError && error.fault?.type === type;
+}
+
+/** For `catch`: this one fault counts as no result. */
+export function ignoreFault(type: string): (error: unknown) => undefined {
+  return (error) => {
+    if (!isFault(error, type)) throw error;
+  };
 }
 
 const faultBody = z.preprocess(
@@ -94,10 +101,7 @@ const FIXES: Readonly<Record<string, string>> = {
 export function refusal(operation: string, fault: Fault, secrets: readonly string[] = []): VsphereError {
   const scrub = (text: string): string =>
     secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
-  const details = Object.entries(fault.details).map(([name, value]): [string, string] => [
-    name,
-    scrub(value),
-  ]);
+  const details = Object.entries(fault.details).map(([name, value]) => [name, scrub(value)] as const);
   const message = scrub(fault.message);
   const label = [fault.type, ...details.map(([name, value]) => `${name}: ${value}`)].join(", ");
   const finding: Finding = {

@@ -21,26 +21,12 @@ export interface ManagedObject {
 /** Sends a call within one login. */
 export type Sender = (call: Call) => Promise<unknown>;
 
-const page = fields({
-  token: z.string().optional(),
-  objects: list(
-    z.object({
-      obj: ref,
-      propSet: list(z.object({ name: z.string(), val: z.unknown().optional() })),
-      missingSet: list(z.object({ fault: localizedFault })),
-    }),
-  ),
+const objectContent = z.object({
+  obj: ref,
+  propSet: list(z.object({ name: z.string(), val: z.unknown().optional() })),
+  missingSet: list(z.object({ fault: localizedFault })),
 });
-
-export function readObjects(
-  send: Sender,
-  content: ServiceContent,
-  targets: readonly Ref[],
-  selection: Selection,
-): Promise<ManagedObject[]> {
-  const objectSet = targets.map((obj) => data("ObjectSpec", { obj }));
-  return retrieve(send, content, objectSet, selection);
-}
+const page = fields({ token: z.string().optional(), objects: list(objectContent) });
 
 /** Everything of the selected types at any depth below `container`, in one paged read. */
 export async function readContainer(
@@ -49,13 +35,9 @@ export async function readContainer(
   container: Ref,
   selection: Selection,
 ): Promise<ManagedObject[]> {
+  const target = content.viewManager;
   const args = { container, type: Object.keys(selection), recursive: true };
-  const created = await send({
-    method: "CreateContainerView",
-    target: content.viewManager,
-    args,
-    isRead: true,
-  });
+  const created = await send({ method: "CreateContainerView", target, args, isRead: true });
   const view = decode(ref, created, "a view");
   const selectSet = data("TraversalSpec", { type: "ContainerView", path: "view", skip: false });
   const objectSet = [data("ObjectSpec", { obj: view, skip: true, selectSet })];
@@ -72,7 +54,7 @@ export async function readContainer(
   }
 }
 
-async function retrieve(
+export async function retrieve(
   send: Sender,
   { propertyCollector: target }: ServiceContent,
   objectSet: readonly DataObject[],
@@ -84,22 +66,16 @@ async function retrieve(
     options: data("RetrieveOptions", { maxObjects: PAGE_SIZE }),
   };
   const found: ManagedObject[] = [];
-  let call: Call | undefined = { method: "RetrievePropertiesEx", target, args, isRead: true };
-  while (call) {
-    const { token, objects }: z.output<typeof page> = decode(page, await send(call), "properties");
+  let reply = await send({ method: "RetrievePropertiesEx", target, args, isRead: true });
+  for (;;) {
+    const { token, objects } = decode(page, reply, "properties");
     found.push(...objects.map(toManagedObject));
-    call = token
-      ? { method: "ContinueRetrievePropertiesEx", target, args: { token }, isRead: true }
-      : undefined;
+    if (!token) return found;
+    reply = await send({ method: "ContinueRetrievePropertiesEx", target, args: { token }, isRead: true });
   }
-  return found;
 }
 
-function toManagedObject({
-  obj,
-  propSet,
-  missingSet,
-}: z.output<typeof page>["objects"][number]): ManagedObject {
+function toManagedObject({ obj, propSet, missingSet }: z.output<typeof objectContent>): ManagedObject {
   // An expired login is answered with HTTP 200 and objects that seem to have no properties at all.
   const expired = missingSet.find(({ fault }) => fault.type === "NotAuthenticated");
   if (expired) throw refusal(`Reading ${obj.id}`, expired.fault);

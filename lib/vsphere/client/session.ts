@@ -18,13 +18,13 @@ const serviceContent = z.object({
 /** The ids of the server's managers, which differ between vCenter and ESXi. */
 export type ServiceContent = z.output<typeof serviceContent>;
 
-export interface Session {
+interface Session {
   readonly content: ServiceContent;
   readonly cookie: string;
 }
 
 /** One login, shared by all calls, made when it is first needed and again when it has expired. */
-export class Sessions {
+export class Authenticator {
   readonly #transport: Transport;
   readonly #login: Login;
   #current?: Promise<Session>;

@@ -17,8 +17,6 @@ const taskProperties = z.object({
   ]),
 });
 
-type TaskInfo = z.output<typeof taskProperties>["info"];
-
 export interface TaskCall extends Call {
   readonly timeoutSeconds?: number;
 }
@@ -26,20 +24,6 @@ export interface TaskCall extends Call {
 interface Poller {
   read(target: Ref, paths: readonly string[]): Promise<ManagedObject>;
   pause(milliseconds: number): Promise<void>;
-}
-
-/** Asks until `look` finds something. Undefined once the time is up. */
-export async function poll<Found>(
-  poller: Pick<Poller, "pause">,
-  timeoutSeconds: number,
-  look: () => Promise<Found | undefined>,
-): Promise<Found | undefined> {
-  let found: Found | undefined;
-  await pollUntil(poller, { timeoutSeconds }, async () => {
-    found = await look();
-    return found !== undefined;
-  });
-  return found;
 }
 
 /** Resolves to the task's result. */
@@ -55,18 +39,15 @@ export async function awaitTask(poller: Poller, task: Ref, call: TaskCall): Prom
     return new VsphereError("uncertain", finding, undefined, { cause });
   };
 
-  const info = await poll(poller, timeoutSeconds, () => readEndedTask(poller, task)).catch(
-    (error: unknown) => {
-      if (!(error instanceof VsphereError)) throw error;
-      throw unknownOutcome(`could not be followed: ${error.diagnostics[0]?.summary}`, error);
-    },
-  );
+  let info: z.output<typeof taskProperties>["info"] | undefined;
+  await pollUntil(poller, { timeoutSeconds }, async () => {
+    ({ info } = decodeObject(taskProperties, await poller.read(task, ["info"])));
+    return info.state === "success" || info.state === "error";
+  }).catch((error: unknown) => {
+    if (!(error instanceof VsphereError)) throw error;
+    throw unknownOutcome(`could not be followed: ${error.diagnostics[0]?.summary}`, error);
+  });
   if (info?.state === "success") return info.result;
   if (info?.state === "error") throw refusal(operation, info.error, call.secrets);
   throw unknownOutcome(`is still running after ${timeoutSeconds} seconds.`);
-}
-
-async function readEndedTask(poller: Poller, task: Ref): Promise<TaskInfo | undefined> {
-  const { info } = decodeObject(taskProperties, await poller.read(task, ["info"]));
-  return info.state === "success" || info.state === "error" ? info : undefined;
 }

@@ -1,5 +1,6 @@
 import { parseXml, XmlElement } from "@rgrove/parse-xml";
 import { SlotwiseError } from "../../spec/diagnostic";
+import { groupBy } from "../../spec/group";
 import {
   type DataObject,
   isList,
@@ -84,16 +85,13 @@ function read(element: XmlElement): Value {
 }
 
 function readFields(type: string | undefined, children: readonly XmlElement[]): DataObject {
-  const fields = new Map<string, Value[]>(type ? [["$type", [type]]] : []);
-  for (const child of children) {
-    const name = localName(child.name);
-    const values = fields.get(name) ?? [];
-    values.push(read(child));
-    fields.set(name, values);
-  }
-  return Object.fromEntries(
-    [...fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]),
+  const fields = [...groupBy(children, ({ name }) => localName(name))].map(
+    ([name, elements]): [string, Value] => [
+      name,
+      elements.length > 1 ? elements.map(read) : read(elements[0]),
+    ],
   );
+  return { ...(type && { $type: type }), ...Object.fromEntries(fields) };
 }
 
 /** Servers choose their own prefix for `xsi:`, and a reference has a plain `type` as well. */

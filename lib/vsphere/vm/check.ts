@@ -1,40 +1,37 @@
-import { PlatformError } from "../../engine/faults";
 import { diskProp } from "../../kinds/guest/declared";
 import type { Values } from "../../kinds/guest/record";
 import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step, StepOf } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
-import type { ClusterSpec } from "../../spec/cluster";
-import { type Diagnostic, type Finding, isSlotwiseError } from "../../spec/diagnostic";
-import { type Environment, resolveSecret } from "../../spec/secret";
+import { type Diagnostic, isSlotwiseError } from "../../spec/diagnostic";
+import { groupBy } from "../../spec/group";
+import { resolveSecret } from "../../spec/secret";
+import type { VsphereConnection } from "../connection";
 import { datastoreOf } from "../datastore-path";
+import { failure } from "../failure";
+import { secretsOf } from "./first-boot/customization";
 import { refuseIfShared, refuseStrangers } from "./holders";
 import { TOP_FOLDER } from "./keys";
 import { fileExists } from "./read/files";
-import { isLost, type LostMachine, type Machine } from "./read/machine";
+import { type AnyMachine, isReadable, type Machine } from "./read/machine";
 import { pick } from "./read/pick";
-import type { Reader } from "./read/reader";
 import { type Entity, isUp, type Site } from "./read/site";
 import { statedPlace } from "./rules/wanted";
 import { networkBacking } from "./write/device-changes";
 import { computeOn, hostWithin } from "./write/place";
+import { valuesAfter } from "./write/settings";
 
-export interface CheckInput {
-  readonly reader: Reader;
+interface CheckInput extends VsphereConnection {
   readonly site: Site;
-  readonly env: Environment;
   /** As the plans saw them. */
-  readonly machines: readonly (Machine | LostMachine)[];
+  readonly machines: readonly AnyMachine[];
 }
 
 /** A prop, and a look-up that throws if the prop is wrong. They are the look-ups that the writes will make. */
 type Probe = readonly [prop: string | undefined, run: () => unknown];
 
-export async function checkPlans(
-  input: CheckInput,
-  cluster: ClusterSpec,
-  plans: readonly VmPlan[],
-): Promise<Diagnostic[]> {
+export async function checkPlans(input: CheckInput, plans: readonly VmPlan[]): Promise<Diagnostic[]> {
+  const { spec: cluster } = input;
   const specs = new Map(vmsOf(cluster).map((spec) => [spec.key, spec]));
   const results = plans.flatMap((plan) => {
     const spec = specs.get(plan.key);
@@ -54,15 +51,7 @@ export async function checkPlans(
   });
   // One wrong default datastore would otherwise be reported for each of a VM's disks.
   const found = (await Promise.all(results)).flat();
-  const sameAs =
-    (a: Diagnostic) =>
-    (b: Diagnostic): boolean =>
-      a.path === b.path && a.summary === b.summary;
-  return found.filter((diagnostic) => found.find(sameAs(diagnostic)) === diagnostic);
-}
-
-function refuse(finding: Finding): never {
-  throw new PlatformError("failed", finding);
+  return [...groupBy(found, ({ path, summary }) => `${path}\n${summary}`).values()].map(([first]) => first);
 }
 
 class VmCheck {
@@ -77,7 +66,7 @@ class VmCheck {
   ) {
     const node = plan.steps.find((step) => step.type === "migrate")?.after ?? plan.node;
     this.#host = input.site.hosts.find(({ name }) => name === node);
-    this.#place = spec ? statedPlace(spec) : {};
+    this.#place = statedPlace(spec);
   }
 
   probesOf(step: Step): Probe[] {
@@ -97,15 +86,11 @@ class VmCheck {
           : [[`${diskProp(step.name)}.storage`, () => site.datastore(storage, this.#host)]];
       }
       case "attach-disk":
-        return [[diskProp(step.name), () => refuseIfShared([step.volume], this.plan.id, machines)]];
+        return [[diskProp(step.name), () => refuseIfShared(step.volume, this.plan.id, machines)]];
       case "add-device":
-        return this.#device(step, step.options, true);
+        return this.#device(step, step.options);
       case "update-device":
-        return this.#device(
-          step,
-          Object.fromEntries(step.changes.map(({ key, after = "" }) => [key, after])),
-          false,
-        );
+        return this.#device(step, valuesAfter(step.changes));
       case "destroy":
         return [[undefined, () => this.#checkDestroy(step)]];
       default:
@@ -133,20 +118,15 @@ class VmCheck {
     }
     if (mark === undefined) return [];
     const { cloudInit, vsphere: { customize } = {} } = this.spec ?? {};
-    const windows = customize?.os === "windows" ? customize : undefined;
-    const secrets = [cloudInit?.password, windows?.adminPassword, windows?.productKey].filter(
-      (each) => each !== undefined,
+    const secrets = [cloudInit?.password, ...secretsOf(customize)];
+    const probes = secrets.flatMap((secret): Probe[] =>
+      secret ? [[prop, () => resolveSecret(secret, env)]] : [],
     );
-    const probes = secrets.map((secret): Probe => [prop, () => resolveSecret(secret, env)]);
     return customize ? [...probes, [prop, () => this.#needVcenter("guest customization")]] : probes;
   }
 
-  #device(
-    { kind, name }: StepOf<"add-device" | "update-device">,
-    { network, iso }: Values,
-    isNew: boolean,
-  ): Probe[] {
-    if (kind === "nic" && (isNew || network !== undefined)) {
+  #device({ type, kind, name }: StepOf<"add-device" | "update-device">, { network, iso }: Values): Probe[] {
+    if (kind === "nic" && (type === "add-device" || network !== undefined)) {
       return [[`nics[${name}].network`, () => networkBacking(this.input.site, network, this.#host)]];
     }
     return iso ? [[`cdroms[${name}].iso`, () => this.#checkIso(iso)]] : [];
@@ -156,46 +136,33 @@ class VmCheck {
     const { site } = this.input;
     if (node === "") pick(site.clusters, "cluster", this.#place.cluster);
     if (isUp(computeOn(site, node, this.#place).host)) return;
-    refuse({
-      code: "host-down",
-      summary: `The host ${node} is disconnected or in maintenance mode.`,
-      fix: "Bring it back, or allow another in node.",
-    });
+    const summary = `The host ${node} is disconnected or in maintenance mode.`;
+    throw failure("host-down", summary, "Bring it back, or allow another in node.");
   }
 
   #needVcenter(feature: string): void {
     if (!this.input.site.isStandalone) return;
-    refuse({
-      code: "needs-vcenter",
-      summary: `The endpoint is an ESXi host, and only vCenter has ${feature}.`,
-      fix: "Connect to the vCenter that manages it, or do without.",
-    });
+    const summary = `The endpoint is an ESXi host, and only vCenter has ${feature}.`;
+    throw failure("needs-vcenter", summary, "Connect to the vCenter that manages it, or do without.");
   }
 
   #machine(id: string | undefined): Machine | undefined {
-    return this.input.machines.find((machine): machine is Machine => machine.id === id && !isLost(machine));
+    return this.input.machines.filter(isReadable).find((machine) => machine.id === id);
   }
 
   #checkTemplate(id: string, isLinked: boolean): void {
     this.#needVcenter("cloning");
     const template = this.#machine(id);
     if (!isLinked || !template || template.snapshot) return;
-    refuse({
-      code: "template-has-no-snapshot",
-      summary: `A linked clone rests on a snapshot, and "${template.name}" has none.`,
-      fix: 'Take one, or use clone: "full".',
-    });
+    const summary = `A linked clone rests on a snapshot, and "${template.name}" has none.`;
+    throw failure("template-has-no-snapshot", summary, 'Take one, or use clone: "full".');
   }
 
   async #checkIso(iso: string): Promise<void> {
     const { reader, site } = this.input;
     site.datastore(datastoreOf(iso), this.#host);
     if (await fileExists(reader.client, site, iso)) return;
-    refuse({
-      code: "iso-missing",
-      summary: `There is no file ${iso}.`,
-      fix: "Upload it, or correct its path.",
-    });
+    throw failure("iso-missing", `There is no file ${iso}.`, "Upload it, or correct its path.");
   }
 
   async #checkDestroy(step: StepOf<"destroy">): Promise<void> {

@@ -5,25 +5,22 @@ import type { GuestReport, Job, Selected, Selection, VmDriver, VmSearch } from "
 import type { ObservedVm, VmInventory } from "../../kinds/guest/observed";
 import type { Batch, StepOf } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
-import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
-import type { Environment } from "../../spec/secret";
 import type { VsphereConnection } from "../connection";
 import { checkPlans } from "./check";
 import { select } from "./import/select";
 import { readGuest } from "./read/guest";
 import { readMachines, takeInventory } from "./read/inventory";
-import { isLost, type LostMachine, type Machine } from "./read/machine";
-import { Reader } from "./read/reader";
+import { type AnyMachine, isReadable, type Machine } from "./read/machine";
+import type { Reader } from "./read/reader";
 import { vsphereVms } from "./rules";
-import { statedPlace } from "./rules/wanted";
 import { createVm } from "./write/create";
 import { addDevices, removeDevices, updateDevices } from "./write/devices";
-import { addDisks, attachDisks, detachDisks, eraseDisks, growDisks, moveDisks } from "./write/disks";
+import { addDisks, attachDisks, eraseDisks, growDisks, moveDisks } from "./write/disks";
 import { moveToHost } from "./write/place";
 import { destroy, shutDown, start } from "./write/power";
 import { applySettings } from "./write/settings";
-import { changedMeanwhile, reconfigure, type Work } from "./write/work";
+import { changedMeanwhile, reconfigure, recordOf, type Work } from "./write/work";
 
 type WriteBatch = Exclude<Batch, { type: "create" }>;
 
@@ -31,25 +28,23 @@ export const driveVms = (connection: VsphereConnection): GuestDriver =>
   new GuestDriver(vsphereVms, new VsphereDriver(connection));
 
 class VsphereDriver implements VmDriver {
-  readonly #spec: ClusterSpec;
-  readonly #env: Environment;
+  readonly #connection: VsphereConnection;
   readonly #reader: Reader;
-  #observed: readonly (Machine | LostMachine)[] = [];
+  #observed: readonly AnyMachine[] = [];
   /** The last reading of each VM, by id, which holds what the planner's model leaves out. */
   readonly #machines = new Map<string, Machine>();
   /** The VMs on which a task may still be running: ours, whose reply was lost, or someone else's. */
   readonly #busy = new Set<string>();
 
-  constructor({ spec, env, reader }: VsphereConnection) {
-    this.#spec = spec;
-    this.#env = env;
-    this.#reader = reader;
+  constructor(connection: VsphereConnection) {
+    this.#connection = connection;
+    this.#reader = connection.reader;
   }
 
   async observe(search: VmSearch): Promise<VmInventory> {
     this.#observed = await readMachines(this.#reader, search);
-    for (const machine of this.#observed) if (!isLost(machine)) this.#machines.set(machine.id, machine);
-    return takeInventory(this.#reader, this.#spec.owner, search, this.#observed);
+    for (const machine of this.#observed.filter(isReadable)) this.#machines.set(machine.id, machine);
+    return takeInventory(this.#reader, this.#connection.spec.owner, search, this.#observed);
   }
 
   select(selection: Selection): Promise<Selected> {
@@ -57,12 +52,8 @@ class VsphereDriver implements VmDriver {
   }
 
   async check(plans: readonly VmPlan[]): Promise<Diagnostic[]> {
-    const reader = this.#reader;
-    return checkPlans(
-      { reader, site: await reader.site(), env: this.#env, machines: this.#observed },
-      this.#spec,
-      plans,
-    );
+    const site = await this.#reader.site();
+    return checkPlans({ ...this.#connection, site, machines: this.#observed }, plans);
   }
 
   async describer(): Promise<Describe> {
@@ -85,9 +76,9 @@ class VsphereDriver implements VmDriver {
   async perform(batch: WriteBatch, live: ObservedVm, { spec, permit }: Job): Promise<void> {
     const machine = this.#machines.get(live.id);
     if (machine?.version !== live.version) throw changedMeanwhile(live);
-    const reader = this.#reader;
+    const { reader, env } = this.#connection;
     try {
-      await write(batch, { reader, site: await reader.site(), env: this.#env, machine, live, spec, permit });
+      await write(batch, { reader, site: await reader.site(), env, machine, live, spec, permit });
     } catch (error) {
       if (error instanceof PlatformError && ["uncertain", "busy"].includes(error.kind))
         this.#busy.add(live.id);
@@ -116,28 +107,22 @@ async function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
     case "attach-disk":
       return attachDisks(work, steps);
     case "detach-disk":
-      return detachDisks(work, steps);
+      // The record goes along, with the names that the files have now: off the VM, a renamed one could not be found.
+      return removeDevices(work, steps, recordOf(work));
     case "grow-disk":
       return growDisks(work, steps);
     case "move-disk":
       return moveDisks(work, steps);
     case "erase-disk":
-      return eraseDisks(
-        work,
-        await work.permit(steps, work.live),
-        steps.map(({ volume }) => volume),
-      );
+      return eraseDisks(work, await work.permit(steps, work.live), steps);
     case "add-device":
       return addDevices(work, steps);
     case "update-device":
       return updateDevices(work, steps);
     case "remove-device":
-      return removeDevices(
-        work,
-        steps.map(({ slot }) => slot),
-      );
+      return removeDevices(work, steps);
     case "migrate":
-      return moveToHost(work, steps[0].after, work.spec ? statedPlace(work.spec) : {});
+      return moveToHost(work, steps[0].after);
     case "shutdown":
       return shutDown(work);
     case "start":

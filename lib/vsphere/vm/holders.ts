@@ -1,19 +1,30 @@
 import { z } from "zod";
-import { PlatformError } from "../../engine/faults";
 import type { Usage, Use } from "../../engine/gate/unused";
 import type { Located } from "../../engine/observed";
 import type { StepOf } from "../../kinds/guest/step";
 import { decodeObject, list } from "../client";
 import { baseName, datastoreOf, folderOf } from "../datastore-path";
+import { failure } from "../failure";
 import { disksIn } from "./read/files";
-import { isLost, type LostMachine, type Machine } from "./read/machine";
+import { type AnyMachine, isLost, isReadable, type LostMachine, type Machine } from "./read/machine";
 import type { Reader } from "./read/reader";
 
 /* Who else holds a disk's file. */
 
-const layout = z.object({
-  "layoutEx.file": list(z.object({ name: z.string(), type: z.string().optional() })),
-});
+const layout = z
+  .object({ "layoutEx.file": list(z.object({ name: z.string(), type: z.string().optional() })) })
+  .transform((found) => found["layoutEx.file"]);
+
+/** By volume: the VMs with a disk that is that file, or rests on it. */
+function usesByDisks(volumes: readonly string[], machines: readonly AnyMachine[]): Map<string, Use[]> {
+  const uses = new Map(volumes.map((volume): [string, Use[]] => [volume, []]));
+  for (const { id: guestId, name, disks } of machines.filter(isReadable)) {
+    for (const { volume, files } of disks)
+      for (const file of files)
+        uses.get(file)?.push({ guestId, guest: `the VM ${name}`, isClone: file !== volume });
+  }
+  return uses;
+}
 
 export async function findUses(
   reader: Reader,
@@ -22,30 +33,27 @@ export async function findUses(
 ): Promise<Usage> {
   const site = await reader.site();
   const machines = (await reader.all()).filter(({ id = "" }) => !skip?.has(id));
-  const readable = machines.filter((machine): machine is Machine => !isLost(machine));
-  const uses = new Map(targets.map(({ volume }): [string, Use[]] => [volume, []]));
-  for (const { id: guestId, name, disks } of readable) {
-    for (const { volume, files } of disks)
-      for (const file of files)
-        uses.get(file)?.push({ guestId, guest: `the VM ${name}`, isClone: file !== volume });
-  }
+  const volumes = targets.map(({ volume }) => volume);
+  const uses = usesByDisks(volumes, machines);
 
   // A snapshot may hold a disk that its VM no longer has, and only the list of all the VM's files shows that.
-  const withSnapshots = readable.filter(({ hasSnapshots }) => hasSnapshots);
+  const withSnapshots = machines.filter(isReadable).filter(({ hasSnapshots }) => hasSnapshots);
   const layouts = await reader.client.readMany(
     withSnapshots.map(({ ref }) => ref),
     { VirtualMachine: ["layoutEx.file"] },
   );
   for (const object of layouts) {
     const machine = withSnapshots.find(({ ref }) => ref.id === object.ref.id);
-    for (const { name } of decodeObject(layout, object)["layoutEx.file"]) {
+    for (const { name } of decodeObject(layout, object)) {
       if (machine && !machine.disks.some(({ files }) => files.includes(name)))
         uses.get(name)?.push({ guestId: machine.id, guest: `the VM ${machine.name}`, snapshot: "" });
     }
   }
 
-  const canReach = ({ host }: LostMachine, { volume }: Located): boolean =>
-    site.get(host)?.datastore.some((each) => site.get(each)?.name === datastoreOf(volume)) ?? true;
+  const canReach = (machine: LostMachine, { volume }: Located): boolean => {
+    const host = site.get(machine.host);
+    return !host || site.mounts(host, datastoreOf(volume));
+  };
   // A clone in progress holds nothing yet but its template.
   const lost = machines.filter(isLost).filter(({ isBeingMade }) => !isBeingMade);
   return {
@@ -58,9 +66,9 @@ export async function findUses(
   };
 }
 
-/** In the VM's own folders, the files of earlier snapshots cannot be told from strangers. */
+/** In the VM's own folders, the files of earlier snapshots cannot be told from foreign disks. */
 async function heldElsewhere({ client }: Reader, { ref, home }: Machine): Promise<string[]> {
-  const files = decodeObject(layout, await client.read(ref, ["layoutEx.file"]))["layoutEx.file"];
+  const files = decodeObject(layout, await client.read(ref, ["layoutEx.file"]));
   return files
     .filter(({ name, type }) => type === "diskDescriptor" && baseName(folderOf(name)) !== baseName(home))
     .map(({ name }) => name);
@@ -79,31 +87,24 @@ export async function refuseStrangers(
   const found = machine.hasSnapshots
     ? await heldElsewhere(reader, machine)
     : (await disksIn(reader.client, await reader.site(), machine.home)).map(({ file }) => file);
-  const strangers = found.filter((file) => !known.includes(file));
-  if (strangers.length === 0) return;
-  throw new PlatformError("failed", {
-    code: "foreign-disk",
-    summary: `Destroying it could erase ${strangers.join(", ")} in ${machine.hasSnapshots ? "a snapshot" : "its folder"}, which slotwise did not make.`,
-    fix: machine.hasSnapshots
-      ? "Delete the snapshots first."
-      : "Move that disk out of the folder, or delete it yourself.",
-  });
+  const foreign = found.filter((file) => !known.includes(file));
+  if (foreign.length === 0) return;
+  const [where, fix] = machine.hasSnapshots
+    ? ["a snapshot", "Delete the snapshots first."]
+    : ["its folder", "Move that disk out of the folder, or delete it yourself."];
+  const summary = `Destroying it could erase ${foreign.join(", ")} in ${where}, which slotwise did not make.`;
+  throw failure("foreign-disk", summary, fix);
 }
 
 /** vSphere would let us attach a disk that a stopped VM, or a linked clone, still rests on. */
 export function refuseIfShared(
-  files: readonly string[],
+  volume: string,
   ownerId: string | undefined,
-  machines: readonly (Machine | LostMachine)[],
+  machines: readonly AnyMachine[],
 ): void {
-  for (const machine of machines) {
-    if (isLost(machine) || machine.id === ownerId) continue;
-    const file = machine.disks.flatMap((disk) => disk.files).find((each) => files.includes(each));
-    if (file === undefined) continue;
-    throw new PlatformError("failed", {
-      code: "disk-in-use",
-      summary: `The disk ${file} is in use by the VM ${machine.name}.`,
-      fix: "Detach it there, or remove that VM, first.",
-    });
-  }
+  const uses = usesByDisks([volume], machines).get(volume);
+  const other = uses?.find(({ guestId }) => guestId !== ownerId);
+  if (!other) return;
+  const summary = `The disk ${volume} is in use by ${other.guest}.`;
+  throw failure("disk-in-use", summary, "Detach it there, or remove that VM, first.");
 }

@@ -7,14 +7,14 @@ import { type Bus, numberedBus } from "../../slots/bus";
 
 export type ControllerKind = "scsi" | "sata" | "nvme" | "ide";
 
-export interface DriveAddress {
+interface DriveAddress {
   readonly kind: ControllerKind;
   readonly busNumber: number;
   readonly unitNumber: number;
 }
 
 /** A SCSI controller holds this unit itself. */
-const SCSI_CONTROLLER_UNIT = 7;
+export const SCSI_CONTROLLER_UNIT = 7;
 
 /** NICs are units 7 to 16 of the PCI controller. */
 const FIRST_NIC_UNIT = 7;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseJson } from "../../http/json";
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { encodeRecord } from "../../kinds/guest/record-format";
 import { RECORD_KEY, UUIDS_KEY } from "./keys";
@@ -15,13 +16,11 @@ export function recordedVolumes(record: VmRecord): string[] {
   );
 }
 
+const uuidsByVolume = z.record(z.string(), z.string());
+
 function storedUuids({ extraConfig }: Machine): Values {
-  try {
-    return z.record(z.string(), z.string()).parse(JSON.parse(extraConfig[UUIDS_KEY] ?? "{}"));
-  } catch {
-    // Only renames go unnoticed, and the next write of the record mends it.
-    return {};
-  }
+  // If they are damaged, only renames go unnoticed, and the next write of the record mends it.
+  return uuidsByVolume.safeParse(parseJson(extraConfig[UUIDS_KEY] ?? "{}")).data ?? {};
 }
 
 /** The advanced settings that hold this record. */

@@ -1,4 +1,4 @@
-import { checkEncoding } from "../../../cloud-init/text";
+import { checkEncoding } from "../../../cloud-init/normalize";
 import { type Diagnostic, type Report, reportTo, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { formatSize } from "../../../spec/size";

@@ -1,4 +1,6 @@
-import { checkUserData, normalizeText, parseSshKeys, type TextProblem } from "../../../cloud-init/text";
+import { normalizeText, type TextProblem } from "../../../cloud-init/normalize";
+import { parseSshKeys } from "../../../cloud-init/ssh-keys";
+import { checkUserData } from "../../../cloud-init/user-data";
 import type { Code } from "../../../spec/codes";
 import {
   fixed,

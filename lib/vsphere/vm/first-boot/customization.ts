@@ -1,6 +1,6 @@
 import ipaddr from "ipaddr.js";
 import type { NicSpec, VmSpec } from "../../../kinds/guest/spec";
-import { type Environment, resolveSecret } from "../../../spec/secret";
+import { type Environment, resolveSecret, type SecretRef } from "../../../spec/secret";
 import { data, type DataObject } from "../../data";
 import type { Machine } from "../read/machine";
 import { nicUnit } from "../slots";
@@ -10,9 +10,9 @@ import type { GuestCustomization } from "./schema";
 /** Microsoft's index for Greenwich Mean Time. */
 const WINDOWS_GMT = 85;
 
-export interface Customization {
-  readonly spec: DataObject;
-  readonly secrets: readonly string[];
+/** The administrator's password and the product key. */
+export function secretsOf(customize: GuestCustomization | undefined): (SecretRef | undefined)[] {
+  return customize?.os === "windows" ? [customize.adminPassword, customize.productKey] : [];
 }
 
 export function customizationOf(
@@ -20,11 +20,9 @@ export function customizationOf(
   vm: VmSpec,
   machine: Machine,
   env: Environment,
-): Customization {
+): { spec: DataObject; secrets: string[] } {
   const isWindows = customize.os === "windows";
-  const [password, productKey] = (isWindows ? [customize.adminPassword, customize.productKey] : []).map(
-    (secret) => secret && resolveSecret(secret, env),
-  );
+  const [password, productKey] = secretsOf(customize).map((secret) => secret && resolveSecret(secret, env));
   const name = data("CustomizationFixedName", { name: customize.hostname ?? vm.name ?? vm.defaultName });
   const identity = isWindows
     ? data("CustomizationSysprep", {

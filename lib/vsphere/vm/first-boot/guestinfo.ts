@@ -1,11 +1,6 @@
 import { hashPassword } from "../../../cloud-init/password";
-import {
-  cloudInitFiles,
-  metaData,
-  networkConfig,
-  type SeedInput,
-  type SeedNic,
-} from "../../../cloud-init/seed";
+import { networkConfig, type SeedNic } from "../../../cloud-init/network";
+import { cloudInitFiles, metaData, type SeedInput } from "../../../cloud-init/seed";
 import { toYaml } from "../../../cloud-init/yaml";
 import type { Values } from "../../../kinds/guest/record";
 import { type Environment, resolveSecret } from "../../../spec/secret";
@@ -39,17 +34,15 @@ export function encoded(keys: readonly string[], texts: readonly (string | undef
 
 /** For cloud-init's VMware data source. A new `mark` makes a new instance, or it would keep its old network. */
 export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, env: Environment): Values {
-  const cloudInit = spec.cloudInit ?? {};
+  const { cloudInit } = spec;
+  const upgrade = cloudInit?.upgrade ?? (cloudInit && !machine.record?.adopted ? false : undefined);
   const seed: SeedInput = {
     instanceId: `${machine.id}-${mark}`,
     hostname: hostnameOf(spec.name ?? machine.name),
-    cloudInit:
-      spec.cloudInit && !machine.record?.adopted
-        ? { ...cloudInit, upgrade: cloudInit.upgrade ?? false }
-        : cloudInit,
+    cloudInit: { ...cloudInit, upgrade },
     dns: spec.dns,
     nics: nicsWithMacs(spec, machine),
-    passwordHash: cloudInit.password && hashPassword(resolveSecret(cloudInit.password, env)),
+    passwordHash: cloudInit?.password && hashPassword(resolveSecret(cloudInit.password, env)),
   };
   const { userData, vendorData } = cloudInitFiles(seed);
   const metadata = toYaml({ ...metaData(seed), network: networkConfig(seed) });

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { SeedNic } from "../../../cloud-init/seed";
+import type { SeedNic } from "../../../cloud-init/network";
+import { parseJson } from "../../../http/json";
 import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 
 /*
@@ -8,18 +9,20 @@ import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
  */
 
 type Dns = VmSpec["dns"];
-type Section = readonly [
-  name: string,
-  ...entries: (readonly [key: string, value: string | number | undefined])[],
-];
+type Entry = readonly [key: string, value: string | number | undefined];
+type Section = readonly [name: string, ...entries: Entry[]];
 
 /** NetworkManager ignores a file that others can read. */
 const OWNER_ONLY = 0o600;
 const WORLD_READABLE = 0o644;
 
 const ignitionConfig = z.looseObject({
-  storage: z.looseObject({ files: z.array(z.unknown()).optional() }).optional(),
+  storage: z.looseObject({ files: z.array(z.unknown()).nullish() }).nullish(),
 });
+const version3 = ignitionConfig.extend({ ignition: z.object({ version: z.string().startsWith("3.") }) });
+
+/** Whether `withNetwork` can add its files to this text. */
+export const isIgnition3 = (text: string): boolean => version3.safeParse(parseJson(text)).success;
 
 /** With no address to add, the text stays exactly as it was given. */
 export function withNetwork(text: string, nics: readonly SeedNic[], dns: Dns): string {
@@ -30,12 +33,9 @@ export function withNetwork(text: string, nics: readonly SeedNic[], dns: Dns): s
 
   const files = configured.flatMap((nic) => {
     const name = `slotwise-${nic.mac.replaceAll(":", "").toLowerCase()}`;
+    const keyfilePath = `/etc/NetworkManager/system-connections/${name}.nmconnection`;
     return [
-      file(
-        `/etc/NetworkManager/system-connections/${name}.nmconnection`,
-        OWNER_ONLY,
-        keyfile(name, nic, dns),
-      ),
+      file(keyfilePath, OWNER_ONLY, keyfile(name, nic, dns)),
       file(`/etc/systemd/network/10-${name}.network`, WORLD_READABLE, networkUnit(nic, dns)),
     ];
   });
@@ -60,11 +60,7 @@ const cidrOf = (address: string | undefined): string | undefined =>
   address?.includes("/") ? address : undefined;
 
 function keyfile(name: string, nic: SeedNic, dns: Dns): Section[] {
-  const family = (
-    section: "ipv4" | "ipv6",
-    method: string | undefined,
-    gateway: string | undefined,
-  ): Section => {
+  const family = (section: "ipv4" | "ipv6", method?: string, gateway?: string): Section => {
     if (method === undefined) return [section, ["method", section === "ipv4" ? "disabled" : "ignore"]];
     const servers = dns?.servers?.filter((server) => server.includes(":") === (section === "ipv6"));
     return [

@@ -1,5 +1,6 @@
 import type { LinuxCustomization, WindowsCustomization } from "../../../../constructs/props/vsphere";
 import { checkEncoding, normalizeText } from "../../../cloud-init/normalize";
+import { parseJson } from "../../../http/json";
 import { badText } from "../../../kinds/guest/parse/first-boot-schema";
 import { isObject } from "../../../spec/declaration";
 import {
@@ -25,27 +26,18 @@ export type GuestCustomization =
       readonly productKey?: SecretRef;
     });
 
-/** The parser's own message is left out, because it quotes the text, which often holds secrets. */
 export const ignitionSchema = textual((value) => {
   const text = typeof value === "string" ? normalizeText(value) : JSON.stringify(value);
   const problem = checkEncoding(text);
   if (problem) return badText("ignition-invalid", problem);
-  if (isIgnition(text)) return text;
+  const config = parseJson(text);
+  if (isObject(config) && "ignition" in config) return text;
   return new Mistake({
     code: "ignition-invalid",
     summary: 'This is not an Ignition config: a JSON object with the key "ignition".',
     fix: "Compile a Butane file to JSON first.",
   });
 });
-
-function isIgnition(text: string): boolean {
-  try {
-    const config: unknown = JSON.parse(text);
-    return isObject(config) && "ignition" in config;
-  } catch {
-    return false;
-  }
-}
 
 const linux = props({
   os: fixed(oneOf("linux")),
@@ -67,5 +59,6 @@ const neither = fixed<never>((value) => notA('an object whose `os` is "linux" or
 
 export const customizeSchema: Schema<GuestCustomization> = choose<GuestCustomization>((value) => {
   const os = isObject(value) ? value.os : undefined;
-  return os === "linux" ? linux : os === "windows" ? windows : neither;
+  if (os === "linux") return linux;
+  return os === "windows" ? windows : neither;
 });

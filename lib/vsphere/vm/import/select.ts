@@ -1,7 +1,7 @@
 import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
 import { compareNaturally } from "../../../slots/bus";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
-import { isLost, type LostMachine, type Machine } from "../read/machine";
+import { type AnyMachine, isLost } from "../read/machine";
 import { toObserved } from "../read/observed";
 import { notFound } from "../read/pick";
 import type { Reader } from "../read/reader";
@@ -9,7 +9,7 @@ import type { Site } from "../read/site";
 
 /** A VM of the datacenter, with the words by which it can be asked for. */
 interface Entry {
-  readonly machine: Machine | LostMachine;
+  readonly machine: AnyMachine;
   readonly id: string;
   readonly name: string;
   /** `/folder/name`. */
@@ -70,7 +70,7 @@ export async function select(reader: Reader, selection: Selection): Promise<Sele
   };
 }
 
-function toEntry(machine: Machine | LostMachine, site: Site): Entry {
+function toEntry(machine: AnyMachine, site: Site): Entry {
   const { id = machine.ref.id, name = id } = machine;
   const pool = rooted(isLost(machine) ? "" : site.pathOf(machine.pool));
   return { machine, id, name, path: rooted(site.pathOf(machine.folder), name), pool };

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { decode, fields, integer, isFault, list, type VsphereClient } from "../../client";
+import { KiB } from "../../../spec/size";
+import { decode, fields, ignoreFault, integer, list, type VsphereClient } from "../../client";
 import { data, type DataObject } from "../../data";
 import { baseName, datastoreOf, fileIn, folderOf } from "../../datastore-path";
 import type { Site } from "./site";
@@ -8,6 +9,12 @@ const SEARCH_TIMEOUT_SECONDS = 300;
 
 const searchResult = fields({ file: list(z.object({ path: z.string(), capacityKb: integer.optional() })) });
 
+const DETAILS = data("FileQueryFlags", {
+  fileType: true,
+  fileSize: false,
+  modification: false,
+  fileOwner: false,
+});
 const DISKS_WITH_CAPACITY = data("VmDiskFileQuery", {
   details: data("VmDiskFileQueryFlags", { diskType: false, capacityKb: true, hardwareVersion: false }),
 });
@@ -25,31 +32,20 @@ async function search(
   filter: { readonly query?: DataObject; readonly matchPattern: string },
 ): Promise<StoredFile[]> {
   const { browser, ref } = site.datastore(datastoreOf(folder));
-  const details = data("FileQueryFlags", {
-    fileType: true,
-    fileSize: false,
-    modification: false,
-    fileOwner: false,
-  });
-  try {
-    const result = await client.runTask({
+  const searchSpec = data("HostDatastoreBrowserSearchSpec", { ...filter, details: DETAILS });
+  const result = await client
+    .runTask({
       method: "SearchDatastore_Task",
       target: browser ?? ref,
-      args: {
-        datastorePath: folder,
-        searchSpec: data("HostDatastoreBrowserSearchSpec", { ...filter, details }),
-      },
+      args: { datastorePath: folder, searchSpec },
       isRead: true,
       timeoutSeconds: SEARCH_TIMEOUT_SECONDS,
-    });
-    return decode(searchResult, result, folder).file.map(({ path, capacityKb }) => ({
-      file: fileIn(folder, path),
-      sizeBytes: capacityKb && capacityKb * 1024,
-    }));
-  } catch (error) {
-    if (isFault(error, "FileNotFound")) return [];
-    throw error;
-  }
+    })
+    .catch(ignoreFault("FileNotFound"));
+  return decode(searchResult, result, folder).file.map(({ path, capacityKb }) => ({
+    file: fileIn(folder, path),
+    sizeBytes: capacityKb && capacityKb * KiB,
+  }));
 }
 
 export function disksIn(client: VsphereClient, site: Site, folder: string): Promise<StoredFile[]> {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { KiB } from "../../../spec/size";
 import { decode, fields, integer } from "../../client";
 import type { DataObject, TypeName } from "../../data";
 import { folderOf } from "../../datastore-path";
@@ -11,7 +12,7 @@ interface Device {
   readonly raw: DataObject;
 }
 
-export interface Controller extends Device {
+interface Controller extends Device {
   readonly type: TypeName;
   readonly kind: ControllerKind;
   readonly busNumber: number;
@@ -119,39 +120,34 @@ export function readHardware(devices: readonly DataObject[], vmName: string): Ha
     return controller ? driveSlot({ ...controller, unitNumber }) : `controller${controllerKey}:${unitNumber}`;
   };
 
-  const disks = devices
-    .filter(({ $type }) => $type === "VirtualDisk")
-    .map((raw) => {
-      const disk = decode(diskFields, raw, what);
-      return toDisk(disk, slotOf(disk), raw);
-    });
-  const nics = devices
-    .filter(({ $type = "" }) => NIC_TYPE.test($type))
-    .map((raw): Nic => {
-      const { key, unitNumber, macAddress, backing } = decode(nicFields, raw, what);
-      return {
-        key,
-        raw,
-        slot: nicSlot(unitNumber),
-        type: raw.$type ?? "",
-        mac: macAddress?.toUpperCase(),
-        networkName: backing.deviceName ?? backing.opaqueNetworkId,
-        portgroupKey: backing.port.portgroupKey,
-      };
-    });
-  const cdroms = devices
-    .filter(({ $type }) => $type === "VirtualCdrom")
-    .map((raw): Cdrom => {
-      const cdrom = decode(cdromFields, raw, what);
-      return { key: cdrom.key, raw, slot: slotOf(cdrom), iso: cdrom.backing.fileName };
-    });
+  const ofType = (type: RegExp): DataObject[] => devices.filter(({ $type = "" }) => type.test($type));
+
+  const disks = ofType(/^VirtualDisk$/).map((raw) => {
+    const disk = decode(diskFields, raw, what);
+    return toDisk(disk, slotOf(disk), raw);
+  });
+  const nics = ofType(NIC_TYPE).map((raw) => toNic(decode(nicFields, raw, what), raw));
+  const cdroms = ofType(/^VirtualCdrom$/).map((raw): Cdrom => {
+    const cdrom = decode(cdromFields, raw, what);
+    return { key: cdrom.key, raw, slot: slotOf(cdrom), iso: cdrom.backing.fileName };
+  });
   return { controllers, disks, nics, cdroms };
 }
 
-const filesOf = ({ fileName, parent }: DiskBacking): string[] => [
-  fileName,
-  ...(parent ? filesOf(parent) : []),
-];
+function toNic({ key, unitNumber, macAddress, backing }: z.output<typeof nicFields>, raw: DataObject): Nic {
+  return {
+    key,
+    raw,
+    slot: nicSlot(unitNumber),
+    type: raw.$type ?? "",
+    mac: macAddress?.toUpperCase(),
+    networkName: backing.deviceName ?? backing.opaqueNetworkId,
+    portgroupKey: backing.port.portgroupKey,
+  };
+}
+
+const filesOf = ({ fileName, parent }: DiskBacking): string[] =>
+  parent ? [fileName, ...filesOf(parent)] : [fileName];
 
 function toDisk(disk: z.output<typeof diskFields>, slot: string, raw: DataObject): Disk {
   const { fileName, uuid, diskMode, sharing } = disk.backing;
@@ -166,7 +162,7 @@ function toDisk(disk: z.output<typeof diskFields>, slot: string, raw: DataObject
     // A snapshot's delta lies beside its base. A linked clone's base lies with the template.
     volume: files.findLast((file) => folderOf(file) === folderOf(fileName)) ?? fileName,
     files,
-    sizeBytes: disk.capacityInKB * 1024,
+    sizeBytes: disk.capacityInKB * KiB,
     uuid,
     isFirstClass: disk.vDiskId !== undefined,
     options: Object.fromEntries(options),

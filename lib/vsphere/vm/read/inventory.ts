@@ -8,18 +8,13 @@ import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
 import { TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
-import { isLost, type LostMachine, type Machine } from "./machine";
+import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
 import { notFound } from "./pick";
 import type { Reader } from "./reader";
 import { isUp, type Site } from "./site";
 
-type AnyMachine = Machine | LostMachine;
-
 const UNFINISHED_WAIT_SECONDS = 600;
-
-const isUnfinished = (machine: AnyMachine | undefined): boolean =>
-  machine !== undefined && isLost(machine) && machine.isBeingMade;
 
 /** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
 export async function readMachines(reader: Reader, search: VmSearch): Promise<AnyMachine[]> {
@@ -41,7 +36,7 @@ export async function takeInventory(
   machines: readonly AnyMachine[],
 ): Promise<VmInventory> {
   const site = await reader.site();
-  const lockedIds = new Set(search.locked.values());
+  const lockedIds = new Set([...search.locked.values()].flatMap((id) => id || []));
   const isOurs = ({ id, record }: AnyMachine): boolean =>
     record?.owner === owner || (id !== undefined && lockedIds.has(id));
   const isNamesake = namesakeTest(search.vms, site);
@@ -65,12 +60,10 @@ export async function takeInventory(
       }
     }),
   );
-  const unseen = [...lockedIds].flatMap((id) =>
-    id && !machines.some((machine) => machine.id === id) ? [id] : [],
-  );
+  const unseen = [...lockedIds].filter((id) => !machines.some((machine) => machine.id === id));
   const strayed = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
 
-  const readable = machines.filter((machine): machine is Machine => !isLost(machine));
+  const readable = machines.filter(isReadable);
   const names = new Set(
     search.vms.flatMap(({ source }) => (source.kind === "template" ? source.template : [])),
   );
@@ -117,20 +110,12 @@ function findTemplate(name: string, machines: readonly Machine[], site: Site): O
   const named = machines.filter((machine) => [machine.name, machine.id, pathOf(machine)].includes(name));
   const marked = named.filter(({ isTemplate }) => isTemplate);
   const [found, another] = marked.length > 0 ? marked : named;
-  if (found && !another) return toObserved(found, site, []);
-  if (found && another) {
-    const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
-    return {
-      code: "template-ambiguous",
-      summary: `"${name}" could mean ${choices}.`,
-      fix: "Name it with its folder, or by its instance UUID.",
-    };
-  }
-  return notFound(
-    machines.filter(({ isTemplate }) => isTemplate),
-    "template",
-    name,
-  );
+  const templates = machines.filter(({ isTemplate }) => isTemplate);
+  if (!found) return notFound(templates, "template", name);
+  if (!another) return toObserved(found, site, []);
+  const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
+  const fix = "Name it with its folder, or by its instance UUID.";
+  return { code: "template-ambiguous", summary: `"${name}" could mean ${choices}.`, fix };
 }
 
 /** The hosts of its cluster, or of its template's, that see its datastore. Empty if the cluster is in doubt. */
@@ -141,6 +126,6 @@ function suitableHosts(spec: VmSpec, template: ObservedVm | undefined, site: Sit
   const storage =
     spec.bootDisk?.storage ?? spec.placement.storage ?? datastoreOf(template?.disks[0]?.volume ?? "");
   const hosts = site.hostsOf(cluster);
-  const mounting = hosts.filter((host) => host.datastore.some((each) => site.get(each)?.name === storage));
+  const mounting = hosts.filter((host) => site.mounts(host, storage));
   return (mounting.length > 0 ? mounting : hosts).map((host) => host.name);
 }

@@ -40,7 +40,12 @@ export interface LostMachine extends RecordReading {
   readonly reason: string;
 }
 
-export const isLost = (machine: Machine | LostMachine): machine is LostMachine => "reason" in machine;
+export type AnyMachine = Machine | LostMachine;
+
+export const isLost = (machine: AnyMachine): machine is LostMachine => "reason" in machine;
+export const isReadable = (machine: AnyMachine): machine is Machine => !isLost(machine);
+export const isUnfinished = (machine: AnyMachine | undefined): boolean =>
+  machine !== undefined && isLost(machine) && machine.isBeingMade;
 
 const extraConfig = list(z.object({ key: z.string(), value: z.string().catch("") })).transform(
   (options): Values =>
@@ -85,7 +90,7 @@ const properties = identity.extend({
 /** Nothing under `guest`: what a guest reports is never an input to a plan. */
 export const MACHINE_PATHS: readonly string[] = Object.keys(properties.shape);
 
-export function readMachine(object: ManagedObject): Machine | LostMachine {
+export function readMachine(object: ManagedObject): AnyMachine {
   const known = identity.safeParse(object.properties).data;
   const state = known?.["runtime.connectionState"] ?? "connected";
   const isBeingMade =

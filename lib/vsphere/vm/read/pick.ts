@@ -3,6 +3,7 @@ import { PlatformError } from "../../../engine/faults";
 import { compareNaturally } from "../../../slots/bus";
 import type { Picked } from "../../../spec/codes";
 import type { Finding } from "../../../spec/diagnostic";
+import { failure } from "../../failure";
 
 const MAX_NAMES_SHOWN = 8;
 
@@ -17,11 +18,11 @@ export function pick<Item extends { readonly name: string }>(
   if (match && matches.length === 1) return match;
 
   if (!match || name === undefined) throw new PlatformError("failed", notFound(items, kind, name));
-  throw new PlatformError("failed", {
-    code: `${kind}-ambiguous`,
-    summary: `More than one ${noun(kind)} is named "${name}".`,
-    fix: "Rename one of them.",
-  });
+  throw failure(
+    `${kind}-ambiguous`,
+    `More than one ${noun(kind)} is named "${name}".`,
+    "Rename one of them.",
+  );
 }
 
 export function notFound(

@@ -2,11 +2,12 @@ import { z } from "zod";
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { decode, decodeObject, isFault, list, ref, type VsphereClient } from "../../client";
-import type { Ref } from "../../data";
+import { decode, decodeObject, ignoreFault, list, ref, type VsphereClient } from "../../client";
+import type { DataObject, Ref } from "../../data";
+import { failure } from "../../failure";
 import { recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
-import { isLost, type LostMachine, type Machine, MACHINE_PATHS, readMachine } from "./machine";
+import { type AnyMachine, isLost, type Machine, MACHINE_PATHS, readMachine } from "./machine";
 import { toObserved } from "./observed";
 import { Site } from "./site";
 
@@ -37,52 +38,42 @@ export class Reader {
     return this.#site;
   }
 
-  async all(): Promise<(Machine | LostMachine)[]> {
+  async all(): Promise<AnyMachine[]> {
     const { datacenter } = await this.site();
-    const machines = (await this.client.readAll(datacenter, { VirtualMachine: MACHINE_PATHS })).map(
-      readMachine,
-    );
+    const objects = await this.client.readAll(datacenter, { VirtualMachine: MACHINE_PATHS });
+    const machines = objects.map(readMachine);
     for (const machine of machines) if (machine.id) this.#refs.set(machine.id, machine.ref);
     return machines;
   }
 
   /** Anywhere on the server, not only in the datacenter. */
   async locate(id: string): Promise<Ref | undefined> {
-    const found = await this.client.call({
-      method: "FindByUuid",
-      target: (await this.client.services()).searchIndex,
-      args: { uuid: id, vmSearch: true, instanceUuid: true },
-      isRead: true,
-    });
-    const vm = decode(ref.optional(), found, `the VM ${id}`);
+    const vm = await this.#find(
+      "FindByUuid",
+      { uuid: id, vmSearch: true, instanceUuid: true },
+      `the VM ${id}`,
+    );
     if (vm) this.#refs.set(id, vm);
     return vm;
   }
 
-  async child(parent: Ref, escapedName: string): Promise<Ref | undefined> {
-    const found = await this.client.call({
-      method: "FindChild",
-      target: (await this.client.services()).searchIndex,
-      args: { entity: parent, name: escapedName },
-      isRead: true,
-    });
-    return decode(ref.optional(), found, escapedName);
+  child(parent: Ref, escapedName: string): Promise<Ref | undefined> {
+    return this.#find("FindChild", { entity: parent, name: escapedName }, escapedName);
+  }
+
+  async #find(method: "FindByUuid" | "FindChild", args: DataObject, what: string): Promise<Ref | undefined> {
+    const target = (await this.client.services()).searchIndex;
+    return decode(ref.optional(), await this.client.call({ method, target, args, isRead: true }), what);
   }
 
   /** Undefined only if it is gone. */
-  async at(vm: Ref): Promise<Machine | LostMachine | undefined> {
-    try {
-      return readMachine(await this.client.read(vm, MACHINE_PATHS));
-    } catch (error) {
-      if (isFault(error, "ManagedObjectNotFound")) return undefined;
-      throw error;
-    }
+  async at(vm: Ref | undefined): Promise<AnyMachine | undefined> {
+    return vm && this.client.read(vm, MACHINE_PATHS).then(readMachine, ignoreFault("ManagedObjectNotFound"));
   }
 
   /** Undefined only if it is gone. A VM that is registered anew keeps its id and gets another reference. */
   async machine(id: string): Promise<Machine | undefined> {
-    const at = async (vm: Ref | undefined): Promise<Machine | LostMachine | undefined> => vm && this.at(vm);
-    const machine = (await at(this.#refs.get(id))) ?? (await at(await this.locate(id)));
+    const machine = (await this.at(this.#refs.get(id))) ?? (await this.at(await this.locate(id)));
     if (!machine || !isLost(machine)) return machine;
     throw new PlatformError("busy", {
       code: "vm-unreadable",
@@ -114,23 +105,16 @@ export class Reader {
   /** Waits until no task runs on the VM. */
   async awaitTasks(id: string): Promise<void> {
     const vm = this.#refs.get(id);
-    const isIdle = async (): Promise<boolean> => !vm || !(await this.#hasRunningTask(vm));
+    const isIdle = async (): Promise<boolean> =>
+      !vm || !(await this.#hasRunningTask(vm).catch(ignoreFault("ManagedObjectNotFound")));
     if ((await pollUntil(this.client, { timeoutSeconds: TASK_WAIT_SECONDS }, isIdle)) === "done") return;
-    throw new PlatformError("failed", {
-      code: "vm-busy",
-      summary: `A task on the VM ${id} is still running after ${TASK_WAIT_SECONDS} seconds.`,
-      fix: "Look at its tasks in vSphere, then run the command again.",
-    });
+    const summary = `A task on the VM ${id} is still running after ${TASK_WAIT_SECONDS} seconds.`;
+    throw failure("vm-busy", summary, "Look at its tasks in vSphere, then run the command again.");
   }
 
   async #hasRunningTask(vm: Ref): Promise<boolean> {
-    try {
-      const { recentTask } = decodeObject(recentTasks, await this.client.read(vm, ["recentTask"]));
-      const tasks = await this.client.readMany(recentTask, { Task: ["info"] });
-      return tasks.some((task) => ["queued", "running"].includes(decodeObject(taskState, task).info.state));
-    } catch (error) {
-      if (isFault(error, "ManagedObjectNotFound")) return false;
-      throw error;
-    }
+    const { recentTask } = decodeObject(recentTasks, await this.client.read(vm, ["recentTask"]));
+    const tasks = await this.client.readMany(recentTask, { Task: ["info"] });
+    return tasks.some((task) => ["queued", "running"].includes(decodeObject(taskState, task).info.state));
   }
 }

@@ -42,6 +42,15 @@ export type Entity = z.output<typeof entityFields> & { readonly ref: Ref };
 
 const datacenterFields = z.object({ name: z.string().transform(unescapeName), vmFolder: ref });
 
+function decodeReadable<Found>(
+  schema: z.ZodType<Found>,
+  objects: readonly ManagedObject[],
+): (Found & { ref: Ref })[] {
+  return objects.flatMap((object) =>
+    object.unreadable ? [] : [{ ...decodeObject(schema, object), ref: object.ref }],
+  );
+}
+
 const ofType = (entities: readonly Entity[], ...types: readonly string[]): Entity[] =>
   entities.filter((entity) => types.includes(entity.ref.$ref));
 
@@ -66,10 +75,9 @@ export class Site {
     readonly isStandalone: boolean,
     objects: readonly ManagedObject[],
   ) {
-    this.#entities = objects
-      .filter(({ unreadable }) => !unreadable)
-      .map((object) => ({ ...decodeObject(entityFields, object), ref: object.ref }))
-      .toSorted((a, b) => compareNaturally(a.name, b.name));
+    this.#entities = decodeReadable(entityFields, objects).toSorted((a, b) =>
+      compareNaturally(a.name, b.name),
+    );
     this.#byId = new Map(this.#entities.map((entity) => [entity.ref.id, entity]));
     this.hosts = ofType(this.#entities, "HostSystem");
     this.clusters = ofType(this.#entities, "ClusterComputeResource", "ComputeResource");
@@ -79,10 +87,7 @@ export class Site {
   static async read(client: VsphereClient, name: string | undefined): Promise<Site> {
     const { rootFolder, about } = await client.services();
     const found = await client.readAll(rootFolder, { Datacenter: Object.keys(datacenterFields.shape) });
-    const datacenters = found
-      .filter(({ unreadable }) => !unreadable)
-      .map((object) => ({ ...decodeObject(datacenterFields, object), ref: object.ref }));
-    const datacenter = pick(datacenters, "datacenter", name);
+    const datacenter = pick(decodeReadable(datacenterFields, found), "datacenter", name);
     const objects = await client.readAll(datacenter.ref, SELECTION);
     return new Site(datacenter.ref, datacenter.vmFolder, about.apiType === "HostAgent", objects);
   }
@@ -100,6 +105,10 @@ export class Site {
 
   hostsOf(cluster: Entity): Entity[] {
     return this.hosts.filter(({ parent }) => parent?.id === cluster.ref.id);
+  }
+
+  mounts(host: Entity, datastore: string | undefined): boolean {
+    return host.datastore.some((each) => this.get(each)?.name === datastore);
   }
 
   pool(cluster: Entity, path: string): Ref {

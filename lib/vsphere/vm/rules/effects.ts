@@ -1,7 +1,7 @@
 import type { Effect } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { BOOT_DISK } from "../../../kinds/guest/spec";
-import type { Action, Change } from "../../../kinds/guest/step";
+import type { Action } from "../../../kinds/guest/step";
 import { NIC_OPTIONS, SETTINGS } from "../props";
 
 /** vSphere stages nothing: a change reaches a running VM at once, or needs it stopped. */
@@ -10,7 +10,10 @@ export function effectOf(action: Action, live: ObservedVm): Effect {
 }
 
 function isLive(action: Action, live: ObservedVm): boolean {
-  if (action.type === "set") return isLiveSetting(action, live);
+  if (action.type === "set") {
+    // Other advanced settings are read when the VM is powered on.
+    return SETTINGS.isLive(action, live) ?? /^(?:cloudInit$|ignition$|guestinfo\.)/.test(action.key);
+  }
   if (action.type === "update-device")
     return action.kind === "cdrom" || action.changes.every((change) => NIC_OPTIONS.isLive(change, live));
   if (action.type === "add-disk" && action.source) return false;
@@ -21,9 +24,4 @@ function isLive(action: Action, live: ObservedVm): boolean {
   // IDE has no hot plug, and only a SCSI disk grows in every version while it is in use.
   if (action.type === "grow-disk") return action.slot.startsWith("scsi");
   return !action.slot.startsWith("ide");
-}
-
-function isLiveSetting(change: Change, live: ObservedVm): boolean {
-  // Other advanced settings are read when the VM is powered on.
-  return SETTINGS.isLive(change, live) ?? /^(?:cloudInit$|ignition$|guestinfo\.)/.test(change.key);
 }

@@ -27,13 +27,9 @@ const IS_TEMPLATE = error({
 /** A snapshot goes on referring to the disks that the VM had, and vSphere deletes them with it. */
 function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
   if (traits.hasSnapshots !== "true") return [];
+  const fix = "Delete the snapshots first.";
   const refuse = (what: string, prop?: string): Diagnostic[] => [
-    error({
-      code: "vm-has-snapshots",
-      prop,
-      summary: `While the VM has snapshots, ${what}.`,
-      fix: "Delete the snapshots first.",
-    }),
+    error({ code: "vm-has-snapshots", prop, summary: `While the VM has snapshots, ${what}.`, fix }),
   ];
   if (step.type === "grow-disk") return refuse("vSphere cannot grow a disk", diskProp(step.name));
   if (step.type === "detach-disk") return refuse("a disk cannot be detached safely", diskProp(step.name));
@@ -50,27 +46,17 @@ function cannotGrow(step: Step, steps: readonly Step[], live: ObservedVm, spec?:
     live.record?.creatingOn !== undefined && spec?.source.kind === "template" && spec.source.linked;
   const isLinked = isBeingLinked || live.traits.linkedSlots?.split(",").includes(step.slot);
   if (!isLinked || steps.some((other) => other.type === "add-disk" && other.slot === step.slot)) return [];
-  return [
-    error({
-      code: "disk-is-linked",
-      prop: `${diskProp(step.name)}.size`,
-      summary: "vSphere cannot grow a disk of a linked clone.",
-      fix: 'Leave its size unstated, or use clone: "full".',
-    }),
-  ];
+  const summary = "vSphere cannot grow a disk of a linked clone.";
+  const fix = 'Leave its size unstated, or use clone: "full".';
+  return [error({ code: "disk-is-linked", prop: `${diskProp(step.name)}.size`, summary, fix })];
 }
 
 function secureBootProblems({ secureBoot, firmware }: VmSpec, { settings }: ObservedVm): Diagnostic[] {
   const isSecure = secureBoot ?? settings.efiSecureBootEnabled === "true";
   if (!isSecure || (firmware ? firmware === "uefi" : settings.firmware === "efi")) return [];
-  return [
-    error({
-      code: "secure-boot-needs-uefi",
-      prop: "secureBoot",
-      summary: "The VM would have secure boot and a BIOS.",
-      fix: 'State firmware: "uefi", or secureBoot: false.',
-    }),
-  ];
+  const summary = "The VM would have secure boot and a BIOS.";
+  const fix = 'State firmware: "uefi", or secureBoot: false.';
+  return [error({ code: "secure-boot-needs-uefi", prop: "secureBoot", summary, fix })];
 }
 
 function firstBootNotes(step: Step): Diagnostic[] {
@@ -86,13 +72,8 @@ function lateCustomization(live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const { record } = live;
   if (!spec?.vsphere?.customize || !record || mayCustomize(record)) return [];
   if (record.marks.customize === firstBootMark({ spec, record, devices: record.devices })) return [];
-  return [
-    warning({
-      code: "customization-outdated",
-      prop: "vsphere.customize",
-      summary:
-        "The guest's name, addresses or settings differ from those that it was customized with. A guest is customized only once.",
-      fix: "Make the change in the guest, or start over from the template with --rebuild.",
-    }),
-  ];
+  const summary =
+    "The guest's name, addresses or settings differ from those that it was customized with. A guest is customized only once.";
+  const fix = "Make the change in the guest, or start over from the template with --rebuild.";
+  return [warning({ code: "customization-outdated", prop: "vsphere.customize", summary, fix })];
 }

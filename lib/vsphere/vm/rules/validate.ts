@@ -1,33 +1,33 @@
-import { z } from "zod";
 import { diskProp } from "../../../kinds/guest/declared";
-import { PropTable } from "../../../kinds/guest/prop-table";
+import type { PropTable } from "../../../kinds/guest/prop-table";
 import { type DiskSpec, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import { valueAt } from "../../../spec/declaration";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { formatSize, MiB } from "../../../spec/size";
 import { unwritableCharacter } from "../../data";
 import { parseDatastorePath } from "../../datastore-path";
+import { isIgnition3 } from "../first-boot/ignition";
 import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS, RECORD_KEY, UUIDS_KEY } from "../keys";
 import { NIC_OPTIONS, SETTINGS, type VsphereRow } from "../props";
 import { firstBootKeyOf } from "./first-boot";
 import { plainSettings } from "./wanted";
 
 const MEMORY_STEP = 4 * MiB;
-const MAX_WINDOWS_NAME_LENGTH = 15;
+const MAX_HOSTNAME_LENGTH = { windows: 15, linux: 63 };
 
 /** Advanced settings that vSphere drops without a word, because its API has a field for them. */
-const SHADOWED_KEYS: Readonly<Record<string, string>> = {
-  displayname: "name",
-  memsize: "memory",
-  numvcpus: "cores",
-  guestos: "vsphere.guestId",
-  "cpuid.corespersocket": "the key numCoresPerSocket",
-  "mem.hotadd": "the key memoryHotAddEnabled",
-  "vcpu.hotadd": "the key cpuHotAddEnabled",
-  "disk.enableuuid": "the key diskUuidEnabled",
-};
+const SHADOWED_KEYS: ReadonlyMap<string, string> = new Map([
+  ["displayname", "name"],
+  ["memsize", "memory"],
+  ["numvcpus", "cores"],
+  ["guestos", "vsphere.guestId"],
+  ["cpuid.corespersocket", "the key numCoresPerSocket"],
+  ["mem.hotadd", "the key memoryHotAddEnabled"],
+  ["vcpu.hotadd", "the key cpuHotAddEnabled"],
+  ["disk.enableuuid", "the key diskUuidEnabled"],
+]);
 
-const ignitionConfig = z.object({ ignition: z.object({ version: z.string() }) });
+type Findings = Generator<Finding>;
 
 export function validate(spec: VmSpec): Diagnostic[] {
   const disks = [...(spec.bootDisk ? [spec.bootDisk] : []), ...spec.disks];
@@ -36,177 +36,119 @@ export function validate(spec: VmSpec): Diagnostic[] {
     ...badValues(spec),
     ...badExtras(spec),
     ...badFirstBoot(spec),
-    ...disks.flatMap(badDisk),
-    ...(spec.nics ?? []).flatMap((nic) => badNic(nic, spec)),
+    ...disks.flatMap((disk) => [...badDisk(disk)]),
+    ...(spec.nics ?? []).flatMap((nic) => [...badNic(nic, spec)]),
   ];
   return findings.map((finding) => error({ ...finding, path: spec.path }));
 }
 
-function unsupported(isStated: boolean, prop: string, why: string, fix = "Remove it."): Finding[] {
-  return isStated
-    ? [{ code: "prop-unsupported", prop, summary: `It cannot be honoured on vSphere: ${why}.`, fix }]
-    : [];
+function unsupported(prop: string, why: string, fix = "Remove it."): Finding {
+  return { code: "prop-unsupported", prop, summary: `It cannot be honoured on vSphere: ${why}.`, fix };
 }
 
-function invalid(isWrong: boolean, prop: string, summary: string, fix: string): Finding[] {
-  return isWrong ? [{ code: "prop-invalid", prop, summary, fix }] : [];
+function invalid(prop: string, summary: string, fix: string): Finding {
+  return { code: "prop-invalid", prop, summary, fix };
 }
 
-function refusals(table: PropTable<VsphereRow>, stated: object, prefix = ""): Finding[] {
-  return table.entries.flatMap(({ prop, path, row }) => {
+function* refusals(table: PropTable<VsphereRow>, stated: object, prefix = ""): Findings {
+  for (const { prop, path, row } of table.entries) {
     const value = valueAt(stated, path);
     const refusal = value === undefined ? undefined : row.refusal?.(value);
-    return refusal ? unsupported(true, prefix + prop, ...refusal) : [];
-  });
+    if (refusal) yield unsupported(prefix + prop, ...refusal);
+  }
 }
 
-function unsupportedVmProps(spec: VmSpec): Finding[] {
-  return [
-    ...unsupported(spec.vmid !== undefined, "vmid", "VMs have no numbers there"),
-    ...unsupported(
-      spec.source.kind === "image",
-      "image",
-      "images are not imported there",
-      "Clone a template.",
-    ),
-    ...unsupported(
-      spec.source.kind === "vm",
-      "template",
-      "a stack cannot make templates there",
-      "Name an existing one.",
-    ),
-    ...refusals(SETTINGS, spec),
-  ];
+function* unsupportedVmProps(spec: VmSpec): Findings {
+  const { kind } = spec.source;
+  if (spec.vmid !== undefined) yield unsupported("vmid", "VMs have no numbers there");
+  if (kind === "image") yield unsupported("image", "images are not imported there", "Clone a template.");
+  if (kind === "vm")
+    yield unsupported("template", "a stack cannot make templates there", "Name an existing one.");
+  yield* refusals(SETTINGS, spec);
 }
 
-function badValues(spec: VmSpec): Finding[] {
+function* badValues(spec: VmSpec): Findings {
   const { memoryBytes = 0 } = spec;
-  const texts = [...plainSettings(spec).values()].map(({ prop, value = "" }) => [prop, value]);
-  const extras = Object.entries(spec.vsphere?.extra ?? {}).map((entry) => ["vsphere.extra", entry.join()]);
-  return [
-    ...invalid(
-      memoryBytes % MEMORY_STEP !== 0,
-      "memory",
-      `${formatSize(memoryBytes)} is not a multiple of 4M, as vSphere demands.`,
-      `Use ${formatSize(Math.ceil(memoryBytes / MEMORY_STEP) * MEMORY_STEP)}.`,
-    ),
-    ...[...texts, ...extras].flatMap(([prop = "", text = ""]) => {
-      const character = unwritableCharacter(text);
-      const summary = `It holds the character ${character}, which vSphere's protocol cannot carry.`;
-      return invalid(character !== undefined, prop, summary, "Remove that character.");
-    }),
-    ...spec.cdroms.flatMap(({ name: drive, iso }) =>
-      invalid(
-        iso !== undefined && !parseDatastorePath(iso)?.path,
-        `cdroms[${drive}].iso`,
-        `"${iso}" is not a file on a datastore.`,
-        'Write it like "[datastore1] iso/debian.iso".',
-      ),
-    ),
+  if (memoryBytes % MEMORY_STEP !== 0) {
+    const fix = `Use ${formatSize(Math.ceil(memoryBytes / MEMORY_STEP) * MEMORY_STEP)}.`;
+    yield invalid("memory", `${formatSize(memoryBytes)} is not a multiple of 4M, as vSphere demands.`, fix);
+  }
+  const texts = [
+    ...plainSettings(spec).values(),
+    ...Object.entries(spec.vsphere?.extra ?? {}).map((entry) => ({
+      prop: "vsphere.extra",
+      value: entry.join(),
+    })),
   ];
+  for (const { prop, value = "" } of texts) {
+    const character = unwritableCharacter(value);
+    const summary = `It holds the character ${character}, which vSphere's protocol cannot carry.`;
+    if (character) yield invalid(prop, summary, "Remove that character.");
+  }
+  for (const { name, iso } of spec.cdroms) {
+    if (iso === undefined || parseDatastorePath(iso)?.path) continue;
+    const fix = 'Write it like "[datastore1] iso/debian.iso".';
+    yield invalid(`cdroms[${name}].iso`, `"${iso}" is not a file on a datastore.`, fix);
+  }
 }
 
-function badExtras(spec: VmSpec): Finding[] {
+function* badExtras(spec: VmSpec): Findings {
   const firstBoot = firstBootKeyOf(spec);
   const owners = new Map([...plainSettings(spec)].map(([key, { prop }]) => [key, prop]));
   for (const key of firstBoot ? guestinfoKeysOf(firstBoot) : []) {
     owners.set(key, `the ${firstBoot} data, which holds the NICs' addresses`);
   }
-  return Object.keys(spec.vsphere?.extra ?? {}).flatMap((key) => {
+  for (const key of Object.keys(spec.vsphere?.extra ?? {})) {
     const prop = `vsphere.extra[${key}]`;
-    const shadow = Object.hasOwn(SHADOWED_KEYS, key.toLowerCase())
-      ? SHADOWED_KEYS[key.toLowerCase()]
-      : undefined;
-    const isReserved =
-      [RECORD_KEY, UUIDS_KEY, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key);
-    return [
-      ...invalid(owners.has(key), prop, `It is also set by ${owners.get(key)}.`, "State only one of them."),
-      ...invalid(shadow !== undefined, prop, "vSphere would ignore this advanced setting.", `Use ${shadow}.`),
-      ...invalid(
-        isReserved,
-        prop,
-        "slotwise keeps this key for itself.",
-        "Remove it, or use the prop of that name.",
-      ),
-    ];
-  });
-}
-
-function badFirstBoot(spec: VmSpec): Finding[] {
-  const { customize, ignition } = spec.vsphere ?? {};
-  const ways = Object.entries({
-    cloudInit: spec.cloudInit,
-    "vsphere.ignition": ignition,
-    "vsphere.customize": customize,
-  })
-    .filter(([, value]) => value !== undefined)
-    .map(([prop]) => prop);
-  const hostname = customize?.hostname ?? spec.name ?? spec.defaultName;
-  const limit = customize?.os === "windows" ? MAX_WINDOWS_NAME_LENGTH : 63;
-  return [
-    ...invalid(
-      ways.length > 1,
-      ways[1] ?? "",
-      `${ways.join(" and ")} would each set up the guest.`,
-      "Keep one.",
-    ),
-    ...invalid(
-      ignition !== undefined && !ignitionVersion(ignition)?.startsWith("3."),
-      "vsphere.ignition",
-      "It is not an Ignition config of version 3.",
-      'Give JSON with an "ignition": { "version": "3.…" } entry. Butane YAML must be translated first.',
-    ),
-    ...invalid(
-      customize !== undefined && spec.source.kind === "blank" && !spec.adopt,
-      "vsphere.customize",
-      "A blank VM has no guest to customize.",
-      "Clone a template that has VMware Tools.",
-    ),
-    ...invalid(
-      customize !== undefined && (hostname.length > limit || !/^[a-z\d-]+$/i.test(hostname)),
-      "vsphere.customize.hostname",
-      `"${hostname}" cannot be the guest's host name.`,
-      `State one of at most ${limit} letters, digits and hyphens.`,
-    ),
-  ];
-}
-
-function ignitionVersion(text: string): string | undefined {
-  try {
-    return ignitionConfig.parse(JSON.parse(text)).ignition.version;
-  } catch {
-    return undefined;
+    const shadow = SHADOWED_KEYS.get(key.toLowerCase());
+    if (owners.has(key))
+      yield invalid(prop, `It is also set by ${owners.get(key)}.`, "State only one of them.");
+    if (shadow) yield invalid(prop, "vSphere would ignore this advanced setting.", `Use ${shadow}.`);
+    if ([RECORD_KEY, UUIDS_KEY, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key))
+      yield invalid(prop, "slotwise keeps this key for itself.", "Remove it, or use the prop of that name.");
   }
 }
 
-function badDisk(disk: DiskSpec): Finding[] {
-  const prop = diskProp(disk.name);
-  const extraFix = `The keys that a disk takes there are ${Object.keys(DISK_OPTIONS).join(" and ")}.`;
-  return [
-    ...unsupported(disk.device !== undefined, `${prop}.device`, "host disks are not passed through there"),
-    ...unsupported(disk.serial !== undefined, `${prop}.serial`, "disks have no serial numbers there"),
-    ...unsupported((disk.format ?? "vmdk") !== "vmdk", `${prop}.format`, "every disk is a vmdk"),
-    ...Object.keys(disk.extra).flatMap((key) =>
-      unsupported(
-        !Object.hasOwn(DISK_OPTIONS, key),
-        `${prop}.extra[${key}]`,
-        "it is no option of a disk",
-        extraFix,
-      ),
-    ),
-  ];
+function* badFirstBoot(spec: VmSpec): Findings {
+  const { customize, ignition } = spec.vsphere ?? {};
+  const ways = ["cloudInit", "vsphere.ignition", "vsphere.customize"].filter(
+    (prop) => valueAt(spec, prop.split(".")) !== undefined,
+  );
+  if (ways[1]) yield invalid(ways[1], `${ways.join(" and ")} would each set up the guest.`, "Keep one.");
+  if (ignition !== undefined && !isIgnition3(ignition)) {
+    const fix =
+      'Give JSON with an "ignition": { "version": "3.…" } entry. Butane YAML must be translated first.';
+    yield invalid("vsphere.ignition", "It is not an Ignition config of version 3.", fix);
+  }
+  if (!customize) return;
+
+  if (spec.source.kind === "blank" && !spec.adopt) {
+    const fix = "Clone a template that has VMware Tools.";
+    yield invalid("vsphere.customize", "A blank VM has no guest to customize.", fix);
+  }
+  const hostname = customize.hostname ?? spec.name ?? spec.defaultName;
+  const limit = MAX_HOSTNAME_LENGTH[customize.os];
+  if (hostname.length > limit || !/^[a-z\d-]+$/i.test(hostname)) {
+    const fix = `State one of at most ${limit} letters, digits and hyphens.`;
+    yield invalid("vsphere.customize.hostname", `"${hostname}" cannot be the guest's host name.`, fix);
+  }
 }
 
-function badNic(nic: NicSpec, spec: VmSpec): Finding[] {
+function* badDisk({ name, device, serial, format = "vmdk", extra }: DiskSpec): Findings {
+  const prop = diskProp(name);
+  if (device !== undefined) yield unsupported(`${prop}.device`, "host disks are not passed through there");
+  if (serial !== undefined) yield unsupported(`${prop}.serial`, "disks have no serial numbers there");
+  if (format !== "vmdk") yield unsupported(`${prop}.format`, "every disk is a vmdk");
+  const fix = `The keys that a disk takes there are ${Object.keys(DISK_OPTIONS).join(" and ")}.`;
+  for (const key of Object.keys(extra).filter((each) => !Object.hasOwn(DISK_OPTIONS, each)))
+    yield unsupported(`${prop}.extra[${key}]`, "it is no option of a disk", fix);
+}
+
+function* badNic(nic: NicSpec, spec: VmSpec): Findings {
   const prop = `nics[${nic.name}]`;
+  yield* refusals(NIC_OPTIONS, nic, `${prop}.`);
   const guestSetsMtu = hasAddress(nic) && firstBootKeyOf(spec) !== "customize";
-  return [
-    ...refusals(NIC_OPTIONS, nic, `${prop}.`),
-    ...unsupported(
-      nic.mtu !== undefined && !guestSetsMtu,
-      `${prop}.mtu`,
-      "only cloud-init or Ignition can set it, on a NIC that has an address",
-    ),
-    ...unsupported(Object.keys(nic.extra).length > 0, `${prop}.extra`, "a NIC takes no raw keys there"),
-  ];
+  if (nic.mtu !== undefined && !guestSetsMtu)
+    yield unsupported(`${prop}.mtu`, "only cloud-init or Ignition can set it, on a NIC that has an address");
+  if (Object.keys(nic.extra).length > 0) yield unsupported(`${prop}.extra`, "a NIC takes no raw keys there");
 }

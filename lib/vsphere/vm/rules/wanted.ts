@@ -12,8 +12,8 @@ import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 const EVERY_VM: Values = { diskUuidEnabled: "true" };
 
 /** Where the stack wants the VM, by the keys of `PLACE_KEYS`. */
-export function statedPlace(spec: VmSpec): Values {
-  const entries = [...plainSettings(spec)].filter(([key]) => PLACE_KEYS.includes(key));
+export function statedPlace(spec: VmSpec | undefined): Values {
+  const entries = [...(spec ? plainSettings(spec) : [])].filter(([key]) => PLACE_KEYS.includes(key));
   return Object.fromEntries(entries.map(([key, { value = "" }]) => [key, value]));
 }
 
@@ -32,8 +32,10 @@ export function wantedSettings(context: VmContext): Wanted {
   const mark = key === "customize" && !mayCustomize(record) ? record.marks.customize : firstBootMark(context);
   if (key && mark)
     settings.set(key, { prop: key === "cloudInit" ? key : `vsphere.${key}`, value: mark, mark });
-  for (const [name, value] of Object.entries(spec.vsphere?.extra ?? {})) {
-    settings.set(name, { prop: `vsphere.extra[${name}]`, value: extraValue(name, value) });
+  for (const [name, raw] of Object.entries(spec.vsphere?.extra ?? {})) {
+    // vSphere stores no empty advanced setting.
+    const value = Object.hasOwn(CONFIG_FIELDS, name) ? String(raw) : advancedValue(raw) || undefined;
+    settings.set(name, { prop: `vsphere.extra[${name}]`, value });
   }
   return {
     stated: settings,
@@ -41,11 +43,9 @@ export function wantedSettings(context: VmContext): Wanted {
   };
 }
 
-/** vSphere stores no empty advanced setting, and spells its booleans in capitals. */
-function extraValue(key: string, value: RawValue): string | undefined {
-  if (Object.hasOwn(CONFIG_FIELDS, key)) return String(value);
-  return typeof value === "boolean" ? String(value).toUpperCase() : String(value) || undefined;
-}
+/** vSphere spells the booleans of advanced settings in capitals. */
+export const advancedValue = (value: RawValue): string =>
+  typeof value === "boolean" ? String(value).toUpperCase() : String(value);
 
 export function wantedOptions({ kind, name }: PlacedDevice, context: VmContext): Wanted {
   const { spec } = context;

@@ -1,11 +1,11 @@
+import { pollUntil } from "../../../engine/poll";
 import type { Job } from "../../../kinds/guest/driver";
-import { PlatformError } from "../../../engine/faults";
-import type { Change, StepOf } from "../../../kinds/guest/step";
-import { poll } from "../../client";
+import type { StepOf } from "../../../kinds/guest/step";
 import { data, escapeName, type Ref } from "../../data";
+import { failure } from "../../failure";
 import { FIRST_BOOT_KEYS, guestinfoKeysOf } from "../keys";
 import { NO_HARDWARE } from "../read/hardware";
-import { isLost, type Machine } from "../read/machine";
+import { type AnyMachine, isUnfinished, type Machine } from "../read/machine";
 import type { Reader } from "../read/reader";
 import { statedPlace } from "../rules/wanted";
 import { NIC_BUS } from "../slots";
@@ -21,7 +21,7 @@ const CLONE_WAIT_SECONDS = 3600;
 /** Resolves to the id of the VM that has the step's key, whoever made it. */
 export async function createVm(reader: Reader, step: CreateStep, { spec, plan }: Job): Promise<string> {
   if (await reader.locate(step.id)) return step.id;
-  const place = spec ? statedPlace(spec) : {};
+  const place = statedPlace(spec);
   const folder = await ensureFolder(reader, place.folder ?? "");
   const rival = await awaitNamesake(reader, folder, step);
   if (rival) return rival;
@@ -30,9 +30,9 @@ export async function createVm(reader: Reader, step: CreateStep, { spec, plan }:
   const { host, pool } = computeOn(site, step.node, place);
   const template = step.template && (await reader.again(step.template));
   // The boot order names devices that do not exist yet.
-  const settings = plan.steps.flatMap((each): Change[] =>
-    each.type === "set" && isConfigField(each) && each.key !== "bootOrder" ? [each] : [],
-  );
+  const settings = plan.steps
+    .filter((each) => each.type === "set")
+    .filter((each) => isConfigField(each) && each.key !== "bootOrder");
   const fields = { ...configFields(settings, template?.config ?? {}, NO_HARDWARE), instanceUuid: step.id };
   const name = escapeName(step.name);
 
@@ -53,25 +53,18 @@ export async function createVm(reader: Reader, step: CreateStep, { spec, plan }:
       powerOn: false,
       snapshot,
     });
-    await reader.client.runTask({
-      method: "CloneVM_Task",
-      target: template.ref,
-      args: { folder, name, spec: clone },
-    });
+    const args = { folder, name, spec: clone };
+    await reader.client.runTask({ method: "CloneVM_Task", target: template.ref, args });
     return step.id;
   }
 
   const devices = new DeviceChanges({ hardware: NO_HARDWARE, site, host, isRunning: false });
   if (step.defaultNic) devices.addNic(NIC_BUS.slots[0] ?? "", step.defaultNic);
-  const files = data("VirtualMachineFileInfo", {
-    vmPathName: `[${site.datastore(step.storage, host).name}]`,
-  });
+  const vmPathName = `[${site.datastore(step.storage, host).name}]`;
+  const files = data("VirtualMachineFileInfo", { vmPathName });
   const config = configSpec({ fields: { ...fields, name, files }, devices, record: step.record });
-  await reader.client.runTask({
-    method: "CreateVM_Task",
-    target: folder,
-    args: { config, pool, host: host.ref },
-  });
+  const args = { config, pool, host: host.ref };
+  await reader.client.runTask({ method: "CreateVM_Task", target: folder, args });
   return step.id;
 }
 
@@ -90,27 +83,23 @@ async function awaitNamesake(
   folder: Ref,
   { name, record }: CreateStep,
 ): Promise<string | undefined> {
-  const taken = (by: string): PlatformError =>
-    new PlatformError("failed", {
-      code: "name-taken",
-      summary: `The name "${name}" is taken in its folder, by ${by}.`,
-      fix: "State another name or folder.",
-    });
-  const outcome = await poll(
-    reader.client,
-    CLONE_WAIT_SECONDS,
-    async (): Promise<{ id?: string } | undefined> => {
-      const child = await reader.child(folder, escapeName(name));
-      if (child && child.$ref !== "VirtualMachine") throw taken(`a ${child.$ref}`);
-      const machine = child && (await reader.at(child));
-      if (!machine) return {};
-      if (isLost(machine) && machine.isBeingMade) return undefined;
-      const { project, owner, key, id } = machine.record ?? {};
-      if (project === record.project && owner === record.owner && key === record.key && id === machine.id)
-        return { id };
-      throw taken("another VM");
-    },
-  );
-  if (!outcome) throw taken(`a VM that is still being made after ${CLONE_WAIT_SECONDS} seconds`);
-  return outcome.id;
+  const taken = (by: string): Error =>
+    failure(
+      "name-taken",
+      `The name "${name}" is taken in its folder, by ${by}.`,
+      "State another name or folder.",
+    );
+  let machine: AnyMachine | undefined;
+  const outcome = await pollUntil(reader.client, { timeoutSeconds: CLONE_WAIT_SECONDS }, async () => {
+    const child = await reader.child(folder, escapeName(name));
+    if (child && child.$ref !== "VirtualMachine") throw taken(`a ${child.$ref}`);
+    machine = await reader.at(child);
+    return !isUnfinished(machine);
+  });
+  if (outcome !== "done") throw taken(`a VM that is still being made after ${CLONE_WAIT_SECONDS} seconds`);
+  if (!machine) return undefined;
+  const { project, owner, key, id } = machine.record ?? {};
+  if (project === record.project && owner === record.owner && key === record.key && id === machine.id)
+    return id;
+  throw taken("another VM");
 }

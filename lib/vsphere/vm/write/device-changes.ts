@@ -1,8 +1,8 @@
-import { PlatformError } from "../../../engine/faults";
 import type { Values } from "../../../kinds/guest/record";
 import type { Change } from "../../../kinds/guest/step";
 import { KiB } from "../../../spec/size";
 import { data, type DataObject, isList, isRef, type TypeName, type Value } from "../../data";
+import { failure } from "../../failure";
 import { DEFAULT_NIC_MODEL, DISK_OPTIONS, NIC_MODELS } from "../keys";
 import type { Cdrom, Disk, Hardware, Nic, SlottedDevice } from "../read/hardware";
 import type { Entity, Site } from "../read/site";
@@ -18,7 +18,7 @@ const CONTROLLER_TYPES = {
   ide: "VirtualIDEController",
 } as const satisfies Record<ControllerKind, TypeName>;
 
-export interface Target {
+interface Target {
   readonly hardware: Hardware;
   readonly site: Site;
   readonly host?: Entity;
@@ -26,7 +26,7 @@ export interface Target {
   readonly isRunning: boolean;
 }
 
-export interface NewDisk {
+interface NewDisk {
   readonly slot: string;
   readonly file: string;
   readonly options: Values;
@@ -145,13 +145,9 @@ export class DeviceChanges {
     return key;
   }
 
-  #connectable(isPlugged: boolean): DataObject {
-    const connected = isPlugged && this.target.isRunning;
-    return data("VirtualDeviceConnectInfo", {
-      startConnected: isPlugged,
-      allowGuestControl: true,
-      connected,
-    });
+  #connectable(startConnected: boolean): DataObject {
+    const connected = startConnected && this.target.isRunning;
+    return data("VirtualDeviceConnectInfo", { startConnected, allowGuestControl: true, connected });
   }
 
   #medium(iso: string | undefined): DataObject {
@@ -173,11 +169,8 @@ export function networkBacking(site: Site, name: string | undefined, host: Entit
   }
   const switchUuid = site.get(network["config.distributedVirtualSwitch"])?.uuid;
   if (switchUuid === undefined) {
-    throw new PlatformError("failed", {
-      code: "switch-unreadable",
-      summary: `This user cannot read the distributed switch of the port group "${network.name}".`,
-      fix: "Give the user the Read-only role on that switch.",
-    });
+    const summary = `This user cannot read the distributed switch of the port group "${network.name}".`;
+    throw failure("switch-unreadable", summary, "Give the user the Read-only role on that switch.");
   }
   const port = data("DistributedVirtualSwitchPortConnection", { switchUuid, portgroupKey: network.key });
   return data("VirtualEthernetCardDistributedVirtualPortBackingInfo", { port });

@@ -1,6 +1,6 @@
-import { PlatformError } from "../../../engine/faults";
-import type { Values } from "../../../kinds/guest/record";
+import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
+import { failure } from "../../failure";
 import { deviceChangesFor, inSlot, reconfigure, reread, type Work } from "./work";
 
 export async function addDevices(work: Work, steps: readonly StepOf<"add-device">[]): Promise<void> {
@@ -23,16 +23,9 @@ async function checkNicUnits(before: Work, asked: readonly string[]): Promise<vo
 
   const expected = [...asked, ...before.machine.nics.map(({ slot }) => slot)];
   const misplaced = nics.filter(({ slot }) => !expected.includes(slot));
-  if (misplaced.length === missing.length) {
-    const devices = deviceChangesFor(work);
-    for (const nic of misplaced) devices.remove(nic);
-    await reconfigure(work, { devices });
-  }
-  throw new PlatformError("failed", {
-    code: "nic-misplaced",
-    summary: `vSphere did not put the new NIC of ${name} in ${missing.join(", ")}.`,
-    fix: "Pin it to the lowest free slot.",
-  });
+  if (misplaced.length === missing.length) await removeDevices(work, misplaced);
+  const summary = `vSphere did not put the new NIC of ${name} in ${missing.join(", ")}.`;
+  throw failure("nic-misplaced", summary, "Pin it to the lowest free slot.");
 }
 
 export function updateDevices(work: Work, steps: readonly StepOf<"update-device">[]): Promise<void> {
@@ -55,9 +48,13 @@ export function updateDevices(work: Work, steps: readonly StepOf<"update-device"
 }
 
 /** Disks too: their files stay. */
-export function removeDevices(work: Work, slots: readonly string[]): Promise<void> {
+export function removeDevices(
+  work: Work,
+  removed: readonly { readonly slot: string }[],
+  record?: VmRecord,
+): Promise<void> {
   const { disks, nics, cdroms } = work.machine;
   const devices = deviceChangesFor(work);
-  for (const slot of slots) devices.remove(inSlot([...disks, ...nics, ...cdroms], slot));
-  return reconfigure(work, { devices });
+  for (const { slot } of removed) devices.remove(inSlot([...disks, ...nics, ...cdroms], slot));
+  return reconfigure(work, { devices, record });
 }

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Permit } from "../../../engine/gate/gate";
+import { diskNamed } from "../../../kinds/guest/declared";
 import { aSlot } from "../../../kinds/guest/gate/erasures";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
-import { isFault } from "../../client";
+import { ignoreFault } from "../../client";
 import { data } from "../../data";
 import { baseName, datastoreOf, fileIn } from "../../datastore-path";
 import { refuseIfShared } from "../holders";
@@ -22,8 +23,7 @@ export async function addDisks(work: Work, steps: readonly [AddStep, ...AddStep[
   for (const step of steps.filter(({ source }) => !source)) {
     const { name, slot, options, sizeBytes = 0 } = step;
     const file = await newFile(work, step);
-    const thin =
-      [work.spec?.bootDisk, ...(work.spec?.disks ?? [])].find((disk) => disk?.name === name)?.thin ?? true;
+    const thin = diskNamed(work.spec, name)?.thin ?? true;
     devices.addDisk({ slot, file, options, sizeBytes, create: { thin } });
     record = withDisk(record, { ...step.entry, volume: file });
   }
@@ -46,15 +46,9 @@ async function newFile(work: Work, { name, storage }: AddStep): Promise<string> 
 }
 
 export async function ensureDirectory({ reader, site }: Work, folder: string): Promise<void> {
-  try {
-    await reader.client.call({
-      method: "MakeDirectory",
-      target: (await reader.client.services()).fileManager,
-      args: { name: folder, datacenter: site.datacenter, createParentDirectories: true },
-    });
-  } catch (error) {
-    if (!isFault(error, "FileAlreadyExists")) throw error;
-  }
+  const target = (await reader.client.services()).fileManager;
+  const args = { name: folder, datacenter: site.datacenter, createParentDirectories: true };
+  await reader.client.call({ method: "MakeDirectory", target, args }).catch(ignoreFault("FileAlreadyExists"));
 }
 
 /** For a rebuild. The copy's name is recorded first, and the old disk stays in its slot until the copy is whole. */
@@ -91,11 +85,8 @@ export async function attachDisks(
   permit?: Permit,
 ): Promise<void> {
   const { reader, machine, live } = work;
-  refuseIfShared(
-    steps.map(({ volume }) => volume),
-    machine.id,
-    await reader.all(),
-  );
+  const machines = await reader.all();
+  for (const { volume } of steps) refuseIfShared(volume, machine.id, machines);
   const devices = deviceChangesFor(work);
   for (const { slot, volume, options } of steps) {
     const spare = live.spareVolumes.find((each) => each.volume === volume);
@@ -110,13 +101,6 @@ export async function attachDisks(
   await reconfigure(work, { devices });
 }
 
-/** The record goes along, with the names that the files have now: off the VM, a renamed one could not be found. */
-export function detachDisks(work: Work, steps: readonly StepOf<"detach-disk">[]): Promise<void> {
-  const devices = deviceChangesFor(work);
-  for (const { slot } of steps) devices.remove(inSlot(work.machine.disks, slot));
-  return reconfigure(work, { devices, record: recordOf(work) });
-}
-
 export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Promise<void> {
   const devices = deviceChangesFor(work);
   for (const { slot, afterBytes } of steps) devices.growDisk(inSlot(work.machine.disks, slot), afterBytes);
@@ -127,10 +111,8 @@ export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Pr
 export async function moveDisks(work: Work, steps: readonly [MoveStep, ...MoveStep[]]): Promise<void> {
   const disk = work.machine.disks.map(({ key, slot, volume }) => {
     const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
-    return data("VirtualMachineRelocateSpecDiskLocator", {
-      diskId: key,
-      datastore: work.site.datastore(storage).ref,
-    });
+    const datastore = work.site.datastore(storage).ref;
+    return data("VirtualMachineRelocateSpecDiskLocator", { diskId: key, datastore });
   });
   const sourceOf = ({ slot }: MoveStep): string => inSlot(work.machine.disks, slot).volume;
   const sources = [sourceOf(steps[0]), ...steps.slice(1).map(sourceOf)] as const;
@@ -144,10 +126,10 @@ export async function moveDisks(work: Work, steps: readonly [MoveStep, ...MoveSt
 export async function eraseDisks(
   { reader, site }: Work,
   permit: Permit,
-  volumes: readonly string[],
+  disks: readonly { readonly volume: string }[],
 ): Promise<void> {
   const target = (await reader.client.services()).virtualDiskManager;
-  for (const name of volumes) {
+  for (const { volume: name } of disks) {
     const args = { name, datacenter: site.datacenter };
     await reader.client.erase(permit, [name], { method: "DeleteVirtualDisk_Task", target, args });
   }

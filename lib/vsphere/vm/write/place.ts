@@ -1,10 +1,11 @@
-import { PlatformError } from "../../../engine/faults";
 import type { Values } from "../../../kinds/guest/record";
 import { decode, isFault, ref } from "../../client";
-import { data, escapeName, type Fields, type Ref } from "../../data";
+import { data, escapeName, type Ref } from "../../data";
+import { failure } from "../../failure";
 import { pick } from "../read/pick";
 import type { Reader } from "../read/reader";
 import { type Entity, isUp, type Site } from "../read/site";
+import { statedPlace } from "../rules/wanted";
 import type { Work } from "./work";
 
 /** Makes whichever folders of the path are missing. They are never removed. */
@@ -13,11 +14,8 @@ export async function ensureFolder(reader: Reader, path: string): Promise<Ref> {
   for (const name of path.split("/").filter(Boolean).map(escapeName)) {
     const child = (await reader.child(folder, name)) ?? (await createFolder(reader, folder, name));
     if (child.$ref !== "Folder") {
-      throw new PlatformError("failed", {
-        code: "folder-name-taken",
-        summary: `The folder "${path}" cannot be made, because "${name}" is a ${child.$ref}.`,
-        fix: "Choose another folder.",
-      });
+      const summary = `The folder "${path}" cannot be made, because "${name}" is a ${child.$ref}.`;
+      throw failure("folder-name-taken", summary, "Choose another folder.");
     }
     folder = child;
   }
@@ -26,11 +24,8 @@ export async function ensureFolder(reader: Reader, path: string): Promise<Ref> {
 
 async function createFolder(reader: Reader, parent: Ref, name: string): Promise<Ref> {
   try {
-    return decode(
-      ref,
-      await reader.client.call({ method: "CreateFolder", target: parent, args: { name } }),
-      name,
-    );
+    const made = await reader.client.call({ method: "CreateFolder", target: parent, args: { name } });
+    return decode(ref, made, name);
   } catch (error) {
     // Another VM of the same run may have been quicker.
     const made = isFault(error, "DuplicateName") ? await reader.child(parent, name) : undefined;
@@ -39,7 +34,7 @@ async function createFolder(reader: Reader, parent: Ref, name: string): Promise<
   }
 }
 
-export interface Compute {
+interface Compute {
   readonly host: Entity;
   readonly pool: Ref;
 }
@@ -51,28 +46,9 @@ export function computeOn(site: Site, node: string, { cluster, resourcePool = ""
   if (own && (cluster === undefined || pick(site.clusters, "cluster", cluster) === own)) {
     return { host, pool: site.pool(own, resourcePool) };
   }
-  throw new PlatformError("failed", {
-    code: "host-outside-cluster",
-    summary: `The host ${node} is not in ${cluster ? `the cluster ${cluster}` : "a cluster that this user can see"}.`,
-    fix: "Make node and vsphere.cluster agree, or leave one of them out.",
-  });
-}
-
-/** The hosts of a cluster that can take a VM. */
-function hostsUpIn(site: Site, cluster: string): string[] {
-  return site
-    .hostsOf(pick(site.clusters, "cluster", cluster))
-    .filter(isUp)
-    .map(({ name }) => name);
-}
-
-/** To another host. Its disks stay where they are. */
-async function relocate(
-  { reader, machine }: Work,
-  to: Pick<Fields<"VirtualMachineRelocateSpec">, "host" | "pool">,
-): Promise<void> {
-  const spec = data("VirtualMachineRelocateSpec", to);
-  await reader.client.runTask({ method: "RelocateVM_Task", target: machine.ref, args: { spec } });
+  const expected = cluster ? `the cluster ${cluster}` : "a cluster that this user can see";
+  const fix = "Make node and vsphere.cluster agree, or leave one of them out.";
+  throw failure("host-outside-cluster", `The host ${node} is not in ${expected}.`, fix);
 }
 
 export async function moveToFolder({ reader, machine }: Work, path: string): Promise<void> {
@@ -80,13 +56,14 @@ export async function moveToFolder({ reader, machine }: Work, path: string): Pro
   await reader.client.runTask({ method: "MoveIntoFolder_Task", target, args: { list: [machine.ref] } });
 }
 
-/** Within its cluster, a VM keeps its pool unless another is stated. */
-export function moveToHost(work: Work, node: string, place: Values): Promise<void> {
-  const { site, machine } = work;
+/** Its disks stay where they are. Within its cluster, it keeps its pool unless another is stated. */
+export async function moveToHost({ reader, site, machine, spec: vm }: Work, node: string): Promise<void> {
+  const place = statedPlace(vm);
   const { host, pool } = computeOn(site, node, place);
   const keepsPool =
     place.resourcePool === undefined && host.parent?.id === site.get(machine.host)?.parent?.id;
-  return relocate(work, { host: host.ref, pool: keepsPool ? undefined : pool });
+  const spec = data("VirtualMachineRelocateSpec", { host: host.ref, pool: keepsPool ? undefined : pool });
+  await reader.client.runTask({ method: "RelocateVM_Task", target: machine.ref, args: { spec } });
 }
 
 /** The host for a VM that is to be in `cluster`: its own if that will do, else one that the stack allows. */
@@ -97,6 +74,7 @@ export function hostWithin(
   allowed: readonly string[] = [],
 ): string {
   if (cluster === undefined) return current;
-  const hosts = hostsUpIn(site, cluster);
+  const members = site.hostsOf(pick(site.clusters, "cluster", cluster));
+  const hosts = members.filter(isUp).map(({ name }) => name);
   return [current, ...allowed].find((name) => hosts.includes(name)) ?? allowed[0] ?? hosts[0] ?? current;
 }

@@ -46,20 +46,13 @@ export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<v
   const foreign = work.live.disks.filter((disk) => !isDoomed(disk));
   if (foreign.some(({ owned }) => owned)) throw changedMeanwhile(work.live);
   if (foreign.length > 0) {
-    await removeDevices(
-      work,
-      foreign.map(({ slot }) => slot),
-    );
+    await removeDevices(work, foreign);
     work = await reread(work);
   }
   await refuseStrangers(work.reader, work.machine, step);
   const permit = await work.permit([step], work.live);
   // Kept disks go first: once the VM is gone, nothing remembers them.
-  await eraseDisks(
-    work,
-    permit,
-    work.live.spareVolumes.filter(isDoomed).map(({ volume }) => volume),
-  );
+  await eraseDisks(work, permit, work.live.spareVolumes.filter(isDoomed));
 
   // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
   const { disks } = await work.reader.again(work.machine);

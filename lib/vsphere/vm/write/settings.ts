@@ -17,22 +17,24 @@ const PENDING_CUSTOMIZATION_KEY = "tools.deployPkg.fileName";
 
 export const isConfigField = ({ key }: Change): boolean => Object.hasOwn(CONFIG_FIELDS, key);
 
+/** A key that is to be unset is empty. */
+export const valuesAfter = (changes: readonly Change[]): Values =>
+  Object.fromEntries(changes.map(({ key, after = "" }) => [key, after]));
+
 /** Does the steps that one call can do. The others are planned again. */
 export function applySettings(work: Work, steps: readonly [SetStep, ...SetStep[]]): Promise<void> {
   const { site, live, spec } = work;
   const [first] = steps;
   if (first.key === "folder") return moveToFolder(work, first.after ?? "");
-  if (PLACE_KEYS.includes(first.key)) {
-    const place = spec ? statedPlace(spec) : {};
-    return moveToHost(work, hostWithin(site, place.cluster, live.node, spec?.nodes), place);
-  }
+  if (PLACE_KEYS.includes(first.key))
+    return moveToHost(work, hostWithin(site, statedPlace(spec).cluster, live.node, spec?.nodes));
   if (isFirstBootKey(first.key)) return applyFirstBoot(work, first);
 
   const together = steps.filter(({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key));
   const advanced = together.filter((step) => !isConfigField(step));
   return reconfigure(work, {
     fields: configFields(together.filter(isConfigField), live.settings, work.machine),
-    extraConfig: Object.fromEntries(advanced.map(({ key, after = "" }) => [key, after])),
+    extraConfig: valuesAfter(advanced),
   });
 }
 

@@ -24,7 +24,7 @@ export interface Work {
   readonly permit: Job["permit"];
 }
 
-export interface Reconfiguration {
+interface Reconfiguration {
   readonly fields?: Fields<"VirtualMachineConfigSpec">;
   readonly devices?: DeviceChanges;
   /** An empty value deletes its key. */
