@@ -26,9 +26,7 @@ export function appendCloudConfig(userText: string, cloudConfig: string): string
 /** cloud-init's MIME reader garbles raw text beyond ASCII. */
 function part(headers: readonly string[], text: string): string {
   if (!/\P{ASCII}/u.test(text)) return [...headers, "", text].join("\n");
-  const lines =
-    Buffer.from(text)
-      .toString("base64")
-      .match(/.{1,76}/g) ?? [];
+  const base64 = Buffer.from(text).toString("base64");
+  const lines = base64.match(/.{1,76}/g) ?? [];
   return [...headers, "Content-Transfer-Encoding: base64", "", ...lines].join("\n");
 }

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import type { NicSpec, VmSpec } from "../kinds/guest/spec";
+import { hasAddress, type NicSpec, type VmSpec } from "../kinds/guest/spec";
 
 export type SeedNic = NicSpec & { readonly mac: string };
 
@@ -22,7 +22,7 @@ interface Ethernet {
 }
 
 /** cloud-init's network config, version 2. */
-export interface NetworkConfig {
+interface NetworkConfig {
   readonly version: 2;
   readonly ethernets: Readonly<Record<string, Ethernet>>;
 }
@@ -49,9 +49,7 @@ export function networkConfig(input: {
       ? { addresses: unlessEmpty(servers), search: unlessEmpty(search) }
       : undefined;
   // By name, so that reordering the stack's list changes nothing.
-  const nics = input.nics
-    .filter((nic) => nic.ipv4 ?? nic.ipv6)
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const nics = input.nics.filter(hasAddress).toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const [first] = input.nics;
   // Name servers need an interface to sit on, so spell out what cloud-init would do unasked.
   if (nics.length === 0 && nameservers && first) nics.push({ ...first, ipv4: "dhcp" });
@@ -78,8 +76,8 @@ function defaultRoutes(nic: SeedNic, earlier: readonly SeedNic[]): Route[] {
     const via = nic[gateway];
     if (via === undefined) return [];
     // netplan refuses two default routes with one metric.
-    const rivals = earlier.filter((other) => other[gateway] !== undefined).length;
-    const metric = rivals > 0 ? SPARE_GATEWAY_METRIC + rivals : undefined;
+    const earlierRoutes = earlier.filter((other) => other[gateway] !== undefined).length;
+    const metric = earlierRoutes > 0 ? SPARE_GATEWAY_METRIC + earlierRoutes : undefined;
     return { to: everywhere, via, metric, "on-link": isOutside(via, nic[address]) || undefined };
   });
 }

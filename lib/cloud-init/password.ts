@@ -21,8 +21,8 @@ export function sha512Crypt(plain: string, saltText: string): string {
   for (let bits = password.length; bits > 0; bits >>= 1) start.push(bits & 1 ? alternate : password);
 
   let digest = sha512(start);
-  const passwordMix = Buffer.alloc(password.length, sha512(repeat(password, password.length)));
-  const saltMix = Buffer.alloc(salt.length, sha512(repeat(salt, 16 + digest.readUInt8(0))));
+  const passwordMix = Buffer.alloc(password.length, sha512(Array<Buffer>(password.length).fill(password)));
+  const saltMix = Buffer.alloc(salt.length, sha512(Array<Buffer>(16 + digest.readUInt8(0)).fill(salt)));
   for (let round = 0; round < ROUNDS; round++) {
     const middle = [...(round % 3 ? [saltMix] : []), ...(round % 7 ? [passwordMix] : [])];
     digest = sha512(round % 2 ? [passwordMix, ...middle, digest] : [digest, ...middle, passwordMix]);
@@ -32,10 +32,6 @@ export function sha512Crypt(plain: string, saltText: string): string {
 
 function sha512(parts: readonly Buffer[]): Buffer {
   return parts.reduce((hash, part) => hash.update(part), createHash("sha512")).digest();
-}
-
-function repeat(part: Buffer, count: number): Buffer[] {
-  return Array.from({ length: count }, () => part);
 }
 
 /** The scheme takes bytes in threes, 21 apart, and rotates each three by one more than the last. */

@@ -4,7 +4,7 @@ import { checkIsContent, normalizeText, type TextProblem } from "./normalize";
 
 export const MAX_USER_DATA_BYTES = MiB;
 
-export type UserDataFormat =
+type UserDataFormat =
   | "cloud-config"
   | "mime"
   /** Anything else that cloud-init or Cloudbase-Init knows by its first line, such as a script. */

@@ -25,16 +25,12 @@ export function parseEndpoint(text: string, options: { source: string; defaultPo
   const hasBrokenScheme = /^https?(?:\/|:\/(?!\/))/i.test(typed);
   const url = !hasBrokenScheme && URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || !/^(?:[\w.-]+|\[.+\])$/.test(url.hostname)) {
-    throw refuse(
-      `${JSON.stringify(typed)} is not the address of a server.`,
-      `Write it like "https://server.example.com:${defaultPort}".`,
-    );
+    const fix = `Write it like "https://server.example.com:${defaultPort}".`;
+    throw refuse(`${JSON.stringify(typed)} is not the address of a server.`, fix);
   }
   if (url.protocol === "http:" && !isLoopback(url)) {
-    throw refuse(
-      `${url.origin} is plain HTTP, which would send the credentials unencrypted.`,
-      'Use "https://". Plain HTTP is for loopback only.',
-    );
+    const fix = 'Use "https://". Plain HTTP is for loopback only.';
+    throw refuse(`${url.origin} is plain HTTP, which would send the credentials unencrypted.`, fix);
   }
   url.search = "";
   url.hash = "";

@@ -29,6 +29,12 @@ export function isTransient(failure: RequestFailure): boolean {
   return TRANSIENT.has(codeOf(failure));
 }
 
+/** A write that went out may have run, so it is never reported as worth sending again. */
+export function faultKindOf(failure: RequestFailure, isRead = false): "uncertain" | "busy" | "failed" {
+  if (failure.wasSent && !isRead) return "uncertain";
+  return isTransient(failure) ? "busy" : "failed";
+}
+
 function codeOf({ cause }: RequestFailure): string {
   return "code" in cause ? String(cause.code) : "";
 }
@@ -39,11 +45,8 @@ export function explainFailure(failure: RequestFailure, service: Service): Findi
   const server = `${name} at ${url.origin}`;
   if (cause instanceof UntrustedCertificate) return explainCertificate(cause, service);
   if (cause instanceof ReplyTooLarge) {
-    return {
-      code: "reply-too-large",
-      summary: `${server} sent a reply over the limit of ${formatSize(cause.limitBytes)}.`,
-      fix: checkEndpoint(service),
-    };
+    const summary = `${server} sent a reply over the limit of ${formatSize(cause.limitBytes)}.`;
+    return { code: "reply-too-large", summary, fix: checkEndpoint(service) };
   }
   const code = codeOf(failure);
   if (wasSent && isTransient(failure)) {

@@ -1,5 +1,5 @@
 export { createDispatcher } from "./dispatcher";
 export { isLoopback, parseEndpoint } from "./endpoint";
 export { explainFailure, isTransient, type Service } from "./explain";
-export { type HttpReply, type HttpRequest, MAX_REPLY_BYTES, RequestFailure, send } from "./send";
+export { type HttpReply, type HttpRequest, RequestFailure, send } from "./send";
 export { resolveTls, type TlsSettings, type TlsVariables } from "./tls";

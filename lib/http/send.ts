@@ -4,7 +4,7 @@ import { type Dispatcher, errors } from "undici";
 import { MiB } from "../spec/size";
 
 /** Listing 10,000 VMs takes about 5M. */
-export const MAX_REPLY_BYTES = 64 * MiB;
+const MAX_REPLY_BYTES = 64 * MiB;
 
 /** Above the 30 seconds after which each of Proxmox's two proxy hops gives up and says so. */
 const DEFAULT_TIMEOUT_SECONDS = 75;

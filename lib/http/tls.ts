@@ -83,11 +83,8 @@ function parseFingerprint(text: string | undefined, source: string): string | un
   if (!text) return undefined;
   const digits = text.replace(/^\s*sha-?256(?: fingerprint)?[=:]/i, "").replace(/[\s:]/g, "");
   if (/^[\da-f]{64}$/i.test(digits)) return digits.toUpperCase().replace(/..(?!$)/g, "$&:");
-  throw invalid(
-    source,
-    `${JSON.stringify(text)} is not a SHA-256 fingerprint.`,
-    "Give its 64 hex digits, with or without colons.",
-  );
+  const fix = "Give its 64 hex digits, with or without colons.";
+  throw invalid(source, `${JSON.stringify(text)} is not a SHA-256 fingerprint.`, fix);
 }
 
 function readFlag(env: Environment, name: string): boolean {

@@ -1,7 +1,6 @@
 import type { Connection, DriverOptions } from "../engine/driver";
 import type { ClusterSpec } from "../spec/cluster";
-import { connectProxmox } from "./client/client";
-import type { ProxmoxClient } from "./client/types";
+import { connectProxmox, type ProxmoxClient } from "./client/client";
 import { Catalog } from "./cluster/catalog";
 import { nodesReply } from "./cluster/replies";
 import { UserSearch } from "./cluster/users";

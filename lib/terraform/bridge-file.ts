@@ -22,7 +22,7 @@ export interface BridgeFile {
 }
 
 /** Terraform hands every input over as a string. This says what the string stands for. */
-export type InputType = "text" | "number" | "json";
+type InputType = "text" | "number" | "json";
 
 type Placeholder =
   | { readonly $input: string; readonly type: InputType }

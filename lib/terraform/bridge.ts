@@ -1,5 +1,6 @@
-import { createHash } from "node:crypto";
 import type { VmAttribute } from "../spec/reference";
+import { digestOf } from "./digest";
+import type { Body } from "./native/json";
 
 /*
  * The blocks by which Terraform drives our engine, for one cluster. No text of the user's is in them: the
@@ -31,12 +32,9 @@ export interface PlanResult {
   readonly foreseen: string;
 }
 
-type Body = Readonly<Record<string, unknown>>;
-
 /** A Terraform identifier that is readable, and still differs for texts that read alike. */
 function identifier(text: string, identity: unknown): string {
-  const hash = createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 8);
-  return `${text.replace(/[^A-Za-z0-9]+/g, "_").slice(0, 60)}_${hash}`;
+  return `${text.replace(/[^A-Za-z0-9]+/g, "_").slice(0, 60)}_${digestOf(identity)}`;
 }
 
 /** The key of one attribute in the result of `outputs`. */
@@ -48,6 +46,8 @@ export function outputName(key: string, attribute: VmAttribute): string {
 export class BridgeBlocks {
   readonly names: Readonly<Record<"lifetime" | "plan" | "apply" | "outputs", string>>;
   readonly file: string;
+  readonly planAddress: string;
+  readonly applyAddress: string;
 
   constructor(owner: string) {
     const base = /^[\w-]+$/.test(owner) ? owner : identifier(owner, owner);
@@ -59,14 +59,8 @@ export class BridgeBlocks {
       outputs: name("outputs"),
     };
     this.file = `${BRIDGE_FOLDER}/${base}.json`;
-  }
-
-  get planAddress(): string {
-    return `data.external.${this.names.plan}`;
-  }
-
-  get applyAddress(): string {
-    return `null_resource.${this.names.apply}`;
+    this.planAddress = `data.external.${this.names.plan}`;
+    this.applyAddress = `null_resource.${this.names.apply}`;
   }
 
   /** Where other blocks find a value of a VM. */
@@ -107,9 +101,8 @@ export class BridgeBlocks {
       query,
       depends_on: after,
     });
-    const afterApply = source("outputs", { ...inputs, [FORESEEN_KEY]: this.result("foreseen") }, [
-      this.applyAddress,
-    ]);
+    const query = { ...inputs, [FORESEEN_KEY]: this.result("foreseen") };
+    const afterApply = source("outputs", query, [this.applyAddress]);
     const hasValues = values.length > 0;
     return {
       terraform: {

@@ -3,17 +3,17 @@ import type { ClusterSpec } from "../spec/cluster";
 import type { Environment } from "../spec/secret";
 import { VsphereClient } from "./client/client";
 import { findUses } from "./vm/holders";
-import { Reader } from "./vm/read/reader";
+import { VmReader } from "./vm/read/reader";
 
 export interface VsphereConnection extends Connection {
   readonly spec: ClusterSpec;
   readonly env: Environment;
-  readonly reader: Reader;
+  readonly reader: VmReader;
 }
 
 export function openConnection(spec: ClusterSpec, { env, pace }: DriverOptions): VsphereConnection {
   const client = new VsphereClient(spec.connection, env, { pace });
-  const reader = new Reader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
+  const reader = new VmReader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
   const { endpoint } = client;
   return {
     spec,

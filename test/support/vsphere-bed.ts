@@ -3,10 +3,10 @@ import { VsphereCluster } from "slotwise";
 import { MiB } from "../../lib/spec/size";
 import { VsphereClient } from "../../lib/vsphere/client";
 import { findDisks } from "../../lib/vsphere/vm/read/files";
-import { Reader } from "../../lib/vsphere/vm/read/reader";
+import { VmReader } from "../../lib/vsphere/vm/read/reader";
 import { DISK_BUSES } from "../../lib/vsphere/vm/slots";
 import { ensureDirectory } from "../../lib/vsphere/vm/write/disks";
-import { deviceChangesFor, reconfigure } from "../../lib/vsphere/vm/write/work";
+import { deviceChangesFor, reconfigure } from "../../lib/vsphere/vm/write/context";
 import type { TestBed } from "./lab";
 
 export interface VsphereSite extends Pick<
@@ -21,7 +21,7 @@ export interface VsphereSite extends Pick<
 /** A vSphere test bed that uses only the API, so that it serves a real vCenter as well as vcsim. */
 export function vsphereBed(site: VsphereSite) {
   const { env, pace, storages, networks, owner, place } = site;
-  const reader = new Reader(new VsphereClient({}, env, { pace }), env.VSPHERE_DATACENTER);
+  const reader = new VmReader(new VsphereClient({}, env, { pace }), env.VSPHERE_DATACENTER);
   const foreignDisks: string[] = [];
 
   return {
@@ -39,17 +39,23 @@ export function vsphereBed(site: VsphereSite) {
 
     async attachForeignDisk(id: string) {
       const machine = await reader.again({ id, name: id });
-      const work = { reader, site: await reader.site(), env, machine, live: await reader.observe(machine) };
+      const context = {
+        reader,
+        site: await reader.site(),
+        env,
+        machine,
+        live: await reader.observe(machine),
+      };
       const folder = `[${storages[0]}] slotwise-test-volumes`;
-      await ensureDirectory(work, folder);
+      await ensureDirectory(context, folder);
       const volume = `${folder}/pvc-${randomUUID()}.vmdk`;
       const slot = DISK_BUSES[0].slots
         .slice(1)
         .find((each) => !machine.disks.some((disk) => disk.slot === each)) as string;
-      const devices = deviceChangesFor(work);
+      const devices = deviceChangesFor(context);
       devices.addDisk({ slot, file: volume, options: {}, sizeBytes: 8 * MiB, create: { thin: true } });
       foreignDisks.push(volume);
-      await reconfigure(work, { devices });
+      await reconfigure(context, { devices });
       return { slot, volume };
     },
   };

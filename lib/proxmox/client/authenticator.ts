@@ -74,27 +74,20 @@ function isUnauthorized(error: unknown): error is ProxmoxError {
   return error instanceof ProxmoxError && error.status === 401;
 }
 
+const LOGIN_FIXES: Readonly<Record<Login["kind"], string>> = {
+  token: "Check its name and secret, and that neither it nor its user has expired or been disabled.",
+  password: "Check the password and the realm, and that the user is enabled.",
+  ticket: "A ticket lasts two hours. Get a new one, or use an API token.",
+};
+
 function loginError(login: Login, reason: string): ProxmoxError {
-  const [what, fix] = describeLogin(login);
-  const summary = `Proxmox refused ${what} (HTTP 401: ${reason}).`;
-  return new ProxmoxError("failed", { code: "proxmox-login-refused", summary, fix }, { status: 401, reason });
+  const summary = `Proxmox refused ${describeLogin(login)} (HTTP 401: ${reason}).`;
+  const finding: Finding = { code: "proxmox-login-refused", summary, fix: LOGIN_FIXES[login.kind] };
+  return new ProxmoxError("failed", finding, { status: 401, reason });
 }
 
-function describeLogin(login: Login): [what: string, fix: string] {
-  if (login.kind === "token") {
-    return [
-      `the API token ${login.id}`,
-      "Check its name and secret, and that neither it nor its user has expired or been disabled.",
-    ];
-  }
-  if (login.kind === "password") {
-    return [
-      `the login of ${login.username}`,
-      "Check the password and the realm, and that the user is enabled.",
-    ];
-  }
-  return [
-    "the ticket in PROXMOX_VE_AUTH_TICKET",
-    "A ticket lasts two hours. Get a new one, or use an API token.",
-  ];
+function describeLogin(login: Login): string {
+  if (login.kind === "token") return `the API token ${login.id}`;
+  if (login.kind === "password") return `the login of ${login.username}`;
+  return "the ticket in PROXMOX_VE_AUTH_TICKET";
 }

@@ -1,18 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { z } from "zod";
+import type { Permit } from "../../engine/gate/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
+import { Authenticator, isRootLogin } from "./authenticator";
 import { ProxmoxError } from "./errors";
 import { Limits } from "./limits";
-import { multipartPayload } from "./multipart";
+import { multipartPayload, type UploadBody, type UploadTarget } from "./multipart";
 import { apiPath, type Params } from "./params";
-import { isRootLogin, Authenticator } from "./authenticator";
 import { resolveSettings, type Settings } from "./settings";
-import { awaitTask, isUpid } from "./tasks";
+import { awaitTask, isUpid, type TaskResult, type WriteOptions } from "./tasks";
 import { type Call, parseData, Transport } from "./transport";
-import type { Erasure, ProxmoxClient, TaskResult, UploadBody, UploadTarget, WriteOptions } from "./types";
 
 const READ_BACK_OFF_MS = [250, 750, 2000];
+
+export interface Erasure {
+  readonly permit: Permit;
+  readonly things: readonly [string, ...string[]];
+}
 
 /** Checks the settings, and connects at the first call. `pace` multiplies every back-off and poll delay. */
 export function connectProxmox(
@@ -20,11 +25,13 @@ export function connectProxmox(
   env: Environment,
   { pace = 1 }: { pace?: number } = {},
 ): ProxmoxClient {
-  return new Client(resolveSettings(connection, env), pace);
+  return new ProxmoxClient(resolveSettings(connection, env), pace);
 }
 
-class Client implements ProxmoxClient {
+/** Paths start after `/api2/json`. Every failed call rejects with a `ProxmoxError`. */
+export class ProxmoxClient {
   readonly endpoint: string;
+  /** root@pam by password or ticket. A token never counts, even root's. */
   readonly isRootLogin: boolean;
   // Private to the runtime too, so that printing a client shows no credentials.
   readonly #transport: Transport;
@@ -40,12 +47,8 @@ class Client implements ProxmoxClient {
     this.#pace = pace;
   }
 
-  async get<T>(
-    path: string,
-    schema: z.ZodType<T>,
-    params?: Params,
-    options?: { retry?: boolean },
-  ): Promise<T> {
+  /** The reply's `data`. Tried again a few times where a node or the connection fails, unless `retry` is false. */
+  async get<T>(path: string, schema: z.ZodType<T>, params?: Params, { retry = true } = {}): Promise<T> {
     const call: Call = { method: "GET", path, params, isRead: true };
     for (let attempt = 0; ; attempt++) {
       try {
@@ -53,46 +56,38 @@ class Client implements ProxmoxClient {
       } catch (error) {
         const isBusy = error instanceof ProxmoxError && error.kind === "busy";
         const backOff = READ_BACK_OFF_MS[attempt];
-        if (!isBusy || !backOff || options?.retry === false || !this.#transport.hasConnected) throw error;
+        if (!isBusy || !backOff || !retry || !this.#transport.hasConnected) throw error;
         await this.pause(backOff);
       }
     }
   }
 
-  write(
-    method: "POST" | "PUT",
-    path: string,
-    params?: Params,
-    options: WriteOptions = {},
-  ): Promise<TaskResult> {
-    return this.#perform({ method, path, params, secrets: options.secrets }, options);
+  /** Waits for the task, if the call starts one. Never resent: the error's `kind` says what may be done next. */
+  write(method: "POST" | "PUT", path: string, params?: Params, options?: WriteOptions): Promise<TaskResult> {
+    return this.#perform({ method, path, params, secrets: options?.secrets }, options);
   }
 
+  /** As `write`, for a call that destroys these things. */
   erase(
     { permit, things }: Erasure,
     method: "POST" | "DELETE",
     path: string,
     params?: Params,
-    options: WriteOptions = {},
+    options?: WriteOptions,
   ): Promise<TaskResult> {
     permit.demand(things);
     return this.#perform({ method, path, params }, options);
   }
 
+  /** The one deletion that destroys no data. */
   leaveHa(sid: string): Promise<TaskResult> {
-    return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}` }, {});
+    return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}` });
   }
 
-  async upload(
-    target: UploadTarget,
-    body: UploadBody,
-    onProgress?: (sentBytes: number) => void,
-  ): Promise<void> {
+  /** Replaces any file of the same name. */
+  async upload(target: UploadTarget, body: UploadBody, onProgress?: (bytes: number) => void): Promise<void> {
     const path = apiPath`/nodes/${target.node}/storage/${target.storage}/upload`;
-    await this.#perform(
-      { method: "POST", path, payload: () => multipartPayload(target, body, onProgress) },
-      {},
-    );
+    await this.#perform({ method: "POST", path, payload: () => multipartPayload(target, body, onProgress) });
   }
 
   waitForTask(upid: string, timeoutSeconds?: number): Promise<TaskResult> {
@@ -108,7 +103,7 @@ class Client implements ProxmoxClient {
   }
 
   /** The places are held until the task ends, since the task is what loads the node. */
-  #perform(call: Call, options: WriteOptions): Promise<TaskResult> {
+  #perform(call: Call, options: WriteOptions = {}): Promise<TaskResult> {
     return this.#limits.write(call.path, options.storage, async () => {
       const data = await this.#authenticator.call(call);
       return isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };

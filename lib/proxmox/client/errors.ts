@@ -26,13 +26,10 @@ export class ProxmoxError extends PlatformError {
 }
 
 /** A refusal in an HTTP reply, or a task's exit status. */
-export interface Refusal {
+interface Refusal extends Omit<Details, "cause"> {
   /** Such as `PUT /nodes/pve1/qemu/100/config`, or `The qmclone task on pve1`. */
   readonly operation: string;
   readonly isRead?: boolean;
-  readonly status?: number;
-  readonly reason: string;
-  readonly upid?: string;
   readonly secrets?: readonly string[];
 }
 
@@ -46,7 +43,7 @@ const STALE = /checksum miss?match(?!: got)|detected modified configuration/;
 const VMID_TAKEN = /(?:(?:VM|CT) \d+|config file) already exists|\d+\.conf\S* failed: File exists/;
 const LOCKED = /can't lock file .* got timeout|got lock request timeout|VM (?:\d+ )?is locked|no quorum/;
 
-export function isProxyFailure(status: number | undefined): boolean {
+function isProxyFailure(status: number | undefined): boolean {
   return status !== undefined && (status === NOT_FORWARDED || BROKE_ON_THE_WAY.has(status));
 }
 

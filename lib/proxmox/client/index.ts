@@ -1,5 +1,5 @@
-export { connectProxmox } from "./client";
+export { connectProxmox, type Erasure, type ProxmoxClient } from "./client";
 export { ProxmoxError, scrub } from "./errors";
 export { CONCURRENCY } from "./limits";
 export { apiPath, type Params } from "./params";
-export type { Erasure, ProxmoxClient, TaskResult, UploadBody, UploadTarget, WriteOptions } from "./types";
+export type { TaskResult, WriteOptions } from "./tasks";

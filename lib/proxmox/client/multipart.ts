@@ -1,10 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import type { Payload } from "./transport";
-import type { UploadBody, UploadTarget } from "./types";
 
 /** The node answers only once it has flushed the whole file. */
 const UPLOAD_TIMEOUT_SECONDS = 300;
+
+export interface UploadTarget {
+  readonly node: string;
+  readonly storage: string;
+  readonly content: "iso" | "import";
+  readonly filename: string;
+}
+
+export interface UploadBody {
+  readonly size: number;
+  /** Called again if an expired login makes the upload start over. */
+  open(): Readable;
+  /** Checked by the node before it keeps the file. */
+  readonly sha256?: string;
+}
 
 /** Written by hand, since Proxmox takes no chunked body and reads the fields in this one order. */
 export function multipartPayload(

@@ -3,10 +3,7 @@ export type Params = Readonly<Record<string, string | number | boolean | undefin
 
 /** A tagged template that URL-encodes each value. */
 export function apiPath(strings: TemplateStringsArray, ...values: (string | number)[]): string {
-  return values.reduce<string>(
-    (path, value, index) => path + encodeURIComponent(value) + strings[index + 1],
-    strings[0] ?? "",
-  );
+  return String.raw({ raw: strings }, ...values.map(encodeURIComponent));
 }
 
 /** Also escapes `;`, on which Proxmox splits forms as it does on `&`. */

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { type Finding, messageOf } from "../../spec/diagnostic";
 import { ProxmoxError, refusalError, RERUN_ADVICE, scrub } from "./errors";
-import { apiPath } from "./params";
-import type { ProxmoxClient, TaskResult, WriteOptions } from "./types";
+import { apiPath, type Params } from "./params";
 
 const DEFAULT_TIMEOUT_SECONDS = 3600;
 
@@ -17,7 +16,24 @@ const MAX_LOG_LINES = 5000;
 const taskStatus = z.object({ status: z.string(), exitstatus: z.string().optional() });
 const taskLog = z.array(z.object({ t: z.string() }));
 
-type Reader = Pick<ProxmoxClient, "get" | "pause">;
+export interface TaskResult {
+  /** The task's `WARN:` log lines, without that prefix. */
+  readonly warnings: readonly string[];
+}
+
+export interface WriteOptions {
+  /** Also holds one of this storage's allocation places on the path's node, until the task ends. */
+  readonly storage?: string;
+  /** For the task. Unstated: an hour. */
+  readonly timeoutSeconds?: number;
+  /** Scrubbed from errors and warnings. */
+  readonly secrets?: readonly string[];
+}
+
+interface Poller {
+  get<T>(path: string, schema: z.ZodType<T>, params?: Params): Promise<T>;
+  pause(milliseconds: number): Promise<void>;
+}
 
 interface Task {
   readonly upid: string;
@@ -29,28 +45,28 @@ export function isUpid(data: unknown): data is string {
   return typeof data === "string" && data.startsWith("UPID:");
 }
 
-export async function awaitTask(reader: Reader, upid: string, options: WriteOptions): Promise<TaskResult> {
+export async function awaitTask(poller: Poller, upid: string, options: WriteOptions): Promise<TaskResult> {
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, secrets } = options;
   // The node in the UPID is not always the one in the call's path: an upload runs where it arrived.
   const [, node = "", , , , type] = upid.split(":");
   const task = { upid, label: `The ${type} task on ${node}`, path: apiPath`/nodes/${node}/tasks/${upid}` };
 
-  const exitStatus = await pollUntilStopped(reader, task, timeoutSeconds);
+  const exitStatus = await pollUntilStopped(poller, task, timeoutSeconds);
   if (exitStatus === "OK") return { warnings: [] };
   if (/^WARNINGS: \d+$/.test(exitStatus)) {
-    const warnings = await readWarnings(reader, task);
+    const warnings = await readWarnings(poller, task);
     return { warnings: warnings.map((warning) => scrub(warning, secrets)) };
   }
   throw refusalError({ operation: task.label, reason: exitStatus, upid, secrets });
 }
 
-async function pollUntilStopped(reader: Reader, task: Task, timeoutSeconds: number): Promise<string> {
+async function pollUntilStopped(poller: Poller, task: Task, timeoutSeconds: number): Promise<string> {
   const started = performance.now();
   let failedPolls = 0;
   for (let elapsed = 0; elapsed <= timeoutSeconds * 1000; elapsed = performance.now() - started) {
-    await reader.pause(Math.min(Math.max(elapsed / 10, POLL_MS.shortest), POLL_MS.longest));
+    await poller.pause(Math.min(Math.max(elapsed / 10, POLL_MS.shortest), POLL_MS.longest));
     try {
-      const { status, exitstatus } = await reader.get(`${task.path}/status`, taskStatus);
+      const { status, exitstatus } = await poller.get(`${task.path}/status`, taskStatus);
       if (status === "stopped") return exitstatus?.trim() ?? "unexpected status";
       failedPolls = 0;
     } catch (error) {
@@ -74,10 +90,10 @@ function unknownOutcome({ label, upid }: Task, reason: string, cause?: Error): P
 }
 
 /** The task has succeeded, so a log that cannot be read must not fail it. */
-async function readWarnings(reader: Reader, { label, upid, path }: Task): Promise<string[]> {
+async function readWarnings(poller: Poller, { label, upid, path }: Task): Promise<string[]> {
   const notice = `${label} (${upid}) ended with warnings`;
   try {
-    const lines = await reader.get(`${path}/log`, taskLog, { limit: MAX_LOG_LINES });
+    const lines = await poller.get(`${path}/log`, taskLog, { limit: MAX_LOG_LINES });
     const warnings = lines.flatMap(({ t }) => /\bWARN: (.*)/.exec(t)?.[1] ?? []);
     return warnings.length > 0 ? warnings : [`${notice}; see its log.`];
   } catch (error) {

@@ -1,14 +1,10 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
-import {
-  createDispatcher,
-  explainFailure,
-  type HttpReply,
-  type HttpRequest,
-  isTransient,
-  RequestFailure,
-  send,
-} from "../../http";
+import { createDispatcher } from "../../http/dispatcher";
+import { explainFailure, faultKindOf } from "../../http/explain";
+import { parseJson } from "../../http/json";
+import { type HttpReply, type HttpRequest, RequestFailure, send } from "../../http/send";
+import { isObject } from "../../spec/declaration";
 import type { Finding } from "../../spec/diagnostic";
 import { ProxmoxError, refusalError, RERUN_ADVICE } from "./errors";
 import { encodeParams, type Params } from "./params";
@@ -35,7 +31,7 @@ const errorBody = z.object({
 
 /** One request and its reply: Proxmox's encoding on the way out, and `data` or an error on the way back. */
 export class Transport {
-  /** Until it has, a failure to connect is far likelier a wrong endpoint than a passing fault. */
+  /** Until it has, a failure to connect is far likelier a wrong endpoint than a temporary fault. */
   hasConnected = false;
   private readonly dispatcher: Dispatcher;
 
@@ -76,9 +72,8 @@ export class Transport {
   private connectionError(call: Call, failure: RequestFailure): ProxmoxError {
     const finding = explainFailure(failure, this.settings.service);
     const details = { reason: failure.message, cause: failure.cause };
-    if (!failure.wasSent || call.isRead) {
-      return new ProxmoxError(isTransient(failure) ? "busy" : "failed", finding, details);
-    }
+    const kind = faultKindOf(failure, call.isRead);
+    if (kind !== "uncertain") return new ProxmoxError(kind, finding, details);
     const summary = `${call.method} ${call.path} got no reply. ${finding.summary}`;
     return new ProxmoxError("uncertain", { ...finding, summary, fix: RERUN_ADVICE }, details);
   }
@@ -88,7 +83,7 @@ function decode(call: Call, reply: HttpReply): unknown {
   const { status } = reply;
   const body = parseJson(reply.text);
   if (status === 200) {
-    if (typeof body === "object" && body !== null && "data" in body) return body.data;
+    if (isObject(body) && "data" in body) return body.data;
     throw unexpectedReply(call, "it is not JSON with a data field");
   }
   // Servers from before 2025 give the message only in the status line.
@@ -97,14 +92,6 @@ function decode(call: Call, reply: HttpReply): unknown {
   const reason = `${message} ${fields.join("; ")}`;
   const { method, path, isRead, secrets } = call;
   throw refusalError({ operation: `${method} ${path}`, isRead, secrets, status, reason });
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function parseData<T>(call: Call, schema: z.ZodType<T>, data: unknown): T {

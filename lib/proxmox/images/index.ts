@@ -1,4 +1,3 @@
-export { findImage, imageFingerprint, shownSource } from "./name";
-export type { ImageProgress } from "./prepare";
-export { ImageStore, type ImageTarget, type StoredImage } from "./store";
+export { findImage, shownSource } from "./name";
+export { ImageStore, type StoredImage } from "./store";
 export { declaredImage, hasSecretUrl, urlOf } from "./url";

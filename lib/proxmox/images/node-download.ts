@@ -29,9 +29,7 @@ export async function planNodeDownload(
   if (!url) return undefined;
   const name = url.pathname.toLowerCase();
   // Proxmox unpacks only ISO images.
-  if (/\.(?:gz|xz|zst)$/.test(name) || !downloader.mayContact(url)) {
-    return undefined;
-  }
+  if (/\.(?:gz|xz|zst)$/.test(name) || !downloader.mayContact(url)) return undefined;
 
   const head = await downloader.peek(url).catch((error: unknown) => {
     if (error instanceof HttpStatusError && (error.status === 404 || hasSecretUrl(image)))
@@ -77,12 +75,8 @@ export async function downloadOnNode(
       if (isReachableFromHere && (upid || status === 403)) return undefined;
       if (!upid) throw error;
       const problem = `cannot be fetched from here, nor by ${node}: ${reason}`;
-      throw imageError(
-        image,
-        "image-download",
-        problem,
-        "Check the URL, and the node's DNS and route to it.",
-      );
+      const fix = "Check the URL, and the node's DNS and route to it.";
+      throw imageError(image, "image-download", problem, fix);
     }
   }
   return undefined;

@@ -1,24 +1,19 @@
 import { tmpdir } from "node:os";
+import type { Transfer } from "../../engine/events";
 import type { ImageSpec } from "../../spec/cluster";
 import { isSlotwiseError, messageOf } from "../../spec/diagnostic";
 import { MiB } from "../../spec/size";
 import { scrub } from "../client";
 import type { Downloader } from "./download";
-import { checksumError, downloadError, imageError } from "./errors";
+import { archiveError, checksumError, downloadError, imageError } from "./errors";
 import { type Chunks, LocalFile } from "./local-file";
 import { type ImageFormat, sourceName } from "./name";
 import { SharedWork } from "./shared-work";
-import { type Compression, compressionOf, formatOf, HEAD_BYTES } from "./sniff";
+import { compressionOf, formatOf, HEAD_BYTES } from "./sniff";
 import { unpack } from "./unpack";
 import { secretParts } from "./url";
 
-export interface ImageProgress {
-  readonly label: string;
-  readonly doneBytes: number;
-  readonly totalBytes?: number;
-}
-
-export type OnProgress = (progress: ImageProgress) => void;
+export type OnProgress = (progress: Transfer) => void;
 
 interface LocalDisk {
   readonly file: LocalFile;
@@ -67,7 +62,11 @@ export class LocalImages {
       if (image.sha256 && image.sha256 !== published.sha256) throw checksumError(image, published.sha256);
       const compression = compressionOf(await published.read(0, HEAD_BYTES));
       if (compression) {
-        file = await unpackToFile(image, published, compression, onProgress);
+        const label = `unpacking ${sourceName(image)}`;
+        const chunks = counted(unpack(published, compression), (doneBytes) =>
+          onProgress({ label, doneBytes }),
+        );
+        file = await save(image, chunks, (reason) => archiveError(image, compression, reason));
         await published.close();
       }
       return { file, format: formatOf(image, await file.read(0, HEAD_BYTES)) };
@@ -85,33 +84,15 @@ export class LocalImages {
       });
       yield* counted(body, (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }));
     };
-    return save(image, fetchChunks(this.downloader), (reason) =>
-      imageError(
-        image,
-        "image-download",
-        `was cut off while downloading: ${scrub(reason, secretParts(image, url))}`,
-        "Run the command again.",
-      ),
-    );
+    return save(image, fetchChunks(this.downloader), (reason) => {
+      const problem = `was cut off while downloading: ${scrub(reason, secretParts(image, url))}`;
+      return imageError(image, "image-download", problem, "Run the command again.");
+    });
   }
 }
 
 export function sourceKey({ url, file, sha256, format }: ImageSpec): string {
   return JSON.stringify([url, file, sha256, format]);
-}
-
-function unpackToFile(
-  image: ImageSpec,
-  source: LocalFile,
-  compression: Compression,
-  onProgress: OnProgress,
-): Promise<LocalFile> {
-  const label = `unpacking ${sourceName(image)}`;
-  const chunks = counted(unpack(source, compression), (doneBytes) => onProgress({ label, doneBytes }));
-  const fix = "If it is not damaged or cut off, unpack it yourself and give the result as file.";
-  return save(image, chunks, (reason) =>
-    imageError(image, "image-archive", `cannot be unpacked as ${compression}: ${reason}`, fix),
-  );
 }
 
 function openFile(image: ImageSpec): Promise<LocalFile> {

@@ -11,7 +11,7 @@ import { LocalImages, type OnProgress, sourceKey } from "./prepare";
 import { SharedWork } from "./shared-work";
 import { hasSecretUrl, urlOf } from "./url";
 
-export interface ImageTarget {
+interface ImageTarget {
   readonly node: string;
   readonly storage: string;
   /** Every node sees the same files, so one copy serves them all. */
@@ -50,19 +50,13 @@ export class ImageStore {
   async ensure(stated: ImageSpec, target: ImageTarget, onProgress: OnProgress): Promise<StoredImage> {
     const { node, storage, shared } = target;
     const image = await this.local.withChecksum(stated);
-    return this.stored.once(
-      JSON.stringify([imageIdentities(image)[0], storage, shared || node]),
-      async () => {
-        const volid =
-          (await this.findWhole(image, target)) ??
-          `${storage}:import/${await this.transfer(image, target, onProgress)}`;
-        const info = await this.client.get(
-          apiPath`/nodes/${node}/storage/${storage}/content/${volid}`,
-          volumeInfo,
-        );
-        return { volid, sizeBytes: info.size };
-      },
-    );
+    const key = JSON.stringify([imageIdentities(image)[0], storage, shared || node]);
+    return this.stored.once(key, async () => {
+      const found = await this.findWhole(image, target);
+      const volid = found ?? `${storage}:import/${await this.transfer(image, target, onProgress)}`;
+      const path = apiPath`/nodes/${node}/storage/${storage}/content/${volid}`;
+      return { volid, sizeBytes: (await this.client.get(path, volumeInfo)).size };
+    });
   }
 
   /** Frees the temporary files. What is on the storages stays, for later runs. */
@@ -112,14 +106,11 @@ export class ImageStore {
     const { file, format } = await this.local.disk(image, urlOf(image, this.#env), onProgress);
     const filename = imageFilename(image, format);
     const label = `uploading ${sourceName(image)} to ${storage} on ${node}`;
+    const { size, sha256 } = file;
     await this.client.upload(
       { node, storage, content: "import", filename },
-      {
-        size: file.size,
-        sha256: file.sha256,
-        open: () => Readable.from(file.chunks(), { objectMode: false }),
-      },
-      (doneBytes) => onProgress({ label, doneBytes, totalBytes: file.size }),
+      { size, sha256, open: () => Readable.from(file.chunks(), { objectMode: false }) },
+      (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }),
     );
     return filename;
   }

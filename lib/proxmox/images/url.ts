@@ -41,8 +41,6 @@ export function secretParts(image: ImageSpec, url: URL): string[] {
     pieces.push(pathname, ...pathname.split("/"));
     parts.push(url.origin + pathname, url.host, url.hostname);
   }
-  return [...parts, ...pieces.filter((piece) => piece.length >= SHORTEST_SECRET)].flatMap((part) => [
-    part,
-    unescape(part),
-  ]);
+  parts.push(...pieces.filter((piece) => piece.length >= SHORTEST_SECRET));
+  return parts.flatMap((part) => [part, unescape(part)]);
 }

@@ -7,15 +7,15 @@ import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { VmAttribute } from "../../spec/reference";
-import { slotGuard } from "../slot-guard";
 import { type Answer, answer } from "./attributes";
 import { completeDevices, macsIn, rememberDevices, unlessToken } from "./devices";
+import { ProviderDiagnostics } from "./diagnostics";
 import { checkDevices } from "./hazards";
-import { blockName, type Body, toJson } from "./json";
+import { blockName, type Body, toJson, unlessEmpty } from "./json";
 import { MacPool } from "./macs";
-import type { NativeProvider, NativeVm, Part } from "./provider";
-import { Reporter } from "./reporter";
+import type { NativeContext, NativeProvider, NativeVm, Part } from "./provider";
 import { SharedBlocks } from "./shared-blocks";
+import { slotGuard } from "./slot-guard";
 import { assignVmids } from "./vmids";
 
 /** One VM of a cluster that has no mistakes so far. */
@@ -29,7 +29,7 @@ export interface VmInput {
   readonly dependsOn: readonly string[];
 }
 
-export interface NativeInput {
+interface NativeInput {
   readonly provider: NativeProvider;
   readonly platform: VmPlatform;
   readonly cluster: ClusterSpec;
@@ -55,15 +55,16 @@ export const vmAddress = ({ resourceType }: NativeProvider, owner: string, key: 
 export function emitCluster({ provider, platform, cluster, vms, locked }: NativeInput): Emission {
   const { owner } = cluster;
   const diagnostics: Diagnostic[] = [];
-  const reporterAt = (path: string): Reporter => new Reporter(diagnostics, path, provider.title);
+  const reportAt = (path: string): ProviderDiagnostics =>
+    new ProviderDiagnostics(diagnostics, path, provider.title);
   // Always an alias. With a default provider, the VMs of a cluster that has left the stack would be
   // looked for, and destroyed, on whichever cluster took its place.
   const alias = blockName(owner);
   const providerAddress = `${provider.localName}.${alias}`;
   const shared = new SharedBlocks(owner, providerAddress);
-  const context = { cluster, shared, report: reporterAt(cluster.path) };
+  const context = { cluster, shared, report: reportAt(cluster.path) };
   const connection = provider.connection(context);
-  checkProtectedVms(cluster, locked, context.report);
+  checkProtectedVms(context, locked);
 
   const macs = new MacPool(provider.macRange, [
     ...[...(locked?.resources.values() ?? [])].flatMap(macsIn),
@@ -71,7 +72,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
   ]);
   // By key, so that the order of declaration decides no MAC and no vmid.
   const sorted = vms.toSorted((a, b) => compareNaturally(a.spec.key, b.spec.key));
-  const vmids = assignVmids(cluster, sorted, locked, context.report);
+  const vmids = assignVmids(context, sorted, locked);
 
   const emitted = sorted.map(({ spec, layout, before, reads, dependsOn }) => {
     const vm: NativeVm = {
@@ -79,7 +80,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
       spec,
       before,
       reads,
-      report: reporterAt(spec.path),
+      report: reportAt(spec.path),
       address: vmAddress(provider, owner, spec.key),
       devices: completeDevices({ owner, platform, spec, layout, before, macs }),
       removed: layout.locked.devices.filter(({ removed }) => removed),
@@ -115,7 +116,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
     provider: { [localName]: [{ ...connection, alias }] },
     ...shared.blocks,
     resource: emitted.length > 0 ? resources : undefined,
-    moved: moved.length > 0 ? moved : undefined,
+    moved: unlessEmpty(moved),
   });
   return {
     json,
@@ -141,7 +142,7 @@ function emitVm(
   const isProtected = spec.preventDestroy || devices.some(({ disk }) => disk?.preventDestroy);
   const parts: Part[] = [
     { settled: { defaultMac: defaultNic?.mac, defaultNetwork: unlessToken(defaultNic?.place) } },
-    ...provider.resource(vm),
+    ...provider.parts.map((partOf) => partOf(vm)),
     isProtected ? { lifecycle: { prevent_destroy: true } } : {},
   ];
   const attributes = merge(parts.map((part) => part.attributes));
@@ -165,12 +166,8 @@ function merge<Value>(
 }
 
 /** `prevent_destroy` leaves the JSON together with its resource, so only the lock can still object. */
-function checkProtectedVms(
-  { resources }: ClusterSpec,
-  locked: LockedCluster | undefined,
-  report: Reporter,
-): void {
-  const declared = new Set(resources.flatMap(({ key, formerly }) => [key, formerly]));
+function checkProtectedVms({ cluster, report }: NativeContext, locked: LockedCluster | undefined): void {
+  const declared = new Set(cluster.resources.flatMap(({ key, formerly }) => [key, formerly]));
   for (const [key, { settled }] of locked?.resources ?? []) {
     if (declared.has(key) || !settled?.preventDestroy) continue;
     report.refuse({

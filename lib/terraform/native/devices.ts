@@ -9,7 +9,7 @@ import type { NativeDevice } from "./provider";
 
 /* A provider cannot ask the VM what it has, so the lock remembers sizes, places and MACs for it. */
 
-export interface DeviceSources {
+interface DeviceSources {
   readonly owner: string;
   readonly platform: VmPlatform;
   readonly spec: VmSpec;

@@ -21,10 +21,8 @@ export function checkDevices(vm: NativeVm): void {
 }
 
 /** The defaults move nothing, which would puzzle someone who has just corrected a typo in them. */
-function checkPlace(
-  { spec, report }: NativeVm,
-  { name, prop, disk, nic, place, implicit }: NativeDevice,
-): void {
+function checkPlace({ spec, report }: NativeVm, device: NativeDevice): void {
+  const { name, prop, disk, nic, place, implicit } = device;
   const key = disk ? "storage" : "network";
   const current = unlessToken(spec.placement[key]);
   const isStated = (disk?.storage ?? nic?.network) !== undefined;

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { isObject } from "../../spec/declaration";
 import { TOKEN_IN_TEXT } from "../../spec/token";
+import { digestOf } from "../digest";
 
 /* Terraform reads every JSON string as a template. Here a string is always text, and only an `Expression` is code. */
 
@@ -13,6 +13,10 @@ export class Expression {
 }
 
 export const expression = (source: string): Expression => new Expression(source);
+
+/** For a list or block that must be left out, and not written empty. */
+export const unlessEmpty = <Blocks extends object>(blocks: Blocks): Blocks | undefined =>
+  Object.keys(blocks).length > 0 ? blocks : undefined;
 
 /** Escapes all text and leaves out what is undefined. Tokens stay, for the constructs to resolve. */
 export function toJson(body: Body): Body {
@@ -48,6 +52,5 @@ export function blockName(...parts: readonly string[]): string {
   const words = [first, ...rest.flatMap((part) => part.split("/"))];
   const name = words.join("_");
   if (/^[A-Za-z]/.test(name) && words.every((word) => /^[A-Za-z0-9-]+$/.test(word))) return name;
-  const hash = createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 8);
-  return `_${name.replace(/[^A-Za-z0-9-]+/g, "_").slice(0, 60)}_${hash}`;
+  return `_${name.replace(/[^A-Za-z0-9-]+/g, "_").slice(0, 60)}_${digestOf(parts)}`;
 }

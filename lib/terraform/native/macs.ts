@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digestOf } from "../digest";
 
 /** The MACs that a provider may be given: a prefix, and then `bits` free bits. */
 export interface MacRange {
@@ -19,15 +19,9 @@ export class MacPool {
 
   take(identity: readonly string[]): string {
     for (let attempt = 0; ; attempt++) {
-      const hash = createHash("sha256")
-        .update(JSON.stringify([...identity, attempt]))
-        .digest();
-      const value = this.range.prefix + (hash.readUIntBE(0, 6) % 2 ** this.range.bits);
-      const mac = value
-        .toString(16)
-        .toUpperCase()
-        .padStart(12, "0")
-        .replace(/..(?!$)/g, "$&:");
+      const hash = Number.parseInt(digestOf([...identity, attempt], 12), 16);
+      const hex = (this.range.prefix + (hash % 2 ** this.range.bits)).toString(16).padStart(12, "0");
+      const mac = hex.toUpperCase().replace(/..(?!$)/g, "$&:");
       if (this.#taken.has(mac)) continue;
       this.#taken.add(mac);
       return mac;

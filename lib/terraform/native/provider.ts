@@ -5,7 +5,7 @@ import type { VmAttribute } from "../../spec/reference";
 import type { VmSpec } from "../../kinds/guest/spec";
 import type { Body, Expression } from "./json";
 import type { MacRange } from "./macs";
-import type { Reporter } from "./reporter";
+import type { ProviderDiagnostics } from "./diagnostics";
 import type { SharedBlocks } from "./shared-blocks";
 
 /** A device with all that the stack, the lock and the cluster's defaults say of it. */
@@ -17,7 +17,7 @@ export interface NativeDevice extends LaidOutDevice, Pick<LockedDevice, "mac" | 
 export interface NativeContext {
   readonly cluster: ClusterSpec;
   readonly shared: SharedBlocks;
-  readonly report: Reporter;
+  readonly report: ProviderDiagnostics;
 }
 
 export interface NativeVm extends NativeContext {
@@ -57,7 +57,8 @@ export interface NativeProvider {
   readonly macRange: MacRange;
   /** The body of the provider block. */
   connection(context: NativeContext): Body;
-  resource(vm: NativeVm): readonly Part[];
+  /** Together they give a VM's resource. */
+  readonly parts: readonly ((vm: NativeVm) => Part)[];
   /** What the stack gets for a value that only the provider knows. */
   attribute(vm: NativeVm, field: "name" | "vmid" | "node"): Expression;
   devicePath(vm: NativeVm, disk: NativeDevice): string | Expression | undefined;

@@ -2,8 +2,8 @@ import { isAbsolute } from "node:path";
 import type { SecretRef } from "../../spec/secret";
 import { descriptorOf } from "../../spec/streams";
 import { isToken } from "../../spec/token";
-import { blockName, type Body, type Expression, expression, quote } from "./json";
-import type { Reporter } from "./reporter";
+import type { ProviderDiagnostics } from "./diagnostics";
+import { blockName, type Body, type Expression, expression, quote, unlessEmpty } from "./json";
 
 /** The variables, locals and data sources of one cluster, each made once however many VMs ask for it. */
 export class SharedBlocks {
@@ -18,8 +18,6 @@ export class SharedBlocks {
   ) {}
 
   get blocks(): Body {
-    const unlessEmpty = (blocks: Body): Body | undefined =>
-      Object.keys(blocks).length > 0 ? blocks : undefined;
     return {
       variable: unlessEmpty(this.#variables),
       locals: unlessEmpty(this.#locals),
@@ -42,7 +40,7 @@ export class SharedBlocks {
   }
 
   /** Terraform cannot read the environment, so such a secret comes in as a sensitive variable. */
-  secret({ from, name }: SecretRef, prop: string, report: Reporter): Expression {
+  secret({ from, name }: SecretRef, prop: string, report: ProviderDiagnostics): Expression {
     if (from === "file") {
       if (descriptorOf(name) !== undefined) {
         const fix = "Give a plain file, or use Secret.fromEnv.";
@@ -83,7 +81,7 @@ function encodingGuard(path: string): Expression {
 
 /** For a secret that ends up in a resource, and not only in the provider block. */
 export function storedSecret(
-  { shared, report }: { readonly shared: SharedBlocks; readonly report: Reporter },
+  { shared, report }: { readonly shared: SharedBlocks; readonly report: ProviderDiagnostics },
   secret: SecretRef | undefined,
   prop: string,
 ): Expression | undefined {

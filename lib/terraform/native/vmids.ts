@@ -1,17 +1,15 @@
-import type { LockedCluster, LockedResource } from "../../slots/lock";
-import type { ClusterSpec } from "../../spec/cluster";
 import type { VmSpec } from "../../kinds/guest/spec";
-import type { Reporter } from "./reporter";
+import type { LockedCluster, LockedResource } from "../../slots/lock";
+import type { NativeContext } from "./provider";
 
 /**
  * By key. A provider knows no range, so a new VM gets the lowest vmid in it that the stack and the lock
  * leave free. Without a range, the provider takes the cluster's next free one.
  */
 export function assignVmids(
-  { vmidRange }: ClusterSpec,
+  { cluster: { vmidRange }, report }: NativeContext,
   vms: readonly { readonly spec: VmSpec; readonly before?: LockedResource }[],
   locked: LockedCluster | undefined,
-  report: Reporter,
 ): Map<string, number | undefined> {
   const lockedVmid = (vm?: LockedResource): number | undefined => Number(vm?.settled?.vmid) || undefined;
   const taken = new Set([

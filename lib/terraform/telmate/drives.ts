@@ -7,7 +7,7 @@ import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize, MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
 import { unlessToken } from "../native/devices";
-import type { Body, Entry } from "../native/json";
+import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { isClone } from "./origin";
@@ -49,7 +49,7 @@ export function drives(vm: NativeVm): Part {
   const idle = flagsOnly.filter(({ name }) => !awaitsRemoval(vm, name));
   const mayHaveNoDrive = idle.length === buses.length && !isClone(vm) && buses.length > 0;
   return {
-    attributes: { disks: disks.length > 0 ? Object.fromEntries(disks) : undefined, boot: bootOrder(vm) },
+    attributes: { disks: unlessEmpty(Object.fromEntries(disks)), boot: bootOrder(vm) },
     ignored: mayHaveNoDrive ? ["disks"] : idle.map(({ name }) => `disks[0].${name}`),
     settled: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
   };
@@ -60,10 +60,8 @@ function slotsToLeaveAlone(vm: NativeVm): string[] {
   const { spec, before, removed, report } = vm;
   const nicSlots = spec.foreignSlots.filter((slot) => !isDriveKey(slot));
   if (nicSlots.length > 0) {
-    report.unsupported(
-      "foreignSlots",
-      `deletes every NIC that it does not know, also at ${nicSlots.join(", ")}`,
-    );
+    const reason = `deletes every NIC that it does not know, also at ${nicSlots.join(", ")}`;
+    report.unsupported("foreignSlots", reason);
   }
   const released = before?.settled?.foreignSlots
     ?.split(",")
@@ -119,11 +117,8 @@ function diskBlock(vm: NativeVm, device: NativeDevice, disk: DiskSpec): Body {
     return IGNORED;
   }
   if (disk.sizeBytes <= TOO_SMALL_BYTES) {
-    report.unsupported(
-      `${prop}.size`,
-      `makes no disk of ${formatSize(TOO_SMALL_BYTES)} or less`,
-      "Enlarge it.",
-    );
+    const reason = `makes no disk of ${formatSize(TOO_SMALL_BYTES)} or less`;
+    report.unsupported(`${prop}.size`, reason, "Enlarge it.");
   }
   if (place === undefined) reportMissingStorage(vm, `${prop}.storage`);
   if (isBootDisk(device) && vm.spec.source.kind === "template") {

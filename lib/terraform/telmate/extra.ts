@@ -2,7 +2,7 @@ import { parseBoolean } from "../../proxmox/codec/property-string";
 import type { RawOptions, RawValue } from "../../spec/props/values";
 import { isToken } from "../../spec/token";
 import type { Body, Entry } from "../native/json";
-import type { Reporter } from "../native/reporter";
+import type { ProviderDiagnostics } from "../native/diagnostics";
 
 /** The provider's attribute for each raw Proxmox key that it has one for. */
 export type ExtraKeys = Readonly<
@@ -10,7 +10,12 @@ export type ExtraKeys = Readonly<
 >;
 
 /** `prop` is that of the `extra` itself. */
-export function translateExtra(extra: RawOptions, known: ExtraKeys, prop: string, report: Reporter): Body {
+export function translateExtra(
+  extra: RawOptions,
+  known: ExtraKeys,
+  prop: string,
+  report: ProviderDiagnostics,
+): Body {
   const entries = Object.entries(extra).flatMap(([key, raw]): Entry[] => {
     const [attribute, type] = (Object.hasOwn(known, key) ? known[key] : undefined) ?? [];
     const value = type && (isToken(raw) ? raw : convert(raw, type));

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { isToken } from "../../spec/token";
+import { digestOf } from "../digest";
 import { awaitsGuest } from "../native/attributes";
 import { devicesOf, type NativeVm, type Part } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";
@@ -26,7 +26,7 @@ function guestDigest(vm: NativeVm): string {
   );
   const values = [spec.cloudInit?.user, spec.dns?.servers?.join(), spec.dns?.search?.join(), ...addresses];
   const known = values.map((value) => (isToken(value) ? "a token" : value));
-  const digest = createHash("sha256").update(JSON.stringify(known)).digest("hex").slice(0, 8);
+  const digest = digestOf(known);
   if ((before?.settled?.guest ?? digest) !== digest && !mayRestart(vm)) {
     const reason = "changes addresses, DNS or the cloud-init user only by a restart, so the deploy will fail";
     report.differs("restart", reason, 'State restart: "auto", or power: "stopped".');
@@ -38,10 +38,8 @@ function guestDigest(vm: NativeVm): string {
 export function guestAddresses(vm: NativeVm): Part {
   const { waitFor } = vm.spec;
   if (waitFor) {
-    vm.report.differs(
-      "waitFor",
-      "waits only for the first NIC, trusts a static address, and only warns of a time-out",
-    );
+    const reason = "waits only for the first NIC, trusts a static address, and only warns of a time-out";
+    vm.report.differs("waitFor", reason);
   }
   const [ipv4, ipv6] = [awaitsGuest(vm, "address"), awaitsGuest(vm, "address6")];
   if (!ipv4 && !ipv6) return { attributes: { define_connection_info: false } };

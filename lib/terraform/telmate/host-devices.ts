@@ -1,7 +1,7 @@
 import { OPTIONS } from "../../proxmox/vm/props/devices";
 import type { HostDeviceSpec } from "../../proxmox/vm/spec";
 import { isToken } from "../../spec/token";
-import type { Body, Entry } from "../native/json";
+import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { indexOf } from "./nics";
@@ -22,7 +22,7 @@ export function hostDevices(vm: NativeVm): Part {
       const declared = vm.spec.proxmox?.[kind]?.find(({ name }) => name === device.name);
       return declared ? [[`${kind}${indexOf(device)}`, block(vm, device, declared)]] : [];
     });
-    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+    return unlessEmpty(Object.fromEntries(entries));
   };
   return { attributes: { pcis: blocksOf("pci", pciBlock), usbs: blocksOf("usb", usbBlock) } };
 }

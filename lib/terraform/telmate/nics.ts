@@ -2,7 +2,7 @@ import type { NicSpec } from "../../kinds/guest/spec";
 import { ipconfigKeyOf } from "../../proxmox/vm/codec/devices";
 import { OPTIONS } from "../../proxmox/vm/props/devices";
 import { isToken } from "../../spec/token";
-import type { Body, Entry } from "../native/json";
+import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, translateExtra } from "./extra";
 import { isClone } from "./origin";
@@ -26,9 +26,7 @@ export function nics(vm: NativeVm): Part {
     ipconfig(vm, device, nic),
   ]);
   const network = all.map(({ device, nic }) => networkBlock(vm, device, nic));
-  return {
-    attributes: { network: network.length > 0 ? network : undefined, ...Object.fromEntries(ipconfigs) },
-  };
+  return { attributes: { network: unlessEmpty(network), ...Object.fromEntries(ipconfigs) } };
 }
 
 function networkBlock({ report }: NativeVm, device: NativeDevice, nic: NicSpec): Body {
@@ -54,12 +52,8 @@ function ipconfig(vm: NativeVm, device: NativeDevice, nic: NicSpec): string | un
   const stated = options.flatMap(([key, value]) => (value === undefined ? [] : `${key}=${value}`));
   if (stated.length === 0) return undefined;
   if (indexOf(device) >= IPCONFIG_COUNT) {
-    const fix = "Pin it to a lower slot, or leave its addresses out.";
-    vm.report.unsupported(
-      device.prop,
-      `sets addresses only up to net${IPCONFIG_COUNT - 1}, not on ${device.slot}`,
-      fix,
-    );
+    const reason = `sets addresses only up to net${IPCONFIG_COUNT - 1}, not on ${device.slot}`;
+    vm.report.unsupported(device.prop, reason, "Pin it to a lower slot, or leave its addresses out.");
   }
   return stated.join(",");
 }

@@ -15,21 +15,6 @@ const API_PATH = "/api2/json";
 const API_PATH_AT_END = "(?:/+api2(?:/json)?)?/*$";
 
 const ATTRIBUTES = { name: "name", vmid: "vmid", node: "current_node" } as const;
-const CONCERNS = [
-  identity,
-  origin,
-  placement,
-  power,
-  settings,
-  firmware,
-  highAvailability,
-  drives,
-  nics,
-  hostDevices,
-  cloudInit,
-  guestAddresses,
-  extraSettings,
-];
 
 export const telmateProvider: NativeProvider = {
   title: "Telmate",
@@ -44,7 +29,21 @@ export const telmateProvider: NativeProvider = {
     pm_tls_insecure: isInsecure(context),
     ...login(context),
   }),
-  resource: (vm) => CONCERNS.map((concern) => concern(vm)),
+  parts: [
+    identity,
+    origin,
+    placement,
+    power,
+    settings,
+    firmware,
+    highAvailability,
+    drives,
+    nics,
+    hostDevices,
+    cloudInit,
+    guestAddresses,
+    extraSettings,
+  ],
   attribute: ({ address }, field) => expression(`${address}.${ATTRIBUTES[field]}`),
   devicePath,
   address: ({ address }, field) => expression(`${address}.default_ipv${field === "address" ? 4 : 6}_address`),

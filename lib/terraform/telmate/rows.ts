@@ -1,38 +1,33 @@
-import { PropTable } from "../../kinds/guest/prop-table";
+import type { PropTable } from "../../kinds/guest/prop-table";
 import { BY_EMITTER, type OptionRow } from "../../proxmox/vm/props/row";
 import { isObject, valueAt } from "../../spec/declaration";
-import type { RawValue } from "../../spec/props/values";
+import type { ProviderDiagnostics } from "../native/diagnostics";
 import type { Body } from "../native/json";
-import { Reporter } from "../native/reporter";
 
 /** The attributes that follow from a table's rows. They are added to `base`, and `prefix` goes before each prop. */
 export function emitRows(
   table: PropTable<OptionRow>,
   stated: object,
-  report: Reporter,
+  report: ProviderDiagnostics,
   { prefix = "", base = {} }: { prefix?: string; base?: Body } = {},
 ): { attributes: Body; ignored: string[] } {
   let attributes = base;
   const ignored: string[] = [];
-  for (const {
-    prop,
-    path,
-    row: { telmate },
-  } of table.entries) {
+  for (const { prop, path, row } of table.entries) {
+    if (row.telmate === BY_EMITTER) continue;
+    const rule = typeof row.telmate === "string" ? { attribute: row.telmate } : row.telmate;
     const value = valueAt(stated, path);
-    if (telmate === BY_EMITTER) continue;
-    const rule = typeof telmate === "string" ? { attribute: telmate } : telmate;
     if ("lacks" in rule) {
       if (value !== undefined) report.unsupported(prefix + prop, rule.lacks);
-      continue;
+    } else if (value !== undefined) {
+      const written = rule.write ? rule.write(value) : value;
+      if (written === undefined)
+        report.unsupported(prefix + prop, `cannot take ${JSON.stringify(value)} here`);
+      else attributes = withValue(attributes, rule.attribute.split("."), written);
+    } else if (rule.unstated !== undefined) {
+      attributes = withValue(attributes, rule.attribute.split("."), rule.unstated);
+      ignored.push(rule.attribute.replace(".", "[0]."));
     }
-    // A row without `write` is of a plain value.
-    const written =
-      value === undefined ? rule.unstated : rule.write ? rule.write(value) : (value as RawValue);
-    if (written !== undefined) attributes = withValue(attributes, rule.attribute.split("."), written);
-    else if (value !== undefined)
-      report.unsupported(prefix + prop, `cannot take ${JSON.stringify(value)} here`);
-    if (value === undefined && written !== undefined) ignored.push(rule.attribute.replace(".", "[0]."));
   }
   return { attributes, ignored };
 }

@@ -49,7 +49,7 @@ export function settings(vm: NativeVm): Part {
 /** The floor in bytes. The provider cannot leave it unset, but a floor of all the memory means the same. */
 function balloonOf({ spec, before, report }: NativeVm): number {
   const { balloon, memoryBytes = DEFAULT_MEMORY_BYTES } = spec;
-  const floor = typeof balloon === "number" ? balloon : balloon === false ? 0 : memoryBytes;
+  const floor = balloon === undefined || balloon === true ? memoryBytes : balloon || 0;
   if (floor > memoryBytes) {
     report.missing("memory", `the memory, to go with a floor of ${formatSize(floor)}`, "State `memory`.");
   }

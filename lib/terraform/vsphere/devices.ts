@@ -1,7 +1,7 @@
 import { parseDatastorePath } from "../../vsphere/datastore-path";
 import { DEFAULT_NIC_MODEL } from "../../vsphere/vm/keys";
 import { NIC_BUS } from "../../vsphere/vm/slots";
-import { expression } from "../native/json";
+import { expression, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { idOf, ofTemplate } from "./inventory";
 
@@ -63,5 +63,5 @@ export function cdroms(vm: NativeVm): Part {
       report.missing(`${prop}.iso`, "the datastore at synth", 'Write it like "[datastore1] iso/debian.iso".');
     return file && { datastore_id: idOf(vm, "datastore", file.datastore), path: file.path };
   });
-  return { attributes: { cdrom: blocks.length > 0 ? blocks : undefined } };
+  return { attributes: { cdrom: unlessEmpty(blocks) } };
 }

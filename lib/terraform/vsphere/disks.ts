@@ -1,6 +1,6 @@
 import { isBootDisk } from "../../kinds/guest/declared";
 import { formatSize, GiB } from "../../spec/size";
-import { type ControllerKind, driveAddress } from "../../vsphere/vm/slots";
+import { type ControllerKind, driveAddress, SCSI_CONTROLLER_UNIT } from "../../vsphere/vm/slots";
 import { type Body, expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { idOf, ofTemplate } from "./inventory";
@@ -12,7 +12,6 @@ const UNITS_PER_CONTROLLER: Readonly<Record<ControllerKind, number>> = {
   nvme: 64,
   ide: 2,
 };
-const SCSI_CONTROLLER_UNIT = 7;
 
 function unitNumberOf(slot: string): number {
   const { kind, busNumber, unitNumber } = driveAddress(slot);
@@ -24,7 +23,7 @@ export function disks(vm: NativeVm): Part {
   const all = devicesOf(vm, "disk");
   const bootDisk = all.find(isBootDisk);
   const ordered = bootDisk ? [bootDisk, ...all.filter((disk) => disk !== bootDisk)] : all;
-  checkFirstUnit(vm, bootDisk, all);
+  checkFirstUnit(vm, all);
 
   // Removed disks count, so that no controller is taken away together with its last disk.
   const slots = [...all, ...vm.removed.filter(({ kind }) => kind === "disk")].map(({ slot }) => slot);
@@ -48,21 +47,15 @@ export function disks(vm: NativeVm): Part {
   };
 }
 
-function checkFirstUnit(
-  vm: NativeVm,
-  bootDisk: NativeDevice | undefined,
-  all: readonly NativeDevice[],
-): void {
+function checkFirstUnit({ spec, report }: NativeVm, all: readonly NativeDevice[]): void {
+  const bootDisk = all.find(isBootDisk);
   const isFirst = ({ slot }: NativeDevice): boolean => unitNumberOf(slot) === 0;
-  if (bootDisk && vm.spec.source.kind === "template" && !isFirst(bootDisk)) {
+  if (bootDisk && spec.source.kind === "template" && !isFirst(bootDisk)) {
     const reason = `gives the template's disk to the lowest unit, which ${bootDisk.slot} is not`;
-    vm.report.unsupported("bootDisk.slot", reason, "Remove the pin.");
+    report.unsupported("bootDisk.slot", reason, "Remove the pin.");
   } else if (!all.some(isFirst)) {
-    vm.report.unsupported(
-      "bootDisk",
-      "needs a disk at unit 0, such as scsi0:0",
-      "State `bootDisk`, or keep that disk.",
-    );
+    const fix = "State `bootDisk`, or keep that disk.";
+    report.unsupported("bootDisk", "needs a disk at unit 0, such as scsi0:0", fix);
   }
 }
 

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { networkConfig, type SeedNic } from "../../cloud-init/network";
 import { cloudInitFiles, metaData } from "../../cloud-init/seed";
 import { toYaml } from "../../cloud-init/yaml";
@@ -9,6 +8,7 @@ import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
 import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
 import { GUESTINFO_KEYS } from "../../vsphere/vm/keys";
 import { firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
+import { digestOf } from "../digest";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeVm } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";
@@ -66,8 +66,7 @@ function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
   const network = networkConfig(data);
   const { userData, vendorData } = cloudInitFiles({ ...data, instanceId: "" });
   // Changed data must make a new instance, or cloud-init would keep the old network.
-  const digest = createHash("sha256").update(JSON.stringify([network, userData, vendorData]));
-  const instanceId = `${data.hostname}-${digest.digest("hex").slice(0, 12)}`;
+  const instanceId = `${data.hostname}-${digestOf([network, userData, vendorData], 12)}`;
   return [toYaml({ ...metaData({ ...data, instanceId }), network }), userData, vendorData];
 }
 

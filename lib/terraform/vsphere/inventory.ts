@@ -1,7 +1,7 @@
 import { ROOT_POOL } from "../../vsphere/vm/keys";
 import { statedPlace } from "../../vsphere/vm/rules/wanted";
 import { type Body, type Expression, expression } from "../native/json";
-import type { NativeVm, Part } from "../native/provider";
+import { type NativeVm, type Part, unlessStated } from "../native/provider";
 
 /* The provider takes ids where a stack gives names, so each name becomes a data source. */
 
@@ -35,10 +35,8 @@ export function placement(vm: NativeVm): Part {
   const { folder, cluster, resourcePool = ROOT_POOL } = statedPlace(spec);
   const [node, another] = spec.nodes ?? spec.placement.nodes ?? [];
   if (another !== undefined) {
-    report.differs(
-      "node",
-      "takes only one host, so the VM is made on the first and then left wherever it is",
-    );
+    const reason = "takes only one host, so the VM is made on the first and then left wherever it is";
+    report.differs("node", reason);
   }
   const host = node === undefined ? undefined : lookUp(vm, "vsphere_host", node);
   const pool = [cluster ?? "*", ROOT_POOL, ...(resourcePool === ROOT_POOL ? [] : [resourcePool])].join("/");
@@ -54,7 +52,7 @@ export function placement(vm: NativeVm): Part {
     ignored: [
       ...(isPoolStated || isHostStated ? [] : ["resource_pool_id"]),
       ...(isHostStated ? [] : ["host_system_id"]),
-      ...(folder === undefined ? ["folder"] : []),
+      ...unlessStated(folder, "folder"),
     ],
   };
 }

@@ -8,7 +8,6 @@ import { placement } from "./inventory";
 import { advancedSettings, hardware, origin, power } from "./settings";
 
 const DEFAULT_PORT = 443;
-const CONCERNS = [origin, placement, hardware, power, disks, nics, cdroms, advancedSettings];
 
 export const vsphereProvider: NativeProvider = {
   title: "vSphere",
@@ -19,7 +18,7 @@ export const vsphereProvider: NativeProvider = {
   // The part of VMware's range that vCenter and ESXi leave to static addresses.
   macRange: { prefix: 0x00_50_56_00_00_00, bits: 22 },
   connection,
-  resource: (vm) => CONCERNS.map((concern) => concern(vm)),
+  parts: [origin, placement, hardware, power, disks, nics, cdroms, advancedSettings],
   attribute,
   devicePath,
   address: ({ address }, field) =>

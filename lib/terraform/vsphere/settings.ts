@@ -1,15 +1,17 @@
 import type { RawValue } from "../../spec/props/values";
 import { MiB } from "../../spec/size";
 import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/vm/keys";
+import { SETTINGS } from "../../vsphere/vm/props";
+import { advancedValue } from "../../vsphere/vm/rules/wanted";
 import { awaitsGuest } from "../native/attributes";
 import { unlessToken } from "../native/devices";
 import { keepTemplate } from "../native/hazards";
-import type { Entry } from "../native/json";
+import { type Entry, unlessEmpty } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { customization, guestinfo } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
-const BLANK_VM = { cores: 2, memory: 2048, guestId: "other3xLinux64Guest" };
+const BLANK_VM = SETTINGS.column("initial");
 
 /** The provider's attribute for each field that `vsphere.extra` may set. */
 const FIELD_ATTRIBUTES: Readonly<Record<string, string>> = {
@@ -29,13 +31,10 @@ export function origin(vm: NativeVm): Part {
   if (source.kind === "template" && /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i.test(source.template)) {
     report.unsupported("template", "cannot find a template by its instance UUID", "Give its name.");
   }
+  const template = ofTemplate(vm, "id");
   const clone =
     source.kind === "template"
-      ? {
-          template_uuid: ofTemplate(vm, "id"),
-          linked_clone: source.linked,
-          customize: customization(vm, name),
-        }
+      ? { template_uuid: template, linked_clone: source.linked, customize: customization(vm, name) }
       : undefined;
   return {
     attributes: { name, annotation: spec.description, clone },
@@ -49,8 +48,8 @@ export function hardware(vm: NativeVm): Part {
   const { spec } = vm;
   const firmware = spec.secureBoot ? "uefi" : spec.firmware;
   const settings: readonly (readonly [attribute: string, stated: unknown, blank?: unknown])[] = [
-    ["num_cpus", spec.cores, BLANK_VM.cores],
-    ["memory", spec.memoryBytes && spec.memoryBytes / MiB, BLANK_VM.memory],
+    ["num_cpus", spec.cores, Number(BLANK_VM.numCPUs)],
+    ["memory", spec.memoryBytes && spec.memoryBytes / MiB, Number(BLANK_VM.memoryMB)],
     ["guest_id", spec.vsphere?.guestId, BLANK_VM.guestId],
     ["firmware", firmware === "uefi" ? "efi" : firmware, "bios"],
     ["efi_secure_boot_enabled", spec.secureBoot],
@@ -100,12 +99,8 @@ export function advancedSettings(vm: NativeVm): Part {
     else
       report.unsupported(`vsphere.extra[${key}]`, "takes this only from its own prop", "State that instead.");
   }
-  return { attributes: { ...fields, extra_config: Object.keys(advanced).length > 0 ? advanced : undefined } };
+  return { attributes: { ...fields, extra_config: unlessEmpty(advanced) } };
 }
-
-/** vSphere spells its booleans in capitals. */
-const advancedValue = (value: RawValue): string =>
-  typeof value === "boolean" ? String(value).toUpperCase() : String(value);
 
 function balloonLimit({ spec: { balloon, memoryBytes }, report }: NativeVm): Record<string, string> {
   if (typeof balloon !== "number") return balloon === false ? { [BALLOON_KEY]: "0" } : {};

@@ -1,14 +1,8 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
-import {
-  createDispatcher,
-  explainFailure,
-  type HttpReply,
-  isTransient,
-  RequestFailure,
-  send,
-  type Service,
-} from "../../http";
+import { createDispatcher } from "../../http/dispatcher";
+import { explainFailure, faultKindOf, type Service } from "../../http/explain";
+import { type HttpReply, RequestFailure, send } from "../../http/send";
 import type { Ref } from "../data";
 import { decode, fields } from "./decode";
 import { readSoapFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
@@ -33,7 +27,7 @@ export interface Call {
   readonly secrets?: readonly string[];
 }
 
-export interface Answer {
+interface Answer {
   readonly value: unknown;
   readonly cookie?: string;
 }
@@ -77,19 +71,18 @@ export class Transport {
       return await send(this.#dispatcher, { method: "POST", path: "/sdk", headers, body });
     } catch (cause) {
       if (!(cause instanceof RequestFailure)) throw cause;
-      const mayHaveRun = cause.wasSent && !call.isRead;
-      const kind = mayHaveRun ? "uncertain" : isTransient(cause) ? "busy" : "failed";
+      const kind = faultKindOf(cause, call.isRead);
       throw new VsphereError(kind, explainFailure(cause, this.#service), undefined, { cause });
     }
   }
 
   #notSoap(call: Call, status: number, reason: string): VsphereError {
-    const isPassing = this.hasConnected || GATEWAY_FAILURES.has(status);
-    const kind = !isPassing ? "failed" : call.isRead ? "busy" : "uncertain";
-    return new VsphereError(kind, {
+    const isTemporary = this.hasConnected || GATEWAY_FAILURES.has(status);
+    const kind = call.isRead ? "busy" : "uncertain";
+    return new VsphereError(isTemporary ? kind : "failed", {
       code: "vsphere-reply-invalid",
       summary: `${this.#service.url.origin} answered ${call.method} with HTTP ${`${status} ${reason}`.trim()} and no SOAP reply.`,
-      fix: isPassing ? RERUN_ADVICE : "Check that the endpoint is a vCenter or an ESXi host.",
+      fix: isTemporary ? RERUN_ADVICE : "Check that the endpoint is a vCenter or an ESXi host.",
     });
   }
 }

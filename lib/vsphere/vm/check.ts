@@ -10,7 +10,7 @@ import type { VsphereConnection } from "../connection";
 import { datastoreOf } from "../datastore-path";
 import { failure } from "../failure";
 import { secretsOf } from "./first-boot/customization";
-import { refuseIfShared, refuseStrangers } from "./holders";
+import { refuseIfShared, refuseForeignDisks } from "./holders";
 import { TOP_FOLDER } from "./keys";
 import { fileExists } from "./read/files";
 import { type AnyMachine, isReadable, type Machine } from "./read/machine";
@@ -167,6 +167,6 @@ class VmCheck {
 
   async #checkDestroy(step: StepOf<"destroy">): Promise<void> {
     const machine = this.#machine(this.plan.id);
-    if (machine) await refuseStrangers(this.input.reader, machine, step);
+    if (machine) await refuseForeignDisks(this.input.reader, machine, step);
   }
 }

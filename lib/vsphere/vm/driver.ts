@@ -12,7 +12,7 @@ import { select } from "./import/select";
 import { readGuest } from "./read/guest";
 import { readMachines, takeInventory } from "./read/inventory";
 import { type AnyMachine, isReadable, type Machine } from "./read/machine";
-import type { Reader } from "./read/reader";
+import type { VmReader } from "./read/reader";
 import { vsphereVms } from "./rules";
 import { createVm } from "./write/create";
 import { addDevices, removeDevices, updateDevices } from "./write/devices";
@@ -20,7 +20,7 @@ import { addDisks, attachDisks, eraseDisks, growDisks, moveDisks } from "./write
 import { moveToHost } from "./write/place";
 import { destroy, shutDown, start } from "./write/power";
 import { applySettings } from "./write/settings";
-import { changedMeanwhile, reconfigure, recordOf, type Work } from "./write/work";
+import { changedMeanwhile, reconfigure, recordOf, type VmWriteContext } from "./write/context";
 
 type WriteBatch = Exclude<Batch, { type: "create" }>;
 
@@ -29,7 +29,7 @@ export const driveVms = (connection: VsphereConnection): GuestDriver =>
 
 class VsphereDriver implements VmDriver {
   readonly #connection: VsphereConnection;
-  readonly #reader: Reader;
+  readonly #reader: VmReader;
   #observed: readonly AnyMachine[] = [];
   /** The last reading of each VM, by id, which holds what the planner's model leaves out. */
   readonly #machines = new Map<string, Machine>();
@@ -96,39 +96,39 @@ class VsphereDriver implements VmDriver {
   }
 }
 
-async function write({ type, steps }: WriteBatch, work: Work): Promise<void> {
+async function write({ type, steps }: WriteBatch, context: VmWriteContext): Promise<void> {
   switch (type) {
     case "record":
-      return reconfigure(work, { record: steps[0].record });
+      return reconfigure(context, { record: steps[0].record });
     case "set":
-      return applySettings(work, steps);
+      return applySettings(context, steps);
     case "add-disk":
-      return addDisks(work, steps);
+      return addDisks(context, steps);
     case "attach-disk":
-      return attachDisks(work, steps);
+      return attachDisks(context, steps);
     case "detach-disk":
       // The record goes along, with the names that the files have now: off the VM, a renamed one could not be found.
-      return removeDevices(work, steps, recordOf(work));
+      return removeDevices(context, steps, recordOf(context));
     case "grow-disk":
-      return growDisks(work, steps);
+      return growDisks(context, steps);
     case "move-disk":
-      return moveDisks(work, steps);
+      return moveDisks(context, steps);
     case "erase-disk":
-      return eraseDisks(work, await work.permit(steps, work.live), steps);
+      return eraseDisks(context, await context.permit(steps, context.live), steps);
     case "add-device":
-      return addDevices(work, steps);
+      return addDevices(context, steps);
     case "update-device":
-      return updateDevices(work, steps);
+      return updateDevices(context, steps);
     case "remove-device":
-      return removeDevices(work, steps);
+      return removeDevices(context, steps);
     case "migrate":
-      return moveToHost(work, steps[0].after);
+      return moveToHost(context, steps[0].after);
     case "shutdown":
-      return shutDown(work);
+      return shutDown(context);
     case "start":
-      return start(work);
+      return start(context);
     case "destroy":
-      return destroy(work, steps[0]);
+      return destroy(context, steps[0]);
     case "tidy":
     case "erase-file":
       throw new Error("The vSphere driver reports neither leftovers nor files");

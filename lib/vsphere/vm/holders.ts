@@ -7,7 +7,7 @@ import { baseName, datastoreOf, folderOf } from "../datastore-path";
 import { failure } from "../failure";
 import { disksIn } from "./read/files";
 import { type AnyMachine, isLost, isReadable, type LostMachine, type Machine } from "./read/machine";
-import type { Reader } from "./read/reader";
+import type { VmReader } from "./read/reader";
 
 /* Who else holds a disk's file. */
 
@@ -27,7 +27,7 @@ function usesByDisks(volumes: readonly string[], machines: readonly AnyMachine[]
 }
 
 export async function findUses(
-  reader: Reader,
+  reader: VmReader,
   targets: readonly Located[],
   skip?: ReadonlySet<string>,
 ): Promise<Usage> {
@@ -67,7 +67,7 @@ export async function findUses(
 }
 
 /** In the VM's own folders, the files of earlier snapshots cannot be told from foreign disks. */
-async function heldElsewhere({ client }: Reader, { ref, home }: Machine): Promise<string[]> {
+async function heldElsewhere({ client }: VmReader, { ref, home }: Machine): Promise<string[]> {
   const files = decodeObject(layout, await client.read(ref, ["layoutEx.file"]));
   return files
     .filter(({ name, type }) => type === "diskDescriptor" && baseName(folderOf(name)) !== baseName(home))
@@ -75,8 +75,8 @@ async function heldElsewhere({ client }: Reader, { ref, home }: Machine): Promis
 }
 
 /** Whatever lies in the VM's folder, or is held by a snapshot, may go with it. */
-export async function refuseStrangers(
-  reader: Reader,
+export async function refuseForeignDisks(
+  reader: VmReader,
   machine: Machine,
   { volumes, survivors }: StepOf<"destroy">,
 ): Promise<void> {

@@ -3,8 +3,8 @@ import * as gate from "../../../lib/engine/gate/gate";
 import type { Permit } from "../../../lib/engine/gate/gate";
 import type { Job } from "../../../lib/kinds/guest/driver";
 import type { ObservedVm } from "../../../lib/kinds/guest/observed";
+import type { ProxmoxClient } from "../../../lib/proxmox/client/client";
 import type { VmEditor } from "../../../lib/proxmox/vm/write/editor";
-import type { ProxmoxClient } from "../../../lib/proxmox/client/types";
 import type { VsphereClient } from "../../../lib/vsphere/client/client";
 import type { TaskCall } from "../../../lib/vsphere/client/tasks";
 

@@ -4,7 +4,7 @@ import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { type AnyMachine, isLost } from "../read/machine";
 import { toObserved } from "../read/observed";
 import { notFound } from "../read/pick";
-import type { Reader } from "../read/reader";
+import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
 
 /** A VM of the datacenter, with the words by which it can be asked for. */
@@ -22,7 +22,7 @@ const rooted = (...parts: readonly string[]): string =>
 
 const isWithin = (path: string, top: string): boolean => `${path}/`.startsWith(top.replace(/\/?$/, "/"));
 
-export async function select(reader: Reader, selection: Selection): Promise<Selected> {
+export async function select(reader: VmReader, selection: Selection): Promise<Selected> {
   if (selection.tags.length > 0) {
     const summary = "vSphere's tags are outside the API that slotwise uses.";
     throw new SlotwiseError({ code: "usage", summary, fix: "Use --folder or --pool." });

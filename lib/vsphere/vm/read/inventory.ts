@@ -11,13 +11,13 @@ import { statedPlace } from "../rules/wanted";
 import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
 import { notFound } from "./pick";
-import type { Reader } from "./reader";
+import type { VmReader } from "./reader";
 import { isUp, type Site } from "./site";
 
 const UNFINISHED_WAIT_SECONDS = 600;
 
 /** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
-export async function readMachines(reader: Reader, search: VmSearch): Promise<AnyMachine[]> {
+export async function readMachines(reader: VmReader, search: VmSearch): Promise<AnyMachine[]> {
   const isNamesake = namesakeTest(search.vms, await reader.rereadSite());
   const machines = await reader.all();
   const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
@@ -30,7 +30,7 @@ export async function readMachines(reader: Reader, search: VmSearch): Promise<An
 }
 
 export async function takeInventory(
-  reader: Reader,
+  reader: VmReader,
   owner: string,
   search: VmSearch,
   machines: readonly AnyMachine[],
@@ -98,7 +98,7 @@ function namesakeTest(specs: readonly VmSpec[], site: Site): (machine: AnyMachin
 }
 
 /** A VM that the lock knows and the datacenter does not show may have been moved out of it. */
-async function lookElsewhere(reader: Reader, id: string): Promise<Unreadable[]> {
+async function lookElsewhere(reader: VmReader, id: string): Promise<Unreadable[]> {
   if (!(await reader.locate(id))) return [];
   return [{ id, reason: "it exists, but cannot be read in this datacenter", mayBeOurs: true }];
 }

@@ -17,7 +17,7 @@ const recentTasks = z.object({ recentTask: list(ref) });
 const taskState = z.object({ info: z.object({ state: z.string() }) });
 
 /** Reads one datacenter's VMs. */
-export class Reader {
+export class VmReader {
   #site?: Promise<Site>;
   readonly #refs = new Map<string, Ref>();
 

@@ -6,20 +6,20 @@ import { failure } from "../../failure";
 import { FIRST_BOOT_KEYS, guestinfoKeysOf } from "../keys";
 import { NO_HARDWARE } from "../read/hardware";
 import { type AnyMachine, isUnfinished, type Machine } from "../read/machine";
-import type { Reader } from "../read/reader";
+import type { VmReader } from "../read/reader";
 import { statedPlace } from "../rules/wanted";
 import { NIC_BUS } from "../slots";
 import { DeviceChanges } from "./device-changes";
 import { computeOn, ensureFolder } from "./place";
 import { configFields, isConfigField } from "./settings";
-import { configSpec } from "./work";
+import { configSpec } from "./context";
 
 type CreateStep = StepOf<"create">;
 
 const CLONE_WAIT_SECONDS = 3600;
 
 /** Resolves to the id of the VM that has the step's key, whoever made it. */
-export async function createVm(reader: Reader, step: CreateStep, { spec, plan }: Job): Promise<string> {
+export async function createVm(reader: VmReader, step: CreateStep, { spec, plan }: Job): Promise<string> {
   if (await reader.locate(step.id)) return step.id;
   const place = statedPlace(spec);
   const folder = await ensureFolder(reader, place.folder ?? "");
@@ -79,7 +79,7 @@ function withoutFirstBoot({ record }: Machine): Record<string, string> {
  * it here. A clone in progress is listed before it has a config.
  */
 async function awaitNamesake(
-  reader: Reader,
+  reader: VmReader,
   folder: Ref,
   { name, record }: CreateStep,
 ): Promise<string | undefined> {

@@ -8,26 +8,37 @@ import { ignoreFault } from "../../client";
 import { data } from "../../data";
 import { baseName, datastoreOf, fileIn } from "../../datastore-path";
 import { refuseIfShared } from "../holders";
-import { changedMeanwhile, deviceChangesFor, inSlot, reconfigure, recordOf, reread, type Work } from "./work";
+import {
+  changedMeanwhile,
+  deviceChangesFor,
+  inSlot,
+  reconfigure,
+  recordOf,
+  reread,
+  type VmWriteContext,
+} from "./context";
 
 type AddStep = StepOf<"add-disk">;
 type MoveStep = StepOf<"move-disk">;
 
 /** Blank disks are made, attached and recorded in one call, so none is ever left over. */
-export async function addDisks(work: Work, steps: readonly [AddStep, ...AddStep[]]): Promise<void> {
+export async function addDisks(
+  context: VmWriteContext,
+  steps: readonly [AddStep, ...AddStep[]],
+): Promise<void> {
   const [first] = steps;
-  if (first.source?.kind === "template") return copySystemDisk(work, first, first.source.id);
+  if (first.source?.kind === "template") return copySystemDisk(context, first, first.source.id);
 
-  const devices = deviceChangesFor(work);
-  let record = recordOf(work);
+  const devices = deviceChangesFor(context);
+  let record = recordOf(context);
   for (const step of steps.filter(({ source }) => !source)) {
     const { name, slot, options, sizeBytes = 0 } = step;
-    const file = await newFile(work, step);
-    const thin = diskNamed(work.spec, name)?.thin ?? true;
+    const file = await newFile(context, step);
+    const thin = diskNamed(context.spec, name)?.thin ?? true;
     devices.addDisk({ slot, file, options, sizeBytes, create: { thin } });
     record = withDisk(record, { ...step.entry, volume: file });
   }
-  await reconfigure(work, { devices, record });
+  await reconfigure(context, { devices, record });
 }
 
 function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
@@ -35,24 +46,24 @@ function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
 }
 
 /** The name is random, so that no file left by anyone else can ever be taken for this disk. */
-async function newFile(work: Work, { name, storage }: AddStep): Promise<string> {
-  const { machine } = work;
+async function newFile(context: VmWriteContext, { name, storage }: AddStep): Promise<string> {
+  const { machine } = context;
   const fileName = `${name.replace(/[^\w-]/g, "_")}_${randomBytes(4).toString("hex")}.vmdk`;
   if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
 
   const folder = `[${storage}] ${baseName(machine.home)}`;
-  await ensureDirectory(work, folder);
+  await ensureDirectory(context, folder);
   return fileIn(folder, fileName);
 }
 
-export async function ensureDirectory({ reader, site }: Work, folder: string): Promise<void> {
+export async function ensureDirectory({ reader, site }: VmWriteContext, folder: string): Promise<void> {
   const target = (await reader.client.services()).fileManager;
   const args = { name: folder, datacenter: site.datacenter, createParentDirectories: true };
   await reader.client.call({ method: "MakeDirectory", target, args }).catch(ignoreFault("FileAlreadyExists"));
 }
 
 /** For a rebuild. The copy's name is recorded first, and the old disk stays in its slot until the copy is whole. */
-async function copySystemDisk(before: Work, step: AddStep, templateId: string): Promise<void> {
+async function copySystemDisk(before: VmWriteContext, step: AddStep, templateId: string): Promise<void> {
   const { reader, site } = before;
   const template = await reader.again({ id: templateId, name: templateId });
   const source = inSlot(template.disks, (await reader.observe(template)).bootSlot ?? "");
@@ -79,15 +90,15 @@ async function copySystemDisk(before: Work, step: AddStep, templateId: string): 
 }
 
 export async function attachDisks(
-  work: Work,
+  context: VmWriteContext,
   steps: readonly Pick<StepOf<"attach-disk">, "slot" | "volume" | "options">[],
   /** For pushing the old boot disk out of its slot. */
   permit?: Permit,
 ): Promise<void> {
-  const { reader, machine, live } = work;
+  const { reader, machine, live } = context;
   const machines = await reader.all();
   for (const { volume } of steps) refuseIfShared(volume, machine.id, machines);
-  const devices = deviceChangesFor(work);
+  const devices = deviceChangesFor(context);
   for (const { slot, volume, options } of steps) {
     const spare = live.spareVolumes.find((each) => each.volume === volume);
     if (!spare) throw changedMeanwhile(live);
@@ -98,33 +109,36 @@ export async function attachDisks(
     if (replaced) devices.remove(replaced);
     devices.addDisk({ slot, file: volume, options, sizeBytes: spare.sizeBytes ?? 0 });
   }
-  await reconfigure(work, { devices });
+  await reconfigure(context, { devices });
 }
 
-export function growDisks(work: Work, steps: readonly StepOf<"grow-disk">[]): Promise<void> {
-  const devices = deviceChangesFor(work);
-  for (const { slot, afterBytes } of steps) devices.growDisk(inSlot(work.machine.disks, slot), afterBytes);
-  return reconfigure(work, { devices });
+export function growDisks(context: VmWriteContext, steps: readonly StepOf<"grow-disk">[]): Promise<void> {
+  const devices = deviceChangesFor(context);
+  for (const { slot, afterBytes } of steps) devices.growDisk(inSlot(context.machine.disks, slot), afterBytes);
+  return reconfigure(context, { devices });
 }
 
 /** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
-export async function moveDisks(work: Work, steps: readonly [MoveStep, ...MoveStep[]]): Promise<void> {
-  const disk = work.machine.disks.map(({ key, slot, volume }) => {
+export async function moveDisks(
+  context: VmWriteContext,
+  steps: readonly [MoveStep, ...MoveStep[]],
+): Promise<void> {
+  const disk = context.machine.disks.map(({ key, slot, volume }) => {
     const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
-    const datastore = work.site.datastore(storage).ref;
+    const datastore = context.site.datastore(storage).ref;
     return data("VirtualMachineRelocateSpecDiskLocator", { diskId: key, datastore });
   });
-  const sourceOf = ({ slot }: MoveStep): string => inSlot(work.machine.disks, slot).volume;
+  const sourceOf = ({ slot }: MoveStep): string => inSlot(context.machine.disks, slot).volume;
   const sources = [sourceOf(steps[0]), ...steps.slice(1).map(sourceOf)] as const;
-  await work.reader.client.erase(await work.permit(steps, work.live), sources, {
+  await context.reader.client.erase(await context.permit(steps, context.live), sources, {
     method: "RelocateVM_Task",
-    target: work.machine.ref,
+    target: context.machine.ref,
     args: { spec: data("VirtualMachineRelocateSpec", { disk }) },
   });
 }
 
 export async function eraseDisks(
-  { reader, site }: Work,
+  { reader, site }: VmWriteContext,
   permit: Permit,
   disks: readonly { readonly volume: string }[],
 ): Promise<void> {

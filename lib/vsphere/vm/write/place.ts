@@ -3,13 +3,13 @@ import { decode, isFault, ref } from "../../client";
 import { data, escapeName, type Ref } from "../../data";
 import { failure } from "../../failure";
 import { pick } from "../read/pick";
-import type { Reader } from "../read/reader";
+import type { VmReader } from "../read/reader";
 import { type Entity, isUp, type Site } from "../read/site";
 import { statedPlace } from "../rules/wanted";
-import type { Work } from "./work";
+import type { VmWriteContext } from "./context";
 
 /** Makes whichever folders of the path are missing. They are never removed. */
-export async function ensureFolder(reader: Reader, path: string): Promise<Ref> {
+export async function ensureFolder(reader: VmReader, path: string): Promise<Ref> {
   let folder = (await reader.site()).vmFolder;
   for (const name of path.split("/").filter(Boolean).map(escapeName)) {
     const child = (await reader.child(folder, name)) ?? (await createFolder(reader, folder, name));
@@ -22,7 +22,7 @@ export async function ensureFolder(reader: Reader, path: string): Promise<Ref> {
   return folder;
 }
 
-async function createFolder(reader: Reader, parent: Ref, name: string): Promise<Ref> {
+async function createFolder(reader: VmReader, parent: Ref, name: string): Promise<Ref> {
   try {
     const made = await reader.client.call({ method: "CreateFolder", target: parent, args: { name } });
     return decode(ref, made, name);
@@ -51,13 +51,16 @@ export function computeOn(site: Site, node: string, { cluster, resourcePool = ""
   throw failure("host-outside-cluster", `The host ${node} is not in ${expected}.`, fix);
 }
 
-export async function moveToFolder({ reader, machine }: Work, path: string): Promise<void> {
+export async function moveToFolder({ reader, machine }: VmWriteContext, path: string): Promise<void> {
   const target = await ensureFolder(reader, path);
   await reader.client.runTask({ method: "MoveIntoFolder_Task", target, args: { list: [machine.ref] } });
 }
 
 /** Its disks stay where they are. Within its cluster, it keeps its pool unless another is stated. */
-export async function moveToHost({ reader, site, machine, spec: vm }: Work, node: string): Promise<void> {
+export async function moveToHost(
+  { reader, site, machine, spec: vm }: VmWriteContext,
+  node: string,
+): Promise<void> {
   const place = statedPlace(vm);
   const { host, pool } = computeOn(site, node, place);
   const keepsPool =

@@ -3,18 +3,18 @@ import { pollUntil } from "../../../engine/poll";
 import { aGuest } from "../../../kinds/guest/gate/erasures";
 import type { StepOf } from "../../../kinds/guest/step";
 import { isFault } from "../../client";
-import { refuseStrangers } from "../holders";
+import { refuseForeignDisks } from "../holders";
 import { removeDevices } from "./devices";
 import { eraseDisks } from "./disks";
-import { changedMeanwhile, reread, type Work } from "./work";
+import { changedMeanwhile, reread, type VmWriteContext } from "./context";
 
 const SHUTDOWN_TIMEOUT_SECONDS = 300;
 
-export async function start({ reader, machine }: Work): Promise<void> {
+export async function start({ reader, machine }: VmWriteContext): Promise<void> {
   await reader.client.runTask({ method: "PowerOnVM_Task", target: machine.ref });
 }
 
-export async function shutDown({ reader, machine }: Work): Promise<void> {
+export async function shutDown({ reader, machine }: VmWriteContext): Promise<void> {
   const stillRunning = (why: string, cause?: unknown): PlatformError => {
     const summary = `${machine.name} is still running: ${why}.`;
     const fix = "Shut it down yourself, then run the command again.";
@@ -33,7 +33,7 @@ export async function shutDown({ reader, machine }: Work): Promise<void> {
 }
 
 /** Destroying a VM erases every disk that is attached to it, so the foreign ones are taken off first. */
-export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<void> {
+export async function destroy(planned: VmWriteContext, step: StepOf<"destroy">): Promise<void> {
   const { client } = planned.reader;
   const target = planned.machine.ref;
   const isDoomed = ({ volume }: { readonly volume: string }): boolean =>
@@ -42,21 +42,21 @@ export async function destroy(planned: Work, step: StepOf<"destroy">): Promise<v
   await planned.permit([step], planned.live);
   if (planned.machine.power !== "poweredOff") await client.runTask({ method: "PowerOffVM_Task", target });
 
-  let work = await reread(planned);
-  const foreign = work.live.disks.filter((disk) => !isDoomed(disk));
-  if (foreign.some(({ owned }) => owned)) throw changedMeanwhile(work.live);
+  let context = await reread(planned);
+  const foreign = context.live.disks.filter((disk) => !isDoomed(disk));
+  if (foreign.some(({ owned }) => owned)) throw changedMeanwhile(context.live);
   if (foreign.length > 0) {
-    await removeDevices(work, foreign);
-    work = await reread(work);
+    await removeDevices(context, foreign);
+    context = await reread(context);
   }
-  await refuseStrangers(work.reader, work.machine, step);
-  const permit = await work.permit([step], work.live);
+  await refuseForeignDisks(context.reader, context.machine, step);
+  const permit = await context.permit([step], context.live);
   // Kept disks go first: once the VM is gone, nothing remembers them.
-  await eraseDisks(work, permit, work.live.spareVolumes.filter(isDoomed));
+  await eraseDisks(context, permit, context.live.spareVolumes.filter(isDoomed));
 
   // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
-  const { disks } = await work.reader.again(work.machine);
-  if (!disks.every(isDoomed)) throw changedMeanwhile(work.live);
-  const things = [aGuest(work.live.id), ...disks.map(({ volume }) => volume)] as const;
+  const { disks } = await context.reader.again(context.machine);
+  if (!disks.every(isDoomed)) throw changedMeanwhile(context.live);
+  const things = [aGuest(context.live.id), ...disks.map(({ volume }) => volume)] as const;
   await client.erase(permit, things, { method: "Destroy_Task", target });
 }

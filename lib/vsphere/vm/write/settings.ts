@@ -8,7 +8,7 @@ import { ANY_CDROM, CONFIG_FIELDS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS }
 import type { Hardware } from "../read/hardware";
 import { statedPlace } from "../rules/wanted";
 import { hostWithin, moveToFolder, moveToHost } from "./place";
-import { inSlot, reconfigure, recordOf, reread, type Work } from "./work";
+import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
 
 type SetStep = StepOf<"set">;
 
@@ -22,18 +22,21 @@ export const valuesAfter = (changes: readonly Change[]): Values =>
   Object.fromEntries(changes.map(({ key, after = "" }) => [key, after]));
 
 /** Does the steps that one call can do. The others are planned again. */
-export function applySettings(work: Work, steps: readonly [SetStep, ...SetStep[]]): Promise<void> {
-  const { site, live, spec } = work;
+export function applySettings(
+  context: VmWriteContext,
+  steps: readonly [SetStep, ...SetStep[]],
+): Promise<void> {
+  const { site, live, spec } = context;
   const [first] = steps;
-  if (first.key === "folder") return moveToFolder(work, first.after ?? "");
+  if (first.key === "folder") return moveToFolder(context, first.after ?? "");
   if (PLACE_KEYS.includes(first.key))
-    return moveToHost(work, hostWithin(site, statedPlace(spec).cluster, live.node, spec?.nodes));
-  if (isFirstBootKey(first.key)) return applyFirstBoot(work, first);
+    return moveToHost(context, hostWithin(site, statedPlace(spec).cluster, live.node, spec?.nodes));
+  if (isFirstBootKey(first.key)) return applyFirstBoot(context, first);
 
   const together = steps.filter(({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key));
   const advanced = together.filter((step) => !isConfigField(step));
-  return reconfigure(work, {
-    fields: configFields(together.filter(isConfigField), live.settings, work.machine),
+  return reconfigure(context, {
+    fields: configFields(together.filter(isConfigField), live.settings, context.machine),
     extraConfig: valuesAfter(advanced),
   });
 }
@@ -72,22 +75,27 @@ function bootDevices(order: string, { disks, nics }: Hardware): DataObject[] {
   });
 }
 
-async function applyFirstBoot(work: Work, { key, mark }: SetStep): Promise<void> {
-  const { spec, machine, env } = work;
+async function applyFirstBoot(context: VmWriteContext, { key, mark }: SetStep): Promise<void> {
+  const { spec, machine, env } = context;
   if (!spec || mark === undefined) {
     const keys = isFirstBootKey(key) ? guestinfoKeysOf(key) : [];
-    return writeMark(work, key, undefined, Object.fromEntries(keys.map((each) => [each, ""])));
+    return writeMark(context, key, undefined, Object.fromEntries(keys.map((each) => [each, ""])));
   }
-  if (key === "cloudInit") return writeMark(work, key, mark, cloudInitSettings(spec, machine, mark, env));
-  if (key === "ignition") return writeMark(work, key, mark, ignitionSettings(spec, machine));
-  await customize(work);
-  return writeMark(await reread(work), key, mark, {});
+  if (key === "cloudInit") return writeMark(context, key, mark, cloudInitSettings(spec, machine, mark, env));
+  if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine));
+  await customize(context);
+  return writeMark(await reread(context), key, mark, {});
 }
 
-function writeMark(work: Work, key: string, mark: string | undefined, extraConfig: Values): Promise<void> {
-  const record = recordOf(work);
+function writeMark(
+  context: VmWriteContext,
+  key: string,
+  mark: string | undefined,
+  extraConfig: Values,
+): Promise<void> {
+  const record = recordOf(context);
   const { [key]: _earlier, ...others } = record.marks;
-  return reconfigure(work, {
+  return reconfigure(context, {
     // cloud-init would prefer the OVF data of a template that came as an OVA.
     fields: { vAppConfigRemoved: (key === "cloudInit" && record.creatingOn !== undefined) || undefined },
     extraConfig,
@@ -95,8 +103,8 @@ function writeMark(work: Work, key: string, mark: string | undefined, extraConfi
   });
 }
 
-async function customize(work: Work): Promise<void> {
-  const { reader, machine, spec: vm, env } = work;
+async function customize(context: VmWriteContext): Promise<void> {
+  const { reader, machine, spec: vm, env } = context;
   if (!vm?.vsphere?.customize) return;
   const { spec, secrets } = customizationOf(vm.vsphere.customize, vm, machine, env);
   const call = { method: "CustomizeVM_Task", target: machine.ref, args: { spec }, secrets } as const;
@@ -105,7 +113,7 @@ async function customize(work: Work): Promise<void> {
   } catch (error) {
     // Left by a run that was killed before it could note it, or by an earlier version of the stack.
     if (!isFault(error, "CustomizationPending")) throw error;
-    await reconfigure(work, { extraConfig: { [PENDING_CUSTOMIZATION_KEY]: "" } });
+    await reconfigure(context, { extraConfig: { [PENDING_CUSTOMIZATION_KEY]: "" } });
     await reader.client.runTask(call);
   }
 }

@@ -8,14 +8,14 @@ import { anyString, data, type DataObject, type Fields } from "../../data";
 import { GUESTINFO_KEYS } from "../keys";
 import type { SlottedDevice } from "../read/hardware";
 import type { Machine } from "../read/machine";
-import type { Reader } from "../read/reader";
+import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
 import { recordSettings } from "../volumes";
 import { DeviceChanges } from "./device-changes";
 
 /** What a write to one VM needs. `machine` is the reading that its steps were planned from. */
-export interface Work {
-  readonly reader: Reader;
+export interface VmWriteContext {
+  readonly reader: VmReader;
   readonly site: Site;
   readonly env: Environment;
   readonly machine: Machine;
@@ -46,7 +46,10 @@ export function configSpec(
 }
 
 /** vSphere refuses it if the VM has changed since it was read. */
-export async function reconfigure({ reader, machine }: Work, changes: Reconfiguration): Promise<void> {
+export async function reconfigure(
+  { reader, machine }: VmWriteContext,
+  changes: Reconfiguration,
+): Promise<void> {
   await reader.client.runTask({
     method: "ReconfigVM_Task",
     target: machine.ref,
@@ -58,7 +61,7 @@ export async function reconfigure({ reader, machine }: Work, changes: Reconfigur
   });
 }
 
-export function deviceChangesFor({ machine, site }: Work): DeviceChanges {
+export function deviceChangesFor({ machine, site }: VmWriteContext): DeviceChanges {
   return new DeviceChanges({
     hardware: machine,
     site,
@@ -68,10 +71,10 @@ export function deviceChangesFor({ machine, site }: Work): DeviceChanges {
   });
 }
 
-/** The same work, on the VM as it is after a write of ours. */
-export async function reread(work: Work): Promise<Work> {
-  const machine = await work.reader.again(work.machine);
-  return { ...work, machine, live: await work.reader.observe(machine) };
+/** The same context, with the VM as it is after a write of ours. */
+export async function reread(context: VmWriteContext): Promise<VmWriteContext> {
+  const machine = await context.reader.again(context.machine);
+  return { ...context, machine, live: await context.reader.observe(machine) };
 }
 
 export function changedMeanwhile({ name }: { readonly name: string }): PlatformError {
@@ -81,7 +84,7 @@ export function changedMeanwhile({ name }: { readonly name: string }): PlatformE
   });
 }
 
-export function recordOf({ live }: Work): VmRecord {
+export function recordOf({ live }: VmWriteContext): VmRecord {
   if (!live.record) throw changedMeanwhile(live);
   return live.record;
 }

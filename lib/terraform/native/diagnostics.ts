@@ -1,9 +1,9 @@
 import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
 
-export const USE_BRIDGE = 'Remove it, or use terraform: "bridge".';
+const USE_BRIDGE = 'Remove it, or use terraform: "bridge".';
 
 /** Gathers what one provider has to say about one construct. */
-export class Reporter {
+export class ProviderDiagnostics {
   constructor(
     private readonly diagnostics: Diagnostic[],
     private readonly path: string,
@@ -20,12 +20,8 @@ export class Reporter {
 
   /** `reason` goes on from "The … provider". */
   unsupported(prop: string, reason: string, fix = USE_BRIDGE): void {
-    this.refuse({
-      code: "native-unsupported",
-      prop,
-      summary: `The ${this.provider} provider ${reason}.`,
-      fix,
-    });
+    const summary = `The ${this.provider} provider ${reason}.`;
+    this.refuse({ code: "native-unsupported", prop, summary, fix });
   }
 
   /** For what the provider does otherwise than slotwise's own engine. */

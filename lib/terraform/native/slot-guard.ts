@@ -1,7 +1,8 @@
-import type { LockedDevice } from "../slots/lock";
-import { formatSize } from "../spec/size";
-import type { VmSpec } from "../kinds/guest/spec";
-import { type Body, type Entry, expression } from "./native/json";
+import type { VmSpec } from "../../kinds/guest/spec";
+import type { LockedDevice } from "../../slots/lock";
+import { LOCK_FILE_NAME } from "../../slots/lock-file";
+import { formatSize } from "../../spec/size";
+import { type Body, type Entry, expression } from "./json";
 
 /*
  * The native providers know only slots, so a lost or stale lock would renumber disks, or let one shrink.
@@ -12,7 +13,7 @@ import { type Body, type Entry, expression } from "./native/json";
  * instance, which gives itself away by being younger than the instance of its slot.
  */
 
-export interface SlotGuard {
+interface SlotGuard {
   /** For the VM to depend on. */
   readonly address: string;
   /** `null_resource` blocks, by name. */
@@ -20,7 +21,7 @@ export interface SlotGuard {
   readonly moved: readonly Body[];
 }
 
-const RESTORE = "Restore slotwise.lock.json from version control";
+const RESTORE = `Restore ${LOCK_FILE_NAME} from version control`;
 
 /** `name` is that of the VM's resource, and `devices` are its next lines in the lock. */
 export function slotGuard(name: string, spec: VmSpec, devices: readonly LockedDevice[]): SlotGuard {
