@@ -87,7 +87,7 @@ function isOutside(gateway: string, subnet: string | undefined): boolean {
   return isCidr(subnet) && !ipaddr.parse(gateway).match(ipaddr.parseCIDR(subnet));
 }
 
-function isCidr(address: string | undefined): address is string {
+export function isCidr(address: string | undefined): address is string {
   return address?.includes("/") ?? false;
 }
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { parseEndpoint } from "../../lib/http";
+import { parseEndpoint } from "../../lib/http/endpoint";
 
 const parse = (text) => parseEndpoint(text, { source: "ENDPOINT", defaultPort: 8006 }).href;
 

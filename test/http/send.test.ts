@@ -1,5 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
-import { createDispatcher, explainFailure, isTransient, RequestFailure, send } from "../../lib/http";
+import { createDispatcher } from "../../lib/http/dispatcher";
+import { explainFailure, isTransient } from "../../lib/http/explain";
+import { RequestFailure, send } from "../../lib/http/send";
 import { serve } from "./server";
 
 const tlsVariables = { caFile: "CA_FILE", fingerprint: "FINGERPRINT", insecure: [] };

@@ -2,7 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { createDispatcher, explainFailure, resolveTls, send } from "../../lib/http";
+import { createDispatcher } from "../../lib/http/dispatcher";
+import { explainFailure } from "../../lib/http/explain";
+import { send } from "../../lib/http/send";
+import { resolveTls } from "../../lib/http/tls";
 import { selfSigned } from "./certificate";
 import { serve } from "./server";
 

@@ -1,6 +1,6 @@
 import { unescape } from "node:querystring";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
-import { isLoopback } from "../../http";
+import { isLoopback } from "../../http/endpoint";
 import { HEAD_BYTES } from "./sniff";
 
 const MAX_REDIRECTS = 10;

@@ -1,4 +1,6 @@
-import { parseEndpoint, resolveTls, type Service, type TlsSettings, type TlsVariables } from "../../http";
+import { parseEndpoint } from "../../http/endpoint";
+import type { Service } from "../../http/explain";
+import { resolveTls, type TlsSettings, type TlsVariables } from "../../http/tls";
 import type { ConnectionSpec } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { type Environment, resolveSecret } from "../../spec/secret";

@@ -45,8 +45,8 @@ export function followRenames(record: VmRecord, machine: Machine, existing: read
     // Clones share their template's UUIDs, so a disk that the record knows under its own name is another one.
     const isKnown = (name: string): boolean =>
       name in uuids ? uuids[name] === uuid : recordedVolumes(record).includes(name);
-    const [moved, rival] = matches.filter((disk) => !isKnown(disk.volume));
-    return moved && !rival && !isInPlace ? { ...entry, volume: moved.volume } : entry;
+    const [moved, another] = matches.filter((disk) => !isKnown(disk.volume));
+    return moved && !another && !isInPlace ? { ...entry, volume: moved.volume } : entry;
   };
   return { ...record, disks: record.disks.map(follow), inherited: record.inherited.map(follow) };
 }

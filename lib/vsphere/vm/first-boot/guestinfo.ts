@@ -1,11 +1,11 @@
-import { hashPassword } from "../../../cloud-init/password";
 import { networkConfig, type SeedNic } from "../../../cloud-init/network";
+import { hashPassword } from "../../../cloud-init/password";
 import { cloudInitFiles, metaData, type SeedInput } from "../../../cloud-init/seed";
 import { toYaml } from "../../../cloud-init/yaml";
 import type { Values } from "../../../kinds/guest/record";
-import { type Environment, resolveSecret } from "../../../spec/secret";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import { GUESTINFO_KEYS } from "../keys";
+import { type Environment, resolveSecret } from "../../../spec/secret";
+import { type FirstBootKey, GUESTINFO_KEYS, guestinfoKeysOf } from "../keys";
 import type { Machine } from "../read/machine";
 import { withNetwork } from "./ignition";
 
@@ -31,6 +31,9 @@ export function encoded(keys: readonly string[], texts: readonly (string | undef
     }),
   );
 }
+
+export const clearedGuestinfo = (kinds: readonly FirstBootKey[]): Values =>
+  Object.fromEntries(kinds.flatMap(guestinfoKeysOf).map((key) => [key, ""]));
 
 /** For cloud-init's VMware data source. A new `mark` makes a new instance, or it would keep its old network. */
 export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, env: Environment): Values {

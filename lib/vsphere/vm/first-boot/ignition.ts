@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { SeedNic } from "../../../cloud-init/network";
+import { isCidr, type SeedNic } from "../../../cloud-init/network";
 import { parseJson } from "../../../http/json";
 import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 
@@ -56,17 +56,15 @@ function file(path: string, mode: number, sections: readonly Section[]): object 
   return { path, mode, overwrite: true, contents: { source } };
 }
 
-const cidrOf = (address: string | undefined): string | undefined =>
-  address?.includes("/") ? address : undefined;
-
 function keyfile(name: string, nic: SeedNic, dns: Dns): Section[] {
   const family = (section: "ipv4" | "ipv6", method?: string, gateway?: string): Section => {
     if (method === undefined) return [section, ["method", section === "ipv4" ? "disabled" : "ignore"]];
+    const address = isCidr(nic[section]) ? nic[section] : undefined;
     const servers = dns?.servers?.filter((server) => server.includes(":") === (section === "ipv6"));
     return [
       section,
-      ["method", cidrOf(nic[section]) ? "manual" : method],
-      ["address1", cidrOf(nic[section])],
+      ["method", address ? "manual" : method],
+      ["address1", address],
       ["gateway", gateway],
       ["dns", servers?.join(";")],
       ["dns-search", dns?.search?.join(";")],
@@ -88,8 +86,7 @@ function networkUnit(nic: SeedNic, dns: Dns): Section[] {
     [
       "Network",
       ["DHCP", dhcp.length > 1 ? "yes" : dhcp[0]],
-      ["Address", cidrOf(nic.ipv4)],
-      ["Address", cidrOf(nic.ipv6)],
+      ...[nic.ipv4, nic.ipv6].filter(isCidr).map((address): Entry => ["Address", address]),
       ["Gateway", nic.gateway4],
       ["Gateway", nic.gateway6],
       ["DNS", dns?.servers?.join(" ")],

@@ -1,9 +1,9 @@
 import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
 import { compareNaturally } from "../../../slots/bus";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
-import { type AnyMachine, isLost } from "../read/machine";
+import { type AnyMachine, isLost, unreadableFinding } from "../read/machine";
 import { toObserved } from "../read/observed";
-import { notFound } from "../read/pick";
+import { NAME_IT_FULLY, notFound } from "../read/pick";
 import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
 
@@ -82,19 +82,13 @@ function findOne(text: string, entries: readonly Entry[]): Entry | Finding {
   );
   const [entry, another] = fitting;
   if (!another) return entry ?? notFound(entries, "vm", text);
-  return {
-    code: "vm-ambiguous",
-    summary: `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`,
-    fix: "Name it with its folder, or by its instance UUID.",
-  };
+  const summary = `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`;
+  return { code: "vm-ambiguous", summary, fix: NAME_IT_FULLY };
 }
 
 function read(entry: Entry, entries: readonly Entry[], site: Site): SelectedVm["found"] {
   const { machine } = entry;
-  if (isLost(machine)) {
-    const summary = `"${entry.name}" cannot be read: ${machine.reason}.`;
-    return { code: "vm-unreadable", summary, fix: "Run the command again when it is back." };
-  }
+  if (isLost(machine)) return unreadableFinding(machine, entry.name);
   const vm = toObserved(machine, site, []);
   const name = entry.name.toLowerCase();
   const hasNamesake = entries.some((other) => other !== entry && other.name.toLowerCase() === name);

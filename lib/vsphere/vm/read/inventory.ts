@@ -10,7 +10,7 @@ import { TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
 import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
-import { notFound } from "./pick";
+import { NAME_IT_FULLY, notFound } from "./pick";
 import type { VmReader } from "./reader";
 import { isUp, type Site } from "./site";
 
@@ -61,7 +61,7 @@ export async function takeInventory(
     }),
   );
   const unseen = [...lockedIds].filter((id) => !machines.some((machine) => machine.id === id));
-  const strayed = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
+  const elsewhere = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
 
   const readable = machines.filter(isReadable);
   const names = new Set(
@@ -74,7 +74,7 @@ export async function takeInventory(
   };
   return {
     found: readings.filter((each) => "settings" in each),
-    unreadable: [...readings.filter((each) => "reason" in each), ...strayed.flat()],
+    unreadable: [...readings.filter((each) => "reason" in each), ...elsewhere.flat()],
     nodes: site.hosts.filter(isUp).map(({ name }) => name),
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
     templates,
@@ -114,8 +114,7 @@ function findTemplate(name: string, machines: readonly Machine[], site: Site): O
   if (!found) return notFound(templates, "template", name);
   if (!another) return toObserved(found, site, []);
   const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
-  const fix = "Name it with its folder, or by its instance UUID.";
-  return { code: "template-ambiguous", summary: `"${name}" could mean ${choices}.`, fix };
+  return { code: "template-ambiguous", summary: `"${name}" could mean ${choices}.`, fix: NAME_IT_FULLY };
 }
 
 /** The hosts of its cluster, or of its template's, that see its datastore. Empty if the cluster is in doubt. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Values } from "../../../kinds/guest/record";
 import { decodeRecord, type RecordReading } from "../../../kinds/guest/record-format";
-import { isSlotwiseError } from "../../../spec/diagnostic";
+import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { decodeObject, fields, flag, integer, list, type ManagedObject, ref } from "../../client";
 import { type Ref, unescapeName } from "../../data";
 import { folderOf } from "../../datastore-path";
@@ -163,4 +163,9 @@ function toMachine(vm: Ref, found: z.output<typeof properties>): Machine {
     ),
     extraConfig: found["config.extraConfig"],
   };
+}
+
+export function unreadableFinding({ reason }: LostMachine, name: string): Finding {
+  const summary = `The VM "${name}" cannot be read: ${reason}.`;
+  return { code: "vm-unreadable", summary, fix: "Run the command again when it is back." };
 }

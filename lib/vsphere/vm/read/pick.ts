@@ -7,6 +7,9 @@ import { failure } from "../../failure";
 
 const MAX_NAMES_SHOWN = 8;
 
+/** For a name that several VMs have. */
+export const NAME_IT_FULLY = "Name it with its folder, or by its instance UUID.";
+
 /** The one of that name, or the only one if no name is given. */
 export function pick<Item extends { readonly name: string }>(
   items: readonly Item[],

@@ -7,7 +7,14 @@ import type { DataObject, Ref } from "../../data";
 import { failure } from "../../failure";
 import { recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
-import { type AnyMachine, isLost, type Machine, MACHINE_PATHS, readMachine } from "./machine";
+import {
+  type AnyMachine,
+  isLost,
+  type Machine,
+  MACHINE_PATHS,
+  readMachine,
+  unreadableFinding,
+} from "./machine";
 import { toObserved } from "./observed";
 import { Site } from "./site";
 
@@ -75,11 +82,7 @@ export class VmReader {
   async machine(id: string): Promise<Machine | undefined> {
     const machine = (await this.at(this.#refs.get(id))) ?? (await this.at(await this.locate(id)));
     if (!machine || !isLost(machine)) return machine;
-    throw new PlatformError("busy", {
-      code: "vm-unreadable",
-      summary: `The VM ${machine.name ?? id} cannot be read: ${machine.reason}.`,
-      fix: "Run the command again when it is back.",
-    });
+    throw new PlatformError("busy", unreadableFinding(machine, machine.name ?? id));
   }
 
   /** For work on a VM that was there a moment ago. */

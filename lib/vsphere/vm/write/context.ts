@@ -78,10 +78,8 @@ export async function reread(context: VmWriteContext): Promise<VmWriteContext> {
 }
 
 export function changedMeanwhile({ name }: { readonly name: string }): PlatformError {
-  return new PlatformError("conflict", {
-    code: "vm-changed",
-    summary: `The VM ${name} has changed since it was read.`,
-  });
+  const summary = `The VM ${name} has changed since it was read.`;
+  return new PlatformError("conflict", { code: "vm-changed", summary });
 }
 
 export function recordOf({ live }: VmWriteContext): VmRecord {

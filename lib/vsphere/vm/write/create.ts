@@ -3,16 +3,17 @@ import type { Job } from "../../../kinds/guest/driver";
 import type { StepOf } from "../../../kinds/guest/step";
 import { data, escapeName, type Ref } from "../../data";
 import { failure } from "../../failure";
-import { FIRST_BOOT_KEYS, guestinfoKeysOf } from "../keys";
+import { clearedGuestinfo } from "../first-boot/guestinfo";
+import { FIRST_BOOT_KEYS } from "../keys";
 import { NO_HARDWARE } from "../read/hardware";
-import { type AnyMachine, isUnfinished, type Machine } from "../read/machine";
+import { type AnyMachine, isUnfinished } from "../read/machine";
 import type { VmReader } from "../read/reader";
 import { statedPlace } from "../rules/wanted";
 import { NIC_BUS } from "../slots";
+import { configSpec } from "./context";
 import { DeviceChanges } from "./device-changes";
 import { computeOn, ensureFolder } from "./place";
 import { configFields, isConfigField } from "./settings";
-import { configSpec } from "./context";
 
 type CreateStep = StepOf<"create">;
 
@@ -23,8 +24,8 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   if (await reader.locate(step.id)) return step.id;
   const place = statedPlace(spec);
   const folder = await ensureFolder(reader, place.folder ?? "");
-  const rival = await awaitNamesake(reader, folder, step);
-  if (rival) return rival;
+  const existing = await awaitNamesake(reader, folder, step);
+  if (existing) return existing;
 
   const site = await reader.site();
   const { host, pool } = computeOn(site, step.node, place);
@@ -44,7 +45,9 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
       pool,
       host: host.ref,
     });
-    const config = configSpec({ fields, extraConfig: withoutFirstBoot(template), record: step.record });
+    // A clone of a VM of ours must not boot with that VM's addresses and keys.
+    const written = FIRST_BOOT_KEYS.filter((key) => template.record?.marks[key] !== undefined);
+    const config = configSpec({ fields, extraConfig: clearedGuestinfo(written), record: step.record });
     const snapshot = isLinked ? template.snapshot : undefined;
     const clone = data("VirtualMachineCloneSpec", {
       location,
@@ -68,12 +71,6 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   return step.id;
 }
 
-/** A clone of a VM of ours must not boot with that VM's addresses and keys. */
-function withoutFirstBoot({ record }: Machine): Record<string, string> {
-  const written = FIRST_BOOT_KEYS.filter((key) => record?.marks[key] !== undefined);
-  return Object.fromEntries(written.flatMap(guestinfoKeysOf).map((key) => [key, ""]));
-}
-
 /**
  * A folder holds only one VM of a name, so a run that was killed, or that runs beside ours, can only have made
  * it here. A clone in progress is listed before it has a config.
@@ -83,12 +80,9 @@ async function awaitNamesake(
   folder: Ref,
   { name, record }: CreateStep,
 ): Promise<string | undefined> {
+  const fix = "State another name or folder.";
   const taken = (by: string): Error =>
-    failure(
-      "name-taken",
-      `The name "${name}" is taken in its folder, by ${by}.`,
-      "State another name or folder.",
-    );
+    failure("name-taken", `The name "${name}" is taken in its folder, by ${by}.`, fix);
   let machine: AnyMachine | undefined;
   const outcome = await pollUntil(reader.client, { timeoutSeconds: CLONE_WAIT_SECONDS }, async () => {
     const child = await reader.child(folder, escapeName(name));

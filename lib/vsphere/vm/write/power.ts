@@ -36,14 +36,14 @@ export async function shutDown({ reader, machine }: VmWriteContext): Promise<voi
 export async function destroy(planned: VmWriteContext, step: StepOf<"destroy">): Promise<void> {
   const { client } = planned.reader;
   const target = planned.machine.ref;
-  const isDoomed = ({ volume }: { readonly volume: string }): boolean =>
+  const isToBeErased = ({ volume }: { readonly volume: string }): boolean =>
     step.volumes.some((each) => each.volume === volume);
   // Asked twice, so that a VM which may not be destroyed is left running, and with its disks.
   await planned.permit([step], planned.live);
   if (planned.machine.power !== "poweredOff") await client.runTask({ method: "PowerOffVM_Task", target });
 
   let context = await reread(planned);
-  const foreign = context.live.disks.filter((disk) => !isDoomed(disk));
+  const foreign = context.live.disks.filter((disk) => !isToBeErased(disk));
   if (foreign.some(({ owned }) => owned)) throw changedMeanwhile(context.live);
   if (foreign.length > 0) {
     await removeDevices(context, foreign);
@@ -52,11 +52,11 @@ export async function destroy(planned: VmWriteContext, step: StepOf<"destroy">):
   await refuseForeignDisks(context.reader, context.machine, step);
   const permit = await context.permit([step], context.live);
   // Kept disks go first: once the VM is gone, nothing remembers them.
-  await eraseDisks(context, permit, context.live.spareVolumes.filter(isDoomed));
+  await eraseDisks(context, permit, context.live.spareVolumes.filter(isToBeErased));
 
   // Destroy_Task takes no changeVersion, so this looks once more, as late as it can.
   const { disks } = await context.reader.again(context.machine);
-  if (!disks.every(isDoomed)) throw changedMeanwhile(context.live);
+  if (!disks.every(isToBeErased)) throw changedMeanwhile(context.live);
   const things = [aGuest(context.live.id), ...disks.map(({ volume }) => volume)] as const;
   await client.erase(permit, things, { method: "Destroy_Task", target });
 }

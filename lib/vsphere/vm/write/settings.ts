@@ -3,12 +3,12 @@ import type { Change, StepOf } from "../../../kinds/guest/step";
 import { isFault } from "../../client";
 import { data, type DataObject, escapeName, type Fields } from "../../data";
 import { customizationOf } from "../first-boot/customization";
-import { cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
-import { ANY_CDROM, CONFIG_FIELDS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS } from "../keys";
+import { clearedGuestinfo, cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
+import { ANY_CDROM, CONFIG_FIELDS, isFirstBootKey, PLACE_KEYS } from "../keys";
 import type { Hardware } from "../read/hardware";
 import { statedPlace } from "../rules/wanted";
-import { hostWithin, moveToFolder, moveToHost } from "./place";
 import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
+import { hostWithin, moveToFolder, moveToHost } from "./place";
 
 type SetStep = StepOf<"set">;
 
@@ -78,8 +78,7 @@ function bootDevices(order: string, { disks, nics }: Hardware): DataObject[] {
 async function applyFirstBoot(context: VmWriteContext, { key, mark }: SetStep): Promise<void> {
   const { spec, machine, env } = context;
   if (!spec || mark === undefined) {
-    const keys = isFirstBootKey(key) ? guestinfoKeysOf(key) : [];
-    return writeMark(context, key, undefined, Object.fromEntries(keys.map((each) => [each, ""])));
+    return writeMark(context, key, undefined, isFirstBootKey(key) ? clearedGuestinfo([key]) : {});
   }
   if (key === "cloudInit") return writeMark(context, key, mark, cloudInitSettings(spec, machine, mark, env));
   if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine));
