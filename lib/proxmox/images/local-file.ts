@@ -2,7 +2,6 @@ import { createHash, randomUUID } from "node:crypto";
 import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { KiB } from "../../spec/size";
 
 const CHUNK_BYTES = 256 * KiB;
@@ -56,8 +55,10 @@ export class LocalFile {
     return readRange(this.handle, start, Math.min(end, this.size));
   }
 
-  read(start: number, length: number): Promise<Buffer> {
-    return buffer(this.chunks(start, start + length));
+  async read(start: number, length: number): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    for await (const chunk of this.chunks(start, start + length)) chunks.push(chunk);
+    return Buffer.concat(chunks);
   }
 
   close(): Promise<void> {
@@ -67,11 +68,11 @@ export class LocalFile {
 
 async function* readRange(handle: FileHandle, start: number, end: number): AsyncGenerator<Buffer> {
   for (let position = start; position < end;) {
-    const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, end - position));
-    const { bytesRead } = await handle.read(chunk, 0, chunk.length, position);
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, end - position));
+    const { bytesRead } = await handle.read(buffer, 0, buffer.length, position);
     if (bytesRead === 0) throw new Error("the file shrank while it was being read");
     position += bytesRead;
-    yield chunk.subarray(0, bytesRead);
+    yield buffer.subarray(0, bytesRead);
   }
 }
 
