@@ -16,7 +16,9 @@ const FILES = [
   ...filesIn("lib/engine/gate", ".ts"),
   ...["approval", "select"].map((name) => `lib/engine/${name}.ts`),
   ...filesIn("lib/kinds/guest/gate", ".ts"),
-  ...["match", "evidence", "holdings", "terms", "plan/rebuild-run"].map((name) => `lib/kinds/guest/${name}.ts`),
+  ...["match", "evidence", "holdings", "terms", "plan/rebuild-run"].map(
+    (name) => `lib/kinds/guest/${name}.ts`,
+  ),
   "lib/slots/incarnation.ts",
 ];
 

@@ -8,21 +8,16 @@ import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
 import { TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
-import { isLost, type LostMachine, type Machine } from "./machine";
+import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
-import { notFound } from "./pick";
-import type { Reader } from "./reader";
+import { NAME_IT_FULLY, notFound } from "./pick";
+import type { VmReader } from "./reader";
 import { isUp, type Site } from "./site";
-
-type AnyMachine = Machine | LostMachine;
 
 const UNFINISHED_WAIT_SECONDS = 600;
 
-const isUnfinished = (machine: AnyMachine | undefined): boolean =>
-  machine !== undefined && isLost(machine) && machine.isBeingMade;
-
 /** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
-export async function readMachines(reader: Reader, search: VmSearch): Promise<AnyMachine[]> {
+export async function readMachines(reader: VmReader, search: VmSearch): Promise<AnyMachine[]> {
   const isNamesake = namesakeTest(search.vms, await reader.rereadSite());
   const machines = await reader.all();
   const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
@@ -35,13 +30,13 @@ export async function readMachines(reader: Reader, search: VmSearch): Promise<An
 }
 
 export async function takeInventory(
-  reader: Reader,
+  reader: VmReader,
   owner: string,
   search: VmSearch,
   machines: readonly AnyMachine[],
 ): Promise<VmInventory> {
   const site = await reader.site();
-  const lockedIds = new Set(search.locked.values());
+  const lockedIds = new Set([...search.locked.values()].flatMap((id) => id || []));
   const isOurs = ({ id, record }: AnyMachine): boolean =>
     record?.owner === owner || (id !== undefined && lockedIds.has(id));
   const isNamesake = namesakeTest(search.vms, site);
@@ -65,12 +60,10 @@ export async function takeInventory(
       }
     }),
   );
-  const unseen = [...lockedIds].flatMap((id) =>
-    id && !machines.some((machine) => machine.id === id) ? [id] : [],
-  );
-  const strayed = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
+  const unseen = [...lockedIds].filter((id) => !machines.some((machine) => machine.id === id));
+  const elsewhere = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
 
-  const readable = machines.filter((machine): machine is Machine => !isLost(machine));
+  const readable = machines.filter(isReadable);
   const names = new Set(
     search.vms.flatMap(({ source }) => (source.kind === "template" ? source.template : [])),
   );
@@ -81,7 +74,7 @@ export async function takeInventory(
   };
   return {
     found: readings.filter((each) => "settings" in each),
-    unreadable: [...readings.filter((each) => "reason" in each), ...strayed.flat()],
+    unreadable: [...readings.filter((each) => "reason" in each), ...elsewhere.flat()],
     nodes: site.hosts.filter(isUp).map(({ name }) => name),
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
     templates,
@@ -105,7 +98,7 @@ function namesakeTest(specs: readonly VmSpec[], site: Site): (machine: AnyMachin
 }
 
 /** A VM that the lock knows and the datacenter does not show may have been moved out of it. */
-async function lookElsewhere(reader: Reader, id: string): Promise<Unreadable[]> {
+async function lookElsewhere(reader: VmReader, id: string): Promise<Unreadable[]> {
   if (!(await reader.locate(id))) return [];
   return [{ id, reason: "it exists, but cannot be read in this datacenter", mayBeOurs: true }];
 }
@@ -117,20 +110,11 @@ function findTemplate(name: string, machines: readonly Machine[], site: Site): O
   const named = machines.filter((machine) => [machine.name, machine.id, pathOf(machine)].includes(name));
   const marked = named.filter(({ isTemplate }) => isTemplate);
   const [found, another] = marked.length > 0 ? marked : named;
-  if (found && !another) return toObserved(found, site, []);
-  if (found && another) {
-    const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
-    return {
-      code: "template-ambiguous",
-      summary: `"${name}" could mean ${choices}.`,
-      fix: "Name it with its folder, or by its instance UUID.",
-    };
-  }
-  return notFound(
-    machines.filter(({ isTemplate }) => isTemplate),
-    "template",
-    name,
-  );
+  const templates = machines.filter(({ isTemplate }) => isTemplate);
+  if (!found) return notFound(templates, "template", name);
+  if (!another) return toObserved(found, site, []);
+  const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
+  return { code: "template-ambiguous", summary: `"${name}" could mean ${choices}.`, fix: NAME_IT_FULLY };
 }
 
 /** The hosts of its cluster, or of its template's, that see its datastore. Empty if the cluster is in doubt. */
@@ -141,6 +125,6 @@ function suitableHosts(spec: VmSpec, template: ObservedVm | undefined, site: Sit
   const storage =
     spec.bootDisk?.storage ?? spec.placement.storage ?? datastoreOf(template?.disks[0]?.volume ?? "");
   const hosts = site.hostsOf(cluster);
-  const mounting = hosts.filter((host) => host.datastore.some((each) => site.get(each)?.name === storage));
+  const mounting = hosts.filter((host) => site.mounts(host, storage));
   return (mounting.length > 0 ? mounting : hosts).map((host) => host.name);
 }
