@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { textDigest } from "../spec/digest";
 import { userDataFormat } from "./user-data";
 
 /** Lists are joined. For any other key that both parts set, the earlier part wins. */
@@ -12,7 +12,7 @@ export function appendCloudConfig(userText: string, cloudConfig: string): string
     part(["Content-Type: text/cloud-config", `Merge-Type: ${MERGE_TYPE}`], cloudConfig),
   ];
   // No text can hold its own hash, so none can end its part early.
-  const boundary = createHash("sha256").update(userText).digest("hex").slice(0, 32);
+  const boundary = textDigest(userText, 32);
   return [
     `Content-Type: multipart/mixed; boundary="${boundary}"`,
     "MIME-Version: 1.0",

@@ -1,6 +1,7 @@
-import { isMap, parseAllDocuments, parseDocument, type YAMLError } from "yaml";
+import type { YAMLError } from "yaml";
 import { approximateSize, formatSize, MiB } from "../spec/size";
 import { checkIsContent, normalizeText, type TextProblem } from "./normalize";
+import { loadYaml } from "./yaml";
 
 export const MAX_USER_DATA_BYTES = MiB;
 
@@ -58,9 +59,9 @@ function checkFormat(text: string): TextProblem | undefined {
 }
 
 function checkCloudConfig(text: string): TextProblem | undefined {
-  const { errors, contents } = parseDocument(text, { version: "1.1" });
+  const { errors, contents } = loadYaml().parseDocument(text, { version: "1.1" });
   if (errors[0]) return describeYamlError(errors[0]);
-  if (contents === null || isMap(contents)) return undefined;
+  if (contents === null || loadYaml().isMap(contents)) return undefined;
   return {
     problem: "A #cloud-config text must be a YAML mapping, and this is a list or a plain value.",
     fix: 'Write "key: value" entries, such as "packages: [git]".',
@@ -76,7 +77,9 @@ function checkHeaderless(text: string): TextProblem | undefined {
       fix: 'Start it with "#cloud-config", or with "#!/bin/sh" for a script.',
     };
   }
-  const error = parseAllDocuments(text).flatMap((document) => document.errors)[0];
+  const error = loadYaml()
+    .parseAllDocuments(text)
+    .flatMap((document) => document.errors)[0];
   return error && describeYamlError(error);
 }
 

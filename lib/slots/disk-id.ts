@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digestOf } from "../spec/digest";
 
 const ID_LENGTH = 14;
 
@@ -13,6 +13,4 @@ export function newDiskId(owner: string, key: string, name: string, inUse: Reado
 /** The id of the disk that a rebuild puts in the place of `id`. */
 export const successorId = (id: string): string => hashId(["rebuilt", id]);
 
-function hashId(parts: readonly (string | number)[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, ID_LENGTH);
-}
+const hashId = (parts: readonly (string | number)[]): string => digestOf(parts, ID_LENGTH);

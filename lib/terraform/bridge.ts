@@ -1,5 +1,5 @@
 import type { VmAttribute } from "../spec/reference";
-import { digestOf } from "./digest";
+import { digestOf } from "../spec/digest";
 import type { Body } from "./native/json";
 
 /*

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { isApproved } from "./gate";
+import { Approval, describeChanges } from "../../lib/engine/approval";
+import { isApproved, kind } from "./gate";
 import { ERASE_OLD } from "./ask";
-import { NODE, plan, record, step, vm } from "./build";
+import { NODE, plan, record, SEED, step, vm } from "./build";
 import { BOOKKEEPING, STEPS, TIDY } from "./steps";
 
 const LIVE = vm({ record: record() });
@@ -118,4 +119,13 @@ describe("of a fresh plan's steps", () => {
   ])("%s", (_rule, fresh, stopper) => {
     expect(fresh.find((each) => !isApproved(plan([grow]), each, LIVE))).toBe(stopper);
   });
+});
+
+test.each(NAMES)("approving %s lists the files that it erases", (name) => {
+  const { files } = new Approval(kind, plan([STEPS[name]]), true);
+  expect(files).toMatchObject(["eraseFile", "destroy"].includes(name) ? [SEED] : []);
+});
+
+test("bookkeeping is not among the changes that are shown", () => {
+  expect(describeChanges(kind, [BOOKKEEPING, STEPS.start, TIDY])).toEqual(["start"]);
 });

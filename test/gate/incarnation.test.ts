@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import {
+  declaredEntry,
   declaredIncarnations,
   knows,
   knowsDevice,
@@ -60,4 +61,9 @@ test("a new incarnation is the time and a random part", () => {
   const minted = Array.from({ length: 5 }, newIncarnation);
   expect(Number.parseInt(minted[0].slice(0, -4), 36)).toBeGreaterThanOrEqual(before);
   expect(new Set(minted.map((each) => each.slice(-4))).size).toBeGreaterThan(1);
+});
+
+test("a resource without slots that comes back is a new incarnation, and keeps what else the lock knows", () => {
+  const entry = declaredEntry("note", { ...removed("a"), id: "7" }, "b");
+  expect(entry).toEqual({ kind: "note", id: "7", devices: [], incarnations: ["a", "b"] });
 });

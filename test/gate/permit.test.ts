@@ -53,6 +53,11 @@ describe("a permit covers no more than", () => {
       wholeVm,
     ],
     [
+      "those, less a file that it has only on another node",
+      withSeed({ vm: { files: [{ ...SEED, node: "pve2" }] } }),
+      wholeVm,
+    ],
+    [
       "those, less what is not its own",
       destroying({ steps: [destroy([...VOLUMES, "vol-logs"])], spares: [spare(LOGS, { owned: false })] }),
       wholeVm,

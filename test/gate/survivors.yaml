@@ -1,12 +1,6 @@
 # The mutants that no test kills, by file, each with why it cannot erase more. `npm run test:mutation` prints their
 # names, and fails on a survivor that is not here and on an entry that no longer survives.
 
-lib/engine/gate/gate.ts:
-  - why: Equivalent. The early return only saves matching the record.
-    mutants:
-      - "targetsOf: erasing.length === 0 -> false"
-      - "objections: erasing.length === 0 -> false"
-
 lib/kinds/guest/gate/identified.ts:
   - why: Equivalent. These narrow a type, and the callers or the matching have already seen to them.
     mutants:
@@ -15,15 +9,6 @@ lib/kinds/guest/gate/identified.ts:
   - why: Only refuses more, for a copy into an empty slot of a VM that the lock does not know.
     mutants:
       - "unidentifiedOccupant: replaced -> true"
-
-lib/engine/gate/intended.ts:
-  - why: Equivalent. The step is only compared with the reviewed plan, which does not look at its effect.
-    mutants:
-      - 'unintended: effect: "live" -> (removed)'
-      - 'unintended: "live" -> "mutant"'
-  - why: Equivalent. It must still have a hazard, and an old boot disk needs consent whichever that is.
-    mutants:
-      - 'unintended: "data-loss" -> "mutant"'
 
 lib/kinds/guest/gate/last.ts:
   - why: Equivalent. It narrows a type, and erasesOldBootDisk asks the same.
@@ -52,23 +37,23 @@ lib/kinds/guest/holdings.ts:
     mutants:
       - "holdingsOf: matches.inherited.filter(isDisk) -> matches.inherited"
 
-lib/engine/approval.ts:
+lib/kinds/guest/terms.ts:
   - why: Equivalent. Nothing reads the device of a step without a name, or the values of bookkeeping.
     mutants:
       - 'termsOf: "name" in step -> true'
       - 'termsOf: "" -> "mutant"'
       - "termsOf: values: step -> (removed) (7)"
-  - why: Equivalent. Both plans get the same other word, or the same other order of keys.
+  - why: Equivalent. Both plans get the same other word.
     mutants:
       - 'termsOf: "create" -> "mutant" (2)'
       - 'termsOf: "destroy" -> "mutant" (2)'
+
+lib/engine/approval.ts:
+  - why: Equivalent. Both plans get the same other order of keys.
+    mutants:
       - "inOrder: a < b -> (a) <= (b)"
       - "inOrder: a < b -> (a) >= (b)"
       - "inOrder: Array.isArray(value) -> false (2)"
-  - why: Equivalent. It is a cache.
-    mutants:
-      - "permissionsOf: permissions.get(plan) ?? new Set(plan.steps. … [...does, ...implies])) -> new Set(plan.steps.map(termsOf).flatMap(({ d … [...does, ...implies]))"
-      - "permissionsOf: permissions.set(plan, known); -> (removed)"
   - why: Equivalent. These narrow a type. A VM with changes is in the plan, changes are a list, and no step holds null.
     mutants:
       - "differences: was -> true"

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { objections } from "./gate";
-import { protectedDisks } from "../../lib/kinds/guest/gate/unprotected";
+import { isProtected, protectedDisks } from "../../lib/kinds/guest/gate/unprotected";
 import {
   COPY,
   deletingSeed,
@@ -169,4 +169,13 @@ test("the refusal names the protected disk", () => {
 test("the stack protects volumes, and a host disk is none", () => {
   const disks = [{ name: "data", ...ON }, { name: "logs" }, { name: "raw", device: "/dev/sdb", ...ON }];
   expect(protectedDisks(spec({ disks }))).toEqual(["data"]);
+});
+
+test.each([
+  ["nothing", {}, undefined, false],
+  ["the VM", ON, undefined, true],
+  ["a disk", { disks: [{ name: "data", ...ON }] }, undefined, true],
+  ["the platform's own guard", {}, "guard", true],
+])("a stack that protects %s", (_what, props, guard, expected) => {
+  expect(isProtected(spec(props), { guardingProp: () => guard })).toBe(expected);
 });

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import type { ImageSpec } from "../../spec/cluster";
 import { isObject } from "../../spec/declaration";
+import { textDigest } from "../../spec/digest";
 import { imageIdentities } from "../../spec/image-identity";
 import { shownUrl } from "../../spec/url";
 
@@ -24,8 +24,7 @@ export function imageOrigin(image: ImageSpec, recorded?: string): string {
   return earlier.map(originFrom).find((origin) => origin === recorded) ?? originFrom(current);
 }
 
-const originFrom = (identity: string): string =>
-  `image ${createHash("sha256").update(identity).digest("hex").slice(0, 8)}`;
+const originFrom = (identity: string): string => `image ${textDigest(identity)}`;
 
 /** The first release saved each image's whole spec in a plan's steps. This gives them the form of a fresh plan. */
 export function withPlannedImages<Plan>(saved: Plan): Plan {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Finding } from "../../spec/diagnostic";
+import { parseJson } from "../../spec/json";
 import type { Props } from "../../spec/props/schema";
 import { formatSize, parseSize } from "../../spec/size";
 import type { RecordedDevice, RecordedDisk, ReplacedDisk, VmRecord } from "./record";
@@ -43,8 +44,9 @@ class Fields<Known extends z.ZodRawShape> {
   }
 
   write(source: { readonly [Key in keyof Known]?: unknown }, others: object | undefined): object {
-    const known = Object.keys(this.shape).map((key) => [key, source[key]] as const);
-    return { ...Object.fromEntries(known.filter(([, value]) => !isEmpty(value))), ...others };
+    const known: Record<string, unknown> = {};
+    for (const key in this.shape) if (!isEmpty(source[key])) known[key] = source[key];
+    return others ? { ...known, ...others } : known;
   }
 }
 
@@ -179,12 +181,8 @@ export function encodeRecord(record: VmRecord): string {
 export const isSameRecord = (a: VmRecord, b: VmRecord): boolean => encodeRecord(a) === encodeRecord(b);
 
 export function decodeRecord(source: string): RecordReading {
-  let json: unknown;
-  try {
-    json = JSON.parse(source);
-  } catch {
-    return damaged("it is not valid JSON");
-  }
+  const json = parseJson(source);
+  if (json === undefined) return damaged("it is not valid JSON");
   const parsed = RECORD.schema.safeParse(json);
   if (!parsed.success) {
     const version = z.object({ v: z.number() }).safeParse(json).data?.v ?? RECORD_VERSION;

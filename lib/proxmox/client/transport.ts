@@ -2,7 +2,7 @@ import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { createDispatcher } from "../../http/dispatcher";
 import { explainFailure, faultKindOf } from "../../http/explain";
-import { parseJson } from "../../http/json";
+import { parseJson } from "../../spec/json";
 import { type HttpReply, type HttpRequest, RequestFailure, send } from "../../http/send";
 import { isObject } from "../../spec/declaration";
 import type { Finding } from "../../spec/diagnostic";

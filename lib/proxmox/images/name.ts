@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { ImageSpec } from "../../spec/cluster";
+import { textDigest } from "../../spec/digest";
 import { imageIdentities } from "../../spec/image-identity";
 import { placeOf } from "../../spec/secret";
 import { shownUrl } from "../../spec/url";
@@ -15,7 +15,7 @@ export function imageFingerprint(image: ImageSpec): string {
 }
 
 function fingerprintOf({ sha256 }: ImageSpec, identity: string): string {
-  return (sha256 ?? createHash("sha256").update(identity).digest("hex")).slice(0, FINGERPRINT_DIGITS);
+  return sha256?.slice(0, FINGERPRINT_DIGITS) ?? textDigest(identity, FINGERPRINT_DIGITS);
 }
 
 /** Without a `sha256`, a local file may have changed since its upload, which only `ImageStore` can tell. */

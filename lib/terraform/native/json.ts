@@ -1,6 +1,6 @@
 import { isObject } from "../../spec/declaration";
 import { TOKEN_IN_TEXT } from "../../spec/token";
-import { digestOf } from "../digest";
+import { digestOf } from "../../spec/digest";
 
 /* Terraform reads every JSON string as a template. Here a string is always text, and only an `Expression` is code. */
 

@@ -1,4 +1,4 @@
-import { digestOf } from "../digest";
+import { digestOf } from "../../spec/digest";
 
 /** The MACs that a provider may be given: a prefix, and then `bits` free bits. */
 export interface MacRange {

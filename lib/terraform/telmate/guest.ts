@@ -1,5 +1,5 @@
 import { isToken } from "../../spec/token";
-import { digestOf } from "../digest";
+import { digestOf } from "../../spec/digest";
 import { awaitsGuest } from "../native/attributes";
 import { devicesOf, type NativeVm, type Part } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";

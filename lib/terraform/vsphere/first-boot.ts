@@ -8,7 +8,7 @@ import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
 import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
 import { GUESTINFO_KEYS } from "../../vsphere/vm/keys";
 import { firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
-import { digestOf } from "../digest";
+import { digestOf } from "../../spec/digest";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeVm } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseJson } from "../../http/json";
+import { parseJson } from "../../spec/json";
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { encodeRecord } from "../../kinds/guest/record-format";
 import { RECORD_KEY, UUIDS_KEY } from "./keys";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isCidr, type SeedNic } from "../../../cloud-init/network";
-import { parseJson } from "../../../http/json";
+import { parseJson } from "../../../spec/json";
 import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 
 /*

@@ -1,6 +1,6 @@
 import type { LinuxCustomization, WindowsCustomization } from "../../../../constructs/props/vsphere";
 import { checkEncoding, normalizeText } from "../../../cloud-init/normalize";
-import { parseJson } from "../../../http/json";
+import { parseJson } from "../../../spec/json";
 import { badText } from "../../../kinds/guest/parse/first-boot-schema";
 import { isObject } from "../../../spec/declaration";
 import {

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import type { VmContext } from "../../../kinds/guest/platform";
 import type { VmRecord } from "../../../kinds/guest/record";
 import { BOOT_DISK, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import { digestOf } from "../../../spec/digest";
 import type { FirstBootKey } from "../keys";
 
 /** How the guest learns its settings. Addresses alone ask for cloud-init, as they do on Proxmox. */
@@ -11,11 +11,8 @@ export function firstBootKeyOf({ vsphere, cloudInit, dns, nics = [] }: VmSpec): 
   return cloudInit || dns || nics.some(hasAddress) ? "cloudInit" : undefined;
 }
 
-const digest = (inputs: unknown, length: number): string =>
-  createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, length);
-
 const bootDiskPart = ({ disks }: VmRecord): string =>
-  digest([disks.find(({ name }) => name === BOOT_DISK)?.id], 6);
+  digestOf([disks.find(({ name }) => name === BOOT_DISK)?.id], 6);
 
 /**
  * Stands for the first-boot data, and for the boot disk that it is meant for.
@@ -40,7 +37,7 @@ export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">
       .flatMap(([key, value]) => (value === undefined ? [] : JSON.stringify([key, value])))
       .toSorted(),
   ];
-  return `${bootDiskPart(record)}-${digest(inputs, 12)}`;
+  return `${bootDiskPart(record)}-${digestOf(inputs, 12)}`;
 }
 
 /** Customizing gives a guest a new identity, so it is done only to a boot disk that has never been started. */
