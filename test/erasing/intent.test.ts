@@ -145,7 +145,7 @@ test("a program that stopped short of its synth may add, and remove nothing", as
 test("the engine itself erases nothing without consent", async () => {
   const lab = await simulatorLab();
   await lab.apply({ db: { template: "debian-12" } });
-  const { vms } = await lab.withRun({}, async (run) => run.apply(await run.plan()));
-  expect(vms[0].problems.map(({ code }) => code)).toEqual(["consent-missing"]);
+  const { resources } = await lab.withRun({}, async (run) => run.apply(await run.plan()));
+  expect(resources[0].problems.map(({ code }) => code)).toEqual(["consent-missing"]);
   expect(lab.bed.controls.vmids()).toContain(100);
 });
