@@ -32,12 +32,8 @@ export class Devices {
     this.declared = [...vm.disks.filter((disk) => !this.foreign.includes(disk)), ...vm.devices].filter(
       (device) => device.role === undefined && !isStaged(device),
     );
-    this.names = nameAll(
-      this.declared,
-      this.givenNames(),
-      (device) => this.stemOf(device),
-      (_, index) => String(index),
-    );
+    const stemOf = (device: ObservedDevice): string => this.stemOf(device);
+    this.names = nameAll(this.declared, this.givenNames(), stemOf, (_, index) => String(index));
   }
 
   /** The props that hold devices on every platform. */

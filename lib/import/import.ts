@@ -6,10 +6,10 @@ import type { Selected, SelectedVm, Selection } from "../kinds/guest/driver";
 import type { ObservedVm } from "../kinds/guest/observed";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
 import { freeName, keysOf, slug } from "./names";
-import { type EmptyCluster, rehearse } from "./rehearse";
+import { rehearse } from "./rehearse";
 import { printStack, type StackHead } from "./source";
 
-export interface ImportRequest {
+interface ImportRequest {
   readonly selection: Selection;
   /** Unstated: named after the selection, and unlike any stack that has other VMs there. */
   readonly stack?: string;
@@ -28,10 +28,8 @@ export interface Imported {
 export async function importVms({ platform, kinds }: Driver, request: ImportRequest): Promise<Imported> {
   const { driver } = kindIn(kinds, "vm");
   if (!(driver instanceof GuestDriver)) throw new Error("The platform's VMs have no guest driver");
-  const [selected, describe] = await Promise.all([
-    driver.vms.select(request.selection),
-    driver.vms.describer(),
-  ]);
+  const { vms } = driver;
+  const [selected, describe] = await Promise.all([vms.select(request.selection), vms.describer()]);
   const head: StackHead = {
     platform,
     stack: request.stack ?? stackNameFor(request.selection, selected, platform),
@@ -43,8 +41,8 @@ export async function importVms({ platform, kinds }: Driver, request: ImportRequ
   const usable = selected.vms.flatMap(({ id, found }) =>
     "code" in found || obstacles.get(id) ? [] : [found],
   );
-  const { entries, refused } = rehearse(draftAll(usable, owner, describe), clusterOf(head), platform);
-  for (const { entry, why } of refused) obstacles.set(entry.vm.id, asObstacle(why));
+  const { entries, refused } = rehearse(draftAll(usable, owner, describe), head, owner);
+  for (const [id, why] of refused) obstacles.set(id, asObstacle(why));
 
   const diagnostics = [
     ...selected.misses.map(error),
@@ -82,29 +80,17 @@ function stackNameFor(selection: Selection, selected: Selected, platform: Platfo
   );
 }
 
-function clusterOf({ platform, stack, props }: StackHead): EmptyCluster {
-  return {
-    platform: platform.name,
-    stack,
-    path: stack,
-    defaultOwner: ownerOf(stack, platform),
-    props,
-    images: [],
-    fleets: [],
-  };
-}
-
 /** The stack that manages this VM, if it is another. A copy's record is its source's, and does not count. */
-function rivalOf({ id, record }: ObservedVm, owner: string): string | undefined {
+function otherOwnerOf({ id, record }: ObservedVm, owner: string): string | undefined {
   return record?.id === id && record.owner !== owner ? record.owner : undefined;
 }
 
 function obstacleTo({ found, isNamed }: SelectedVm, owner: string): Finding | undefined {
   if ("code" in found) return found;
-  const rival = rivalOf(found, owner);
-  if (found.damage || isNamed || rival === undefined) return found.damage;
+  const other = otherOwnerOf(found, owner);
+  if (found.damage || isNamed || other === undefined) return found.damage;
   const fix = "To take it over, import it by itself.";
-  return { code: "vm-managed", summary: `slotwise already manages it, for "${rival}".`, fix };
+  return { code: "vm-managed", summary: `slotwise already manages it, for "${other}".`, fix };
 }
 
 /** The parser's advice is for the author of a stack, and a clash has a better way out here. */
@@ -141,31 +127,23 @@ function draftAll(vms: readonly ObservedVm[], owner: string, describe: Describe)
       props: compact({ adopt: true, formerly, ...props, preventDestroy: vm.record?.preventDestroy }),
       remarks,
       unstated: [],
-      warnings: [...warnings, ...takeoverWarning(rivalOf(vm, owner))],
+      warnings: [...warnings, ...takeoverWarning(otherOwnerOf(vm, owner))],
     };
   });
 }
 
-function takeoverWarning(rival: string | undefined): Finding[] {
-  if (rival === undefined) return [];
-  const summary = `slotwise already manages it, for "${rival}". Applying this stack takes it away from there.`;
-  return [
-    {
-      code: "vm-managed",
-      summary,
-      fix: "Apply this stack first, with --allow takeover, and then remove the VM from the other.",
-    },
-  ];
+function takeoverWarning(other: string | undefined): Finding[] {
+  if (other === undefined) return [];
+  const summary = `slotwise already manages it, for "${other}". Applying this stack takes it away from there.`;
+  const fix = "Apply this stack first, with --allow takeover, and then remove the VM from the other.";
+  return [{ code: "vm-managed", summary, fix }];
 }
 
 function othersOfStack(stack: string, ids: readonly string[], entries: readonly ImportedVm[]): Diagnostic[] {
   const others = ids.filter((id) => !entries.some(({ vm }) => vm.id === id));
   if (others.length === 0) return [];
-  return [
-    warning({
-      code: "stack-incomplete",
-      summary: `The stack "${stack}" also has ${others.map((id) => `VM ${id}`).join(", ")}. Applied without them, it would plan to destroy them.`,
-      fix: "Copy the new VMs into that stack's file, or choose another --stack.",
-    }),
-  ];
+  const listed = others.map((id) => `VM ${id}`).join(", ");
+  const summary = `The stack "${stack}" also has ${listed}. Applied without them, it would plan to destroy them.`;
+  const fix = "Copy the new VMs into that stack's file, or choose another --stack.";
+  return [warning({ code: "stack-incomplete", summary, fix })];
 }

@@ -10,43 +10,39 @@ import type { Step } from "../kinds/guest/step";
 import { isVmPlan } from "../kinds/guest/vm-plan";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
-import { type ClusterDeclaration, propName } from "../spec/declaration";
+import { propName } from "../spec/declaration";
 import { type Finding, isError } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
 import { parseCluster } from "../spec/parse-cluster";
 import { findTokens } from "../spec/token";
+import type { StackHead } from "./source";
 import { unstate } from "./unstate";
 
-export type EmptyCluster = Omit<ClusterDeclaration, "vms">;
-
-export interface Rehearsal {
+interface Rehearsal {
   /** Together they parse, and adopting them changes nothing but the record and the index. */
   readonly entries: readonly ImportedVm[];
-  /** Those for which no stack can promise that. */
-  readonly refused: readonly { readonly entry: ImportedVm; readonly why: Finding }[];
+  /** By id: those for which no stack can promise that, and why. */
+  readonly refused: ReadonlyMap<string, Finding>;
 }
 
 /**
  * Runs the drafts through the real parser and planner, and takes out each prop that either would refuse or
  * act on. What is unstated is never touched, so that is always safe. Every round takes something out.
  */
-export function rehearse(
-  drafts: readonly ImportedVm[],
-  cluster: EmptyCluster,
-  platform: Platform,
-): Rehearsal {
-  const objections = groupBy(objectionsTo(drafts, cluster, platform), ({ path = "" }) => path);
-  const entries: ImportedVm[] = [];
-  const refused: Rehearsal["refused"][number][] = [];
-  for (const entry of drafts) {
-    const [why] = objections.get(entry.key) ?? [];
-    const revised = why ? revise(entry, why) : entry;
-    if (revised) entries.push(revised);
-    else if (why) refused.push({ entry, why });
+export function rehearse(drafts: readonly ImportedVm[], head: StackHead, owner: string): Rehearsal {
+  const refused = new Map<string, Finding>();
+  let entries = drafts;
+  for (;;) {
+    const objections = groupBy(objectionsTo(entries, head, owner), ({ path = "" }) => path);
+    if (entries.every(({ key }) => !objections.has(key))) return { entries, refused };
+    entries = entries.flatMap((entry) => {
+      const [why] = objections.get(entry.key) ?? [];
+      if (!why) return entry;
+      const revised = revise(entry, why);
+      if (!revised) refused.set(entry.vm.id, why);
+      return revised ?? [];
+    });
   }
-  if (drafts.every(({ key }) => !objections.has(key))) return { entries, refused };
-  const next = rehearse(entries, cluster, platform);
-  return { entries: next.entries, refused: [...refused, ...next.refused] };
 }
 
 function revise(entry: ImportedVm, { prop = "", summary }: Finding): ImportedVm | undefined {
@@ -55,7 +51,7 @@ function revise(entry: ImportedVm, { prop = "", summary }: Finding): ImportedVm 
 }
 
 /** Each has a VM's key as its path. */
-function objectionsTo(entries: readonly ImportedVm[], cluster: EmptyCluster, platform: Platform): Finding[] {
+function objectionsTo(entries: readonly ImportedVm[], head: StackHead, owner: string): Finding[] {
   const tokens = entries.flatMap(({ key, props }) =>
     findTokens(props).map(({ path }): Finding => ({
       code: "token",
@@ -67,8 +63,10 @@ function objectionsTo(entries: readonly ImportedVm[], cluster: EmptyCluster, pla
   if (tokens.length > 0) return tokens;
 
   const vms = entries.map(({ key, props }) => ({ key, path: key, props, after: [], readSlots: [] }));
+  const { platform, stack } = head;
+  const cluster = { platform: platform.name, stack, path: stack, defaultOwner: owner, props: head.props };
   // Warnings count too: a name or an address that two VMs share would bring one with every plan.
-  const { spec, diagnostics } = parseCluster({ ...cluster, vms }, platform);
+  const { spec, diagnostics } = parseCluster({ ...cluster, images: [], fleets: [], vms }, platform);
   return diagnostics.length > 0 ? [...diagnostics] : plannedChanges(entries, spec, platform);
 }
 
@@ -76,14 +74,8 @@ function plannedChanges(entries: readonly ImportedVm[], spec: ClusterSpec, platf
   const vms = entries.map(({ vm }) => vm);
   const nodes = [...new Set(vms.map(({ node }) => node))];
   const kind = vmKindOf(platform);
-  const inventory: VmInventory = {
-    found: vms,
-    nodes,
-    unreadable: [],
-    templates: new Map(),
-    freeIds: [],
-    diagnostics: [],
-  };
+  const empty = { unreadable: [], templates: new Map(), freeIds: [], diagnostics: [] };
+  const inventory: VmInventory = { ...empty, found: vms, nodes };
   const { plan } = planCluster({
     spec,
     kinds: [{ kind, inventory }],

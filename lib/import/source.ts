@@ -33,9 +33,7 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
 }
 
 function vmLines({ key, props, remarks, unstated }: ImportedVm, scope: string): string[] {
-  const refused = leftAlone(
-    "what a stack cannot state as it is",
-    unstated.map(({ prop }) => prop),
-  );
+  const unstatedProps = unstated.map(({ prop }) => prop);
+  const refused = leftAlone("what a stack cannot state as it is", unstatedProps);
   return [...[...remarks, ...refused].map(comment), `new Vm(${scope}, ${quote(key)}, ${block(props)});`];
 }

@@ -2,13 +2,7 @@ import { propName, type PropPath, valueAt } from "../spec/declaration";
 import { compact, isList, type DraftProps, type DraftValue } from "../kinds/guest/draft";
 
 /** The props by which a device is found. Without one of them, the rest would describe a new device. */
-const DEVICE_IDENTITY: ReadonlySet<PropertyKey | undefined> = new Set([
-  "name",
-  "slot",
-  "device",
-  "host",
-  "mapping",
-]);
+const DEVICE_IDENTITY = new Set(["name", "slot", "device", "host", "mapping"]);
 
 /**
  * Takes out the prop that a diagnostic names, such as `disks[data].size`, and says what went with it.
@@ -24,7 +18,7 @@ export function unstate(props: DraftProps, prop: string): { props: DraftProps; p
   const isPart =
     typeof step === "number"
       ? typeof found.value !== "object"
-      : found.path.length > 1 && DEVICE_IDENTITY.has(step);
+      : found.path.length > 1 && DEVICE_IDENTITY.has(String(step));
   const path = isPart ? found.path.slice(0, -1) : found.path;
   // The name of a device that is gone from the stack would mean nothing to the reader.
   const slot = valueAt(props, [...path, "slot"]);

@@ -28,14 +28,14 @@ export interface SlotProblem extends Finding {
   readonly lockedTwice?: string;
 }
 
-export interface SlotAssignment<Request> {
+interface SlotAssignment<Request> {
   /** Lacks each request that has a problem. */
   readonly slots: ReadonlyMap<Request, string>;
   readonly problems: readonly SlotProblem[];
 }
 
-type Claim = "pin" | "live" | "read" | "recorded" | "locked";
-const AUTHORITY: readonly Claim[] = ["pin", "live", "read", "recorded", "locked"];
+const AUTHORITY = ["pin", "live", "read", "recorded", "locked"] as const;
+type Claim = (typeof AUTHORITY)[number];
 
 /** The one function that assigns slots, on every route and platform. */
 export function assignSlots<Request extends SlotRequest>(

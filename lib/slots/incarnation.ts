@@ -3,7 +3,7 @@ import { type DeviceName, sameDevice } from "./bus";
 import type { Incarnated, LockedResource } from "./lock";
 
 /*
- * A name can be used again for another VM or disk. Each use is an incarnation, which the lock and the record
+ * A name can be used again for another resource or disk. Each use is an incarnation, which the lock and the record
  * both carry. What was made before there were incarnations has none.
  */
 
@@ -16,10 +16,10 @@ export function knows(locked: Incarnated | undefined, recorded: string | undefin
 }
 
 export function knowsDevice(
-  vm: LockedResource | undefined,
+  resource: LockedResource | undefined,
   entry: DeviceName & { incarnation?: string },
 ): boolean {
-  const locked = vm?.devices.find((each) => sameDevice(each, entry));
+  const locked = resource?.devices.find((each) => sameDevice(each, entry));
   return locked !== undefined && knows(locked, entry.incarnation);
 }
 
@@ -50,11 +50,6 @@ export function declaredEntry(
   minted: string | undefined,
   recorded?: string,
 ): LockedResource {
-  return {
-    ...locked,
-    kind,
-    devices: [],
-    incarnations: declaredIncarnations(locked, recorded, minted),
-    removed: undefined,
-  };
+  const incarnations = declaredIncarnations(locked, recorded, minted);
+  return { ...locked, kind, devices: [], incarnations, removed: undefined };
 }

@@ -58,7 +58,7 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
 
 function withoutMarks(cluster: LockedCluster): LockedCluster {
   const resources = [...cluster.resources].map(
-    ([key, vm]) => [key, { ...vm, fleet: undefined, protected: undefined }] as const,
+    ([key, entry]) => [key, { ...entry, fleet: undefined, protected: undefined }] as const,
   );
   return { ...cluster, resources: new Map(resources) };
 }
@@ -71,18 +71,15 @@ function refuseChanges(
 ): void {
   if (!current && next.resources.size === 0) return;
   // What a run learns may be lacking. A name that comes back may not: only a synth can mint its incarnation.
-  const declaredPart = (
-    key: string,
-    { kind, devices, settled, removed }: LockedResource,
-  ): LockedResource => ({
-    kind,
-    devices: devices.map((device) => ({ ...device, incarnations: undefined })),
-    settled,
-    removed: removed && current?.resources.get(key)?.removed,
+  const declaredPart = (key: string, entry: LockedResource): LockedResource => ({
+    kind: entry.kind,
+    devices: entry.devices.map((device) => ({ ...device, incarnations: undefined })),
+    settled: entry.settled,
+    removed: entry.removed && current?.resources.get(key)?.removed,
   });
   const linesOf = (cluster: LockedCluster): string[] => {
     const kept = [...cluster.resources].filter(([key]) => next.resources.has(key));
-    const resources = new Map(kept.map(([key, vm]) => [key, declaredPart(key, vm)]));
+    const resources = new Map(kept.map(([key, entry]) => [key, declaredPart(key, entry)]));
     return clusterLines(owner, { ...cluster, resources });
   };
   const before = new Set(current && linesOf(current));

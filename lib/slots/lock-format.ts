@@ -6,7 +6,7 @@ import { mergeIncarnations } from "./incarnation";
 import type { LockedCluster, LockedDevice, LockedResource } from "./lock";
 
 /*
- * The lock is a flat list with one line for each cluster, VM and device. Every line says what it belongs
+ * The lock is a flat list with one line for each cluster, resource and device. Every line says what it belongs
  * to, so keeping both sides of a merge conflict gives a lock that can be read.
  */
 
@@ -25,7 +25,8 @@ const clusterLine = z.strictObject({
   project: z.string().min(1),
   route: z.string().regex(/^[a-z]+$/, "expected a route, such as bridge"),
 });
-const vmLine = z.strictObject({
+/** The key is called `vm` whatever the kind, and the kind `type`, since `kind` marks the line of a device. */
+const resourceLine = z.strictObject({
   owner,
   vm: z.string().min(1),
   type: z.string().min(1).optional(),
@@ -67,16 +68,16 @@ export function formatLock(contents: LockContents): string {
 export const versionOf = (contents: LockContents): number =>
   [...contents.values()].some(({ resources }) => [...resources.values()].some(needsVersion2)) ? VERSION : 1;
 
-function needsVersion2(vm: LockedResource): boolean {
-  const marks = [vm.kind, vm.unmade, vm.incarnations, vm.fleet, vm.protected, vm.removed];
-  return marks.some(Boolean) || vm.devices.some(({ incarnations }) => incarnations);
+function needsVersion2(entry: LockedResource): boolean {
+  const marks = [entry.kind, entry.unmade, entry.incarnations, entry.fleet, entry.protected, entry.removed];
+  return marks.some(Boolean) || entry.devices.some(({ incarnations }) => incarnations);
 }
 
 export function clusterLines(name: string, { project, route, resources }: LockedCluster): string[] {
   return [
     JSON.stringify({ owner: name, project, route }),
     ...sortedByKey(resources).flatMap(([vm, locked]) => [
-      JSON.stringify({ owner: name, vm, ...vmFields(locked) }),
+      JSON.stringify({ owner: name, vm, ...resourceFields(locked) }),
       ...locked.devices
         .toSorted((a, b) => compareNaturally(a.kind, b.kind) || compareTotally(a.name, b.name))
         .map((device) => JSON.stringify({ owner: name, vm, ...deviceFields(device) })),
@@ -84,14 +85,15 @@ export function clusterLines(name: string, { project, route, resources }: Locked
   ];
 }
 
-function vmFields({ id, unmade, incarnations, fleet, removed, settled, ...vm }: LockedResource): object {
+function resourceFields(entry: LockedResource): object {
+  const { id, unmade, incarnations, fleet, removed, settled } = entry;
   return {
-    type: vm.kind,
+    type: entry.kind,
     id,
     unmade: unmade || undefined,
     incarnation: incarnations?.join(" "),
     fleet,
-    protected: vm.protected || undefined,
+    protected: entry.protected || undefined,
     removed: removed || undefined,
     settled,
   };
@@ -136,11 +138,9 @@ export function parseLock(text: string, location: string): LockContents {
 function parseJson(text: string, refuse: Refuse): unknown {
   const marker = /^(?:<{7}|={7}|>{7}|\|{7})/m.exec(text);
   if (marker) {
-    refuse(
-      "lock-conflict",
-      `The lock has a merge conflict marker on line ${text.slice(0, marker.index).split("\n").length}.`,
-      "Keep the lines of both sides, and delete the markers.",
-    );
+    const line = text.slice(0, marker.index).split("\n").length;
+    const summary = `The lock has a merge conflict marker on line ${line}.`;
+    refuse("lock-conflict", summary, "Keep the lines of both sides, and delete the markers.");
   }
   // Keeping or deleting whole lines leaves a comma too few or too many at the end of the list.
   const mended = text.replace(/\}(?=[ \t\r]*\n\s*\{)/g, "},").replace(/,(?=[ \t\r]*\n\s*\])/g, "");
@@ -169,18 +169,18 @@ function findRepeatedKey(json: string): string | undefined {
   return undefined;
 }
 
-type GrowingVm = { -readonly [Key in Exclude<keyof LockedResource, "devices">]?: LockedResource[Key] } & {
+type Gathered = { -readonly [Key in Exclude<keyof LockedResource, "devices">]?: LockedResource[Key] } & {
   readonly devices: LockedDevice[];
 };
 
 function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
   const headers = new Map<string, Omit<LockedCluster, "resources">>();
-  const vmsByOwner = new Map<string, Map<string, GrowingVm>>();
-  const vmAt = (name: string, key: string): GrowingVm => {
-    const resources = vmsByOwner.get(name) ?? new Map<string, GrowingVm>();
-    const vm = resources.get(key) ?? { devices: [] };
-    vmsByOwner.set(name, resources.set(key, vm));
-    return vm;
+  const byOwner = new Map<string, Map<string, Gathered>>();
+  const resourceAt = (name: string, key: string): Gathered => {
+    const resources = byOwner.get(name) ?? new Map<string, Gathered>();
+    const resource = resources.get(key) ?? { devices: [] };
+    byOwner.set(name, resources.set(key, resource));
+    return resource;
   };
   const refuseDisagreement = (subject: string, earlier: unknown, later: unknown): void => {
     if (earlier === undefined || JSON.stringify(earlier) === JSON.stringify(later)) return;
@@ -196,7 +196,7 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       headers.set(name, header);
     } else if ("slot" in line) {
       const { owner: name, vm: key, incarnation: listed, ...device } = line;
-      const { devices } = vmAt(name, key);
+      const { devices } = resourceAt(name, key);
       const index = devices.findIndex((each) => sameDevice(each, device));
       // Two branches that add one name each mint an incarnation, and their merge knows both.
       const { incarnations: known, ...earlier }: LockedDevice = devices[index] ?? device;
@@ -204,36 +204,36 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       const incarnations = mergeIncarnations(known, listed?.split(" "));
       devices[index < 0 ? devices.length : index] = incarnations ? { ...device, incarnations } : device;
     } else {
-      const vm = vmAt(line.owner, line.vm);
+      const resource = resourceAt(line.owner, line.vm);
       if (line.id !== undefined) {
-        refuseDisagreement(`the id of "${line.vm}"`, vm.id, line.id);
-        vm.unmade = vm.id === undefined ? line.unmade : vm.unmade && line.unmade;
-        vm.id = line.id;
+        refuseDisagreement(`the id of "${line.vm}"`, resource.id, line.id);
+        resource.unmade = resource.id === undefined ? line.unmade : resource.unmade && line.unmade;
+        resource.id = line.id;
       }
-      vm.incarnations = mergeIncarnations(vm.incarnations, line.incarnation?.split(" "));
-      vm.kind ??= line.type;
-      vm.fleet ??= line.fleet;
-      vm.protected ||= line.protected;
-      vm.removed ||= line.removed;
+      resource.incarnations = mergeIncarnations(resource.incarnations, line.incarnation?.split(" "));
+      resource.kind ??= line.type;
+      resource.fleet ??= line.fleet;
+      resource.protected ||= line.protected;
+      resource.removed ||= line.removed;
       if (line.settled) {
-        refuseDisagreement(`"${line.vm}"`, vm.settled, line.settled);
-        vm.settled = line.settled;
+        refuseDisagreement(`"${line.vm}"`, resource.settled, line.settled);
+        resource.settled = line.settled;
       }
     }
   }
 
-  const orphan = [...vmsByOwner.keys()].find((name) => !headers.has(name));
+  const orphan = [...byOwner.keys()].find((name) => !headers.has(name));
   if (orphan) refuse("lock-damaged", `The lock has VMs of "${orphan}", but no line with its project id.`);
   return new Map(
-    [...headers].map(([name, header]) => [name, { ...header, resources: vmsByOwner.get(name) ?? new Map() }]),
+    [...headers].map(([name, header]) => [name, { ...header, resources: byOwner.get(name) ?? new Map() }]),
   );
 }
 
-type Line = z.output<typeof clusterLine | typeof vmLine | typeof deviceLine>;
+type Line = z.output<typeof clusterLine | typeof resourceLine | typeof deviceLine>;
 
 function parseLine(entry: unknown, index: number, refuse: Refuse): Line {
   const has = (key: string): boolean => typeof entry === "object" && entry !== null && key in entry;
-  const schema = has("kind") || has("slot") ? deviceLine : has("vm") ? vmLine : clusterLine;
+  const schema = has("kind") || has("slot") ? deviceLine : has("vm") ? resourceLine : clusterLine;
   const line = schema.safeParse(entry);
   if (line.success) return line.data;
   const reasons = line.error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; ");
