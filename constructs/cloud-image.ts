@@ -28,7 +28,7 @@ export class CloudImage extends Construct {
 
   constructor(scope: Construct, id: string, props: CloudImageProps) {
     super(scope, id);
-    const cluster = ClusterModel.above(scope, this.node.path);
+    const cluster = ClusterModel.above(this);
     const image = cluster.declare(this, props);
     cluster.images.push(image);
     this.key = IMAGE.set(this, { key: image.key, cluster }).key;

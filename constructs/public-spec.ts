@@ -101,14 +101,12 @@ const FIELDS = [
   "secureBoot tpm agent startOnBoot bootDisk disks nics cdroms bootOrder foreignSlots cloudInit dns tags",
   "description power restart waitFor preventDestroy formerly adopt proxmox vsphere",
 ] as const;
+type Field = Words<(typeof FIELDS)[number]>;
 
 /** A copy with each of these fields, stated or not, and no other. */
 export function publicSpec(internal: VmSpec): VmSpec {
   const picked = FIELDS.flatMap((line) => line.split(" ")).map((key) => [key, valueAt(internal, [key])]);
-  const spec = structuredClone(Object.fromEntries(picked)) as Pick<
-    Required<VmSpec>,
-    Words<(typeof FIELDS)[number]>
-  >;
+  const spec = structuredClone(Object.fromEntries(picked)) as Pick<Required<VmSpec>, Field>;
   const { proxmox }: VmSpec = spec satisfies Required<VmSpec>;
   const { order, upSeconds, downSeconds } = proxmox?.startup ?? {};
   return proxmox?.startup

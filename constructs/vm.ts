@@ -115,7 +115,7 @@ export class VmFleet extends Construct {
 
   constructor(scope: Construct, id: string, props: VmFleetProps) {
     super(scope, id);
-    const cluster = ClusterModel.above(scope, this.node.path);
+    const cluster = ClusterModel.above(this);
     const { vm = {} } = props ?? {};
     // Each member declares `vm` as its own props.
     const fleet = cluster.declare(this, { ...props, vm: typeof vm === "function" || isObject(vm) ? {} : vm });

@@ -37,10 +37,8 @@ export class Bridge extends TerraformElement implements Route {
       synthesize: (session): void => {
         synthesizer.synthesize(session);
         const { declaration } = this.#extractInputs();
-        writeBridgeFiles(cluster, session, this.#blocks.file, {
-          declaration,
-          outputs: [...this.#outputs.values()],
-        });
+        const outputs = [...this.#outputs.values()];
+        writeBridgeFiles(cluster, session, this.#blocks.file, { declaration, outputs });
       },
     };
   }

@@ -30,16 +30,16 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
     [...(locked?.resources ?? [])].map(([key, entry]) => [key, minted ? { ...entry, removed: true } : entry]),
   );
   const { spec, diagnostics } = parseCluster(declaration, platform, (parsed, kind) => {
-    const { spec: one } = parsed;
-    const entry = lockedEntry(locked?.resources, one);
-    const layout = isVmSpec(one)
-      ? layOut({ owner, platform: vmKind.platform, spec: one, locked: entry, minted })
+    const { spec: resource } = parsed;
+    const entry = lockedEntry(locked?.resources, resource);
+    const layout = isVmSpec(resource)
+      ? layOut({ owner, platform: vmKind.platform, spec: resource, locked: entry, minted })
       : undefined;
-    if (layout) layouts.set(one.key, layout);
-    if (one.formerly !== undefined) resources.delete(one.formerly);
-    resources.set(one.key, layout?.locked ?? declaredEntry(one.kind, entry, minted));
+    if (layout) layouts.set(resource.key, layout);
+    if (resource.formerly !== undefined) resources.delete(resource.formerly);
+    resources.set(resource.key, layout?.locked ?? declaredEntry(resource.kind, entry, minted));
     return [
-      ...validatedDespite(unknownPropsOf(one.path), parsed, kind, isNative),
+      ...validatedDespite(unknownPropsOf(resource.path), parsed, kind, isNative),
       ...(layout ? slotMistakes(layout, isNative) : []),
     ];
   });
@@ -77,18 +77,12 @@ function findRouteSwitch(
     route === "bridge"
       ? "give each VM `adopt: true`, its vmid or name, and a `slot` for each device"
       : "import each VM with `terraform import`, and check that the plan replaces nothing";
-  return [
-    error({
-      code: "route-switch",
-      path,
-      prop: "terraform",
-      summary:
-        `The lock says that these VMs are on the "${locked.route}" route, and the stack asks for "${route}". ` +
-        "Terraform would destroy or duplicate them.",
-      fix:
-        "To hand them over safely, take this cluster's resources out of the state with `terraform state rm`; " +
-        `set the route of "${owner}" to "${route}" in ${lock}; then ${takeOver}. ` +
-        "If nothing was ever deployed, changing the lock is enough.",
-    }),
-  ];
+  const summary =
+    `The lock says that these VMs are on the "${locked.route}" route, and the stack asks for "${route}". ` +
+    "Terraform would destroy or duplicate them.";
+  const fix =
+    "To hand them over safely, take this cluster's resources out of the state with `terraform state rm`; " +
+    `set the route of "${owner}" to "${route}" in ${lock}; then ${takeOver}. ` +
+    "If nothing was ever deployed, changing the lock is enough.";
+  return [error({ code: "route-switch", path, prop: "terraform", summary, fix })];
 }

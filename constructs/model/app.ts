@@ -26,7 +26,7 @@ export class AppModel {
   /** The command line is reading the stack, so Terraform has no part in it. */
   readonly isCaptured: boolean;
   lock: LockStore;
-  private analyses?: Map<DeclaredCluster, Analysis>;
+  private readonly analyses = new Map<DeclaredCluster, Analysis>();
   private readonly progress: AppProgress = { owners: [], stage: "declaring", synths: 0 };
 
   private constructor(readonly root: IConstruct) {
@@ -63,7 +63,7 @@ export class AppModel {
   }
 
   changed(): void {
-    this.analyses = undefined;
+    this.analyses.clear();
   }
 
   /** Refuses before `count` more VMs are made, and not after. */
@@ -86,7 +86,6 @@ export class AppModel {
   }
 
   private analysisOf(cluster: DeclaredCluster): Analysis {
-    this.analyses ??= new Map();
     const analysis = this.analyses.get(cluster) ?? cluster.analyse("terraform");
     this.analyses.set(cluster, analysis);
     return analysis;

@@ -19,12 +19,10 @@ export const CLUSTER = new Attachment<ClusterModel>("cluster");
 
 /** Gathers what is declared below one cluster construct. */
 export class ClusterModel implements DeclaredCluster {
-  /** The nearest cluster at or above `scope`. `path` is that of the construct which needs one. */
-  static above(scope: IConstruct, path: string): ClusterModel {
-    for (let each: IConstruct | undefined = scope; each; each = each.node.scope) {
-      const cluster = CLUSTER.of(each);
-      if (cluster) return cluster;
-    }
+  /** The nearest cluster above a construct. */
+  static above({ node: { scopes, path } }: IConstruct): ClusterModel {
+    const nearest = scopes.flatMap((scope) => CLUSTER.of(scope) ?? []).at(-1);
+    if (nearest) return nearest;
     throw new SlotwiseError({
       code: "no-cluster",
       path,
@@ -108,10 +106,8 @@ export class ClusterModel implements DeclaredCluster {
 
   analyse(audience: Audience): Analysis {
     const found = analyse(this.declaration(), this.app.lock, audience);
-    const analysis = {
-      ...found,
-      diagnostics: [...found.diagnostics, ...this.vms.flatMap((vm) => vm.mistakes)],
-    };
+    const diagnostics = [...found.diagnostics, ...this.vms.flatMap((vm) => vm.mistakes)];
+    const analysis = { ...found, diagnostics };
     return audience === "terraform" && this.route ? this.route.review(analysis) : analysis;
   }
 }

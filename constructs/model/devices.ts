@@ -1,5 +1,6 @@
 import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
 import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
+import { KIND_LABELS, sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
@@ -46,29 +47,25 @@ export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
   const { spec } = vm.preview;
   const names = (kind === "disk" ? spec.disks : (spec.nics ?? [])).map((device) => device.name);
   if (kind === "disk" && (spec.bootDisk || spec.source.kind !== "blank")) names.unshift(BOOT_DISK);
-  if (
-    names.includes(name) ||
-    [vm.preview, vm.cluster.head, vm.cluster.defaults].some(({ diagnostics }) => diagnostics.length > 0)
-  )
-    return;
+  const parts = [vm.preview, vm.cluster.head, vm.cluster.defaults];
+  if (names.includes(name) || parts.some(({ diagnostics }) => diagnostics.length > 0)) return;
   throw new SlotwiseError({
     code: "device-unknown",
     path: vm.path,
-    summary: `This VM has no ${kind === "disk" ? "disk" : "NIC"} named "${name}".`,
+    summary: `This VM has no ${KIND_LABELS[kind]} named "${name}".`,
     fix: suggest(name, names),
   });
 }
 
 function laidOut(vm: VmModel, kind: Kind, name: string): LaidOutDevice | undefined {
-  return vm.preview.layout.devices.find((device) => device.kind === kind && device.name === name);
+  return vm.preview.layout.devices.find((device) => sameDevice(device, { kind, name }));
 }
 
 /** Whether the device was on the VM or its template before we came. */
 function isTakenOver(vm: VmModel, { kind, name }: LaidOutDevice): boolean {
   const { adopt = false, source } = vm.preview.spec;
-  return (
-    adopt || (kind === "disk" && name === BOOT_DISK && (source.kind === "template" || source.kind === "vm"))
-  );
+  const isCloned = source.kind === "template" || source.kind === "vm";
+  return adopt || (isCloned && kind === "disk" && name === BOOT_DISK);
 }
 
 function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
@@ -83,7 +80,7 @@ function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
 function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
   const { spec, layout } = vm.preview;
   const entries = lockedEntry(vm.cluster.locked?.resources, spec)?.devices ?? [];
-  const slot = entries.find((entry) => entry.kind === kind && entry.name === name)?.slot;
+  const slot = entries.find((entry) => sameDevice(entry, { kind, name }))?.slot;
   const conflict = layout.lockedTwice.get(slot ?? "");
   if (conflict && !vm.mistakes.some(({ prop }) => prop === conflict.prop)) {
     const summary = `The stack reads the slot of "${name}", but the lock gives ${slot} to two devices.`;

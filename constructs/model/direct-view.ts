@@ -57,15 +57,12 @@ const earlierClusters = ({ outsideDependencies }: DeclaredCluster): DeclaredClus
 
 function warnOfTerraformDependencies({ path, outsideDependencies }: DeclaredCluster): Diagnostic[] {
   const resources = outsideDependencies.filter((each) => !VM.of(each));
-  return resources.map((resource) =>
-    warning({
-      code: "dependency-not-applied",
-      path,
-      prop: "dependsOn",
-      summary: `VMs depend on ${Construct.isConstruct(resource) ? resource.node.path : "a resource"}, which only Terraform can make.`,
-      fix: "See that it exists, or deploy with `cdktf deploy`.",
-    }),
-  );
+  const fix = "Make sure that it exists, or deploy with `cdktf deploy`.";
+  return resources.map((resource) => {
+    const name = Construct.isConstruct(resource) ? resource.node.path : "a resource";
+    const summary = `VMs depend on ${name}, which only Terraform can make.`;
+    return warning({ code: "dependency-not-applied", path, prop: "dependsOn", summary, fix });
+  });
 }
 
 function describeOutput(output: TerraformOutput): Captured["outputs"][number] {

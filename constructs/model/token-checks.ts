@@ -4,31 +4,30 @@ import { type Diagnostic, error } from "../../lib/spec/diagnostic";
 import { groupBy } from "../../lib/spec/group";
 import { type KindParser, overlaps, type Parsed, validated } from "../../lib/spec/parse-cluster";
 
-/** Gives the props of a VM that are tokens, its own and those among the cluster's defaults. */
+/** Gives the props of a resource that are tokens, its own and those among the cluster's defaults. */
 export function unknownPropsLookup(
   tokens: readonly TokenProp[],
   clusterPath: string,
-): (vmPath: string) => string[] {
+): (resourcePath: string) => string[] {
   const byPath = groupBy(tokens, ({ path }) => path);
   const shared =
     byPath.get(clusterPath)?.flatMap(({ prop }) => /^defaults\.(.+)/.exec(prop)?.[1] ?? []) ?? [];
-  return (vmPath) => [...shared, ...(byPath.get(vmPath) ?? []).map(({ prop }) => prop)];
+  return (resourcePath) => [...shared, ...(byPath.get(resourcePath) ?? []).map(({ prop }) => prop)];
 }
 
 /**
- * A platform would judge a token by its placeholder. The bridge checks such a VM once Terraform has filled
+ * A platform would judge a token by its placeholder. The bridge checks such a resource once Terraform has filled
  * it in. A native provider has no later chance, so there the verdicts on the other props count.
  */
 export function validatedDespite(
   unknownProps: readonly string[],
-  vm: Parsed<ResourceSpec>,
+  parsed: Parsed<ResourceSpec>,
   kind: KindParser,
   isNative: boolean,
 ): readonly Diagnostic[] {
-  if (unknownProps.length > 0 && !isNative) return vm.diagnostics;
-  return validated(vm, kind).filter(
-    (each) => vm.diagnostics.includes(each) || !unknownProps.some((prop) => overlaps(prop, each.prop ?? "")),
-  );
+  if (unknownProps.length > 0 && !isNative) return parsed.diagnostics;
+  const isUnknown = ({ prop = "" }: Diagnostic): boolean => unknownProps.some((each) => overlaps(each, prop));
+  return validated(parsed, kind).filter((each) => parsed.diagnostics.includes(each) || !isUnknown(each));
 }
 
 /** The bridge takes any token, a native provider those that reach the spec, and the direct route none. */

@@ -2,6 +2,7 @@ import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { type Layout, layOut } from "../../lib/kinds/guest/layout";
 import type { VmSpec } from "../../lib/kinds/guest/spec";
+import { sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
@@ -13,7 +14,7 @@ import { type DeclaredVm, FLEET, REFERENCE, type Route, VM } from "./parts";
 import { toPlain } from "./plain";
 
 /** A VM as far as it is declared yet, with the slots that the lock gives it. */
-export interface Preview extends Parsed<VmSpec> {
+interface Preview extends Parsed<VmSpec> {
   readonly layout: Layout;
 }
 
@@ -32,13 +33,13 @@ export class VmModel implements DeclaredVm {
   private readonly readSlots: ReadSlot[] = [];
   private added?: { disks: unknown[]; nics: unknown[] };
   private cachedPreview?: Preview;
-  private tokens?: Map<string, string>;
+  private readonly tokens = new Map<string, string>();
 
   constructor(
     readonly construct: Construct & ITerraformDependable,
     props: unknown,
   ) {
-    this.cluster = ClusterModel.above(construct, construct.node.path);
+    this.cluster = ClusterModel.above(construct);
     const { rest, dependencies } = takeDependencies(props);
     const declared = this.cluster.declare(construct, rest);
     const { fleet, key = declared.key } = membershipOf(construct);
@@ -73,32 +74,20 @@ export class VmModel implements DeclaredVm {
 
   get preview(): Preview {
     if (this.cachedPreview) return this.cachedPreview;
-    const {
-      owner,
-      vmKind: { parser, platform },
-      defaults,
-      fleets,
-      locked,
-    } = this.cluster;
+    const { owner, vmKind, defaults, fleets, locked } = this.cluster;
     const fleet = fleets.find(({ key }) => key === this.fleet);
-    const parsed = parser.parse(
-      { ...this.declaration(), readSlots: [] },
-      defaults.spec,
-      fleet && parseFleet(fleet).nodes,
-    );
-    const layout = layOut({
-      owner,
-      platform,
-      spec: parsed.spec,
-      locked: lockedEntry(locked?.resources, parsed.spec),
-    });
-    this.cachedPreview = { ...parsed, layout };
+    const nodes = fleet && parseFleet(fleet).nodes;
+    const declaration = { ...this.declaration(), readSlots: [] };
+    const { spec, diagnostics } = vmKind.parser.parse(declaration, defaults.spec, nodes);
+    const entry = lockedEntry(locked?.resources, spec);
+    const layout = layOut({ owner, platform: vmKind.platform, spec, locked: entry });
+    this.cachedPreview = { spec, diagnostics, layout };
     return this.cachedPreview;
   }
 
   /** The stack may build on a slot that it has read, so the device must end up there. */
   noteRead(read: ReadSlot): void {
-    if (this.readSlots.some(({ kind, name }) => kind === read.kind && name === read.name)) return;
+    if (this.readSlots.some((each) => sameDevice(each, read))) return;
     this.readSlots.push(read);
     this.cluster.app.changed();
   }
@@ -106,7 +95,6 @@ export class VmModel implements DeclaredVm {
   /** A string token for what is not known at synth. */
   token(attribute: VmAttribute): string {
     const identity = JSON.stringify(attribute);
-    this.tokens ??= new Map();
     const known = this.tokens.get(identity);
     if (known !== undefined) return known;
 

@@ -32,11 +32,8 @@ export class NativeRoute extends TerraformElement implements Route {
   review(analysis: Analysis): Analysis {
     // A spec with mistakes lacks the props that are wrong, which would only bring false complaints.
     if (analysis.diagnostics.some(isError)) return analysis;
-    const {
-      app,
-      owner,
-      vmKind: { platform },
-    } = this.#cluster;
+    const { app, owner, vmKind, defaultDependencies } = this.#cluster;
+    const { platform } = vmKind;
     const locked = app.lock.read(owner);
     const models = new Map(this.#cluster.vms.map((vm) => [vm.key, vm]));
     const vms = vmsOf(analysis.spec).flatMap((spec): VmInput[] => {
@@ -44,7 +41,7 @@ export class NativeRoute extends TerraformElement implements Route {
       if (!layout || !model) return [];
       const reads = this.#reads.get(spec.key) ?? [];
       const dependsOn = dependablesIn(this.cdktfStack, [
-        ...this.#cluster.defaultDependencies,
+        ...defaultDependencies,
         ...model.outsideDependencies,
       ]);
       return [{ spec, layout, before: lockedEntry(locked?.resources, spec), reads, dependsOn }];

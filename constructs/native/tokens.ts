@@ -11,17 +11,12 @@ export function isolateTokens(json: unknown): unknown {
   if (isObject(json)) {
     return Object.fromEntries(Object.entries(json).map(([key, value]) => [key, isolateTokens(value)]));
   }
-  if (
-    !isTextToken(json) ||
-    !json.split(TOKEN_IN_TEXT).some((part, index) => index % 2 === 0 && part.includes("${"))
-  ) {
-    return json;
-  }
+  if (!isTextToken(json)) return json;
+  // Text and tokens alternate.
+  const parts = json.split(TOKEN_IN_TEXT);
+  if (!parts.some((part, index) => index % 2 === 0 && part.includes("${"))) return json;
   return Lazy.anyValue({
     produce: (context) =>
-      json
-        .split(TOKEN_IN_TEXT)
-        .map((part, index) => (index % 2 === 0 ? part : String(context.resolve(part))))
-        .join(""),
+      parts.map((part, index) => (index % 2 === 0 ? part : String(context.resolve(part)))).join(""),
   });
 }
