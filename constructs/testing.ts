@@ -1,22 +1,18 @@
 import { App } from "cdktf";
+import { checkKeys, selectStacks } from "../lib/cli/choices";
 import { lacksConsentToErase } from "../lib/cli/consent";
-import { renderPlan } from "../lib/cli/render/plan";
-import { checkKeys, selectStacks } from "../lib/cli/selection";
-import { connectSimulated, mattersInSimulation, simulatedSpec } from "../lib/cli/simulation";
+import { throwIfErrors } from "../lib/cli/errors";
+import { planLines } from "../lib/cli/render/plan";
+import { print } from "../lib/cli/render/text";
+import { connectSimulated, mattersInSimulation, withConnections } from "../lib/cli/target";
 import { describeChanges } from "../lib/engine/approval";
-import {
-  type ClusterPlan,
-  hasChanges,
-  type PlanMode,
-  type PlanOptions,
-  type ResourceAction,
-} from "../lib/engine/plan";
-import type { Driver } from "../lib/engine/platform";
-import { ClusterRun } from "../lib/engine/run";
+import { type ClusterPlan, hasChanges, type PlanOptions, type ResourceAction } from "../lib/engine/plan";
+import type { ClusterRun } from "../lib/engine/run";
 import { type VmOutput, vmOutputs } from "../lib/kinds/guest/output";
 import { vmsOf } from "../lib/kinds/guest/spec";
 import { kindsOf } from "../lib/platforms";
-import { type Simulator, startSimulator } from "../lib/simulator";
+import { startSimulator } from "../lib/simulator";
+import type { LockStore } from "../lib/slots/lock";
 import { memoryLock } from "../lib/slots/lock-file";
 import { capture } from "../lib/spec/capture";
 import type { ClusterSpec } from "../lib/spec/cluster";
@@ -31,10 +27,10 @@ export type { VmOutput, VmSpec };
 /** What a VM declares, in canonical units and with the cluster's defaults. Throws if its App has mistakes. */
 export function specOf(vm: Vm): VmSpec {
   const { clusters, diagnostics } = collect(vm);
-  refuseErrors(diagnostics);
+  throwIfErrors(diagnostics.filter(isError));
   const spec = clusters.flatMap(vmsOf).find(({ path }) => path === vm.node.path);
   if (spec) return publicSpec(spec);
-  throw new SlotwiseError({ code: "no-match", path: vm.node.path, summary: "This is no VM of a cluster." });
+  throw new SlotwiseError({ code: "no-match", path: vm.node.path, summary: "This VM is in no cluster." });
 }
 
 /** An App, or a function that fills a fresh one. Only a function sees the simulation's lock as it builds. */
@@ -101,122 +97,90 @@ export interface Simulation {
 
 /** Starts a simulator on loopback. Close it when the test ends. */
 export async function simulate(options: SimulationOptions = {}): Promise<Simulation> {
-  return new SimulatedCluster(await startSimulator({ ...options, logRequests: false }));
-}
+  const simulator = await startSimulator({ ...options, logRequests: false });
+  const { controls } = simulator;
+  const target = { connect: (spec: ClusterSpec) => connectSimulated(spec, simulator) };
+  const lock = memoryLock();
+  let outputs = new Map<string, VmOutput>();
 
-class SimulatedCluster implements Simulation {
-  private readonly lock = memoryLock();
-  private outputs = new Map<string, VmOutput>();
-
-  constructor(private readonly simulator: Simulator) {}
-
-  plan(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan> {
-    return this.withPlans(declaration, { ...options, mode: "apply" }, () => Promise.resolve());
-  }
-
-  apply(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan> {
-    return this.execute("apply", declaration, options);
-  }
-
-  prune(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan> {
-    return this.execute("prune", declaration, options);
-  }
-
-  destroy(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan> {
-    return this.execute("destroy", declaration, options);
-  }
-
-  vm(key: string): VmOutput {
-    const vm = this.outputs.get(key);
-    if (vm) return vm;
-    const fix = suggest(key, [...this.outputs.keys()]);
-    throw new SlotwiseError({ code: "no-match", summary: `The last apply left no VM "${key}".`, fix });
-  }
-
-  config(key: string): Readonly<Record<string, string>> {
-    return this.simulator.controls.config(Number(this.vm(key).vmid));
-  }
-
-  attachForeignDisk(key: string): { slot: string; volume: string } {
-    const { slot, volid } = this.simulator.controls.attachCsiVolume(Number(this.vm(key).vmid));
-    return { slot, volume: volid };
-  }
-
-  volumes(): string[] {
-    return this.simulator.controls.volumes().map(({ volid }) => volid);
-  }
-
-  close(): Promise<void> {
-    return this.simulator.close();
-  }
-
-  private execute(mode: PlanMode, declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan> {
-    return this.withPlans(declaration, { ...options, mode }, async (runs) => {
-      if ([...runs.values()].some(lacksConsentToErase)) {
-        const fix = 'To go ahead, pass { allow: ["data-loss"] }.';
-        throw new SlotwiseError({ code: "consent-missing", summary: "This plan erases data.", fix });
-      }
-      const problems: Diagnostic[] = [];
-      const outputs: [string, VmOutput][] = [];
-      for (const [run, plan] of runs) {
-        problems.push(...(await run.apply(plan)).resources.flatMap((each) => each.problems));
-        outputs.push(...vmOutputs(await run.outputs()));
-      }
-      this.outputs = new Map(outputs);
-      if (problems.length > 0) throw new SlotwiseError(problems);
+  async function planThen(
+    work: ((plans: Plans) => Promise<void>) | undefined,
+    declaration: Declaration,
+    given: Partial<PlanOptions>,
+  ): Promise<SimulatedPlan> {
+    const specs = await readClusters(declaration, lock);
+    checkKeys(specs, lock, { only: given.only ?? [], rebuild: given.rebuild ?? [] });
+    return withConnections(target, specs, lock, async (clusters) => {
+      const plans = new Map<ClusterRun, ClusterPlan>();
+      for (const { run } of clusters) plans.set(run, await run.plan(given));
+      throwIfErrors([...plans.values()].flatMap((plan) => plan.diagnostics).filter(isError));
+      await work?.(plans);
+      return summarize([...plans.values()]);
     });
   }
 
-  private async withPlans(
-    declaration: Declaration,
-    options: Partial<PlanOptions>,
-    work: (runs: ReadonlyMap<ClusterRun, ClusterPlan>) => Promise<void>,
-  ): Promise<SimulatedPlan> {
-    const { endpoint } = this.simulator;
-    const specs = (await this.read(declaration)).map((spec) => simulatedSpec(spec, endpoint));
-    checkKeys(specs, this.lock, { only: options.only ?? [], rebuild: options.rebuild ?? [] });
-    const drivers: Driver[] = [];
-    try {
-      const runs = new Map<ClusterRun, ClusterPlan>();
-      for (const spec of specs) {
-        const driver = await connectSimulated(spec, this.simulator, process.env);
-        drivers.push(driver);
-        const run = new ClusterRun(spec, driver, this.lock);
-        runs.set(run, await run.plan(options));
-      }
-      const plans = [...runs.values()];
-      refuseErrors(plans.flatMap((plan) => plan.diagnostics));
-      await work(runs);
-      return {
-        hasChanges: plans.some(hasChanges),
-        vms: Object.fromEntries(plans.flatMap(summarize)),
-        text: renderPlan(plans, { color: false }),
-      };
-    } finally {
-      await Promise.all(drivers.map((driver) => driver.close()));
+  async function execute(plans: Plans): Promise<void> {
+    if ([...plans.values()].some(lacksConsentToErase)) {
+      const fix = 'To go ahead, pass { allow: ["data-loss"] }.';
+      throw new SlotwiseError({ code: "consent-missing", summary: "This plan erases data.", fix });
     }
+    const problems: Diagnostic[] = [];
+    const found: [string, VmOutput][] = [];
+    for (const [run, plan] of plans) {
+      problems.push(...(await run.apply(plan)).resources.flatMap((each) => each.problems));
+      found.push(...vmOutputs(await run.outputs()));
+    }
+    outputs = new Map(found);
+    if (problems.length > 0) throw new SlotwiseError(problems);
   }
 
-  private async read(declaration: Declaration): Promise<readonly ClusterSpec[]> {
-    if (typeof declaration !== "function") useLock(declaration, this.lock);
-    const { clusters, diagnostics } =
-      typeof declaration === "function"
-        ? await capture(this.lock, async () => {
-            await declaration(new App());
-          })
-        : collect(declaration);
-    refuseErrors(diagnostics.filter(mattersInSimulation));
-    return selectStacks(clusters, []);
+  function vm(key: string): VmOutput {
+    const output = outputs.get(key);
+    if (output) return output;
+    const fix = suggest(key, [...outputs.keys()]);
+    throw new SlotwiseError({ code: "no-match", summary: `The last apply left no VM "${key}".`, fix });
   }
+
+  return {
+    plan: (declaration, given) => planThen(undefined, declaration, { ...given, mode: "apply" }),
+    apply: (declaration, given) => planThen(execute, declaration, { ...given, mode: "apply" }),
+    prune: (declaration, given) => planThen(execute, declaration, { ...given, mode: "prune" }),
+    destroy: (declaration, given) => planThen(execute, declaration, { ...given, mode: "destroy" }),
+    vm,
+    config: (key) => controls.config(Number(vm(key).vmid)),
+    attachForeignDisk: (key) => {
+      const { slot, volid } = controls.attachCsiVolume(Number(vm(key).vmid));
+      return { slot, volume: volid };
+    },
+    volumes: () => controls.volumes().map(({ volid }) => volid),
+    close: () => simulator.close(),
+  };
 }
 
-function summarize({ platform, resources }: ClusterPlan): [string, SimulatedVmPlan][] {
-  return resources.map(({ kind, key, action, steps, waiting }) => [
-    key,
-    { action, steps: describeChanges(kindsOf(platform)(kind), steps), waiting },
-  ]);
+type Plans = ReadonlyMap<ClusterRun, ClusterPlan>;
+
+async function readClusters(declaration: Declaration, lock: LockStore): Promise<ClusterSpec[]> {
+  if (typeof declaration !== "function") useLock(declaration, lock);
+  const { clusters, diagnostics } =
+    typeof declaration === "function"
+      ? await capture(lock, async () => {
+          await declaration(new App());
+        })
+      : collect(declaration);
+  throwIfErrors(diagnostics.filter(mattersInSimulation).filter(isError));
+  return selectStacks(clusters, []);
 }
 
-function refuseErrors(diagnostics: readonly Diagnostic[]): void {
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
+function summarize(plans: readonly ClusterPlan[]): SimulatedPlan {
+  const entries = plans.flatMap(({ platform, resources }) =>
+    resources.map(({ kind, key, action, steps, waiting }): [string, SimulatedVmPlan] => [
+      key,
+      { action, steps: describeChanges(kindsOf(platform)(kind), steps), waiting },
+    ]),
+  );
+  return {
+    hasChanges: plans.some(hasChanges),
+    vms: Object.fromEntries(entries),
+    text: print(planLines(plans)),
+  };
 }

@@ -1,6 +1,6 @@
 import { carriesConsent, type ClusterPlan, hasChanges, hasHazard } from "../engine/plan";
 import { SlotwiseError } from "../spec/diagnostic";
-import { renderPlan } from "./render/plan";
+import { planLines } from "./render/plan";
 import type { Report } from "./report";
 
 export const lacksConsentToErase = (plan: ClusterPlan): boolean =>
@@ -21,13 +21,10 @@ export async function obtainConsent(
     const reason = isComplete
       ? "There is no terminal to ask at."
       : "This plan erases data, which needs consent by name.";
-    throw new SlotwiseError({
-      code: "consent-missing",
-      summary: `${reason} Nothing was changed.`,
-      fix: `To go ahead, add ${missing.join(" ")}.`,
-    });
+    const fix = `To go ahead, add ${missing.join(" ")}.`;
+    throw new SlotwiseError({ code: "consent-missing", summary: `${reason} Nothing was changed.`, fix });
   }
-  report.ensureSeen((options) => renderPlan(plans, options));
+  report.ensureSeen(planLines(plans));
   if (!(await ask(plans.some((plan) => hasHazard(plan, "data-loss"))))) {
     throw new SlotwiseError({ code: "cancelled", summary: "Cancelled. Nothing was changed." });
   }

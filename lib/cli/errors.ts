@@ -1,12 +1,5 @@
 import type { ApplyResult } from "../engine/events";
-import {
-  type Diagnostic,
-  error,
-  isError,
-  isSlotwiseError,
-  messageOf,
-  SlotwiseError,
-} from "../spec/diagnostic";
+import { type Diagnostic, isError, isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 
 /** The warnings go along with the errors. */
 export function throwIfErrors(diagnostics: readonly Diagnostic[]): void {
@@ -16,8 +9,9 @@ export function throwIfErrors(diagnostics: readonly Diagnostic[]): void {
 export function diagnosticsOf(problem: unknown): readonly Diagnostic[] {
   if (isSlotwiseError(problem)) return problem.diagnostics;
   const summary = (problem instanceof Error && problem.stack) || messageOf(problem);
-  return [error({ code: "internal", summary, fix: "This is a bug in slotwise. Please report it." })];
+  const fix = "This is a bug in slotwise. Please report it.";
+  return [{ severity: "error", code: "internal", summary, fix }];
 }
 
-export const problemsOf = (vms: ApplyResult["resources"]): Diagnostic[] =>
-  vms.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key })));
+export const problemsOf = (results: ApplyResult["resources"]): Diagnostic[] =>
+  results.flatMap(({ key, problems }) => problems.map((each) => ({ ...each, path: each.path ?? key })));

@@ -3,12 +3,10 @@ import type { ApplyEvent, ApplyResult } from "../engine/events";
 import { isChanged } from "../engine/plan";
 import { interruptible } from "./interrupt";
 import { plainProgress } from "./progress/plain";
-import type { Progress } from "./progress/progress";
-import { line } from "./render/text";
 import type { Report } from "./report";
 import type { ClusterWithPlan } from "./clusters";
 
-export interface ClusterResult extends ApplyResult {
+interface ClusterResult extends ApplyResult {
   readonly path: string;
 }
 
@@ -20,9 +18,9 @@ const canRedraw = ({ stdout, stderr, env }: NodeJS.Process): boolean =>
 export async function execute(planned: readonly ClusterWithPlan[], report: Report): Promise<ClusterResult[]> {
   const changes = planned.flatMap(({ plan }) => plan.resources).filter(isChanged).length;
   const isLive = changes > 0 && canRedraw(process);
-  const progress: Progress = isLive
+  const progress = isLive
     ? (await import("./progress/live")).liveProgress(changes)
-    : plainProgress((text) => report.tell(line(text)));
+    : plainProgress((text) => report.tell(text));
 
   const applyAll = async (signal: AbortSignal): Promise<ClusterResult[]> => {
     signal.addEventListener("abort", () =>
@@ -32,21 +30,19 @@ export async function execute(planned: readonly ClusterWithPlan[], report: Repor
     for (const { run, plan } of planned) {
       const prefix = planned.length > 1 ? `${plan.path}/` : "";
       const onEvent = (event: ApplyEvent): void => progress.onEvent({ ...event, key: prefix + event.key });
-      results.push({
-        path: plan.path,
-        ...(await run.apply(plan, { signal, onEvent, isConfirmed: true, isPartOfRun: true })),
-      });
+      const result = await run.apply(plan, { signal, onEvent, isConfirmed: true, isPartOfRun: true });
+      results.push({ ...result, path: plan.path });
     }
     if (results.every(({ ok }) => ok)) for (const { run } of planned) await run.conclude();
     return results;
   };
-  const sayGoodbye = (): void => {
+  const onForced = (): void => {
     const message = "Left at once. Tasks may still be running on the cluster; the next apply picks them up.";
     // The process ends before a stream could be flushed.
     writeSync(process.stderr.fd, `\n${message}\n`);
   };
   try {
-    return await interruptible(applyAll, sayGoodbye);
+    return await interruptible(applyAll, onForced);
   } finally {
     progress.close();
   }

@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import type { z } from "zod";
+import type * as z from "zod";
 import { type Finding, isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
 import { readTextFile } from "../spec/text-file";
 
@@ -16,17 +16,16 @@ export function readJsonFile<Value>(
   schema: z.ZodType<Value>,
   advice: Pick<Finding, "code" | "fix">,
 ): Value {
-  const refuse = (summary: string): SlotwiseError =>
-    new SlotwiseError({ ...advice, path: shortPath(path), summary });
+  const shown = shortPath(path);
+  const refuse = (summary: string): SlotwiseError => new SlotwiseError({ ...advice, path: shown, summary });
   let data: unknown;
   try {
-    data = JSON.parse(readTextFile(shortPath(path)));
+    data = JSON.parse(readTextFile(shown));
   } catch (cause) {
     if (isSlotwiseError(cause)) throw cause;
     // A parser's message quotes the file, which may be the wrong one and hold a secret.
-    throw refuse(
-      cause instanceof SyntaxError ? "It is not valid JSON." : `It cannot be read: ${messageOf(cause)}.`,
-    );
+    if (cause instanceof SyntaxError) throw refuse("It is not valid JSON.");
+    throw refuse(`It cannot be read: ${messageOf(cause)}.`);
   }
   const result = schema.safeParse(data);
   if (result.success) return result.data;
@@ -35,11 +34,10 @@ export function readJsonFile<Value>(
 }
 
 /** For cdktf.json and package.json. */
-export const readConfig = <Value>(path: string, schema: z.ZodType<Value>): Value =>
-  readJsonFile(path, schema, {
-    code: "config-invalid",
-    fix: "Correct the file, then run the command again.",
-  });
+export function readConfig<Value>(path: string, schema: z.ZodType<Value>): Value {
+  const fix = "Correct the file, then run the command again.";
+  return readJsonFile(path, schema, { code: "config-invalid", fix });
+}
 
 /** Runs file operations, and turns their failure into a message about `path`. */
 export function writingTo<Value>(path: string, write: () => Value): Value {

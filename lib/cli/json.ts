@@ -174,7 +174,7 @@ const result = z.object({
   resources: listOf(outcome),
 });
 
-const project = <Shape extends z.ZodType>(shape: Shape, given: z.input<Shape>): z.output<Shape> =>
+const pick = <Shape extends z.ZodType>(shape: Shape, given: z.input<Shape>): z.output<Shape> =>
   shape.parse(given);
 
 /** VMs have a list of their own. The other kinds share one, which is left out while it is empty. */
@@ -188,7 +188,7 @@ function byKind<Item extends { readonly kind: string }>(
 export function plansJson(plans: readonly ClusterPlan[]): object {
   const clusters = plans.map((plan) => {
     const { vms, resources } = byKind(plan.resources);
-    return project(cluster, {
+    return pick(cluster, {
       ...plan,
       vms: vms.map((each) => (isVmPlan(each) ? (each satisfies z.input<typeof vm>) : each)),
       resources: resources?.map((each) => ({
@@ -201,8 +201,8 @@ export function plansJson(plans: readonly ClusterPlan[]): object {
 }
 
 export function resultsJson(results: readonly (ApplyResult & { readonly path: string })[]): object {
-  return { results: results.map((each) => project(result, { ...each, ...byKind(each.resources) })) };
+  return { results: results.map((each) => pick(result, { ...each, ...byKind(each.resources) })) };
 }
 
 export const diagnosticsJson = (all: readonly Diagnostic[]): object[] =>
-  all.map((each) => project(diagnostic, each));
+  all.map((each) => pick(diagnostic, each));

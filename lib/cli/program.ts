@@ -8,10 +8,7 @@ import type { Report } from "./report";
 /* The command table. It imports no command, so that `--help` stays instant. */
 
 const repeatable = (flags: string, description: string): Option =>
-  new Option(flags, description).argParser((value: string, earlier?: string[]) => [
-    ...(earlier ?? []),
-    value,
-  ]);
+  new Option(flags, description).argParser((value, earlier?: string[]) => [...(earlier ?? []), value]);
 
 function wholeNumber(largest: number): (text: string) => number {
   return (text) => {
@@ -19,6 +16,8 @@ function wholeNumber(largest: number): (text: string) => number {
     throw new InvalidArgumentError(`Give a whole number from 0 to ${largest}.`);
   };
 }
+
+const SAVED_WITH_PLAN = ["stack", "only", "rebuild"];
 
 const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
   stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
@@ -31,11 +30,7 @@ const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
   simulate: () => new Option("--simulate", "use the built-in Proxmox simulator, kept in .slotwise/"),
   out: () => new Option("--out <file>", "save the plan, for apply --plan"),
   plan: () =>
-    new Option("--plan <file>", "apply a saved plan, if it still stands").conflicts([
-      "stack",
-      "only",
-      "rebuild",
-    ]),
+    new Option("--plan <file>", "apply a saved plan, if it still stands").conflicts(SAVED_WITH_PLAN),
   detailedExitcode: () => new Option("--detailed-exitcode", "exit with 2 if there are changes"),
   format: () => new Option("--format <format>", "what to print").choices(["json", "ansible"]).default("json"),
 };
@@ -127,7 +122,7 @@ export function createProgram(report: Report): Command {
     .addOption(repeatable("--folder <path>", "vSphere: every VM in or below this folder (repeatable)"))
     .option("--all", "every VM")
     .option("--stack <name>", "the stack's name (default: from the selection)")
-    .addOption(new Option("--platform <name>", "such as proxmox or vsphere (default: from the environment)"))
+    .option("--platform <name>", "such as proxmox or vsphere (default: from the environment)")
     .option("--datacenter <name>", "vSphere: the datacenter (default: the only one)")
     .addOption(OPTIONS.simulate())
     .addOption(OPTIONS.json())

@@ -1,13 +1,11 @@
 import type { Diagnostic } from "../spec/diagnostic";
 import { diagnosticLines } from "./render/diagnostics";
-import { type Line, print, type RenderOptions } from "./render/text";
+import { type Line, print, type Tone } from "./render/text";
 
 /** Of the `--json` document. It goes up when a field is removed or changes its meaning. */
 const JSON_VERSION = 1;
 
 type Shapes = typeof import("./json");
-
-type Render = (options: RenderOptions) => string;
 
 /** Everything that a command says. Results go to stdout, as text or as one JSON document; the rest to stderr. */
 export class Report {
@@ -25,13 +23,18 @@ export class Report {
   }
 
   /** A result for people. */
-  show(render: Render): void {
-    if (!this.isJson) process.stdout.write(render(optionsFor(process.stdout)));
+  show(lines: readonly Line[]): void {
+    if (!this.isJson) printTo(process.stdout, lines);
+  }
+
+  /** A result that is a file's text, such as a stack. It is written as it is. */
+  write(text: string): void {
+    if (!this.isJson) process.stdout.write(text);
   }
 
   /** Before a question about a result: repeats it on stderr, unless `show` put it on the terminal. */
-  ensureSeen(render: Render): void {
-    if (this.isJson || !process.stdout.isTTY) process.stderr.write(render(optionsFor(process.stderr)));
+  ensureSeen(lines: readonly Line[]): void {
+    if (this.isJson || !process.stdout.isTTY) printTo(process.stderr, lines);
   }
 
   /** A result for scripts. */
@@ -45,13 +48,13 @@ export class Report {
   }
 
   /** Progress and advice. */
-  tell(...lines: readonly Line[]): void {
-    process.stderr.write(print(lines, optionsFor(process.stderr)));
+  tell(text: string, tone?: Tone): void {
+    printTo(process.stderr, [{ text, tone }]);
   }
 
   warn(diagnostics: readonly Diagnostic[]): void {
     for (const diagnostic of diagnostics) this.diagnostics.push(diagnostic);
-    process.stderr.write(print(diagnosticLines(diagnostics), optionsFor(process.stderr)));
+    printTo(process.stderr, diagnosticLines(diagnostics));
   }
 
   fail(diagnostics: readonly Diagnostic[]): void {
@@ -75,9 +78,9 @@ export class Report {
 export const toJson = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
 
 /** `hasColors` honours NO_COLOR and TERM. */
-const optionsFor = (stream: NodeJS.WriteStream): RenderOptions => ({
-  color: stream.isTTY && stream.hasColors(),
-});
+function printTo(stream: NodeJS.WriteStream, lines: readonly Line[]): void {
+  stream.write(print(lines, { color: stream.isTTY && stream.hasColors() }));
+}
 
 const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
   new Promise((resolve) => stream.write("", resolve));

@@ -1,6 +1,6 @@
 import { dirname, relative, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import { z } from "zod";
+import * as z from "zod";
 import { clusterDifference, differences } from "../engine/approval";
 import { ALLOWANCES, type ClusterPlan, type ResourcePlan } from "../engine/plan";
 import { withPlannedImages } from "../kinds/guest/image";
@@ -69,21 +69,15 @@ export async function savePlan(
   planned: readonly ClusterWithPlan[],
 ): Promise<void> {
   const { entry, stacks, simulate, options } = request;
-  const document = {
-    format: FORMAT,
-    version: VERSION,
-    entry: entry && relative(dirname(path), entry),
-    stacks,
-    simulate,
-    options,
+  const clusters = await Promise.all(
     // The simulator has a new port in each run.
-    clusters: await Promise.all(
-      planned.map(async ({ run, plan }) => ({
-        ...(!simulate && (await run.identify())),
-        plan: toStored(plan),
-      })),
-    ),
-  };
+    planned.map(async ({ run, plan }) => ({
+      ...(!simulate && (await run.identify())),
+      plan: toStored(plan),
+    })),
+  );
+  const asked = { entry: entry && relative(dirname(path), entry), stacks, simulate, options };
+  const document = { format: FORMAT, version: VERSION, ...asked, clusters };
   writingTo(path, () => writeFileAtomic.sync(path, toJson(document)));
 }
 
@@ -132,10 +126,9 @@ async function differencesOf({ run, plan }: ClusterWithPlan, saved: SavedPlan): 
   const { endpoint = "", marks } = before;
   const elsewhere = saved.simulate ? undefined : clusterDifference({ endpoint, marks }, await run.identify());
   if (elsewhere) return [elsewhere];
+  const comparable = (each: ClusterPlan): ClusterPlan => (saved.version === 1 ? asVersion1(each) : each);
   try {
-    return saved.version === 1
-      ? differences(kindsOf(plan.platform), asVersion1(before.plan), asVersion1(plan))
-      : differences(kindsOf(plan.platform), before.plan, plan);
+    return differences(kindsOf(plan.platform), comparable(before.plan), comparable(plan));
   } catch (cause) {
     // Only the outline of the saved steps was checked.
     if (!(cause instanceof TypeError)) throw cause;
@@ -149,10 +142,8 @@ function asVersion1(plan: ClusterPlan): ClusterPlan {
     if (step.type === "erase-file") return [];
     return [step.type === "destroy" ? { ...step, files: [] } : step];
   };
-  return {
-    ...plan,
-    resources: plan.resources.map((vm) =>
-      isVmPlan(vm) ? { ...vm, uuid: undefined, steps: vm.steps.flatMap(withoutFiles) } : vm,
-    ),
-  };
+  const resources = plan.resources.map((each) =>
+    isVmPlan(each) ? { ...each, uuid: undefined, steps: each.steps.flatMap(withoutFiles) } : each,
+  );
+  return { ...plan, resources };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { devDependencies, version } from "../../package.json";
 import { findUp } from "../find-up";
 import { readConfig } from "./files";

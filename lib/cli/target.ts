@@ -2,50 +2,102 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connect } from "../connect";
 import type { Driver } from "../engine/platform";
+import { ClusterRun } from "../engine/run";
+import { platformOf } from "../platforms";
 import type { Simulator } from "../simulator";
-import { findLockPath } from "../slots/lock-file";
+import type { LockStore } from "../slots/lock";
+import { findLockPath, LOCK_FILE_NAME } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
+import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
 import { writingTo } from "./files";
-import { connectSimulated, simulatedSpec } from "./simulation";
 
-export interface OpenTarget {
+/* What a command works on: the real clusters and the project's lock, or the simulator and a lock of its own. */
+
+interface Connected {
+  /** As it is run, which on the simulator is not quite as it was declared. */
   readonly spec: ClusterSpec;
   readonly driver: Driver;
 }
 
-/** What a command works on: the real clusters and the project's lock, or the simulator and a lock of its own. */
-export interface Target {
+export interface OpenCluster extends Connected {
+  readonly run: ClusterRun;
+}
+
+interface Target {
   readonly lockPath: string;
-  connect(spec: ClusterSpec): Promise<OpenTarget>;
-  close(): Promise<void>;
+  readonly connect: (spec: ClusterSpec) => Promise<Connected>;
+  readonly close?: () => Promise<void>;
 }
 
-export function realTarget(projectFolder: string): Target {
-  return {
-    lockPath: findLockPath(projectFolder),
-    connect: async (spec) => ({ spec, driver: await connect(spec, { env: process.env }) }),
-    close: () => Promise.resolve(),
-  };
+export function findTarget(projectFolder: string, simulate: boolean): Target {
+  const lockPath = findLockPath(projectFolder);
+  if (simulate) return simulatedTarget(join(dirname(lockPath), ".slotwise"));
+  return { lockPath, connect: async (spec) => ({ spec, driver: await connect(spec, { env: process.env }) }) };
 }
 
-export function simulatedTarget(projectFolder: string): Target {
-  const folder = join(dirname(findLockPath(projectFolder)), ".slotwise");
+/** Connects to each cluster for as long as `work` takes. */
+export async function withConnections<Result>(
+  target: Omit<Target, "lockPath">,
+  specs: readonly ClusterSpec[],
+  lock: LockStore,
+  work: (clusters: readonly OpenCluster[]) => Promise<Result>,
+): Promise<Result> {
+  const clusters: OpenCluster[] = [];
+  try {
+    for (const declared of specs) {
+      const { spec, driver } = await target.connect(declared);
+      clusters.push({ spec, driver, run: new ClusterRun(spec, driver, lock) });
+    }
+    return await work(clusters);
+  } finally {
+    await Promise.allSettled(clusters.map(({ driver }) => driver.close()));
+    await target.close?.();
+  }
+}
+
+function simulatedTarget(folder: string): Target {
   writingTo(folder, () => {
     if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, ".gitignore"), "*\n");
   });
+  const options = { stateFile: join(folder, "simulator.json"), logRequests: false };
+  const start = async (): Promise<Simulator> => (await import("../simulator")).startSimulator(options);
   let started: Promise<Simulator> | undefined;
-  const start = async (): Promise<Simulator> =>
-    (await import("../simulator")).startSimulator({
-      stateFile: join(folder, "simulator.json"),
-      logRequests: false,
-    });
   return {
-    lockPath: join(folder, "slotwise.lock.json"),
-    connect: async (declared): Promise<OpenTarget> => {
-      const { endpoint, ...logins } = await (started ??= start());
-      const spec = simulatedSpec(declared, endpoint);
-      return { spec, driver: await connectSimulated(spec, logins, process.env) };
-    },
+    lockPath: join(folder, LOCK_FILE_NAME),
+    connect: async (spec) => connectSimulated(spec, await (started ??= start())),
     close: async () => (await started)?.close(),
   };
 }
+
+const TOKEN_VARIABLE = "SLOTWISE_SIMULATOR_TOKEN";
+const PASSWORD_VARIABLE = "SLOTWISE_SIMULATOR_PASSWORD";
+
+/** Polls and back-offs run this much faster than against a real cluster. */
+const PACE = 0.02;
+
+/** The simulator stands in for the cluster: on the direct route, with none of its real connection. */
+export async function connectSimulated(declared: ClusterSpec, simulator: Simulator): Promise<Connected> {
+  if (declared.platform !== "proxmox") {
+    throw new SlotwiseError({
+      code: "cannot-simulate",
+      path: declared.path,
+      summary: `The simulator stands in for Proxmox VE only, and this is a ${platformOf(declared.platform).title} cluster.`,
+      fix: "Run it against a real one. For vSphere there is also govmomi's vcsim.",
+    });
+  }
+  // A stack that logs in as root does so here too, since a token may not write host disks.
+  const stated = declared.connection.credentials;
+  const credentials =
+    stated && "username" in stated && stated.username === "root@pam"
+      ? ({ username: stated.username, password: { from: "env", name: PASSWORD_VARIABLE } } as const)
+      : ({ apiToken: { from: "env", name: TOKEN_VARIABLE } } as const);
+  // Stating `tls` keeps the environment's certificate settings out. The endpoint is plain HTTP on loopback.
+  const connection = { endpoint: simulator.endpoint, credentials, tls: { insecure: true } };
+  const spec: ClusterSpec = { ...declared, route: "bridge", connection };
+  const logins = { [TOKEN_VARIABLE]: simulator.apiToken, [PASSWORD_VARIABLE]: simulator.rootPassword };
+  const driver = await connect(spec, { env: { ...process.env, ...logins }, pace: PACE, offline: true });
+  return { spec, driver };
+}
+
+/** The simulation's lock always says "bridge", which is no switch of route for a stack that says otherwise. */
+export const mattersInSimulation = ({ code }: Diagnostic): boolean => code !== "route-switch";

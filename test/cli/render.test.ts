@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { Board } from "../../lib/cli/progress/board";
 import { plainProgress } from "../../lib/cli/progress/plain";
-import { renderPlan } from "../../lib/cli/render/plan";
+import { planLines } from "../../lib/cli/render/plan";
+import { resultLines } from "../../lib/cli/render/result";
+import { print } from "../../lib/cli/render/text";
 import { note, warning } from "../../lib/spec/diagnostic";
 import { GiB } from "../../lib/spec/size";
 
@@ -25,8 +27,10 @@ const disk = (index, status = "ours") => ({
   sizeBytes: GiB,
 });
 const render = (fields, color = false) =>
-  renderPlan(
-    [{ path: "lab/pve", platform: "proxmox", resources: [], strays: [], diagnostics: [], ...fields }],
+  print(
+    planLines([
+      { path: "lab/pve", platform: "proxmox", resources: [], strays: [], diagnostics: [], ...fields },
+    ]),
     { color },
   );
 const range = (count) => Array.from({ length: count }, (_, index) => index);
@@ -34,6 +38,12 @@ const range = (count) => Array.from({ length: count }, (_, index) => index);
 test("an empty plan is one line, even with bookkeeping", () => {
   const steps = [{ type: "record", reasons: [], effect: "live" }];
   expect(render({ resources: [vm("db", { steps })] })).toBe("No changes.\n");
+});
+
+test("a count says VMs only while all that it counts are VMs", () => {
+  const done = (kind) => ({ kind, key: kind, status: "done", problems: [], warnings: [], waiting: [] });
+  expect(print(resultLines([done("vm"), done("vm")], true))).toBe("Done: 2 VMs.\n");
+  expect(print(resultLines([done("vm"), done("pool")], true))).toBe("Done: 2 resources.\n");
 });
 
 test("a plan with some of everything", async () => {

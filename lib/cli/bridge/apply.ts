@@ -2,45 +2,36 @@ import { clusterDifference } from "../../engine/approval";
 import type { ApplyOptions } from "../../engine/execute";
 import { type ClusterPlan, hasChanges } from "../../engine/plan";
 import type { ClusterRun } from "../../engine/run";
-import type { Code } from "../../spec/codes";
-import { SlotwiseError } from "../../spec/diagnostic";
+import { type Finding, SlotwiseError } from "../../spec/diagnostic";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
-import { readAllowances } from "../choices";
-import { problemsOf, throwIfErrors } from "../errors";
+import { problemsOf } from "../errors";
 import { interruptible } from "../interrupt";
 import { plainProgress } from "../progress/plain";
-import { renderPlan } from "../render/plan";
-import { renderResult } from "../render/result";
-import { printable } from "../render/text";
+import { planLines } from "../render/plan";
+import { resultLines } from "../render/result";
+import { type Line, line, print } from "../render/text";
 import { findOccasion } from "./caller";
-import { checkedSpec, lenientSpec, withRun } from "./cluster";
-import { DOUBTS } from "./doubts";
+import { checkedPlan, checkedSpec, lenientSpec, withRun } from "./cluster";
 import { fingerprintOf, type PlanHandoff } from "./handoff";
+import { NEEDS_CONSENT } from "./occasion";
 import { lacksConsent } from "./plan";
-import { PLAIN } from "./text";
 
-const show = (text: string): void => void process.stdout.write(text);
+const show = (lines: readonly Line[]): void => void process.stdout.write(print(lines));
+const say = (text: string): void => show([line(text)]);
 
 /** Plans again, and goes on only if that is the plan that was reviewed. */
 export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
   return withRun(file, checkedSpec(file, handoff.inputs), async (run) => {
-    const plan = await run.plan({ allow: readAllowances([], process.env) });
-    throwIfErrors(plan.diagnostics);
+    const plan = await checkedPlan(run, "apply");
     if (lacksConsent(plan)) {
-      refuse(
-        plan,
-        "consent-missing",
-        "This plan erases data.",
-        "To go ahead, deploy with SLOTWISE_ALLOW=data-loss.",
-      );
+      const fix = "To go ahead, deploy with SLOTWISE_ALLOW=data-loss.";
+      refuse(plan, { code: "consent-missing", summary: "This plan erases data.", fix });
     }
     if (hasChanges(plan)) {
       const elsewhere = handoff.cluster && clusterDifference(handoff.cluster, await run.identify());
       if (elsewhere !== undefined || fingerprintOf(plan) !== handoff.fingerprint) {
-        const summary = ["The plan is no longer the one that was reviewed.", elsewhere]
-          .filter(Boolean)
-          .join(" ");
-        refuse(plan, "plan-stale", summary, "Run `cdktf deploy` again.");
+        const summary = `The plan is no longer the one that was reviewed.${elsewhere ? ` ${elsewhere}` : ""}`;
+        refuse(plan, { code: "plan-stale", summary, fix: "Run `cdktf deploy` again." });
       }
     }
     await execute(run, plan, { revision: handoff.revision });
@@ -49,31 +40,28 @@ export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
 
 export async function destroy(file: BridgeFile, inputs: InputValues): Promise<void> {
   const occasion = findOccasion(process.env);
-  if (occasion === "replacement")
-    return show("Terraform is only replacing this resource, so the VMs stay.\n");
-  const allow = readAllowances([], process.env);
+  if (occasion === "replacement") return say("Terraform is only replacing this resource, so the VMs stay.");
   await withRun(file, lenientSpec(file, inputs), async (run) => {
-    const plan = await run.plan({ mode: "destroy", allow });
-    throwIfErrors(plan.diagnostics);
-    if (occasion !== "destroy" && lacksConsent(plan)) {
-      refuse(plan, "consent-missing", DOUBTS[occasion].summary, DOUBTS[occasion].fix);
-    }
-    show(renderPlan([plan], PLAIN));
+    const plan = await checkedPlan(run, "destroy");
+    if (occasion !== "destroy" && lacksConsent(plan))
+      refuse(plan, { code: "consent-missing", ...NEEDS_CONSENT[occasion] });
+    show(planLines([plan]));
     await execute(run, plan, {});
   });
 }
 
-function refuse(plan: ClusterPlan, code: Code, summary: string, fix: string): never {
-  show(renderPlan([plan], PLAIN));
-  throw new SlotwiseError({ code, path: plan.path, summary: `${summary} Nothing was changed.`, fix });
+function refuse(plan: ClusterPlan, finding: Finding): never {
+  show(planLines([plan]));
+  const summary = `${finding.summary} Nothing was changed.`;
+  throw new SlotwiseError({ ...finding, path: plan.path, summary });
 }
 
 async function execute(run: ClusterRun, plan: ClusterPlan, options: ApplyOptions): Promise<void> {
-  const progress = plainProgress((text) => show(`${printable(text)}\n`));
+  const progress = plainProgress(say);
   const { ok, resources } = await interruptible(
     (signal) => run.apply(plan, { ...options, signal, onEvent: (event) => progress.onEvent(event) }),
-    () => show("Left at once. The next deploy picks up any task that is still running.\n"),
+    () => say("Left at once. The next deploy picks up any task that is still running."),
   );
-  if (!ok || hasChanges(plan)) show(renderResult(resources, ok, PLAIN));
+  if (!ok || hasChanges(plan)) show(resultLines(resources, ok));
   if (!ok) throw new SlotwiseError(problemsOf(resources));
 }

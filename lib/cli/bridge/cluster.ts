@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import { connect } from "../../connect";
+import type { ClusterPlan, PlanMode } from "../../engine/plan";
 import { ClusterRun } from "../../engine/run";
 import { platformOf } from "../../platforms";
 import { fileLock, isFrozenBy } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
-import { isError, SlotwiseError } from "../../spec/diagnostic";
+import { isError } from "../../spec/diagnostic";
 import { parseCluster, type Parsed } from "../../spec/parse-cluster";
 import {
   BRIDGE_FILE_VERSION,
@@ -13,6 +14,8 @@ import {
   fillInputs,
   type InputValues,
 } from "../../terraform/bridge-file";
+import { readAllowances } from "../choices";
+import { throwIfErrors } from "../errors";
 import { readJsonFile } from "../files";
 
 /** Props are checked as they are parsed. The rest is as this version of slotwise wrote it. */
@@ -39,7 +42,7 @@ function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): Pars
 /** Only now can the values of tokens be checked. */
 export function checkedSpec(file: BridgeFile, inputs: InputValues): ClusterSpec {
   const { spec, diagnostics } = parseWithInputs(file, inputs);
-  if (diagnostics.some(isError)) throw new SlotwiseError(diagnostics.filter(isError));
+  throwIfErrors(diagnostics.filter(isError));
   return spec;
 }
 
@@ -47,10 +50,7 @@ export function checkedSpec(file: BridgeFile, inputs: InputValues): ClusterSpec 
 export function lenientSpec(file: BridgeFile, inputs: InputValues): ClusterSpec {
   const { spec, diagnostics } = parseWithInputs(file, inputs);
   const isOfConnection = /^(?:endpoint|credentials|tls|datacenter)\b/;
-  const mistakes = diagnostics.filter(
-    ({ path, prop = "" }) => path === spec.path && isOfConnection.test(prop),
-  );
-  if (mistakes.length > 0) throw new SlotwiseError(mistakes);
+  throwIfErrors(diagnostics.filter(({ path, prop = "" }) => path === spec.path && isOfConnection.test(prop)));
   return spec;
 }
 
@@ -67,4 +67,11 @@ export async function withRun<Result>(
   } finally {
     await driver.close();
   }
+}
+
+/** With the consents of SLOTWISE_ALLOW. Throws its errors. */
+export async function checkedPlan(run: ClusterRun, mode: PlanMode): Promise<ClusterPlan> {
+  const plan = await run.plan({ mode, allow: readAllowances([], process.env) });
+  throwIfErrors(plan.diagnostics);
+  return plan;
 }

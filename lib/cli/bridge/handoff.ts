@@ -10,7 +10,7 @@ import type { InputValues } from "../../terraform/bridge-file";
 /** What a plan hands to its apply, by way of Terraform's saved plan and an environment variable. */
 export interface PlanHandoff {
   readonly inputs: InputValues;
-  /** For the record of each VM that changes. */
+  /** For the record of each resource that changes. */
   readonly revision: string;
   /** Of the reviewed plan. */
   readonly fingerprint: string;
@@ -47,14 +47,14 @@ const hash = (value: unknown): string =>
 export const newRevision = (): string => randomBytes(4).toString("hex");
 
 /**
- * The trigger of the apply: a hash of the revision that each VM will have afterwards. So it changes when
+ * The trigger of the apply: a hash of the revision that each resource will have afterwards. So it changes when
  * there is work, and the plan after that work gives the same value again.
  */
 export function triggerOf({ resources }: ClusterPlan, fresh: string): string {
-  const revisions = resources.flatMap((vm) => {
-    // Terraform may never have counted a VM that has no revision, and would then not notice it go.
-    if (vm.action === "destroy" && vm.revision !== undefined) return [];
-    return [[vm.key, isChanged(vm) || vm.blocked ? fresh : vm.revision]];
+  const revisions = resources.flatMap((resource) => {
+    // Terraform may never have counted one that has no revision, and would then not notice it go.
+    if (resource.action === "destroy" && resource.revision !== undefined) return [];
+    return [[resource.key, isChanged(resource) || resource.blocked ? fresh : resource.revision]];
   });
   return hash(revisions);
 }

@@ -5,9 +5,9 @@ import { type BridgeCommand, INPUTS_VARIABLE, TICKET_VARIABLE } from "../../terr
 import type { InputValues } from "../../terraform/bridge-file";
 import { apply, destroy } from "./apply";
 import { readBridgeFile } from "./cluster";
+import { readHandoff } from "./handoff";
 import { plan } from "./plan";
 import { explain } from "./text";
-import { readHandoff } from "./handoff";
 import { remainingValues } from "./values";
 
 /* The program that Terraform runs: `bridge.mjs COMMAND FILE`. Users never call it. */
@@ -32,11 +32,8 @@ const COMMANDS: Readonly<Record<BridgeCommand, (path: string) => Promise<void>>>
 async function main([name, path]: readonly string[]): Promise<void> {
   const command = Object.entries(COMMANDS).find(([each]) => each === name)?.[1];
   if (command && path !== undefined) return command(path);
-  throw new SlotwiseError({
-    code: "usage",
-    summary: "Only Terraform runs this program.",
-    fix: "Use `cdktf deploy`.",
-  });
+  const summary = "Only Terraform runs this program.";
+  throw new SlotwiseError({ code: "usage", summary, fix: "Use `cdktf deploy`." });
 }
 
 refuseStreams();

@@ -15,6 +15,31 @@ export type Occasion =
   | "saved-plan"
   | "unreadable";
 
+type Uncertain = Exclude<Occasion, "destroy" | "replacement">;
+
+/** Why a run that may not be a whole destroy needs consent, and the ways on. */
+export const NEEDS_CONSENT: Readonly<Record<Uncertain, { readonly summary: string; readonly fix: string }>> =
+  {
+    targeted: {
+      summary:
+        "This run has -target or -exclude, perhaps from TF_CLI_ARGS, yet it would erase every VM of this cluster, " +
+        "though Terraform's plan names none.",
+      fix:
+        "To keep the VMs, deploy the stack without their dependency on the target, and try again. " +
+        "To erase them all, destroy the whole stack, or set SLOTWISE_ALLOW=data-loss.",
+    },
+    "saved-plan": {
+      summary: "This would erase the VMs, and a saved plan does not say whether a destroy was meant.",
+      fix: "Use `cdktf destroy`, or set SLOTWISE_ALLOW=data-loss.",
+    },
+    unreadable: {
+      summary:
+        "This would erase the VMs, and slotwise cannot read from Terraform's command line " +
+        "whether the whole stack is being destroyed.",
+      fix: "If it is, set SLOTWISE_ALLOW=data-loss and run it again, or use `slotwise destroy`.",
+    },
+  };
+
 const TARGETING = new Set(["target", "target-file", "exclude", "exclude-file"]);
 
 /** Flags that take the next argument as their value, unless they have one after `=`. */
@@ -24,10 +49,8 @@ const VALUED = new Set([
 ]);
 
 const SWITCHES = new Set([
-  ..."auto-approve compact-warnings concise consolidate-errors consolidate-warnings destroy".split(" "),
-  ..."ignore-remote-version input json lock no-color refresh show-sensitive suppress-forget-errors".split(
-    " ",
-  ),
+  ..."auto-approve compact-warnings concise consolidate-errors consolidate-warnings destroy input".split(" "),
+  ..."ignore-remote-version json lock no-color refresh show-sensitive suppress-forget-errors".split(" "),
 ]);
 
 interface Flag {

@@ -2,12 +2,11 @@ import { type ClusterPlan, hasChanges, hasHazard } from "../../engine/plan";
 import { isSlotwiseError } from "../../spec/diagnostic";
 import type { PlanResult } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
-import { readAllowances } from "../choices";
-import { throwIfErrors } from "../errors";
-import { renderPlan } from "../render/plan";
-import { checkedSpec, withRun } from "./cluster";
+import { planLines } from "../render/plan";
+import { print } from "../render/text";
+import { checkedPlan, checkedSpec, withRun } from "./cluster";
 import { fingerprintOf, newRevision, triggerOf, writeHandoff } from "./handoff";
-import { asMessage, explain, PLAIN } from "./text";
+import { asMessage, explain } from "./text";
 import { foreseeValues } from "./values";
 
 /** Only reads. Mistakes are part of the result, for a precondition to fail on. */
@@ -15,8 +14,7 @@ export async function plan(file: BridgeFile, inputs: InputValues): Promise<PlanR
   try {
     const spec = checkedSpec(file, inputs);
     return await withRun(file, spec, async (run) => {
-      const planned = await run.plan({ allow: readAllowances([], process.env) });
-      throwIfErrors(planned.diagnostics);
+      const planned = await checkedPlan(run, "apply");
       const revision = newRevision();
       const cluster = hasChanges(planned) ? await run.identify() : undefined;
       const message = describe(planned);
@@ -45,14 +43,12 @@ export const lacksConsent = (planned: ClusterPlan): boolean =>
 function describe(planned: ClusterPlan): string {
   const hasRemarks =
     planned.strays.length > 0 ||
-    planned.resources.some((vm) => vm.blocked !== undefined || vm.waiting.length > 0) ||
+    planned.resources.some(({ blocked, waiting }) => blocked !== undefined || waiting.length > 0) ||
     planned.diagnostics.some(({ severity }) => severity === "warning");
   if (!hasChanges(planned) && !hasRemarks) return "";
   const advice = lacksConsent(planned)
     ? "\nThis erases data, so it deploys only with SLOTWISE_ALLOW=data-loss."
     : "";
-  return asMessage(
-    `Not an error. This is slotwise's plan for ${planned.path}, as of the start of this run:`,
-    renderPlan([planned], PLAIN) + advice,
-  );
+  const heading = `Not an error. This is slotwise's plan for ${planned.path}, as of the start of this run:`;
+  return asMessage(heading, print(planLines([planned])) + advice);
 }

@@ -2,10 +2,9 @@ import { diagnosticsOf } from "../errors";
 import { diagnosticLines } from "../render/diagnostics";
 import { print } from "../render/text";
 
-/** Terraform passes everything through its own output, so there is no colour. */
-export const PLAIN = { color: false };
+/* Terraform passes everything through its own output, so there is no colour. */
 
-export const explain = (problem: unknown): string => print(diagnosticLines(diagnosticsOf(problem)), PLAIN);
+export const explain = (problem: unknown): string => print(diagnosticLines(diagnosticsOf(problem)));
 
 const MOST_LINES = 2000;
 const LAST_LINES = 50;

@@ -32,7 +32,7 @@ export function outlasts(attribute: VmAttribute, vm: VmPlan | undefined): boolea
 }
 
 function mayChange(step: Step, attribute: VmAttribute): boolean {
-  const device = "disk" in attribute ? attribute.disk : "nic" in attribute ? attribute.nic : undefined;
+  const device = ("disk" in attribute && attribute.disk) || ("nic" in attribute && attribute.nic);
   if ("slot" in step) return step.name === device && step.type !== "grow-disk" && step.type !== "move-disk";
   if (attribute.field === "node") return step.type === "migrate";
   if (attribute.field === "name") return step.type === "set" && step.key === "name";
@@ -50,10 +50,9 @@ async function readValues(
   if (wanted.length === 0) return {};
   const addressed = new Set(wanted.filter(({ attribute }) => isAddress(attribute)).map(({ key }) => key));
   // A guest is asked only for the sake of its declared NICs.
-  const unasked = (vm: VmSpec): VmSpec => (addressed.has(vm.key) ? vm : { ...vm, nics: [] });
-  const vms = vmOutputs(
-    await withRun(file, { ...spec, resources: vmsOf(spec).map(unasked) }, (run) => run.outputs()),
-  );
+  const dropUnreadNics = (vm: VmSpec): VmSpec => (addressed.has(vm.key) ? vm : { ...vm, nics: [] });
+  const asked = { ...spec, resources: vmsOf(spec).map(dropUnreadNics) };
+  const vms = vmOutputs(await withRun(file, asked, (run) => run.outputs()));
   return Object.fromEntries(
     wanted.flatMap(({ name, key, attribute }) => {
       const vm = vms.get(key);

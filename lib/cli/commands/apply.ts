@@ -1,13 +1,14 @@
 import { hasChanges } from "../../engine/plan";
+import { planClusters, readRequest, type Request, withClusters } from "../clusters";
 import { obtainConsent } from "../consent";
 import { problemsOf } from "../errors";
 import { execute } from "../execute";
 import type { Flags } from "../flags";
-import { renderPlan } from "../render/plan";
-import { renderResult } from "../render/result";
+import { planLines } from "../render/plan";
+import { resultLines } from "../render/result";
+import { BLANK } from "../render/text";
 import type { Report } from "../report";
 import { readSavedPlan, refuseIfStale, requestOf, type SavedPlan } from "../saved-plan";
-import { planClusters, readRequest, type Request, withClusters } from "../clusters";
 
 export function apply(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
   const request = readRequest("apply", entry, flags);
@@ -29,14 +30,14 @@ function planAndApply(request: Request, flags: Flags, report: Report, saved?: Sa
     const planned = await planClusters(connected, request.options, report);
     if (saved) await refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
-    report.show((options) => renderPlan(plans, options));
+    report.show(planLines(plans));
     await obtainConsent(plans, flags.yes === true, report);
 
     const results = await execute(planned, report);
     report.add(({ resultsJson }) => resultsJson(results));
-    const vms = results.flatMap((result) => result.resources);
+    const resources = results.flatMap((result) => result.resources);
     const ok = results.every((result) => result.ok);
-    if (!ok) report.fail(problemsOf(vms));
-    if (!ok || plans.some(hasChanges)) report.show((options) => `\n${renderResult(vms, ok, options)}`);
+    if (!ok) report.fail(problemsOf(resources));
+    if (!ok || plans.some(hasChanges)) report.show([BLANK, ...resultLines(resources, ok)]);
   });
 }

@@ -5,9 +5,9 @@ import { platformOf, PLATFORMS } from "../../platforms";
 import type { ClusterSpec } from "../../spec/cluster";
 import { isError, SlotwiseError } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
-import { line, plural } from "../render/text";
+import { plural } from "../render/text";
 import type { Report } from "../report";
-import { realTarget, simulatedTarget } from "../target";
+import { findTarget } from "../target";
 
 export interface ImportFlags {
   readonly tag?: readonly string[];
@@ -22,11 +22,7 @@ export interface ImportFlags {
 
 const STACK_NAME = /^[\w.-]{1,80}$/;
 
-export async function importCommand(
-  vms: readonly string[],
-  flags: ImportFlags,
-  report: Report,
-): Promise<void> {
+export async function importCommand(vms: string[], flags: ImportFlags, report: Report): Promise<void> {
   const platform = platformOf(flags.platform ?? platformIn(flags.simulate ? {} : process.env));
   const { tag: tags = [], pool: pools = [], folder: folders = [], all = false } = flags;
   const selection = { vms, tags, pools, folders, all };
@@ -35,13 +31,13 @@ export async function importCommand(
   const imported = await read(selection, flags, platform);
   const { source, diagnostics } = imported;
   report.add(() => ({ source, vms: imported.vms }));
-  report.show(() => source ?? "");
+  report.write(source ?? "");
   if (diagnostics.some(isError)) report.fail(diagnostics);
   else report.warn(diagnostics);
   if (source === undefined) return;
   const plan = `slotwise plan main.ts${flags.simulate ? " --simulate" : ""}`;
   const advice = `The stack adopts ${plural(imported.vms.length, "VM")}. Nothing was changed. Save it as main.ts, then run \`${plan}\`.`;
-  report.tell(line(advice, "dim"));
+  report.tell(advice, "dim");
 }
 
 /** The first whose endpoint the environment names, or else the first of all. */
@@ -50,11 +46,8 @@ function platformIn(env: Environment): string {
   return (named ?? PLATFORMS[0])?.name ?? "";
 }
 
-function checkUsage(
-  { all, ...lists }: Selection,
-  { stack, datacenter }: ImportFlags,
-  platform: Platform,
-): void {
+function checkUsage({ all, ...lists }: Selection, flags: ImportFlags, platform: Platform): void {
+  const { stack, datacenter } = flags;
   const refuse = (summary: string, fix: string): never => {
     throw new SlotwiseError({ code: "usage", summary, fix });
   };
@@ -86,12 +79,12 @@ async function read(selection: Selection, flags: ImportFlags, platform: Platform
     images: [],
     resources: [],
   };
-  const target = (flags.simulate ? simulatedTarget : realTarget)(process.cwd());
+  const target = findTarget(process.cwd(), flags.simulate === true);
   try {
     const { driver } = await target.connect(noStack);
     const request = { selection, stack: flags.stack, clusterProps: { datacenter } };
     return await importVms(driver, request).finally(() => driver.close());
   } finally {
-    await target.close();
+    await target.close?.();
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { shortPath, writingTo } from "../files";
-import { BLANK, indent, line, print } from "../render/text";
+import { BLANK, indent, line } from "../render/text";
 import type { Report } from "../report";
 import { starterFiles } from "../starter";
 
@@ -19,14 +19,13 @@ export function init(folder: string, report: Report): void {
     ...(here === "." ? [] : [`cd ${here}`]),
     "npm install",
     "npx slotwise apply main.ts --simulate",
-  ].map((command) => line(command));
-  const lines = [
+  ];
+  report.show([
     ...outcomes,
     BLANK,
     line("Try it without a cluster:"),
-    ...indent(next),
+    ...indent(next.map((command) => line(command))),
     BLANK,
     line("For a real one, set PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, and leave out --simulate."),
-  ];
-  report.show((options) => print(lines, options));
+  ]);
 }

@@ -1,8 +1,7 @@
 import { selects } from "../../engine/select";
 import { type VmOutput, vmOutputs } from "../../kinds/guest/output";
-import { isVmSpec } from "../../kinds/guest/spec";
 import { resolveOutput } from "../../spec/capture";
-import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
+import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError, warning } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
 import { readRequest, withClusters } from "../clusters";
@@ -24,25 +23,11 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
   const request = { ...readRequest("apply", entry, flags), frozen: false };
   return withClusters(request, report, async (connected) => {
     const clusters = await Promise.all(
-      connected.clusters.map(async ({ spec, run }): Promise<ClusterOutputs> => ({
-        spec,
-        byKind: await run.outputs(),
-      })),
+      connected.clusters.map(async ({ spec, run }) => ({ spec, byKind: await run.outputs() })),
     );
-    const { only } = request.options;
-    const vms = merge(
-      clusters,
-      only,
-      report,
-      (spec, byKind) => isVmSpec(spec) && vmOutputs(byKind).get(spec.key),
-    );
-    const others = merge(
-      clusters,
-      only,
-      report,
-      (spec, byKind) => !isVmSpec(spec) && byKind.get(spec.kind)?.get(spec.key),
-    );
-    if (flags.format === "ansible") return report.show(() => toJson(ansibleInventory(vms)));
+    const selected = selectOutputs(clusters, request.options.only, report);
+    const vms = vmOutputs(selected);
+    if (flags.format === "ansible") return report.write(toJson(ansibleInventory(vms)));
 
     const lookup = (owner: string, key: string): VmOutput | undefined =>
       vmOutputs(clusters.find(({ spec }) => spec.owner === owner)?.byKind ?? new Map()).get(key);
@@ -51,45 +36,40 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
-    const resources = others.size > 0 ? Object.fromEntries(others) : undefined;
+    const others = [...selected].flatMap(([kind, named]) => (kind === "vm" ? [] : [...named]));
     report.add(() => ({
       vms: Object.fromEntries(vms),
-      resources,
-      outputs: Object.fromEntries(byName(outputs)),
+      resources: others.length > 0 ? Object.fromEntries(others) : undefined,
+      outputs: Object.fromEntries(withUniqueNames(outputs).map(({ name, value }) => [name, value])),
     }));
   });
 }
 
-/** `outputOf` gives `false` for what is not asked for. */
-function merge<Output extends object>(
+/** By kind and name, across the clusters. Warns of each resource that has none. */
+function selectOutputs(
   clusters: readonly ClusterOutputs[],
   only: readonly string[],
   report: Report,
-  outputOf: (spec: ResourceSpec, byKind: ClusterOutputs["byKind"]) => Output | undefined | false,
-): Map<string, Output> {
+): ClusterOutputs["byKind"] {
   const declared = clusters.flatMap(({ spec: { resources, path }, byKind }) =>
     resources
       .filter((each) => only.length === 0 || selects(only, each))
-      .map((each) => ({ name: each.key, scope: path, value: outputOf(each, byKind) })),
+      .map(({ kind, key }) => ({ kind, name: key, scope: path, value: byKind.get(kind)?.get(key) })),
   );
-  const all = [...byName(declared)];
+  const selected = new Map<string, Map<string, object>>();
+  const absent: string[] = [];
+  for (const { kind, name, value } of withUniqueNames(declared)) {
+    if (value) selected.set(kind, (selected.get(kind) ?? new Map<string, object>()).set(name, value));
+    else absent.push(name);
+  }
   const summary = "Left out: not created yet, or not readable now.";
-  report.warn(
-    all.flatMap(([path, value]) =>
-      value === undefined ? warning({ code: "vm-absent", path, summary }) : [],
-    ),
-  );
-  return new Map(all.flatMap(([path, value]) => (value ? [[path, value]] : [])));
+  report.warn(absent.map((path) => warning({ code: "vm-absent", path, summary })));
+  return selected;
 }
 
 /** A name that several clusters or stacks share gets its scope in front. */
-function byName<Value>(items: readonly { name: string; scope: string; value: Value }[]): Map<string, Value> {
-  return new Map(
-    [...groupBy(items, ({ name }) => name).values()].flatMap((namesakes) =>
-      namesakes.map(({ name, scope, value }): [string, Value] => [
-        namesakes.length > 1 ? `${scope}/${name}` : name,
-        value,
-      ]),
-    ),
+function withUniqueNames<Item extends { name: string; scope: string }>(items: readonly Item[]): Item[] {
+  return [...groupBy(items, ({ name }) => name).values()].flatMap((group) =>
+    group.length > 1 ? group.map((item) => ({ ...item, name: `${item.scope}/${item.name}` })) : group,
   );
 }

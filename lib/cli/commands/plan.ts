@@ -1,7 +1,6 @@
 import { hasChanges } from "../../engine/plan";
 import type { Flags } from "../flags";
-import { renderPlan } from "../render/plan";
-import { line } from "../render/text";
+import { planLines } from "../render/plan";
 import type { Report } from "../report";
 import { failIfBlocked, planClusters, readRequest, withClusters } from "../clusters";
 
@@ -10,11 +9,11 @@ export function plan(entry: string | undefined, flags: Flags, report: Report): P
   return withClusters(request, report, async (connected) => {
     const planned = await planClusters(connected, request.options, report);
     const plans = planned.map((cluster) => cluster.plan);
-    report.show((options) => renderPlan(plans, options));
+    report.show(planLines(plans));
     if (flags.out !== undefined) {
       await (await import("../saved-plan")).savePlan(flags.out, request, planned);
       const command = `slotwise apply --plan ${flags.out}${request.simulate ? " --simulate" : ""}`;
-      report.tell(line(`Saved. To apply exactly this: ${command}`));
+      report.tell(`Saved. To apply exactly this: ${command}`);
     }
     if (flags.detailedExitcode && plans.some(hasChanges)) report.exitCode = 2;
     failIfBlocked(plans, report);

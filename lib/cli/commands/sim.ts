@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { startSimulator } from "../../simulator";
 import type { SimFlags } from "../flags";
-import { line } from "../render/text";
 import type { Report } from "../report";
 
 export async function sim({ port, state, load, latency, tls }: SimFlags, report: Report): Promise<void> {
@@ -17,10 +16,8 @@ export async function sim({ port, state, load, latency, tls }: SimFlags, report:
     `PROXMOX_VE_API_TOKEN='${apiToken}'`,
     ...(certificate ? [`PROXMOX_VE_FINGERPRINT=${certificate.fingerprint}`] : []),
   ];
-  report.show(() => exports.map((each) => `export ${each}\n`).join(""));
-  report.tell(
-    line("The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.", "dim"),
-  );
+  report.write(exports.map((each) => `export ${each}\n`).join(""));
+  report.tell("The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.", "dim");
   await stopped;
   await simulator.close();
 }

@@ -1,7 +1,7 @@
 import { isError } from "../../spec/diagnostic";
 import { failIfBlocked, readRequest, withClusters } from "../clusters";
 import type { Flags } from "../flags";
-import { renderStatus } from "../render/status";
+import { statusLines } from "../render/status";
 import type { Report } from "../report";
 
 export function status(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
@@ -11,14 +11,14 @@ export function status(entry: string | undefined, flags: Flags, report: Report):
   return withClusters(request, report, async (connected) => {
     const plans = await Promise.all(connected.clusters.map(({ run }) => run.plan(options)));
     report.add(({ plansJson }) => plansJson(plans));
-    // An error may have kept a cluster's VMs from being planned, which is not the same as having none.
+    // An error may have kept a cluster's resources from being planned, which is not the same as having none.
     const known = plans.filter((plan) => plan.resources.length > 0 || !plan.diagnostics.some(isError));
-    // What stops an apply must not hide the VMs, so errors come after the table.
+    // What stops an apply must not hide them, so errors come after the table.
     const shown = known.map((plan) => ({
       ...plan,
       diagnostics: plan.diagnostics.filter((each) => !isError(each)),
     }));
-    report.show((style) => renderStatus(shown, style));
+    report.show(statusLines(shown));
     const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError);
     if (errors.length > 0) report.fail(errors);
     failIfBlocked(plans, report);

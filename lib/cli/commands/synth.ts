@@ -9,7 +9,6 @@ import type { Report } from "../report";
 import { type Ending, runEntry } from "../stack/entry";
 import { PendingOutput } from "../stack/pending-output";
 import type { Cdktf } from "../stack/preload";
-import { findSynthCalls } from "../stack/synth-calls";
 import { findUnreached, judgeEntry, markUnfinished, NO_SYNTH } from "../stack/unfinished";
 
 export function synth(entry: string, report: Report): Promise<void> {
@@ -21,7 +20,7 @@ export function synth(entry: string, report: Report): Promise<void> {
 async function handOver(entry: string, file: string, lockPath: string): Promise<void> {
   const collect = captureFromNow(fileLock(lockPath));
   const conclude = (ending: Ending): void => {
-    const captured = markUnfinished(collect(), judgeEntry(ending, findSynthCalls(ending.bundle), "direct"));
+    const captured = markUnfinished(collect(), judgeEntry(ending, "direct"));
     writingTo(file, () => writeFileSync(file, JSON.stringify(captured)));
   };
   conclude(await runEntry(entry, { onExit: conclude }));
@@ -43,16 +42,13 @@ async function synthesize(entry: string, report: Report): Promise<void> {
     };
   };
   const conclude = (ending: Ending): void => {
-    const search = findSynthCalls(ending.bundle);
     const apps = ending.apps.length > 0 ? ending.apps : [anyApp];
-    const { unfinished, lacksSynth } = judgeEntry({ ...ending, apps }, search, "terraform");
+    const { unfinished, lacksSynth } = judgeEntry({ ...ending, apps }, "terraform");
     const findings = unfinished.map(({ finding }) => finding);
     // It may have stopped before a later App had a cluster, or even existed.
-    const reached = Math.max(
-      anyApp.synths,
-      apps.reduce((sum, { synths }) => sum + synths, 0),
-    );
-    const unreached = findings.length === 0 ? findUnreached(search, reached) : undefined;
+    const synths = apps.reduce((sum, app) => sum + app.synths, 0);
+    const reached = Math.max(anyApp.synths, synths);
+    const unreached = findings.length === 0 ? findUnreached(ending.search, reached) : undefined;
     const refusals = (unreached ? [unreached] : findings).map((finding) =>
       error({ ...finding, summary: `${finding.summary} Nothing was written.` }),
     );

@@ -4,7 +4,7 @@ import { describeAmount, fractionOf } from "./progress";
 
 const BAR_WIDTH = 20;
 
-/** Where an apply stands, in a few lines however many VMs it has. */
+/** Where an apply stands, in a few lines however many resources it has. */
 export class Board {
   private readonly activities = new Map<string, string>();
   private done = 0;
@@ -24,7 +24,7 @@ export class Board {
   }
 
   get title(): string {
-    // A VM with no changes may still be waited for.
+    // A resource with no changes may still be waited for.
     const total = Math.max(this.expected, this.done + this.failed + this.activities.size);
     const failures = this.failed > 0 ? `, ${this.failed} failed` : "";
     return `${bar(total > 0 ? (this.done + this.failed) / total : 0)} ${this.done} of ${total} done${failures}`;

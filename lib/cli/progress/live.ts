@@ -16,12 +16,8 @@ export function liveProgress(expected: number): Progress {
     const { rows, columns } = process.stderr;
     const lines = [board.title, ...announcement, ...board.lines(Math.max(1, Math.min(MOST_ROWS, rows - 5)))];
     const fit = (text: string): string => (text.length < columns ? text : `${text.slice(0, columns - 2)}…`);
-    draw(
-      lines
-        .slice(0, Math.max(1, rows - 1))
-        .map(fit)
-        .join("\n"),
-    );
+    const visible = lines.slice(0, Math.max(1, rows - 1));
+    draw(visible.map(fit).join("\n"));
   }, FRAME_MILLISECONDS);
 
   return {

@@ -18,12 +18,9 @@ export function ansibleInventory(vms: ReadonlyMap<string, VmOutput>): object {
   const memberships = hosts.flatMap(({ name, vm }) =>
     vm.tags.map((tag) => ({ group: groupName(tag), name })),
   );
-  const children = [...groupBy(memberships, ({ group }) => group).values()].map(
-    (members): [string, object] => [
-      members[0].group,
-      { hosts: Object.fromEntries(members.map(({ name }) => [name, {}])) },
-    ],
-  );
+  const children = [...groupBy(memberships, ({ group }) => group)].map(([group, members]) => {
+    return [group, { hosts: Object.fromEntries(members.map(({ name }) => [name, {}])) }] as const;
+  });
   return {
     all: {
       hosts: Object.fromEntries(hosts.map((host) => [host.name, asText(variablesOf(host))])),

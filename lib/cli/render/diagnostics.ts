@@ -1,12 +1,12 @@
 import type { Diagnostic } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
-import { abridge, indent, type Line, line, type Tone } from "./text";
+import { abridge, indent, type Line, line } from "./text";
 
-const SEVERITIES: readonly { severity: Diagnostic["severity"]; label: string; tone: Tone }[] = [
+const SEVERITIES = [
   { severity: "note", label: "Note", tone: "cyan" },
   { severity: "warning", label: "Warning", tone: "yellow" },
   { severity: "error", label: "Error", tone: "red" },
-];
+] as const;
 
 /** Errors come last, nearest to the prompt. One finding that is repeated across a fleet is shown once. */
 export function diagnosticLines(diagnostics: readonly Diagnostic[]): Line[] {

@@ -16,17 +16,7 @@ import { groupBy } from "../../spec/group";
 import { approximateSize } from "../../spec/size";
 import { diagnosticLines } from "./diagnostics";
 import { stepLine } from "./step";
-import {
-  abridge,
-  indent,
-  type Line,
-  line,
-  paragraphs,
-  plural,
-  print,
-  type RenderOptions,
-  type Tone,
-} from "./text";
+import { countOf, indent, type Line, line, listKeys, paragraphs, plural, type Tone } from "./text";
 import { vmLines } from "./vm";
 
 const COUNTED: readonly ResourceAction[] = ["create", "adopt", "update", "rebuild", "destroy"];
@@ -42,7 +32,7 @@ const HEADINGS: Readonly<Record<ResourceAction, { symbol: string; words: string;
 };
 
 /** The plan as a person reads it. Symbols and words carry the meaning; colour only helps. */
-export function renderPlan(plans: readonly ClusterPlan[], options: RenderOptions): string {
+export function planLines(plans: readonly ClusterPlan[]): Line[] {
   const sections = plans.flatMap((plan) => {
     const body = [
       ...plan.resources.filter(isChanged).map((each) => changeLines(each, plan)),
@@ -51,15 +41,13 @@ export function renderPlan(plans: readonly ClusterPlan[], options: RenderOptions
     const isNamed = plans.length > 1 && body.some((section) => section.length > 0);
     return isNamed ? [[line(`Cluster ${plan.path}`, "bold")], ...body] : body;
   });
-  return print(paragraphs([...sections, summaryLines(plans)]), options);
+  return paragraphs([...sections, summaryLines(plans)]);
 }
 
 /** `db (VM 100 on pve1)`. */
 function label({ kind, key, id, node }: ResourcePlan | Stray, { platform }: ClusterPlan): string {
-  const place = [id && `${kindsOf(platform)(kind).noun} ${id}`, node && `on ${node}`]
-    .filter(Boolean)
-    .join(" ");
-  return place ? `${key} (${place})` : key;
+  const place = [id && `${kindsOf(platform)(kind).noun} ${id}`, node && `on ${node}`].filter(Boolean);
+  return place.length > 0 ? `${key} (${place.join(" ")})` : key;
 }
 
 function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
@@ -87,15 +75,12 @@ function titled(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [line(title, "bold"), ...indent(lines)] : [];
 }
 
-export function waitingSection(vms: readonly Pick<ResourcePlan, "key" | "waiting">[]): Line[] {
-  const waiting = vms.filter((vm) => vm.waiting.length > 0);
-  const lines = [...groupBy(waiting, (vm) => vm.waiting.join("\n")).values()].map((group) =>
-    line(`${abridge(group.map((vm) => vm.key))}: ${group[0].waiting.join("; ")}`, "yellow"),
-  );
-  return titled(
-    "Waiting for a restart (apply with --allow restart, or stop and start them yourself):",
-    lines,
-  );
+export function waitingSection(resources: readonly Pick<ResourcePlan, "key" | "waiting">[]): Line[] {
+  const affected = resources.filter(({ waiting }) => waiting.length > 0);
+  const groups = groupBy(affected, ({ waiting }) => waiting.join("; "));
+  const lines = [...groups].map(([changes, group]) => line(`${listKeys(group)}: ${changes}`, "yellow"));
+  const title = "Waiting for a restart (apply with --allow restart, or stop and start them yourself):";
+  return titled(title, lines);
 }
 
 function blockage({ key, blocked }: ResourcePlan): Diagnostic[] {
@@ -103,39 +88,37 @@ function blockage({ key, blocked }: ResourcePlan): Diagnostic[] {
 }
 
 function summaryLines(plans: readonly ClusterPlan[]): Line[] {
-  const vms = plans.flatMap((plan) => plan.resources);
+  const resources = plans.flatMap((plan) => plan.resources);
   const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError).length;
   if (errors > 0)
     return [line(`The plan has ${plural(errors, "error")}, so none of it can be applied.`, "red")];
 
-  const blocked = vms.filter((vm) => vm.blocked).length;
+  const blocked = resources.filter((each) => each.blocked);
   if (!plans.some(hasChanges)) {
-    return blocked > 0
-      ? [line(`Nothing to apply, with ${plural(blocked, "VM")} blocked.`, "yellow")]
+    return blocked.length > 0
+      ? [line(`Nothing to apply, with ${countOf(blocked)} blocked.`, "yellow")]
       : [line("No changes.", "green")];
   }
-  const changed = vms.filter(isChanged);
-  const counts: [number, string][] = [
-    ...COUNTED.map((action): [number, string] => [
-      changed.filter((vm) => vm.action === action).length,
-      `to ${action}`,
-    ]),
-    [blocked, "blocked"],
-    [vms.filter((vm) => !isChanged(vm) && !vm.blocked).length, "unchanged"],
+  const changed = resources.filter(isChanged);
+  const unchanged = resources.filter((each) => !isChanged(each) && !each.blocked);
+  const byAction = groupBy(changed, ({ action }) => action);
+  const counts = [
+    ...COUNTED.flatMap((action) => tally(byAction.get(action), `to ${action}`)),
+    ...tally(blocked, "blocked"),
+    ...tally(unchanged, "unchanged"),
   ];
-  const shown = counts.filter(([count]) => count > 0).map((each) => each.join(" "));
-  return [line(`Plan: ${shown.join(", ")}.`, "bold"), ...hazardLines(changed)];
+  return [line(`Plan: ${counts.join(", ")}.`, "bold"), ...hazardLines(changed)];
 }
 
-function hazardLines(vms: readonly ResourcePlan[]): Line[] {
-  const keysWith = (test: (step: PlanStep) => boolean): string =>
-    abridge(vms.filter((vm) => vm.steps.some(test)).map((vm) => vm.key));
-  const erasing = keysWith((step) => step.hazard === "data-loss");
-  const stopping = keysWith((step) => step.hazard === "downtime");
-  const sizes = vms
-    .filter(isVmPlan)
-    .flatMap((vm) => vm.steps)
-    .flatMap(erasedSizes);
+const tally = (resources: readonly ResourcePlan[] | undefined, words: string): string[] =>
+  resources?.length ? [`${resources.length} ${words}`] : [];
+
+function hazardLines(resources: readonly ResourcePlan[]): Line[] {
+  const keysWith = (hazard: PlanStep["hazard"]): string =>
+    listKeys(resources.filter(({ steps }) => steps.some((step) => step.hazard === hazard)));
+  const erasing = keysWith("data-loss");
+  const stopping = keysWith("downtime");
+  const sizes = resources.filter(isVmPlan).flatMap((vm) => vm.steps.flatMap(erasedSizes));
   const total = sizes.reduce((sum, size) => sum + size, 0);
   const amount = `${plural(sizes.length, "volume")}${total > 0 ? ` (${approximateSize(total)})` : ""}`;
   return [

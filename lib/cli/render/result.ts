@@ -2,17 +2,7 @@ import type { ResourceResult } from "../../engine/events";
 import { warning } from "../../spec/diagnostic";
 import { diagnosticLines } from "./diagnostics";
 import { waitingSection } from "./plan";
-import {
-  abridge,
-  indent,
-  type Line,
-  line,
-  paragraphs,
-  plural,
-  print,
-  type RenderOptions,
-  type Tone,
-} from "./text";
+import { countOf, indent, type Line, line, listKeys, paragraphs, type Tone } from "./text";
 
 const OUTCOMES: readonly { status: ResourceResult["status"]; label: string; tone: Tone }[] = [
   { status: "done", label: "Finished", tone: "green" },
@@ -21,18 +11,18 @@ const OUTCOMES: readonly { status: ResourceResult["status"]; label: string; tone
   { status: "skipped", label: "Never started", tone: "yellow" },
 ];
 
-export function renderResult(vms: readonly ResourceResult[], ok: boolean, options: RenderOptions): string {
-  const warnings = vms.flatMap(({ key, warnings: all }) =>
+export function resultLines(results: readonly ResourceResult[], ok: boolean): Line[] {
+  const warnings = results.flatMap(({ key, warnings: all }) =>
     all.map((summary) => warning({ code: "apply-warning", path: key, summary })),
   );
-  const ending = ok ? [line(`Done: ${plural(vms.length, "VM")}.`, "green")] : unfinishedLines(vms);
-  return print(paragraphs([waitingSection(vms), diagnosticLines(warnings), ending]), options);
+  const ending = ok ? [line(`Done: ${countOf(results)}.`, "green")] : unfinishedLines(results);
+  return paragraphs([waitingSection(results), diagnosticLines(warnings), ending]);
 }
 
-function unfinishedLines(vms: readonly ResourceResult[]): Line[] {
+function unfinishedLines(results: readonly ResourceResult[]): Line[] {
   const outcomes = OUTCOMES.flatMap(({ status, label, tone }) => {
-    const keys = vms.filter((vm) => vm.status === status).map((vm) => vm.key);
-    return keys.length > 0 ? [line(`${label} (${keys.length}): ${abridge(keys, 8)}`, tone)] : [];
+    const group = results.filter((result) => result.status === status);
+    return group.length > 0 ? [line(`${label} (${group.length}): ${listKeys(group, 8)}`, tone)] : [];
   });
   return [line("Not finished. Running the command again goes on from here.", "bold"), ...indent(outcomes)];
 }

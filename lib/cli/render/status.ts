@@ -1,7 +1,7 @@
 import { type ClusterPlan, isChanged, type ResourceAction, type ResourcePlan } from "../../engine/plan";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import { remarkSections } from "./plan";
-import { line, paragraphs, print, type RenderOptions, type Row, table } from "./text";
+import { type Line, line, paragraphs, type Row, table } from "./text";
 
 const STATES: Readonly<Record<ResourceAction, string>> = {
   create: "not created",
@@ -13,32 +13,32 @@ const STATES: Readonly<Record<ResourceAction, string>> = {
   blocked: "blocked",
 };
 
-const HEADER: Row = { cells: ["VM", "ID", "NODE", "POWER", "DISKS", "STATE"], tone: "bold" };
-
-export function renderStatus(plans: readonly ClusterPlan[], options: RenderOptions): string {
+export function statusLines(plans: readonly ClusterPlan[]): Line[] {
   const sections = plans.flatMap((plan) => [
-    [
-      ...(plans.length > 1 ? [line(`Cluster ${plan.path}`, "bold")] : []),
-      ...(plan.resources.length > 0 ? table([HEADER, ...plan.resources.map(toRow)]) : [line("No VMs.")]),
-    ],
+    [...(plans.length > 1 ? [line(`Cluster ${plan.path}`, "bold")] : []), ...statusTable(plan)],
     ...remarkSections(plan),
   ]);
-  return print(paragraphs(sections), options);
+  return paragraphs(sections);
 }
 
-function toRow(vm: ResourcePlan): Row {
-  const state = isVmPlan(vm)
-    ? [vm.running ? "running" : "stopped", diskCounts(vm)]
-    : [vm.blocked ? "unknown" : "-", "-"];
-  // A new VM's id, node and disks are only a forecast.
-  const facts = vm.action === "create" ? ["-", "-", "-", "-"] : [vm.id ?? "-", vm.node ?? "-", ...state];
+function statusTable({ resources }: ClusterPlan): Line[] {
+  if (resources.length === 0) return [line("No VMs.")];
+  const noun = resources.every(({ kind }) => kind === "vm") ? "VM" : "RESOURCE";
+  const header: Row = { cells: [noun, "ID", "NODE", "POWER", "DISKS", "STATE"], tone: "bold" };
+  return table([header, ...resources.map(toRow)]);
+}
+
+function toRow(resource: ResourcePlan): Row {
+  const { key, action, id = "-", node = "-", blocked, vanished, waiting } = resource;
+  const state = isVmPlan(resource)
+    ? [resource.running ? "running" : "stopped", diskCounts(resource)]
+    : [blocked ? "unknown" : "-", "-"];
+  // A new resource's id, node and disks are only a forecast.
+  const facts = action === "create" ? ["-", "-", "-", "-"] : [id, node, ...state];
   const words =
-    (vm.vanished ? "vanished" : STATES[vm.action]) + (vm.waiting.length > 0 ? ", waiting for a restart" : "");
-  const needsAttention = isChanged(vm) || vm.waiting.length > 0;
-  return {
-    cells: [vm.key, ...facts, words],
-    tone: vm.blocked ? "red" : needsAttention ? "yellow" : undefined,
-  };
+    (vanished ? "vanished" : STATES[action]) + (waiting.length > 0 ? ", waiting for a restart" : "");
+  const attention = isChanged(resource) || waiting.length > 0 ? "yellow" : undefined;
+  return { cells: [key, ...facts, words], tone: blocked ? "red" : attention };
 }
 
 /** `3 + 1 kept + 2 foreign`. */
@@ -46,7 +46,8 @@ function diskCounts({ slots }: VmPlan): string {
   const disks = slots.filter((row) => row.kind === "disk");
   const counts = (["ours", "inherited", "kept", "foreign", "stray"] as const).flatMap((status) => {
     const count = disks.filter((row) => row.status === status).length;
-    return count === 0 ? [] : status === "ours" ? `${count}` : `${count} ${status}`;
+    if (count === 0) return [];
+    return status === "ours" ? `${count}` : `${count} ${status}`;
   });
   return counts.join(" + ") || "-";
 }

@@ -8,6 +8,6 @@ export function stepLine(step: PlanStep, words: string): Line {
     step.hazard === "downtime" && "downtime",
     step.hazard === "data-loss" && "data loss",
   ].filter(Boolean);
-  const tone = step.hazard === "data-loss" ? "red" : marks.length > 0 ? "yellow" : undefined;
-  return line(words + (marks.length > 0 ? `  [${marks.join(", ")}]` : ""), tone);
+  if (marks.length === 0) return line(words);
+  return line(`${words}  [${marks.join(", ")}]`, step.hazard === "data-loss" ? "red" : "yellow");
 }

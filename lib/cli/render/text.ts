@@ -1,22 +1,11 @@
-const COLORS = {
-  bold: [1, 22],
-  dim: [2, 22],
-  red: [31, 39],
-  green: [32, 39],
-  yellow: [33, 39],
-  cyan: [36, 39],
-} as const;
+import { styleText } from "node:util";
 
-export type Tone = keyof typeof COLORS;
+export type Tone = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 
 /** One line of output. Renderers build these, and only `print` turns them into terminal text. */
 export interface Line {
   readonly text: string;
   readonly tone?: Tone;
-}
-
-export interface RenderOptions {
-  readonly color: boolean;
 }
 
 export const line = (text: string, tone?: Tone): Line => ({ text, tone });
@@ -33,10 +22,10 @@ export function printable(text: string): string {
   );
 }
 
-export function print(lines: readonly Line[], { color }: RenderOptions): string {
+export function print(lines: readonly Line[], { color = false } = {}): string {
   const paint = ({ text, tone }: Line): string => {
     const safe = printable(text).trimEnd();
-    return color && tone ? `\u001b[${COLORS[tone][0]}m${safe}\u001b[${COLORS[tone][1]}m` : safe;
+    return color && tone ? styleText(tone, safe, { validateStream: false }) : safe;
   };
   return lines.map((each) => `${paint(each)}\n`).join("");
 }
@@ -71,8 +60,17 @@ export function table(rows: readonly Row[]): Line[] {
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
+/** `3 VMs`, or `3 resources` if any is of another kind. */
+export const countOf = (resources: readonly { readonly kind: string }[]): string =>
+  plural(resources.length, resources.every(({ kind }) => kind === "vm") ? "VM" : "resource");
+
 /** `a, b, c and 7 more`. */
 export function abridge(names: readonly string[], limit = 5): string {
   if (names.length <= limit + 1) return names.join(", ");
   return `${names.slice(0, limit).join(", ")} and ${names.length - limit} more`;
+}
+
+export function listKeys(resources: readonly { readonly key: string }[], limit?: number): string {
+  const keys = resources.map(({ key }) => key);
+  return abridge(keys, limit);
 }

@@ -32,11 +32,8 @@ function creationLines(steps: readonly Step[]): Line[] {
     if (last === undefined || last.length + setting.length > LIST_WIDTH) rows.push(setting);
     else rows.splice(-1, 1, `${last}, ${setting}`);
   }
-  return [
-    ...(create ? stepLines(create) : []),
-    ...rows.map((row) => line(row)),
-    ...others.flatMap(stepLines),
-  ];
+  const origin = create ? stepLines(create) : [];
+  return [...origin, ...rows.map((row) => line(row)), ...others.flatMap(stepLines)];
 }
 
 /** The slot table says enough about a new VM's plain disks. */
@@ -52,13 +49,9 @@ function optionsOf(step: Step): string[] {
   return stated.map(([key, value]) => `${key}=${value}`);
 }
 
-function describeFully(step: Step): string {
-  const options = optionsOf(step);
-  return describeStep(step) + (options.length > 0 ? ` (${options.join(", ")})` : "");
-}
-
 function stepLines(step: Step): Line[] {
-  const headline = stepLine(step, describeFully(step));
+  const options = optionsOf(step).join(", ");
+  const headline = stepLine(step, describeStep(step) + (options ? ` (${options})` : ""));
   if (step.type !== "destroy") return [headline];
   const volumes = [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),

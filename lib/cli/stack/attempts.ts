@@ -1,5 +1,5 @@
 import { simple } from "acorn-walk";
-import { parseBundle } from "./syntax";
+import { parseBundle } from "./bundle";
 
 const ATTEMPT = "__slotwiseAttempt";
 

@@ -2,9 +2,10 @@ import { readFileSync } from "node:fs";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
+import { parse, type Program } from "acorn";
 import { build, type BuildFailure, type Message, type Plugin, stop } from "esbuild";
 import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
-import { loaderOf, sourceEncodingPlugin } from "../source-encoding";
+import { checkEncoding, loaderOf } from "./source-encoding";
 import { packagesPlugin } from "./packages";
 
 /** The user's own files as one ES module. Packages stay where they are installed. */
@@ -43,7 +44,7 @@ export async function bundleEntry(entry: string): Promise<Bundle> {
         __dirname: `${FILE_META}.dirname`,
         __filename: `${FILE_META}.filename`,
       },
-      plugins: [packagesPlugin(entry), sourceEncodingPlugin, fileMetaPlugin(entry)],
+      plugins: [packagesPlugin(entry), ownFilesPlugin(entry)],
     });
     const textOf = (suffix: string): string =>
       outputFiles.find(({ path }) => path.endsWith(suffix))?.text ?? "";
@@ -52,6 +53,16 @@ export async function bundleEntry(entry: string): Promise<Bundle> {
     throw isBuildFailure(problem) ? new SlotwiseError(problem.errors.map(toDiagnostic)) : problem;
   } finally {
     await stop();
+  }
+}
+
+/** The tree of a bundle. Nothing if it has syntax that Node knows and the parser does not yet. */
+export function parseBundle(code: string): Program | undefined {
+  try {
+    return parse(code, { ecmaVersion: "latest", sourceType: "module", locations: true });
+  } catch (problem) {
+    if (problem instanceof SyntaxError) return undefined;
+    throw problem;
   }
 }
 
@@ -66,22 +77,26 @@ export function placeFinder({ sourceMap }: Bundle): (line: number, column: numbe
   };
 }
 
-function fileMetaPlugin(entry: string): Plugin {
+function ownFilesPlugin(entry: string): Plugin {
   return {
-    name: "file-meta",
+    name: "own-files",
     setup(bundler): void {
-      bundler.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
-        const source = readFileSync(path, "utf8");
-        const main = path === entry;
-        const meta = { url: pathToFileURL(path).href, dirname: dirname(path), filename: path, main };
-        // On the first line, in place of any shebang, so that line numbers stay as they are.
-        const body = source
-          .replace(/^\uFEFF?(?:#!.*)?/, "")
-          .replace(/require\.main ===? module/g, String(main));
-        return { contents: `const ${FILE_META} = ${JSON.stringify(meta)};${body}`, loader: loaderOf(path) };
+      bundler.onLoad({ filter: /\.(?:[cm]?[jt]sx?|json|txt)$/, namespace: "file" }, async ({ path }) => {
+        const bytes = readFileSync(path);
+        const loader = loaderOf(path);
+        const refusal = await checkEncoding(path, bytes);
+        if (refusal || !loader) return refusal;
+        return { loader, contents: withFileMeta(bytes.toString(), path, path === entry) };
       });
     },
   };
+}
+
+function withFileMeta(source: string, path: string, main: boolean): string {
+  const meta = { url: pathToFileURL(path).href, dirname: dirname(path), filename: path, main };
+  // On the first line, in place of any shebang, so that line numbers stay as they are.
+  const body = source.replace(/^\uFEFF?(?:#!.*)?/, "").replace(/require\.main ===? module/g, String(main));
+  return `const ${FILE_META} = ${JSON.stringify(meta)};${body}`;
 }
 
 function isBuildFailure(problem: unknown): problem is BuildFailure {

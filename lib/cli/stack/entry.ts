@@ -8,15 +8,16 @@ import { type Bundle, bundleEntry, placeFinder } from "./bundle";
 import { ErrorWatch, type LateError } from "./error-watch";
 import { type Cdktf, preloadCdktf } from "./preload";
 import { runToEnd } from "./run-to-end";
+import { findSynthCalls, type SynthSearch } from "./synth-calls";
 
 /** A program that ended without an error. */
 export interface Ending {
-  readonly bundle: Bundle;
+  readonly search: SynthSearch | undefined;
   readonly apps: readonly AppProgress[];
   readonly lateError?: LateError;
 }
 
-export interface EntryOptions extends Pick<ProgressHook, "holdLock"> {
+interface EntryOptions extends Pick<ProgressHook, "holdLock"> {
   /** Called before the program starts. */
   readonly onCdktf?: (cdktf: Cdktf) => void;
   /** Lets the program end the process with `process.exit(0)`, unless this throws. */
@@ -41,10 +42,11 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
   const path = findEntry(entry);
   const bundle = await bundleEntry(path);
   const url = pathToFileURL(join(scratchFolder(), "stack.mjs"));
+  const search = findSynthCalls(bundle);
   const errors = new ErrorWatch();
   const { apps } = watchProgress({ apps: [], onSynth: () => errors.onSynth(), holdLock });
   // A copy, since reading the stack runs aspects, which may declare more.
-  const ending = (): Ending => ({ bundle, apps: structuredClone(apps), lateError: errors.lateError });
+  const ending = (): Ending => ({ search, apps: structuredClone(apps), lateError: errors.lateError });
   writeFileSync(url, errors.start(bundle.code));
   // As under Node, for a program that asks whether it is the one being run.
   const { argv } = process;
@@ -56,23 +58,19 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
     return ending();
   } catch (problem) {
     if (isSlotwiseError(problem)) throw problem;
-    // The bundler's names for imports mean nothing to the user.
-    const message = messageOf(problem).replace(/\bimport_\w+\./g, "");
-    const summary =
-      problem instanceof Error && problem.name !== "Error" ? `${problem.name}: ${message}` : message;
-    throw new SlotwiseError(
-      {
-        code: "stack-failed",
-        path: placeOf(problem, url, bundle) ?? shortPath(entry),
-        summary: `The stack failed. ${summary}`,
-        fix: "Correct the stack, then run the command again.",
-      },
-      { cause: problem },
-    );
+    throw stackFailure(problem, placeOf(problem, url, bundle) ?? shortPath(entry));
   } finally {
     errors.stop();
     process.argv = argv;
   }
+}
+
+function stackFailure(cause: unknown, path: string): SlotwiseError {
+  const type = cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ` : "";
+  // The bundler's names for imports mean nothing to the user.
+  const summary = `The stack failed. ${type}${messageOf(cause).replace(/\bimport_\w+\./g, "")}`;
+  const fix = "Correct the stack, then run the command again.";
+  return new SlotwiseError({ code: "stack-failed", path, summary, fix }, { cause });
 }
 
 /** `file:line` of the innermost call in the user's own files. */

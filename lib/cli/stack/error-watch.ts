@@ -18,11 +18,12 @@ export type LateError = "of-earlier-work" | "of-later-work";
 type Handler = ((...args: unknown[]) => unknown) | null | undefined;
 
 const PLAIN_THEN = Reflect.get(Promise.prototype, "then");
+const PLAIN_FINALLY = Reflect.get(Promise.prototype, "finally");
+const PLAIN_ALL_SETTLED = Reflect.get(Promise, "allSettled");
 
 /** Knows whether the program is handling an error: in a `catch`, or in a `finally` whose `try` threw. */
 export class ErrorWatch {
   private readonly failed = new Set<Attempt>();
-  private restore?: () => void;
   private synths = 0;
   private isEnding = false;
   lateError?: LateError;
@@ -44,7 +45,9 @@ export class ErrorWatch {
   }
 
   stop(): void {
-    this.restore?.();
+    Reflect.set(Promise.prototype, "then", PLAIN_THEN);
+    Reflect.set(Promise.prototype, "finally", PLAIN_FINALLY);
+    Reflect.set(Promise, "allSettled", PLAIN_ALL_SETTLED);
   }
 
   attempt(): Attempt {
@@ -61,10 +64,6 @@ export class ErrorWatch {
   }
 
   private watchPromises(): void {
-    const { prototype } = Promise;
-    const then = PLAIN_THEN;
-    const plainFinally = Reflect.get(prototype, "finally");
-    const allSettled = Reflect.get(Promise, "allSettled");
     const begin = (): Attempt => this.attempt();
     /** What `catch` returned, once its handler has run. A `finally` on that still comes after an error. */
     const recovered = new WeakSet<object>();
@@ -74,9 +73,9 @@ export class ErrorWatch {
       // oxlint-disable-next-line unicorn/no-thenable
       then(this: Promise<unknown>, onValue: Handler, handler: Handler): Promise<unknown> {
         if (typeof handler !== "function" || (isBuiltIn(handler) && !isInAllSettled))
-          return then.call(this, onValue, handler);
+          return PLAIN_THEN.call(this, onValue, handler);
         const attempt = begin();
-        const next: Promise<unknown> = then.call(this, onValue, (problem: unknown) => {
+        const next: Promise<unknown> = PLAIN_THEN.call(this, onValue, (problem: unknown) => {
           recovered.add(next);
           return isIgnored(problem, handler) ? handler(problem) : handle(attempt, () => handler(problem));
         });
@@ -86,26 +85,21 @@ export class ErrorWatch {
         if (typeof handler !== "function") return this.then();
         const attempt = begin();
         let wasRejected = false;
-        void then.call(this, undefined, () => (wasRejected = true));
-        return plainFinally.call(this, () =>
+        void PLAIN_THEN.call(this, undefined, () => (wasRejected = true));
+        return PLAIN_FINALLY.call(this, () =>
           wasRejected || recovered.has(this) ? handle(attempt, handler) : handler(),
         );
       },
     };
-    void Object.assign(prototype, watched);
+    void Object.assign(Promise.prototype, watched);
     Reflect.set(Promise, "allSettled", (values: Iterable<unknown>): Promise<unknown> => {
       isInAllSettled = true;
       try {
-        return allSettled.call(Promise, values);
+        return PLAIN_ALL_SETTLED.call(Promise, values);
       } finally {
         isInAllSettled = false;
       }
     });
-    this.restore = (): void => {
-      Reflect.set(prototype, "then", then);
-      Reflect.set(prototype, "finally", plainFinally);
-      Reflect.set(Promise, "allSettled", allSettled);
-    };
   }
 }
 

@@ -27,8 +27,7 @@ async function loadEntry(entry: string, lock: LockStore): Promise<Captured> {
   const captured = await capture(lock, async () => {
     ending = await printingToStderr(() => runEntry(entry));
   });
-  if (!ending) return captured;
-  return markUnfinished(captured, judgeEntry(ending, findSynthCalls(ending.bundle), "direct"));
+  return ending ? markUnfinished(captured, judgeEntry(ending, "direct")) : captured;
 }
 
 /** Keeps the stack from writing into our results. */

@@ -31,12 +31,8 @@ export function packagesPlugin(entry: string): Plugin {
         const framework = FRAMEWORK.test(name) ? locate(name, [importer, entry, __filename]) : undefined;
         if (framework) return { path: framework, namespace: REQUIRED };
 
-        const { path } = await bundler.resolve(name, {
-          kind,
-          importer,
-          resolveDir,
-          pluginData: INNER_LOOKUP,
-        });
+        const lookup = { kind, importer, resolveDir, pluginData: INNER_LOOKUP };
+        const { path } = await bundler.resolve(name, lookup);
         // Anything else, such as an alias from tsconfig.json, is the user's own code.
         if (!/[\\/]node_modules[\\/].*\.[cm]?js$/.test(path)) return undefined;
         return kind !== "require-call" && isEsModule(path)

@@ -85,14 +85,13 @@ interface Found {
 /** A folder comes before what is in it. Links are left alone. */
 function contentsOf(folder: string, isWanted = (name: string) => SYNTHESIZED.includes(name)): Found[] {
   const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
-  return entries
-    .filter(({ name }) => isWanted(name))
-    .flatMap((entry): Found[] => {
-      const path = join(folder, entry.name);
-      if (entry.isFile()) return [{ path, isFile: true }];
-      if (!entry.isDirectory()) return [];
-      return [{ path, isFile: false }, ...contentsOf(path, (name) => !TERRAFORMS_OWN.test(name))];
-    });
+  return entries.flatMap((entry): Found[] => {
+    const path = join(folder, entry.name);
+    if (!isWanted(entry.name)) return [];
+    if (entry.isFile()) return [{ path, isFile: true }];
+    if (!entry.isDirectory()) return [];
+    return [{ path, isFile: false }, ...contentsOf(path, (name) => !TERRAFORMS_OWN.test(name))];
+  });
 }
 
 function putBack(copy: string, path: string): void {

@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { findUp } from "../../find-up";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { readConfig } from "../files";

@@ -1,7 +1,6 @@
 import type { AnyNode, CallExpression, Program } from "acorn";
 import { ancestor, simple } from "acorn-walk";
-import { type Bundle, placeFinder } from "./bundle";
-import { parseBundle } from "./syntax";
+import { type Bundle, parseBundle, placeFinder } from "./bundle";
 
 export interface SynthCall {
   /** `file:line`. */

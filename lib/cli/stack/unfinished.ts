@@ -6,14 +6,13 @@ import type { SynthCall, SynthSearch } from "./synth-calls";
 
 /* Whether a program that ended without an error had also declared all that it meant to. */
 
-export interface Verdict {
+interface Verdict {
   /** The Apps that may lack something, each with the reason. */
   readonly unfinished: readonly { readonly owners: readonly string[]; readonly finding: Finding }[];
   /** The program has no `app.synth()`, so nothing can be said of it. */
   readonly lacksSynth: boolean;
 }
 
-const CODE = "stack-unfinished";
 const LOOK_FOR = "Look for a caught error, an early return or exit, or a promise that never settles.";
 
 export const NO_SYNTH: Diagnostic = warning({
@@ -23,22 +22,21 @@ export const NO_SYNTH: Diagnostic = warning({
   fix: "End it with app.synth().",
 });
 
+function unfinishedAt(call: SynthCall | undefined, summary: string, fix: string): Finding {
+  return { code: "stack-unfinished", path: call?.place, summary, fix };
+}
+
 /** For a program that ran in this process, where each synth and each caught error was watched. */
-export function judgeEntry(
-  { apps, lateError }: Ending,
-  search: SynthSearch | undefined,
-  audience: "direct" | "terraform",
-): Verdict {
+export function judgeEntry({ search, apps, lateError }: Ending, audience: "direct" | "terraform"): Verdict {
   const calls = search?.calls ?? [];
   // As in `main().catch(console.error); app.synth();`.
   const didNotWait =
     lateError === "of-earlier-work" && calls.length > 0 && calls.every(({ isTopLevel }) => isTopLevel);
-  const failedWork: Finding = {
-    code: CODE,
-    path: calls.at(-1)?.place,
-    summary: "Work that this app.synth() did not wait for has failed.",
-    fix: "Correct that error, or await that work before app.synth().",
-  };
+  const failedWork = unfinishedAt(
+    calls.at(-1),
+    "Work that this app.synth() did not wait for has failed.",
+    "Correct that error, or await that work before app.synth().",
+  );
   // The direct route reads the App when the program has ended, so it has what came after the synth.
   const lateCounts = audience === "direct" && !lateError;
   return judge(apps, search?.calls.length === 0, (app) => {
@@ -50,12 +48,8 @@ export function judgeEntry(
 /** For a child process, of which less is known. cdktf demands a synth there, so in doubt it has one. */
 export function judgeApp(apps: readonly AppProgress[], search: SynthSearch | undefined): Verdict {
   const doubtful = search?.calls.find(({ mayFollowError }) => mayFollowError);
-  const doubt: Finding | undefined = doubtful && {
-    code: CODE,
-    path: doubtful.place,
-    summary: "This app.synth() is in a `catch` or `finally`, so the program may have failed before it.",
-    fix: "Call it only after all has gone well.",
-  };
+  const summary = "This app.synth() is in a `catch` or `finally`, so the program may have failed before it.";
+  const doubt = doubtful && unfinishedAt(doubtful, summary, "Call it only after all has gone well.");
   const hasNone = search?.calls.length === 0 && !search.hasHiddenImports;
   return judge(apps, hasNone, (app) => findShortfall(app, search) ?? findRepeatMissed(apps, search) ?? doubt);
 }
@@ -77,28 +71,26 @@ function judge(
 function findShortfall({ owners, stage }: AppProgress, search: SynthSearch | undefined): Finding | undefined {
   const app = owners.length > 0 ? `the App of ${owners.map((owner) => `"${owner}"`).join(", ")}` : "its App";
   const [only, another] = search?.calls ?? [];
-  const where = { code: CODE, path: another ? undefined : only?.place } as const;
+  const shortfall = (summary: string, fix: string): Finding =>
+    unfinishedAt(another ? undefined : only, summary, fix);
   switch (stage) {
     case "synthesized":
       return undefined;
     case "declaring":
-      return {
-        ...where,
-        summary: `The program ended without finishing an app.synth() for ${app}.`,
-        fix: `${LOOK_FOR} Each App needs its own app.synth().`,
-      };
+      return shortfall(
+        `The program ended without finishing an app.synth() for ${app}.`,
+        `${LOOK_FOR} Each App needs its own app.synth().`,
+      );
     case "outgrown":
-      return {
-        ...where,
-        summary: `The program declared more in ${app} after its app.synth().`,
-        fix: "Call app.synth() last, and await whatever declares VMs before it.",
-      };
+      return shortfall(
+        `The program declared more in ${app} after its app.synth().`,
+        "Call app.synth() last, and await whatever declares VMs before it.",
+      );
     case "after-error":
-      return {
-        ...where,
-        summary: `The app.synth() for ${app} ran in a \`catch\` or \`finally\`, after an error.`,
-        fix: "Correct that error, or call app.synth() after the code that handles it.",
-      };
+      return shortfall(
+        `The app.synth() for ${app} ran in a \`catch\` or \`finally\`, after an error.`,
+        "Correct that error, or call app.synth() after the code that handles it.",
+      );
   }
 }
 
@@ -122,8 +114,7 @@ export function findUnreached(
       calls.slice(0, index).filter((each) => each.block === call.block && areRelated(each, call)).length >=
       reached,
   );
-  const summary = "The program ended before this app.synth().";
-  return unreached && { code: CODE, path: unreached.place, summary, fix: LOOK_FOR };
+  return unreached && unfinishedAt(unreached, "The program ended before this app.synth().", LOOK_FOR);
 }
 
 /** For the direct route, whose planner removes nothing from an unfinished cluster. */
@@ -132,11 +123,9 @@ export function markUnfinished(captured: Captured, { unfinished, lacksSynth }: V
   const warnings = unfinished.map(({ finding }) =>
     warning({ ...finding, summary: `${finding.summary} So this run may remove nothing there.` }),
   );
-  return {
-    ...captured,
-    clusters: captured.clusters.map((spec) =>
-      owners.has(spec.owner) ? { ...spec, unfinished: true } : spec,
-    ),
-    diagnostics: [...captured.diagnostics, ...warnings, ...(lacksSynth ? [NO_SYNTH] : [])],
-  };
+  const clusters = captured.clusters.map((spec) =>
+    owners.has(spec.owner) ? { ...spec, unfinished: true } : spec,
+  );
+  const diagnostics = [...captured.diagnostics, ...warnings, ...(lacksSynth ? [NO_SYNTH] : [])];
+  return { ...captured, clusters, diagnostics };
 }

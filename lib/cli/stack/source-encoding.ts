@@ -1,20 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { readFileSync } from "node:fs";
 import { extname } from "node:path";
-import { type Loader, type OnLoadResult, type Plugin, transform } from "esbuild";
-import { lineOfLoss, REPLACEMENT } from "../spec/text-encoding";
-import { shortPath } from "./files";
+import { type Loader, type OnLoadResult, transform } from "esbuild";
+import { lineOfLoss, REPLACEMENT } from "../../spec/text-encoding";
+import { shortPath } from "../files";
 
-/** Refuses the stack's files that are not UTF-8, whose text the bundler would change in silence. */
-export const sourceEncodingPlugin: Plugin = {
-  name: "source-encoding",
-  setup(bundler): void {
-    bundler.onLoad({ filter: /\.(?:[cm]?[jt]sx?|json|txt)$/, namespace: "file" }, ({ path }) => check(path));
-  },
-};
-
-async function check(path: string): Promise<OnLoadResult | undefined> {
-  const bytes = readFileSync(path);
+/** Refuses a file of the stack that is not UTF-8, whose text the bundler would change in silence. */
+export async function checkEncoding(path: string, bytes: Buffer): Promise<OnLoadResult | undefined> {
   const source = bytes.toString();
   const isUtf16 = bytes.subarray(0, 4).includes(0);
   if (!isUtf16 && (isUtf8(bytes) || !(await losesText(source, path)))) return undefined;
