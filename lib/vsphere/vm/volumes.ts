@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseJson } from "../../http/json";
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { encodeRecord } from "../../kinds/guest/record-format";
 import { RECORD_KEY, UUIDS_KEY } from "./keys";
@@ -15,13 +16,11 @@ export function recordedVolumes(record: VmRecord): string[] {
   );
 }
 
+const uuidsByVolume = z.record(z.string(), z.string());
+
 function storedUuids({ extraConfig }: Machine): Values {
-  try {
-    return z.record(z.string(), z.string()).parse(JSON.parse(extraConfig[UUIDS_KEY] ?? "{}"));
-  } catch {
-    // Only renames go unnoticed, and the next write of the record mends it.
-    return {};
-  }
+  // If they are damaged, only renames go unnoticed, and the next write of the record mends it.
+  return uuidsByVolume.safeParse(parseJson(extraConfig[UUIDS_KEY] ?? "{}")).data ?? {};
 }
 
 /** The advanced settings that hold this record. */
@@ -46,8 +45,8 @@ export function followRenames(record: VmRecord, machine: Machine, existing: read
     // Clones share their template's UUIDs, so a disk that the record knows under its own name is another one.
     const isKnown = (name: string): boolean =>
       name in uuids ? uuids[name] === uuid : recordedVolumes(record).includes(name);
-    const [moved, rival] = matches.filter((disk) => !isKnown(disk.volume));
-    return moved && !rival && !isInPlace ? { ...entry, volume: moved.volume } : entry;
+    const [moved, another] = matches.filter((disk) => !isKnown(disk.volume));
+    return moved && !another && !isInPlace ? { ...entry, volume: moved.volume } : entry;
   };
   return { ...record, disks: record.disks.map(follow), inherited: record.inherited.map(follow) };
 }

@@ -1,16 +1,11 @@
+import { networkConfig, type SeedNic } from "../../../cloud-init/network";
 import { hashPassword } from "../../../cloud-init/password";
-import {
-  cloudInitFiles,
-  metaData,
-  networkConfig,
-  type SeedInput,
-  type SeedNic,
-} from "../../../cloud-init/seed";
+import { cloudInitFiles, metaData, type SeedInput } from "../../../cloud-init/seed";
 import { toYaml } from "../../../cloud-init/yaml";
 import type { Values } from "../../../kinds/guest/record";
-import { type Environment, resolveSecret } from "../../../spec/secret";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import { GUESTINFO_KEYS } from "../keys";
+import { type Environment, resolveSecret } from "../../../spec/secret";
+import { type FirstBootKey, GUESTINFO_KEYS, guestinfoKeysOf } from "../keys";
 import type { Machine } from "../read/machine";
 import { withNetwork } from "./ignition";
 
@@ -37,19 +32,20 @@ export function encoded(keys: readonly string[], texts: readonly (string | undef
   );
 }
 
+export const clearedGuestinfo = (kinds: readonly FirstBootKey[]): Values =>
+  Object.fromEntries(kinds.flatMap(guestinfoKeysOf).map((key) => [key, ""]));
+
 /** For cloud-init's VMware data source. A new `mark` makes a new instance, or it would keep its old network. */
 export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, env: Environment): Values {
-  const cloudInit = spec.cloudInit ?? {};
+  const { cloudInit } = spec;
+  const upgrade = cloudInit?.upgrade ?? (cloudInit && !machine.record?.adopted ? false : undefined);
   const seed: SeedInput = {
     instanceId: `${machine.id}-${mark}`,
     hostname: hostnameOf(spec.name ?? machine.name),
-    cloudInit:
-      spec.cloudInit && !machine.record?.adopted
-        ? { ...cloudInit, upgrade: cloudInit.upgrade ?? false }
-        : cloudInit,
+    cloudInit: { ...cloudInit, upgrade },
     dns: spec.dns,
     nics: nicsWithMacs(spec, machine),
-    passwordHash: cloudInit.password && hashPassword(resolveSecret(cloudInit.password, env)),
+    passwordHash: cloudInit?.password && hashPassword(resolveSecret(cloudInit.password, env)),
   };
   const { userData, vendorData } = cloudInitFiles(seed);
   const metadata = toYaml({ ...metaData(seed), network: networkConfig(seed) });

@@ -1,15 +1,15 @@
 import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
 import { compareNaturally } from "../../../slots/bus";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
-import { isLost, type LostMachine, type Machine } from "../read/machine";
+import { type AnyMachine, isLost, unreadableFinding } from "../read/machine";
 import { toObserved } from "../read/observed";
-import { notFound } from "../read/pick";
-import type { Reader } from "../read/reader";
+import { NAME_IT_FULLY, notFound } from "../read/pick";
+import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
 
 /** A VM of the datacenter, with the words by which it can be asked for. */
 interface Entry {
-  readonly machine: Machine | LostMachine;
+  readonly machine: AnyMachine;
   readonly id: string;
   readonly name: string;
   /** `/folder/name`. */
@@ -22,7 +22,7 @@ const rooted = (...parts: readonly string[]): string =>
 
 const isWithin = (path: string, top: string): boolean => `${path}/`.startsWith(top.replace(/\/?$/, "/"));
 
-export async function select(reader: Reader, selection: Selection): Promise<Selected> {
+export async function select(reader: VmReader, selection: Selection): Promise<Selected> {
   if (selection.tags.length > 0) {
     const summary = "vSphere's tags are outside the API that slotwise uses.";
     throw new SlotwiseError({ code: "usage", summary, fix: "Use --folder or --pool." });
@@ -70,7 +70,7 @@ export async function select(reader: Reader, selection: Selection): Promise<Sele
   };
 }
 
-function toEntry(machine: Machine | LostMachine, site: Site): Entry {
+function toEntry(machine: AnyMachine, site: Site): Entry {
   const { id = machine.ref.id, name = id } = machine;
   const pool = rooted(isLost(machine) ? "" : site.pathOf(machine.pool));
   return { machine, id, name, path: rooted(site.pathOf(machine.folder), name), pool };
@@ -82,19 +82,13 @@ function findOne(text: string, entries: readonly Entry[]): Entry | Finding {
   );
   const [entry, another] = fitting;
   if (!another) return entry ?? notFound(entries, "vm", text);
-  return {
-    code: "vm-ambiguous",
-    summary: `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`,
-    fix: "Name it with its folder, or by its instance UUID.",
-  };
+  const summary = `It could mean ${fitting.map(({ id, path }) => `"${path}" (${id})`).join(" or ")}.`;
+  return { code: "vm-ambiguous", summary, fix: NAME_IT_FULLY };
 }
 
 function read(entry: Entry, entries: readonly Entry[], site: Site): SelectedVm["found"] {
   const { machine } = entry;
-  if (isLost(machine)) {
-    const summary = `"${entry.name}" cannot be read: ${machine.reason}.`;
-    return { code: "vm-unreadable", summary, fix: "Run the command again when it is back." };
-  }
+  if (isLost(machine)) return unreadableFinding(machine, entry.name);
   const vm = toObserved(machine, site, []);
   const name = entry.name.toLowerCase();
   const hasNamesake = entries.some((other) => other !== entry && other.name.toLowerCase() === name);

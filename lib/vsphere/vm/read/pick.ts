@@ -3,8 +3,12 @@ import { PlatformError } from "../../../engine/faults";
 import { compareNaturally } from "../../../slots/bus";
 import type { Picked } from "../../../spec/codes";
 import type { Finding } from "../../../spec/diagnostic";
+import { failure } from "../../failure";
 
 const MAX_NAMES_SHOWN = 8;
+
+/** For a name that several VMs have. */
+export const NAME_IT_FULLY = "Name it with its folder, or by its instance UUID.";
 
 /** The one of that name, or the only one if no name is given. */
 export function pick<Item extends { readonly name: string }>(
@@ -17,11 +21,11 @@ export function pick<Item extends { readonly name: string }>(
   if (match && matches.length === 1) return match;
 
   if (!match || name === undefined) throw new PlatformError("failed", notFound(items, kind, name));
-  throw new PlatformError("failed", {
-    code: `${kind}-ambiguous`,
-    summary: `More than one ${noun(kind)} is named "${name}".`,
-    fix: "Rename one of them.",
-  });
+  throw failure(
+    `${kind}-ambiguous`,
+    `More than one ${noun(kind)} is named "${name}".`,
+    "Rename one of them.",
+  );
 }
 
 export function notFound(
