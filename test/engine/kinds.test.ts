@@ -1,7 +1,8 @@
 import { Vm } from "slotwise";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { plansJson } from "../../lib/cli/json";
-import { renderPlan } from "../../lib/cli/render/plan";
+import { planLines } from "../../lib/cli/render/plan";
+import { print } from "../../lib/cli/render/text";
 import { PlatformError } from "../../lib/engine/faults";
 import { platformOf, PLATFORMS } from "../../lib/platforms";
 import { formatLock, parseLock } from "../../lib/slots/lock-format";
@@ -84,9 +85,7 @@ test("a second kind beside VMs is planned, shown, locked and put out with them",
   const { plan } = await lab.apply(stack, { onEvent: ({ type, key }) => events.push(`${key} ${type}`) });
   expect(events.indexOf("memo started")).toBeGreaterThan(events.indexOf("db finished"));
 
-  expect(renderPlan([plan], { color: false })).toContain(
-    '+ memo: create\n    write "hello"\n\nPlan: 2 to create.',
-  );
+  expect(print(planLines([plan]))).toContain('+ memo: create\n    write "hello"\n\nPlan: 2 to create.');
   expect(plansJson([plan]).clusters[0]).toMatchObject({
     vms: [{ key: "db" }],
     resources: [{ kind: "note", key: "memo", changes: ['write "hello"'] }],

@@ -143,7 +143,7 @@ export class Wall extends Cluster {
 export class Note extends Construct {
   constructor(scope, id, given) {
     super(scope, id);
-    const cluster = ClusterModel.above(scope, this.node.path);
+    const cluster = ClusterModel.above(this);
     cluster.resources.push({ ...cluster.declare(this, given), kind: "note" });
   }
 }
