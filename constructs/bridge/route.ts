@@ -2,7 +2,7 @@ import { resource } from "@cdktf/provider-null";
 import { Fn, type IResolveContext, ref, TerraformElement, TerraformResource, Token } from "cdktf";
 import { isObject } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
-import type { VmAttribute } from "../../lib/spec/reference";
+import type { VmAttribute } from "../../lib/kinds/guest/reference";
 import { BridgeBlocks, outputName } from "../../lib/terraform/bridge";
 import { type BridgeFile, type Input, Inputs } from "../../lib/terraform/bridge-file";
 import type { ClusterModel } from "../model/cluster";

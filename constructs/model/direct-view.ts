@@ -7,11 +7,11 @@ import {
   Tokenization,
 } from "cdktf";
 import { Construct, type IConstruct } from "constructs";
+import { encodeReference } from "../../lib/kinds/guest/reference";
 import type { Captured } from "../../lib/spec/capture";
 import { isObject } from "../../lib/spec/declaration";
 import { type Diagnostic, error, warning } from "../../lib/spec/diagnostic";
 import { dependenciesFirst } from "../../lib/spec/order";
-import { encodeReference, type OutputValue } from "../../lib/spec/reference";
 import { isToken, TOKEN_IN_TEXT } from "../../lib/spec/token";
 import { findSharedOwners } from "./owners";
 import { type DeclaredCluster, REFERENCE, VM } from "./parts";
@@ -76,7 +76,7 @@ function describeOutput(output: TerraformOutput): Captured["outputs"][number] {
 }
 
 /** What only Terraform can work out becomes `null`. */
-function encodeValue(value: unknown): OutputValue {
+function encodeValue(value: unknown): unknown {
   if (typeof value === "string") return encodeText(value);
   if (isToken(value) || Construct.isConstruct(value) || Tokenization.isResolvable(value)) return null;
   if (typeof value === "object" && Tokenization.reverse(value).length > 0) return null;

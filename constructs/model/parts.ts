@@ -6,7 +6,7 @@ import type { LockedCluster } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
 import type { ClusterDeclaration, VmDeclaration } from "../../lib/spec/declaration";
 import type { Diagnostic } from "../../lib/spec/diagnostic";
-import type { VmAttribute, VmReference } from "../../lib/spec/reference";
+import type { VmAttribute, VmReference } from "../../lib/kinds/guest/reference";
 import { Attachment } from "./attach";
 
 /* What the parts of the model know of those below them, and of each other. */

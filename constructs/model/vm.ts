@@ -7,7 +7,7 @@ import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, VmDeclaration } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
 import { type Parsed, parseFleet } from "../../lib/spec/parse-cluster";
-import type { VmAttribute } from "../../lib/spec/reference";
+import type { VmAttribute } from "../../lib/kinds/guest/reference";
 import { ClusterModel } from "./cluster";
 import { takeDependencies } from "./dependencies";
 import { type DeclaredVm, FLEET, REFERENCE, type Route, VM } from "./parts";

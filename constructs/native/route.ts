@@ -3,7 +3,7 @@ import { vmsOf } from "../../lib/kinds/guest/spec";
 import { lockedEntry } from "../../lib/slots/lock";
 import { error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { onceForEachFleet } from "../../lib/spec/parse-cluster";
-import type { VmAttribute } from "../../lib/spec/reference";
+import type { VmAttribute } from "../../lib/kinds/guest/reference";
 import { type Emission, emitCluster, vmAddress, type VmInput } from "../../lib/terraform/native/cluster";
 import { Expression } from "../../lib/terraform/native/json";
 import type { NativeProvider } from "../../lib/terraform/native/provider";

@@ -99,11 +99,8 @@ class ResourceRun {
     const isRepeated = this.lastTried === this.done.at(-1) && isDeepStrictEqual(batch, this.lastTried);
     if (isSecondStop || isRepeated) {
       const summary = `The platform accepted "${kind.describe(first)}", but the ${kind.noun} does not show it.`;
-      throw new SlotwiseError({
-        code: "no-effect",
-        summary,
-        fix: `Check the value, and the ${kind.noun}'s task log.`,
-      });
+      const fix = `Check the value, and the ${kind.noun}'s task log.`;
+      throw new SlotwiseError({ code: "no-effect", summary, fix });
     }
     emit({ type: "steps", key: task.intent.key, steps: batch, changes: describeChanges(kind, batch) });
     this.lastTried = batch;
@@ -118,12 +115,8 @@ class ResourceRun {
 
   /** Ids are given out again, so each read checks that this is still the one that was planned. */
   private async read(id: string): Promise<Observed | undefined> {
-    const {
-      kind: { noun },
-      driver,
-      task,
-      reviewed,
-    } = this.convergence;
+    const { kind, driver, task, reviewed } = this.convergence;
+    const { noun } = kind;
     const { owner, project, key, spec } = task.intent;
     const live = await driver.read(id);
     if (!live) return undefined;

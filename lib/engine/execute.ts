@@ -40,10 +40,8 @@ export function execute(driver: Driver, cluster: PlannedCluster, options: ApplyO
   const running = new Map<Planned, Promise<Outcome>>();
   for (const [planned, after] of schedule(cluster)) {
     const before = Promise.all(after.flatMap((each) => running.get(each) ?? []));
-    running.set(
-      planned,
-      before.then((outcomes) => execution.run(planned, outcomes)),
-    );
+    const outcome = before.then((outcomes) => execution.run(planned, outcomes));
+    running.set(planned, outcome);
   }
   return Promise.all(cluster.planned.flatMap((planned) => running.get(planned) ?? []));
 }
@@ -56,14 +54,9 @@ export async function conclude({ connection, kinds }: Driver, outcomes: readonly
     if (!task || id === undefined) return;
     const reviewed: ResourcePlan = { kind, key, id, action: "none", steps: [], waiting: [] };
     const quiet = { hasConsent: false, leaving: new Set<string>(), emit: ignore, seen: ignore, tell: ignore };
+    const concluding = { goal: "conclude", intent: task.intent } as const;
     try {
-      await converge({
-        connection,
-        ...kindIn(kinds, kind),
-        task: { goal: "conclude", intent: task.intent },
-        reviewed,
-        ...quiet,
-      });
+      await converge({ connection, ...kindIn(kinds, kind), task: concluding, reviewed, ...quiet });
     } catch (cause) {
       if (!isSlotwiseError(cause)) throw cause;
     }
@@ -102,16 +95,8 @@ class Execution {
     let state: Omit<Outcome, "planned" | "result"> = {};
     const finish = (status: ResourceResult["status"], problems: readonly Diagnostic[] = []): Outcome => {
       const { id, node } = state.live ?? (plan.action === "create" ? {} : plan);
-      const result = {
-        kind,
-        key,
-        status,
-        id,
-        node,
-        problems,
-        warnings,
-        waiting: (state.work?.plan ?? plan).waiting,
-      };
+      const { waiting } = state.work?.plan ?? plan;
+      const result = { kind, key, status, id, node, problems, warnings, waiting };
       emit({ type: "finished", key, result });
       return { ...state, planned, result };
     };
@@ -152,10 +137,8 @@ class Execution {
     } catch (cause) {
       if (!isSlotwiseError(cause)) throw cause;
       const path = task.goal === "declared" ? task.intent.path : key;
-      return finish(
-        "failed",
-        cause.diagnostics.map((problem) => ({ path, ...problem })),
-      );
+      const problems = cause.diagnostics.map((problem) => ({ path, ...problem }));
+      return finish("failed", problems);
     }
   }
 }

@@ -50,12 +50,6 @@ export function renameHint(plans: readonly ResourcePlan[], path: string): Diagno
   const [gone, added] = ["destroy", "create"].map((action) => plans.find((plan) => plan.action === action));
   if (!gone || !added) return [];
   const summary = `"${gone.key}" is destroyed, and "${added.key}" is new.`;
-  return [
-    note({
-      code: "rename-hint",
-      path,
-      summary,
-      fix: `If that is a rename, add formerly: "${gone.key}" to it.`,
-    }),
-  ];
+  const fix = `If that is a rename, add formerly: "${gone.key}" to it.`;
+  return [note({ code: "rename-hint", path, summary, fix })];
 }

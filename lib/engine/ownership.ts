@@ -6,13 +6,15 @@ import { groupBy } from "../spec/group";
 import type { Kind } from "./kind";
 import { type Inventory, isOwnedBy, type Observed, type Owned, type Unreadable } from "./observed";
 
+/** Left alone while the rest goes ahead. */
+export type Blocked = Readonly<{ state: "blocked"; why: Diagnostic; id?: string; node?: string }>;
+
 /** What the cluster has under one key. */
 export type Whereabouts =
   | { readonly state: "ours"; readonly live: Owned }
   | { readonly state: "adoptable"; readonly live: Observed }
   | { readonly state: "absent" }
-  /** Left alone while the rest goes ahead. */
-  | { readonly state: "blocked"; readonly why: Diagnostic; readonly id?: string; readonly node?: string }
+  | Blocked
   /** Nothing goes ahead. */
   | { readonly state: "refused"; readonly why: Diagnostic };
 
@@ -83,12 +85,8 @@ export class Ownership {
     if (spec) return this.findWithoutRecord(spec, wiped);
     if (!wiped) return { state: "absent" };
     const summary = `${noun} ${wiped.id} has lost its record, so it is left alone.`;
-    const why = warning({
-      code: "record-missing",
-      path,
-      summary,
-      fix: "Remove it yourself, or declare it with `adopt: true`.",
-    });
+    const fix = "Remove it yourself, or declare it with `adopt: true`.";
+    const why = warning({ code: "record-missing", path, summary, fix });
     return this.damaged(wiped, path) ?? { state: "blocked", id: wiped.id, node: wiped.node, why };
   }
 

@@ -12,7 +12,7 @@ import { type Usage, usesOf } from "./gate/unused";
 import { membershipHint, renameHint, strayNote, vanishing, wasProtected } from "./hints";
 import type { Kind, KindTypes, Order, Planner, Task, Work } from "./kind";
 import { type Inventory, isOwnedBy, labelOf, type Located, type Observed } from "./observed";
-import { Ownership, type Whereabouts } from "./ownership";
+import { type Blocked, Ownership, type Whereabouts } from "./ownership";
 import type { ClusterPlan, PlanOptions, ResourcePlan, Stray } from "./plan";
 import { resolveProject } from "./project";
 import { selects } from "./select";
@@ -54,12 +54,8 @@ export function planCluster(input: ClusterInput): PlannedCluster {
   const records = kinds.flatMap(({ inventory }) =>
     inventory.found.flatMap((live) => (isOwnedBy(live, owner) ? live.record : [])),
   );
-  const { lock, diagnostics: ofProject } = resolveProject(
-    spec,
-    records,
-    input.lock,
-    options.allow.includes("takeover"),
-  );
+  const mayTakeOver = options.allow.includes("takeover");
+  const { lock, diagnostics: ofProject } = resolveProject(spec, records, input.lock, mayTakeOver);
   const nextLock = new Map(lock.resources);
   const planners = (ofProject.some(isError) ? [] : kinds).map(
     ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock),
@@ -77,17 +73,8 @@ export function planCluster(input: ClusterInput): PlannedCluster {
     ...planners.flatMap((each) => each.diagnostics),
     ...[...groupBy(resources, ({ kind }) => kind).values()].flatMap((plans) => renameHint(plans, path)),
   ];
-  const plan = {
-    stack,
-    path,
-    platform,
-    owner,
-    project: lock.project,
-    options,
-    resources,
-    strays,
-    diagnostics,
-  };
+  const { project } = lock;
+  const plan = { stack, path, platform, owner, project, options, resources, strays, diagnostics };
   return { plan, planned, lock: { ...lock, resources: nextLock }, usage };
 }
 
@@ -126,13 +113,8 @@ class KindPlanner {
   ) {
     const { spec: cluster, lock, options, minted } = input;
     this.locked = lockedOfKind(lock, kind.name);
-    this.ownership = new Ownership(
-      kind,
-      cluster.owner,
-      inventory,
-      this.locked,
-      options.allow.includes("takeover"),
-    );
+    const mayTakeOver = options.allow.includes("takeover");
+    this.ownership = new Ownership(kind, cluster.owner, inventory, this.locked, mayTakeOver);
     const specs = new Map(
       cluster.resources.filter((spec) => spec.kind === kind.name).map((spec) => [spec.key, spec]),
     );
@@ -163,12 +145,8 @@ class KindPlanner {
       if (isSelected({ key, fleet })) this.planErasure(intent, ownership.find(intent));
       else this.diagnostics.push(...membershipHint(intent, this.input.spec, only));
     }
-    for (const {
-      record: { key, incarnation },
-      id,
-      name,
-      node,
-    } of [...ownership.byKey.values()].flat()) {
+    for (const { record, id, name, node } of [...ownership.byKey.values()].flat()) {
+      const { key, incarnation } = record;
       const locked = this.locked.get(key);
       if (claimed.has(key) || (locked && knows(locked, incarnation))) continue;
       this.strays.push({ kind: kind.name, key, id, name, node });
@@ -210,7 +188,7 @@ class KindPlanner {
     if (live && doubt) {
       const summary = errors.map((each) => formatDiagnostic({ ...each, path: undefined })).join("\n");
       const why = errors.length > 1 ? { ...doubt, prop: undefined, summary, fix: undefined } : doubt;
-      return this.block(intent, { id: live.id, node: live.node, why });
+      return this.block(intent, { state: "blocked", id: live.id, node: live.node, why });
     }
     if (spec.formerly !== undefined) this.nextLock.delete(spec.formerly);
     const plan = vanished ? { ...work.plan, vanished: true } : work.plan;
@@ -258,18 +236,9 @@ class KindPlanner {
       this.diagnostics.push(error({ ...unfinishedProgram(kind.describe(removal)), path: intent.path }));
   }
 
-  private block(intent: Intent, { id, node, why }: { id?: string; node?: string; why: Diagnostic }): void {
+  private block(intent: Intent, { id, node, why: blocked }: Blocked): void {
     const { kind, key } = intent;
-    const plan: ResourcePlan = {
-      kind,
-      key,
-      action: "blocked",
-      id,
-      node,
-      blocked: why,
-      steps: [],
-      waiting: [],
-    };
+    const plan: ResourcePlan = { kind, key, action: "blocked", id, node, blocked, steps: [], waiting: [] };
     this.planned.push({ plan, erases: [], order: this.orderOf(plan, intent) });
   }
 

@@ -56,11 +56,8 @@ export class ClusterRun {
     return Promise.all(
       this.driver.kinds.map(async ({ kind, driver }) => {
         const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
-        return {
-          kind,
-          driver,
-          inventory: await driver.observe({ specs, locked: lockedOfKind(lock, kind.name), options }),
-        };
+        const inventory = await driver.observe({ specs, locked: lockedOfKind(lock, kind.name), options });
+        return { kind, driver, inventory };
       }),
     );
   }

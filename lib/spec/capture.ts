@@ -6,15 +6,13 @@ import type { ClusterSpec } from "./cluster";
 import { type Diagnostic, isSlotwiseError, SlotwiseError } from "./diagnostic";
 import { watchFailures } from "./failures";
 import { type AppProgress, watchProgress } from "./progress";
-import type { OutputValue } from "./reference";
 
 /* How a stack hands what it declares to the command line, with no Terraform synthesis. */
 
-export { type OutputValue, resolveOutput } from "./reference";
-
 export interface Captured {
   clusters: ClusterSpec[];
-  outputs: { stack: string; name: string; value: OutputValue; sensitive: boolean }[];
+  /** Each value is JSON, in which strings may hold references to our own tokens. */
+  outputs: { stack: string; name: string; value: unknown; sensitive: boolean }[];
   diagnostics: Diagnostic[];
 }
 

@@ -39,9 +39,8 @@ export function checkKeys(specs: readonly ResourceSpec[]): Diagnostic[] {
       ? []
       : [{ code: "formerly-invalid", words: `The former key "${formerly}"`, prop: "formerly" } as const]),
   ]);
-  for (const { formerly = "", path } of specs.filter(
-    ({ formerly: old }) => old !== undefined && byKey.has(old),
-  )) {
+  for (const { formerly, path } of specs) {
+    if (formerly === undefined || !byKey.has(formerly)) continue;
     const summary = `"${formerly}" is still declared, so this one cannot take its place.`;
     const fix = "Remove `formerly`, or the other declaration.";
     diagnostics.push(error({ code: "formerly-invalid", path, prop: "formerly", summary, fix }));
@@ -51,15 +50,8 @@ export function checkKeys(specs: readonly ResourceSpec[]): Diagnostic[] {
     ({ after }) => after.flatMap((key) => byKey.get(key) ?? []),
     ({ path }, cycle) => {
       const summary = `These wait for each other: ${[...cycle, ...cycle.slice(0, 1)].map(({ key }) => key).join(" → ")}.`;
-      diagnostics.push(
-        error({
-          code: "dependency-cycle",
-          path,
-          prop: "dependsOn",
-          summary,
-          fix: "Remove one of the dependencies.",
-        }),
-      );
+      const fix = "Remove one of the dependencies.";
+      diagnostics.push(error({ code: "dependency-cycle", path, prop: "dependsOn", summary, fix }));
     },
   );
   return diagnostics;

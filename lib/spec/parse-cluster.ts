@@ -62,11 +62,8 @@ export function parseClusterHead(
   const route = terraform === nativeRoute ? terraform : "bridge";
   if (route !== terraform) {
     const fix = `Use ${listChoices([...new Set(["bridge", nativeRoute])])}.`;
-    report("terraform", {
-      code: "prop-invalid",
-      summary: `No "${terraform}" provider can manage ${title}.`,
-      fix,
-    });
+    const summary = `No "${terraform}" provider can manage ${title}.`;
+    report("terraform", { code: "prop-invalid", summary, fix });
   }
   for (const prop of ["vmidRange", "datacenter"] as const) {
     if (prop in props && !clusterProps.includes(prop))
@@ -132,12 +129,8 @@ export function parseCluster(
 
   const kinds = platform.kinds.map(({ kind }) => {
     const { spec: all, diagnostics: general } = kind.parse(declaration, fleets);
-    return {
-      kind,
-      general,
-      specs: all.map(({ spec }) => spec),
-      own: all.flatMap((parsed) => review(parsed, kind)),
-    };
+    const own = all.flatMap((parsed) => review(parsed, kind));
+    return { kind, general, own, specs: all.map(({ spec }) => spec) };
   });
   const spec = { ...head.spec, images, resources: kinds.flatMap(({ specs }) => specs) };
   const all = [
@@ -148,13 +141,8 @@ export function parseCluster(
     ...checkKeys(spec.resources),
     ...kinds.flatMap(({ kind, specs }) => kind.checkTogether?.(specs, spec) ?? []),
   ];
-  return {
-    spec,
-    diagnostics: onceForEachFleet(
-      all.map((each) => asForeignProp(each, platform)),
-      spec,
-    ),
-  };
+  const worded = all.map((each) => asForeignProp(each, platform));
+  return { spec, diagnostics: onceForEachFleet(worded, spec) };
 }
 
 /** A prop that is already wrong is not reported a second time in the platform's words. */

@@ -10,9 +10,6 @@ export function readTextFile(path: string): string {
 export function textOfFile(path: string, bytes: Uint8Array): string {
   const text = decodeText(bytes);
   if (typeof text === "string") return text;
-  throw new SlotwiseError({
-    code: "file-encoding",
-    summary: `The file ${path} ${text.problem}.`,
-    fix: text.fix,
-  });
+  const { problem, fix } = text;
+  throw new SlotwiseError({ code: "file-encoding", summary: `The file ${path} ${problem}.`, fix });
 }

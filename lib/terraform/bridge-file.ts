@@ -1,5 +1,5 @@
 import { type ClusterDeclaration, isObject } from "../spec/declaration";
-import type { VmAttribute } from "../spec/reference";
+import type { VmAttribute } from "../kinds/guest/reference";
 import { isNumberToken, isTextToken, TOKEN_IN_TEXT } from "../spec/token";
 
 export const BRIDGE_FILE_VERSION = 1;

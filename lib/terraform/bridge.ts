@@ -1,4 +1,4 @@
-import type { VmAttribute } from "../spec/reference";
+import type { VmAttribute } from "../kinds/guest/reference";
 import { digestOf } from "../spec/digest";
 import type { Body } from "./native/json";
 

@@ -14,8 +14,9 @@ import { join, resolve } from "node:path";
 import { ProxmoxCluster, Vm } from "slotwise";
 import { expect, test } from "vitest";
 import { collect } from "../../constructs/collect";
+import { resolveOutput } from "../../lib/kinds/guest/reference";
 import { memoryLock } from "../../lib/slots/lock-file";
-import { capture, captureEnvironment, readCaptured, resolveOutput } from "../../lib/spec/capture";
+import { capture, captureEnvironment, readCaptured } from "../../lib/spec/capture";
 import { lab, messagesOf, scratchDir } from "../constructs/support";
 
 test("under a capture, synth makes no Terraform element and writes nothing", async () => {

@@ -4,7 +4,7 @@ import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
-import { readAttribute, type VmAttribute } from "../../spec/reference";
+import { readAttribute, type VmAttribute } from "../../kinds/guest/reference";
 import { FORESEEN_KEY } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { lenientSpec, withRun } from "./cluster";

@@ -1,6 +1,6 @@
 import { selects } from "../../engine/select";
 import { type VmOutput, vmOutputs } from "../../kinds/guest/output";
-import { resolveOutput } from "../../spec/capture";
+import { resolveOutput } from "../../kinds/guest/reference";
 import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError, warning } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";

@@ -71,24 +71,12 @@ export function usesOf(
 }
 
 function inUse(volume: string, { guest, snapshot, isClone }: Use): Finding {
-  const code = "disk-in-use";
-  if (snapshot !== undefined) {
-    const which = snapshot === "" ? "a snapshot" : `the snapshot "${snapshot}"`;
-    return {
-      code,
-      summary: `${volume} is in use by ${which} of ${guest}.`,
-      fix: "Delete that snapshot first.",
-    };
-  }
+  const by = (user: string, fix: string): Finding => {
+    return { code: "disk-in-use", summary: `${volume} is in use by ${user}.`, fix };
+  };
+  const which = snapshot === "" ? "a snapshot" : `the snapshot "${snapshot}"`;
+  if (snapshot !== undefined) return by(`${which} of ${guest}`, "Delete that snapshot first.");
   return isClone
-    ? {
-        code,
-        summary: `${volume} is in use by ${guest}, a linked clone.`,
-        fix: "Destroy that clone first, or move its disks so that they are copies.",
-      }
-    : {
-        code,
-        summary: `${volume} is in use by ${guest}.`,
-        fix: "Take it off that guest first, without erasing it.",
-      };
+    ? by(`${guest}, a linked clone`, "Destroy that clone first, or move its disks so that they are copies.")
+    : by(guest, "Take it off that guest first, without erasing it.");
 }

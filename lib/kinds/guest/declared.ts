@@ -1,4 +1,3 @@
-import type { Bus } from "../../slots/bus";
 import type { OwnDevice, VmPlatform } from "./platform";
 import type { VmRecord } from "./record";
 import { BOOT_DISK, type DiskSpec, type NamedDevice, type NicSpec, type VmSpec } from "./spec";
@@ -15,35 +14,21 @@ const UNSTATED_BOOT_DISK: DiskSpec = { name: BOOT_DISK, options: {}, extra: {} }
 export function declaredDevices(spec: VmSpec, platform: VmPlatform, hasBootDisk: boolean): DeclaredDevice[] {
   const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
   const asDisk = (disk: DiskSpec): DeclaredDevice => {
-    const { name, pin, readSlot, formerly } = disk;
-    return {
-      name,
-      pin,
-      readSlot,
-      formerly,
-      kind: "disk",
-      prop: diskProp(name),
-      bus: busOf(disk, platform),
-      disk,
-    };
+    const bus = platform.diskBuses.find(({ name }) => name === disk.bus) ?? platform.diskBuses[0];
+    return { kind: "disk", prop: diskProp(disk.name), bus, disk, ...naming(disk) };
+  };
+  const asNic = (nic: NicSpec): DeclaredDevice => {
+    return { kind: "nic", prop: `nics[${nic.name}]`, bus: platform.nicBus, nic, ...naming(nic) };
+  };
+  const asCdrom = (cdrom: NamedDevice): DeclaredDevice => {
+    return { kind: "cdrom", prop: `cdroms[${cdrom.name}]`, bus: platform.cdromBus, ...naming(cdrom) };
   };
   return [
     ...(bootDisk ? [asDisk(bootDisk)] : []),
     ...spec.disks.map(asDisk),
-    ...(spec.nics ?? []).map((nic): DeclaredDevice => ({
-      ...naming(nic),
-      kind: "nic",
-      prop: `nics[${nic.name}]`,
-      bus: platform.nicBus,
-      nic,
-    })),
+    ...(spec.nics ?? []).map(asNic),
     ...platform.ownDevices(spec),
-    ...spec.cdroms.map((cdrom): DeclaredDevice => ({
-      ...naming(cdrom),
-      kind: "cdrom",
-      prop: `cdroms[${cdrom.name}]`,
-      bus: platform.cdromBus,
-    })),
+    ...spec.cdroms.map(asCdrom),
   ];
 }
 
@@ -59,15 +44,8 @@ export const diskProp = (name: string): string => (name === BOOT_DISK ? "bootDis
 export const isBootDisk = (device: { kind: string; name: string }): boolean =>
   device.kind === "disk" && device.name === BOOT_DISK;
 
-const naming = ({ name, pin, readSlot, formerly }: NamedDevice): NamedDevice => ({
-  name,
-  pin,
-  readSlot,
-  formerly,
-});
-
-function busOf(disk: DiskSpec, { diskBuses }: VmPlatform): Bus {
-  return diskBuses.find((bus) => bus.name === disk.bus) ?? diskBuses[0];
+function naming({ name, pin, readSlot, formerly }: NamedDevice): NamedDevice {
+  return { name, pin, readSlot, formerly };
 }
 
 /** Its boot disk has yet to be made, or made anew. */

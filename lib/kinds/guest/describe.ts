@@ -14,15 +14,11 @@ export function describeStep(step: Action): string {
       return step.reasons.join("; ") || "update the record";
     case "set":
       return describeChange(step);
-    case "add-disk":
-      return `add disk "${step.name}" at ${step.slot}${[
-        step.source
-          ? ` from ${sourceName(step.source)}`
-          : step.sizeBytes && `, ${formatSize(step.sizeBytes)}`,
-        step.storage && ` on ${step.storage}`,
-      ]
-        .filter(Boolean)
-        .join("")}`;
+    case "add-disk": {
+      const size = step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : "";
+      const what = step.source ? ` from ${sourceName(step.source)}` : size;
+      return `add disk "${step.name}" at ${step.slot}${what}${step.storage ? ` on ${step.storage}` : ""}`;
+    }
     case "attach-disk":
       return `attach disk "${step.name}" at ${step.slot} (${step.volume})`;
     case "detach-disk":

@@ -48,14 +48,10 @@ export function lostDisk(
     return { code: IN_DOUBT, prop, summary, fix: `${bind} ${startOver}` };
   }
   const missing = `Its volume ${entry.volume} is missing, and is never replaced by a blank one.`;
-  return candidates.length > 0
-    ? {
-        code: "volume-missing",
-        prop,
-        summary: `${missing} ${recorded(entry)}, and does not know ${found}.`,
-        fix: `${bind} Otherwise restore it. ${startOver}`,
-      }
-    : { code: "volume-missing", prop, summary: missing, fix: `Restore it. ${startOver}` };
+  const isAlone = candidates.length === 0;
+  const summary = isAlone ? missing : `${missing} ${recorded(entry)}, and does not know ${found}.`;
+  const fix = `${isAlone ? "Restore it." : `${bind} Otherwise restore it.`} ${startOver}`;
+  return { code: "volume-missing", prop, summary, fix };
 }
 
 /** For a disk that has its volume's name, and nothing else to show that it is the same one. */

@@ -67,18 +67,12 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     // A stated bus moves the disk there, so claims on any other bus lapse.
     const fitting = (slot?: string): string | undefined =>
       device.disk?.bus === undefined || bus.slots.includes(slot ?? "") ? slot : undefined;
-    const lockedSlot = fitting(entryOf.get(device)?.slot);
-    return {
-      device,
-      kind,
-      name,
-      bus,
-      pin,
-      read,
+    const held = {
       live: fitting(live),
       recorded: fitting(recorded),
-      locked: lockedSlot,
+      locked: fitting(entryOf.get(device)?.slot),
     };
+    return { device, kind, name, bus, pin, read, ...held };
   });
   const { slots, problems } = assignSlots(requests, {
     taken: claims?.taken ?? new Map(),
@@ -100,32 +94,16 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     const slot = slots.get(request);
     const entry = entryOf.get(device);
     const incarnations = device.disk && declaredIncarnations(entry, claims?.of(device).incarnation, minted);
-    const laidOut =
-      slot === undefined
-        ? undefined
-        : { ...device, slot, id: device.disk && idOf(device), incarnation: incarnations?.at(-1) };
-    if (laidOut) devices.push(laidOut);
-    const placed = laidOut ?? entry;
-    if (placed && !device.implicit) {
-      nextEntries.push({
-        ...entry,
-        kind,
-        name,
-        slot: placed.slot,
-        id: placed.id,
-        incarnations,
-        removed: undefined,
-      });
-    }
+    const id = slot === undefined ? entry?.id : device.disk && idOf(device);
+    if (slot !== undefined) devices.push({ slot, id, incarnation: incarnations?.at(-1), ...device });
+    const lockedSlot = slot ?? entry?.slot;
+    if (lockedSlot !== undefined && !device.implicit)
+      nextEntries.push({ ...entry, kind, name, slot: lockedSlot, id, incarnations, removed: undefined });
   }
-  const diagnosticOf = ({ device, code, summary, fix }: SlotProblem): Diagnostic =>
-    error({
-      code,
-      summary,
-      fix,
-      path: spec.path,
-      prop: declared.find((each) => sameDevice(each, device))?.prop,
-    });
+  const diagnosticOf = ({ device, code, summary, fix }: SlotProblem): Diagnostic => {
+    const prop = declared.find((each) => sameDevice(each, device))?.prop;
+    return error({ code, summary, fix, path: spec.path, prop });
+  };
   return {
     devices,
     locked: {

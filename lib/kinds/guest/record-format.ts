@@ -78,6 +78,9 @@ const DISK = new Fields({
   serial: text,
   off: flag,
 });
+const diskTuple = z.tuple([name, diskId, name, z.string(), size, listIndex, DISK.schema.optional()]);
+const deviceKind = z.enum(["nic", "cdrom", "pci", "usb"]);
+const deviceTuple = z.tuple([deviceKind, name, name, z.string(), listIndex, DEVICE.schema.optional()]);
 const RECORD = new Fields({
   v: z.literal(RECORD_VERSION),
   project: name,
@@ -85,21 +88,8 @@ const RECORD = new Fields({
   key: name,
   id: name,
   incarnation: incarnation.min(1).optional(),
-  disks: z
-    .array(z.tuple([name, diskId, name, z.string(), size, listIndex, DISK.schema.optional()]))
-    .default([]),
-  devices: z
-    .array(
-      z.tuple([
-        z.enum(["nic", "cdrom", "pci", "usb"]),
-        name,
-        name,
-        z.string(),
-        listIndex,
-        DEVICE.schema.optional(),
-      ]),
-    )
-    .default([]),
+  disks: z.array(diskTuple).default([]),
+  devices: z.array(deviceTuple).default([]),
   options: z.array(z.array(z.string())).default([]),
   inherited: z.array(z.tuple([name, text, INHERITED.schema.optional()])).default([]),
   managed: z.array(z.string()).default([]),
@@ -137,20 +127,12 @@ export function encodeRecord(record: VmRecord): string {
     return list.index;
   };
   const disks = byName(record.disks).map((disk) => {
-    const tuple = [
-      disk.name,
-      disk.id,
-      disk.slot,
-      disk.volume ?? "",
-      disk.sizeBytes ? formatSize(disk.sizeBytes) : "",
-      listOf(disk),
-    ];
+    const sizeText = disk.sizeBytes ? formatSize(disk.sizeBytes) : "";
+    const tuple = [disk.name, disk.id, disk.slot, disk.volume ?? "", sizeText, listOf(disk)];
     // Most disks are as old as their VM.
     const own = disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? "");
-    return withDetails(
-      tuple,
-      DISK.write({ ...disk, held: sorted(disk.held), incarnation: own }, others[placeOf(disk)]),
-    );
+    const details = DISK.write({ ...disk, held: sorted(disk.held), incarnation: own }, others[placeOf(disk)]);
+    return withDetails(tuple, details);
   });
   const devices = byName(record.devices).map((device) => {
     const details = DEVICE.write({ ...device, held: sorted(device.held) }, others[placeOf(device)]);
@@ -235,23 +217,13 @@ export function decodeRecord(source: string): RecordReading {
 }
 
 function damaged(reason: string): RecordReading {
-  return {
-    damage: {
-      code: "record-damaged",
-      summary: `Its slotwise record is damaged: ${reason}.`,
-      fix: "Restore the record from a backup, or delete it and take the VM over again with `adopt: true`.",
-    },
-  };
+  const fix = "Restore the record from a backup, or delete it and take the VM over again with `adopt: true`.";
+  return { damage: { code: "record-damaged", summary: `Its slotwise record is damaged: ${reason}.`, fix } };
 }
 
 function tooNew(version: number): RecordReading {
-  return {
-    damage: {
-      code: "record-too-new",
-      summary: `Its record is of version ${version}, written by a newer slotwise; this one reads up to ${RECORD_VERSION}.`,
-      fix: "Upgrade slotwise.",
-    },
-  };
+  const summary = `Its record is of version ${version}, written by a newer slotwise; this one reads up to ${RECORD_VERSION}.`;
+  return { damage: { code: "record-too-new", summary, fix: "Upgrade slotwise." } };
 }
 
 const hasRepeats = (items: readonly string[]): boolean => new Set(items).size < items.length;
@@ -267,10 +239,6 @@ function sorted(object: object | undefined): object | undefined {
 }
 
 function isEmpty(value: unknown): boolean {
-  if (Array.isArray(value)) return value.length === 0;
-  return (
-    value === undefined ||
-    value === false ||
-    (typeof value === "object" && Object.keys(value ?? {}).length === 0)
-  );
+  if (typeof value === "object") return Object.keys(value ?? {}).length === 0;
+  return value === undefined || value === false;
 }

@@ -146,6 +146,13 @@ export const isDeparture = (
 ): action is Extract<Action, { type: "detach-disk" | "remove-device" }> =>
   action.type === "detach-disk" || action.type === "remove-device";
 
-export function erasingOldBootDisk({ id, volume, sizeBytes }: ReplacedDisk): Step {
-  return { type: "erase-disk", name: BOOT_DISK, id, volume, sizeBytes, effect: "live", hazard: "data-loss" };
+export function erasing(
+  name: string,
+  { volume, sizeBytes }: { volume: string; sizeBytes?: number },
+): StepOf<"erase-disk"> {
+  return { type: "erase-disk", name, volume, sizeBytes, effect: "live" };
+}
+
+export function erasingOldBootDisk(disk: ReplacedDisk): Step {
+  return { ...erasing(BOOT_DISK, disk), id: disk.id, hazard: "data-loss" };
 }

@@ -1,5 +1,7 @@
 import type { ResourcePlan } from "../../engine/plan";
 import type { DeviceKind } from "../../slots/bus";
+import type { ObservedVm } from "./observed";
+import type { VmRecord } from "./record";
 import type { Step } from "./step";
 
 /** One line of a VM's slot table, as the VM will be after the plan. */
@@ -20,6 +22,16 @@ export interface SlotRow {
 export interface VmPlan extends ResourcePlan<Step> {
   readonly running?: boolean;
   readonly slots: readonly SlotRow[];
+}
+
+/** Which VM a plan is of. */
+export function headOf(
+  key: string,
+  live: ObservedVm,
+  { revision }: VmRecord,
+): Omit<VmPlan, "action" | "steps" | "slots" | "waiting"> {
+  const { id, uuid, name, node, running } = live;
+  return { kind: "vm", key, id, uuid, name, node, running, revision };
 }
 
 /** A blocked VM has no plan of the kind's own. */

@@ -1,4 +1,4 @@
-import type { VmAttribute } from "../../spec/reference";
+import type { VmAttribute } from "../../kinds/guest/reference";
 import { isToken } from "../../spec/token";
 import { type Expression, expression, quote } from "./json";
 import { devicesOf, type NativeProvider, type NativeVm } from "./provider";

@@ -6,7 +6,7 @@ import type { LockedCluster, LockedResource } from "../../slots/lock";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { Diagnostic } from "../../spec/diagnostic";
-import type { VmAttribute } from "../../spec/reference";
+import type { VmAttribute } from "../../kinds/guest/reference";
 import { type Answer, answer } from "./attributes";
 import { completeDevices, macsIn, rememberDevices, unlessToken } from "./devices";
 import { ProviderDiagnostics } from "./diagnostics";

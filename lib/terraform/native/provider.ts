@@ -1,7 +1,7 @@
 import type { LaidOutDevice } from "../../kinds/guest/layout";
 import type { LockedDevice, LockedResource, Settled } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
-import type { VmAttribute } from "../../spec/reference";
+import type { VmAttribute } from "../../kinds/guest/reference";
 import type { VmSpec } from "../../kinds/guest/spec";
 import type { Body, Expression } from "./json";
 import type { MacRange } from "./macs";

@@ -63,14 +63,9 @@ function isUp({ mac, nic }: AwaitedNic, report: GuestReport): boolean {
 export async function waitForAddresses(
   driver: VmDriver,
   live: ObservedVm,
-  {
-    task: {
-      intent: { spec },
-    },
-    signal,
-    tell,
-  }: Assignment<VmTypes>,
+  { task, signal, tell }: Assignment<VmTypes>,
 ): Promise<boolean> {
+  const { spec } = task.intent;
   if (!spec?.waitFor) return true;
   tell("waiting for its addresses");
   const { timeoutSeconds } = spec.waitFor;

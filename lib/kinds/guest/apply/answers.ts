@@ -41,11 +41,8 @@ export async function awaitRebuilt(
   oldVolume: string,
   assignment: Assignment<VmTypes>,
 ): Promise<boolean> {
-  const {
-    task: { intent },
-    signal,
-    tell,
-  } = assignment;
+  const { task, signal, tell } = assignment;
+  const { intent } = task;
   if (!live.record || !live.running || intent.allow.includes("no-answer")) return true;
   try {
     if (!(await waitForAddresses(driver, live, assignment))) return false;
@@ -72,9 +69,6 @@ export async function awaitReturn(
   const outcome = await awaitAnswer(driver, live, signal);
   if (outcome !== "timeout") return outcome === "done";
   const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
-  throw new SlotwiseError({
-    code: "not-back-up",
-    summary,
-    fix: "Check its console. No other VM is restarted in this run.",
-  });
+  const fix = "Check its console. No other VM is restarted in this run.";
+  throw new SlotwiseError({ code: "not-back-up", summary, fix });
 }

@@ -40,26 +40,19 @@ function strayVm({ step, live, intent }: Question): Finding[] {
   const isTakenOver =
     intent.allow.includes("takeover") && intent.spec !== undefined && step.type !== "destroy";
   if (isTakenOver || knows(intent.locked, live.record?.incarnation)) return [];
-  return [
-    {
-      code: "stray-vm",
-      summary: `VM ${live.id} has this key, but is not the one that the lock knows: its incarnation is ${live.record?.incarnation}, and the lock has ${intent.locked?.incarnations?.join(" ") ?? "none"}.`,
-      fix: "Pull the branch that made it. If it is yours, run `slotwise apply --allow takeover` once, without --frozen.",
-    },
-  ];
+  const summary = `VM ${live.id} has this key, but is not the one that the lock knows: its incarnation is ${live.record?.incarnation}, and the lock has ${intent.locked?.incarnations?.join(" ") ?? "none"}.`;
+  const fix =
+    "Pull the branch that made it. If it is yours, run `slotwise apply --allow takeover` once, without --frozen.";
+  return [{ code: "stray-vm", summary, fix }];
 }
 
 function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk): Finding[] {
   const isKnown =
     knowsDevice(locked, entry) || (entry.incarnation === undefined && declaresDisk(spec, entry.name));
   if (isKnown) return [];
-  return [
-    {
-      code: "stray-disk",
-      summary: `This would erase its disk "${entry.name}" (${entry.volume}), which the lock does not know.`,
-      fix: "Pull the branch that added it, or declare it and apply first.",
-    },
-  ];
+  const summary = `This would erase its disk "${entry.name}" (${entry.volume}), which the lock does not know.`;
+  const fix = "Pull the branch that added it, or declare it and apply first.";
+  return [{ code: "stray-disk", summary, fix }];
 }
 
 function unproven({ entry, attached }: DiskMatch): Finding[] {
@@ -92,13 +85,9 @@ function unidentifiedHoldings(question: Question, step: StepOf<"destroy">): Find
       if (!owned) return [];
       if (holdings.has(volume))
         return step.volumes.some((each) => each.volume === volume) ? [] : changed(`it has gained ${volume}`);
-      return [
-        {
-          code: "foreign-disk",
-          summary: `Destroying it would erase ${volume}${slot ? ` (${slot})` : ""}, which slotwise did not make, or which has changed since.`,
-          fix: `Give that disk to another VM or erase it yourself; or declare it with bindTo: ${JSON.stringify(volume)}, and apply first.`,
-        },
-      ];
+      const summary = `Destroying it would erase ${volume}${slot ? ` (${slot})` : ""}, which slotwise did not make, or which has changed since.`;
+      const fix = `Give that disk to another VM or erase it yourself; or declare it with bindTo: ${JSON.stringify(volume)}, and apply first.`;
+      return [{ code: "foreign-disk", summary, fix }];
     }),
   ];
 }
@@ -140,11 +129,7 @@ function unidentifiedSource({ matches, now }: Question, { name, slot }: StepOf<"
   if (source?.ownerUnknown !== undefined) return [unknownOwner(source)];
   if (!source || (now && attached?.slot !== slot)) return changed(`its disk "${name}" is not at ${slot}`);
   if (source.owned) return [];
-  return [
-    {
-      code: "foreign-disk",
-      summary: `Moving its disk "${name}" would free ${source.volume}, which belongs to another VM.`,
-      fix: "State the storage that it is on, or move it yourself.",
-    },
-  ];
+  const summary = `Moving its disk "${name}" would free ${source.volume}, which belongs to another VM.`;
+  const fix = "State the storage that it is on, or move it yourself.";
+  return [{ code: "foreign-disk", summary, fix }];
 }

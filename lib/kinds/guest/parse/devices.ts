@@ -29,30 +29,19 @@ export function parseDisks(disk: ParsedDisk, isAdopted: boolean, context: Device
     context.report(`${prop}.${key}`, { code: "disk-invalid", summary, fix });
 
   if (disk.name === BOOT_DISK && !("count" in disk)) {
-    refuse(
-      "name",
-      `"${BOOT_DISK}" is the name of the system disk.`,
-      "State it as `bootDisk`, or rename this one.",
-    );
+    const fix = "State it as `bootDisk`, or rename this one.";
+    refuse("name", `"${BOOT_DISK}" is the name of the system disk.`, fix);
     return [];
   }
   if ("device" in disk) {
     for (const key of ["size", "storage", "format", "count", "bindTo"].filter((each) => each in disk)) {
-      refuse(
-        key,
-        `A host disk is passed through as it is, so it takes no ${key}.`,
-        "Remove it, or `device`.",
-      );
+      const summary = `A host disk is passed through as it is, so it takes no ${key}.`;
+      refuse(key, summary, "Remove it, or `device`.");
     }
   } else {
     if (!("size" in disk) && !isAdopted) refuse("size", "A disk needs a size.", 'State one, such as "20G".');
-    if ("serial" in disk) {
-      refuse(
-        "serial",
-        "Only a host disk takes a serial: a volume has its id there.",
-        "Read `devicePath` instead.",
-      );
-    }
+    const summary = "Only a host disk takes a serial: a volume has its id there.";
+    if ("serial" in disk) refuse("serial", summary, "Read `devicePath` instead.");
   }
 
   if (!("count" in disk)) {
@@ -61,12 +50,8 @@ export function parseDisks(disk: ParsedDisk, isAdopted: boolean, context: Device
   }
   if ("slot" in disk)
     refuse("slot", "A group of disks cannot share a slot.", "Declare and pin them one by one.");
-  if ("bindTo" in disk)
-    refuse(
-      "bindTo",
-      "A group of disks cannot share a volume.",
-      "Omit that one, and declare it by its own name.",
-    );
+  const byItself = "Omit that one, and declare it by its own name.";
+  if ("bindTo" in disk) refuse("bindTo", "A group of disks cannot share a volume.", byItself);
   const template = parseDisk({ ...disk, slot: undefined }, prop, context);
   return indexesOf(disk.count ?? 0, disk.omit).map((index) => {
     const name = `${disk.name}-${index}`;

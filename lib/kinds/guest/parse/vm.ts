@@ -71,14 +71,9 @@ export class VmParser {
 
 function dataGroup(props: ParsedVmProps, report: Report): ParsedDisk[] {
   const missing = ["count", "size"].filter((key) => !(key in props));
-  for (const key of missing) {
-    const fix = 'State both, such as { count: 4, size: "100G" }.';
-    report(key, {
-      code: "prop-missing",
-      summary: "A VmWithDisks needs the count and size of its disks.",
-      fix,
-    });
-  }
+  const summary = "A VmWithDisks needs the count and size of its disks.";
+  const fix = 'State both, such as { count: 4, size: "100G" }.';
+  for (const key of missing) report(key, { code: "prop-missing", summary, fix });
   const { count, omit, size, diskOptions } = props;
   return missing.length > 0 ? [] : [{ ...diskOptions, name: "data", count, omit, size }];
 }
@@ -90,17 +85,8 @@ function contentsOf(props: ParsedVmProps, source: VmSource, context: DeviceConte
   const { platform, report } = context;
   const { node: _node, template: _template, image: _image, clone: _clone, ...withGroup } = props;
   const { count: _count, size: _size, omit: _omit, diskOptions: _options, ...stated } = withGroup;
-  const {
-    memory,
-    bootDisk,
-    disks = [],
-    nics,
-    cdroms = [],
-    foreignSlots = [],
-    tags,
-    waitFor,
-    ...rest
-  } = stated;
+  const { bootDisk, disks = [], nics, cdroms = [], ...settings } = stated;
+  const { memory, foreignSlots = [], tags, waitFor, ...rest } = settings;
   const { adopt = false } = props;
   if (bootDisk && !("size" in bootDisk) && source.kind === "blank" && !adopt) {
     const summary = "The boot disk of a VM with no template or image needs a size.";

@@ -66,16 +66,11 @@ export function bareVm(
   template?: ObservedVm,
 ): ObservedVm {
   const vm = { ...emptyVm({ id, name, node }), record };
-  const slot = platform.nicBus.slots[0];
-  if (!template)
-    return {
-      ...vm,
-      settings: { name },
-      devices:
-        defaultNic && slot
-          ? [{ kind: "nic", slot, options: defaultNic, network: spec.placement.network }]
-          : [],
-    };
+  if (!template) {
+    const [slot = ""] = platform.nicBus.slots;
+    const nic = { kind: "nic", slot, network: spec.placement.network } as const;
+    return { ...vm, settings: { name }, devices: defaultNic ? [{ ...nic, options: defaultNic }] : [] };
+  }
   // What is set last, such as being a template, is not copied.
   const copied = Object.entries(template.settings).filter(
     ([key, after]) => platform.phaseOf({ key, after }) !== "last",
@@ -102,15 +97,8 @@ export function foresee(vm: ObservedVm, steps: readonly Step[]): ObservedVm {
   for (const step of steps) {
     if (step.type === "add-disk") {
       const { slot, storage, sizeBytes, options } = step;
-      disks.set(slot, {
-        kind: "disk",
-        slot,
-        volume: `new volume for ${slot}`,
-        owned: true,
-        storage,
-        sizeBytes,
-        options,
-      });
+      const volume = `new volume for ${slot}`;
+      disks.set(slot, { kind: "disk", slot, volume, owned: true, storage, sizeBytes, options });
       if (isBootDisk(step.entry)) bootSlot = slot;
     } else if (step.type === "grow-disk") {
       const disk = disks.get(step.slot);
@@ -122,15 +110,8 @@ export function foresee(vm: ObservedVm, steps: readonly Step[]): ObservedVm {
       devices.delete(step.slot);
     }
   }
-  const settings = applyChanges(
-    vm.settings,
-    steps.filter((step) => step.type === "set"),
-  );
-  return {
-    ...vm,
-    bootSlot: bootSlot ?? [...disks.keys()][0],
-    settings,
-    disks: [...disks.values()],
-    devices: [...devices.values()],
-  };
+  const changes = steps.filter((step) => step.type === "set");
+  const hardware = { disks: [...disks.values()], devices: [...devices.values()] };
+  bootSlot ??= hardware.disks[0]?.slot;
+  return { ...vm, ...hardware, bootSlot, settings: applyChanges(vm.settings, changes) };
 }

@@ -45,11 +45,8 @@ export function planDevice(
     return { entry: { ...entry, held: othersOf(attached.options, managed) }, actions: [remove, add], row };
   }
   if (attached.staged === "remove") return { entry, actions: [add], row };
-  return {
-    entry,
-    actions: changes.length > 0 ? [{ type: "update-device", kind, name, slot, changes }] : [],
-    row,
-  };
+  const update: Action = { type: "update-device", kind, name, slot, changes };
+  return { entry, actions: changes.length > 0 ? [update] : [], row };
 }
 
 export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
@@ -68,13 +65,6 @@ export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
 export function untouchedRow(device: ObservedDevice, status: SlotRow["status"], name?: string): SlotRow {
   const { kind, slot, mac, network } = device;
   if (!isDisk(device)) return { kind, status, slot, name: name ?? device.role, mac, network };
-  return {
-    kind,
-    status,
-    slot,
-    name,
-    volume: device.volume,
-    storage: device.storage,
-    sizeBytes: device.sizeBytes,
-  };
+  const { volume, storage, sizeBytes } = device;
+  return { kind, status, slot, name, volume, storage, sizeBytes };
 }

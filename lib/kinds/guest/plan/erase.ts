@@ -10,8 +10,8 @@ import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
 import type { VmRecord } from "../record";
 import type { VmSpec } from "../spec";
-import type { Step } from "../step";
-import type { SlotRow, VmPlan } from "../vm-plan";
+import { erasing, type Step } from "../step";
+import { headOf, type SlotRow, type VmPlan } from "../vm-plan";
 import { untouchedRow } from "./devices";
 import { sortRows } from "./hardware";
 import type { VmWork } from "./input";
@@ -37,15 +37,8 @@ export function planDestroy(input: PlanErasureInput, live: ObservedVm, record: V
 /** Once it is applied the platform itself refuses, and `review` says so. */
 function statedGuard({ platform, spec }: PlanErasureInput): Finding[] {
   const prop = spec && platform.guardingProp(spec);
-  if (prop === undefined) return [];
-  return [
-    {
-      code: "protected",
-      prop,
-      summary: "The stack protects the VM.",
-      fix: "State `false`, and apply that first.",
-    },
-  ];
+  const fix = "State `false`, and apply that first.";
+  return prop ? [{ code: "protected", prop, summary: "The stack protects the VM.", fix }] : [];
 }
 
 export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmRecord): VmWork {
@@ -55,18 +48,7 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
   const kept = matches.disks.filter(isKept);
   const gone = kept.filter(({ spare }) => !spare).map(({ entry }) => entry);
   const steps = kept.flatMap(({ entry: { name }, spare }): Step[] =>
-    spare
-      ? [
-          {
-            type: "erase-disk",
-            name,
-            volume: spare.volume,
-            sizeBytes: spare.sizeBytes,
-            effect: "live",
-            hazard: "data-loss",
-          },
-        ]
-      : [],
+    spare ? [{ ...erasing(name, spare), hazard: "data-loss" }] : [],
   );
   if (gone.length > 0) {
     const isTaken = (volume?: string): boolean => volumesOf(live).some((each) => each.volume === volume);
@@ -75,12 +57,8 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
         ? `forget disk "${name}", leaving ${volume}, which is not known to be that disk`
         : `forget disk "${name}", whose volume is gone`,
     );
-    steps.push({
-      type: "record",
-      record: { ...record, disks: record.disks.filter((disk) => !gone.includes(disk)) },
-      reasons,
-      effect: "live",
-    });
+    const disks = record.disks.filter((disk) => !gone.includes(disk));
+    steps.push({ type: "record", record: { ...record, disks }, reasons, effect: "live" });
   }
   const refusals =
     steps.length > 0 && !live.running ? live.staged.filter(({ erases }) => erases).map(stagedFinding) : [];
@@ -104,16 +82,15 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
 }
 
 function finish(
-  { platform, kind, key, path }: PlanErasureInput,
+  { platform, key, path }: PlanErasureInput,
   live: ObservedVm,
   record: VmRecord,
   plan: Pick<VmPlan, "action" | "steps" | "slots">,
   refusals: readonly Finding[],
 ): VmWork {
-  const { id, uuid, name, node, running } = live;
   const diagnostics: Diagnostic[] = [...refusals.map(error), ...platform.review(plan.steps, live)];
   return {
-    plan: { ...plan, kind, key, id, uuid, name, node, running, revision: record.revision, waiting: [] },
+    plan: { ...headOf(key, live, record), ...plan, waiting: [] },
     diagnostics: diagnostics.map((diagnostic) => ({ path, ...diagnostic })),
   };
 }

@@ -199,14 +199,8 @@ function renameHints(actions: readonly Action[], { record }: Binding, path: stri
     const [before, after] = [gone, added].map((devices) => devices.find((device) => device.kind === kind));
     if (!before || !after) return [];
     const summary = `The ${deviceLabel(before)} goes, and ${deviceLabel(after)} is new.`;
-    return [
-      note({
-        code: "rename-hint",
-        path,
-        summary,
-        fix: `If that is a rename, add formerly: "${before.name}" to it.`,
-      }),
-    ];
+    const fix = `If that is a rename, add formerly: "${before.name}" to it.`;
+    return note({ code: "rename-hint", path, summary, fix });
   });
 }
 

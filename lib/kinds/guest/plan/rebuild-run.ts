@@ -63,17 +63,9 @@ export function planConclusion(
   record: VmRecord,
 ): VmWork {
   const { rebuild } = record;
-  const steps: Step[] =
-    rebuild?.open && (live.running || live.staged.length === 0)
-      ? [
-          {
-            type: "record",
-            record: { ...record, rebuild: { run: rebuild.run } },
-            reasons: [],
-            effect: "live",
-          },
-        ]
-      : [];
+  const isDue = rebuild?.open && (live.running || live.staged.length === 0);
+  const closed = isDue && { ...record, rebuild: { run: rebuild.run } };
+  const steps: Step[] = closed ? [{ type: "record", record: closed, reasons: [], effect: "live" }] : [];
   return {
     plan: { kind: "vm", key, id: live.id, action: "none", steps, slots: [], waiting: [] },
     diagnostics: [],

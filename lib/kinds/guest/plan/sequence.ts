@@ -34,18 +34,12 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
 
   if (!live.running) {
     const resumes = record.resume === true && power !== "stopped";
-    return {
-      steps: [...work.map(now), ...(power === "running" || resumes ? [start] : []), ...last],
-      waiting: [],
-      resumes,
-    };
+    const starting = power === "running" || resumes ? [start] : [];
+    return { steps: [...work.map(now), ...starting, ...last], waiting: [], resumes };
   }
   if (power === "stopped") {
-    return {
-      steps: [shutdown("its power is to be stopped"), ...work.map(now), ...last],
-      waiting: [],
-      resumes: false,
-    };
+    const stop = shutdown("its power is to be stopped");
+    return { steps: [stop, ...work.map(now), ...last], waiting: [], resumes: false };
   }
 
   // A removal that is already staged is no longer a change.
@@ -104,13 +98,8 @@ function rank(action: Action, { platform, spec }: PlanVmInput, live: ObservedVm)
   if (action.type === "set")
     return ORDER.indexOf(platform.phaseOf(action) === "before-devices" ? "settings" : "late settings");
   if (action.type === "erase-disk") return ORDER.indexOf("discard");
-  if (
-    action.type === "update-device" &&
-    action.kind === "cdrom" &&
-    spec.cdroms.some(({ name }) => name === action.name)
-  ) {
-    return ORDER.indexOf("media");
-  }
+  const isOfDrive = action.type === "update-device" && action.kind === "cdrom";
+  if (isOfDrive && spec.cdroms.some(({ name }) => name === action.name)) return ORDER.indexOf("media");
   if (action.type !== "migrate") return ORDER.indexOf(action.type);
   // A volume that the config does not refer to would be left behind, and a new VM is moved while it is small.
   if (live.spareVolumes.some((spare) => spare.reference === undefined)) return ORDER.indexOf("late migrate");

@@ -28,13 +28,8 @@ export interface Takeovers {
 const isTakeable = (device: ObservedDevice): boolean => !isDisk(device) || device.owned;
 
 export function findTakeovers(input: TakeoverInput): Takeovers {
-  const {
-    vm: { spec },
-    live,
-    record,
-    matches,
-    declared,
-  } = input;
+  const { live, record, matches, declared } = input;
+  const { spec } = input.vm;
   const pairs = new Map<DeclaredDevice, ObservedDevice>();
   const available = new Set([...matches.inherited, ...matches.foreign]);
   if (available.size === 0) return { pairs, diagnostics: [] };
@@ -127,11 +122,8 @@ export function takeOver(
     entries.filter((entry) => !sameDevice(entry, device));
   if (!isDisk(attached)) {
     const inherited = record.inherited.filter((entry) => entry.volume !== undefined || entry.slot !== slot);
-    return {
-      ...record,
-      inherited,
-      devices: [...others(record.devices), { kind, name, slot, mac, managed: [] }],
-    };
+    const devices = [...others(record.devices), { kind, name, slot, mac, managed: [] }];
+    return { ...record, inherited, devices };
   }
 
   const { volume, sizeBytes, hostDisk } = attached;

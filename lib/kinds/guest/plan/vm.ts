@@ -7,6 +7,7 @@ import type { Wanted } from "../platform";
 import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { Action, Step } from "../step";
+import { headOf } from "../vm-plan";
 import { bind } from "./bind";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
@@ -33,16 +34,14 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...migration(input, live, record),
   ];
 
-  const ourKeys = new Set([
-    ...record.managed,
-    ...settings.managed,
-    ...entriesOf(record).map(({ slot }) => slot),
-  ]);
+  const ourSlots = entriesOf(record).map(({ slot }) => slot);
+  const ourKeys = new Set([...record.managed, ...settings.managed, ...ourSlots]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, resumes } = sequence({ input, live, record, actions, staged });
   const oldBoot = planOldBootDisks(input, record, binding.matches);
   const files = planOldFiles(input, live, record, steps);
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
+  const stagedKeys = record.managed.filter((key) => staged.some((each) => each.key === key));
 
   const next: VmRecord = {
     ...record,
@@ -51,12 +50,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     project: input.project,
     key: spec.key,
     incarnation: hardware.locked.incarnations?.at(-1),
-    managed: [
-      ...new Set([
-        ...settings.managed,
-        ...record.managed.filter((key) => staged.some((each) => each.key === key)),
-      ]),
-    ],
+    managed: [...new Set([...settings.managed, ...stagedKeys])],
     marks: nextMarks(record.marks, wanted, settings),
     origin: record.origin ?? input.origin,
     preventDestroy: spec.preventDestroy ?? record.preventDestroy,
@@ -94,28 +88,14 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...(appliesStaged ? othersStaged.map(stagedFinding) : []),
     ...platform.review(allSteps, live, spec),
   ].map((diagnostic) => ({ path: spec.path, ...diagnostic }));
-  const { id, uuid, name, node, running } = live;
   const action =
     hasChanges || diagnostics.some(isError) ? actionOf(allSteps, live.record !== stored, isNew) : "none";
   return {
-    plan: {
-      kind: "vm",
-      key: spec.key,
-      action,
-      id,
-      uuid,
-      name,
-      node,
-      running,
-      revision: stored.revision,
-      steps: allSteps,
-      slots: hardware.rows,
-      waiting,
-    },
+    plan: { ...headOf(spec.key, live, stored), action, steps: allSteps, slots: hardware.rows, waiting },
     diagnostics,
     locked: {
       ...hardware.locked,
-      id,
+      id: live.id,
       unmade: undefined,
       protected: [next, ...next.disks].some(({ preventDestroy }) => preventDestroy),
     },
@@ -199,13 +179,8 @@ function recordReasons(
 function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic[] {
   if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
   const summary = `It was built from ${record.origin}, and the stack now names ${origin}. That changes nothing by itself.`;
-  return [
-    note({
-      code: "origin-changed",
-      summary,
-      fix: "To swap the boot disk and keep the rest, use --rebuild with its key.",
-    }),
-  ];
+  const fix = "To swap the boot disk and keep the rest, use --rebuild with its key.";
+  return [note({ code: "origin-changed", summary, fix })];
 }
 
 export function stagedFinding(change: StagedChange): Diagnostic {

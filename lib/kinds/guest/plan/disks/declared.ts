@@ -34,14 +34,8 @@ export function planDisk(
   const match = matches.disks.find(({ entry }) => entry.name === name);
   const known: RecordedDisk = match?.entry ?? { kind: "disk", name, id, slot, managed: [] };
   const entry = { ...known, slot, incarnation, preventDestroy: disk.preventDestroy ?? known.preventDestroy };
-  const input: PlanDiskInput = {
-    vm,
-    context,
-    disk,
-    match,
-    entry,
-    wanted: vm.platform.options(device, context),
-  };
+  const wanted = vm.platform.options(device, context);
+  const input: PlanDiskInput = { vm, context, disk, match, entry, wanted };
   const { attached, spare } = match ?? {};
 
   if ((attached ?? spare) && Boolean(entry.hostDisk) !== (disk.device !== undefined)) {
@@ -85,26 +79,16 @@ function planUnproven(input: PlanDiskInput, known: RecordedDisk, attached: Obser
 }
 
 function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
-  const {
-    vm,
-    context: { live, record },
-    disk,
-    entry,
-  } = input;
+  const { vm, disk, entry } = input;
+  const { live, record } = input.context;
   const { platform } = vm;
   const { name, slot } = entry;
   const { hostDisk } = attached;
   const volume = disk.device ?? attached.volume;
   const { changes, managed } = diffOptions(input, attached.options, record.creatingOn !== undefined);
   const options = applyChanges(attached.options, changes);
-  const detach: Action = {
-    type: "detach-disk",
-    name,
-    slot: attached.slot,
-    volume: attached.volume,
-    hostDisk,
-    to: slot,
-  };
+  const from = { slot: attached.slot, volume: attached.volume };
+  const detach: Action = { type: "detach-disk", name, ...from, hostDisk, to: slot };
   const attach: Action = { type: "attach-disk", name, slot, volume, hostDisk, options };
 
   const isLeaving = attached.slot !== slot || attached.volume !== volume;
@@ -140,18 +124,10 @@ function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
   const { volume } = found;
   const hostDisk = disk.device !== undefined;
   const { changes, managed } = diffOptions(input, held, true);
-  const attach: Action = {
-    type: "attach-disk",
-    name,
-    slot,
-    volume,
-    hostDisk,
-    options: applyChanges(held, changes),
-  };
-  const { actions, diagnostics } = planResizing(input, {
-    ...found,
-    sizeBytes: found.sizeBytes ?? entry.sizeBytes,
-  });
+  const options = applyChanges(held, changes);
+  const attach: Action = { type: "attach-disk", name, slot, volume, hostDisk, options };
+  const { storage, sizeBytes = entry.sizeBytes } = found;
+  const { actions, diagnostics } = planResizing(input, { storage, sizeBytes });
   return {
     entry: { ...entry, volume, hostDisk, isNew: undefined, off: undefined, managed },
     actions: [attach, ...actions],

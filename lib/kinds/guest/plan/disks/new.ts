@@ -2,8 +2,8 @@ import { isBootDisk } from "../../declared";
 import { applyChanges } from "../../diff";
 import { isSameSize } from "../../evidence";
 import type { RecordedDisk } from "../../record";
-import type { Action, BootSource } from "../../step";
-import { diffOptions, type PlanDiskInput, type DiskWork, refuse } from "./input";
+import { type Action, type BootSource, erasing } from "../../step";
+import { diffOptions, type DiskWork, type PlanDiskInput, refuse } from "./input";
 import { planResizing } from "./resize";
 
 /** Plans a disk that has no data yet: a blank one, or a boot disk from its template or image. */
@@ -37,13 +37,7 @@ function planBlank(input: PlanDiskInput, sizeBytes: number): DiskWork {
     const attach: Action = { type: "attach-disk", name, slot, volume: made.volume, options };
     return { ...work, entry: { ...add.entry, isNew: undefined }, actions: [attach] };
   }
-  const discard: Action = {
-    type: "erase-disk",
-    name: entry.name,
-    volume: made.volume,
-    sizeBytes: made.sizeBytes,
-  };
-  return { ...work, actions: [discard, ...(work.actions ?? [])] };
+  return { ...work, actions: [erasing(entry.name, made), ...(work.actions ?? [])] };
 }
 
 function planCopy(input: PlanDiskInput, source: BootSource): DiskWork {
@@ -74,14 +68,8 @@ function planAddition(
   const { sizeBytes } = input.disk;
   const { changes, managed } = diffOptions(input, held, true);
   const options = applyChanges(held, changes);
-  const entry = {
-    ...input.entry,
-    volume: known.volume,
-    sizeBytes: known.sizeBytes,
-    hostDisk: undefined,
-    managed,
-    isNew: true,
-  };
+  const { volume, sizeBytes: knownBytes } = known;
+  const entry = { ...input.entry, volume, sizeBytes: knownBytes, hostDisk: undefined, managed, isNew: true };
   return {
     entry: input.match?.entry,
     actions: [{ type: "add-disk", name, slot, entry, storage, sizeBytes, source, options }],

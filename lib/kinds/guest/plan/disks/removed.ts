@@ -5,6 +5,7 @@ import { type DiskMatch, evidenceOf, type Matches } from "../../match";
 import type { ObservedDisk, ObservedVolume } from "../../observed";
 import type { VmContext } from "../../platform";
 import type { RecordedDisk } from "../../record";
+import { erasing } from "../../step";
 import type { SlotRow } from "../../vm-plan";
 import type { PlanVmInput } from "../input";
 import { type DiskWork, foundAt, heldOptions } from "./input";
@@ -38,17 +39,10 @@ export function planRemovedDisk(
     };
   }
   // An earlier run made it and never attached it, so it is blank.
-  if (entry.isNew && spare && spare.reference === undefined) {
-    return {
-      entry,
-      actions: [{ type: "erase-disk", name, volume: spare.volume, sizeBytes: spare.sizeBytes }],
-    };
-  }
-  if (spare)
-    return {
-      entry: input.isApplying ? { ...entry, off: true } : entry,
-      row: rowOf(entry, entry.slot, spare),
-    };
+  if (entry.isNew && spare && spare.reference === undefined)
+    return { entry, actions: [erasing(name, spare)] };
+  const next = input.isApplying ? { ...entry, off: true } : entry;
+  if (spare) return { entry: next, row: rowOf(entry, entry.slot, spare) };
   // The entry of a volume that has vanished stays until `prune`, so that its name cannot come back blank.
   return entry.isNew || hostDisk ? {} : { entry };
 }

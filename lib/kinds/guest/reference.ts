@@ -1,4 +1,5 @@
-import { isObject } from "./declaration";
+import { isObject } from "../../spec/declaration";
+import type { VmOutput } from "./output";
 
 /** Something about a VM that a stack can read, but that only the cluster may know. */
 export type VmAttribute =
@@ -12,28 +13,11 @@ export interface VmReference {
   readonly attribute: VmAttribute;
 }
 
-/** The part of a `VmOutput` that references read. */
-export interface VmFacts {
-  readonly name: string;
-  readonly vmid: number | string;
-  readonly node: string;
-  readonly disks: Readonly<Record<string, { readonly slot: string; readonly devicePath?: string }>>;
-  readonly nics: Readonly<
-    Record<
-      string,
-      { readonly slot: string; readonly mac?: string; readonly address?: string; readonly address6?: string }
-    >
-  >;
-}
-
-export function readAttribute(vm: VmFacts, attribute: VmAttribute): string | undefined {
+export function readAttribute(vm: VmOutput, attribute: VmAttribute): string | undefined {
   if ("disk" in attribute) return vm.disks[attribute.disk]?.[attribute.field];
   if ("nic" in attribute) return vm.nics[attribute.nic]?.[attribute.field];
   return String(vm[attribute.field]);
 }
-
-/** JSON, in which strings may hold references to our own tokens. */
-export type OutputValue = unknown;
 
 const REFERENCE_IN_TEXT = /\$\{slotwise:([\w-]+)\}/g;
 
@@ -43,8 +27,8 @@ export function encodeReference(reference: VmReference): string {
 
 /** Fills in the references. A string with one that is not known, such as of a VM yet to be made, is `null`. */
 export function resolveOutput(
-  value: OutputValue,
-  lookup: (owner: string, key: string) => VmFacts | undefined,
+  value: unknown,
+  lookup: (owner: string, key: string) => VmOutput | undefined,
 ): unknown {
   if (Array.isArray(value)) return value.map((item) => resolveOutput(item, lookup));
   if (isObject(value)) {
