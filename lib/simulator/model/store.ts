@@ -1,28 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { fail } from "../errors";
-import { KIB, MIB, roundUp } from "../schema/size";
+import { roundUp } from "../schema/size";
 import { secondsOn, type Clock } from "./clock";
 import type { Storage, Volume } from "./state";
-import { parseVolumeName, type VolumeName } from "./volume-name";
-
-const ALLOCATION_UNITS = { dir: KIB, lvmthin: 4 * MIB, rbd: MIB, zfspool: MIB, drbd: 4 * MIB };
+import { PLUGINS, type StoragePlugin } from "./storage-plugins";
+import type { VolumeName } from "./volume-name";
 
 /** A volume to be made. Without a `mark`, its contents are new. */
 export type NewVolume = Omit<Volume, "storage" | "node" | "ctime" | "mark"> & { mark?: string };
 
 export interface NewDisk extends Omit<NewVolume, "name"> {
   readonly owner: number;
-  /** Without an extension; the lowest free `vm-<owner>-disk-<n>`, or LINSTOR's random name, unless stated. */
+  /** Without an extension; the lowest free `vm-<owner>-disk-<n>`, or the plugin's own name, unless stated. */
   readonly stem?: string;
   readonly format?: string;
 }
 
-export const directoryOf = ({ id }: Storage): string => (id === "local" ? "/var/lib/vz" : `/mnt/${id}`);
-
 export const spaceOf = (volume: Volume): number => volume.fileSize ?? volume.size;
-
-/** LINSTOR keeps the owner beside a resource, and adds it to the name only for Proxmox. */
-const linstorResourceOf = (name: string): string => name.replace(/^(pm-\w{8})_\d+$/, "$1");
 
 /** The volumes of one storage on one node, or on all nodes if it is shared. */
 export class Store {
@@ -40,12 +34,12 @@ export class Store {
     return this.usedBytes;
   }
 
-  get holdsFiles(): boolean {
-    return this.storage.type === "dir";
+  get plugin(): StoragePlugin {
+    return PLUGINS[this.storage.type];
   }
 
   parse(volname: string): VolumeName {
-    return parseVolumeName(this.storage.type, volname);
+    return this.plugin.parse(volname);
   }
 
   find(name: string): Volume | undefined {
@@ -62,24 +56,18 @@ export class Store {
   }
 
   pathOf(name: string): string {
-    const { id, type } = this.storage;
-    if (type === "lvmthin") return `/dev/pve/${name}`;
-    if (type === "rbd") return `rbd:${id}/${name}`;
-    if (type === "zfspool") return `/dev/zvol/${id}/${name}`;
-    if (type === "drbd") return `/dev/drbd/by-res/${linstorResourceOf(name)}/0`;
-    const inFolder = name.replace(/^(?=\d)/, "images/").replace(/^iso\//, "template/iso/");
-    return `${directoryOf(this.storage)}/${inFolder}`;
+    return this.plugin.path(this.storage.id, name);
   }
 
   /** The format that a copy gets: the one wished for, if this storage can hold it. */
   formatFor(wish: string): string {
-    return this.holdsFiles && ["qcow2", "vmdk"].includes(wish) ? wish : "raw";
+    return this.plugin.holdsFiles && ["qcow2", "vmdk"].includes(wish) ? wish : "raw";
   }
 
   diskName({ owner, stem, format = "raw" }: Omit<NewDisk, "size">): string {
     if (this.formatFor(format) !== format) fail(`unsupported format '${format}'`);
-    const chosen = stem ?? this.freeStem(owner);
-    return this.holdsFiles ? `${owner}/${chosen}.${format}` : chosen;
+    const chosen = stem ?? this.plugin.newStem?.(owner) ?? this.freeStem(owner);
+    return this.plugin.holdsFiles ? `${owner}/${chosen}.${format}` : chosen;
   }
 
   /** Makes a disk, rounding its size up as this kind of storage does. */
@@ -89,7 +77,7 @@ export class Store {
   }
 
   create(wanted: NewVolume): Volume {
-    if (this.byName.has(wanted.name)) fail(this.alreadyExists(wanted.name));
+    this.assertNameFree(wanted.name);
     const volume: Volume = {
       ...wanted,
       storage: this.storage.id,
@@ -117,18 +105,15 @@ export class Store {
   }
 
   rename(volume: Volume, name: string): Volume {
-    if (this.byName.has(name)) fail(this.alreadyExists(name));
+    this.assertNameFree(name);
     this.remove(volume);
     return this.insert({ ...volume, name });
   }
 
   /** Gives a disk to another VM, by renaming it. */
   reassign(volume: Volume, owner: number): Volume {
-    const { name } = volume;
-    if (this.storage.type !== "drbd")
-      return this.rename(volume, this.diskName({ owner, format: this.parse(name).format }));
-    if (!name.startsWith("pm-")) fail("rename_volume only possible for uuid disk names");
-    return this.rename(volume, `${linstorResourceOf(name)}_${owner}`);
+    const { name, format } = this.parse(volume.name);
+    return this.rename(volume, this.plugin.reassignedName?.(name, owner) ?? this.diskName({ owner, format }));
   }
 
   resize(volume: Volume, bytes: number): void {
@@ -143,11 +128,10 @@ export class Store {
   }
 
   private realSize(bytes: number): number {
-    return roundUp(bytes, ALLOCATION_UNITS[this.storage.type]);
+    return roundUp(bytes, this.plugin.allocationUnit);
   }
 
   private freeStem(owner: number): string {
-    if (this.storage.type === "drbd") return `pm-${randomUUID().slice(0, 8)}_${owner}`;
     const taken = new Set(this.ownedBy(owner).map(({ name }) => /-disk-(\d+)/.exec(name)?.[1]));
     let number = 0;
     while (taken.has(String(number))) number++;
@@ -160,13 +144,7 @@ export class Store {
     }
   }
 
-  private alreadyExists(name: string): string {
-    return {
-      dir: `disk image '${this.pathOf(name)}' already exists`,
-      lvmthin: `lvcreate 'pve/${name}' error:   Logical Volume "${name}" already exists in volume group "pve"`,
-      rbd: `rbd create '${name}' error: rbd: create error: (17) File exists`,
-      zfspool: `zfs error: cannot create '${this.storage.id}/${name}': dataset already exists`,
-      drbd: `volume '${linstorResourceOf(name)}' already exists`,
-    }[this.storage.type];
+  private assertNameFree(name: string): void {
+    if (this.byName.has(name)) fail(this.plugin.alreadyExists(this.storage.id, name));
   }
 }

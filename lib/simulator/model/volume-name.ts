@@ -1,6 +1,6 @@
 import { fail } from "../errors";
 import { VOLUME_ID } from "../schema/formats";
-import type { Storage, Volume } from "./state";
+import type { Volume } from "./state";
 
 /** What a volume's name says about it. */
 export interface VolumeName {
@@ -27,7 +27,7 @@ export const extensionOf = (name: string): string => name.slice(name.lastIndexOf
 export const isFileName = (content: string, name: string): boolean =>
   FILE_NAMES[content]?.test(name) ?? false;
 
-function parseDirectoryName(volname: string): VolumeName {
+export function parseDirectoryName(volname: string): VolumeName {
   const [, base, owner, file] = /^(?:(\d+\/[^\s/]+)\/)?(\d+)\/(\S+)$/.exec(volname) ?? [];
   if (file) {
     if (!/^[^/]+\.(raw|qcow2|vmdk)$/.test(file)) fail(`unable to parse volume filename '${file}'`);
@@ -42,7 +42,7 @@ function parseDirectoryName(volname: string): VolumeName {
 }
 
 /** LINSTOR's own names end with the owner. It has no base volumes. */
-function parseLinstorName(name: string): VolumeName {
+export function parseLinstorName(name: string): VolumeName {
   const [, owner] =
     /^pm-[\da-f]{8}_(\d+)$/.exec(name) ??
     /^vm-(\d+)-[a-z][\w.-]*$/.exec(name) ??
@@ -50,14 +50,10 @@ function parseLinstorName(name: string): VolumeName {
   return { name, content: "images", format: "raw", owner: Number(owner), isBase: false };
 }
 
-const PLUGIN_NAMES = { lvmthin: "lvm", rbd: "rbd", zfspool: "zfs" };
-
-export function parseVolumeName(type: Storage["type"], volname: string): VolumeName {
-  if (type === "dir") return parseDirectoryName(volname);
-  if (type === "drbd") return parseLinstorName(volname);
+export function parseBlockName(plugin: string, volname: string): VolumeName {
   const [, base, name = "", kind, owner] =
     /^(?:(base-\d+-[^\s/]+)\/)?((vm|base)-(\d+)-[^\s/]+)$/.exec(volname) ??
-    fail(`unable to parse ${PLUGIN_NAMES[type]} volume name '${volname}'`);
+    fail(`unable to parse ${plugin} volume name '${volname}'`);
   return { name, base, content: "images", format: "raw", owner: Number(owner), isBase: kind === "base" };
 }
 

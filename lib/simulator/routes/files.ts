@@ -31,7 +31,7 @@ function destinationOf(call: Call): Destination {
   const store = storeOf(call, "Datastore.AllocateTemplate");
   const { id, type, content: contents } = store.storage;
   const content = call.params.text("content");
-  if (!store.holdsFiles) fail(`can't upload to storage type '${type}', not a file based storage!`);
+  if (!store.plugin.holdsFiles) fail(`can't upload to storage type '${type}', not a file based storage!`);
   const filename = call.params
     .text("filename")
     .replace(/^.*[/\\]/, "")

@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { complaintOf, fail, reject } from "../errors";
 import { startTask, type Call } from "../model/call";
 import type { Storage, Volume } from "../model/state";
-import { directoryOf, spaceOf, type Store } from "../model/store";
-import { extensionOf, splitVolid, volidOf } from "../model/volume-name";
+import { PLUGINS } from "../model/storage-plugins";
+import { spaceOf, type Store } from "../model/store";
+import { splitVolid, volidOf } from "../model/volume-name";
 import { flag, integer, matching, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { parseSize } from "../schema/size";
@@ -11,9 +12,6 @@ import { checkVolumeAccess } from "../vm/permissions";
 import { route, type Route } from "./route";
 
 const MAY_LOOK = ["Datastore.Audit", "Datastore.AllocateSpace"];
-
-/** LINSTOR keeps a requested name if it has one of these forms, and refuses any other. */
-const LINSTOR_NAMES = /^(pm-[\da-f]{8}_\d+|vm-\d+-(disk-\d+|cloudinit|(state|pvc|fleece)-.+))$/;
 
 const ALLOCATE: Shape = {
   vmid: required(formats.vmid),
@@ -34,15 +32,7 @@ export function storeOf({ cluster, caller, node, params }: Call, ...privileges: 
   return cluster.storages.on(node, params.text("storage"));
 }
 
-function definitionOf({ cluster }: Call, storage: Storage): object {
-  const { id, type, content, shared, nodes } = storage;
-  const backing = {
-    dir: { path: directoryOf(storage) },
-    lvmthin: { vgname: "pve", thinpool: "data" },
-    rbd: { pool: id },
-    zfspool: { pool: id },
-    drbd: { resourcegroup: id },
-  };
+function definitionOf({ cluster }: Call, { id, type, content, shared, nodes }: Storage): object {
   const digest = createHash("sha1")
     .update(JSON.stringify([...cluster.storages.definitions]))
     .digest("hex");
@@ -52,7 +42,7 @@ function definitionOf({ cluster }: Call, storage: Storage): object {
     content: content.join(","),
     nodes: nodes?.join(","),
     digest,
-    ...backing[type],
+    ...PLUGINS[type].definition(id),
     ...(shared && { shared: 1 }),
   };
 }
@@ -92,24 +82,8 @@ function readStatus(call: Call): object {
 
 function rowOf(store: Store, volume: Volume): object {
   const { content, format, owner } = store.parse(volume.name);
-  const row = {
-    volid: volidOf(volume),
-    content,
-    format,
-    ctime: volume.ctime,
-    size: spaceOf(volume),
-    vmid: owner,
-  };
-  if (store.storage.type === "drbd") return { ...row, ctime: undefined };
-  if (["rbd", "zfspool"].includes(store.storage.type))
-    return {
-      ...row,
-      ctime: undefined,
-      name: volume.name,
-      parent: volume.base ? `${volume.base}@__base__` : null,
-    };
-  if (owner === undefined || !store.holdsFiles) return row;
-  return { ...row, used: 0, parent: volume.base ? `../${volume.base}` : null };
+  const row = { volid: volidOf(volume), content, format, ctime: volume.ctime, size: spaceOf(volume) };
+  return owner === undefined ? row : { ...row, vmid: owner, ...store.plugin.diskRow?.(volume) };
 }
 
 /** Silently leaves out what the caller may not use, and what the storage is not set to hold. */
@@ -131,24 +105,9 @@ function allocate(call: Call): string {
   const { params } = call;
   const store = storeOf(call, "Datastore.AllocateSpace");
   const owner = Number(params.text("vmid"));
-  const filename = params.text("filename");
   const size = parseSize(params.text("size").replace(/\d$/, "$&K")) ?? 0;
-  if (store.storage.type === "drbd") {
-    if (!LINSTOR_NAMES.test(filename))
-      fail(`allocated name ('${filename}') has to be a valid UUID, legacy, state, or cloud-init name`);
-    return volidOf(store.allocate({ owner, size, stem: filename, format: params.get("format") }));
-  }
-  if (!store.holdsFiles) {
-    if (!filename.startsWith(`vm-${owner}-`)) fail(`illegal name '${filename}' - should be 'vm-${owner}-*'`);
-    return volidOf(
-      store.allocate({ owner, size, stem: store.parse(filename).name, format: params.get("format") }),
-    );
-  }
-  const { format } = store.parse(`${owner}/${filename}`);
-  if ((params.get("format") ?? format) !== format) {
-    reject("format", `different storage formats (${params.text("format")} != ${extensionOf(filename)})`);
-  }
-  return volidOf(store.allocate({ owner, size, format, stem: filename.slice(0, -format.length - 1) }));
+  const named = store.plugin.requested(params.text("filename"), owner, params.get("format"));
+  return volidOf(store.allocate({ ...named, owner, size }));
 }
 
 /** The path holds either a whole volume id or just the name. */
@@ -184,7 +143,7 @@ function deleteVolume(call: Call): string {
     type: "imgdel",
     id: owner === undefined ? store.storage.id : `${owner}@${store.storage.id}`,
     finish() {
-      if (!store.holdsFiles) cluster.storages.existing(node, volid);
+      if (!store.plugin.holdsFiles) cluster.storages.existing(node, volid);
       cluster.storages.free(node, volid);
     },
   });

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
+import { PLUGINS } from "../model/storage-plugins";
 import { GIB, KIB, MIB, TIB } from "../schema/size";
 import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
 
@@ -83,7 +84,7 @@ export function storageOf({
   id,
   type,
   content = ["images"],
-  shared = type === "rbd" || type === "drbd",
+  shared = PLUGINS[type].sharedByDefault ?? false,
   capacity = 100 * TIB,
   nodes,
 }: StorageDescription): Storage {

@@ -44,10 +44,10 @@ export function copyDisk(source: Found, store: Store, owner: number, format = so
   return store.allocate({ owner, format: store.formatFor(format), size, origin: mark });
 }
 
-/** Renames a disk to `base-…`, as a template's are. On LINSTOR it stays as it is, and cannot be cloned linked. */
+/** Renames a disk to `base-…`, as a template's are. It stays as it is where there are no linked clones. */
 export function makeBase(store: Store, volume: Volume): Volume {
   const name = volume.name.replace(/(^|\/)vm-/, "$1base-");
-  return name === volume.name || store.storage.type === "drbd" ? volume : store.rename(volume, name);
+  return name === volume.name || store.plugin.linkedClones === "none" ? volume : store.rename(volume, name);
 }
 
 function hostDiskSize(cluster: Cluster, path: string): number {
@@ -105,7 +105,7 @@ export class Allocation {
     if (slot === "efidisk0") size = EFI_VARS_BYTES[drive.efitype === "4m" ? "4m" : "2m"];
     if (slot === "tpmstate0") size = TPM_STATE_BYTES;
     const volume = store.allocate({ owner, format: drive.format, size });
-    if (store.holdsFiles) {
+    if (store.plugin.holdsFiles) {
       const { format } = store.parse(volume.name);
       this.log(
         `Formatting '${store.pathOf(volume.name)}', fmt=${format} size=${volume.size} preallocation=off`,

@@ -189,8 +189,7 @@ export class Clone implements Job {
     const from = this.context.cluster.storages.existing(this.context.node, drive.file);
     if (this.full) return copyDisk(from, store, owner, format);
 
-    // A thin LVM snapshot does not depend on its origin, and its name does not mention it.
-    const base = store.storage.type === "lvmthin" ? undefined : from.name;
+    const base = store.plugin.linkedClones === "dependent" ? from.name : undefined;
     const { size, mark } = from.volume;
     return store.allocate({ owner, base, format: store.formatFor("qcow2"), size, origin: mark });
   }

@@ -65,7 +65,7 @@ function obstacleOf(vm: Vm, { drive, location }: LocalDrive, request: MigrationR
 
   if (isSnapshotted(vm, drive.file)) {
     if (isRunning(vm)) return "online storage migration not possible if non-replicated snapshot exists";
-    const keepsSnapshots = location.store.storage.type === "zfspool" || location.format === "qcow2";
+    const keepsSnapshots = location.store.plugin.migratesSnapshots || location.format === "qcow2";
     if (!keepsSnapshots) return "non-migratable snapshot exists";
   }
   if (isRunning(vm) && !request.withLocalDisks)
