@@ -62,7 +62,7 @@ export class Controls {
 
   /** Waits for running tasks, and for what the HA manager or a reboot has yet to start. */
   settle(): Promise<void> {
-    return this.cluster.tasks.settle();
+    return this.cluster.tasks.allEnded();
   }
 
   vmids(): number[] {

@@ -68,7 +68,8 @@ export function runNow(job: Job): void {
 export class Tasks {
   private readonly records: Map<string, TaskRecord>;
   private readonly running = new Map<string, Running>();
-  private readonly unsettled = new Map<string | symbol, Promise<void>>();
+  /** Tasks by their id, and what `later` has yet to do. */
+  private readonly unfinished = new Map<string | symbol, Promise<void>>();
   private readonly delays = new Set<AbortController>();
   private hurried = false;
   private lastPid: number;
@@ -84,19 +85,12 @@ export class Tasks {
 
   /** Returns the task's id. One that has nothing to wait for has already ended by then. */
   start({ node, user, fault }: TaskOrigin, job: Job): string {
+    const { type } = job;
+    const id = String(job.id);
     const pid = ++this.lastPid;
     const starttime = secondsOn(this.settings.clock);
-    const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${job.type}:${job.id}:${user}:`;
-    const record: TaskRecord = {
-      upid,
-      node,
-      type: job.type,
-      id: String(job.id),
-      user,
-      pid,
-      starttime,
-      log: [],
-    };
+    const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${type}:${id}:${user}:`;
+    const record: TaskRecord = { upid, node, type, id, user, pid, starttime, log: [] };
     const task: Running = { record, wake: new AbortController(), interrupted: false };
     if (this.hurried) task.wake.abort();
 
@@ -113,10 +107,8 @@ export class Tasks {
     const wake = new AbortController();
     this.delays.add(wake);
     const wait = this.hurried ? Promise.resolve() : sleep(this.settings.clock, ms, wake.signal);
-    this.track(
-      Symbol("later"),
-      wait.then(action).finally(() => this.delays.delete(wake)),
-    );
+    const done = wait.then(action).finally(() => this.delays.delete(wake));
+    this.track(Symbol("later"), done);
   }
 
   find(upid: string): TaskRecord | undefined {
@@ -139,11 +131,11 @@ export class Tasks {
   }
 
   async ended(upid: string): Promise<void> {
-    await this.unsettled.get(upid);
+    await this.unfinished.get(upid);
   }
 
-  async settle(): Promise<void> {
-    while (this.unsettled.size > 0) await Promise.all(this.unsettled.values());
+  async allEnded(): Promise<void> {
+    while (this.unfinished.size > 0) await Promise.all(this.unfinished.values());
   }
 
   /** Lets every task end without waiting out its time. */
@@ -151,7 +143,7 @@ export class Tasks {
     this.hurried = true;
     for (const { wake } of this.running.values()) wake.abort();
     for (const wake of this.delays) wake.abort();
-    return this.settle();
+    return this.allEnded();
   }
 
   /** A task that still runs is saved as killed, which it will have been if this is the last save. */
@@ -162,10 +154,8 @@ export class Tasks {
   }
 
   private track(key: string | symbol, work: Promise<void>): void {
-    this.unsettled.set(
-      key,
-      work.finally(() => this.unsettled.delete(key)),
-    );
+    const done = work.finally(() => this.unfinished.delete(key));
+    this.unfinished.set(key, done);
   }
 
   private async run(task: Running, job: Job, fault?: TaskFault): Promise<void> {

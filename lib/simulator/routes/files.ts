@@ -8,7 +8,7 @@ import type { Store } from "../model/store";
 import { extensionOf, isFileName } from "../model/volume-name";
 import { flag, matching, oneOf, required, text, textUpTo, type Shape } from "../schema/field";
 import { MIB } from "../schema/size";
-import { route, type ApiCall, type Route } from "./route";
+import { route, type Route } from "./route";
 import { storeOf } from "./storage";
 
 const FILE: Shape = {
@@ -65,7 +65,7 @@ function keep(call: Call, { store, name }: Destination, file: ReceivedFile): voi
 }
 
 /** Its task runs on the node that was contacted, not the one in the path. */
-function upload(call: ApiCall): string {
+function upload(call: Call): string {
   const destination = destinationOf(call);
   const file = call.upload ?? fail("missing temporary file name");
   return startTask(

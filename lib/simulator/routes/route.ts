@@ -1,12 +1,7 @@
-import type { Call, VmCall } from "../model/call";
-import type { ReceivedFile } from "../model/received-file";
+import { startTask, type Call, type VmCall } from "../model/call";
+import type { Job } from "../model/tasks";
 import { text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
-
-export interface ApiCall extends Call {
-  /** The file of a multipart request. */
-  readonly upload?: ReceivedFile;
-}
 
 export interface Route {
   readonly method: string;
@@ -15,7 +10,7 @@ export interface Route {
   /** Those in the path included. */
   readonly params: Shape;
   /** Returns the answer's `data`. */
-  handle(call: ApiCall): unknown;
+  handle(call: Call): unknown;
 }
 
 /** An answer with a `total` beside its `data`. */
@@ -55,4 +50,14 @@ export function vmRoute(
     if (privileges.length > 0) call.caller.needs(`/vms/${vmid}`, ...privileges);
     return handle({ ...call, vmid });
   });
+}
+
+/** A call on one VM that starts a task, and answers with its id. */
+export function vmTaskRoute(
+  signature: string,
+  privileges: readonly string[],
+  params: Shape,
+  jobFor: (call: VmCall) => Job,
+): Route {
+  return vmRoute(signature, privileges, params, (call) => startTask(call, jobFor(call)));
 }

@@ -1,8 +1,7 @@
 import { fail } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { startTask, vmJob, vmOf, type VmCall } from "../model/call";
 import { sleep } from "../model/clock";
 import { CONFIG_PRIVILEGES } from "../model/privileges";
-import type { Vm } from "../model/state";
 import { flag, integer, listOf, oneOf, required, textUpTo, words, type Shape } from "../schema/field";
 import { configId } from "../schema/formats";
 import { VM_OPTIONS } from "../schema/vm-options";
@@ -31,8 +30,6 @@ const UPDATE_PARAMS: Shape = {
 const SUBDIRECTORIES =
   words(`config cloudinit pending status unlink vncproxy termproxy migrate resize move rrd rrddata
   monitor agent snapshot spiceproxy sendkey firewall mtunnel remote_migrate`);
-
-const vmOf = ({ cluster, node, vmid }: VmCall): Vm => cluster.vm(node, vmid);
 
 function readConfig(call: VmCall): object {
   const vm = vmOf(call);
@@ -71,12 +68,8 @@ async function updateInTask(call: VmCall): Promise<string | undefined> {
   const update = updateOf(call);
   if (cluster.release === 8) await cluster.locks.holding(vmid, () => update.check());
   else update.check();
-  const upid = startTask(call, {
-    type: "qmconfig",
-    id: vmid,
-    locks: [{ vmid }],
-    finish: (log) => update.run(log),
-  });
+  const job = vmJob(call, "qmconfig", (log) => update.run(log));
+  const upid = startTask(call, job);
 
   const delay = params.number("background_delay");
   if (delay === undefined) return upid;

@@ -1,5 +1,6 @@
 import { fail, reject } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmOf, type VmCall } from "../model/call";
+import type { Job } from "../model/tasks";
 import { DRIVE_SLOTS, UNUSED_SLOTS } from "../schema/drive-options";
 import {
   flag,
@@ -18,15 +19,15 @@ import { VM_OPTIONS } from "../schema/vm-options";
 import { Clone } from "../vm/clone";
 import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
 import { createVm } from "../vm/create";
-import { destroyVm } from "../vm/destroy";
+import { destroyJob } from "../vm/destroy";
 import { volumesOf } from "../vm/drive";
 import { isHaManaged, requestHaMigration } from "../vm/ha";
 import { mapStorage, migrationJob, migrationObstacles } from "../vm/migrate";
-import { moveDisk } from "../vm/move-disk";
-import { resizeDisk } from "../vm/resize";
+import { moveDiskJob } from "../vm/move-disk";
+import { resizeJob } from "../vm/resize";
 import { deleteSnapshotJob, listSnapshots, rollbackJob, snapshotJob } from "../vm/snapshot";
-import { convertToTemplate } from "../vm/template";
-import { route, vmRoute, type Route } from "./route";
+import { templateJob } from "../vm/template";
+import { route, vmRoute, vmTaskRoute, type Route } from "./route";
 
 const bwlimit = integer(0);
 const digest = textUpTo(40);
@@ -45,6 +46,9 @@ const CREATE: Shape = {
   force: { ...flag, requires: "archive" },
   "ha-managed": onlyIn(9, flag),
 };
+
+const DESTROY: Shape = { purge: flag, skiplock: flag, "destroy-unreferenced-disks": flag };
+const SNAPSHOT: Shape = { snapname: required(snapname), description: text };
 
 const CLONE: Shape = {
   newid: required(formats.vmid),
@@ -88,18 +92,17 @@ const MIGRATE: Shape = {
   bwlimit,
 };
 
-function clone(call: VmCall): string {
+function cloneJob(call: VmCall): Job {
   const { params } = call;
-  const job = new Clone(call, {
+  return new Clone(call, {
     ...params.pick(CLONE),
     newid: Number(params.text("newid")),
     full: params.get("full") === undefined ? undefined : params.flag("full"),
     bwlimit: params.number("bwlimit"),
   });
-  return startTask(call, job);
 }
 
-function migrate(call: VmCall): string {
+function migrate(call: VmCall): Job {
   const { cluster, caller, node, vmid, params } = call;
   const target = params.text("target");
   const targetStorage = params.get("targetstorage");
@@ -119,45 +122,32 @@ function migrate(call: VmCall): string {
   if (!isOnline) fail(`target node '${target}' is not online`);
 
   if (isHaManaged(vm))
-    return startTask(call, {
-      type: "hamigrate",
-      id: vmid,
-      finish: () => requestHaMigration(cluster, vmid, target),
-    });
-  return startTask(
-    call,
-    migrationJob(call, { target, targetStorage, force, withLocalDisks: params.flag("with-local-disks") }),
-  );
+    return { type: "hamigrate", id: vmid, finish: () => requestHaMigration(cluster, vmid, target) };
+  const withLocalDisks = params.flag("with-local-disks");
+  return migrationJob(call, { target, targetStorage, force, withLocalDisks });
 }
 
 export const vmLifecycleRoutes: readonly Route[] = [
   route("POST /nodes/{node}/qemu", CREATE, (call) =>
     createVm({ ...call, vmid: Number(call.params.text("vmid")) }),
   ),
-  vmRoute(
-    "DELETE /",
-    ["VM.Allocate"],
-    { purge: flag, skiplock: flag, "destroy-unreferenced-disks": flag },
-    destroyVm,
+  vmTaskRoute("DELETE /", ["VM.Allocate"], DESTROY, destroyJob),
+  vmTaskRoute("POST /clone", ["VM.Clone"], CLONE, cloneJob),
+  vmTaskRoute("POST /template", ["VM.Allocate"], { disk: driveSlot }, templateJob),
+  vmTaskRoute("PUT /resize", ["VM.Config.Disk"], RESIZE, resizeJob),
+  vmTaskRoute("POST /move_disk", ["VM.Config.Disk"], MOVE_DISK, moveDiskJob),
+  vmTaskRoute("POST /migrate", ["VM.Migrate"], MIGRATE, migrate),
+  vmRoute("GET /migrate", ["VM.Migrate"], { target: formats.nodeName }, (call) =>
+    migrationObstacles(call.cluster, vmOf(call)),
   ),
-  vmRoute("POST /clone", ["VM.Clone"], CLONE, clone),
-  vmRoute("POST /template", ["VM.Allocate"], { disk: driveSlot }, convertToTemplate),
-  vmRoute("PUT /resize", ["VM.Config.Disk"], RESIZE, resizeDisk),
-  vmRoute("POST /move_disk", ["VM.Config.Disk"], MOVE_DISK, moveDisk),
-  vmRoute("POST /migrate", ["VM.Migrate"], MIGRATE, migrate),
-  vmRoute("GET /migrate", ["VM.Migrate"], { target: formats.nodeName }, ({ cluster, node, vmid }) =>
-    migrationObstacles(cluster, cluster.vm(node, vmid)),
+  vmRoute("GET /snapshot", ["VM.Audit"], {}, (call) => listSnapshots(vmOf(call))),
+  vmTaskRoute("POST /snapshot", ["VM.Snapshot"], SNAPSHOT, (call) =>
+    snapshotJob(call, call.params.text("snapname"), call.params.get("description")),
   ),
-  vmRoute("GET /snapshot", ["VM.Audit"], {}, ({ cluster, node, vmid }) =>
-    listSnapshots(cluster.vm(node, vmid)),
+  vmTaskRoute("DELETE /snapshot/{snapname}", ["VM.Snapshot"], { force: flag }, (call) =>
+    deleteSnapshotJob(call, call.params.text("snapname")),
   ),
-  vmRoute("POST /snapshot", ["VM.Snapshot"], { snapname: required(snapname), description: text }, (call) =>
-    startTask(call, snapshotJob(call, call.params.text("snapname"), call.params.get("description"))),
-  ),
-  vmRoute("DELETE /snapshot/{snapname}", ["VM.Snapshot"], { force: flag }, (call) =>
-    startTask(call, deleteSnapshotJob(call, call.params.text("snapname"))),
-  ),
-  vmRoute("POST /snapshot/{snapname}/rollback", ["VM.Snapshot", "VM.Snapshot.Rollback"], {}, (call) =>
-    startTask(call, rollbackJob(call, call.params.text("snapname"))),
+  vmTaskRoute("POST /snapshot/{snapname}/rollback", ["VM.Snapshot", "VM.Snapshot.Rollback"], {}, (call) =>
+    rollbackJob(call, call.params.text("snapname")),
   ),
 ];

@@ -1,12 +1,13 @@
 import { fail } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, vmOf, type VmCall } from "../model/call";
 import type { Vm } from "../model/state";
+import type { Job } from "../model/tasks";
 import { flag, integer, type Shape } from "../schema/field";
 import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
 import { haPowerJob, isHaManaged } from "../vm/ha";
 import { rebootJob, shutdownJob, startJob, stopJob, type PowerOptions } from "../vm/power";
 import { currentStatus } from "../vm/status";
-import { vmRoute, type Route } from "./route";
+import { vmRoute, vmTaskRoute, type Route } from "./route";
 
 const skiplock = flag;
 const timeout = integer(0);
@@ -26,20 +27,19 @@ function runningVm({ cluster, node, vmid }: VmCall): Vm {
   return isRunning(vm) ? vm : fail(`VM ${vmid} not running`);
 }
 
-function start(call: VmCall): string {
-  return startTask(call, goesThroughHa(call) ? haPowerJob(call, "started") : startJob(call, optionsOf(call)));
+function start(call: VmCall): Job {
+  return goesThroughHa(call) ? haPowerJob(call, "started") : startJob(call, optionsOf(call));
 }
 
-function stop(call: VmCall): string {
-  if (goesThroughHa(call)) return startTask(call, haPowerJob(call, "stopped"));
+function stop(call: VmCall): Job {
+  if (goesThroughHa(call)) return haPowerJob(call, "stopped");
   const { tasks } = call.cluster;
   if (call.params.flag("overrule-shutdown")) {
-    const shutdowns = tasks
-      .active()
-      .filter(({ type, id }) => type === "qmshutdown" && id === String(call.vmid));
-    for (const { upid } of shutdowns) tasks.interrupt(upid);
+    for (const { upid, type, id } of tasks.active()) {
+      if (type === "qmshutdown" && id === String(call.vmid)) tasks.interrupt(upid);
+    }
   }
-  return startTask(call, stopJob(call, optionsOf(call)));
+  return stopJob(call, optionsOf(call));
 }
 
 function assertNotPaused(call: VmCall): void {
@@ -47,45 +47,35 @@ function assertNotPaused(call: VmCall): void {
   if (isPaused && !call.params.flag("forceStop")) fail("VM is paused - cannot shutdown");
 }
 
-function shutdown(call: VmCall): string {
+function shutdown(call: VmCall): Job {
   assertNotPaused(call);
-  return startTask(
-    call,
-    goesThroughHa(call) ? haPowerJob(call, "stopped") : shutdownJob(call, optionsOf(call)),
-  );
+  return goesThroughHa(call) ? haPowerJob(call, "stopped") : shutdownJob(call, optionsOf(call));
 }
 
-function reboot(call: VmCall): string {
+function reboot(call: VmCall): Job {
   assertNotPaused(call);
   runningVm(call);
-  return startTask(call, rebootJob(call, optionsOf(call)));
+  return rebootJob(call, optionsOf(call));
 }
 
 /** For the actions that keep the same QEMU process, and so apply nothing that is pending. */
-function signal(type: string, power?: Vm["power"]): (call: VmCall) => string {
+function signal(type: string, power?: Vm["power"]): (call: VmCall) => Job {
   return (call) => {
     const { skipLock } = optionsOf(call);
     runningVm(call);
-    return startTask(call, {
-      type,
-      id: call.vmid,
-      locks: [{ vmid: call.vmid }],
-      finish() {
-        const vm = runningVm(call);
-        if (!skipLock) assertUnlocked(vm);
-        vm.power = power ?? vm.power;
-      },
+    return vmJob(call, type, () => {
+      const vm = runningVm(call);
+      if (!skipLock) assertUnlocked(vm);
+      vm.power = power ?? vm.power;
     });
   };
 }
 
-const action = (name: string, params: Shape, handle: (call: VmCall) => string): Route =>
-  vmRoute(`POST /status/${name}`, ["VM.PowerMgmt"], params, handle);
+const action = (name: string, params: Shape, jobFor: (call: VmCall) => Job): Route =>
+  vmTaskRoute(`POST /status/${name}`, ["VM.PowerMgmt"], params, jobFor);
 
 export const vmPowerRoutes: readonly Route[] = [
-  vmRoute("GET /status/current", ["VM.Audit"], {}, ({ cluster, node, vmid }) =>
-    currentStatus(cluster, cluster.vm(node, vmid)),
-  ),
+  vmRoute("GET /status/current", ["VM.Audit"], {}, (call) => currentStatus(call.cluster, vmOf(call))),
   action("start", { skiplock, timeout }, start),
   action("stop", { skiplock, timeout, keepActive: flag, "overrule-shutdown": flag }, stop),
   action("shutdown", { skiplock, timeout, keepActive: flag, forceStop: flag }, shutdown),

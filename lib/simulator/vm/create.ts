@@ -18,20 +18,20 @@ import {
   checkKeys,
   checkStorageAccess,
   needsOnVm,
-  type Subject,
+  type PooledContext,
 } from "./permissions";
 import { startJob } from "./power";
 
-function checkCreate(subject: Subject, options: Config, start: boolean): void {
-  const { cluster, caller, vmid } = subject;
-  checkStorageAccess(subject, options);
-  checkKeys(subject, Object.keys(options));
+function checkCreate(context: PooledContext, options: Config, start: boolean): void {
+  const { cluster, caller, vmid } = context;
+  checkStorageAccess(context, options);
+  checkKeys(context, Object.keys(options));
   for (const [key, value] of Object.entries(options)) {
-    if (isNicSlot(key)) checkBridge(subject, value);
-    else checkDevice(subject, key, value);
+    if (isNicSlot(key)) checkBridge(context, value);
+    else checkDevice(context, key, value);
   }
   if (cluster.release === 8) return;
-  if (start) needsOnVm(subject, "VM.PowerMgmt");
+  if (start) needsOnVm(context, "VM.PowerMgmt");
   // On the VM's path alone, where a token that only has the pool holds nothing yet.
   if (options.tags) caller.needs(`/vms/${vmid}`, "VM.Config.Options");
 }

@@ -1,7 +1,8 @@
 import { fail } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, type VmCall } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
+import type { Job } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { assertUnlocked, assertUnprotected, isRunning, rootOnlyFlag, sectionsOf } from "./config";
 import { owns } from "./detach";
@@ -42,18 +43,13 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false): vo
   cluster.logins.forgetPath(`/vms/${vmid}`);
 }
 
-export function destroyVm(call: VmCall): string {
-  const { cluster, vmid, params } = call;
+export function destroyJob(call: VmCall): Job {
+  const { cluster, params } = call;
   const skipLock = rootOnlyFlag(call, "skiplock");
   checkDestroy(call);
-  return startTask(call, {
-    type: "qmdestroy",
-    id: vmid,
-    locks: [{ vmid }],
-    finish() {
-      const vm = checkDestroy(call);
-      if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
-      removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"));
-    },
+  return vmJob(call, "qmdestroy", () => {
+    const vm = checkDestroy(call);
+    if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
+    removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"));
   });
 }

@@ -133,7 +133,7 @@ function moveVolumes(
 /** Like Proxmox's, it ends with a bare "migration aborted" over a disk, and gives its reasons in the log. */
 export function migrationJob(context: VmContext, request: MigrationRequest): Job {
   const { cluster } = context;
-  return lockedJob(context, { type: "qmigrate", lock: "migrate" }, (vm, log) => {
+  return lockedJob(context, "qmigrate", "migrate", (vm, log) => {
     checkDevices(cluster, vm, request);
     const drives = localDrivesOf(cluster, vm);
     const obstacles = drives.flatMap((local) => {

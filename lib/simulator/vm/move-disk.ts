@@ -1,6 +1,7 @@
 import { fail, ParameterError, reject } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, type VmCall } from "../model/call";
 import type { Vm } from "../model/state";
+import type { Job } from "../model/tasks";
 import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
 import { allocateCloudInit, printMoved } from "./allocate";
@@ -77,7 +78,7 @@ function planMoveToVm(call: VmCall, targetVmid: number, targetSlot: string): Mov
   };
 }
 
-export function moveDisk(call: VmCall): string {
+export function moveDiskJob(call: VmCall): Job {
   const { vmid, params } = call;
   const slot = params.text("disk");
   const targetVmid = params.number("target-vmid");
@@ -93,10 +94,11 @@ export function moveDisk(call: VmCall): string {
   const plan = (): Move =>
     targetVmid ? planMoveToVm(call, targetVmid, targetSlot) : planMoveToStorage(call);
   plan();
-  return startTask(call, {
-    type: "qmmove",
-    id: targetVmid ? `${vmid}-${slot}>${targetVmid}-${targetSlot}` : vmid,
-    locks: targetVmid ? [{ vmid }, { vmid: targetVmid }] : [{ vmid }],
-    finish: () => plan()(),
-  });
+  const job = vmJob(call, "qmmove", () => plan()());
+  if (!targetVmid) return job;
+  return {
+    ...job,
+    id: `${vmid}-${slot}>${targetVmid}-${targetSlot}`,
+    locks: [{ vmid }, { vmid: targetVmid }],
+  };
 }

@@ -10,7 +10,7 @@ import { isCdrom, isCloudInit, newCloudInitStorage, newDiskRequest, volumesOf, t
 import { parseNic } from "./nic";
 
 /** A VM that is being created also has the privileges of the pool that it will join. */
-export interface Subject extends VmContext {
+export interface PooledContext extends VmContext {
   readonly pool?: string;
 }
 
@@ -37,25 +37,25 @@ const CHECKED_BY_VALUE = new Set(
   words("ide sata scsi virtio efidisk tpmstate unused serial usb hostpci tags"),
 );
 
-export function needsOnVm({ caller, vmid, pool }: Subject, ...privileges: string[]): void {
+export function needsOnVm({ caller, vmid, pool }: PooledContext, ...privileges: string[]): void {
   if (pool === undefined || !caller.may(`/pool/${pool}`, ...privileges))
     caller.needs(`/vms/${vmid}`, ...privileges);
 }
 
-export function checkKeys(subject: Subject, keys: readonly string[]): void {
-  if (subject.caller.isRoot) return;
+export function checkKeys(context: PooledContext, keys: readonly string[]): void {
+  if (context.caller.isRoot) return;
   for (const key of keys.filter((candidate) => !CHECKED_BY_VALUE.has(familyOf(candidate)))) {
     needsOnVm(
-      subject,
+      context,
       ...(PRIVILEGES_BY_KEY.get(familyOf(key)) ?? fail(`only root can set '${key}' config`)),
     );
-    if (key === "startup") subject.caller.needs("/", "Sys.Modify");
+    if (key === "startup") context.caller.needs("/", "Sys.Modify");
   }
 }
 
-export function checkDrive(subject: Subject, drive: Drive): void {
-  if (isCloudInit(drive)) needsOnVm(subject, "VM.Config.Cloudinit");
-  needsOnVm(subject, isCdrom(drive) || isCloudInit(drive) ? "VM.Config.CDROM" : "VM.Config.Disk");
+export function checkDrive(context: PooledContext, drive: Drive): void {
+  if (isCloudInit(drive)) needsOnVm(context, "VM.Config.Cloudinit");
+  needsOnVm(context, isCdrom(drive) || isCloudInit(drive) ? "VM.Config.CDROM" : "VM.Config.Disk");
 }
 
 export function checkBridge({ caller }: Context, value: string): void {
@@ -64,8 +64,8 @@ export function checkBridge({ caller }: Context, value: string): void {
 }
 
 /** Serial ports and passed-through devices. Only root may name real hardware. */
-export function checkDevice(subject: Subject, key: string, value: string): void {
-  const { caller } = subject;
+export function checkDevice(context: PooledContext, key: string, value: string): void {
+  const { caller } = context;
   const family = familyOf(key);
   if (caller.isRoot || !["serial", "usb", "hostpci"].includes(family)) return;
 
@@ -83,7 +83,7 @@ export function checkDevice(subject: Subject, key: string, value: string): void 
     if (romfile) fail(`only root can set 'romfile' in '${key}' config`);
     caller.needs(`/mapping/pci/${mapping}`, "Mapping.Use");
   }
-  needsOnVm(subject, "VM.Config.HWType");
+  needsOnVm(context, "VM.Config.HWType");
 }
 
 export function checkVolumeAccess({ cluster, caller, node }: Context, volid: string): void {
@@ -129,7 +129,7 @@ export function checkStorageAccess(context: Context, options: Config): void {
 }
 
 /** For create and clone: the right to the new id, or to the pool that it will join. */
-export function checkAllocate({ cluster, caller, vmid, pool }: Subject): void {
+export function checkAllocate({ cluster, caller, vmid, pool }: PooledContext): void {
   cluster.assertPoolExists(pool);
   const paths = [`/vms/${vmid}`, ...(pool === undefined ? [] : [`/pool/${pool}`])];
   if (!paths.some((path) => caller.may(path, "VM.Allocate"))) forbid();

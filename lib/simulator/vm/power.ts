@@ -1,5 +1,5 @@
 import { fail } from "../errors";
-import { asRoot, startTask, type VmContext } from "../model/call";
+import { asRoot, startTask, vmJob, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import type { Job, Log } from "../model/tasks";
@@ -67,38 +67,30 @@ export function powerOff(cluster: Cluster, vm: Vm): void {
   applyPending(cluster, vm);
 }
 
-export function startJob({ cluster, node, vmid }: VmContext, { skipLock }: PowerOptions = {}): Job {
-  return {
-    type: "qmstart",
-    id: vmid,
-    locks: [{ vmid }],
-    finish(log) {
-      const vm = cluster.vm(node, vmid);
-      if (isTemplate(vm.config)) fail("you can't start a vm if it's a template");
-      if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
-      if (isRunning(vm)) fail(`VM ${vmid} already running`);
-      applyPending(cluster, vm);
-      buildCloudInitImage(cluster, vm);
-      checkHardware(cluster, vm, node);
-      checkDrives(cluster, vm, log);
-      if (vm.config.lock === "suspended") delete vm.config.lock;
-      vm.power = "running";
-      vm.startCount++;
-    },
-  };
+export function startJob(context: VmContext, { skipLock }: PowerOptions = {}): Job {
+  const { cluster, node, vmid } = context;
+  return vmJob(context, "qmstart", (log) => {
+    const vm = cluster.vm(node, vmid);
+    if (isTemplate(vm.config)) fail("you can't start a vm if it's a template");
+    if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
+    if (isRunning(vm)) fail(`VM ${vmid} already running`);
+    applyPending(cluster, vm);
+    buildCloudInitImage(cluster, vm);
+    checkHardware(cluster, vm, node);
+    checkDrives(cluster, vm, log);
+    if (vm.config.lock === "suspended") delete vm.config.lock;
+    vm.power = "running";
+    vm.startCount++;
+  });
 }
 
-export function stopJob({ cluster, node, vmid }: VmContext, { skipLock }: PowerOptions = {}): Job {
-  return {
-    type: "qmstop",
-    id: vmid,
-    locks: [{ vmid }],
-    finish() {
-      const vm = cluster.vmProcess(node, vmid);
-      if (!skipLock && isRunning(vm)) assertUnlocked(vm);
-      powerOff(cluster, vm);
-    },
-  };
+export function stopJob(context: VmContext, { skipLock }: PowerOptions = {}): Job {
+  const { cluster, node, vmid } = context;
+  return vmJob(context, "qmstop", () => {
+    const vm = cluster.vmProcess(node, vmid);
+    if (!skipLock && isRunning(vm)) assertUnlocked(vm);
+    powerOff(cluster, vm);
+  });
 }
 
 export function shutdownJob(context: VmContext, options: PowerOptions = {}): Job {

@@ -1,33 +1,29 @@
 import { fail } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, type VmCall } from "../model/call";
+import type { Job } from "../model/tasks";
 import { formatSize, parseSize } from "../schema/size";
 import { assertDigest, assertUnlocked, rootOnlyFlag } from "./config";
 import { driveAt, isCdrom, printDrive } from "./drive";
 
 /** Everything that can go wrong is reported by the task. A pending value of the drive keeps its old size. */
-export function resizeDisk(call: VmCall): string {
+export function resizeJob(call: VmCall): Job {
   const { cluster, caller, node, vmid, params } = call;
   const skipLock = rootOnlyFlag(call, "skiplock");
   const slot = params.text("disk");
   const size = params.text("size");
-  return startTask(call, {
-    type: "resize",
-    id: vmid,
-    locks: [{ vmid }],
-    finish() {
-      const vm = cluster.vm(node, vmid);
-      assertDigest(cluster, vm, params.get("digest"));
-      if (!skipLock) assertUnlocked(vm);
-      const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
-      const { store, volume } = cluster.storages.existing(node, drive.file);
-      if (isCdrom(drive)) fail("you can't resize a cdrom");
-      caller.needs(`/storage/${store.storage.id}`, "Datastore.AllocateSpace");
+  return vmJob(call, "resize", () => {
+    const vm = cluster.vm(node, vmid);
+    assertDigest(cluster, vm, params.get("digest"));
+    if (!skipLock) assertUnlocked(vm);
+    const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
+    const { store, volume } = cluster.storages.existing(node, drive.file);
+    if (isCdrom(drive)) fail("you can't resize a cdrom");
+    caller.needs(`/storage/${store.storage.id}`, "Datastore.AllocateSpace");
 
-      const wanted = (size.startsWith("+") ? volume.size : 0) + (parseSize(size.replace("+", "")) ?? 0);
-      if (wanted < volume.size) fail("shrinking disks is not supported");
-      if (wanted === volume.size) return;
-      store.resize(volume, wanted);
-      vm.config[slot] = printDrive({ ...drive, size: formatSize(wanted) });
-    },
+    const wanted = (size.startsWith("+") ? volume.size : 0) + (parseSize(size.replace("+", "")) ?? 0);
+    if (wanted < volume.size) fail("shrinking disks is not supported");
+    if (wanted === volume.size) return;
+    store.resize(volume, wanted);
+    vm.config[slot] = printDrive({ ...drive, size: formatSize(wanted) });
   });
 }

@@ -24,7 +24,7 @@ function canSnapshot(cluster: Cluster, vm: Vm): boolean {
 export function snapshotJob(context: VmContext, name: string, description?: string): Job {
   const { cluster } = context;
   if (/^(current|pending)$/i.test(name)) fail(`unable to use snapshot name '${name}' (reserved name)`);
-  return lockedJob(context, { type: "qmsnapshot", lock: "snapshot" }, (vm) => {
+  return lockedJob(context, "qmsnapshot", "snapshot", (vm) => {
     if (isTemplate(vm.config)) fail("you can't take a snapshot if it's a template");
     if (vm.snapshots.some((snapshot) => snapshot.name === name)) fail(`snapshot name '${name}' already used`);
     if (!canSnapshot(cluster, vm)) fail("snapshot feature is not available");
@@ -37,7 +37,7 @@ export function snapshotJob(context: VmContext, name: string, description?: stri
 }
 
 export function deleteSnapshotJob(context: VmContext, name: string): Job {
-  return lockedJob(context, { type: "qmdelsnapshot", lock: "snapshot-delete" }, (vm) => {
+  return lockedJob(context, "qmdelsnapshot", "snapshot-delete", (vm) => {
     const { parent } = snapshotOf(vm, name);
     vm.snapshots = vm.snapshots.filter((snapshot) => snapshot.name !== name);
     for (const child of sectionsOf(vm).filter((section) => section.parent === name)) {
@@ -50,7 +50,7 @@ export function deleteSnapshotJob(context: VmContext, name: string): Job {
 /** Leaves the VM stopped. Disks attached since the snapshot become unused, foreign ones too. */
 export function rollbackJob(context: VmContext, name: string): Job {
   const { cluster, node } = context;
-  return lockedJob(context, { type: "qmrollback", lock: "rollback" }, (vm) => {
+  return lockedJob(context, "qmrollback", "rollback", (vm) => {
     const saved = snapshotOf(vm, name);
     const volumes = disksOf(saved).map(([, drive]) => ({
       ...cluster.storages.existing(node, drive.file),

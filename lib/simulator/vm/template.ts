@@ -1,6 +1,7 @@
 import { fail } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, type VmCall } from "../model/call";
 import type { Vm } from "../model/state";
+import type { Job } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { makeBase } from "./allocate";
 import { assertUnlocked, isRunning, isTemplate } from "./config";
@@ -16,21 +17,16 @@ function checkConvertible({ cluster, node, vmid, params }: VmCall): Vm {
 }
 
 /** Renames every attached disk, even one that belongs to another VM. */
-export function convertToTemplate(call: VmCall): string {
-  const { cluster, node, vmid, params } = call;
+export function templateJob(call: VmCall): Job {
+  const { cluster, node, params } = call;
   checkConvertible(call);
-  return startTask(call, {
-    type: "qmtemplate",
-    id: vmid,
-    locks: [{ vmid }],
-    finish() {
-      const { config } = checkConvertible(call);
-      config.template = "1";
-      for (const [slot, drive] of disksOf(config)) {
-        if (isHostPath(drive) || (params.get("disk") ?? slot) !== slot) continue;
-        const { store, volume } = cluster.storages.existing(node, drive.file);
-        config[slot] = printDrive({ ...drive, file: volidOf(makeBase(store, volume)) });
-      }
-    },
+  return vmJob(call, "qmtemplate", () => {
+    const { config } = checkConvertible(call);
+    config.template = "1";
+    for (const [slot, drive] of disksOf(config)) {
+      if (isHostPath(drive) || (params.get("disk") ?? slot) !== slot) continue;
+      const { store, volume } = cluster.storages.existing(node, drive.file);
+      config[slot] = printDrive({ ...drive, file: volidOf(makeBase(store, volume)) });
+    }
   });
 }
