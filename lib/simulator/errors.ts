@@ -1,21 +1,18 @@
 /** An answer other than 200. The first line of the message becomes the HTTP reason phrase. */
 export class ApiError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
     super(message);
-    this.status = status;
   }
 }
 
 /** A 400, with one complaint for each parameter. */
 export class ParameterError extends ApiError {
-  readonly errors: Readonly<Record<string, string>>;
-
-  constructor(errors: Readonly<Record<string, string>>) {
+  constructor(readonly errors: Readonly<Record<string, string>>) {
     const lines = Object.entries(errors).map(([name, text]) => `${name}: ${text}`);
     super(400, ["Parameter verification failed.", ...lines].join("\n"));
-    this.errors = errors;
   }
 }
 

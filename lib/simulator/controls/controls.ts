@@ -7,11 +7,12 @@ import { spellToken } from "../model/logins";
 import type { Config, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
+import { mapValues, omit } from "../records";
 import { VM_OPTIONS } from "../schema/vm-options";
 import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
 import { storageOf, type StorageDescription } from "../setup/world";
 import { Clone } from "../vm/clone";
-import { isRunning, omit } from "../vm/config";
+import { isRunning } from "../vm/config";
 import { removeVm } from "../vm/destroy";
 import { localDrivesOf } from "../vm/migrate";
 import { powerOff, startJob } from "../vm/power";
@@ -286,8 +287,7 @@ export class Controls {
   addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
     const { logins } = this.cluster;
     const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
-    const copy =
-      acl && Object.fromEntries(Object.entries(acl).map(([path, privileges]) => [path, [...privileges]]));
+    const copy = acl && mapValues(acl, (privileges) => [...privileges]);
     this.changed();
     return spellToken(logins.addToken({ id, acl: copy }));
   }

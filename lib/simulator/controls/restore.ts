@@ -1,8 +1,8 @@
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import { volidOf } from "../model/volume-name";
+import { omit } from "../records";
 import { allocateCloudInit, backedBy } from "../vm/allocate";
-import { omit } from "../vm/config";
 import { referencedVolumes } from "../vm/destroy";
 import { addUnused, owns } from "../vm/detach";
 import {

@@ -1,4 +1,5 @@
 import type { TaskFault } from "../model/tasks";
+import { mapValues } from "../records";
 import { textOf } from "../schema/params";
 import type { ApiRequest } from "./request";
 
@@ -39,11 +40,7 @@ export class Interception {
 
   /** The first fault that an interceptor returns. */
   async faultFor({ method, path, params }: ApiRequest): Promise<Fault | undefined> {
-    const request = {
-      method,
-      path,
-      params: Object.fromEntries([...params].map(([name, value]) => [name, textOf(value)])),
-    };
+    const request = { method, path, params: mapValues(Object.fromEntries(params), textOf) };
     if (this.logsRequests) this.requests.push(request);
     for (const interceptor of this.interceptors) {
       const fault = await interceptor(request);

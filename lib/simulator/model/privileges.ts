@@ -34,8 +34,11 @@ const ROLES = new Map([
   ["PVEVMAdmin", /^VM\./],
 ]);
 
+export const privilegesMatching = (pattern: RegExp, release: Release): string[] =>
+  PRIVILEGES[release].filter((privilege) => pattern.test(privilege));
+
 /** Nothing for an unknown role. */
 export function privilegesOfRole(role: string, release: Release): string[] | undefined {
   const pattern = ROLES.get(role);
-  return pattern && PRIVILEGES[release].filter((privilege) => pattern.test(privilege));
+  return pattern && privilegesMatching(pattern, release);
 }

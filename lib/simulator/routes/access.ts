@@ -1,6 +1,7 @@
 import { ApiError, fail } from "../errors";
 import type { Call } from "../model/call";
-import { PRIVILEGES, privilegesOfRole } from "../model/privileges";
+import { privilegesMatching, privilegesOfRole } from "../model/privileges";
+import { each, mapValues } from "../records";
 import { flag, integer, required, text, words, type Shape } from "../schema/field";
 import { route, type Route } from "./route";
 
@@ -21,24 +22,15 @@ const LOGIN: Shape = { username: required(text), password: required(text), realm
 const TOKEN: Shape = { privsep: flag, expire: integer(0), comment: text };
 const ACL: Shape = { path: required(text), roles: required(text), tokens: required(text) };
 
-const asFlags = (privileges: readonly string[]): object =>
-  Object.fromEntries(privileges.map((privilege) => [privilege, 1]));
+const asFlags = (privileges: readonly string[]): object => each(privileges, 1);
 
 function logIn({ cluster, params }: Call): object {
   const name = params.text("username");
   const username = name.includes("@") ? name : `${name}@${params.text("realm")}`;
   const login = cluster.logins.logIn(username, params.text("password"));
   if (!login) throw new ApiError(401, "authentication failure");
-  const groups = Object.entries(CAPABILITIES).map(
-    ([group, pattern]) =>
-      [group, asFlags(PRIVILEGES[cluster.release].filter((privilege) => pattern.test(privilege)))] as const,
-  );
-  return {
-    username,
-    ticket: login.ticket,
-    CSRFPreventionToken: login.csrfToken,
-    cap: Object.fromEntries(groups),
-  };
+  const cap = mapValues(CAPABILITIES, (pattern) => asFlags(privilegesMatching(pattern, cluster.release)));
+  return { username, ticket: login.ticket, CSRFPreventionToken: login.csrfToken, cap };
 }
 
 function permissions({ cluster, caller, params }: Call): object {

@@ -1,6 +1,7 @@
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
 import type { Mapping } from "../model/state";
+import { mapValues } from "../records";
 import { flag, integer, listOf, matching, oneOf, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { propertyString, readProperties } from "../schema/property-string";
@@ -8,7 +9,7 @@ import { DEFAULT_MAC_PREFIX } from "../vm/nic";
 import { resourceOf } from "../vm/status";
 import { containerResources } from "./containers";
 import { nodeResource } from "./nodes";
-import { route, type Route } from "./route";
+import { route, visibleGuests, type Route } from "./route";
 import { visibleStores } from "./storage";
 
 const PROPERTY_OPTIONS: Shape = {
@@ -26,17 +27,16 @@ const OPTIONS: Shape = {
   description: text,
 };
 
-function vmResources({ cluster, caller }: Call): object[] {
-  return [...cluster.vms.values()]
-    .filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"))
-    .map((vm) =>
-      Object.assign(resourceOf(cluster, vm), {
-        tags: vm.config.tags,
-        lock: vm.config.lock,
-        hastate: vm.ha?.state,
-        pool: vm.pool && caller.may(`/pool/${vm.pool}`, "Pool.Audit") ? vm.pool : undefined,
-      }),
-    );
+function vmResources(call: Call): object[] {
+  const { cluster, caller } = call;
+  return visibleGuests(call, cluster.vms).map((vm) =>
+    Object.assign(resourceOf(cluster, vm), {
+      tags: vm.config.tags,
+      lock: vm.config.lock,
+      hastate: vm.ha?.state,
+      pool: vm.pool && caller.may(`/pool/${vm.pool}`, "Pool.Audit") ? vm.pool : undefined,
+    }),
+  );
 }
 
 function nodeResources(call: Call): object[] {
@@ -74,10 +74,8 @@ function networkResources({ cluster, caller }: Call): object[] {
   );
 }
 
-const guestResources = (call: Call): object[] => [...vmResources(call), ...containerResources(call)];
-
 const RESOURCES = {
-  vm: guestResources,
+  vm: (call: Call) => [...vmResources(call), ...containerResources(call)],
   storage: storageResources,
   node: nodeResources,
   sdn: networkResources,
@@ -85,7 +83,7 @@ const RESOURCES = {
 
 function resources(call: Call): object[] {
   return Object.entries(RESOURCES).flatMap(([type, list]) =>
-    (call.params.get("type") ?? type) === type ? list(call) : [],
+    call.params.selects("type", type) ? list(call) : [],
   );
 }
 
@@ -126,15 +124,10 @@ function nextId({ cluster, params }: Call): string {
 }
 
 function readOptions({ cluster }: Call): object {
-  const options = Object.entries(cluster.options).map(
-    ([key, value]) => [key, key in PROPERTY_OPTIONS ? readProperties({}, value) : value] as const,
+  const options = mapValues(cluster.options, (value, key) =>
+    key in PROPERTY_OPTIONS ? readProperties({}, value) : value,
   );
-  return {
-    "allowed-tags": [],
-    description: "",
-    mac_prefix: DEFAULT_MAC_PREFIX,
-    ...Object.fromEntries(options),
-  };
+  return { "allowed-tags": [], description: "", mac_prefix: DEFAULT_MAC_PREFIX, ...options };
 }
 
 function setOptions({ cluster, caller, params }: Call): void {
@@ -152,12 +145,8 @@ function mappingRoutes(kind: Mapping["kind"]): Route[] {
       )
       .map(({ id, nodes }, index) => {
         const path = kind === "pci" ? `,path=0000:${String(index + 1).padStart(2, "0")}:00.0` : "";
-        return {
-          id,
-          type: kind,
-          description: "",
-          map: nodes.map((node) => `id=1234:5678,node=${node}${path}`),
-        };
+        const map = nodes.map((node) => `id=1234:5678,node=${node}${path}`);
+        return { id, type: kind, description: "", map };
       });
   return [
     route(`GET /cluster/mapping/${kind}`, { "check-node": formats.nodeName }, list),

@@ -1,37 +1,28 @@
-import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import type { Call } from "../model/call";
 import type { Container } from "../model/state";
+import { mapValues } from "../records";
 import { flag, type Shape } from "../schema/field";
 import { configId } from "../schema/formats";
-import { route, type Route } from "./route";
+import { digestOfJson, route, visibleGuests, type Route } from "./route";
 
 const NUMBERS = /^(cores|memory|swap|onboot|protection|template|unprivileged)$/;
-
-function visible({ cluster, caller }: Call): Container[] {
-  return [...cluster.containers.values()].filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"));
-}
 
 function summaryOf({ vmid, config }: Container): object {
   return { vmid, type: "lxc", name: config.hostname ?? `CT${vmid}`, status: "stopped", tags: config.tags };
 }
 
 export function containerResources(call: Call): object[] {
-  return visible(call).map((container) => {
+  return visibleGuests(call, call.cluster.containers).map((container) => {
     const { vmid, node } = container;
     const known = call.cluster.node(node).online && { ...summaryOf(container), template: 0 };
     return { id: `lxc/${vmid}`, type: "lxc", vmid, node, status: "unknown", ...known };
   });
 }
 
-const digestOf = ({ config }: Container): string =>
-  createHash("sha1").update(JSON.stringify(config)).digest("hex");
-
-function entriesOf(container: Container): [string, string | number][] {
-  return Object.entries({ ...container.config, digest: digestOf(container) }).map(([key, value]) => [
-    key,
-    NUMBERS.test(key) ? Number(value) : value,
-  ]);
+function displayConfig({ config }: Container): Record<string, string | number> {
+  const shown = mapValues(config, (value, key) => (NUMBERS.test(key) ? Number(value) : value));
+  return { ...shown, digest: digestOfJson(config) };
 }
 
 function readRoute(
@@ -51,16 +42,18 @@ function readRoute(
 
 export const containerRoutes: readonly Route[] = [
   route("GET /nodes/{node}/lxc", {}, (call) =>
-    visible(call)
+    visibleGuests(call, call.cluster.containers)
       .filter(({ node }) => node === call.node)
       .map(summaryOf),
   ),
   readRoute("/config", { current: flag, snapshot: configId }, (container, { params }) => {
     if (params.get("snapshot")) fail(`snapshot '${params.text("snapshot")}' does not exist`);
-    return Object.fromEntries(entriesOf(container));
+    return displayConfig(container);
   }),
-  readRoute("/pending", {}, (container) => entriesOf(container).map(([key, value]) => ({ key, value }))),
+  readRoute("/pending", {}, (container) =>
+    Object.entries(displayConfig(container)).map(([key, value]) => ({ key, value })),
+  ),
   readRoute("/snapshot", {}, (container) => [
-    { name: "current", description: "You are here!", digest: digestOf(container), running: 0 },
+    { name: "current", description: "You are here!", digest: digestOfJson(container.config), running: 0 },
   ]),
 ];

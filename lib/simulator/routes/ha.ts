@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import type { Call } from "../model/call";
 import type { Config, Vm } from "../model/state";
+import { mapValues, omit } from "../records";
 import {
   fieldOf,
   flag,
@@ -15,9 +15,9 @@ import {
   type Shape,
 } from "../schema/field";
 import * as formats from "../schema/formats";
-import { isRunning, omit } from "../vm/config";
+import { isRunning } from "../vm/config";
 import { enforceHaState, requestHaMigration } from "../vm/ha";
-import { route, type Route } from "./route";
+import { digestOfJson, route, type Route } from "./route";
 
 const OPTIONS: Shape = {
   state: oneOf("started stopped enabled disabled ignored"),
@@ -44,11 +44,10 @@ function managedVms({ cluster, caller }: Call): Vm[] {
 }
 
 function describe({ vmid, ha = {} }: Vm): object {
-  const options = Object.entries(ha).map(
-    ([key, value]) => [key, fieldOf(OPTIONS, key)?.type === "string" ? value : Number(value)] as const,
+  const options = mapValues(ha, (value, key) =>
+    fieldOf(OPTIONS, key)?.type === "string" ? value : Number(value),
   );
-  const digest = createHash("sha1").update(JSON.stringify(ha)).digest("hex");
-  return { sid: `vm:${vmid}`, type: "vm", digest, ...Object.fromEntries(options) };
+  return { sid: `vm:${vmid}`, type: "vm", digest: digestOfJson(ha), ...options };
 }
 
 function configure({ cluster, params }: Call, vm: Vm, kept: Config): void {
@@ -69,11 +68,9 @@ function addResource(call: Call): void {
 
 function updateResource(call: Call): void {
   const vm = managedVm(call, "Sys.Console");
-  configure(
-    call,
-    vm,
-    omit(vm.ha ?? {}, (key) => call.params.list("delete").includes(key)),
-  );
+  const deleted = call.params.list("delete");
+  const kept = omit(vm.ha ?? {}, (key) => deleted.includes(key));
+  configure(call, vm, kept);
 }
 
 function migrateResource(call: Call): object {
@@ -99,16 +96,8 @@ function currentStatus(call: Call): object[] {
       status: `${id} (${vm.node}, ${state})`,
     };
   });
-  return [
-    {
-      id: "quorum",
-      type: "quorum",
-      node: contactNode,
-      quorate: Number(quorate),
-      status: quorate ? "OK" : "No quorum",
-    },
-    ...services,
-  ];
+  const status = quorate ? "OK" : "No quorum";
+  return [{ id: "quorum", type: "quorum", node: contactNode, quorate: Number(quorate), status }, ...services];
 }
 
 export const haRoutes: readonly Route[] = [

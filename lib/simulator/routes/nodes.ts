@@ -6,7 +6,7 @@ import type { Bridge, ClusterNode } from "../model/state";
 import { flag, oneOf } from "../schema/field";
 import { GIB, TIB } from "../schema/size";
 import { summaryOf } from "../vm/status";
-import { route, type Route } from "./route";
+import { route, visibleGuests, type Route } from "./route";
 
 const NODE_MEMORY = TIB;
 const ROOT_DISK = 100 * GIB;
@@ -85,9 +85,9 @@ export const nodeRoutes: readonly Route[] = [
     })),
   ),
   route("GET /nodes/{node}/status", {}, nodeStatus),
-  route("GET /nodes/{node}/qemu", { full: flag }, ({ cluster, caller, node }) =>
-    [...cluster.vms.values()]
-      .filter((vm) => vm.node === node && caller.may(`/vms/${vm.vmid}`, "VM.Audit"))
+  route("GET /nodes/{node}/qemu", { full: flag }, (call) =>
+    visibleGuests(call, call.cluster.vms)
+      .filter(({ node }) => node === call.node)
       .map(summaryOf),
   ),
   route("GET /nodes/{node}/network", { type: oneOf(INTERFACE_TYPES) }, listBridges),

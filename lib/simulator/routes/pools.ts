@@ -40,7 +40,7 @@ function readPool(call: Call): object {
   return {
     poolid: pool.id,
     comment: pool.comment,
-    members: members.filter((member) => (call.params.get("type") ?? member.type) === member.type),
+    members: members.filter((member) => call.params.selects("type", member.type)),
   };
 }
 

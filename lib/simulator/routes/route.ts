@@ -1,4 +1,6 @@
+import { createHash } from "node:crypto";
 import { startTask, type Call, type VmCall } from "../model/call";
+import type { Container } from "../model/state";
 import type { Job } from "../model/tasks";
 import { text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
@@ -60,4 +62,15 @@ export function vmTaskRoute(
   jobFor: (call: VmCall) => Job,
 ): Route {
   return vmRoute(signature, privileges, params, (call) => startTask(call, jobFor(call)));
+}
+
+export const digestOfJson = (value: unknown): string =>
+  createHash("sha1").update(JSON.stringify(value)).digest("hex");
+
+/** The VMs, or the containers, that the caller may see. */
+export function visibleGuests<Guest extends Container>(
+  { caller }: Call,
+  guests: Map<number, Guest>,
+): Guest[] {
+  return [...guests.values()].filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"));
 }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { complaintOf, fail, reject } from "../errors";
 import { startTask, type Call } from "../model/call";
 import type { Storage, Volume } from "../model/state";
@@ -9,7 +8,7 @@ import { flag, integer, matching, oneOf, required, text, type Shape } from "../s
 import * as formats from "../schema/formats";
 import { parseSize } from "../schema/size";
 import { checkVolumeAccess } from "../vm/permissions";
-import { route, type Route } from "./route";
+import { digestOfJson, route, type Route } from "./route";
 
 const MAY_LOOK = ["Datastore.Audit", "Datastore.AllocateSpace"];
 
@@ -33,15 +32,12 @@ export function storeOf({ cluster, caller, node, params }: Call, ...privileges: 
 }
 
 function definitionOf({ cluster }: Call, { id, type, content, shared, nodes }: Storage): object {
-  const digest = createHash("sha1")
-    .update(JSON.stringify([...cluster.storages.definitions]))
-    .digest("hex");
   return {
     storage: id,
     type,
     content: content.join(","),
     nodes: nodes?.join(","),
-    digest,
+    digest: digestOfJson([...cluster.storages.definitions]),
     ...PLUGINS[type].definition(id),
     ...(shared && { shared: 1 }),
   };
@@ -65,7 +61,7 @@ function listStorages(call: Call): object[] {
   const { params } = call;
   const contents = params.list("content");
   return visibleStores(call, call.node)
-    .filter(({ storage }) => (params.get("storage") ?? storage.id) === storage.id)
+    .filter(({ storage }) => params.selects("storage", storage.id))
     .filter(({ storage }) => contents.length === 0 || contents.some((type) => storage.content.includes(type)))
     .map((store) => ({
       ...statusOf(store),

@@ -71,8 +71,8 @@ function listTasks(call: Call): Page {
   const matches = (task: TaskRecord): boolean =>
     task.node === node &&
     (source !== "archive" || task.exitstatus !== undefined) &&
-    (params.get("vmid") ?? task.id) === task.id &&
-    (params.get("typefilter") ?? task.type) === task.type &&
+    params.selects("vmid", task.id) &&
+    params.selects("typefilter", task.type) &&
     task.user.includes(params.text("userfilter")) &&
     !(params.flag("errors") && task.exitstatus === "OK") &&
     task.starttime >= (params.number("since") ?? 0) &&

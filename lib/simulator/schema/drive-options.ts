@@ -1,8 +1,8 @@
+import { each } from "../records";
 import {
   aliasOf,
   decimal,
   defaultKey,
-  each,
   flag,
   integer,
   matching,

@@ -61,10 +61,6 @@ export const listOf = (item: Field): Field => ({
   format: (list, place) => splitList(list).forEach((value) => item.format?.(value, place)),
 });
 
-/** The same field under each of several names. */
-export const each = (names: readonly string[], field: Field): Shape =>
-  Object.fromEntries(names.map((name) => [name, field]));
-
 export const numbered = (prefix: string, count: number): string[] =>
   Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
@@ -102,14 +98,17 @@ export function checkValue(field: Field, value: string, place: Place): string | 
   return undefined;
 }
 
-const requiredNames = new WeakMap<Shape, readonly string[]>();
-
-/** Cached, because a VM has some 500 options and every request is checked. */
-function requiredIn(shape: Shape): readonly string[] {
-  const names = requiredNames.get(shape) ?? Object.keys(shape).filter((name) => shape[name]?.required);
-  requiredNames.set(shape, names);
-  return names;
+/** A VM has some 500 options, and listing the VMs reads a drive of each. */
+export function cachedByShape<Result>(compute: (shape: Shape) => Result[]): (shape: Shape) => Result[] {
+  const results = new WeakMap<Shape, Result[]>();
+  return (shape) => {
+    const result = results.get(shape) ?? compute(shape);
+    results.set(shape, result);
+    return result;
+  };
 }
+
+const requiredIn = cachedByShape((shape) => Object.keys(shape).filter((name) => shape[name]?.required));
 
 /** Every complaint about a set of values, by name. `prefix` is the enclosing parameter and a dot, if any. */
 export function checkValues(

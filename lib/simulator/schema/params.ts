@@ -51,6 +51,11 @@ export class Params {
     return splitList(this.text(name));
   }
 
+  /** For a filter: whether it was left out, or names `value`. */
+  selects(name: string, value: unknown): boolean {
+    return (this.get(name) ?? value) === value;
+  }
+
   /** Those that `shape` names. */
   pick(shape: Shape): Record<string, string> {
     return Object.fromEntries([...this.values].filter(([name]) => fieldOf(shape, name)));

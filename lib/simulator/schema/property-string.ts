@@ -1,5 +1,13 @@
 import { fail } from "../errors";
-import { checkValues, fieldOf, formatted, type Field, type Release, type Shape } from "./field";
+import {
+  cachedByShape,
+  checkValues,
+  fieldOf,
+  formatted,
+  type Field,
+  type Release,
+  type Shape,
+} from "./field";
 
 /** The sub-keys of a value such as `local:8,ssd=1`. */
 export type Properties = Record<string, string>;
@@ -9,17 +17,9 @@ function normalizeBoolean(value: string): string {
   return /^(off|no|false)$/i.test(value) ? "0" : value;
 }
 
-const defaultKeys = new WeakMap<Shape, [string, Field] | undefined>();
-
-/** Cached, because listing the VMs reads a drive of each. */
-function defaultKeyOf(shape: Shape): [string, Field] | undefined {
-  if (!defaultKeys.has(shape))
-    defaultKeys.set(
-      shape,
-      Object.entries(shape).find(([, field]) => field.isDefaultKey),
-    );
-  return defaultKeys.get(shape);
-}
+const defaultKeysIn = cachedByShape((shape) =>
+  Object.entries(shape).filter(([, field]) => field.isDefaultKey),
+);
 
 function splitItems(shape: Shape, value: string, release: Release): Map<string, string> {
   const found = new Map<string, string>();
@@ -31,7 +31,7 @@ function splitItems(shape: Shape, value: string, release: Release): Map<string, 
   for (const part of value.split(",").filter((item) => item.trim() !== "")) {
     if (!part.includes("=")) {
       const [key, field] =
-        defaultKeyOf(shape) ?? fail("value without key, but schema does not define a default key");
+        defaultKeysIn(shape)[0] ?? fail("value without key, but schema does not define a default key");
       add(key, field.type === "boolean" && release === 9 ? normalizeBoolean(part) : part);
       continue;
     }

@@ -1,10 +1,10 @@
 import { fail } from "../errors";
+import { each } from "../records";
 import { DRIVE_SLOTS, driveShape, UNUSED_SLOTS } from "./drive-options";
 import {
   aliasOf,
   decimal,
   defaultKey,
-  each,
   flag,
   integer,
   listOf,

@@ -2,12 +2,13 @@ import { createHash } from "node:crypto";
 import ipaddr from "ipaddr.js";
 import type { Cluster } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
+import { omit } from "../records";
 import { splitList, words } from "../schema/field";
 import { percentDecode } from "../schema/formats";
 import { readProperties, type Properties } from "../schema/property-string";
 import { CICUSTOM, IPCONFIG } from "../schema/vm-options";
 import { allocateCloudInit } from "./allocate";
-import { entriesOf, isRunning, omit, PASSWORD_MASK, type PendingRow } from "./config";
+import { entriesOf, isRunning, PASSWORD_MASK, type PendingRow } from "./config";
 import { drivesOf, isCloudInit, type Drive } from "./drive";
 import { parseNic } from "./nic";
 

@@ -3,6 +3,7 @@ import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
+import { mapValues, omit } from "../records";
 import { fieldOf, splitList } from "../schema/field";
 import { readProperties } from "../schema/property-string";
 import { AGENT, MEMORY, STORED_OPTIONS } from "../schema/vm-options";
@@ -27,10 +28,6 @@ export function entriesOf(config: Config, family: string): [string, string][] {
   return Object.entries(config)
     .filter(([key]) => key.startsWith(family) && Number.isInteger(indexOf(key)))
     .toSorted(([a], [b]) => indexOf(a) - indexOf(b));
-}
-
-export function omit(config: Config, isUnwanted: (key: string) => boolean): Config {
-  return Object.fromEntries(Object.entries(config).filter(([key]) => !isUnwanted(key)));
 }
 
 /** Every section of the config file. */
@@ -87,8 +84,7 @@ function displayValue(key: string, value: string): string | number {
 }
 
 export function displayConfig(vm: Vm, config: Config): Record<string, string | number> {
-  const entries = Object.entries(config).map(([key, value]) => [key, displayValue(key, value)] as const);
-  return { ...Object.fromEntries(entries), digest: digestOf(vm) };
+  return { ...mapValues(config, (value, key) => displayValue(key, value)), digest: digestOf(vm) };
 }
 
 export interface PendingRow {

@@ -1,5 +1,6 @@
 import { fail } from "../errors";
 import type { Config } from "../model/state";
+import { omit } from "../records";
 import { DRIVE_SLOTS, driveShape } from "../schema/drive-options";
 import { printProperties, readProperties, type Properties } from "../schema/property-string";
 
@@ -26,8 +27,7 @@ export function driveAt(config: Config, slot: string): Drive | undefined {
 export const printDrive = ({ file, ...options }: Drive): string => printProperties(file, options);
 
 export function without(drive: Drive, ...options: string[]): Drive {
-  const kept = Object.entries(drive).filter(([option]) => !options.includes(option));
-  return { ...Object.fromEntries(kept), file: drive.file };
+  return { ...omit(drive, (option) => options.includes(option)), file: drive.file };
 }
 
 export const isCdrom = (drive: Drive): boolean => drive.media === "cdrom";

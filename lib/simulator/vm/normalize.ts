@@ -3,6 +3,7 @@ import { fail, reject } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Config } from "../model/state";
 import { isFileName, splitVolid } from "../model/volume-name";
+import { each, mapValues } from "../records";
 import { checkValue, fieldOf, splitList } from "../schema/field";
 import { percentDecode } from "../schema/formats";
 import { readProperties } from "../schema/property-string";
@@ -35,10 +36,8 @@ function checkSshKeys(encoded: string): void {
 /** Proxmox converts `bps` to `mbps` through a bug that always yields zero. */
 function mangleThrottles(drive: Drive): Drive {
   const inBytes = ["bps", "bps_rd", "bps_wr"].filter((option) => option in drive);
-  return {
-    ...without(drive, ...inBytes),
-    ...Object.fromEntries(inBytes.map((option) => [`m${option}`, "0.000"])),
-  };
+  const inMegabytes = inBytes.map((option) => `m${option}`);
+  return { ...without(drive, ...inBytes), ...each(inMegabytes, "0.000") };
 }
 
 function normalizeDrive(slot: string, value: string): string {
@@ -71,9 +70,7 @@ function normalizeValue(cluster: Cluster, key: string, value: string): string {
 export function normalizeOptions(cluster: Cluster, { cdrom, smp, ...options }: Config): Config {
   if (cdrom !== undefined) options.ide2 = /(^|,)media=/.test(cdrom) ? cdrom : `${cdrom},media=cdrom`;
   if (smp !== undefined) options.sockets = smp;
-  return Object.fromEntries(
-    Object.entries(options).map(([key, value]) => [key, normalizeValue(cluster, key, value)]),
-  );
+  return mapValues(options, (value, key) => normalizeValue(cluster, key, value));
 }
 
 /** A value after the config file is written and read again: an empty one becomes a space, or is lost. */

@@ -1,5 +1,6 @@
 import { VERSIONS, type Cluster, type Statistics } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
+import { each } from "../records";
 import { words } from "../schema/field";
 import { MIB, parseSize } from "../schema/size";
 import { bootDrivesOf } from "./boot";
@@ -10,7 +11,7 @@ import { machineTypeOf } from "./machine";
 type Report = Record<string, unknown>;
 
 /** No guest really runs, so every usage figure is zero. */
-const zeros = (names: string): Report => Object.fromEntries(words(names).map((name) => [name, 0]));
+const zeros = (names: string): Report => each(words(names), 0);
 
 const DISK_TRAFFIC = zeros("diskread diskwrite");
 const PRESSURE = zeros(

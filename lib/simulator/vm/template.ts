@@ -24,7 +24,7 @@ export function templateJob(call: VmCall): Job {
     const { config } = checkConvertible(call);
     config.template = "1";
     for (const [slot, drive] of disksOf(config)) {
-      if (isHostPath(drive) || (params.get("disk") ?? slot) !== slot) continue;
+      if (isHostPath(drive) || !params.selects("disk", slot)) continue;
       const { store, volume } = cluster.storages.existing(node, drive.file);
       config[slot] = printDrive({ ...drive, file: volidOf(makeBase(store, volume)) });
     }
