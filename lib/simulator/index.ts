@@ -1,6 +1,6 @@
-export type { Controls, VolumeInfo } from "./controls/controls";
+export type { Controls } from "./controls/controls";
 export type { CsiVolumeRequest } from "./controls/csi";
-export type { Survey, SurveyedGuest, SurveyedVolume } from "./controls/survey";
+export type { Survey, SurveyedGuest, SurveyedVolume, VolumeInfo } from "./controls/survey";
 export type { Fault, Interceptor, LoggedRequest } from "./http/interception";
 export type { Clock } from "./model/clock";
 export type { Guest, GuestAddress, GuestInterface } from "./model/guests";

@@ -11,6 +11,7 @@ import { mapValues, omit } from "../records";
 import { VM_OPTIONS } from "../schema/vm-options";
 import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
 import { storageOf, type StorageDescription } from "../setup/world";
+import { diskAt } from "../vm/allocate";
 import { Clone } from "../vm/clone";
 import { isRunning } from "../vm/config";
 import { removeVm } from "../vm/destroy";
@@ -20,22 +21,9 @@ import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { takeStatistics } from "../vm/status";
 import { Update } from "../vm/update";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
-import { diskAt, growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
+import { growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
 import { backupAndRestore } from "./restore";
-import { survey, type Survey } from "./survey";
-
-export interface VolumeInfo {
-  readonly volid: string;
-  /** Absent on shared storage. */
-  readonly node?: string;
-  /** In bytes, as a guest would see it. */
-  readonly size: number;
-  readonly content: string;
-  /** Stands for the contents. It is kept when they are renamed, moved, migrated or restored. */
-  readonly mark: string;
-  /** The mark of the volume that this one was cloned or imported from. */
-  readonly origin?: string;
-}
+import { survey, type Survey, type VolumeInfo } from "./survey";
 
 export interface Erasure extends Pick<VolumeInfo, "volid" | "node"> {
   /** Whether its VM is being destroyed. */
@@ -95,19 +83,10 @@ export class Controls {
   }
 
   volumes(): VolumeInfo[] {
-    return this.cluster.storages.allStores().flatMap((store) =>
-      store.all().map((volume) => {
-        const { node, size, mark, origin } = volume;
-        return {
-          volid: volidOf(volume),
-          node,
-          size,
-          content: store.parse(volume.name).content,
-          mark,
-          origin,
-        };
-      }),
-    );
+    return this.cluster.storages.allVolumes().map(({ volume, content }) => {
+      const { node, size, mark, origin } = volume;
+      return { volid: volidOf(volume), node, size, content, mark, origin };
+    });
   }
 
   /** Every guest and volume, and who refers to what. */

@@ -1,19 +1,10 @@
 import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
-import type { Found } from "../model/storages";
 import { numbered } from "../schema/field";
-import { printMoved } from "../vm/allocate";
+import { diskAt, printMoved, type Disk } from "../vm/allocate";
 import { assertUnlocked, mergedConfig } from "../vm/config";
 import { isHeldElsewhere } from "../vm/detach";
-import { driveAt, type Drive } from "../vm/drive";
-
-type Disk = Found & { readonly drive: Drive };
-
-export function diskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
-  const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
-  return { ...cluster.storages.existing(vm.node, drive.file), drive };
-}
 
 export function lastFreeSlot(vm: Vm): string {
   const config = mergedConfig(vm);

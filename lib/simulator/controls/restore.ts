@@ -1,8 +1,8 @@
-import type { Cluster } from "../model/cluster";
+import { freshVm, type Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import { volidOf } from "../model/volume-name";
 import { omit } from "../records";
-import { allocateCloudInit, backedBy } from "../vm/allocate";
+import { backedBy, carryDisk } from "../vm/allocate";
 import { referencedVolumes } from "../vm/destroy";
 import { addUnused, owns } from "../vm/detach";
 import {
@@ -16,7 +16,7 @@ import {
 } from "../vm/drive";
 
 /** Backs a VM up and restores it, stopped, over itself or under another id. */
-export function backupAndRestore(cluster: Cluster, vm: Vm, newVmid = vm.vmid): void {
+export function backupAndRestore(cluster: Cluster, vm: Vm, newVmid: number): void {
   const { node } = vm;
   const skipped = disksOf(vm.config)
     .filter(([, drive]) => drive.backup === "0" || isHostPath(drive))
@@ -41,29 +41,16 @@ export function backupAndRestore(cluster: Cluster, vm: Vm, newVmid = vm.vmid): v
     for (const { drive, store, volume } of archived) {
       if (owns(cluster, vm, drive)) store.remove(volume);
     }
-    Object.assign(vm, {
-      config,
-      pending: {},
-      deletions: {},
-      snapshots: [],
-      power: "stopped",
-    } satisfies Partial<Vm>);
+    Object.assign(vm, freshVm(config));
   }
   const restored = inPlace ? vm : cluster.addVm(node, newVmid, config);
 
-  for (const {
-    slot,
-    drive,
-    store,
-    format,
-    volume: { size, mark, origin },
-  } of archived) {
-    if (isCloudInit(drive))
-      config[slot] = printDrive({ ...drive, file: volidOf(allocateCloudInit(store, newVmid, format)) });
-    else
-      config[slot] = printDrive(
-        backedBy(drive, store.allocate({ owner: newVmid, format, size, mark, origin })),
-      );
+  for (const source of archived) {
+    const { slot, drive, store } = source;
+    const volume = carryDisk(drive, source, store, { owner: newVmid });
+    config[slot] = printDrive(
+      isCloudInit(drive) ? { ...drive, file: volidOf(volume) } : backedBy(drive, volume),
+    );
   }
   for (const volid of leftOver) addUnused(restored, volid);
 }

@@ -6,15 +6,22 @@ import { agentAnswers } from "../vm/agent";
 import { isRunning } from "../vm/config";
 import { volumesOf } from "../vm/drive";
 
-export interface SurveyedVolume {
+export interface VolumeInfo {
   readonly volid: string;
   /** Absent on shared storage. */
   readonly node?: string;
+  /** In bytes, as a guest would see it. */
+  readonly size: number;
   readonly content: string;
+  /** Stands for the contents. It is kept when they are renamed, moved, migrated or restored. */
+  readonly mark: string;
+  /** The mark of the volume that this one was cloned or imported from. */
+  readonly origin?: string;
+}
+
+export interface SurveyedVolume extends Omit<VolumeInfo, "size"> {
   /** The vmid that it is filed under. */
   readonly owner?: number;
-  readonly mark: string;
-  readonly origin?: string;
   /** For a linked clone, the mark of the volume that it cannot do without. */
   readonly restsOn?: string;
 }
@@ -81,13 +88,10 @@ export function survey(cluster: Cluster): Survey {
       ...[...cluster.vms.values()].map((vm) => surveyVm(cluster, vm)),
       ...[...cluster.containers.values()].map(surveyContainer),
     ],
-    volumes: cluster.storages.allStores().flatMap((store) =>
-      store.all().map((volume) => {
-        const { node, mark, origin, base } = volume;
-        const { content, owner } = store.parse(volume.name);
-        const restsOn = base === undefined ? undefined : store.find(base)?.mark;
-        return { volid: volidOf(volume), node, content, owner, mark, origin, restsOn };
-      }),
-    ),
+    volumes: cluster.storages.allVolumes().map(({ store, volume, content, owner }) => {
+      const { node, mark, origin, base } = volume;
+      const restsOn = base === undefined ? undefined : store.find(base)?.mark;
+      return { volid: volidOf(volume), node, content, owner, mark, origin, restsOn };
+    }),
   };
 }

@@ -50,28 +50,21 @@ function reachNode(cluster: Cluster, name: string | undefined): string {
   return name;
 }
 
-async function execute(
-  cluster: Cluster,
-  request: ApiRequest,
-  fault: TaskFault | undefined,
-): Promise<unknown> {
+async function execute(cluster: Cluster, request: ApiRequest, fault?: TaskFault): Promise<unknown> {
   const { method, path, upload } = request;
   const caller = authenticate(cluster, request);
-  const found = findRoute(method, path);
-  if (!found) throw new ApiError(501, `Method '${method} ${percentDecode(path)}' not implemented`);
+  const { route, inPath } = findRoute(method, path);
+  const sent = new Map(request.params);
 
-  for (const [name, value] of found.inPath) {
-    if (textOf(request.params.get(name) ?? value) !== value)
+  for (const [name, value] of Object.entries(inPath)) {
+    if (textOf(sent.get(name) ?? value) !== value)
       reject(name, "duplicate parameter (already defined in URI) with conflicting values!");
+    sent.set(name, value);
   }
-  const node = reachNode(cluster, new Map(found.inPath).get("node"));
-  const params = new Params(
-    found.route.params,
-    new Map([...request.params, ...found.inPath]),
-    cluster.release,
-  );
+  const node = reachNode(cluster, inPath.node);
+  const params = new Params(route.params, sent, cluster.release);
   if (method !== "GET" && !isLogin(request) && !cluster.quorate) fail("cluster not ready - no quorum?");
-  return found.route.handle({ cluster, caller, node, params, fault, upload });
+  return route.handle({ cluster, caller, node, params, fault, upload });
 }
 
 export function errorReply(cluster: Cluster, error: unknown): Reply {
@@ -90,12 +83,8 @@ export function errorReply(cluster: Cluster, error: unknown): Reply {
 export async function dispatch(cluster: Cluster, request: ApiRequest, fault?: TaskFault): Promise<Reply> {
   try {
     const data = await execute(cluster, request, fault);
-    return {
-      status: 200,
-      reason: "OK",
-      body: JSON.stringify(data instanceof Page ? data : { data: data ?? null }),
-      isJson: true,
-    };
+    const body = JSON.stringify(data instanceof Page ? data : { data: data ?? null });
+    return { status: 200, reason: "OK", body, isJson: true };
   } catch (error) {
     return errorReply(cluster, error);
   } finally {

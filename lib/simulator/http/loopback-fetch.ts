@@ -1,5 +1,5 @@
 import { get as httpGet, type IncomingMessage } from "node:http";
-import { get as httpsGet } from "node:https";
+import { get as httpsGet, type RequestOptions } from "node:https";
 import ipaddr from "ipaddr.js";
 import { fail } from "../errors";
 
@@ -13,23 +13,12 @@ export function isLoopback({ hostname, protocol }: URL): boolean {
   return isLocal && /^https?:$/.test(protocol);
 }
 
-export interface FetchOptions {
-  readonly method: "GET" | "HEAD";
-  readonly verifyCertificates: boolean;
-  readonly signal?: AbortSignal;
-}
+type FetchOptions = Pick<RequestOptions, "method" | "rejectUnauthorized" | "signal">;
 
-function request(url: URL, { method, verifyCertificates, signal }: FetchOptions): Promise<IncomingMessage> {
+function request(url: URL, options: FetchOptions): Promise<IncomingMessage> {
   const get = url.protocol === "https:" ? httpsGet : httpGet;
   return new Promise((resolve, reject) => {
-    const options = {
-      method,
-      signal,
-      agent: false,
-      rejectUnauthorized: verifyCertificates,
-      timeout: SILENCE_MS,
-    };
-    const sent = get(url, options, resolve);
+    const sent = get(url, { ...options, agent: false, timeout: SILENCE_MS }, resolve);
     sent.on("error", reject).on("timeout", () => sent.destroy(new Error("timed out")));
   });
 }

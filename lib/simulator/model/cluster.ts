@@ -32,6 +32,11 @@ export const VERSIONS = {
   9: { qemu: "11.1.4", api: { release: "9.2", version: "9.2.11", repoid: "14a22df35955d97d" } },
 } as const;
 
+/** Stopped, and with nothing in its file but `config`. */
+export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"> {
+  return { config, pending: {}, deletions: {}, snapshots: [], power: "stopped" };
+}
+
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
@@ -117,21 +122,10 @@ export class Cluster {
   }
 
   addVm(node: string, vmid: number, config: Config): Vm {
-    const other = this.vms.get(vmid);
-    if (other) fail(`unable to create VM ${vmid} - VM ${vmid} already exists on node '${other.node}'`);
-    const container = this.containers.get(vmid);
-    if (container)
-      fail(`unable to create VM ${vmid} - CT ${vmid} already exists on node '${container.node}'`);
-    const vm: Vm = {
-      vmid,
-      node,
-      config,
-      pending: {},
-      deletions: {},
-      snapshots: [],
-      power: "stopped",
-      startCount: 0,
-    };
+    const other = this.vms.get(vmid) ?? this.containers.get(vmid);
+    const kind = this.vms.has(vmid) ? "VM" : "CT";
+    if (other) fail(`unable to create VM ${vmid} - ${kind} ${vmid} already exists on node '${other.node}'`);
+    const vm: Vm = { vmid, node, ...freshVm(config), startCount: 0 };
     this.vms.set(vmid, vm);
     return vm;
   }

@@ -83,6 +83,12 @@ export class Storages {
     return [...this.stores.values()];
   }
 
+  allVolumes(): Found[] {
+    return this.allStores().flatMap((store) =>
+      store.all().map((volume) => ({ ...store.parse(volume.name), store, volume })),
+    );
+  }
+
   private storeOf(storage: Storage, node: string | undefined): Store {
     const key = `${storage.id}@${node ?? ""}`;
     const store = this.stores.get(key) ?? new Store(storage, node, this.clock);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { messageOf } from "../../spec/diagnostic";
 import { ParameterError } from "../errors";
 import { secondsOn, sleep, type Clock } from "./clock";
@@ -70,8 +71,7 @@ export class Tasks {
   private readonly running = new Map<string, Running>();
   /** Tasks by their id, and what `later` has yet to do. */
   private readonly unfinished = new Map<string | symbol, Promise<void>>();
-  private readonly delays = new Set<AbortController>();
-  private hurried = false;
+  private readonly hurrying = new AbortController();
   private lastPid: number;
 
   constructor(
@@ -81,6 +81,8 @@ export class Tasks {
   ) {
     this.records = new Map(saved.map((record) => [record.upid, record]));
     this.lastPid = saved.at(-1)?.pid ?? 1000;
+    // Each delay listens to it, and there may be one for every VM.
+    setMaxListeners(0, this.hurrying.signal);
   }
 
   /** Returns the task's id. One that has nothing to wait for has already ended by then. */
@@ -92,7 +94,7 @@ export class Tasks {
     const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${type}:${id}:${user}:`;
     const record: TaskRecord = { upid, node, type, id, user, pid, starttime, log: [] };
     const task: Running = { record, wake: new AbortController(), interrupted: false };
-    if (this.hurried) task.wake.abort();
+    if (this.hurrying.signal.aborted) task.wake.abort();
 
     this.records.set(upid, record);
     const [oldest] = this.records.keys();
@@ -104,11 +106,7 @@ export class Tasks {
 
   /** For what Proxmox's daemons do by themselves a little later. */
   later(ms: number, action: () => void): void {
-    const wake = new AbortController();
-    this.delays.add(wake);
-    const wait = this.hurried ? Promise.resolve() : sleep(this.settings.clock, ms, wake.signal);
-    const done = wait.then(action).finally(() => this.delays.delete(wake));
-    this.track(Symbol("later"), done);
+    this.track(Symbol("later"), sleep(this.settings.clock, ms, this.hurrying.signal).then(action));
   }
 
   find(upid: string): TaskRecord | undefined {
@@ -140,9 +138,8 @@ export class Tasks {
 
   /** Lets every task end without waiting out its time. */
   hurry(): Promise<void> {
-    this.hurried = true;
     for (const { wake } of this.running.values()) wake.abort();
-    for (const wake of this.delays) wake.abort();
+    this.hurrying.abort();
     return this.allEnded();
   }
 

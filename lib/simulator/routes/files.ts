@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { posix } from "node:path";
 import { messageOf } from "../../spec/diagnostic";
 import { fail, reject } from "../errors";
@@ -79,7 +80,14 @@ function checkNetworkAccess({ caller, node }: Call): void {
     caller.needs(`/nodes/${node}`, "Sys.AccessNetwork");
 }
 
-const verifiesCertificates = ({ params }: Call): boolean => params.get("verify-certificates") !== "0";
+function fetchSource(
+  { params }: Call,
+  method: string,
+  signal?: AbortSignal,
+): Promise<IncomingMessage | undefined> {
+  const rejectUnauthorized = params.get("verify-certificates") !== "0";
+  return fetchIfLoopback(params.text("url"), { method, rejectUnauthorized, signal });
+}
 
 /** A file that is everything the caller expects. */
 function pretendedFile({ params }: Call, name: string): ReceivedFile {
@@ -94,13 +102,8 @@ function pretendedFile({ params }: Call, name: string): ReceivedFile {
 }
 
 async function download(call: Call, name: string, signal: AbortSignal): Promise<ReceivedFile> {
-  const url = call.params.text("url");
   try {
-    const response = await fetchIfLoopback(url, {
-      method: "GET",
-      verifyCertificates: verifiesCertificates(call),
-      signal,
-    });
+    const response = await fetchSource(call, "GET", signal);
     if (!response) return pretendedFile(call, name);
     if (response.statusCode === 200)
       return await receiveFile(response, call.params.get("checksum-algorithm"));
@@ -136,12 +139,10 @@ function downloadUrl(call: Call): string {
 
 async function queryUrlMetadata(call: Call): Promise<object> {
   checkNetworkAccess(call);
-  const url = call.params.text("url");
-  const response = await fetchIfLoopback(url, {
-    method: "HEAD",
-    verifyCertificates: verifiesCertificates(call),
-  }).catch((error: unknown) => fail(`invalid server response: '500 ${messageOf(error)}'`));
-  const filename = posix.basename(new URL(url).pathname);
+  const response = await fetchSource(call, "HEAD").catch((error: unknown) =>
+    fail(`invalid server response: '500 ${messageOf(error)}'`),
+  );
+  const filename = posix.basename(new URL(call.params.text("url")).pathname);
   if (!response) return { filename, size: PRETENDED_BYTES, mimetype: "application/octet-stream" };
 
   const { statusCode, statusMessage, headers } = response.resume();

@@ -1,3 +1,5 @@
+import { ApiError } from "../errors";
+import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
 import { clusterRoutes } from "./cluster";
@@ -33,17 +35,11 @@ const MATCHERS = ROUTES.map((route) => {
   return { route, pattern: new RegExp(`^${source}/?$`) };
 });
 
-export function findRoute(
-  method: string,
-  path: string,
-): { route: Route; inPath: [string, string][] } | undefined {
+/** With the parameters that its path holds. */
+export function findRoute(method: string, path: string): { route: Route; inPath: Record<string, string> } {
   for (const { route, pattern } of MATCHERS) {
     const match = route.method === method && pattern.exec(path);
-    if (match)
-      return {
-        route,
-        inPath: Object.entries(match.groups ?? {}).map(([name, value]) => [name, percentDecode(value)]),
-      };
+    if (match) return { route, inPath: mapValues(match.groups ?? {}, percentDecode) };
   }
-  return undefined;
+  throw new ApiError(501, `Method '${method} ${percentDecode(path)}' not implemented`);
 }

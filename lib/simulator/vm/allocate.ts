@@ -2,12 +2,13 @@ import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Config, Vm, Volume } from "../model/state";
 import type { Found } from "../model/storages";
-import type { Store } from "../model/store";
+import type { NewDisk, Store } from "../model/store";
 import type { Log } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { formatSize, GIB, KIB, MIB, roundUp, TIB } from "../schema/size";
 import { isTemplate } from "./config";
 import {
+  driveAt,
   drivesOf,
   isCloudInit,
   isHostPath,
@@ -24,6 +25,13 @@ const CLOUD_INIT_BYTES = 4 * MIB;
 const TPM_STATE_BYTES = 4 * MIB;
 const EFI_VARS_BYTES = { "2m": 128 * KIB, "4m": 528 * KIB };
 const UNKNOWN_HOST_DISK_BYTES = TIB;
+
+export type Disk = Found & { readonly drive: Drive };
+
+export function diskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
+  const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
+  return { ...cluster.storages.existing(vm.node, drive.file), drive };
+}
 
 /** The drive, now backed by `volume`. */
 export function backedBy(drive: Drive, volume: Volume, bytes = volume.size): Drive {
@@ -42,6 +50,19 @@ export function allocateCloudInit(store: Store, owner: number, format = store.fo
 export function copyDisk(source: Found, store: Store, owner: number, format = source.format): Volume {
   const { size, mark } = source.volume;
   return store.allocate({ owner, format: store.formatFor(format), size, origin: mark });
+}
+
+/** The new volume of a drive that is moved or restored. Unlike a copy, it keeps the source's mark. */
+export function carryDisk(
+  drive: Drive,
+  source: Found,
+  store: Store,
+  disk: Pick<NewDisk, "owner" | "stem" | "format">,
+): Volume {
+  const format = store.formatFor(disk.format ?? source.format);
+  if (isCloudInit(drive)) return allocateCloudInit(store, disk.owner, format);
+  const { size, mark, origin } = source.volume;
+  return store.allocate({ ...disk, format, size, mark, origin });
 }
 
 /** Renames a disk to `base-…`, as a template's are. It stays as it is where there are no linked clones. */

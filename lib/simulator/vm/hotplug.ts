@@ -1,6 +1,7 @@
-import { complaintOf, fail } from "../errors";
+import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
+import { mapValues } from "../records";
 import { familyOf } from "../schema/drive-options";
 import { words } from "../schema/field";
 import { readProperties, type Properties } from "../schema/property-string";
@@ -8,10 +9,10 @@ import { AGENT } from "../schema/vm-options";
 import { bootDrivesOf } from "./boot";
 import { buildCloudInitImage, CLOUD_INIT_KEYS } from "./cloud-init";
 import { hotplugFeatures, maxCpusOf, memoryOf } from "./config";
-import { dropUnusedThatAreAttached, setAside } from "./detach";
+import { setAside } from "./detach";
 import { driveAt, isCdrom, isDriveSlot, parseDrive } from "./drive";
 import { hasBridge, isNicSlot, parseNic } from "./nic";
-import { commitDeletion, commitValue, sortedEntries, type Failures } from "./pending";
+import { commitDeletion, commitValue, tryPending, type Failures } from "./pending";
 
 const ALWAYS_LIVE = new Set([
   ...CLOUD_INIT_KEYS,
@@ -52,14 +53,9 @@ class LiveVm {
     this.features = hotplugFeatures(vm.config);
   }
 
-  remove(key: string): boolean {
-    if (isNicSlot(key)) return this.allows("network") && this.unplug(key);
-    if (isDriveSlot(key)) return this.canPlugDrive(key) && this.unplug(key);
-    return this.changeSetting(key, undefined);
-  }
-
-  change(key: string, value: string): boolean {
-    if (isNicSlot(key)) return this.changeNic(key, parseNic(value));
+  /** Without a value, the key is removed. */
+  change(key: string, value?: string): boolean {
+    if (isNicSlot(key)) return this.changeNic(key, value);
     if (isDriveSlot(key)) return this.changeDrive(key, value);
     return this.changeSetting(key, value);
   }
@@ -103,7 +99,9 @@ class LiveVm {
     return !differ(readProperties(AGENT, this.vm.config.agent), readProperties(AGENT, agent), fixed);
   }
 
-  private changeNic(slot: string, nic: Properties): boolean {
+  private changeNic(slot: string, value?: string): boolean {
+    if (value === undefined) return this.allows("network") && this.unplug(slot);
+    const nic = parseNic(value);
     const old = this.vm.config[slot];
     const bridgeExists = hasBridge(this.cluster, this.vm.node, nic);
     if (old && !differ(parseNic(old), nic, NIC_OPTIONS_NEEDING_REPLUG)) {
@@ -116,14 +114,15 @@ class LiveVm {
     );
   }
 
-  private changeDrive(slot: string, value: string): boolean {
+  private changeDrive(slot: string, value?: string): boolean {
+    if (value === undefined) return this.canPlugDrive(slot) && this.unplug(slot);
     if (slot === "efidisk0" || slot === "tpmstate0") return false;
     const drive = parseDrive(slot, value);
     const old = driveAt(this.vm.config, slot);
     if (!old) return this.canPlugDrive(slot);
     if (isCdrom(old) !== isCdrom(drive)) fail("unable to change media type");
     if (old.file === drive.file) return isCdrom(drive) || !differ(old, drive, DRIVE_OPTIONS_SET_AT_START);
-    if (!isCdrom(old) && !this.remove(slot)) return false;
+    if (!isCdrom(old) && !this.changeDrive(slot)) return false;
     // A cloud-init volume is freed only when it is ejected. Under another medium, it is left behind.
     if (!isCdrom(old) || drive.file === "none") setAside(this.cluster, this.vm, old);
     return true;
@@ -151,24 +150,12 @@ export function hotplugPending(cluster: Cluster, vm: Vm, keys: ReadonlySet<strin
   }
 
   const live = new LiveVm(cluster, vm);
-  const failures: Failures = {};
-  const attempt = (key: string, change: () => void): void => {
-    const complaint = keys.has(key) ? complaintOf(change) : undefined;
-    if (complaint) failures[key] = `hotplug problem - ${complaint}\n`;
-  };
-  for (const key of Object.keys(vm.deletions).toSorted()) {
-    attempt(key, () => {
-      if (live.remove(key)) commitDeletion(cluster, vm, key);
-    });
-  }
-  for (const [key, value] of sortedEntries(vm.pending)) {
-    attempt(key, () => {
-      // Read again, because memory is rounded to whole modules.
-      if (live.change(key, value)) commitValue(vm, key, vm.pending[key] ?? value);
-    });
-  }
-
-  dropUnusedThatAreAttached(vm);
+  const failures = tryPending(vm, (key, value) => {
+    if (!keys.has(key) || !live.change(key, value)) return;
+    if (value === undefined) commitDeletion(cluster, vm, key);
+    // Read again, because memory is rounded to whole modules.
+    else commitValue(vm, key, vm.pending[key] ?? value);
+  });
   if (hotplugFeatures(vm.config).includes("cloudinit")) buildCloudInitImage(cluster, vm);
-  return failures;
+  return mapValues(failures, (complaint) => `hotplug problem - ${complaint}\n`);
 }

@@ -6,7 +6,7 @@ import { isOnNode, type Found, type Location } from "../model/storages";
 import type { Store } from "../model/store";
 import type { Job } from "../model/tasks";
 import { splitList } from "../schema/field";
-import { allocateCloudInit, printMoved } from "./allocate";
+import { carryDisk, printMoved } from "./allocate";
 import { isRunning, sectionsOf } from "./config";
 import { isSnapshotted } from "./detach";
 import { isCdrom, isCloudInit, isHostPath, isRemovable, isUnusedSlot, volumesOf, type Drive } from "./drive";
@@ -87,14 +87,15 @@ function checkDevices(cluster: Cluster, vm: Vm, { target, force }: MigrationRequ
 
 /** A live copy takes the lowest free number on the target. An offline one keeps its name, if that is free. */
 function copyTo(store: Store, vm: Vm, { slot, drive }: LocalDrive, from: Found): Volume {
-  const format = store.formatFor(from.format);
-  const { size, mark, origin } = from.volume;
-  if (isCloudInit(drive)) return allocateCloudInit(store, vm.vmid, format);
-
-  const renamed = { owner: vm.vmid, format, size, mark, origin };
+  const renamed = { owner: vm.vmid, format: store.formatFor(from.format) };
   const sameName = { ...renamed, stem: from.name.replace(/^\d+\/(.*)\.\w+$/, "$1") };
   const isMirrored = isRunning(vm) && !isUnusedSlot(slot) && slot !== "tpmstate0";
-  return store.allocate(isMirrored || store.find(store.diskName(sameName)) ? renamed : sameName);
+  return carryDisk(
+    drive,
+    from,
+    store,
+    isMirrored || store.find(store.diskName(sameName)) ? renamed : sameName,
+  );
 }
 
 function moveVolumes(

@@ -4,11 +4,11 @@ import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
-import { allocateCloudInit, printMoved } from "./allocate";
+import { carryDisk, printMoved, type Disk } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
 import { assertUnlocked, digestOf, isRunning } from "./config";
 import { addUnused, isHeldElsewhere } from "./detach";
-import { driveAt, isCdrom, isCloudInit, isRemovable, isUnusedSlot, without } from "./drive";
+import { driveAt, isCdrom, isRemovable, isUnusedSlot, without } from "./drive";
 
 /** A move that has passed its checks. */
 type Move = () => void;
@@ -39,10 +39,7 @@ function planMoveToStorage(call: VmCall): Move {
 
   // There is no check of the owner: the copy is this VM's, and `delete` erases even a foreign original.
   return () => {
-    const { size, mark, origin } = from.volume;
-    const volume = isCloudInit(drive)
-      ? allocateCloudInit(store, vmid, format)
-      : store.allocate({ owner: vmid, format, size, mark, origin });
+    const volume = carryDisk(drive, from, store, { owner: vmid, format });
     vm.config[slot] = printMoved(slot, drive, volume);
     if (params.flag("delete")) cluster.storages.free(node, drive.file);
     else addUnused(vm, drive.file);

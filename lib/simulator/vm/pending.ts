@@ -1,6 +1,7 @@
 import { complaintOf } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
+import { mapValues } from "../records";
 import { restoreCloudInitVolume } from "./cloud-init";
 import { dropUnusedThatAreAttached, erase, setAside } from "./detach";
 import { driveAt, isCloudInit, isDriveSlot } from "./drive";
@@ -36,24 +37,28 @@ export function commitValue(vm: Vm, key: string, value: string): void {
 export const sortedEntries = (values: Config): [string, string][] =>
   Object.entries(values).toSorted(([a], [b]) => (a < b ? -1 : 1));
 
-/** Applies everything that is staged on a stopped VM, whoever staged it. */
-export function applyPending(cluster: Cluster, vm: Vm): Failures {
+/** Tries each staged change: first the removals, which have no value. Returns the complaints. */
+export function tryPending(vm: Vm, apply: (key: string, value?: string) => void): Failures {
+  const removals = Object.keys(vm.deletions)
+    .toSorted()
+    .map((key) => [key] as const);
   const failures: Failures = {};
-  const attempt = (key: string, change: () => void): void => {
-    const complaint = complaintOf(change);
-    if (complaint) failures[key] = `unable to apply pending change ${key} : ${complaint}\n`;
-  };
-
-  for (const key of Object.keys(vm.deletions).toSorted())
-    attempt(key, () => commitDeletion(cluster, vm, key));
-  for (const [key, value] of sortedEntries(vm.pending)) {
-    attempt(key, () => {
-      const replaced = isDriveSlot(key) ? driveAt(vm.config, key) : undefined;
-      if (replaced) setAside(cluster, vm, replaced);
-      commitValue(vm, key, value);
-      if (replaced && isCloudInit(replaced)) restoreCloudInitVolume(cluster, vm);
-    });
+  for (const [key, value] of [...removals, ...sortedEntries(vm.pending)]) {
+    const complaint = complaintOf(() => apply(key, value));
+    if (complaint) failures[key] = complaint;
   }
   dropUnusedThatAreAttached(vm);
   return failures;
+}
+
+/** Applies everything that is staged on a stopped VM, whoever staged it. */
+export function applyPending(cluster: Cluster, vm: Vm): Failures {
+  const failures = tryPending(vm, (key, value) => {
+    if (value === undefined) return commitDeletion(cluster, vm, key);
+    const replaced = isDriveSlot(key) ? driveAt(vm.config, key) : undefined;
+    if (replaced) setAside(cluster, vm, replaced);
+    commitValue(vm, key, value);
+    if (replaced && isCloudInit(replaced)) restoreCloudInitVolume(cluster, vm);
+  });
+  return mapValues(failures, (complaint, key) => `unable to apply pending change ${key} : ${complaint}\n`);
 }

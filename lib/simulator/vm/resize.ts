@@ -2,8 +2,9 @@ import { fail } from "../errors";
 import { vmJob, type VmCall } from "../model/call";
 import type { Job } from "../model/tasks";
 import { formatSize, parseSize } from "../schema/size";
+import { diskAt } from "./allocate";
 import { assertDigest, assertUnlocked, rootOnlyFlag } from "./config";
-import { driveAt, isCdrom, printDrive } from "./drive";
+import { isCdrom, printDrive } from "./drive";
 
 /** Everything that can go wrong is reported by the task. A pending value of the drive keeps its old size. */
 export function resizeJob(call: VmCall): Job {
@@ -15,8 +16,7 @@ export function resizeJob(call: VmCall): Job {
     const vm = cluster.vm(node, vmid);
     assertDigest(cluster, vm, params.get("digest"));
     if (!skipLock) assertUnlocked(vm);
-    const drive = driveAt(vm.config, slot) ?? fail(`disk '${slot}' does not exist`);
-    const { store, volume } = cluster.storages.existing(node, drive.file);
+    const { drive, store, volume } = diskAt(cluster, vm, slot);
     if (isCdrom(drive)) fail("you can't resize a cdrom");
     caller.needs(`/storage/${store.storage.id}`, "Datastore.AllocateSpace");
 
