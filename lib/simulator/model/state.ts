@@ -47,6 +47,7 @@ const volume = z.object({
 
 const storage = z.object({
   id: z.string(),
+  /** Each has an entry in `PLUGINS`, which holds all that is particular to it. */
   type: z.enum(["dir", "lvmthin", "rbd", "zfspool", "drbd"]),
   content: z.array(z.string()),
   shared: z.boolean(),

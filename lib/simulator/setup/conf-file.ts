@@ -4,6 +4,7 @@ import type { Config, Vm } from "../model/state";
 import { checkValue, fieldOf, splitList } from "../schema/field";
 import { percentDecode } from "../schema/formats";
 import { STORED_OPTIONS } from "../schema/vm-options";
+import { sectionsOf } from "../vm/config";
 import { dropEmptyDescription } from "../vm/normalize";
 
 export interface ConfFile extends Pick<Vm, "config" | "pending" | "deletions" | "snapshots"> {
@@ -64,36 +65,28 @@ function trimDescription(section: Config): void {
   dropEmptyDescription(section);
 }
 
+function refuse(path: string, summary: string): never {
+  const fix = "Copy it again from /etc/pve/qemu-server, or move it out of the folder.";
+  throw new SlotwiseError({ code: "simulator-config-file", path, summary, fix });
+}
+
 /** Reads a `<vmid>.conf` from `/etc/pve/qemu-server`. */
 export function parseConfFile(path: string, bytes: Buffer): ConfFile {
   const text = textOfFile(path, bytes);
-  const refuse = (summary: string): never => {
-    throw new SlotwiseError({
-      code: "simulator-config-file",
-      path,
-      summary,
-      fix: "Copy it again from /etc/pve/qemu-server, or move it out of the folder.",
-    });
-  };
-  if (/^rootfs:/m.test(text)) refuse("This is the config of a container, not of a VM.");
+
+  if (/^rootfs:/m.test(text)) refuse(path, "This is the config of a container, not of a VM.");
 
   const reader = new ConfReader();
   const { file } = reader;
   const lines = text.split(/\r\n|\r|\n/);
   for (const [index, line] of lines.entries()) {
     const problem = reader.read(line);
-    if (problem)
-      file.warnings.push(
-        warning({
-          code: "simulator-config-line",
-          path: `${path}:${index + 1}`,
-          summary: `${problem}, so the line is skipped.`,
-        }),
-      );
+    if (!problem) continue;
+    const summary = `${problem}, so the line is skipped.`;
+    file.warnings.push(warning({ code: "simulator-config-line", path: `${path}:${index + 1}`, summary }));
   }
-  for (const section of [file.config, file.pending, ...file.snapshots.map(({ config }) => config)])
-    trimDescription(section);
+  for (const section of sectionsOf(file)) trimDescription(section);
   if (Object.keys(file.config).every((key) => key === "description"))
-    refuse('This file holds no setting of a VM: no line is a valid "key: value", such as "cores: 2".');
+    refuse(path, 'This file holds no setting of a VM: no line is a valid "key: value", such as "cores: 2".');
   return file;
 }

@@ -13,7 +13,7 @@ import { assertUnlocked, entriesOf, isRunning, isTemplate, snapshotOf } from "./
 import { drivesOf, isCloudInit, isHostPath, isRemovable, printDrive, type Drive } from "./drive";
 import { parseNic, printNic, randomMac } from "./nic";
 import { dropEmptyDescription } from "./normalize";
-import { checkAllocate, checkBridge, checkDevice } from "./permissions";
+import { checkAllocate, checkDevice } from "./permissions";
 
 export interface CloneRequest {
   readonly newid: number;
@@ -142,10 +142,9 @@ export class Clone implements Job {
         fail(`Linked clone feature is not supported for '${drive.file}' (${slot})`);
       }
     }
-    for (const [, nic] of entriesOf(this.source, "net")) checkBridge(this.context, nic);
-    for (const [key, value] of [...entriesOf(this.source, "hostpci"), ...entriesOf(this.source, "usb")]) {
-      checkDevice({ ...this.context, vmid: this.request.newid, pool: this.request.pool }, key, value);
-    }
+    const clone = { ...this.context, vmid: this.request.newid, pool: this.request.pool };
+    const devices = ["net", "hostpci", "usb"].flatMap((family) => entriesOf(this.source, family));
+    for (const [key, value] of devices) checkDevice(clone, key, value);
   }
 
   private throttledMs(): number {

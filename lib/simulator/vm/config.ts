@@ -31,7 +31,7 @@ export function entriesOf(config: Config, family: string): [string, string][] {
 }
 
 /** Every section of the config file. */
-export const sectionsOf = (vm: Vm): Config[] => [
+export const sectionsOf = (vm: Pick<Vm, "config" | "pending" | "snapshots">): Config[] => [
   vm.config,
   vm.pending,
   ...vm.snapshots.map(({ config }) => config),

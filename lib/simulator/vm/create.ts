@@ -10,11 +10,9 @@ import { defaultBootOrder, printBootOrder } from "./boot";
 import { isWindows } from "./config";
 import { drivesOf, isDriveSlot } from "./drive";
 import { pinnedMachine } from "./machine";
-import { isNicSlot } from "./nic";
 import { asStored, dropEmptyDescription, normalizeOptions, normalizeTags } from "./normalize";
 import {
   checkAllocate,
-  checkBridge,
   checkDevice,
   checkKeys,
   checkStorageAccess,
@@ -27,10 +25,7 @@ function checkCreate(context: PooledContext, options: Config, start: boolean): v
   const { cluster, caller, vmid } = context;
   checkStorageAccess(context, options);
   checkKeys(context, Object.keys(options));
-  for (const [key, value] of Object.entries(options)) {
-    if (isNicSlot(key)) checkBridge(context, value);
-    else checkDevice(context, key, value);
-  }
+  for (const [key, value] of Object.entries(options)) checkDevice(context, key, value);
   if (cluster.release === 8) return;
   if (start) needsOnVm(context, "VM.PowerMgmt");
   // On the VM's path alone, where a token that only has the pool holds nothing yet.

@@ -63,10 +63,11 @@ export function checkBridge({ caller }: Context, value: string): void {
   if (bridge) caller.needs(`/sdn/zones/localnetwork/${bridge}${tag ? `/${tag}` : ""}`, "SDN.Use");
 }
 
-/** Serial ports and passed-through devices. Only root may name real hardware. */
+/** NICs, serial ports and passed-through devices. Only root may name real hardware. */
 export function checkDevice(context: PooledContext, key: string, value: string): void {
   const { caller } = context;
   const family = familyOf(key);
+  if (family === "net") return checkBridge(context, value);
   if (caller.isRoot || !["serial", "usb", "hostpci"].includes(family)) return;
 
   if (family === "serial" && value !== "socket")

@@ -131,7 +131,6 @@ export class Update {
 
   private checkPrivileges(key: string, value: string): void {
     if (isDriveSlot(key) || isUnusedSlot(key)) checkDrive(this.context, parseDrive(key, value));
-    else if (isNicSlot(key)) checkBridge(this.context, value);
     else if (key === "tags") needsOnVm(this.context, "VM.Config.Options");
     else checkDevice(this.context, key, value);
   }
