@@ -4,7 +4,7 @@ import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
-import { carryDisk, printMoved, type Disk } from "./allocate";
+import { carryDisk, printMoved } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
 import { assertUnlocked, digestOf, isRunning } from "./config";
 import { addUnused, isHeldElsewhere } from "./detach";
