@@ -117,4 +117,11 @@ describe("outside events", () => {
     ]);
     expect(controls.config(101).description).toBe("notes");
   });
+
+  it("a cloud-init drive that is moved by hand is still one", async () => {
+    const { controls } = await simulate();
+    controls.addVm("pve1", 100, { ide2: "local-lvm:cloudinit" });
+    controls.moveDisk(100, "ide2", "ceph");
+    expect(controls.config(100).ide2).toBe("ceph:vm-100-cloudinit,media=cdrom,size=4M");
+  });
 });

@@ -2,7 +2,7 @@ import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import { numbered } from "../schema/field";
-import { diskAt, printMoved, type Disk } from "../vm/allocate";
+import { carryDisk, diskAt, printMoved, type Disk } from "../vm/allocate";
 import { assertUnlocked, mergedConfig } from "../vm/config";
 import { isHeldElsewhere } from "../vm/detach";
 
@@ -20,12 +20,11 @@ function movableDiskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
 }
 
 export function moveByHand(cluster: Cluster, vm: Vm, slot: string, storage: string): void {
-  const { drive, volume, format, store: from } = movableDiskAt(cluster, vm, slot);
+  const from = movableDiskAt(cluster, vm, slot);
+  const { drive } = from;
   const store = cluster.storages.forDisks(vm.node, storage);
-  if (store === from) fail("you can't move to the same storage with same format");
-  const { size, mark, origin } = volume;
-  const copy = store.allocate({ owner: vm.vmid, format: store.formatFor(format), size, mark, origin });
-  vm.config[slot] = printMoved(slot, drive, copy);
+  if (store === from.store) fail("you can't move to the same storage with same format");
+  vm.config[slot] = printMoved(slot, drive, carryDisk(drive, from, store, { owner: vm.vmid }));
   cluster.storages.free(vm.node, drive.file);
 }
 
