@@ -7,11 +7,13 @@ import { spellToken } from "../model/logins";
 import type { Config, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
+import { mapValues, omit } from "../records";
 import { VM_OPTIONS } from "../schema/vm-options";
 import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
 import { storageOf, type StorageDescription } from "../setup/world";
+import { diskAt } from "../vm/allocate";
 import { Clone } from "../vm/clone";
-import { isRunning, omit } from "../vm/config";
+import { isRunning } from "../vm/config";
 import { removeVm } from "../vm/destroy";
 import { localDrivesOf } from "../vm/migrate";
 import { powerOff, startJob } from "../vm/power";
@@ -19,22 +21,9 @@ import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { takeStatistics } from "../vm/status";
 import { Update } from "../vm/update";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
-import { diskAt, growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
+import { growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
 import { backupAndRestore } from "./restore";
-import { survey, type Survey } from "./survey";
-
-export interface VolumeInfo {
-  readonly volid: string;
-  /** Absent on shared storage. */
-  readonly node?: string;
-  /** In bytes, as a guest would see it. */
-  readonly size: number;
-  readonly content: string;
-  /** Stands for the contents. It is kept when they are renamed, moved, migrated or restored. */
-  readonly mark: string;
-  /** The mark of the volume that this one was cloned or imported from. */
-  readonly origin?: string;
-}
+import { survey, type Survey, type VolumeInfo } from "./survey";
 
 export interface Erasure extends Pick<VolumeInfo, "volid" | "node"> {
   /** Whether its VM is being destroyed. */
@@ -62,7 +51,7 @@ export class Controls {
 
   /** Waits for running tasks, and for what the HA manager or a reboot has yet to start. */
   settle(): Promise<void> {
-    return this.cluster.tasks.settle();
+    return this.cluster.tasks.allEnded();
   }
 
   vmids(): number[] {
@@ -94,19 +83,10 @@ export class Controls {
   }
 
   volumes(): VolumeInfo[] {
-    return this.cluster.storages.allStores().flatMap((store) =>
-      store.all().map((volume) => {
-        const { node, size, mark, origin } = volume;
-        return {
-          volid: volidOf(volume),
-          node,
-          size,
-          content: store.parse(volume.name).content,
-          mark,
-          origin,
-        };
-      }),
-    );
+    return this.cluster.storages.allVolumes().map(({ volume, content }) => {
+      const { node, size, mark, origin } = volume;
+      return { volid: volidOf(volume), node, size, content, mark, origin };
+    });
   }
 
   /** Every guest and volume, and who refers to what. */
@@ -286,8 +266,7 @@ export class Controls {
   addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
     const { logins } = this.cluster;
     const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
-    const copy =
-      acl && Object.fromEntries(Object.entries(acl).map(([path, privileges]) => [path, [...privileges]]));
+    const copy = acl && mapValues(acl, (privileges) => [...privileges]);
     this.changed();
     return spellToken(logins.addToken({ id, acl: copy }));
   }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { messageOf } from "../../spec/diagnostic";
 import { ParameterError } from "../errors";
 import { secondsOn, sleep, type Clock } from "./clock";
@@ -68,9 +69,9 @@ export function runNow(job: Job): void {
 export class Tasks {
   private readonly records: Map<string, TaskRecord>;
   private readonly running = new Map<string, Running>();
-  private readonly unsettled = new Map<string | symbol, Promise<void>>();
-  private readonly delays = new Set<AbortController>();
-  private hurried = false;
+  /** Tasks by their id, and what `later` has yet to do. */
+  private readonly unfinished = new Map<string | symbol, Promise<void>>();
+  private readonly hurrying = new AbortController();
   private lastPid: number;
 
   constructor(
@@ -80,25 +81,20 @@ export class Tasks {
   ) {
     this.records = new Map(saved.map((record) => [record.upid, record]));
     this.lastPid = saved.at(-1)?.pid ?? 1000;
+    // Each delay listens to it, and there may be one for every VM.
+    setMaxListeners(0, this.hurrying.signal);
   }
 
   /** Returns the task's id. One that has nothing to wait for has already ended by then. */
   start({ node, user, fault }: TaskOrigin, job: Job): string {
+    const { type } = job;
+    const id = String(job.id);
     const pid = ++this.lastPid;
     const starttime = secondsOn(this.settings.clock);
-    const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${job.type}:${job.id}:${user}:`;
-    const record: TaskRecord = {
-      upid,
-      node,
-      type: job.type,
-      id: String(job.id),
-      user,
-      pid,
-      starttime,
-      log: [],
-    };
+    const upid = `UPID:${node}:${hex(pid)}:${hex(pid)}:${hex(starttime)}:${type}:${id}:${user}:`;
+    const record: TaskRecord = { upid, node, type, id, user, pid, starttime, log: [] };
     const task: Running = { record, wake: new AbortController(), interrupted: false };
-    if (this.hurried) task.wake.abort();
+    if (this.hurrying.signal.aborted) task.wake.abort();
 
     this.records.set(upid, record);
     const [oldest] = this.records.keys();
@@ -110,13 +106,7 @@ export class Tasks {
 
   /** For what Proxmox's daemons do by themselves a little later. */
   later(ms: number, action: () => void): void {
-    const wake = new AbortController();
-    this.delays.add(wake);
-    const wait = this.hurried ? Promise.resolve() : sleep(this.settings.clock, ms, wake.signal);
-    this.track(
-      Symbol("later"),
-      wait.then(action).finally(() => this.delays.delete(wake)),
-    );
+    this.track(Symbol("later"), sleep(this.settings.clock, ms, this.hurrying.signal).then(action));
   }
 
   find(upid: string): TaskRecord | undefined {
@@ -139,19 +129,18 @@ export class Tasks {
   }
 
   async ended(upid: string): Promise<void> {
-    await this.unsettled.get(upid);
+    await this.unfinished.get(upid);
   }
 
-  async settle(): Promise<void> {
-    while (this.unsettled.size > 0) await Promise.all(this.unsettled.values());
+  async allEnded(): Promise<void> {
+    while (this.unfinished.size > 0) await Promise.all(this.unfinished.values());
   }
 
   /** Lets every task end without waiting out its time. */
   hurry(): Promise<void> {
-    this.hurried = true;
     for (const { wake } of this.running.values()) wake.abort();
-    for (const wake of this.delays) wake.abort();
-    return this.settle();
+    this.hurrying.abort();
+    return this.allEnded();
   }
 
   /** A task that still runs is saved as killed, which it will have been if this is the last save. */
@@ -162,10 +151,8 @@ export class Tasks {
   }
 
   private track(key: string | symbol, work: Promise<void>): void {
-    this.unsettled.set(
-      key,
-      work.finally(() => this.unsettled.delete(key)),
-    );
+    const done = work.finally(() => this.unfinished.delete(key));
+    this.unfinished.set(key, done);
   }
 
   private async run(task: Running, job: Job, fault?: TaskFault): Promise<void> {

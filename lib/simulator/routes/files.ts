@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { posix } from "node:path";
 import { messageOf } from "../../spec/diagnostic";
 import { fail, reject } from "../errors";
@@ -8,7 +9,7 @@ import type { Store } from "../model/store";
 import { extensionOf, isFileName } from "../model/volume-name";
 import { flag, matching, oneOf, required, text, textUpTo, type Shape } from "../schema/field";
 import { MIB } from "../schema/size";
-import { route, type ApiCall, type Route } from "./route";
+import { route, type Route } from "./route";
 import { storeOf } from "./storage";
 
 const FILE: Shape = {
@@ -31,7 +32,7 @@ function destinationOf(call: Call): Destination {
   const store = storeOf(call, "Datastore.AllocateTemplate");
   const { id, type, content: contents } = store.storage;
   const content = call.params.text("content");
-  if (!store.holdsFiles) fail(`can't upload to storage type '${type}', not a file based storage!`);
+  if (!store.plugin.holdsFiles) fail(`can't upload to storage type '${type}', not a file based storage!`);
   const filename = call.params
     .text("filename")
     .replace(/^.*[/\\]/, "")
@@ -65,7 +66,7 @@ function keep(call: Call, { store, name }: Destination, file: ReceivedFile): voi
 }
 
 /** Its task runs on the node that was contacted, not the one in the path. */
-function upload(call: ApiCall): string {
+function upload(call: Call): string {
   const destination = destinationOf(call);
   const file = call.upload ?? fail("missing temporary file name");
   return startTask(
@@ -79,7 +80,14 @@ function checkNetworkAccess({ caller, node }: Call): void {
     caller.needs(`/nodes/${node}`, "Sys.AccessNetwork");
 }
 
-const verifiesCertificates = ({ params }: Call): boolean => params.get("verify-certificates") !== "0";
+function fetchSource(
+  { params }: Call,
+  method: string,
+  signal?: AbortSignal,
+): Promise<IncomingMessage | undefined> {
+  const rejectUnauthorized = params.get("verify-certificates") !== "0";
+  return fetchIfLoopback(params.text("url"), { method, rejectUnauthorized, signal });
+}
 
 /** A file that is everything the caller expects. */
 function pretendedFile({ params }: Call, name: string): ReceivedFile {
@@ -94,13 +102,8 @@ function pretendedFile({ params }: Call, name: string): ReceivedFile {
 }
 
 async function download(call: Call, name: string, signal: AbortSignal): Promise<ReceivedFile> {
-  const url = call.params.text("url");
   try {
-    const response = await fetchIfLoopback(url, {
-      method: "GET",
-      verifyCertificates: verifiesCertificates(call),
-      signal,
-    });
+    const response = await fetchSource(call, "GET", signal);
     if (!response) return pretendedFile(call, name);
     if (response.statusCode === 200)
       return await receiveFile(response, call.params.get("checksum-algorithm"));
@@ -136,12 +139,10 @@ function downloadUrl(call: Call): string {
 
 async function queryUrlMetadata(call: Call): Promise<object> {
   checkNetworkAccess(call);
-  const url = call.params.text("url");
-  const response = await fetchIfLoopback(url, {
-    method: "HEAD",
-    verifyCertificates: verifiesCertificates(call),
-  }).catch((error: unknown) => fail(`invalid server response: '500 ${messageOf(error)}'`));
-  const filename = posix.basename(new URL(url).pathname);
+  const response = await fetchSource(call, "HEAD").catch((error: unknown) =>
+    fail(`invalid server response: '500 ${messageOf(error)}'`),
+  );
+  const filename = posix.basename(new URL(call.params.text("url")).pathname);
   if (!response) return { filename, size: PRETENDED_BYTES, mimetype: "application/octet-stream" };
 
   const { statusCode, statusMessage, headers } = response.resume();

@@ -4,15 +4,16 @@ import type { VmContext } from "../model/call";
 import type { Config, Vm, Volume } from "../model/state";
 import type { Store } from "../model/store";
 import type { Job, Log } from "../model/tasks";
+import { omit } from "../records";
 import { readProperties } from "../schema/property-string";
 import { KIB, MIB, parseSize } from "../schema/size";
 import { SMBIOS } from "../schema/vm-options";
 import { allocateCloudInit, backedBy, copyDisk } from "./allocate";
-import { assertUnlocked, entriesOf, isRunning, isTemplate, omit, snapshotOf } from "./config";
+import { assertUnlocked, entriesOf, isRunning, isTemplate, snapshotOf } from "./config";
 import { drivesOf, isCloudInit, isHostPath, isRemovable, printDrive, type Drive } from "./drive";
 import { parseNic, printNic, randomMac } from "./nic";
 import { dropEmptyDescription } from "./normalize";
-import { checkAllocate, checkBridge, checkDevice } from "./permissions";
+import { checkAllocate, checkDevice } from "./permissions";
 
 export interface CloneRequest {
   readonly newid: number;
@@ -141,10 +142,9 @@ export class Clone implements Job {
         fail(`Linked clone feature is not supported for '${drive.file}' (${slot})`);
       }
     }
-    for (const [, nic] of entriesOf(this.source, "net")) checkBridge(this.context, nic);
-    for (const [key, value] of [...entriesOf(this.source, "hostpci"), ...entriesOf(this.source, "usb")]) {
-      checkDevice({ ...this.context, vmid: this.request.newid, pool: this.request.pool }, key, value);
-    }
+    const clone = { ...this.context, vmid: this.request.newid, pool: this.request.pool };
+    const devices = ["net", "hostpci", "usb"].flatMap((family) => entriesOf(this.source, family));
+    for (const [key, value] of devices) checkDevice(clone, key, value);
   }
 
   private throttledMs(): number {
@@ -189,8 +189,7 @@ export class Clone implements Job {
     const from = this.context.cluster.storages.existing(this.context.node, drive.file);
     if (this.full) return copyDisk(from, store, owner, format);
 
-    // A thin LVM snapshot does not depend on its origin, and its name does not mention it.
-    const base = store.storage.type === "lvmthin" ? undefined : from.name;
+    const base = store.plugin.linkedClones === "dependent" ? from.name : undefined;
     const { size, mark } = from.volume;
     return store.allocate({ owner, base, format: store.formatFor("qcow2"), size, origin: mark });
   }

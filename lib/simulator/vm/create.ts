@@ -3,35 +3,31 @@ import { startTask, type VmCall } from "../model/call";
 import { secondsOn } from "../model/clock";
 import { VERSIONS, type Cluster } from "../model/cluster";
 import type { Config } from "../model/state";
+import { omit } from "../records";
 import { VM_OPTIONS } from "../schema/vm-options";
 import { Allocation } from "./allocate";
 import { defaultBootOrder, printBootOrder } from "./boot";
-import { isWindows, omit } from "./config";
+import { isWindows } from "./config";
 import { drivesOf, isDriveSlot } from "./drive";
 import { pinnedMachine } from "./machine";
-import { isNicSlot } from "./nic";
 import { asStored, dropEmptyDescription, normalizeOptions, normalizeTags } from "./normalize";
 import {
   checkAllocate,
-  checkBridge,
   checkDevice,
   checkKeys,
   checkStorageAccess,
   needsOnVm,
-  type Subject,
+  type PooledContext,
 } from "./permissions";
 import { startJob } from "./power";
 
-function checkCreate(subject: Subject, options: Config, start: boolean): void {
-  const { cluster, caller, vmid } = subject;
-  checkStorageAccess(subject, options);
-  checkKeys(subject, Object.keys(options));
-  for (const [key, value] of Object.entries(options)) {
-    if (isNicSlot(key)) checkBridge(subject, value);
-    else checkDevice(subject, key, value);
-  }
+function checkCreate(context: PooledContext, options: Config, start: boolean): void {
+  const { cluster, caller, vmid } = context;
+  checkStorageAccess(context, options);
+  checkKeys(context, Object.keys(options));
+  for (const [key, value] of Object.entries(options)) checkDevice(context, key, value);
   if (cluster.release === 8) return;
-  if (start) needsOnVm(subject, "VM.PowerMgmt");
+  if (start) needsOnVm(context, "VM.PowerMgmt");
   // On the VM's path alone, where a token that only has the pool holds nothing yet.
   if (options.tags) caller.needs(`/vms/${vmid}`, "VM.Config.Options");
 }

@@ -1,13 +1,14 @@
 import { fail, ParameterError, reject } from "../errors";
-import { startTask, type VmCall } from "../model/call";
+import { vmJob, type VmCall } from "../model/call";
 import type { Vm } from "../model/state";
+import type { Job } from "../model/tasks";
 import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
-import { allocateCloudInit, printMoved } from "./allocate";
+import { carryDisk, printMoved } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
 import { assertUnlocked, digestOf, isRunning } from "./config";
 import { addUnused, isHeldElsewhere } from "./detach";
-import { driveAt, isCdrom, isCloudInit, isRemovable, isUnusedSlot, without } from "./drive";
+import { driveAt, isCdrom, isRemovable, isUnusedSlot, without } from "./drive";
 
 /** A move that has passed its checks. */
 type Move = () => void;
@@ -38,10 +39,7 @@ function planMoveToStorage(call: VmCall): Move {
 
   // There is no check of the owner: the copy is this VM's, and `delete` erases even a foreign original.
   return () => {
-    const { size, mark, origin } = from.volume;
-    const volume = isCloudInit(drive)
-      ? allocateCloudInit(store, vmid, format)
-      : store.allocate({ owner: vmid, format, size, mark, origin });
+    const volume = carryDisk(drive, from, store, { owner: vmid, format });
     vm.config[slot] = printMoved(slot, drive, volume);
     if (params.flag("delete")) cluster.storages.free(node, drive.file);
     else addUnused(vm, drive.file);
@@ -77,7 +75,7 @@ function planMoveToVm(call: VmCall, targetVmid: number, targetSlot: string): Mov
   };
 }
 
-export function moveDisk(call: VmCall): string {
+export function moveDiskJob(call: VmCall): Job {
   const { vmid, params } = call;
   const slot = params.text("disk");
   const targetVmid = params.number("target-vmid");
@@ -93,10 +91,11 @@ export function moveDisk(call: VmCall): string {
   const plan = (): Move =>
     targetVmid ? planMoveToVm(call, targetVmid, targetSlot) : planMoveToStorage(call);
   plan();
-  return startTask(call, {
-    type: "qmmove",
-    id: targetVmid ? `${vmid}-${slot}>${targetVmid}-${targetSlot}` : vmid,
-    locks: targetVmid ? [{ vmid }, { vmid: targetVmid }] : [{ vmid }],
-    finish: () => plan()(),
-  });
+  const job = vmJob(call, "qmmove", () => plan()());
+  if (!targetVmid) return job;
+  return {
+    ...job,
+    id: `${vmid}-${slot}>${targetVmid}-${targetSlot}`,
+    locks: [{ vmid }, { vmid: targetVmid }],
+  };
 }

@@ -4,8 +4,9 @@ import { secondsOn } from "../model/clock";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
+import { omit } from "../records";
 import { parseSize } from "../schema/size";
-import { digestOf, isRunning, isTemplate, omit, sectionsOf, snapshotOf } from "./config";
+import { digestOf, isRunning, isTemplate, sectionsOf, snapshotOf } from "./config";
 import { addUnused, dropUnusedThatAreAttached } from "./detach";
 import { disksOf, isHostPath, isUnusedSlot } from "./drive";
 import { lockedJob } from "./locked-job";
@@ -17,14 +18,14 @@ const staysCurrent = (key: string): boolean => key === "description" || isUnused
 function canSnapshot(cluster: Cluster, vm: Vm): boolean {
   return disksOf(vm.config).every(([, drive]) => {
     const location = cluster.storages.locate(vm.node, drive.file);
-    return location && (!location.store.holdsFiles || location.format === "qcow2");
+    return location && (!location.store.plugin.holdsFiles || location.format === "qcow2");
   });
 }
 
 export function snapshotJob(context: VmContext, name: string, description?: string): Job {
   const { cluster } = context;
   if (/^(current|pending)$/i.test(name)) fail(`unable to use snapshot name '${name}' (reserved name)`);
-  return lockedJob(context, { type: "qmsnapshot", lock: "snapshot" }, (vm) => {
+  return lockedJob(context, "qmsnapshot", "snapshot", (vm) => {
     if (isTemplate(vm.config)) fail("you can't take a snapshot if it's a template");
     if (vm.snapshots.some((snapshot) => snapshot.name === name)) fail(`snapshot name '${name}' already used`);
     if (!canSnapshot(cluster, vm)) fail("snapshot feature is not available");
@@ -37,7 +38,7 @@ export function snapshotJob(context: VmContext, name: string, description?: stri
 }
 
 export function deleteSnapshotJob(context: VmContext, name: string): Job {
-  return lockedJob(context, { type: "qmdelsnapshot", lock: "snapshot-delete" }, (vm) => {
+  return lockedJob(context, "qmdelsnapshot", "snapshot-delete", (vm) => {
     const { parent } = snapshotOf(vm, name);
     vm.snapshots = vm.snapshots.filter((snapshot) => snapshot.name !== name);
     for (const child of sectionsOf(vm).filter((section) => section.parent === name)) {
@@ -50,7 +51,7 @@ export function deleteSnapshotJob(context: VmContext, name: string): Job {
 /** Leaves the VM stopped. Disks attached since the snapshot become unused, foreign ones too. */
 export function rollbackJob(context: VmContext, name: string): Job {
   const { cluster, node } = context;
-  return lockedJob(context, { type: "qmrollback", lock: "rollback" }, (vm) => {
+  return lockedJob(context, "qmrollback", "rollback", (vm) => {
     const saved = snapshotOf(vm, name);
     const volumes = disksOf(saved).map(([, drive]) => ({
       ...cluster.storages.existing(node, drive.file),
