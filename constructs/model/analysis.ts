@@ -69,7 +69,7 @@ function kindChange({ key, formerly = key, path }: ResourceSpec): Diagnostic {
 
 function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {
   const firstOverflow = diagnostics.find(({ code }) => code === "bus-full");
-  const fix = "The next apply settles it, if one of them is on the VM.";
+  const fix = "The next apply decides, if one of them is on the VM.";
   return diagnostics
     .filter((each) => each.code !== "bus-full" || each === firstOverflow)
     .map((each) =>

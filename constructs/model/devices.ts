@@ -76,7 +76,7 @@ function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
   return device.slot;
 }
 
-/** Only the live VM can settle such a slot, and the stack cannot wait for that. */
+/** Only the live VM can tell such a slot, and the stack cannot wait for that. */
 function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
   const { spec, layout } = vm.preview;
   const entries = lockedEntry(vm.cluster.locked?.resources, spec)?.devices ?? [];

@@ -99,7 +99,7 @@ function lockedTwice(request: SlotRequest, slot: string, obstacle: string): Find
   return {
     code: "slot-locked-twice",
     summary: `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}.`,
-    fix: "Neither is on the VM to settle it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.",
+    fix: "Neither is on the VM to decide it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.",
   };
 }
 

@@ -74,7 +74,7 @@ function refuseChanges(
   const declaredPart = (key: string, entry: LockedResource): LockedResource => ({
     kind: entry.kind,
     devices: entry.devices.map((device) => ({ ...device, incarnations: undefined })),
-    settled: entry.settled,
+    madeWith: entry.madeWith,
     removed: entry.removed && current?.resources.get(key)?.removed,
   });
   const linesOf = (cluster: LockedCluster): string[] => {

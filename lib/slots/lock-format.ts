@@ -86,7 +86,7 @@ export function clusterLines(name: string, { project, route, resources }: Locked
 }
 
 function resourceFields(entry: LockedResource): object {
-  const { id, unmade, incarnations, fleet, removed, settled } = entry;
+  const { id, unmade, incarnations, fleet, removed, madeWith } = entry;
   return {
     type: entry.kind,
     id,
@@ -95,7 +95,7 @@ function resourceFields(entry: LockedResource): object {
     fleet,
     protected: entry.protected || undefined,
     removed: removed || undefined,
-    settled,
+    settled: madeWith,
   };
 }
 
@@ -216,8 +216,8 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       resource.protected ||= line.protected;
       resource.removed ||= line.removed;
       if (line.settled) {
-        refuseDisagreement(`"${line.vm}"`, resource.settled, line.settled);
-        resource.settled = line.settled;
+        refuseDisagreement(`"${line.vm}"`, resource.madeWith, line.settled);
+        resource.madeWith = line.settled;
       }
     }
   }

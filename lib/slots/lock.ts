@@ -24,7 +24,7 @@ export interface LockedDevice extends DeviceName, Incarnated {
 }
 
 /** Only for the native providers: what a VM was made with, or must not lose. */
-export type Settled = Readonly<Record<string, string | undefined>>;
+export type MadeWith = Readonly<Record<string, string | undefined>>;
 
 export interface LockedResource extends Incarnated {
   /** Unset for the first kind, which needed no word for it. */
@@ -37,7 +37,7 @@ export interface LockedResource extends Incarnated {
   readonly fleet?: string;
   /** Its record protects it or a disk of it, which nothing else would tell once it has vanished. */
   readonly protected?: boolean;
-  readonly settled?: Settled;
+  readonly madeWith?: MadeWith;
   readonly devices: readonly LockedDevice[];
 }
 

@@ -123,7 +123,7 @@ test.each([9, 8] as const)(
     const [changed] = await resourcesWith({ maxRelocate: 2 });
     expect([changed.max_restart, changed.max_relocate]).toEqual([undefined, 2]);
     expect(await resourcesWith(undefined)).toEqual([]);
-    await lab.bed.controls.settle();
+    await lab.bed.controls.waitForTasks();
     expect(lab.bed.controls.startCount(100)).toBe(1);
   },
 );

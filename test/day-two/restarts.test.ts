@@ -115,7 +115,7 @@ describe.each([
 ])("an HA resource that is to be %s", (_, change, options, endsRunning) => {
   const inHa = (props = {}) => debian({ bootDisk: { storage: "ceph" }, proxmox: { ha: true }, ...props });
   const stateOf = async ({ bed }, id) => {
-    await bed.controls.settle();
+    await bed.controls.waitForTasks();
     const [{ state }] = await bed.get("/cluster/ha/resources");
     return [state, bed.controls.isRunning(id), bed.controls.startCount(id)];
   };

@@ -278,7 +278,7 @@ describe("a disk is not taken for ours", () => {
   test("because it was added while a run that made the VM was cut off", async () => {
     const lab = await simulatorLab();
     await applyWithFault(lab, db(), {}, "stop after", 0);
-    await lab.bed.controls.settle();
+    await lab.bed.controls.waitForTasks();
     lab.bed.controls.editConfig(100, { scsi7: "local-lvm:300" });
     await lab.apply(db());
     expect(await lab.refusal({})).toContain("(scsi7), which slotwise did not make");
@@ -288,7 +288,7 @@ describe("a disk is not taken for ours", () => {
     const lab = await simulatorLab();
     const blank = { db: { bootDisk: { size: "1G" } } };
     await applyWithFault(lab, blank, {}, "stop after", 0);
-    await lab.bed.controls.settle();
+    await lab.bed.controls.waitForTasks();
     lab.bed.controls.editConfig(100, { scsi5: "local-lvm:1" });
     await lab.apply(blank);
     expect(await lab.refusal({})).toContain("(scsi5), which slotwise did not make");

@@ -151,7 +151,7 @@ export class Model {
 
   /** What holds after every command, whatever went wrong in it. */
   async check() {
-    await this.controls.settle();
+    await this.controls.waitForTasks();
     expectNoDuplicate(this.controls, identity);
     const volumes = this.controls.volumes();
     const marks = new Set(volumes.map(({ mark }) => mark));

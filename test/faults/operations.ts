@@ -84,7 +84,7 @@ async function trial({ setup, erases = [] }, taskMs: number, act) {
 
     await act(lab);
 
-    await controls.settle();
+    await controls.waitForTasks();
     const [vm] = managedVms(controls);
     const marks = controls.volumes().map(({ mark }) => mark);
     const now = vm ? dataByName(controls, vm) : {};

@@ -100,7 +100,7 @@ describe("a VM's state", () => {
     controls.addPool("team");
     await bed.api.write("PUT", "/pools", { poolid: "team", vms: "101" });
     await bed.api.write("POST", "/cluster/ha/resources", { sid: "vm:101", max_restart: 3 });
-    await controls.settle();
+    await controls.waitForTasks();
     const { stdout } = await lab.import("101");
     expect(stdout).toContain('proxmox: { pool: "team", ha: { maxRestart: 3 } }');
     expect((await lab.apply(stdout)).changes).toHaveLength(2);

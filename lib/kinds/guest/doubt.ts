@@ -5,7 +5,7 @@ import { isDisk, type Matches } from "./match";
 import type { ObservedDisk, ObservedVm, ObservedVolume, SpareVolume } from "./observed";
 import type { DiskEvidence, RecordedDisk } from "./record";
 
-/* What to tell a user whose disk cannot be found for sure: the evidence, and the edit that settles it. */
+/* What to tell a user whose disk cannot be found for sure: the evidence, and the edit that ends the doubt. */
 
 export const IN_DOUBT = "disk-in-doubt";
 

@@ -40,7 +40,7 @@ export interface PlacedDevice extends DeviceName {
   readonly mac?: string;
 }
 
-/** One VM once its slots are settled. For a VM yet to be made, `live` is a forecast. */
+/** One VM once its devices have their slots. For a VM yet to be made, `live` is a forecast. */
 export interface VmContext {
   readonly spec: VmSpec;
   readonly live: ObservedVm;

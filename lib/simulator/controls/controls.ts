@@ -50,7 +50,7 @@ export class Controls {
   }
 
   /** Waits for running tasks, and for what the HA manager or a reboot has yet to start. */
-  settle(): Promise<void> {
+  waitForTasks(): Promise<void> {
     return this.cluster.tasks.allEnded();
   }
 

@@ -141,19 +141,19 @@ function emitVm(
   const defaultNic = devices.find(({ kind, implicit }) => kind === "nic" && implicit);
   const isProtected = spec.preventDestroy || devices.some(({ disk }) => disk?.preventDestroy);
   const parts: Part[] = [
-    { settled: { defaultMac: defaultNic?.mac, defaultNetwork: unlessToken(defaultNic?.place) } },
+    { madeWith: { defaultMac: defaultNic?.mac, defaultNetwork: unlessToken(defaultNic?.place) } },
     ...provider.parts.map((partOf) => partOf(vm)),
     isProtected ? { lifecycle: { prevent_destroy: true } } : {},
   ];
   const attributes = merge(parts.map((part) => part.attributes));
   const lifecycle = merge(parts.map((part) => part.lifecycle));
-  const settled = merge(parts.map((part) => part.settled));
+  const madeWith = merge(parts.map((part) => part.madeWith));
   const ignored = parts.flatMap((part) => part.ignored ?? []);
   return {
     body: { ...attributes, lifecycle: { ...lifecycle, ignore_changes: ignored } },
     next: {
       devices: rememberDevices(layout, devices),
-      settled: { ...settled, preventDestroy: lifecycle.prevent_destroy ? "true" : undefined },
+      madeWith: { ...madeWith, preventDestroy: lifecycle.prevent_destroy ? "true" : undefined },
     },
     answers: vm.reads.map((attribute) => answer(provider, vm, attribute)),
   };
@@ -168,8 +168,8 @@ function merge<Value>(
 /** `prevent_destroy` leaves the JSON together with its resource, so only the lock can still object. */
 function checkProtectedVms({ cluster, report }: NativeContext, locked: LockedCluster | undefined): void {
   const declared = new Set(cluster.resources.flatMap(({ key, formerly }) => [key, formerly]));
-  for (const [key, { settled }] of locked?.resources ?? []) {
-    if (declared.has(key) || !settled?.preventDestroy) continue;
+  for (const [key, { madeWith }] of locked?.resources ?? []) {
+    if (declared.has(key) || !madeWith?.preventDestroy) continue;
     report.refuse({
       code: "native-vm-protected",
       summary: `"${key}" has left the stack, so Terraform would destroy it, but it had preventDestroy.`,

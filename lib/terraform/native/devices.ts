@@ -33,7 +33,7 @@ export function completeDevices(sources: DeviceSources): NativeDevice[] {
     const entry = device.implicit ? undefined : (named(formerly) ?? named(name));
     if (nic) {
       // The first declared NIC takes over the default one, MAC and all.
-      const inherited = slot === firstNicSlot ? before?.settled : undefined;
+      const inherited = slot === firstNicSlot ? before?.madeWith : undefined;
       const mac = nic.mac ?? entry?.mac ?? inherited?.defaultMac ?? macs.take([owner, spec.key, name]);
       const place = nic.network ?? entry?.place ?? inherited?.defaultNetwork ?? spec.placement.network;
       return { ...device, before: entry, mac, place };
@@ -79,6 +79,6 @@ function smallerSizes({ grownFrom = [], sizeBytes }: LockedDevice, now = 0): num
   return sizes.size > 0 ? [...sizes] : undefined;
 }
 
-export function macsIn({ devices, settled }: LockedResource): string[] {
-  return [...devices.map(({ mac }) => mac), settled?.defaultMac].filter((mac) => mac !== undefined);
+export function macsIn({ devices, madeWith }: LockedResource): string[] {
+  return [...devices.map(({ mac }) => mac), madeWith?.defaultMac].filter((mac) => mac !== undefined);
 }

@@ -91,7 +91,7 @@ function checkVolume({ report }: NativeVm, { prop, name, disk, before }: NativeD
 /** The template that the VM was made from, which no later edit changes. Empty for a blank VM. */
 export function keepTemplate({ spec: { source }, before, report }: NativeVm): string {
   const stated = source.kind === "template" ? (unlessToken(source.template) ?? "a token") : "";
-  const first = before?.settled?.template ?? stated;
+  const first = before?.madeWith?.template ?? stated;
   if (first !== stated) {
     const origin = first === "" ? "as a blank VM" : `from "${first}"`;
     report.differs(

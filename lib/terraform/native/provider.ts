@@ -1,5 +1,5 @@
 import type { LaidOutDevice } from "../../kinds/guest/layout";
-import type { LockedDevice, LockedResource, Settled } from "../../slots/lock";
+import type { LockedDevice, LockedResource, MadeWith } from "../../slots/lock";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { VmAttribute } from "../../kinds/guest/reference";
 import type { VmSpec } from "../../kinds/guest/spec";
@@ -43,7 +43,7 @@ export interface Part {
   readonly ignored?: readonly string[];
   readonly lifecycle?: Body;
   /** For the lock. */
-  readonly settled?: Settled;
+  readonly madeWith?: MadeWith;
 }
 
 /** How one Terraform provider spells a cluster and its VMs. Pure: no files, clock or randomness. */

@@ -11,7 +11,7 @@ export function assignVmids(
   vms: readonly { readonly spec: VmSpec; readonly before?: LockedResource }[],
   locked: LockedCluster | undefined,
 ): Map<string, number | undefined> {
-  const lockedVmid = (vm?: LockedResource): number | undefined => Number(vm?.settled?.vmid) || undefined;
+  const lockedVmid = (vm?: LockedResource): number | undefined => Number(vm?.madeWith?.vmid) || undefined;
   const taken = new Set([
     ...vms.map(({ spec }) => spec.vmid),
     ...[...(locked?.resources.values() ?? [])].map(lockedVmid),

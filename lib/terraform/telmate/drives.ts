@@ -51,7 +51,7 @@ export function drives(vm: NativeVm): Part {
   return {
     attributes: { disks: unlessEmpty(Object.fromEntries(disks)), boot: bootOrder(vm) },
     ignored: mayHaveNoDrive ? ["disks"] : idle.map(({ name }) => `disks[0].${name}`),
-    settled: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
+    madeWith: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
   };
 }
 
@@ -63,7 +63,7 @@ function slotsToLeaveAlone(vm: NativeVm): string[] {
     const reason = `deletes every NIC that it does not know, also at ${nicSlots.join(", ")}`;
     report.unsupported("foreignSlots", reason);
   }
-  const released = before?.settled?.foreignSlots
+  const released = before?.madeWith?.foreignSlots
     ?.split(",")
     .filter((slot) => !spec.foreignSlots.includes(slot));
   if (released?.length) {

@@ -14,7 +14,7 @@ export function cloudInit(vm: NativeVm): Part {
   }
   return {
     attributes: { cipassword: storedSecret(vm, stated.password, "cloudInit.password") },
-    settled: { guest: guestDigest(vm) },
+    madeWith: { guest: guestDigest(vm) },
   };
 }
 
@@ -27,7 +27,7 @@ function guestDigest(vm: NativeVm): string {
   const values = [spec.cloudInit?.user, spec.dns?.servers?.join(), spec.dns?.search?.join(), ...addresses];
   const known = values.map((value) => (isToken(value) ? "a token" : value));
   const digest = digestOf(known);
-  if ((before?.settled?.guest ?? digest) !== digest && !mayRestart(vm)) {
+  if ((before?.madeWith?.guest ?? digest) !== digest && !mayRestart(vm)) {
     const reason = "changes addresses, DNS or the cloud-init user only by a restart, so the deploy will fail";
     report.differs("restart", reason, 'State restart: "auto", or power: "stopped".');
   }

@@ -12,7 +12,7 @@ export function keepFirst(
   stated: string | undefined,
   prop = setting,
 ): string | undefined {
-  const first = before?.settled?.[setting];
+  const first = before?.madeWith?.[setting];
   if (stated === undefined || isToken(stated)) return first;
   if (first !== undefined && first !== stated) {
     report.refuse({
@@ -46,12 +46,12 @@ export function identity(vm: NativeVm): Part {
     },
     ignored: ["vmid", ...unlessStated(spec.name, "name"), ...unlessStated(spec.description, "description")],
     lifecycle: isKnown ? { postcondition: [sameVmid] } : {},
-    settled: { vmid: keepFirst(vm, "vmid", vmid?.toString()) },
+    madeWith: { vmid: keepFirst(vm, "vmid", vmid?.toString()) },
   };
 }
 
 export const isClone = ({ spec, before }: NativeVm): boolean =>
-  spec.source.kind === "template" || Boolean(before?.settled?.template);
+  spec.source.kind === "template" || Boolean(before?.madeWith?.template);
 
 export function origin(vm: NativeVm): Part {
   const { spec, report } = vm;
@@ -60,7 +60,7 @@ export function origin(vm: NativeVm): Part {
   if (source.kind === "vm") report.unsupported("template", "cannot make a template", "Name an existing one.");
   if (spec.proxmox?.isTemplate) report.unsupported("proxmox.isTemplate", "cannot make a template");
 
-  const part = { ignored: ["clone", "clone_id", "full_clone"], settled: { template: keepTemplate(vm) } };
+  const part = { ignored: ["clone", "clone_id", "full_clone"], madeWith: { template: keepTemplate(vm) } };
   if (source.kind !== "template") return part;
   warnOfOverwrites(vm);
   return { ...part, attributes: { ...cloneOf(source.template), full_clone: !source.linked } };

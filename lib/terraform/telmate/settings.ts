@@ -42,7 +42,7 @@ export function settings(vm: NativeVm): Part {
   return {
     attributes,
     ignored: [...ignored, ...unlessStated(spec.balloon ?? spec.memoryBytes, "balloon")],
-    settled: { balloon: balloon === 0 ? "off" : undefined },
+    madeWith: { balloon: balloon === 0 ? "off" : undefined },
   };
 }
 
@@ -53,7 +53,7 @@ function balloonOf({ spec, before, report }: NativeVm): number {
   if (floor > memoryBytes) {
     report.missing("memory", `the memory, to go with a floor of ${formatSize(floor)}`, "State `memory`.");
   }
-  const wasOff = before?.settled?.balloon === "off";
+  const wasOff = before?.madeWith?.balloon === "off";
   if (before && wasOff !== (floor === 0) && spec.power !== "stopped") {
     const fix = 'If the deploy fails with "needs to be rebooted", restart the VM and deploy again.';
     report.differs("balloon", "may fail to add or remove the balloon device of a running VM", fix);
@@ -63,23 +63,23 @@ function balloonOf({ spec, before, report }: NativeVm): number {
 
 export function firmware(vm: NativeVm): Part {
   const { spec } = vm;
-  const settled = {
+  const madeWith = {
     firmware: keepFirst(vm, "firmware", spec.secureBoot ? "uefi" : spec.firmware) ?? "bios",
     secureBoot: keepFirst(vm, "secureBoot", spec.secureBoot?.toString()) ?? "false",
     tpm: keepFirst(vm, "tpm", spec.tpm?.toString()) ?? "false",
   };
-  const isUefi = settled.firmware === "uefi";
-  const keys = settled.secureBoot === "true";
+  const isUefi = madeWith.firmware === "uefi";
+  const keys = madeWith.secureBoot === "true";
   return {
     attributes: {
       bios: isUefi ? "ovmf" : "seabios",
       efidisk: isUefi
         ? { storage: storageFor(vm, "firmware"), efitype: "4m", pre_enrolled_keys: keys }
         : undefined,
-      tpm_state: settled.tpm === "true" ? { storage: storageFor(vm, "tpm"), version: "v2.0" } : undefined,
+      tpm_state: madeWith.tpm === "true" ? { storage: storageFor(vm, "tpm"), version: "v2.0" } : undefined,
     },
     ignored: ["efidisk", "tpm_state", ...unlessStated(spec.firmware ?? spec.secureBoot, "bios")],
-    settled,
+    madeWith,
   };
 }
 
@@ -98,6 +98,6 @@ export function extraSettings(vm: NativeVm): Part {
   return {
     attributes: translateExtra(extra, VM_KEYS, "proxmox.extra", vm.report),
     ignored: ["cicustom"],
-    settled: { cicustom: keepFirst(vm, "cicustom", String(extra.cicustom ?? ""), "proxmox.extra.cicustom") },
+    madeWith: { cicustom: keepFirst(vm, "cicustom", String(extra.cicustom ?? ""), "proxmox.extra.cicustom") },
   };
 }

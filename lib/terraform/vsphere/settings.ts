@@ -22,7 +22,8 @@ const FIELD_ATTRIBUTES: Readonly<Record<string, string>> = {
 };
 
 /** A VM keeps the name that it was made with when its key changes. */
-const nameOf = ({ spec, before }: NativeVm): string => spec.name ?? before?.settled?.name ?? spec.defaultName;
+const nameOf = ({ spec, before }: NativeVm): string =>
+  spec.name ?? before?.madeWith?.name ?? spec.defaultName;
 
 export function origin(vm: NativeVm): Part {
   const { spec, report } = vm;
@@ -40,7 +41,7 @@ export function origin(vm: NativeVm): Part {
     attributes: { name, annotation: spec.description, clone },
     // Nearly any change below `clone` would replace the VM.
     ignored: ["clone", ...unlessStated(spec.name, "name")],
-    settled: { template: keepTemplate(vm), name: unlessToken(name) },
+    madeWith: { template: keepTemplate(vm), name: unlessToken(name) },
   };
 }
 

@@ -91,7 +91,7 @@ export class Site {
       if (!isSlotwiseError(error)) throw error;
       problems = error.diagnostics.map(formatDiagnostic).join("\n");
     }
-    await this.bed.controls.settle();
+    await this.bed.controls.waitForTasks();
     checker.lineage.noteLines(checkout.lock, owner);
     const after = checker.look();
     this.rememberNotes(after);

@@ -19,7 +19,7 @@ export function clientOf(simulator: Simulator, token = simulator.apiToken) {
   }
 
   async function outcome(upid: string) {
-    await simulator.controls.settle();
+    await simulator.controls.waitForTasks();
     const { exitstatus } = await data(`GET ${taskPath(upid)}/status`);
     const lines: { t: string }[] = await data(`GET ${taskPath(upid)}/log`);
     return { exitstatus, log: lines.map(({ t }) => t).join("\n") };

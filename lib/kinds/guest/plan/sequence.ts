@@ -138,7 +138,7 @@ function isStagedRemoval(action: Action, live: ObservedVm): boolean {
   );
 }
 
-/** Whether the step writes this setting or slot anew, which settles what is staged for it. */
+/** Whether the step writes this setting or slot anew, which replaces what is staged for it. */
 function touches(action: Action, key: string): boolean {
   if (action.type === "set") return action.key === key;
   return (isArrival(action) || isDeparture(action) || action.type === "update-device") && action.slot === key;
