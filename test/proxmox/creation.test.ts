@@ -40,7 +40,7 @@ test("a run does not wait for its own stubs, which a shared listing shows", asyn
   expect(paths.filter((path) => path.endsWith("/tasks"))).toEqual([]);
 });
 
-test("nothing is allocated until a listing after the create, and a write with a digest, rule a twin out", async () => {
+test("nothing is allocated until a listing after the create, and a write with a digest, rule a duplicate out", async () => {
   const lab = await simulatorLab();
   await lab.apply({ db: BLANK });
   const { requests } = lab.bed.controls;
@@ -73,6 +73,23 @@ test("a write that fails after staging the finished record is finished by the ne
   const [vm] = managedVms(controls);
   expect(Object.keys(dataByName(controls, vm)).toSorted()).toEqual(["a", "b", "boot", "c"]);
   expect(vm.config.boot).toBe("order=scsi0;net0");
+  expect(leakedVolumes(controls)).toEqual([]);
+});
+
+test("a finished record that was staged ahead of the boot order does not come in with the next write", async () => {
+  const lab = await simulatorLab();
+  const { controls } = lab.bed;
+  // Proxmox stages a write's keys in random order.
+  const remove = controls.intercept(({ params: { description, scsi0, scsi2 } }) => {
+    if (!scsi2) return undefined;
+    remove();
+    expect(() =>
+      controls.editConfig(100, { description, scsi0, scsi2: "local-lvm:vm-100-disk-9" }),
+    ).toThrow();
+    return { kind: "refuse", status: 500, message: "can't activate LV" };
+  });
+  await lab.apply({ db: BLANK });
+  expect(controls.config(100).boot).toBe("order=scsi0;net0");
   expect(leakedVolumes(controls)).toEqual([]);
 });
 

@@ -227,7 +227,51 @@ describe("the props that `extra` used to state", () => {
     );
   });
 
+  test("the agent's trim waits for a restart where the VM has no `agent` yet", async () => {
+    const lab = await simulatorLab();
+    const { id } = await applyVm(lab, {});
+    await lab.bed.api.write("POST", `/nodes/pve1/qemu/${id}/status/stop`);
+    await lab.bed.edit(String(id), { delete: "agent" });
+    await lab.bed.api.write("POST", `/nodes/pve1/qemu/${id}/status/start`);
+    const { steps } = (await lab.plan({ db: { proxmox: { agentTrim: true } } })).resources[0];
+    expect(steps.find(({ type }) => type === "set").effect).toBe("staged");
+  });
+
+  test("CPU flags need no `cpuType` beside them", async () => {
+    const lab = await simulatorLab();
+    const { id } = await applyVm(lab, { power: "stopped" });
+    await lab.bed.edit(String(id), { delete: "cpu" });
+    const { config } = await applyVm(lab, { power: "stopped", proxmox: { cpuFlags: ["+aes"] } });
+    expect(config.cpu).toBe("kvm64,flags=+aes");
+  });
+
   test.each([
+    ["qxl", "1"],
+    ["serial0", "1"],
+    ["std", undefined],
+  ])("an adopted VM with the display %s gets a tablet if it has none by default", async (vga, tablet) => {
+    const lab = await simulatorLab();
+    lab.bed.controls.addVm("pve1", 500, { name: "db", vga });
+    const { config } = await applyVm(lab, { adopt: true, vmid: 500, proxmox: { tablet: true } });
+    expect(config.tablet).toBe(tablet);
+  });
+
+  test("trunks need SDN.Use on their VLANs, and not on the whole bridge", async () => {
+    const bed = await simulatorBed();
+    const everything = Object.keys((await bed.get("/access/permissions", { path: "/" }))["/"]);
+    const vlans = [5, 10, 20, 21].map((vlan) => [`/sdn/zones/localnetwork/vmbr0/${vlan}`, ["SDN.Use"]]);
+    const acl = { "/": everything.filter((each) => each !== "SDN.Use"), ...Object.fromEntries(vlans) };
+    const lab = new Lab(bed, undefined, {}, { PROXMOX_VE_API_TOKEN: bed.controls.addToken("vlans", acl) });
+    const problemsOf = async (nic) =>
+      (await lab.plan({ db: { nics: [{ name: "lan", ...nic }] } })).diagnostics.map(({ summary }) => summary);
+    expect(await problemsOf({ trunks: [10, "20-21"] })).toEqual([]);
+    expect(await problemsOf({ vlan: 5, trunks: ["20-22"] })).toEqual([
+      "This login lacks SDN.Use on /sdn/zones/localnetwork/vmbr0/22.",
+    ]);
+  });
+
+  test.each([
+    [{ proxmox: { cpuFlags: ["+avx2"] } }, '"+avx2" is not a CPU flag with its sign that a VM may set'],
     [
       { proxmox: { numa: true, extra: { numa: 0 } } },
       "proxmox.extra.numa: numa is stated both here and by `proxmox.numa`",

@@ -144,9 +144,13 @@ class Checker {
     const networks = nics.length > 0 ? await this.networksOn(node) : [];
     return nics
       .filter(({ after }) => networks.find(({ iface }) => iface === after.bridge)?.type !== "vnet")
-      .map(({ after: { bridge, tag } }) =>
-        grant(["/sdn/zones/localnetwork", bridge, tag].filter(Boolean).join("/"), "SDN.Use"),
-      );
+      .flatMap(({ after: { bridge, tag, trunks } }) => {
+        const path = `/sdn/zones/localnetwork/${bridge}`;
+        // Proxmox asks for each VLAN. A range may hold thousands, so here its ends stand for it.
+        const vlans = [tag, ...(trunks?.split(/[;-]/) ?? [])].filter(Boolean);
+        return vlans.length > 0 ? vlans.map((vlan) => `${path}/${vlan}`) : path;
+      })
+      .map((path) => grant(path, "SDN.Use"));
   }
 
   private async deviceProblem(

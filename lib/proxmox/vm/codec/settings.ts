@@ -34,6 +34,8 @@ const DEFAULT_KEYS: ReadonlyMap<string, string> = new Map(
   }),
 );
 
+export const DEFAULT_CPU = "kvm64";
+
 const IN_MEBIBYTES = new Set(["memory", "balloon"]);
 
 /** Stands for the volume of `efidisk0` and `tpmstate0`, whose name is not ours to choose. */
@@ -72,8 +74,9 @@ export function joinSetting(key: string, settings: Values): string | undefined {
     each.startsWith(`${key}.`) ? [[each.slice(key.length + 1), value]] : [],
   );
   if (main === undefined && subs.length === 0) return undefined;
-  // Proxmox takes none of the agent's options without the switch itself.
+  // Proxmox takes no option of these two without the main value, so its default is spelled out.
   if (key === "agent") main ??= "0";
+  if (key === "cpu") main ??= DEFAULT_CPU;
   if (key === "tags") return subs.map(([, tag]) => tag).join(";");
   if (key === "sshkeys") return encodeURIComponent(main ?? "");
 

@@ -17,7 +17,7 @@ import { formatSize, MiB } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
 import { markOf, storedForm } from "../../codec/notes";
 import { parseBoolean } from "../../codec/property-string";
-import { PRESENT, tagKey } from "../codec/settings";
+import { DEFAULT_CPU, PRESENT, tagKey } from "../codec/settings";
 import { passwordMark } from "../rules/seed";
 import type { ProxmoxVmSpec } from "../spec";
 import { hostDevices, PCI_ROWS, USB_ROWS } from "./devices";
@@ -179,6 +179,18 @@ const STARTUP_ROWS = {
   down: { ...elsewhere, read: numberAt("").read },
 } satisfies SettingRows<StartupProps>;
 
+const TELMATE_FLAGS =
+  "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear pdpe1gb pcid spec-ctrl ssbd virt-ssbd".split(
+    " ",
+  );
+/** Proxmox takes any other flag only in a custom CPU model. */
+const CPU_FLAGS = [...TELMATE_FLAGS, "nested-virt"];
+const cpuFlag = matching(
+  new RegExp(`^[+-](?:${CPU_FLAGS.join("|")})$`),
+  'a CPU flag with its sign that a VM may set, such as "+aes"',
+  `Use one of ${CPU_FLAGS.join(", ")}, or give a newer one as \`extra: { cpu: "flags=+name" }\`.`,
+);
+
 const hotplugSet = setAt("hotplug", ",", oneOf("disk", "network", "usb", "memory", "cpu", "cloudinit"));
 const hotplugText = (features: boolean | string | readonly string[]): string =>
   typeof features === "boolean" ? textOf(features) : [features].flat().join() || "0";
@@ -186,14 +198,14 @@ const pcOrSame = (machine: string): string => (machine === "i440fx" ? "pc" : mac
 
 export const OWN_ROWS = {
   cpuType: {
-    ...textAt("cpu", "kvm64"),
+    ...textAt("cpu", DEFAULT_CPU),
     initial: "x86-64-v2-AES",
     privileges: CPU,
     isKept: true,
     telmate: { attribute: "cpu.type", unstated: "x86-64-v2-AES" },
   },
   cpuFlags: {
-    ...setAt("cpu.flags", ";", matching(/^[+-][\w.-]+$/, 'a CPU flag with its sign, such as "+aes"')),
+    ...setAt("cpu.flags", ";", cpuFlag),
     privileges: CPU,
     telmate: { attribute: "cpu.flags", write: telmateFlags },
   },
@@ -256,7 +268,9 @@ export const OWN_ROWS = {
   },
   agentTrim: {
     ...flagAt("agent.fstrim_cloned_disks"),
-    ...liveOption,
+    // Proxmox stages the whole key where it is new.
+    isLive: (_, vm) => vm.settings.agent !== undefined,
+    privileges: OPTIONS,
     telmate: { lacks: "has no such setting" },
   },
   // Protection ends only when a stack states `false`.
@@ -319,11 +333,6 @@ function withLongNames(startup: StartupProps): StartupProps | Mistake {
     fix: "Remove one of them.",
   });
 }
-
-const TELMATE_FLAGS =
-  "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear pdpe1gb pcid spec-ctrl ssbd virt-ssbd".split(
-    " ",
-  );
 
 /** The provider has an attribute for each flag that it knows, and misspells one. */
 function telmateFlags(flags: string | readonly string[]): Record<string, string> | undefined {

@@ -22,9 +22,10 @@ export function wantedSettings(context: VmContext): Wanted {
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
   ];
-  const stated = new Map(
-    record.adopted ? sparingDefaults(statements, live.settings, IMPLIED_SETTINGS) : statements,
-  );
+  // With a SPICE or serial display, there is no tablet unless it is asked for.
+  const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";
+  const implied = { ...IMPLIED_SETTINGS, ...(/^(?:qxl|serial)/.test(vga) && { tablet: "0" }) };
+  const stated = new Map(record.adopted ? sparingDefaults(statements, live.settings, implied) : statements);
 
   const machine = stated.get("machine");
   if (machine && isWindows(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
