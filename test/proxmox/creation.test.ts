@@ -83,9 +83,9 @@ test("a finished record that was staged ahead of the boot order does not come in
   const remove = controls.intercept(({ params: { description, scsi0, scsi2 } }) => {
     if (!scsi2) return undefined;
     remove();
-    expect(() =>
-      controls.editConfig(100, { description, scsi0, scsi2: "local-lvm:vm-100-disk-9" }),
-    ).toThrow();
+    expect(() => controls.editConfig(100, { description, scsi0, scsi2: "local-lvm:vm-100-disk-9" })).toThrow(
+      "vm-100-disk-9",
+    );
     return { kind: "refuse", status: 500, message: "can't activate LV" };
   });
   await lab.apply({ db: BLANK });

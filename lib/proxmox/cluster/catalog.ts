@@ -1,6 +1,7 @@
 import type { Values } from "../../kinds/guest/record";
-import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
-import { splitTags } from "../vm/codec/settings";
+import { apiPath, type ProxmoxClient } from "../client";
+import { toList } from "../codec/property-string";
+import { says } from "./failures";
 import { freshest, Memo } from "./memo";
 import {
   type Content,
@@ -33,6 +34,11 @@ export interface Listing {
   readonly cpus: ReadonlyMap<string, number>;
   readonly storages: readonly { readonly node: string; readonly name: string; readonly shared: boolean }[];
 }
+
+/** By volume. */
+export type Sizes = ReadonlyMap<string, number | undefined>;
+
+type ContentFilter = { readonly content: string; readonly vmid?: string };
 
 /** What is known of the cluster as a whole, read once and shared by all VMs. */
 export class Catalog {
@@ -75,16 +81,24 @@ export class Catalog {
     );
   }
 
-  /** Sizes by volume id. */
-  async content(
-    node: string,
-    storage: string,
-    filter: { content: string; vmid?: string },
-  ): Promise<Map<string, number | undefined>> {
+  imageStorage(node: string, stated: string | undefined): Promise<Storage | undefined> {
+    return stated === undefined ? this.storageFor(node, "import") : this.storage(node, stated);
+  }
+
+  isShared(storage: string | undefined): boolean {
+    return this.listing.storages.some(({ name, shared }) => name === storage && shared);
+  }
+
+  /** One key for all the nodes that see the same files on this storage. */
+  placeOf(node: string, storage: string): string {
+    return this.isShared(storage) ? storage : `${node}/${storage}`;
+  }
+
+  async content(node: string, storage: string, filter: ContentFilter): Promise<Sizes> {
     return new Map((await this.listContent(node, storage, filter)).map(({ volid, size }) => [volid, size]));
   }
 
-  listContent(node: string, storage: string, filter: { content: string; vmid?: string }): Promise<Content[]> {
+  listContent(node: string, storage: string, filter: ContentFilter): Promise<Content[]> {
     return this.client.get(apiPath`/nodes/${node}/storage/${storage}/content`, contentReply, filter);
   }
 
@@ -92,13 +106,10 @@ export class Catalog {
   async highAvailability(): Promise<Map<string, Values>> {
     return new Map(
       (await this.haResources()).map(({ sid, state, ...options }) => {
-        const stated = Object.entries(options).flatMap(([key, value]) =>
-          value === undefined ? [] : [[`ha.${key}`, value]],
-        );
-        return [
-          sid.replace("vm:", ""),
-          { ha: state === "ignored" ? state : "on", ...Object.fromEntries(stated) },
-        ];
+        const settings: Record<string, string> = { ha: state === "ignored" ? state : "on" };
+        for (const [key, value] of Object.entries(options))
+          if (value !== undefined) settings[`ha.${key}`] = value;
+        return [sid.replace("vm:", ""), settings];
       }),
     );
   }
@@ -109,7 +120,7 @@ export class Catalog {
       await this.client.get("/cluster/nextid", nextIdReply, { vmid });
       return false;
     } catch (cause) {
-      if (cause instanceof ProxmoxError && cause.reason.includes("already exists")) return true;
+      if (says(cause, /already exists/)) return true;
       throw cause;
     }
   }
@@ -118,15 +129,15 @@ export class Catalog {
     const rows = await this.client.get("/cluster/resources", resourcesReply);
     const guests = new Map<string, Guest>();
     for (const { type, vmid: id, node = "", tags = "", lock, pool } of rows) {
-      if (id !== undefined)
-        guests.set(id, {
-          id,
-          node,
-          isContainer: type !== "qemu",
-          tags: splitTags(tags.toLowerCase()),
-          lock,
-          pool,
-        });
+      if (id === undefined) continue;
+      guests.set(id, {
+        id,
+        node,
+        isContainer: type !== "qemu",
+        tags: toList(tags.toLowerCase()),
+        lock,
+        pool,
+      });
     }
     const nodes = rows.filter(({ type }) => type === "node");
     const namesOf = (some: typeof rows): string[] => some.flatMap(({ node }) => node ?? []).toSorted();

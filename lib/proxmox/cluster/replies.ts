@@ -82,6 +82,7 @@ export const haReply = z.array(
 );
 
 export const networksReply = z.array(z.object({ iface: z.string(), type: z.string().optional() }));
+export type Network = z.infer<typeof networksReply>[number];
 
 export const mappingsReply = z.array(z.object({ id, map: z.array(z.string()).default([]) }));
 

@@ -10,23 +10,21 @@ const CHANGES_A_VM = /^(?:qm|ha|resize|vzdump|imgdel)/;
 export const isStub = ({ lock }: { readonly lock?: string }): boolean =>
   lock === "create" || lock === "clone";
 
-/** Waits until each has ended, in whatever way. Returns whether there was any. */
+/** Waits until each has ended, in whatever way. */
 async function waitForTasks(
   client: ProxmoxClient,
   node: string,
   wanted: (task: { type: string; id?: string }) => boolean,
-): Promise<boolean> {
-  const tasks = (
-    await client.get(apiPath`/nodes/${node}/tasks`, tasksReply, { source: "active", limit: 1000 })
-  ).filter(wanted);
+): Promise<void> {
+  const filter = { source: "active", limit: 1000 };
+  const tasks = await client.get(apiPath`/nodes/${node}/tasks`, tasksReply, filter);
   await Promise.all(
-    tasks.map(({ upid }) =>
+    tasks.filter(wanted).map(({ upid }) =>
       client.waitForTask(upid).catch((cause: unknown) => {
         if (!(cause instanceof ProxmoxError) || cause.kind === "uncertain") throw cause;
       }),
     ),
   );
-  return tasks.length > 0;
 }
 
 export async function waitForVmTasks(client: ProxmoxClient, node: string, vmid: string): Promise<void> {
@@ -34,19 +32,18 @@ export async function waitForVmTasks(client: ProxmoxClient, node: string, vmid: 
 }
 
 /** A clone's task carries the vmid of its source, so there is no telling which stub it belongs to. */
-export function waitForCreations(client: ProxmoxClient, node: string): Promise<boolean> {
+export function waitForCreations(client: ProxmoxClient, node: string): Promise<void> {
   return waitForTasks(client, node, ({ type }) => MAKES_A_VM.has(type));
 }
 
 /** Waits for these stubs while their tasks run. One that is still a stub afterwards is one for good. */
-export async function awaitStubTasks(
+export async function waitForStubs(
   client: ProxmoxClient,
   catalog: Catalog,
   stubs: readonly Guest[],
 ): Promise<void> {
-  const nodes = new Set(
-    stubs.map(({ node }) => node).filter((node) => catalog.listing.onlineNodes.includes(node)),
-  );
-  await Promise.all([...nodes].map((node) => waitForCreations(client, node)));
+  if (stubs.length === 0) return;
+  const nodes = catalog.listing.onlineNodes.filter((node) => stubs.some((stub) => stub.node === node));
+  await Promise.all(nodes.map((node) => waitForCreations(client, node)));
   await catalog.refresh();
 }

@@ -4,8 +4,8 @@ import { groupBy } from "../../spec/group";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { fileNameOf, referencesIn, withoutBase } from "../codec/references";
 import { isHostPath, storageOf } from "../codec/volume";
-import { isNotHere } from "../vm/read/reader";
 import type { Catalog, Guest } from "./catalog";
+import { isNotHere } from "./failures";
 import { freshest } from "./memo";
 import { configReply, pendingReply, snapshotsReply } from "./replies";
 

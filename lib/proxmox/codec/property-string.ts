@@ -20,7 +20,10 @@ export const isPropertyValue = (value: string): boolean =>
   /^[^,\p{Cc}]+$/u.test(value) && value === value.trim();
 
 export function printProperties(properties: Values, defaultKey = ""): string {
-  const items = Object.entries(properties).map(([key, value]) => {
+  const entries = Object.entries(properties).toSorted(
+    ([a], [b]) => Number(b === defaultKey) - Number(a === defaultKey),
+  );
+  const items = entries.map(([key, value]) => {
     if (!isPropertyKey(key) || !isPropertyValue(value)) {
       throw new SlotwiseError({
         code: "unsafe-option",
@@ -28,14 +31,9 @@ export function printProperties(properties: Values, defaultKey = ""): string {
         fix: "Leave out commas, line breaks and outer spaces.",
       });
     }
-    return {
-      isDefault: key === defaultKey,
-      text: key === defaultKey && !value.includes("=") ? value : `${key}=${value}`,
-    };
+    return key === defaultKey && !value.includes("=") ? value : `${key}=${value}`;
   });
-  return [...items.filter((item) => item.isDefault), ...items.filter((item) => !item.isDefault)]
-    .map((item) => item.text)
-    .join(",");
+  return items.join(",");
 }
 
 /** Undefined if the text is not one of Proxmox's spellings of a boolean. */
@@ -43,3 +41,6 @@ export function parseBoolean(text: string | undefined): boolean | undefined {
   if (/^(1|on|yes|true)$/i.test(text ?? "")) return true;
   return /^(0|off|no|false)$/i.test(text ?? "") ? false : undefined;
 }
+
+/** Proxmox's lists take any of these between their items. */
+export const toList = (text: string | undefined): string[] => text?.split(/[;,\s]+/).filter(Boolean) ?? [];

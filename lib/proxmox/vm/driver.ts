@@ -29,7 +29,7 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
     check: async (plans) => (await import("./check/check")).check(context, plans, observed),
     describer: async () => (await import("./import/describe")).describeProxmoxVm,
     prepare: async (job) => (await writer()).prepare(job),
-    create: async (step, job) => (await writer()).create(step, job),
+    create: async (step, job) => (await writer()).creator.create(step, job),
     read: (id) => context.reader.read(id),
     perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
     guestReport: (live) => guestReport(context, live),

@@ -2,24 +2,31 @@ import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { vmsOf } from "../../../kinds/guest/spec";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
-import { type Diagnostic, error, type Finding, isSlotwiseError } from "../../../spec/diagnostic";
+import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { apiPath } from "../../client";
 import { holds } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
-import { mappingsReply, networksReply } from "../../cluster/replies";
+import { mappingsReply, type Network, networksReply } from "../../cluster/replies";
 import { isStub } from "../../cluster/tasks";
 import { parseProperties } from "../../codec/property-string";
 import { storageOf } from "../../codec/volume";
 import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { usesSeed } from "../rules/seed";
-import { carriedDevices, type CheckedVm, type WrittenDevice, writtenDevice } from "./checked-vm";
-import { travelProblems } from "./migration";
+import { changeOf } from "../rules/steps";
+import {
+  carriedDevices,
+  type CheckedVm,
+  diagnosticsOf,
+  type WrittenDevice,
+  writtenDevice,
+} from "./checked-vm";
+import { migrationProblems } from "./migration";
 import { clusterNotes } from "./notes";
 import { type Grant, grant, grantsFor, Permissions } from "./privileges";
 import { rootOnly } from "./root-only";
-import { SpaceLedger, storageNeeds, storageProblem } from "./storage";
+import { type Demand, shortfalls, storageNeeds, storageProblem } from "./storage";
 
 /** All that the cluster can show to be wrong with a plan, before any of it is written. */
 export async function check(
@@ -43,17 +50,18 @@ export async function check(
   });
   const findings = await Promise.all(
     vms.map(async (vm) => {
-      const distinct = new Map((await checker.problemsOf(vm)).map((finding) => [finding.summary, finding]));
+      const problems = (await checker.problemsOf(vm)).filter((finding) => finding !== undefined);
+      const distinct = new Map(problems.map((finding) => [finding.summary, finding]));
       return [...distinct.values()].map((finding) => error({ ...finding, path: vm.path }));
     }),
   );
-  return [...findings.flat(), ...checker.space.shortfalls(), ...(await clusterNotes(context, vms))];
+  return [...findings.flat(), ...shortfalls(checker.demands), ...(await clusterNotes(context, vms))];
 }
 
 class Checker {
-  readonly space = new SpaceLedger();
+  readonly demands: Demand[] = [];
   private readonly permissions: Permissions;
-  private readonly networks = new Memo<{ iface: string; type?: string }[]>();
+  private readonly networks = new Memo<Network[]>();
   private readonly mappings = new Memo<{ id: string; map: string[] }[]>();
   private readonly isos = new Memo<ReadonlyMap<string, unknown>>();
 
@@ -61,78 +69,34 @@ class Checker {
     this.permissions = new Permissions(context);
   }
 
-  async problemsOf(vm: CheckedVm): Promise<Finding[]> {
+  async problemsOf(vm: CheckedVm): Promise<(Finding | undefined)[]> {
     const { context } = this;
-    const nodeProblems = this.nodeProblems(vm);
-    if (nodeProblems.length > 0) return nodeProblems;
+    const { isRootLogin } = context.client;
+    const misplaced = nodeProblem(context, vm);
+    if (misplaced) return [misplaced];
 
     const storages = await context.catalog.storagesOn(vm.node);
     const needs = await storageNeeds(context, vm);
     for (const need of needs) {
       const storage = storages.find((each) => each.storage === need.storage);
-      if (storage) this.space.add(need, storage, vm);
+      if (storage) this.demands.push({ need, storage, vm });
     }
     const devices = [...vm.plan.steps.flatMap((step) => writtenDevice(step, vm)), ...carriedDevices(vm)];
     const grants = [...grantsFor(vm, needs), ...(await this.bridgeGrants(devices, vm.node))];
-    const lacking = context.client.isRootLogin
-      ? []
-      : await Promise.all(grants.map((each) => this.permissions.lacks(each)));
+    const lacking = isRootLogin ? [] : await Promise.all(grants.map((each) => this.permissions.lacks(each)));
     return [
-      ...this.vmidProblems(vm),
-      ...cpuProblems(context, vm),
+      vmidProblem(context, vm),
+      cpuProblem(context, vm),
       ...secretProblems(context, vm, devices),
-      ...needs.flatMap((need) => storageProblem(need, vm.node, storages) ?? []),
-      ...(await Promise.all(devices.map((device) => this.deviceProblem(device, vm.node)))).flatMap(
-        (finding) => finding ?? [],
-      ),
-      ...(await travelProblems(context, vm)),
-      ...(context.client.isRootLogin ? [] : vm.plan.steps.flatMap((step) => rootOnly(step, vm))),
-      ...lacking.flatMap((finding) => finding ?? []),
+      ...needs.map((need) => storageProblem(need, vm.node, storages)),
+      ...(await Promise.all(devices.map((device) => this.deviceProblem(device, vm.node)))),
+      ...(await migrationProblems(context, vm)),
+      ...(isRootLogin ? [] : vm.plan.steps.flatMap((step) => rootOnly(step, vm))),
+      ...lacking,
     ];
   }
 
-  private nodeProblems({ node, spec }: CheckedVm): Finding[] {
-    const { nodes, onlineNodes } = this.context.catalog.listing;
-    const unknown = [node, ...(spec?.nodes ?? [])].find((each) => !nodes.includes(each));
-    if (unknown !== undefined)
-      return [
-        {
-          code: "node-missing",
-          prop: "node",
-          summary: `The cluster has no node "${unknown}".`,
-          fix: `Use one of ${nodes.join(", ")}.`,
-        },
-      ];
-    if (onlineNodes.includes(node)) return [];
-    return [
-      {
-        code: "node-down",
-        prop: "node",
-        summary: `Node ${node} is down.`,
-        fix: `Bring it up, or use one of ${onlineNodes.join(", ")}.`,
-      },
-    ];
-  }
-
-  private vmidProblems({ plan: { action, id = "" } }: CheckedVm): Finding[] {
-    const guest = action === "create" ? this.context.catalog.listing.guests.get(id) : undefined;
-    if (!guest) return [];
-    const holder = isStub(guest)
-      ? `the remains of a ${guest.lock} task`
-      : guest.isContainer
-        ? "a container"
-        : "another VM";
-    return [
-      {
-        code: "vm-conflict",
-        prop: "vmid",
-        summary: `vmid ${id} is held by ${holder}.`,
-        fix: "Have that cleared, or state another `vmid`.",
-      },
-    ];
-  }
-
-  private networksOn(node: string): Promise<{ iface: string; type?: string }[]> {
+  private networksOn(node: string): Promise<Network[]> {
     return this.networks.get(node, () =>
       this.context.client.get(apiPath`/nodes/${node}/network`, networksReply, { type: "any_bridge" }),
     );
@@ -153,54 +117,46 @@ class Checker {
       .map((path) => grant(path, "SDN.Use"));
   }
 
-  private async deviceProblem(
-    { kind, name, isAdded, after }: WrittenDevice,
+  private async deviceProblem(device: WrittenDevice, node: string): Promise<Finding | undefined> {
+    const { kind, name, after } = device;
+    if (kind === "nic") return this.nicProblem(device, node);
+    if (kind === "cdrom" && name !== CLOUD_INIT) return this.isoProblem(name, after.iso ?? "", node);
+    return kind === "pci" || kind === "usb" ? this.mappingProblem(device, node) : undefined;
+  }
+
+  private async nicProblem(
+    { name, isAdded, after }: WrittenDevice,
     node: string,
   ): Promise<Finding | undefined> {
-    if (
-      kind === "nic" &&
-      isAdded &&
-      after.bridge === undefined &&
-      !("macaddr" in after && "model" in after)
-    ) {
-      return {
-        code: "no-network",
-        prop: `nics[${name}]`,
-        summary: "No network is stated for it.",
-        fix: "State `network`, or `defaults.network` on the cluster.",
-      };
+    if (after.bridge === undefined) {
+      if (!isAdded || ("macaddr" in after && "model" in after)) return undefined;
+      const fix = "State `network`, or `defaults.network` on the cluster.";
+      return { code: "no-network", prop: `nics[${name}]`, summary: "No network is stated for it.", fix };
     }
-    if (kind === "nic" && after.bridge !== undefined) {
-      const bridges = (await this.networksOn(node)).map(({ iface }) => iface).toSorted();
-      if (bridges.includes(after.bridge)) return undefined;
-      const summary = `${node} has no bridge "${after.bridge}", or this login may not use it.`;
-      return {
-        code: "bridge-missing",
-        prop: `nics[${name}].network`,
-        summary,
-        fix: bridges.length > 0 ? `Use one of ${bridges.join(", ")}.` : undefined,
-      };
-    }
-    if (kind === "cdrom" && name !== CLOUD_INIT && after.iso !== undefined)
-      return this.isoProblem(name, after.iso, node);
-    if ((kind === "pci" || kind === "usb") && after.mapping !== undefined) {
-      const mappings = await this.mappings.get(kind, () =>
-        this.context.client.get(`/cluster/mapping/${kind}`, mappingsReply),
-      );
-      const here = mappings
-        .filter(({ map }) => map.some((entry) => parseProperties(entry).node === node))
-        .map(({ id }) => id);
-      if (here.includes(after.mapping)) return undefined;
-      const fix =
-        here.length > 0 ? `Use one of ${here.join(", ")}.` : "Add it under Datacenter > Resource Mappings.";
-      return {
-        code: "mapping-missing",
-        prop: `proxmox.${kind}[${name}]`,
-        summary: `The mapping "${after.mapping}" has no device on ${node}.`,
-        fix,
-      };
-    }
-    return undefined;
+    const bridges = (await this.networksOn(node)).map(({ iface }) => iface).toSorted();
+    if (bridges.includes(after.bridge)) return undefined;
+    const summary = `${node} has no bridge "${after.bridge}", or this login may not use it.`;
+    return { code: "bridge-missing", prop: `nics[${name}].network`, summary, fix: useOneOf(bridges) };
+  }
+
+  private async mappingProblem(
+    { kind, name, after }: WrittenDevice,
+    node: string,
+  ): Promise<Finding | undefined> {
+    if (after.mapping === undefined) return undefined;
+    const mappings = await this.mappings.get(kind, () =>
+      this.context.client.get(`/cluster/mapping/${kind}`, mappingsReply),
+    );
+    const here = mappings
+      .filter(({ map }) => map.some((entry) => parseProperties(entry).node === node))
+      .map(({ id }) => id);
+    if (here.includes(after.mapping)) return undefined;
+    return {
+      code: "mapping-missing",
+      prop: `proxmox.${kind}[${name}]`,
+      summary: `The mapping "${after.mapping}" has no device on ${node}.`,
+      fix: useOneOf(here) ?? "Add it under Datacenter > Resource Mappings.",
+    };
   }
 
   private async isoProblem(name: string, iso: string, node: string): Promise<Finding | undefined> {
@@ -219,22 +175,39 @@ class Checker {
   }
 }
 
+const useOneOf = (names: readonly string[]): string | undefined =>
+  names.length > 0 ? `Use one of ${names.join(", ")}.` : undefined;
+
+function nodeProblem({ catalog }: DriverContext, { node, spec }: CheckedVm): Finding | undefined {
+  const { nodes, onlineNodes } = catalog.listing;
+  const unknown = [node, ...(spec?.nodes ?? [])].find((each) => !nodes.includes(each));
+  if (unknown !== undefined) {
+    const summary = `The cluster has no node "${unknown}".`;
+    return { code: "node-missing", prop: "node", summary, fix: useOneOf(nodes) };
+  }
+  if (onlineNodes.includes(node)) return undefined;
+  const fix = `Bring it up, or use one of ${onlineNodes.join(", ")}.`;
+  return { code: "node-down", prop: "node", summary: `Node ${node} is down.`, fix };
+}
+
+function vmidProblem({ catalog }: DriverContext, { plan }: CheckedVm): Finding | undefined {
+  const guest = plan.action === "create" && catalog.listing.guests.get(plan.id ?? "");
+  if (!guest) return undefined;
+  const kind = guest.isContainer ? "a container" : "another VM";
+  const summary = `vmid ${guest.id} is held by ${isStub(guest) ? `the remains of a ${guest.lock} task` : kind}.`;
+  return { code: "vm-conflict", prop: "vmid", summary, fix: "Have that cleared, or state another `vmid`." };
+}
+
 /** Proxmox takes any count, and refuses only the start, which in a restart comes once the VM is down. */
-function cpuProblems({ catalog }: DriverContext, { plan: { steps }, live, node }: CheckedVm): Finding[] {
+function cpuProblem({ catalog }: DriverContext, { plan, live, node }: CheckedVm): Finding | undefined {
   const available = catalog.listing.cpus.get(node);
-  if (available === undefined || !steps.some(({ type }) => type === "start")) return [];
-  const settings = steps.filter((step) => step.type === "set");
+  if (available === undefined || !plan.steps.some(({ type }) => type === "start")) return undefined;
+  const settings = plan.steps.filter((step) => step.type === "set");
   const { cores = "1", sockets = "1" } = applyChanges(live?.settings ?? {}, settings);
   const wanted = Number(cores) * Number(sockets);
-  if (wanted <= available) return [];
-  return [
-    {
-      code: "too-many-cpus",
-      prop: "cores",
-      summary: `It could not start with ${wanted} CPUs, because ${node} has ${available}.`,
-      fix: "State fewer `cores`, or another `node`.",
-    },
-  ];
+  if (wanted <= available) return undefined;
+  const summary = `It could not start with ${wanted} CPUs, because ${node} has ${available}.`;
+  return { code: "too-many-cpus", prop: "cores", summary, fix: "State fewer `cores`, or another `node`." };
 }
 
 function secretProblems(
@@ -243,25 +216,10 @@ function secretProblems(
   devices: readonly WrittenDevice[],
 ): Finding[] {
   const password = spec?.cloudInit?.password;
-  const writesSeed =
-    spec &&
-    usesSeed(spec) &&
-    (devices.some(({ name }) => name === CLOUD_INIT) || plan.steps.some(({ type }) => type === "migrate"));
-  if (
-    !password ||
-    !(writesSeed || plan.steps.some((step) => step.type === "set" && step.key === "cipassword"))
-  )
-    return [];
-  try {
-    resolveSecret(password, options.env);
-    return [];
-  } catch (cause) {
-    if (!isSlotwiseError(cause)) throw cause;
-    return cause.diagnostics.map(({ code, summary, fix }) => ({
-      code,
-      summary,
-      fix,
-      prop: "cloudInit.password",
-    }));
-  }
+  if (!password) return [];
+  const writesDrive =
+    devices.some(({ name }) => name === CLOUD_INIT) || plan.steps.some(({ type }) => type === "migrate");
+  if (!(usesSeed(spec) && writesDrive) && !changeOf(plan.steps, "cipassword")) return [];
+  const problems = diagnosticsOf(() => resolveSecret(password, options.env));
+  return problems.map((each) => ({ ...each, prop: "cloudInit.password" }));
 }

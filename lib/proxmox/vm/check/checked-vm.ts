@@ -5,6 +5,7 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import type { DeviceKind } from "../../../slots/bus";
+import { type Diagnostic, isSlotwiseError } from "../../../spec/diagnostic";
 
 /** One changed VM, as the checks see it. */
 export interface CheckedVm {
@@ -33,13 +34,9 @@ export function writtenDevice(step: Step, { live }: CheckedVm): WrittenDevice[] 
     return step.defaultNic ? [{ kind: "nic", name: "default", before: {}, after: step.defaultNic }] : [];
   if (step.type !== "add-device" && step.type !== "update-device" && step.type !== "remove-device") return [];
   const before = live?.devices.find(({ slot }) => slot === step.slot)?.options ?? {};
-  const after =
-    step.type === "add-device"
-      ? step.options
-      : step.type === "update-device"
-        ? applyChanges(before, step.changes)
-        : {};
-  return [{ kind: step.kind, name: step.name, isAdded: step.type === "add-device", before, after }];
+  const device = { kind: step.kind, name: step.name, before };
+  if (step.type === "add-device") return [{ ...device, isAdded: true, after: step.options }];
+  return [{ ...device, after: step.type === "update-device" ? applyChanges(before, step.changes) : {} }];
 }
 
 /** A PCI or USB device that is given by its place on one node, and not by a mapping. */
@@ -57,4 +54,15 @@ export function carriedDevices({ plan, live, node }: CheckedVm): WrittenDevice[]
       const name = plan.slots.find((row) => row.slot === slot)?.name ?? slot;
       return { kind, name, before: options, after: options };
     });
+}
+
+/** What goes wrong when a step of the apply is tried now. */
+export function diagnosticsOf(attempt: () => unknown): readonly Diagnostic[] {
+  try {
+    attempt();
+    return [];
+  } catch (cause) {
+    if (isSlotwiseError(cause)) return cause.diagnostics;
+    throw cause;
+  }
 }

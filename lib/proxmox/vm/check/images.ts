@@ -1,11 +1,10 @@
 import type { ImageSpec } from "../../../spec/cluster";
-import { type Diagnostic, isSlotwiseError, note } from "../../../spec/diagnostic";
-import type { Environment } from "../../../spec/secret";
+import { type Diagnostic, note } from "../../../spec/diagnostic";
 import { declaredImage, findImage, hasSecretUrl, shownSource, urlOf } from "../../images";
 import { Memo } from "../../cluster/memo";
 import type { DriverContext } from "../context";
-import { imageStorage } from "./storage";
-import type { CheckedVm } from "./checked-vm";
+import { bootDiskStep } from "../rules/steps";
+import { type CheckedVm, diagnosticsOf } from "./checked-vm";
 
 /** Says which images the plan fetches, and refuses one whose secret URL cannot be read. */
 export async function checkImages(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
@@ -13,10 +12,10 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
   const missing = new Map<ImageSpec, Set<string>>();
   const stored = new Set<ImageSpec>();
   for (const { plan, node } of vms) {
-    const source = plan.steps.find((step) => step.type === "add-disk" && step.source);
-    if (source?.type !== "add-disk" || source.source?.kind !== "image") continue;
-    const image = declaredImage(context.spec, source.source.image);
-    const storage = await context.catalog.storage(node, await imageStorage(context, image, node));
+    const source = bootDiskStep(plan.steps)?.source;
+    if (source?.kind !== "image") continue;
+    const image = declaredImage(context.spec, source.image);
+    const storage = await context.catalog.imageStorage(node, image.storage);
     if (!storage?.active) continue;
     const place = storage.shared ? storage.storage : `${storage.storage} on ${node}`;
     const files = await listings.get(place, () =>
@@ -26,21 +25,13 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
     else missing.set(image, (missing.get(image) ?? new Set<string>()).add(place));
   }
   return [
-    ...[...missing].flatMap(
-      ([image, places]) => urlProblems(image, context.options.env) ?? fetchNote(image, places),
-    ),
+    ...[...missing].flatMap(([image, places]) => {
+      const problems = diagnosticsOf(() => urlOf(image, context.options.env));
+      if (problems.length === 0) return fetchNote(image, places);
+      return problems.map((each) => ({ ...each, path: image.path, prop: "url" }));
+    }),
     ...[...stored].filter((image) => hasSecretUrl(image) && image.sha256 === undefined).map(reuseNote),
   ];
-}
-
-function urlProblems(image: ImageSpec, env: Environment): Diagnostic[] | undefined {
-  try {
-    urlOf(image, env);
-    return undefined;
-  } catch (cause) {
-    if (!isSlotwiseError(cause)) throw cause;
-    return cause.diagnostics.map((each) => ({ ...each, path: image.path, prop: "url" }));
-  }
 }
 
 function fetchNote(image: ImageSpec, places: ReadonlySet<string>): Diagnostic {

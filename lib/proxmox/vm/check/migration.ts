@@ -1,48 +1,35 @@
-import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
+import { isDeparture } from "../../../kinds/guest/step";
 import type { Finding } from "../../../spec/diagnostic";
 import { CLOUD_INIT, EMPTY_DRIVE } from "../codec/devices";
 import { storageOf } from "../../codec/volume";
 import type { DriverContext } from "../context";
+import { optionsAfter } from "../rules/steps";
 import { isOnSharedStorage } from "../write/create";
 import { storageMoves } from "../write/migrate";
 import { type CheckedVm, isRawDevice } from "./checked-vm";
 
-type Obstacle = Pick<Finding, "summary" | "fix" | "prop">;
-
-/** What would keep a VM, or a clone of its template, from reaching its node. */
-export async function travelProblems(context: DriverContext, vm: CheckedVm): Promise<Finding[]> {
-  const { live, node } = vm;
-  if (!live || live.node === node) return [];
-  const obstacles = await obstaclesOf(context, vm, live);
-  return obstacles.flatMap((obstacle) =>
-    obstacle ? { code: "cannot-migrate", prop: "node", ...obstacle } : [],
-  );
+function obstacle(summary: string, fix: string, prop = "node"): Finding {
+  return { code: "cannot-migrate", prop, summary, fix };
 }
 
-async function obstaclesOf(
+/** What would keep a VM, or a clone of its template, from reaching its node. */
+export async function migrationProblems(
   context: DriverContext,
-  vm: CheckedVm,
-  live: ObservedVm,
-): Promise<(Obstacle | undefined)[]> {
-  const { plan, node, spec } = vm;
+  { plan, live, node, spec }: CheckedVm,
+): Promise<(Finding | undefined)[]> {
+  if (!live || live.node === node) return [];
   const create = plan.steps.find((step) => step.type === "create");
   if (create?.template?.linked && !(await isOnSharedStorage(context, live))) {
     const summary = `A linked clone must stay beside its template, which is on ${live.node}'s own storage.`;
-    return [{ prop: "clone", summary, fix: 'Use clone: "full".' }];
+    return [obstacle(summary, 'Use clone: "full".', "clone")];
   }
   // A new VM moves before anything is done to it.
   const stepsBefore = create ? [] : plan.steps;
   const stays = ({ slot }: ObservedDevice): boolean =>
-    !stepsBefore.some(
-      (step) => (step.type === "detach-disk" || step.type === "remove-device") && step.slot === slot,
-    );
-  const withNewMedia = (device: ObservedDevice): ObservedDevice => {
-    const changes = stepsBefore.flatMap((step) =>
-      step.type === "update-device" && step.kind === "cdrom" && step.slot === device.slot ? step.changes : [],
-    );
-    return { ...device, options: applyChanges(device.options, changes) };
-  };
+    !stepsBefore.some((step) => isDeparture(step) && step.slot === slot);
+  const withNewMedia = (device: ObservedDevice): ObservedDevice =>
+    device.kind === "cdrom" ? { ...device, options: optionsAfter(device, stepsBefore) } : device;
   const moves = await storageMoves(context, live, node, plan, spec);
   return Promise.all([
     ...(create ? [] : live.disks.filter(stays)).map((disk) => diskObstacle(context, live, disk)),
@@ -50,10 +37,10 @@ async function obstaclesOf(
     ...[...moves].map(async ([storage, target]) =>
       (await context.catalog.storage(node, target))
         ? undefined
-        : {
-            summary: `${node} has no storage "${storage}" for the VM's volumes.`,
-            fix: `State a \`storage\` that ${node} has.`,
-          },
+        : obstacle(
+            `${node} has no storage "${storage}" for the VM's volumes.`,
+            `State a \`storage\` that ${node} has.`,
+          ),
     ),
   ]);
 }
@@ -62,25 +49,22 @@ async function diskObstacle(
   { catalog }: DriverContext,
   { node, running, traits }: ObservedVm,
   { slot, volume, owned, options }: ObservedDisk,
-): Promise<Obstacle | undefined> {
+): Promise<Finding | undefined> {
   const storage = await catalog.storage(node, storageOf(volume));
   if (storage?.shared || options.shared === "1") return undefined;
   if (!owned)
-    return {
-      summary: `${volume} (${slot}) is on ${node} alone and is not the VM's to move.`,
-      fix: "Have it detached first.",
-    };
+    return obstacle(
+      `${volume} (${slot}) is on ${node} alone and is not the VM's to move.`,
+      "Have it detached first.",
+    );
   if (/[:/]base-\d+-.*\//.test(volume))
-    return {
-      summary: `${slot} is a linked clone of a volume that only ${node} has.`,
-      fix: "Move the disk to another storage first.",
-    };
+    return obstacle(
+      `${slot} is a linked clone of a volume that only ${node} has.`,
+      "Move the disk to another storage first.",
+    );
   // ZFS may be replicated, which takes the snapshots along.
   if (running && traits.snapshot !== undefined && storage?.type !== "zfspool")
-    return {
-      summary: `The VM has snapshots, so its local disks cannot be moved live.`,
-      fix: "Delete them first.",
-    };
+    return obstacle(`The VM has snapshots, so its local disks cannot be moved live.`, "Delete them first.");
   return undefined;
 }
 
@@ -88,17 +72,17 @@ async function deviceObstacle(
   { catalog }: DriverContext,
   { node }: ObservedVm,
   { slot, role, options }: ObservedDevice,
-): Promise<Obstacle | undefined> {
+): Promise<Finding | undefined> {
   if (isRawDevice(options))
-    return {
-      summary: `${slot} is given by its address on ${node}.`,
-      fix: "Use a resource mapping that both nodes have.",
-    };
+    return obstacle(
+      `${slot} is given by its address on ${node}.`,
+      "Use a resource mapping that both nodes have.",
+    );
   const { iso = EMPTY_DRIVE } = options;
   if (iso === EMPTY_DRIVE || role === CLOUD_INIT || (await catalog.storage(node, storageOf(iso)))?.shared)
     return undefined;
-  return {
-    summary: `The ISO ${iso} (${slot}) is on local storage, which blocks a migration.`,
-    fix: "Eject it first.",
-  };
+  return obstacle(
+    `The ISO ${iso} (${slot}) is on local storage, which blocks a migration.`,
+    "Eject it first.",
+  );
 }

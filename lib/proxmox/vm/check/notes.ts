@@ -1,5 +1,6 @@
 import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
 import type { DriverContext } from "../context";
+import { bootDiskStep, changeOf } from "../rules/steps";
 import { poolExists } from "../write/membership";
 import { checkImages } from "./images";
 import type { CheckedVm } from "./checked-vm";
@@ -16,11 +17,7 @@ export async function clusterNotes(context: DriverContext, vms: readonly Checked
 }
 
 async function newPools(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
-  const pools = new Set(
-    vms.flatMap(({ plan }) =>
-      plan.steps.flatMap((step) => (step.type === "set" && step.key === "pool" ? (step.after ?? []) : [])),
-    ),
-  );
+  const pools = new Set(vms.flatMap(({ plan }) => changeOf(plan.steps, "pool")?.after ?? []));
   const exists = await Promise.all([...pools].map((pool) => poolExists(context, pool)));
   return [...pools]
     .filter((_, index) => !exists[index])
@@ -33,29 +30,21 @@ async function failoverWarning(
   { catalog }: DriverContext,
   { plan, node, path }: CheckedVm,
 ): Promise<Diagnostic[]> {
-  if (!plan.steps.some((step) => step.type === "set" && step.key === "ha" && step.after !== undefined))
-    return [];
+  if (changeOf(plan.steps, "ha")?.after === undefined) return [];
   // ZFS may be replicated.
   const local = (await catalog.storagesOn(node)).find(
     ({ storage, shared, type }) =>
       !shared && type !== "zfspool" && plan.slots.some((row) => row.storage === storage),
   );
   if (!local) return [];
-  return [
-    warning({
-      code: "ha-local-storage",
-      path,
-      prop: "proxmox.ha",
-      summary: `If its node fails, HA cannot start it on another, because it has disks on the local storage "${local.storage}".`,
-      fix: "Use shared storage, or ZFS with replication.",
-    }),
-  ];
+  const summary = `If its node fails, HA cannot start it on another, because it has disks on the local storage "${local.storage}".`;
+  const fix = "Use shared storage, or ZFS with replication.";
+  return [warning({ code: "ha-local-storage", path, prop: "proxmox.ha", summary, fix })];
 }
 
 function stagingCloneNote({ plan, node, path }: CheckedVm): Diagnostic[] {
-  return plan.steps.flatMap((step) => {
-    if (step.type !== "add-disk" || step.source?.kind !== "template" || step.source.node === node) return [];
-    const summary = `Its template is on ${step.source.node}, so a clone brings the disk over, and is removed afterwards.`;
-    return note({ code: "template-courier", path, summary });
-  });
+  const source = bootDiskStep(plan.steps)?.source;
+  if (source?.kind !== "template" || source.node === node) return [];
+  const summary = `Its template is on ${source.node}, so a clone brings the disk over, and is removed afterwards.`;
+  return [note({ code: "template-courier", path, summary })];
 }

@@ -18,6 +18,10 @@ export interface Grant {
   readonly privileges: readonly string[];
 }
 
+/** Without `paths` it is on the VM, or on its pool. */
+type Need = Pick<Grant, "privileges"> & Partial<Grant>;
+
+const onVm = (...privileges: string[]): Need => ({ privileges });
 export const grant = (path: string, ...privileges: string[]): Grant => ({ paths: [path], privileges });
 
 /** For the keys that only `extra` reaches. The others have their rows. */
@@ -31,27 +35,13 @@ const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: RegExp])[]
 export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[] {
   const { plan, spec, live } = vm;
   const pool = spec?.proxmox?.pool;
-  const onVm = (...privileges: string[]): Grant => ({
-    paths: [`/vms/${plan.id}`, ...(pool ? [`/pool/${pool}`] : [])],
-    privileges,
-  });
-  const ofStorage = ({ storage, content }: StorageNeed): Grant[] =>
-    storage === undefined
-      ? []
-      : [
-          grant(`/storage/${storage}`, "Datastore.Audit", "Datastore.Allocate"),
-          grant(
-            `/storage/${storage}`,
-            content === "images" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate",
-          ),
-        ];
-
+  const paths = [`/vms/${plan.id}`, ...(pool ? [`/pool/${pool}`] : [])];
   // Deleting what no config refers to takes more than making it.
   const toDelete = (volume: string): Grant => grant(`/storage/${storageOf(volume)}`, "Datastore.Allocate");
   const seed = live && plan.action !== "create" ? attachedSeed(live) : undefined;
   const toDropSeed = seed ? [toDelete(seed.volume)] : [];
   const loose = (live?.spareVolumes ?? []).flatMap(({ reference, volume }) => (reference ? [] : [volume]));
-  const toImport = (source: BootSource | undefined): Grant[] => {
+  const toImport = (source: BootSource | undefined): Need[] => {
     if (source?.kind !== "template") return [];
     const toStageClone =
       source.node === vm.node ? [] : [onVm("VM.Allocate"), onVm("VM.Migrate"), onVm("VM.Clone")];
@@ -59,7 +49,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
   };
   const inHa = live?.settings.ha === "on";
 
-  const ofStep = (step: Step): Grant[] => {
+  const ofStep = (step: Step): Need[] => {
     switch (step.type) {
       case "create":
         return [
@@ -78,7 +68,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
       case "record":
         return [onVm("VM.Config.Options")];
       case "set":
-        return ofSetting(step.key, step.after ?? step.before, onVm);
+        return ofSetting(step.key, step.after ?? step.before);
       case "add-disk":
         return [onVm("VM.Config.Disk"), ...toImport(step.source)];
       case "attach-disk":
@@ -92,7 +82,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
       case "update-device":
       case "remove-device":
         return [
-          ...writtenDevice(step, vm).flatMap((device) => ofDevice(device, onVm)),
+          ...writtenDevice(step, vm).flatMap(ofDevice),
           ...(step.slot === seed?.slot ? toDropSeed : []),
         ];
       case "migrate":
@@ -119,14 +109,17 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
     ...needs.flatMap(ofStorage),
     ...agent,
     ...(renewsCloudInit ? [onVm("VM.Config.Cloudinit")] : []),
-  ];
+  ].map((need) => ({ paths, ...need }));
 }
 
-function ofSetting(
-  settingKey: string,
-  value: string | undefined,
-  onVm: (...privileges: string[]) => Grant,
-): Grant[] {
+function ofStorage({ storage, content }: StorageNeed): Need[] {
+  if (storage === undefined) return [];
+  const path = `/storage/${storage}`;
+  const toWrite = content === "images" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate";
+  return [grant(path, "Datastore.Audit", "Datastore.Allocate"), grant(path, toWrite)];
+}
+
+function ofSetting(settingKey: string, value: string | undefined): Need[] {
   const key = configKeyOf(settingKey);
   if (key === "pool")
     return [grant(`/pool/${value}`, "Pool.Allocate"), grant(`/pool/${value}`, "Pool.Audit")];
@@ -139,7 +132,7 @@ function ofSetting(
   return privileges ? [onVm(...[privileges].flat())] : [];
 }
 
-function ofDevice({ kind, before, after }: WrittenDevice, onVm: (...privileges: string[]) => Grant): Grant[] {
+function ofDevice({ kind, before, after }: WrittenDevice): Need[] {
   if (kind === "disk") return [onVm("VM.Config.Disk")];
   if (kind === "nic") return [onVm("VM.Config.Network")];
   if (kind === "cdrom")

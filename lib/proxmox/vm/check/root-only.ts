@@ -1,6 +1,7 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { Step } from "../../../kinds/guest/step";
 import type { Finding } from "../../../spec/diagnostic";
+import { diskAt } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { type CheckedVm, isRawDevice, writtenDevice } from "./checked-vm";
 
@@ -24,10 +25,7 @@ export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
   }
   if (step.type === "attach-disk" && step.hostDisk)
     return [refusal(diskProp(step.name), `The host disk ${step.volume}`, BY_CONTROLLER)];
-  if (
-    step.type === "update-device" &&
-    vm.live?.disks.some(({ slot, hostDisk }) => slot === step.slot && hostDisk)
-  )
+  if (step.type === "update-device" && vm.live && diskAt(vm.live, step.slot)?.hostDisk)
     return [refusal(diskProp(step.name), `An option of the host disk at ${step.slot}`)];
   return writtenDevice(step, vm)
     .filter(({ before, after }) =>

@@ -1,7 +1,8 @@
 import { diskNamed, diskProp } from "../../../kinds/guest/declared";
 import type { Step } from "../../../kinds/guest/step";
-import type { ImageSpec } from "../../../spec/cluster";
+import type { Code } from "../../../spec/codes";
 import { type Diagnostic, error, type Finding, warning } from "../../../spec/diagnostic";
+import { groupBy } from "../../../spec/group";
 import { approximateSize } from "../../../spec/size";
 import { BOOT_DISK } from "../../../kinds/guest/spec";
 import { BUILT_IN, CLOUD_INIT } from "../codec/devices";
@@ -31,12 +32,8 @@ export async function storageNeeds(context: DriverContext, vm: CheckedVm): Promi
   return (await Promise.all(vm.plan.steps.map((step) => needsOf(context, step, vm)))).flat();
 }
 
-export async function imageStorage(
-  { catalog }: DriverContext,
-  image: ImageSpec,
-  node: string,
-): Promise<string | undefined> {
-  return image.storage ?? (await catalog.storageFor(node, "import"))?.storage;
+function volume(storage: string | undefined, prop: string, bytes?: number, format?: string): StorageNeed {
+  return { storage, content: "images", prop, bytes, format };
 }
 
 async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promise<StorageNeed[]> {
@@ -45,12 +42,6 @@ async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promi
     plan.slots.find((row) => row.kind === "disk" && row.slot === slot)?.storage;
   const bootSlot = live?.bootSlot ?? plan.slots.find(({ name }) => name === BOOT_DISK)?.slot;
   const home = homeStorageOf(vm, storageAt(bootSlot));
-  const volume = (storage: string | undefined, prop: string, bytes?: number): StorageNeed => ({
-    storage,
-    content: "images",
-    prop,
-    bytes,
-  });
 
   if (step.type === "create" && step.template && !step.template.linked) {
     return (live?.disks ?? []).map((disk) =>
@@ -59,12 +50,9 @@ async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promi
   }
   if (step.type === "add-disk") {
     const image = step.source?.kind === "image" ? step.source.image : undefined;
-    const storage = image && (await imageStorage(context, image, node));
+    const storage = image && (image.storage ?? (await context.catalog.storageFor(node, "import"))?.storage);
     return [
-      {
-        ...volume(step.storage, diskProp(step.name), step.sizeBytes),
-        format: diskNamed(spec, step.name)?.format,
-      },
+      volume(step.storage, diskProp(step.name), step.sizeBytes, diskNamed(spec, step.name)?.format),
       ...(image ? [{ storage, content: "import", prop: "image" } as const] : []),
     ];
   }
@@ -98,85 +86,46 @@ export function storageProblem(
     fitting.length > 0
       ? `On ${node}, these take "${content}": ${fitting.join(", ")}.`
       : `Enable the content type "${content}" on a storage, under Datacenter > Storage.`;
-  if (name === undefined && content === "iso") return noSeedStorage(node);
-  if (name === undefined && content === "import")
-    return {
-      code: "storage-content",
-      prop,
-      summary: `No storage on ${node} takes the content type "import".`,
-      fix,
-    };
-  if (name === undefined)
-    return {
-      code: "no-storage",
-      prop,
-      summary: "It needs a storage: state `storage`, or `defaults.storage` on the cluster.",
-      fix,
-    };
+  const problem = (code: Code, summary: string): Finding => ({ code, prop, summary, fix });
+  if (name === undefined) {
+    if (content === "iso") return noSeedStorage(node);
+    return content === "import"
+      ? problem("storage-content", `No storage on ${node} takes the content type "import".`)
+      : problem("no-storage", "It needs a storage: state `storage`, or `defaults.storage` on the cluster.");
+  }
   if (!storage)
-    return {
-      code: "storage-missing",
-      prop,
-      summary: `${node} has no storage "${name}", or this login may not see it.`,
-      fix,
-    };
-  if (!storage.active)
-    return {
-      code: "storage-inactive",
-      prop,
-      summary: `The storage "${name}" is not active on ${node}.`,
-      fix,
-    };
-  return {
-    code: "storage-content",
-    prop,
-    summary: `The storage "${name}" does not take the content type "${content}".`,
-    fix,
-  };
+    return problem("storage-missing", `${node} has no storage "${name}", or this login may not see it.`);
+  if (!storage.active) return problem("storage-inactive", `The storage "${name}" is not active on ${node}.`);
+  return problem("storage-content", `The storage "${name}" does not take the content type "${content}".`);
 }
 
-/** Adds up what the whole plan asks of each storage. */
-export class SpaceLedger {
-  private readonly accounts = new Map<
-    string,
-    { storage: Storage; place: string; total: number; largest: number; path: string; prop: string }
-  >();
+export interface Demand {
+  readonly need: StorageNeed;
+  readonly storage: Storage;
+  readonly vm: CheckedVm;
+}
 
-  add({ bytes = 0, prop }: StorageNeed, storage: Storage, { node, path }: CheckedVm): void {
-    const place = `"${storage.storage}"${storage.shared ? "" : ` on ${node}`}`;
-    const account = this.accounts.get(place) ?? { storage, place, total: 0, largest: 0, path, prop };
-    this.accounts.set(place, {
-      ...account,
-      total: account.total + bytes,
-      ...(bytes > account.largest && { largest: bytes, path, prop }),
-    });
-  }
-
-  shortfalls(): Diagnostic[] {
-    return [...this.accounts.values()].flatMap(
-      ({ storage: { avail, type }, place, total, largest, path, prop }) => {
-        if (avail === undefined || total <= avail) return [];
-        const summary = `The plan needs ${approximateSize(total)} of the storage ${place}, which has only ${approximateSize(avail)} of free space.`;
-        const fix = "Free some space, ask for less, or use another storage.";
-        if (THICK_TYPES.has(type)) return [error({ code: "storage-full", path, prop, summary, fix })];
-        if (largest > avail)
-          return [
-            error({
-              code: "overcommit",
-              path,
-              prop,
-              summary,
-              fix: `${fix} To overcommit it, use --allow overcommit.`,
-            }),
-          ];
-        return [
-          warning({
-            code: "overcommit",
-            summary,
-            fix: "It fits only for as long as the guests do not fill their disks.",
-          }),
-        ];
-      },
-    );
-  }
+/** Adds up what the whole plan asks of each storage, and names the largest demand. */
+export function shortfalls(demands: readonly Demand[]): Diagnostic[] {
+  const placeOf = ({ storage, vm }: Demand): string =>
+    `"${storage.storage}"${storage.shared ? "" : ` on ${vm.node}`}`;
+  const bytesOf = ({ need }: Demand): number => need.bytes ?? 0;
+  return [...groupBy(demands, placeOf)].flatMap(([place, group]) => {
+    const { avail, type } = group[0].storage;
+    const total = group.reduce((sum, each) => sum + bytesOf(each), 0);
+    if (avail === undefined || total <= avail) return [];
+    const largest = group.reduce((a, b) => (bytesOf(b) > bytesOf(a) ? b : a));
+    const summary = `The plan needs ${approximateSize(total)} of the storage ${place}, which has only ${approximateSize(avail)} of free space.`;
+    const finding = { path: largest.vm.path, prop: largest.need.prop, summary };
+    const fix = "Free some space, ask for less, or use another storage.";
+    if (THICK_TYPES.has(type)) return error({ code: "storage-full", ...finding, fix });
+    if (bytesOf(largest) > avail)
+      return error({
+        code: "overcommit",
+        ...finding,
+        fix: `${fix} To overcommit it, use --allow overcommit.`,
+      });
+    const remark = "It fits only for as long as the guests do not fill their disks.";
+    return warning({ code: "overcommit", summary, fix: remark });
+  });
 }

@@ -1,4 +1,4 @@
-import type { ObservedDevice, ObservedDisk } from "../../../kinds/guest/observed";
+import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { parseProperties, printProperties } from "../../codec/property-string";
 import {
@@ -19,6 +19,10 @@ export const CLOUD_INIT = "cloud-init";
 export const BUILT_IN = "built-in";
 export const seedSource = (fingerprint: string): string => `seed ${fingerprint}`;
 
+/** The `source` that stands for the seed which the drive holds now. */
+export const loadedSource = ({ options }: ObservedDevice): string =>
+  seedSource(parseSeedVolume(options.iso ?? "")?.fingerprint ?? "");
+
 export const EMPTY_DRIVE = "none";
 
 /** The NIC options that live in `ipconfigN`. */
@@ -31,8 +35,16 @@ export const NIC_MODELS: readonly string[] =
 
 export const isDriveKey = (key: string): boolean => /^(?:scsi|virtio|sata|ide)\d+$/.test(key);
 export const isNicKey = (key: string): boolean => /^net\d+$/.test(key);
+export const isUnusedKey = (key: string): boolean => /^unused\d+$/.test(key);
 export const busOf = (slot: string): string => slot.replace(/\d+$/, "");
 export const ipconfigKeyOf = (nicSlot: string): string => nicSlot.replace("net", "ipconfig");
+
+export const diskAt = ({ disks }: ObservedVm, slot?: string): ObservedDisk | undefined =>
+  disks.find((disk) => disk.slot === slot);
+export const deviceAt = (vm: ObservedVm, slot: string): ObservedDevice | undefined =>
+  diskAt(vm, slot) ?? vm.devices.find((device) => device.slot === slot);
+export const cloudInitDrive = ({ devices }: ObservedVm): ObservedDevice | undefined =>
+  devices.find(({ role }) => role === CLOUD_INIT);
 
 export function decodeDevice(
   slot: string,
@@ -49,11 +61,7 @@ export function decodeDevice(
   return undefined;
 }
 
-export function parseDrive(text: string): {
-  volume: string;
-  sizeBytes?: number;
-  options: Record<string, string>;
-} {
+export function parseDrive(text: string): Pick<ObservedDisk, "volume" | "sizeBytes" | "options"> {
   const { file, volume, size, ...options } = parseProperties(text, "file");
   return { volume: file ?? volume ?? "", sizeBytes: parseDriveSize(size), options };
 }
@@ -146,8 +154,6 @@ export function encodeNic({ model = "virtio", macaddr, ...options }: Values): {
     ipconfig: printProperties(addresses) || undefined,
   };
 }
-
-export const encodeHostDevice = (options: Values): string => printProperties(options);
 
 function without(options: Values, keys: readonly string[]): Values {
   return Object.fromEntries(Object.entries(options).filter(([key]) => !keys.includes(key)));

@@ -1,6 +1,6 @@
 import type { Values } from "../../../kinds/guest/record";
 import { formatSize, MiB, parseSize } from "../../../spec/size";
-import { parseProperties, printProperties } from "../../codec/property-string";
+import { parseProperties, printProperties, toList } from "../../codec/property-string";
 
 /*
  * Config keys as flat settings, so that one sub-option can be managed and its neighbours left alone:
@@ -53,7 +53,7 @@ function defaultKeyOf(key: string): string | undefined {
 export function flattenSetting(key: string, text: string): [key: string, value: string][] {
   // Proxmox stores an empty string as one space.
   if (text.trim() === "") return [];
-  if (key === "tags") return splitTags(text).map((tag) => [tagKey(tag), tag]);
+  if (key === "tags") return toList(text).map((tag) => [tagKey(tag), tag]);
   if (key === "sshkeys") return [[key, decodeSshKeys(text)]];
   if (key === "startup")
     return Object.entries(parseProperties(text, "order")).map(([sub, value]) => [`${key}.${sub}`, value]);
@@ -85,8 +85,6 @@ export function joinSetting(key: string, settings: Values): string | undefined {
   const bare: [string, string][] = main === undefined ? [] : [[defaultKey, withoutUnit(key, main)]];
   return printProperties(Object.fromEntries([...bare, ...subs]), defaultKey);
 }
-
-export const splitTags = (text: string): string[] => text.split(/[;,\s]+/).filter(Boolean);
 
 export const tagKey = (tag: string): string => `tags.${tag.toLowerCase()}`;
 

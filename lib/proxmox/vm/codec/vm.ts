@@ -1,3 +1,4 @@
+import { isDisk } from "../../../kinds/guest/match";
 import type {
   ObservedDevice,
   ObservedDisk,
@@ -11,7 +12,7 @@ import type { Finding } from "../../../spec/diagnostic";
 import { parseNotes, splitMarked, stagingCloneOf } from "../../codec/notes";
 import { parseBoolean, parseProperties } from "../../codec/property-string";
 import { type Owners, ownership, storageOf } from "../../codec/volume";
-import { type Config, decodeDevice, isDriveKey, isNicKey, parseDrive } from "./devices";
+import { type Config, decodeDevice, isDriveKey, isNicKey, isUnusedKey, parseDrive } from "./devices";
 import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
 
 /** A row of `GET pending`, the only read that shows both what a VM has and what it will have. */
@@ -35,13 +36,15 @@ export interface VmFacts {
 
 const FORCED = 2;
 const NOT_SETTINGS = new Set(["digest", "description", "lock", "meta", "parent", "cipassword"]);
-const isUnusedKey = (key: string): boolean => /^unused\d+$/.test(key);
 
 export function decodeVm(
   rows: readonly PendingRow[],
   { id, node, running, owner, membership, owners }: VmFacts,
 ): ObservedVm {
-  const volumeAt = volumeReader(id, owners);
+  const volumeAt: VolumeReader = (drive) => {
+    const { volume, sizeBytes } = parseDrive(drive);
+    return { volume, sizeBytes, storage: storageOf(volume), ...ownership(volume, id, owners) };
+  };
   const changingRows = rows.filter((row) => row.delete || row.pending !== undefined);
   const stagedRows = changingRows.filter((row) => row.key !== "description");
   const current = configOf(rows, (row) => row.value);
@@ -55,18 +58,15 @@ export function decodeVm(
   // A device whose removal is staged still holds its slot.
   const occupied = stagedRows.length > 0 ? { ...current, ...next } : next;
   const keys = Object.keys(occupied);
-  const all: ObservedDevice[] = [];
-  for (const slot of keys) {
+  const all = keys.flatMap((slot): ObservedDevice | [] => {
     const device = decodeDevice(slot, occupied, id, owners);
-    if (!device) continue;
-    all.push(
-      slot in current && slot in next ? device : { ...device, staged: slot in next ? "add" : "remove" },
-    );
-  }
+    if (!device) return [];
+    return slot in current && slot in next ? device : { ...device, staged: slot in next ? "add" : "remove" };
+  });
   all.sort((a, b) => a.slot.length - b.slot.length || (a.slot < b.slot ? -1 : 1));
   const disks = all
-    .filter((device): device is ObservedDisk => device.kind === "disk")
-    .map((disk) => (current[disk.slot] === occupied[disk.slot] ? disk : withRealVolume(disk, current)));
+    .filter(isDisk)
+    .map((disk) => (current[disk.slot] === occupied[disk.slot] ? disk : withCurrentSize(disk, current)));
   const temporaryVm = record && stagingCloneOf(record);
 
   return {
@@ -130,21 +130,12 @@ function markedSettings(config: Config, notes: string, record: VmRecord | undefi
 }
 
 /** A resize leaves the old size in a staged drive, so the size that counts is the current one. */
-function withRealVolume(disk: ObservedDisk, current: Config): ObservedDisk {
-  const now = current[disk.slot] === undefined ? undefined : parseDrive(current[disk.slot] ?? "");
-  return now?.volume === disk.volume && now.sizeBytes !== disk.sizeBytes
-    ? { ...disk, sizeBytes: now.sizeBytes }
-    : disk;
+function withCurrentSize(disk: ObservedDisk, current: Config): ObservedDisk {
+  const { volume, sizeBytes } = parseDrive(current[disk.slot] ?? "");
+  return volume === disk.volume ? { ...disk, sizeBytes } : disk;
 }
 
 type VolumeReader = (text: string) => ObservedVolume;
-
-function volumeReader(vmid: string, owners: Owners | undefined): VolumeReader {
-  return (text) => {
-    const { volume, sizeBytes } = parseDrive(text);
-    return { volume, sizeBytes, storage: storageOf(volume), ...ownership(volume, vmid, owners) };
-  };
-}
 
 /** The `unusedN` volumes, and any that a staged drive is about to push there. */
 function spareVolumes(

@@ -4,9 +4,9 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { isObject } from "../../../spec/declaration";
 import type { Finding } from "../../../spec/diagnostic";
+import { toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN } from "../codec/devices";
 import { configKeyOf, indexTag } from "../codec/settings";
-import { toList } from "../props/row";
 import { SETTINGS } from "../props/settings";
 import { deviceRules, foreignSlots, volumeRemarks } from "./devices";
 
@@ -47,7 +47,7 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
       ...leftAlone("whatever has a change pending", pending),
       ...cloudInitRemarks(vm, hasCloudInit),
     ],
-    warnings: warningsOf(vm, pending),
+    warnings: [...warningsOf(vm, pending)],
   };
 }
 
@@ -69,19 +69,16 @@ function cloudInitRemarks({ settings, devices }: ObservedVm, hasCloudInit: boole
     : [];
 }
 
-function warningsOf({ running, traits: { lock } }: ObservedVm, pending: readonly string[]): Finding[] {
-  const warnings: Finding[] = [];
+function* warningsOf(
+  { running, traits: { lock } }: ObservedVm,
+  pending: readonly string[],
+): Generator<Finding> {
   if (lock !== undefined) {
     const summary = `It is locked (${lock}), and cannot be adopted until that ends.`;
-    warnings.push({ code: "vm-locked", summary, fix: 'Root can clear a stale lock with "qm unlock".' });
+    yield { code: "vm-locked", summary, fix: 'Root can clear a stale lock with "qm unlock".' };
   }
   if (!running && pending.length > 0) {
     const summary = `Any write to a stopped VM applies its pending changes (${pending.join(", ")}), and so will adopting it.`;
-    warnings.push({
-      code: "staged-by-others",
-      summary,
-      fix: "If they are unwanted, revert them in Proxmox first.",
-    });
+    yield { code: "staged-by-others", summary, fix: "If they are unwanted, revert them in Proxmox first." };
   }
-  return warnings;
 }

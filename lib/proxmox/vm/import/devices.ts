@@ -3,15 +3,17 @@ import { compact, type DraftProps, leftAlone } from "../../../kinds/guest/draft"
 import { isDisk } from "../../../kinds/guest/match";
 import type { ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import { parseBoolean } from "../../codec/property-string";
+import { groupBy } from "../../../spec/group";
+import { parseBoolean, toList } from "../../codec/property-string";
 import { ownerOf } from "../../codec/volume";
+import { isUnusedKey } from "../codec/devices";
 import { OPTIONS } from "../props/devices";
-import { toList } from "../props/row";
 import { DISK_BUSES } from "../rules/buses";
 
 /** proxmox-csi-plugin fills the SCSI bus from its second slot, with up to 24 volumes. */
 const CSI_SLOTS = DISK_BUSES[0].slots.slice(1, 25);
 
+const slotOf = ({ slot }: ObservedDisk): string => slot;
 const isCsiVolume = ({ volume }: ObservedDisk): boolean => /[:/]vm-\d+-pvc-/.test(volume);
 
 /** Stating an address would bring a cloud-init drive, so `withAddresses` is for a VM that has one. */
@@ -45,7 +47,7 @@ function addressProps(options: Values, family: 4 | 6): DraftProps {
 /** The slots where others attach volumes. */
 export function foreignSlots(devices: Devices): string | string[] {
   const volumes = devices.foreign.filter(({ volume }) => ownerOf(volume) !== undefined);
-  const slots = [...volumes.map(({ slot }) => slot), ...(volumes.some(isCsiVolume) ? CSI_SLOTS : [])];
+  const slots = [...volumes.map(slotOf), ...(volumes.some(isCsiVolume) ? CSI_SLOTS : [])];
   return devices.foreignSlots(slots, DISK_BUSES);
 }
 
@@ -54,16 +56,7 @@ export function volumeRemarks({ foreign }: Devices, { spareVolumes }: ObservedVm
     if (isCsiVolume(disk)) return "volumes of proxmox-csi-plugin";
     return disk.volume.includes(":iso/") ? "ISO files attached as disks" : "volumes that are not this VM's";
   };
-  const unused = spareVolumes.flatMap(({ reference = "" }) =>
-    reference.startsWith("unused") ? reference : [],
-  );
-  return [
-    ...[...new Set(foreign.map(describe))].flatMap((what) =>
-      leftAlone(
-        what,
-        foreign.filter((disk) => describe(disk) === what).map(({ slot }) => slot),
-      ),
-    ),
-    ...leftAlone("unused volumes", unused),
-  ];
+  const unused = spareVolumes.map(({ reference = "" }) => reference).filter(isUnusedKey);
+  const slots = [...groupBy(foreign, describe)].map(([what, disks]) => leftAlone(what, disks.map(slotOf)));
+  return [...slots.flat(), ...leftAlone("unused volumes", unused)];
 }

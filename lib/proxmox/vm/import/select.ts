@@ -2,10 +2,11 @@ import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/drive
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { compareNaturally } from "../../../slots/bus";
-import { type Finding, isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
+import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { ProxmoxError } from "../../client";
 import { indexTag } from "../codec/settings";
-import type { Catalog, Guest } from "../../cluster/catalog";
+import type { Catalog } from "../../cluster/catalog";
+import { whyUnreadable } from "../../cluster/failures";
 import { isStub } from "../../cluster/tasks";
 import type { DriverContext } from "../context";
 
@@ -63,7 +64,7 @@ function checkSelection({ vms, folders }: Selection): void {
 
 /** Why the cluster's listing already rules this vmid out. */
 async function obstacleTo(id: string, catalog: Catalog): Promise<Finding | undefined> {
-  const guest: Guest | undefined = catalog.listing.guests.get(id);
+  const guest = catalog.listing.guests.get(id);
   if (!guest) {
     if (!(await catalog.isTaken(id))) return missing(id);
     const fix = `Grant VM.Audit on /vms/${id}.`;
@@ -86,8 +87,7 @@ async function read(id: string, { reader }: DriverContext, ha: Values = {}): Pro
     const vm = await reader.read(id);
     return vm ? { ...vm, settings: { ...vm.settings, ...ha } } : missing(id);
   } catch (cause) {
-    if (!isSlotwiseError(cause) || (cause instanceof ProxmoxError && cause.status === 401)) throw cause;
-    return unreadable(cause instanceof ProxmoxError ? cause.reason : cause.message.replace(/\.$/, ""));
+    return unreadable(whyUnreadable(cause).replace(/\.$/, ""));
   }
 }
 

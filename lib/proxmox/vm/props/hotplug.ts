@@ -1,5 +1,5 @@
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { toList } from "./row";
+import { toList } from "../../codec/property-string";
 
 export function hotplugFlags(hotplug: string | undefined): string[] {
   return hotplug === undefined || hotplug === "1" ? ["network", "disk", "usb"] : toList(hotplug);

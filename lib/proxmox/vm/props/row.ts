@@ -13,7 +13,7 @@ import {
 import { flag, line, type RawValue } from "../../../spec/props/values";
 import { isNumberToken, isTextToken, isToken } from "../../../spec/token";
 import { listChoices } from "../../../spec/wording";
-import { parseBoolean } from "../../codec/property-string";
+import { parseBoolean, toList } from "../../codec/property-string";
 
 /** Where a prop goes in Telmate's resource. A dot in the attribute leads into a block. */
 type Telmate<Prop> =
@@ -65,12 +65,8 @@ export function textAt(key: string, implied?: string): Form<string> {
 }
 
 export function numberAt(key: string, [min, max] = [0, 1_000_000], implied?: string): Form<number> {
-  return {
-    key,
-    implied,
-    read: numeric(integer(min, max)),
-    imported: (text) => (text === implied ? undefined : Number(text)),
-  };
+  const imported = (text: string): number | undefined => (text === implied ? undefined : Number(text));
+  return { key, implied, read: numeric(integer(min, max)), imported };
 }
 
 export function choiceAt<const Choice extends string>(
@@ -105,11 +101,8 @@ export function setAt(
     const checked = items.map((each) =>
       isTextToken(each) || isNumberToken(each) ? String(each) : item(each),
     );
-    return (
-      checked.find((each) => each instanceof Mistake) ?? [
-        ...new Set(checked.filter((each) => typeof each === "string")),
-      ]
-    );
+    const texts = new Set(checked.filter((each) => typeof each === "string"));
+    return checked.find((each) => each instanceof Mistake) ?? [...texts];
   });
   const write = (items: Items): string => [items].flat().join(separator);
   return {
@@ -132,8 +125,6 @@ export function presenceAt(key: string, value: string): Form<boolean> & Pick<Row
     imported: (text) => text === value || undefined,
   };
 }
-
-export const toList = (text: string | undefined): string[] => text?.split(/[;,\s]+/).filter(Boolean) ?? [];
 
 export const textOf = (value: RawValue): string =>
   typeof value === "boolean" ? String(Number(value)) : String(value);

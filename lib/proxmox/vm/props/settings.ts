@@ -16,7 +16,7 @@ import { flag, rawOptions } from "../../../spec/props/values";
 import { formatSize, MiB } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
 import { markOf, storedForm } from "../../codec/notes";
-import { parseBoolean } from "../../codec/property-string";
+import { parseBoolean, toList } from "../../codec/property-string";
 import { DEFAULT_CPU, PRESENT, tagKey } from "../codec/settings";
 import { passwordMark } from "../rules/seed";
 import type { ProxmoxVmSpec } from "../spec";
@@ -34,7 +34,6 @@ import {
   tableOf,
   textAt,
   textOf,
-  toList,
 } from "./row";
 
 const OPTIONS = ["VM.Config.Options"];
@@ -50,20 +49,17 @@ const membership = { privileges: [], isLive: true };
 /** It has no key of its own. */
 const elsewhere = { privileges: [], telmate: BY_EMITTER } as const;
 
-const joined = (key: string, separator: string, attribute: string): SettingRow<readonly string[]> => {
+const noSuchSetting = { lacks: "has no such setting" };
+
+function joined(key: string, separator: string): SettingRow<readonly string[]> {
   const write = (items: readonly string[]): string => items.join(separator);
-  return {
-    ...ofCloudInit,
-    key,
-    write,
-    imported: separator === " " ? toList : (text) => text.split(separator),
-    telmate: { attribute, write },
-  };
-};
+  const imported = separator === " " ? toList : (text: string) => text.split(separator);
+  return { ...ofCloudInit, key, write, imported, telmate: { attribute: key, write } };
+}
 
 export const CLOUD_INIT_ROWS = {
   user: { ...textAt("ciuser"), ...ofCloudInit, telmate: "ciuser" },
-  sshKeys: joined("sshkeys", "\n", "sshkeys"),
+  sshKeys: joined("sshkeys", "\n"),
   password: {
     key: "cipassword",
     ...ofCloudInit,
@@ -78,8 +74,8 @@ export const CLOUD_INIT_ROWS = {
 } satisfies SettingRows<CloudInitSpec>;
 
 export const DNS_ROWS = {
-  servers: joined("nameserver", " ", "nameserver"),
-  search: joined("searchdomain", " ", "searchdomain"),
+  servers: joined("nameserver", " "),
+  search: joined("searchdomain", " "),
 } satisfies SettingRows<NonNullable<VmSettings["dns"]>>;
 
 /** Unsetting one that `isKept` would fall back to a default that few guests survive. */
@@ -159,16 +155,8 @@ const COMMON_ROWS = {
 
 const HA_ROWS = {
   group: { ...textAt("ha.group"), ...membership, telmate: "hagroup" },
-  maxRestart: {
-    ...numberAt("ha.max_restart", undefined, "1"),
-    ...membership,
-    telmate: { lacks: "has no such setting" },
-  },
-  maxRelocate: {
-    ...numberAt("ha.max_relocate", undefined, "1"),
-    ...membership,
-    telmate: { lacks: "has no such setting" },
-  },
+  maxRestart: { ...numberAt("ha.max_restart", undefined, "1"), ...membership, telmate: noSuchSetting },
+  maxRelocate: { ...numberAt("ha.max_relocate", undefined, "1"), ...membership, telmate: noSuchSetting },
 } satisfies SettingRows<HaProps>;
 
 const STARTUP_ROWS = {
@@ -271,7 +259,7 @@ export const OWN_ROWS = {
     // Proxmox stages the whole key where it is new.
     isLive: (_, vm) => vm.settings.agent !== undefined,
     privileges: OPTIONS,
-    telmate: { lacks: "has no such setting" },
+    telmate: noSuchSetting,
   },
   // Protection ends only when a stack states `false`.
   protection: { ...flagAt("protection"), ...liveOption, isKept: true, telmate: "protection" },

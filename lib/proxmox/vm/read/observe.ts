@@ -3,15 +3,16 @@ import { awaitsBootDisk } from "../../../kinds/guest/declared";
 import type { VmSearch } from "../../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import { type Diagnostic, type Finding, isSlotwiseError, warning } from "../../../spec/diagnostic";
-import { apiPath, ProxmoxError } from "../../client";
-import type { Guest } from "../../cluster/catalog";
+import { type Diagnostic, type Finding, warning } from "../../../spec/diagnostic";
+import { apiPath } from "../../client";
+import type { Guest, Sizes } from "../../cluster/catalog";
+import { isNotHere, whyUnreadable } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
 import { nodeVmsReply } from "../../cluster/replies";
-import { awaitStubTasks, isStub } from "../../cluster/tasks";
+import { waitForStubs, isStub } from "../../cluster/tasks";
 import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
-import { isNotHere, type Lookups } from "./reader";
+import type { Lookups } from "./reader";
 
 /**
  * One request for each VM with our tag, and a handful for the cluster. Only when a key is not among those
@@ -38,18 +39,15 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
   const needsTemplates =
     search.rebuild.size > 0 || survey.vms.some(({ record }) => record && awaitsBootDisk(record));
   if (missingKeys().length > 0 || needsTemplates) {
-    const { stubs } = catalog.listing;
-    if (stubs.length > 0) await awaitStubTasks(context.client, catalog, stubs);
+    await waitForStubs(context.client, catalog, catalog.listing.stubs);
     await survey.read(() => true);
   }
 
   const missing = new Set(missingKeys());
   const absent = search.vms.filter(({ key }) => missing.has(key));
   const hinted = [...missing].flatMap((key) => search.locked.get(key) ?? []);
-  const hidden = await hiddenVms(context, [
-    ...hinted,
-    ...absent.flatMap(({ vmid }) => vmid?.toString() ?? []),
-  ]);
+  const stated = absent.flatMap(({ vmid }) => vmid?.toString() ?? []);
+  const hidden = await hiddenVms(context, [...hinted, ...stated]);
   const names = search.vms.flatMap(({ source }) => (source.kind === "template" ? [source.template] : []));
   return {
     found: survey.vms,
@@ -74,13 +72,13 @@ class Survey {
   private readonly lookups: Lookups;
 
   constructor(private readonly context: DriverContext) {
-    const { catalog, seeds } = context;
+    const { catalog } = context;
     const ha = new Memo<ReadonlyMap<string, Values>>();
-    const volumes = new Memo<ReadonlyMap<string, number | undefined>>();
+    const volumes = new Memo<Sizes>();
     this.lookups = {
       highAvailability: () => ha.get("", () => catalog.highAvailability()),
       volumes: ({ node }, storage) =>
-        volumes.get(seeds.isShared(storage) ? storage : `${node}/${storage}`, () =>
+        volumes.get(catalog.placeOf(node, storage), () =>
           catalog.content(node, storage, { content: "images" }),
         ),
     };
@@ -104,9 +102,7 @@ class Survey {
       const vm = await reader.assemble(guest, rows, running.has(guest.id), this.lookups);
       return isStub(vm.traits) ? undefined : vm;
     } catch (cause) {
-      if (isNotHere(cause)) return reader.read(guest.id);
-      if (!isSlotwiseError(cause) || (cause instanceof ProxmoxError && cause.status === 401)) throw cause;
-      return this.giveUp(guest, cause instanceof ProxmoxError ? cause.reason : cause.message);
+      return isNotHere(cause) ? reader.read(guest.id) : this.giveUp(guest, whyUnreadable(cause));
     }
   }
 
@@ -140,12 +136,10 @@ function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | F
     return { code: "template-ambiguous", summary, fix: "Give its vmid instead." };
   }
   if (template) return template;
-  if (named[0])
-    return {
-      code: "template-missing",
-      summary: `VM ${named[0].id} ("${named[0].name}") is not a template.`,
-      fix: "Convert it to one, or name another.",
-    };
+  if (named[0]) {
+    const summary = `VM ${named[0].id} ("${named[0].name}") is not a template.`;
+    return { code: "template-missing", summary, fix: "Convert it to one, or name another." };
+  }
   const known = vms
     .filter((vm) => vm.isTemplate)
     .slice(0, 10)

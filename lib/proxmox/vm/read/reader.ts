@@ -6,7 +6,8 @@ import { replacedDisks, type Values } from "../../../kinds/guest/record";
 import { vmsOf } from "../../../kinds/guest/spec";
 import type { ClusterSpec } from "../../../spec/cluster";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../../client";
-import type { Catalog, Guest } from "../../cluster/catalog";
+import type { Catalog, Guest, Sizes } from "../../cluster/catalog";
+import { isNotHere, says } from "../../cluster/failures";
 import { VolumeOwners } from "../../cluster/owners";
 import { pendingReply, statusReply } from "../../cluster/replies";
 import { waitForVmTasks } from "../../cluster/tasks";
@@ -17,14 +18,6 @@ import type { SeedIndex } from "./seed-index";
 
 export const vmPath = ({ node, id }: { readonly node: string; readonly id: string }): string =>
   apiPath`/nodes/${node}/qemu/${id}`;
-
-/** Proxmox says this both of a VM that is gone and of one that is on another node. */
-export const isNotHere = (cause: unknown): boolean =>
-  cause instanceof ProxmoxError &&
-  /Configuration file .* does not exist|unable to find configuration file/.test(cause.reason);
-
-/** By volume. */
-export type Sizes = ReadonlyMap<string, number | undefined>;
 
 /** What a run knows of a VM that it has just made, from its own last call. */
 interface Foresight {
@@ -73,16 +66,13 @@ export class VmReader {
   async read(id: string): Promise<ObservedVm | undefined> {
     const foresight = this.foresights.get(id);
     this.foresights.delete(id);
-    const known = this.busy.has(id) ? await this.awaitTasks(id) : this.catalog.listing.guests.get(id);
+    const known = this.busy.has(id) ? await this.waitForTasks(id) : this.catalog.listing.guests.get(id);
     try {
       if (known) return await this.readAt(known, foresight);
     } catch (cause) {
       // Destroying a VM also drops the privileges that were granted on it.
-      if (
-        !isNotHere(cause) &&
-        !(cause instanceof ProxmoxError && (cause.status === 403 || cause.kind === "busy"))
-      )
-        throw cause;
+      const mayBeGone = cause instanceof ProxmoxError && (cause.status === 403 || cause.kind === "busy");
+      if (!mayBeGone && !isNotHere(cause)) throw cause;
     }
     const guest = (await this.catalog.refresh()).guests.get(id);
     if (guest?.isContainer || (!guest && !(await this.catalog.isTaken(id)))) return undefined;
@@ -93,13 +83,9 @@ export class VmReader {
         fix: `Grant VM.Audit on /vms/${id}.`,
       });
     return this.readAt(guest).catch((cause: unknown) => {
-      throw isNotHere(cause)
-        ? new PlatformError(
-            "conflict",
-            { code: "vm-moving", summary: `VM ${id} is moving between nodes.` },
-            { cause },
-          )
-        : cause;
+      if (!isNotHere(cause)) throw cause;
+      const summary = `VM ${id} is moving between nodes.`;
+      throw new PlatformError("conflict", { code: "vm-moving", summary }, { cause });
     });
   }
 
@@ -133,7 +119,7 @@ export class VmReader {
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
     const ha = needsHa ? (await lookups.highAvailability()).get(vm.id) : undefined;
     const localVolumes = volumesOf(vm).flatMap(({ volume, storage, owned }) =>
-      owned && !this.seeds.isShared(storage) ? volume : [],
+      owned && !this.catalog.isShared(storage) ? volume : [],
     );
     const withHa = { ...vm, localVolumes, settings: ha ? { ...vm.settings, ...ha } : vm.settings };
     return isOwnedBy(vm, owner)
@@ -156,7 +142,7 @@ export class VmReader {
     return current?.ha?.managed ? { ...vm, traits: { ...vm.traits, haManaged: "1" } } : vm;
   }
 
-  private async awaitTasks(id: string): Promise<Guest | undefined> {
+  private async waitForTasks(id: string): Promise<Guest | undefined> {
     const { guests, onlineNodes } = await this.catalog.refresh();
     const node = guests.get(id)?.node;
     if (node !== undefined && onlineNodes.includes(node)) await waitForVmTasks(this.client, node, id);
@@ -194,17 +180,9 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: Volume
   const found = detached.flatMap((volume): SpareVolume[] => {
     const listing = listings.find((each) => each.has(volume));
     const reference = vm.spareVolumes.find((spare) => spare.volume === volume)?.reference;
-    return listing
-      ? [
-          {
-            volume,
-            storage: storageOf(volume),
-            sizeBytes: listing.get(volume),
-            ...ownership(volume, vm.id, said),
-            reference,
-          },
-        ]
-      : [];
+    if (!listing) return [];
+    const sizeBytes = listing.get(volume);
+    return [{ volume, storage: storageOf(volume), sizeBytes, ...ownership(volume, vm.id, said), reference }];
   });
   return {
     ...vm,
@@ -214,10 +192,6 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: Volume
 
 /** The record may name a volume on a storage that the VM has since been moved away from. */
 function emptyIfNoSuchStorage(cause: unknown): Sizes {
-  if (
-    cause instanceof ProxmoxError &&
-    /storage '.*' (?:does not exist|is not available on node)/.test(cause.reason)
-  )
-    return new Map();
+  if (says(cause, /storage '.*' (?:does not exist|is not available on node)/)) return new Map();
   throw cause;
 }

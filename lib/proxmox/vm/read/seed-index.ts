@@ -1,7 +1,7 @@
 import type { Located } from "../../../engine/observed";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { ProxmoxError } from "../../client";
 import type { Catalog } from "../../cluster/catalog";
+import { isRefusal } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
 import { parseSeedVolume, storageOf } from "../../codec/volume";
 import { CLOUD_INIT } from "../codec/devices";
@@ -22,7 +22,7 @@ function isJoiningBootOrder({ record, settings, traits }: ObservedVm, slot: stri
 
 /** A storage that has gone since holds nothing to erase. */
 function unlessRefused(cause: unknown): void {
-  if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+  if (!isRefusal(cause)) throw cause;
 }
 
 /** The seed images on the cluster's storages: listed once, then kept current by our own uploads and deletions. */
@@ -42,12 +42,9 @@ export class SeedIndex {
 
   /** The nodes that are up and hold a copy of their own of this storage's files. For shared storage, one. */
   nodesOf(storage: string, preferred: string): string[] {
-    const { storages, onlineNodes } = this.catalog.listing;
-    const rows = storages.filter(
-      ({ name, node }) =>
-        name === storage && onlineNodes.includes(node) && !this.unreachable.has(`${node}/${storage}`),
-    );
-    return this.isShared(storage) ? [preferred] : [...new Set([preferred, ...rows.map(({ node }) => node)])];
+    if (this.catalog.isShared(storage)) return [preferred];
+    const reachable = this.nodesWith(storage).filter((node) => !this.unreachable.has(`${node}/${storage}`));
+    return [...new Set([preferred, ...reachable])];
   }
 
   private nodesWith(storage: string | undefined): string[] {
@@ -55,13 +52,9 @@ export class SeedIndex {
     return onlineNodes.filter((each) => storages.some(({ name, node }) => name === storage && node === each));
   }
 
-  isShared(storage: string | undefined): boolean {
-    return this.catalog.listing.storages.some(({ name, shared }) => name === storage && shared);
-  }
-
   async load(storage: string, vmNode: string): Promise<void> {
     const loads = this.nodesOf(storage, vmNode).map(async (node) => {
-      const listing = this.listed.get(this.isShared(storage) ? storage : `${node}/${storage}`, async () => {
+      const listing = this.listed.get(this.catalog.placeOf(node, storage), async () => {
         for (const volume of (await this.catalog.content(node, storage, { content: "iso" })).keys())
           this.add({ node, volume });
       });
@@ -71,7 +64,7 @@ export class SeedIndex {
     await Promise.all(loads);
   }
 
-  filesOf(vmid: string): readonly Located[] {
+  private filesOf(vmid: string): readonly Located[] {
     return this.byVmid.get(vmid) ?? [];
   }
 
@@ -86,10 +79,8 @@ export class SeedIndex {
 
   remove(file: Located): void {
     const vmid = parseSeedVolume(file.volume)?.vmid ?? "";
-    this.byVmid.set(
-      vmid,
-      this.filesOf(vmid).filter((each) => !this.isSame(each, file)),
-    );
+    const others = this.filesOf(vmid).filter((each) => !this.isSame(each, file));
+    this.byVmid.set(vmid, others);
   }
 
   /** Adds the VM's seeds, and whether the one in its drive is missing. */
@@ -122,7 +113,7 @@ export class SeedIndex {
         .filter(isOurs)
         .map((file) => {
           const storage = storageOf(file.volume);
-          const isShared = this.isShared(storage);
+          const isShared = this.catalog.isShared(storage);
           // Two runs must name a shared file alike, whichever node each has listed it on.
           const node = (isShared ? this.nodesWith(storage)[0] : undefined) ?? file.node;
           return { volume: file.volume, node, isShared, needed: isNeeded(file) };
@@ -141,6 +132,6 @@ export class SeedIndex {
   }
 
   private isSame(a: Located, b: Located): boolean {
-    return a.volume === b.volume && (a.node === b.node || this.isShared(storageOf(a.volume)));
+    return a.volume === b.volume && (a.node === b.node || this.catalog.isShared(storageOf(a.volume)));
   }
 }

@@ -6,7 +6,7 @@ import type { ProxmoxClient } from "../../client";
 import type { Catalog, Listing } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
 import { nextIdReply } from "../../cluster/replies";
-import { awaitStubTasks, isStub } from "../../cluster/tasks";
+import { waitForStubs, isStub } from "../../cluster/tasks";
 import type { VmReader } from "./reader";
 
 const LAST_VMID = 999_999_999;
@@ -16,7 +16,7 @@ const CSI_VMID = "9999";
 /** Hands out vmids, and notices VMs that appear during the run: from a lost reply, or from another run. */
 export class Vmids {
   /** Ids that are planned, stated or found to be taken. */
-  private spoken = new Set<string>();
+  private reserved = new Set<string>();
   /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
   private known = new Set<string>();
   /** For each VM that has appeared since: its key, if it is this owner's. */
@@ -41,7 +41,7 @@ export class Vmids {
       (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
     );
     this.known = new Set([...vms, ...unreadable].map(({ id }) => id));
-    this.spoken = new Set([
+    this.reserved = new Set([
       CSI_VMID,
       ...hidden,
       ...vmsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? []),
@@ -50,7 +50,7 @@ export class Vmids {
     return count > 0 ? this.next(count) : [];
   }
 
-  async next(count: number): Promise<string[]> {
+  private async next(count: number): Promise<string[]> {
     // Without a range of our own, the datacenter's decides where ids start.
     const [first, last] = this.spec.vmidRange ?? [
       await this.client.get("/cluster/nextid", nextIdReply),
@@ -59,18 +59,23 @@ export class Vmids {
     const ids: string[] = [];
     for (let vmid = first; vmid <= last && ids.length < count; vmid++) {
       const id = String(vmid);
-      if (this.spoken.has(id) || this.catalog.listing.guests.has(id)) continue;
-      this.spoken.add(id);
+      if (this.reserved.has(id) || this.catalog.listing.guests.has(id)) continue;
+      this.reserved.add(id);
       ids.push(id);
     }
     return ids;
   }
 
+  /** The next id that is also free of VMs that the login cannot see. */
+  async nextFree(): Promise<string | undefined> {
+    const [id] = await this.next(1);
+    return id !== undefined && (await this.catalog.isTaken(id)) ? this.nextFree() : id;
+  }
+
   /** Waits for others' new stubs, which have no record yet and may turn out to have our key. */
-  async awaitStubs(): Promise<void> {
+  async waitForNewStubs(): Promise<void> {
     const stubs = this.catalog.listing.stubs.filter(({ id }) => !this.known.has(id) && !this.claims.has(id));
-    if (stubs.length === 0) return;
-    await awaitStubTasks(this.client, this.catalog, stubs);
+    await waitForStubs(this.client, this.catalog, stubs);
     for (const { id } of stubs) if (isStub(this.catalog.listing.guests.get(id) ?? {})) this.known.add(id);
   }
 

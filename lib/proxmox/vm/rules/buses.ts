@@ -2,7 +2,6 @@ import type { OwnDevice } from "../../../kinds/guest/platform";
 import { hasAddress, type VmSpec } from "../../../kinds/guest/spec";
 import { type Bus, numberedBus } from "../../../slots/bus";
 import { CLOUD_INIT } from "../codec/devices";
-import type { HostDeviceSpec } from "../spec";
 
 const SATA = numberedBus("sata", 6);
 const IDE = numberedBus("ide", 4);
@@ -20,7 +19,13 @@ export const CDROM_BUS: Bus = {
   slots: [...IDE.slots, ...SATA.slots, ...DISK_BUSES[0].slots.toReversed()],
 };
 
-const CLOUD_INIT_BUS: Bus = { ...CDROM_BUS, slots: [...new Set(["ide2", ...CDROM_BUS.slots])] };
+const CLOUD_INIT_DRIVE: OwnDevice = {
+  kind: "cdrom",
+  name: CLOUD_INIT,
+  prop: "cloudInit",
+  bus: { ...CDROM_BUS, slots: [...new Set(["ide2", ...CDROM_BUS.slots])] },
+  implicit: true,
+};
 const HOST_BUSES = { pci: numberedBus("hostpci", 16), usb: numberedBus("usb", 14) };
 
 /** Cloud-init settings do nothing without a drive, so stating any of them brings one. */
@@ -33,7 +38,7 @@ function needsCloudInit(spec: VmSpec): boolean {
 
 export function ownDevices(spec: VmSpec): OwnDevice[] {
   const hostDevices = (["pci", "usb"] as const).flatMap((kind) =>
-    (spec.proxmox?.[kind] ?? []).map(({ name, pin, formerly }: HostDeviceSpec): OwnDevice => ({
+    (spec.proxmox?.[kind] ?? []).map(({ name, pin, formerly }): OwnDevice => ({
       kind,
       name,
       pin,
@@ -43,12 +48,5 @@ export function ownDevices(spec: VmSpec): OwnDevice[] {
       bus: HOST_BUSES[kind],
     })),
   );
-  const drive: OwnDevice = {
-    kind: "cdrom",
-    name: CLOUD_INIT,
-    prop: "cloudInit",
-    bus: CLOUD_INIT_BUS,
-    implicit: true,
-  };
-  return needsCloudInit(spec) ? [...hostDevices, drive] : hostDevices;
+  return needsCloudInit(spec) ? [...hostDevices, CLOUD_INIT_DRIVE] : hostDevices;
 }

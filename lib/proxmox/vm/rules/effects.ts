@@ -1,13 +1,14 @@
 import type { Effect } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { SettingPhase } from "../../../kinds/guest/platform";
-import type { Action, Change, Step, StepOf } from "../../../kinds/guest/step";
-import { busOf } from "../codec/devices";
+import type { Action, Change, Step } from "../../../kinds/guest/step";
+import { busOf, deviceAt } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { OPTIONS } from "../props/devices";
 import { hotplugs } from "../props/hotplug";
 import type { SettingRow } from "../props/row";
 import { CLOUD_INIT_ROWS, DNS_ROWS, SETTINGS } from "../props/settings";
+import { changeOf } from "./steps";
 
 /* What Proxmox can change on a running VM. A wrong guess here only mislabels a step: Proxmox stages it. */
 
@@ -23,11 +24,13 @@ const LIVE_KEYS =
 const STAGED_DISK_OPTIONS = new Set(["queues", "vendor", "product"]);
 const USB_HOTPLUG_SYSTEMS = new Set(["l26", "win8", "win10", "win11"]);
 
+type ActionOf<Type> = Extract<Action, { type: Type }>;
+
 const liveIf = (condition: boolean): Effect => (condition ? "live" : "staged");
 
 export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[] = []): Effect {
   // Devices are written after the settings, and so meet the new `hotplug`.
-  const change = earlier.filter((step) => step.type === "set").find(({ key }) => key === "hotplug");
+  const change = changeOf(earlier, "hotplug");
   const live =
     change?.effect === "live" ? { ...vm, traits: { ...vm.traits, hotplug: change.after ?? "1" } } : vm;
   switch (action.type) {
@@ -60,16 +63,11 @@ export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[
   }
 }
 
-const deviceAt = (live: ObservedVm, slot: string): { kind: string; staged?: string } | undefined =>
-  [...live.disks, ...live.devices].find((device) => device.slot === slot);
-
 function settingEffect(change: Change, live: ObservedVm): Effect {
   const { key } = change;
   if (key === "template") return "offline";
-  return liveIf(
-    SETTINGS.isLive(change, live) ??
-      (LIVE_KEYS.test(configKeyOf(key)) || (key === "vcpus" && hotplugs(live, "cpu"))),
-  );
+  const isLiveExtra = LIVE_KEYS.test(configKeyOf(key)) || (key === "vcpus" && hotplugs(live, "cpu"));
+  return liveIf(SETTINGS.isLive(change, live) ?? isLiveExtra);
 }
 
 function plugEffect(slot: string, live: ObservedVm): Effect {
@@ -82,10 +80,7 @@ function plugEffect(slot: string, live: ObservedVm): Effect {
   return liveIf(hotplugs(live, flags[busOf(slot)]));
 }
 
-function removalEffect(
-  action: Extract<Action, { type: "detach-disk" | "remove-device" }>,
-  live: ObservedVm,
-): Effect {
+function removalEffect(action: ActionOf<"detach-disk" | "remove-device">, live: ObservedVm): Effect {
   if (deviceAt(live, action.slot)?.staged === "add") return "live";
   const isBootDisk = action.type === "detach-disk" && live.traits.bootOrder?.split(";").includes(action.slot);
   const effect = isBootDisk ? "offline" : plugEffect(action.slot, live);
@@ -93,10 +88,7 @@ function removalEffect(
   return effect === "staged" && action.to !== undefined ? "offline" : effect;
 }
 
-function updateEffect(
-  { kind, slot, changes }: Omit<StepOf<"update-device">, "effect">,
-  live: ObservedVm,
-): Effect {
+function updateEffect({ kind, slot, changes }: ActionOf<"update-device">, live: ObservedVm): Effect {
   if (kind === "pci" || kind === "usb") return plugEffect(slot, live);
   return liveIf(
     changes.every(

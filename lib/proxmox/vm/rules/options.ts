@@ -5,7 +5,7 @@ import type { Values } from "../../../kinds/guest/record";
 import type { NamedDevice, VmSpec } from "../../../kinds/guest/spec";
 import type { DeviceName } from "../../../slots/bus";
 import type { RawOptions } from "../../../spec/props/values";
-import { BUILT_IN, busOf, CLOUD_INIT, EMPTY_DRIVE, seedSource } from "../codec/devices";
+import { BUILT_IN, busOf, CLOUD_INIT, deviceAt, EMPTY_DRIVE, seedSource } from "../codec/devices";
 import { OPTIONS } from "../props/devices";
 import { seedFingerprint, usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
@@ -16,8 +16,7 @@ export function wantedOptions(device: PlacedDevice, context: VmContext): Wanted 
   const statements = isCloudInit
     ? state("source", "cloudInit", cloudInitSource(context))
     : statedOptions(device, spec);
-  const actual =
-    record.adopted && [...live.disks, ...live.devices].find(({ slot }) => slot === device.slot)?.options;
+  const actual = record.adopted && deviceAt(live, device.slot)?.options;
   const { network } = spec.placement;
   return {
     stated: new Map(

@@ -1,139 +1,120 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import type { Step } from "../../../kinds/guest/step";
-import type { Code } from "../../../spec/codes";
-import { type Diagnostic, error, note } from "../../../spec/diagnostic";
+import type { Change, Step } from "../../../kinds/guest/step";
+import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
 import { formatSize, GiB, MiB, parseSize } from "../../../spec/size";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
 import { parseBoolean } from "../../codec/property-string";
-import { parseSeedVolume } from "../../codec/volume";
-import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
+import { ADDRESS_KEYS, BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
 import { hotplugFlags } from "../props/hotplug";
 import { CLOUD_INIT_KEYS } from "./effects";
 import { IMPLIED_SETTINGS } from "./settings";
+import { changeOf, optionsAfter } from "./steps";
 
 /** Room for the volume names and marks that the record gains while the plan is applied. */
 const RECORD_GROWTH_PER_DISK = 110;
 const RECORD_GROWTH = 120;
 
+interface Outlook {
+  readonly steps: readonly Step[];
+  readonly live: ObservedVm;
+  /** The VM's settings once the steps are done. */
+  readonly after: Values;
+}
+
 export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
-  if (steps.length === 0) return spec ? foreignVolumeHint(live, spec) : [];
+  const hint = spec && foreignVolumeHint(live, spec);
+  if (steps.length === 0) return hint ? [note(hint)] : [];
+  const changes = steps.filter((step) => step.type === "set");
+  const outlook = { steps, live, after: applyChanges(live.settings, changes) };
+  const refusals = [
+    ...steps.map((step) => stepRefusal(step, live)),
+    protectionRefusal(outlook),
+    balloonRefusal(outlook),
+    memoryHotplugRefusal(outlook),
+    ...steps.map((step) => expressRefusal(step, outlook)),
+    overflowRefusal(outlook),
+  ];
+  const notes = [cloudInitNote(outlook), hint];
   return [
-    ...steps.flatMap((step) => refusalsOf(step, live)),
-    ...protectionRefusal(steps, live),
-    ...balloonRefusal(steps, live),
-    ...memoryHotplugRefusal(steps, live),
-    ...expressRefusal(steps, live),
-    ...overflowRefusal(steps, live),
-    ...cloudInitNote(steps, live),
-    ...(spec ? foreignVolumeHint(live, spec) : []),
+    ...refusals.flatMap((each) => (each ? error(each) : [])),
+    ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }
 
-function settingAfter(key: string, steps: readonly Step[], live: ObservedVm): string | undefined {
-  const step = steps.find((each) => each.type === "set" && each.key === key);
-  return step?.type === "set" ? step.after : live.settings[key];
-}
-
-function refusalsOf(step: Step, live: ObservedVm): Diagnostic[] {
-  const refuse = (code: Code, prop: string | undefined, summary: string, fix: string): Diagnostic[] => [
-    error({ code, prop, summary, fix }),
-  ];
-  if (step.type === "set") {
-    if (step.key === "tpmstate0" && step.after === undefined) {
-      const fix = "Leave `tpm` out, or remove the TPM in Proxmox yourself.";
-      return refuse(
-        "state-volume",
-        step.prop,
-        "The VM has a TPM, and removing it would discard the keys that it holds.",
-        fix,
-      );
-    }
-    const isRemake = step.key === "efidisk0.pre-enrolled-keys" && live.settings.efidisk0 !== undefined;
-    if (isRemake && (step.before ?? "0") !== (step.after ?? "0")) {
-      const summary =
-        "Secure Boot keys are enrolled when the EFI disk is made, and an EFI disk is never remade.";
-      const fix =
-        "Leave `secureBoot` out and change it in the VM's firmware menu, or remove the EFI disk in Proxmox yourself.";
-      return refuse("state-volume", step.prop, summary, fix);
-    }
-    if (step.key === "template" && step.after === undefined) {
-      return refuse(
-        "is-template",
-        step.prop,
-        "A template cannot become a VM again.",
-        "Declare a clone of it.",
-      );
-    }
-  }
-  if (step.type === "start" && live.isTemplate)
-    return refuse("is-template", "power", "A template cannot run.", "Declare a clone of it.");
-
+function stepRefusal(step: Step, live: ObservedVm): Finding | undefined {
+  if (step.type === "set") return settingRefusal(step, live);
+  if (step.type === "start" && live.isTemplate) return templateRefusal("power", "A template cannot run.");
   const freesOldVolume =
     step.type === "move-disk" || (step.type === "add-disk" && step.source && !live.record?.creatingOn);
-  if (freesOldVolume && live.traits.snapshot !== undefined) {
-    const summary = `The old volume could not be freed, because the VM has snapshots (such as "${live.traits.snapshot}").`;
-    return refuse("has-snapshots", diskProp(step.name), summary, "Delete them first.");
-  }
-  return [];
+  if (!freesOldVolume || live.traits.snapshot === undefined) return undefined;
+  const summary = `The old volume could not be freed, because the VM has snapshots (such as "${live.traits.snapshot}").`;
+  return { code: "has-snapshots", prop: diskProp(step.name), summary, fix: "Delete them first." };
 }
 
-function protectionRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+function settingRefusal({ key, prop, before, after }: Change, live: ObservedVm): Finding | undefined {
+  if (key === "template" && after === undefined)
+    return templateRefusal(prop, "A template cannot become a VM again.");
+  if (key === "tpmstate0" && after === undefined) {
+    const summary = "The VM has a TPM, and removing it would discard the keys that it holds.";
+    const fix = "Leave `tpm` out, or remove the TPM in Proxmox yourself.";
+    return { code: "state-volume", prop, summary, fix };
+  }
+  const isRemake = key === "efidisk0.pre-enrolled-keys" && live.settings.efidisk0 !== undefined;
+  if (!isRemake || (before ?? "0") === (after ?? "0")) return undefined;
+  const summary = "Secure Boot keys are enrolled when the EFI disk is made, and an EFI disk is never remade.";
+  const fix =
+    "Leave `secureBoot` out and change it in the VM's firmware menu, or remove the EFI disk in Proxmox yourself.";
+  return { code: "state-volume", prop, summary, fix };
+}
+
+function templateRefusal(prop: string | undefined, summary: string): Finding {
+  return { code: "is-template", prop, summary, fix: "Declare a clone of it." };
+}
+
+function protectionRefusal({ steps, live, after }: Outlook): Finding | undefined {
   const removes = (step: Step): boolean =>
     ["destroy", "detach-disk", "erase-disk"].includes(step.type) ||
     (step.type === "remove-device" && step.kind === "cdrom");
   // The flag is set after drives are taken off, but before an old boot disk is erased.
   const comesInTime =
     parseBoolean(live.settings.protection) || steps.some(({ hazard }) => hazard === "data-loss");
-  const isProtected = comesInTime && parseBoolean(settingAfter("protection", steps, live));
-  if (!isProtected || !steps.some(removes)) return [];
+  if (!comesInTime || !parseBoolean(after.protection) || !steps.some(removes)) return undefined;
   const summary = "Proxmox's protection flag is on, which forbids removing the VM or any of its drives.";
-  return [
-    error({
-      code: "protected",
-      prop: "proxmox.protection",
-      summary,
-      fix: "Apply `protection: false` first.",
-    }),
-  ];
+  return { code: "protected", prop: "proxmox.protection", summary, fix: "Apply `protection: false` first." };
 }
 
-function balloonRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+const memoryOf = ({ memory = IMPLIED_SETTINGS.memory }: Values): number | undefined =>
+  parseSize(memory ?? "");
+
+function balloonRefusal({ steps, after }: Outlook): Finding | undefined {
   // Proxmox compares the two only when one of them is written.
-  if (!steps.some((step) => step.type === "set" && ["balloon", "memory"].includes(step.key))) return [];
-  const floor = parseSize(settingAfter("balloon", steps, live) ?? "");
-  const memory = parseSize(settingAfter("memory", steps, live) ?? IMPLIED_SETTINGS.memory ?? "");
-  if (floor === undefined || memory === undefined || floor <= memory) return [];
+  if (!steps.some((step) => step.type === "set" && ["balloon", "memory"].includes(step.key)))
+    return undefined;
+  const [floor, memory] = [parseSize(after.balloon ?? ""), memoryOf(after)];
+  if (floor === undefined || memory === undefined || floor <= memory) return undefined;
   const summary = `The balloon floor, ${formatSize(floor)}, would be above the memory, ${formatSize(memory)}.`;
-  return [
-    error({
-      code: "balloon-above-memory",
-      prop: "balloon",
-      summary,
-      fix: "State a smaller `balloon`, or more `memory`.",
-    }),
-  ];
+  const fix = "State a smaller `balloon`, or more `memory`.";
+  return { code: "balloon-above-memory", prop: "balloon", summary, fix };
 }
 
 /** Proxmox accepts these settings, and then cannot start the VM. */
-function memoryHotplugRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
-  const after = (key: string): string | undefined => settingAfter(key, steps, live);
-  const isTouched = ["hotplug", "numa", "memory"].some((key) => after(key) !== live.settings[key]);
-  if (!isTouched || !hotplugFlags(after("hotplug")).includes("memory")) return [];
+function memoryHotplugRefusal({ steps, live, after }: Outlook): Finding | undefined {
+  const isTouched = ["hotplug", "numa", "memory"].some((key) => after[key] !== live.settings[key]);
+  if (!isTouched || !hotplugFlags(after.hotplug).includes("memory")) return undefined;
   const code = "memory-hotplug";
-  if (!parseBoolean(after("numa"))) {
-    const fix = "Add `numa: true` beside it.";
-    const { prop = "proxmox.hotplug" } =
-      steps.filter((step) => step.type === "set").find(({ key }) => key === "hotplug") ?? {};
-    return [error({ code, prop, summary: "Memory hot-plug needs NUMA.", fix })];
+  if (!parseBoolean(after.numa)) {
+    const prop = changeOf(steps, "hotplug")?.prop ?? "proxmox.hotplug";
+    return { code, prop, summary: "Memory hot-plug needs NUMA.", fix: "Add `numa: true` beside it." };
   }
-  const memory = parseSize(after("memory") ?? IMPLIED_SETTINGS.memory ?? "") ?? 0;
+  const memory = memoryOf(after) ?? 0;
   const pluggable = roundUpToModules(memory);
-  if (memory === pluggable) return [];
+  if (memory === pluggable) return undefined;
   const summary = `With hot-plug, memory comes in modules, which cannot add up to ${formatSize(memory)}.`;
-  return [error({ code, prop: "memory", summary, fix: `Use ${formatSize(pluggable)}.` })];
+  return { code, prop: "memory", summary, fix: `Use ${formatSize(pluggable)}.` };
 }
 
 /** 1G is fixed. Then come banks of 32 modules, which start at 512M and double with each bank. */
@@ -143,67 +124,54 @@ function roundUpToModules(bytes: number): number {
   return total;
 }
 
-function expressRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
-  if (settingAfter("machine", steps, live)?.includes("q35")) return [];
-  return steps.flatMap((step) => {
-    if (step.type !== "add-device" && step.type !== "update-device") return [];
-    const { pcie } = step.type === "add-device" ? step.options : applyChanges({}, step.changes);
-    if (step.kind !== "pci" || !parseBoolean(pcie)) return [];
-    return error({
-      code: "needs-q35",
-      prop: `proxmox.pci[${step.name}].pcie`,
-      summary: "PCI Express needs a q35 machine, and without one the VM would not start.",
-      fix: 'State machine: "q35", or leave `pcie` out.',
-    });
-  });
+function expressRefusal(step: Step, { after }: Outlook): Finding | undefined {
+  if (step.type !== "add-device" && step.type !== "update-device") return undefined;
+  const { pcie } = step.type === "add-device" ? step.options : applyChanges({}, step.changes);
+  if (step.kind !== "pci" || !parseBoolean(pcie) || after.machine?.includes("q35")) return undefined;
+  return {
+    code: "needs-q35",
+    prop: `proxmox.pci[${step.name}].pcie`,
+    summary: "PCI Express needs a q35 machine, and without one the VM would not start.",
+    fix: 'State machine: "q35", or leave `pcie` out.',
+  };
 }
 
-function overflowRefusal(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {
   const record = steps.findLast((step) => step.type === "record")?.record ?? live.record;
-  if (!record || steps.some((step) => step.type === "destroy")) return [];
-  const text = replaceMarked(
-    live.traits.notes ?? "",
-    live.record?.marks.description,
-    settingAfter("description", steps, live),
-  );
+  if (!record || steps.some((step) => step.type === "destroy")) return undefined;
+  const text = replaceMarked(live.traits.notes ?? "", live.record?.marks.description, after.description);
   const newDisks = steps.filter((step) => step.type === "add-disk").length;
   const length = printNotes(record, text).length + newDisks * RECORD_GROWTH_PER_DISK + RECORD_GROWTH;
-  if (length <= DESCRIPTION_LIMIT) return [];
-  return [
-    error({
-      code: "record-overflow",
-      prop: "description",
-      summary: `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`,
-      fix: "Shorten the description or the Notes, or prune kept disks.",
-    }),
-  ];
+  if (length <= DESCRIPTION_LIMIT) return undefined;
+  return {
+    code: "record-overflow",
+    prop: "description",
+    summary: `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`,
+    fix: "Shorten the description or the Notes, or prune kept disks.",
+  };
 }
 
-function cloudInitNote(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
-  const drive = live.devices.find((device) => device.role === CLOUD_INIT);
+function cloudInitNote({ steps, live }: Outlook): Finding | undefined {
+  const drive = cloudInitDrive(live);
   // A new boot disk does all first-boot work anyway.
   const isFresh =
     live.record?.creatingOn !== undefined || steps.some((step) => step.type === "add-disk" && step.source);
-  if (!drive || isFresh) return [];
+  if (!drive || isFresh) return undefined;
   const before = drive.options.source;
-  const { source: after } = applyChanges(
-    drive.options,
-    steps.flatMap((step) => (step.type === "update-device" && step.slot === drive.slot ? step.changes : [])),
-  );
+  const after = optionsAfter(drive, steps).source;
   if (before !== BUILT_IN && after !== BUILT_IN) {
     // A seed that is only put back holds nothing new.
-    if (after === before || after === seedSource(parseSeedVolume(drive.options.iso ?? "")?.fingerprint ?? ""))
-      return [];
+    if (after === before || after === loadedSource(drive)) return undefined;
     const summary =
       "The cloud-init data changes, but the instance is the same, so new keys, addresses and user-data do not reach the guest by themselves.";
     const fix = "Run `cloud-init clean` in the guest and reboot it, or use --rebuild.";
-    return [note({ code: "cloud-init-same-instance", summary, fix })];
+    return { code: "cloud-init-same-instance", summary, fix };
   }
   const summary =
     "The cloud-init data changes, so the next boot reruns first-boot work, such as making new SSH host keys.";
   return after !== before || steps.some(changesInstanceId)
-    ? [note({ code: "cloud-init-rerun", summary })]
-    : [];
+    ? { code: "cloud-init-rerun", summary }
+    : undefined;
 }
 
 export function changesInstanceId(step: Step): boolean {
@@ -214,7 +182,7 @@ export function changesInstanceId(step: Step): boolean {
   return step.type === "remove-device" && step.kind === "nic";
 }
 
-function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Diagnostic[] {
+function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Finding | undefined {
   const isExposed = live.disks.some(
     (disk) =>
       !disk.owned &&
@@ -222,14 +190,12 @@ function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Diagnostic[] {
       /[:/]vm-\d+-/.test(disk.volume) &&
       !spec.foreignSlots.includes(disk.slot),
   );
-  if (!isExposed) return [];
-  return [
-    note({
-      code: "foreign-volumes",
-      prop: "foreignSlots",
-      summary:
-        "Someone else attaches volumes to this VM. They are left alone, but may overwrite a slot that we have just filled.",
-      fix: 'Reserve their slots, such as foreignSlots: "scsi1-scsi24" for proxmox-csi-plugin.',
-    }),
-  ];
+  if (!isExposed) return undefined;
+  return {
+    code: "foreign-volumes",
+    prop: "foreignSlots",
+    summary:
+      "Someone else attaches volumes to this VM. They are left alone, but may overwrite a slot that we have just filled.",
+    fix: 'Reserve their slots, such as foreignSlots: "scsi1-scsi24" for proxmox-csi-plugin.',
+  };
 }

@@ -3,8 +3,8 @@ import type { ObservedVm, OwnFile } from "../../../kinds/guest/observed";
 import { hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import type { SecretRef } from "../../../spec/secret";
-import { parseSeedVolume } from "../../codec/volume";
-import { BUILT_IN, CLOUD_INIT, seedSource } from "../codec/devices";
+import { BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
+import { changeOf } from "./steps";
 
 /** Proxmox cannot take custom data through its API, so then we build the cloud-init drive ourselves. */
 export const usesSeed = ({ cloudInit }: VmSpec): boolean =>
@@ -57,20 +57,19 @@ export function outdatedFiles(
   live: ObservedVm,
   isRestarted: boolean,
 ): readonly OwnFile[] {
-  const drive = live.devices.find(({ role }) => role === CLOUD_INIT);
-  const current = seedSource(parseSeedVolume(drive?.options.iso ?? "")?.fingerprint ?? "");
+  const drive = cloudInitDrive(live);
   const isReplaced = steps.some((step) => {
-    if (!("slot" in step) || step.slot !== drive?.slot || (step.effect === "staged" && !isRestarted))
+    if (!drive || !("slot" in step) || step.slot !== drive.slot || (step.effect === "staged" && !isRestarted))
       return false;
     if (step.type !== "update-device") return step.type === "remove-device";
-    return step.changes.some(({ key, after }) => key === "source" && after !== current);
+    return step.changes.some(({ key, after }) => key === "source" && after !== loadedSource(drive));
   });
   // A restart also applies what an earlier run has staged.
   const hasLeft = drive?.staged === "remove" || drive?.options.source === BUILT_IN;
   if (isReplaced || (isRestarted && hasLeft)) return live.files;
 
-  const change = steps.find((step) => step.type === "set" && step.key === "ha");
-  const isInHa = (change?.type === "set" ? change.after : live.settings.ha) !== undefined;
+  const change = changeOf(steps, "ha");
+  const isInHa = (change ? change.after : live.settings.ha) !== undefined;
   const node = steps.find((step) => step.type === "migrate")?.after ?? live.node;
   if (isInHa || (!change && node === live.node)) return [];
   return live.files.filter((file) => file.node !== node && !file.isShared);

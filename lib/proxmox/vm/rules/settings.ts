@@ -12,7 +12,7 @@ import { sparingDefaults, state } from "./statements";
 
 export const IMPLIED_SETTINGS = SETTINGS.column("implied");
 
-export const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
+const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;

@@ -12,6 +12,7 @@ import {
   CLOUD_INIT,
   isDriveKey,
   isNicKey,
+  isUnusedKey,
   MISSING_OPTIONS,
   NIC_MODELS,
   VOLUME_OPTIONS,
@@ -39,87 +40,59 @@ export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
     ...settingFindings(spec),
     ...extraFindings(spec),
     ...combinationFindings(spec),
-    ...devices.flatMap((device) => deviceFindings(device, spec)),
+    ...devices.flatMap((device) =>
+      Array.from(deviceFindings(device, spec), (each) => ({ ...each, prop: `${device.prop}.${each.prop}` })),
+    ),
   ].map((finding) => error({ ...finding, path: spec.path }));
 }
 
-function settingFindings(spec: VmSpec): Finding[] {
-  const stated = statedSettings(spec, []);
-  const sizes = {
-    memory: spec.memoryBytes,
-    balloon: typeof spec.balloon === "number" ? spec.balloon : undefined,
-  };
-  return [
-    ...(spec.tags ?? []).flatMap(badTag),
-    ...contraryFlags([spec.proxmox?.cpuFlags ?? []].flat()),
-    ...stated.filter(([key]) => !FREE_TEXT.has(key) && !key.startsWith("tags.")).flatMap(unsafeValue),
-    ...statedTwice([...stated.filter(([key]) => !key.startsWith("tags.")), ...extraSettings(spec)]),
-    ...Object.entries(sizes).flatMap(([prop, bytes]) => notMultipleOf(MiB, bytes, prop)),
-    ...when((spec.memoryBytes ?? LEAST_MEMORY) < LEAST_MEMORY, {
-      code: "bad-size",
-      prop: "memory",
-      summary: `${formatSize(spec.memoryBytes ?? 0)} is less than the ${formatSize(LEAST_MEMORY)} that Proxmox needs.`,
-      fix: "State more, and check the unit.",
-    }),
-    ...when((spec.description?.length ?? 0) > DESCRIPTION_LIMIT, {
-      code: "description-too-long",
-      prop: "description",
-      summary: `It has ${spec.description?.length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}, our record included.`,
-      fix: "Shorten it.",
-    }),
-  ];
-}
-
-function contraryFlags(flags: readonly string[]): Finding[] {
-  return flags.flatMap((flag) => {
+function* settingFindings(spec: VmSpec): Generator<Finding> {
+  const { tags = [], memoryBytes, balloon, description = "" } = spec;
+  for (const tag of tags.filter((each) => !/^\w[\w+.-]*$/.test(each) && !isToken(each))) {
+    const fix = 'Use letters, digits and "_", and after the first character also "-", "+" and ".".';
+    yield { code: "tag-invalid", prop: "tags", summary: `"${tag}" cannot be a tag.`, fix };
+  }
+  const flags: string[] = [spec.proxmox?.cpuFlags ?? []].flat();
+  for (const flag of flags.filter((each) => each.startsWith("+") && flags.includes(`-${each.slice(1)}`))) {
     const summary = `${flag.slice(1)} is turned both on and off.`;
-    const finding: Finding = { code: "prop-invalid", prop: "proxmox.cpuFlags", summary, fix: "Keep one." };
-    return when(flag.startsWith("+") && flags.includes(`-${flag.slice(1)}`), finding);
-  });
+    yield { code: "prop-invalid", prop: "proxmox.cpuFlags", summary, fix: "Keep one." };
+  }
+
+  const stated = statedSettings(spec, []).filter(([key]) => !key.startsWith("tags."));
+  yield* unsafeValues(stated.filter(([key]) => !FREE_TEXT.has(key)));
+  yield* statedTwice([...stated, ...extraSettings(spec)]);
+  yield* notMultipleOf(MiB, memoryBytes, "memory");
+  if (typeof balloon === "number") yield* notMultipleOf(MiB, balloon, "balloon");
+  if (memoryBytes !== undefined && memoryBytes < LEAST_MEMORY) {
+    const summary = `${formatSize(memoryBytes)} is less than the ${formatSize(LEAST_MEMORY)} that Proxmox needs.`;
+    yield { code: "bad-size", prop: "memory", summary, fix: "State more, and check the unit." };
+  }
+  if (description.length > DESCRIPTION_LIMIT) {
+    const summary = `It has ${description.length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}, our record included.`;
+    yield { code: "description-too-long", prop: "description", summary, fix: "Shorten it." };
+  }
 }
 
-function badTag(tag: string): Finding[] {
-  const fix = 'Use letters, digits and "_", and after the first character also "-", "+" and ".".';
-  const finding: Finding = { code: "tag-invalid", prop: "tags", summary: `"${tag}" cannot be a tag.`, fix };
-  return when(!/^\w[\w+.-]*$/.test(tag) && !isToken(tag), finding);
-}
-
-function extraFindings(spec: VmSpec): Finding[] {
-  return Object.entries(spec.proxmox?.extra ?? {}).flatMap(([key, value]) => {
+function* extraFindings(spec: VmSpec): Generator<Finding> {
+  for (const [key, value] of Object.entries(spec.proxmox?.extra ?? {})) {
     const prop = `proxmox.extra.${key}`;
     const instead = propInsteadOf(key, spec);
-    if (instead)
-      return [
-        {
-          code: "extra-refused",
-          prop,
-          summary: `${key} cannot be passed through.`,
-          fix: `Use \`${instead}\`.`,
-        },
-      ];
-    if (NOT_SETTINGS.has(key) || !isPropertyKey(key)) {
-      return [
-        {
-          code: "extra-refused",
-          prop,
-          summary: `${JSON.stringify(key)} is not a setting of a VM.`,
-          fix: "Remove it.",
-        },
-      ];
+    if (instead) {
+      const summary = `${key} cannot be passed through.`;
+      yield { code: "extra-refused", prop, summary, fix: `Use \`${instead}\`.` };
+    } else if (NOT_SETTINGS.has(key) || !isPropertyKey(key)) {
+      const summary = `${JSON.stringify(key)} is not a setting of a VM.`;
+      yield { code: "extra-refused", prop, summary, fix: "Remove it." };
+    } else if (/\p{Cc}/u.test(String(value))) {
+      const summary = `${JSON.stringify(value)} holds a line break or another control character.`;
+      yield { code: "unsafe-option", prop, summary, fix: "Write it on one line." };
     }
-    const summary = `${JSON.stringify(value)} holds a line break or another control character.`;
-    return when(/\p{Cc}/u.test(String(value)), {
-      code: "unsafe-option",
-      prop,
-      summary,
-      fix: "Write it on one line.",
-    });
-  });
+  }
 }
 
 /** Keys that make volumes, hold the record or a secret, or whose slots a prop already gives out. */
 function propInsteadOf(key: string, spec: VmSpec): string | undefined {
-  if (isDriveKey(key) || /^unused\d+$/.test(key) || key === "cdrom") return "disks` or `cdroms";
+  if (isDriveKey(key) || isUnusedKey(key) || key === "cdrom") return "disks` or `cdroms";
   if (isStateVolumeKey(key)) return "firmware`, `secureBoot` or `tpm";
   if (isNicKey(key) || (/^ipconfig\d+$/.test(key) && spec.nics?.some(hasAddress))) return "nics";
   if (/^hostpci\d+$/.test(key) && spec.proxmox?.pci?.length) return "proxmox.pci";
@@ -129,129 +102,85 @@ function propInsteadOf(key: string, spec: VmSpec): string | undefined {
   return key === "description" ? "description" : undefined;
 }
 
-function combinationFindings(spec: VmSpec): Finding[] {
-  const clash = (condition: unknown, prop: string, summary: string, fix: string): Finding[] =>
-    when(Boolean(condition), { code: "unsupported", prop, summary, fix });
+function* combinationFindings(spec: VmSpec): Generator<Finding> {
   const { isTemplate, ha } = spec.proxmox ?? {};
-  return [
-    ...clash(
-      spec.secureBoot && spec.firmware === "bios",
-      "secureBoot",
-      "Secure Boot needs UEFI.",
-      'State firmware: "uefi".',
-    ),
-    ...clash(isTemplate && spec.power === "running", "power", "A template cannot run.", "Leave `power` out."),
-    ...clash(isTemplate && ha, "proxmox.ha", "A template cannot be an HA resource.", "Remove it."),
-    ...clash(
-      isTemplate && usesSeed(spec),
-      "cloudInit",
-      "A template never boots, and its clones cannot share its user-data.",
-      "State `userData` and `vendorData` on the clones.",
-    ),
-    ...clash(
-      spec.cdroms.some(({ name }) => name === CLOUD_INIT),
-      `cdroms[${CLOUD_INIT}]`,
-      "That name is the cloud-init drive's.",
-      "Choose another.",
-    ),
-    ...clash(
-      spec.waitFor && spec.agent === false,
-      "waitFor",
-      "Only the guest agent can report addresses.",
-      "Turn `agent` on.",
-    ),
-  ];
+  if (spec.secureBoot && spec.firmware === "bios")
+    yield unsupported("secureBoot", "Secure Boot needs UEFI.", 'State firmware: "uefi".');
+  if (isTemplate && spec.power === "running")
+    yield unsupported("power", "A template cannot run.", "Leave `power` out.");
+  if (isTemplate && ha) yield unsupported("proxmox.ha", "A template cannot be an HA resource.", "Remove it.");
+  if (isTemplate && usesSeed(spec)) {
+    const summary = "A template never boots, and its clones cannot share its user-data.";
+    yield unsupported("cloudInit", summary, "State `userData` and `vendorData` on the clones.");
+  }
+  if (spec.cdroms.some(({ name }) => name === CLOUD_INIT))
+    yield unsupported(`cdroms[${CLOUD_INIT}]`, "That name is the cloud-init drive's.", "Choose another.");
+  if (spec.waitFor && spec.agent === false)
+    yield unsupported("waitFor", "Only the guest agent can report addresses.", "Turn `agent` on.");
 }
 
-function deviceFindings(device: DeclaredDevice, spec: VmSpec): Finding[] {
+function* deviceFindings(device: DeclaredDevice, spec: VmSpec): Generator<Finding> {
   const statements = statedOptions(device, spec);
-  const { model } = device.nic ?? {};
+  yield* unsafeValues(statements);
+  yield* statedTwice(statements);
+  if (device.disk) yield* diskFindings(device.disk, statements);
+  const model = device.nic?.model;
+  if (model !== undefined && !NIC_MODELS.includes(model) && !model.includes("${")) {
+    const summary = `Proxmox has no NIC model ${JSON.stringify(model)}.`;
+    yield unsupported("model", summary, "Use virtio, e1000, e1000e, rtl8139 or vmxnet3.");
+  }
   const iso = statements.find(([key]) => key === "iso")?.[1].value;
-  return [
-    ...statements.flatMap((statement) => unsafeValue(statement)),
-    ...statedTwice(statements),
-    ...(device.disk ? diskFindings(device.disk, statements) : []),
-    ...when(model !== undefined && !NIC_MODELS.includes(model) && !model.includes("${"), {
-      code: "unsupported",
-      prop: "model",
-      summary: `Proxmox has no NIC model ${JSON.stringify(model)}.`,
-      fix: "Use virtio, e1000, e1000e, rtl8139 or vmxnet3.",
-    }),
-    ...when(iso !== undefined && !/^(?:none|cdrom|[^:/]+:.+|\$\{.*)$/.test(iso), {
-      code: "bad-volume",
-      prop: "iso",
-      summary: `${JSON.stringify(iso)} is not a volume id.`,
-      fix: 'Write it as "storage:iso/name.iso".',
-    }),
-  ].map((finding) => ({ ...finding, prop: `${device.prop}.${finding.prop}` }));
+  if (iso !== undefined && !/^(?:none|cdrom|[^:/]+:.+|\$\{.*)$/.test(iso)) {
+    const summary = `${JSON.stringify(iso)} is not a volume id.`;
+    yield { code: "bad-volume", prop: "iso", summary, fix: 'Write it as "storage:iso/name.iso".' };
+  }
 }
 
-function diskFindings(disk: DiskSpec, statements: readonly Statement[]): Finding[] {
+function* diskFindings(disk: DiskSpec, statements: readonly Statement[]): Generator<Finding> {
   const bus = disk.bus ?? (disk.pin && busOf(disk.pin)) ?? "scsi";
-  const refused = statements.flatMap(([key, { prop }]): Finding[] => {
+  const ours = [...VOLUME_OPTIONS, ...(disk.device === undefined ? ["serial", "wwn"] : [])];
+  for (const [key, { prop }] of statements) {
     if (MISSING_OPTIONS[bus]?.includes(key)) {
-      return [
-        {
-          code: "unsupported",
-          prop,
-          summary: `A disk on the ${bus} bus has no such option.`,
-          fix: "Remove it, or choose another bus.",
-        },
-      ];
+      const summary = `A disk on the ${bus} bus has no such option.`;
+      yield unsupported(prop, summary, "Remove it, or choose another bus.");
+    } else if (ours.includes(key)) {
+      const summary = `slotwise sets ${key} itself, to know the disk.`;
+      yield { code: "extra-refused", prop, summary, fix: "Remove it." };
     }
-    const isOurs =
-      VOLUME_OPTIONS.includes(key) || (disk.device === undefined && (key === "serial" || key === "wwn"));
-    return when(isOurs, {
-      code: "extra-refused",
-      prop,
-      summary: `slotwise sets ${key} itself, to know the disk.`,
-      fix: "Remove it.",
-    });
-  });
-  return [
-    ...refused,
-    ...[...state("storage", "storage", disk.storage), ...state("device", "device", disk.device)].flatMap(
-      unsafeValue,
-    ),
-    ...notMultipleOf(KiB, disk.sizeBytes, "size"),
-    ...when(disk.thin !== undefined, {
-      code: "unsupported",
-      prop: "thin",
-      summary: "On Proxmox the storage decides whether a disk is thin.",
-      fix: "Remove it.",
-    }),
-  ];
+  }
+  yield* unsafeValues([
+    ...state("storage", "storage", disk.storage),
+    ...state("device", "device", disk.device),
+  ]);
+  yield* notMultipleOf(KiB, disk.sizeBytes, "size");
+  if (disk.thin !== undefined)
+    yield unsupported("thin", "On Proxmox the storage decides whether a disk is thin.", "Remove it.");
 }
 
-function unsafeValue([key, { prop, value }]: Statement): Finding[] {
-  const isSafe = isPropertyKey(key.replace(".", "-")) && (value === undefined || isPropertyValue(value));
-  if (isSafe) return [];
-  const summary = `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`;
-  const fix = "Leave out commas, line breaks and outer spaces, and give further options through `extra`.";
-  return [{ code: "unsafe-option", prop, summary, fix }];
+function* unsafeValues(statements: readonly Statement[]): Generator<Finding> {
+  for (const [key, { prop, value }] of statements) {
+    if (isPropertyKey(key.replace(".", "-")) && (value === undefined || isPropertyValue(value))) continue;
+    const summary = `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`;
+    const fix = "Leave out commas, line breaks and outer spaces, and give further options through `extra`.";
+    yield { code: "unsafe-option", prop, summary, fix };
+  }
 }
 
-function statedTwice(statements: readonly Statement[]): Finding[] {
+function* statedTwice(statements: readonly Statement[]): Generator<Finding> {
   const props = new Map<string, string>();
-  return statements.flatMap(([key, { prop }]) => {
-    const earlier = props.get(key);
+  for (const [key, { prop }] of statements) {
+    const summary = `${key} is stated both here and by \`${props.get(key)}\`.`;
+    if (props.has(key)) yield { code: "stated-twice", prop, summary, fix: "Keep one of them." };
     props.set(key, prop);
-    const summary = `${key} is stated both here and by \`${earlier}\`.`;
-    return when(earlier !== undefined, { code: "stated-twice", prop, summary, fix: "Keep one of them." });
-  });
+  }
 }
 
-function notMultipleOf(unit: number, bytes: number | undefined, prop: string): Finding[] {
-  if (bytes === undefined || bytes % unit === 0) return [];
-  const fix = `Use ${formatSize(Math.ceil(bytes / unit) * unit)}.`;
-  return [
-    {
-      code: "bad-size",
-      prop,
-      summary: `${formatSize(bytes)} is not a multiple of ${formatSize(unit)}.`,
-      fix,
-    },
-  ];
+function* notMultipleOf(unit: number, bytes: number | undefined, prop: string): Generator<Finding> {
+  if (bytes === undefined || bytes % unit === 0) return;
+  const summary = `${formatSize(bytes)} is not a multiple of ${formatSize(unit)}.`;
+  yield { code: "bad-size", prop, summary, fix: `Use ${formatSize(Math.ceil(bytes / unit) * unit)}.` };
 }
 
-const when = (condition: boolean, finding: Finding): Finding[] => (condition ? [finding] : []);
+function unsupported(prop: string, summary: string, fix: string): Finding {
+  return { code: "unsupported", prop, summary, fix };
+}

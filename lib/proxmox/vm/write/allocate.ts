@@ -5,9 +5,11 @@ import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { KiB } from "../../../spec/size";
-import { apiPath, ProxmoxError } from "../../client";
+import { apiPath } from "../../client";
+import type { Sizes } from "../../cluster/catalog";
+import { says } from "../../cluster/failures";
+import { fileNameOf } from "../../codec/references";
 import { ownerOf, storageOf } from "../../codec/volume";
-import type { Sizes } from "../read/reader";
 import { requireStorage, type VmEditor } from "./editor";
 
 /** Storage types whose volumes are files, with the format that the web UI would choose. */
@@ -74,8 +76,8 @@ function recordedVolume(
   { live }: VmEditor,
   { entry: { volume = "" }, storage }: StepOf<"add-disk">,
 ): string | undefined {
-  const exists = live.spareVolumes.some((spare) => spare.volume === volume);
-  return ownerOf(volume) === live.id && (exists || storageOf(volume) === storage) ? volume : undefined;
+  const isSpare = live.spareVolumes.some((spare) => spare.volume === volume);
+  return ownerOf(volume) === live.id && (isSpare || storageOf(volume) === storage) ? volume : undefined;
 }
 
 /** Proxmox gives the lowest free number out again and again. A random one never comes to mean another disk. */
@@ -95,14 +97,13 @@ async function allocate(
   { volume = "", sizeBytes = 0 }: RecordedDisk,
 ): Promise<boolean> {
   const storage = requireStorage(storageOf(volume));
-  const params = { vmid: live.id, filename: volume.split(/[:/]/).at(-1), size: sizeBytes / KiB };
+  const params = { vmid: live.id, filename: fileNameOf(volume), size: sizeBytes / KiB };
+  const path = apiPath`/nodes/${live.node}/storage/${storage}/content`;
   try {
-    await context.client.write("POST", apiPath`/nodes/${live.node}/storage/${storage}/content`, params, {
-      storage,
-    });
+    await context.client.write("POST", path, params, { storage });
     return true;
   } catch (cause) {
-    if (cause instanceof ProxmoxError && /already exists|File exists/.test(cause.reason)) return false;
+    if (says(cause, /already exists|File exists/)) return false;
     throw cause;
   }
 }

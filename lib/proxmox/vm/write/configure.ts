@@ -1,8 +1,8 @@
 import { encodeRecord } from "../../../kinds/guest/record-format";
 import type { Step, StepOf, StepType } from "../../../kinds/guest/step";
+import type { Sizes } from "../../cluster/catalog";
 import { printNotes } from "../../codec/notes";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
-import type { Sizes } from "../read/reader";
 import { phaseOf } from "../rules/effects";
 import { allocateDisks, nameDisks, withDisks } from "./allocate";
 import { deviceEdit } from "./devices";

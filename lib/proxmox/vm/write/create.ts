@@ -47,7 +47,7 @@ export class Creator {
     const needsProbe = earlier !== undefined || step.template || catalog.listing.guests.has(step.id);
     const id = needsProbe ? await this.freeId(earlier ?? step.id, job) : step.id;
     await (earlier === undefined && id === step.id ? this.listings.recent() : this.listings.next());
-    await vmids.awaitStubs();
+    await vmids.waitForNewStubs();
     const existing = await vmids.newcomersOf(key);
     if (existing.length > 0) return discardDuplicates(this.context, existing, job);
 
@@ -62,10 +62,8 @@ export class Creator {
 
   private async freeId(preferred: string, job: Job): Promise<string | undefined> {
     const { catalog, vmids } = this.context;
-    let id: string | undefined = preferred;
-    while (id !== undefined && (await catalog.isTaken(id)))
-      [id] = job.spec?.vmid === undefined ? await vmids.next(1) : [];
-    return id;
+    if (!(await catalog.isTaken(preferred))) return preferred;
+    return job.spec?.vmid === undefined ? vmids.nextFree() : undefined;
   }
 
   private async make(step: Create, job: Job): Promise<void> {
@@ -73,10 +71,8 @@ export class Creator {
     if (pool) await ensurePool(this.context, pool);
     this.attempts.set(step.record.key, step.id);
     await this.context.vmids.claim(step.id, step.record.key, async () => {
-      const { warnings } = await (step.template
-        ? this.clone(step, step.template, job)
-        : this.createBlank(step, job));
-      for (const message of warnings) job.warn(message);
+      const task = step.template ? this.clone(step, step.template, job) : this.createBlank(step, job);
+      for (const message of (await task).warnings) job.warn(message);
     });
   }
 
@@ -134,6 +130,7 @@ export class Creator {
       template.node !== node &&
       (wanted === undefined || storage?.shared) &&
       (await isOnSharedStorage(this.context, template));
+    const notes = job.spec?.description === undefined ? (template.traits.notes ?? "") : "";
     const params: Params = {
       newid: id,
       name,
@@ -142,16 +139,12 @@ export class Creator {
       format: source.linked ? undefined : job.spec?.bootDisk?.format,
       target: isDirect ? node : undefined,
       pool: job.spec?.proxmox?.pool || undefined,
-      description: printNotes(
-        record,
-        job.spec?.description === undefined ? (template.traits.notes ?? "") : "",
-      ),
+      description: printNotes(record, notes),
     };
-    const options = {
+    return client.write("POST", `${vmPath(template)}/clone`, params, {
       storage: storage?.storage ?? source.disk?.storage,
       timeoutSeconds: COPY_TIMEOUT_SECONDS,
-    };
-    return client.write("POST", `${vmPath(template)}/clone`, params, options);
+    });
   }
 }
 

@@ -1,5 +1,5 @@
 import type { StepOf } from "../../../kinds/guest/step";
-import { ProxmoxError } from "../../client";
+import { isRefusal } from "../../cluster/failures";
 import { eraseLooseVolume } from "./disks";
 import { isHaManaged, waitUntil } from "./power";
 import { deleteSeeds } from "./seed";
@@ -27,7 +27,7 @@ async function stop(editor: VmEditor, isGentle: boolean): Promise<VmEditor> {
       await editor.call("POST", "/status/shutdown", { timeout: GRACE_SECONDS });
       return await editor.reread();
     } catch (cause) {
-      if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+      if (!isRefusal(cause)) throw cause;
     }
   }
   await editor.call("POST", "/status/stop");

@@ -1,22 +1,23 @@
 import { applyChanges } from "../../../kinds/guest/diff";
-import type { ObservedDevice } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import type { Change, StepOf } from "../../../kinds/guest/step";
 import {
   ADDRESS_KEYS,
   BUILT_IN,
   CLOUD_INIT,
+  deviceAt,
+  diskAt,
   EMPTY_DRIVE,
   encodeCdrom,
   encodeDisk,
-  encodeHostDevice,
   encodeNic,
   ipconfigKeyOf,
 } from "../codec/devices";
+import { printProperties } from "../../codec/property-string";
 import { isCloudInitVolume } from "../../codec/volume";
-import { loadSeedDrive, noteSeed, uploadSeed } from "./seed";
+import { replaceSeed } from "./seed";
 import { regenerateCloudInit } from "./settings";
-import { type ConfigEdit, conflict, type VmEditor } from "./editor";
+import { type ConfigEdit, conflict, deleting, type VmEditor } from "./editor";
 
 type DeviceStep = StepOf<"add-device"> | StepOf<"update-device">;
 
@@ -34,13 +35,9 @@ export async function writeDevices(editor: VmEditor, steps: readonly DeviceStep[
   if (Object.keys(edit).some((key) => key.startsWith("ipconfig"))) await regenerateCloudInit(editor);
 }
 
-function deviceAt({ live }: VmEditor, slot: string): ObservedDevice | undefined {
-  return [...live.disks, ...live.devices].find((device) => device.slot === slot);
-}
-
-function optionsAfter(editor: VmEditor, step: DeviceStep): Values {
+function optionsToWrite(editor: VmEditor, step: DeviceStep): Values {
   if (step.type === "update-device")
-    return applyChanges(deviceAt(editor, step.slot)?.options ?? {}, step.changes);
+    return applyChanges(deviceAt(editor.live, step.slot)?.options ?? {}, step.changes);
   return step.mac === undefined ? step.options : { macaddr: step.mac, ...step.options };
 }
 
@@ -49,10 +46,10 @@ export const deviceEdit = (editor: VmEditor, steps: readonly DeviceStep[]): Conf
 
 function editOf(editor: VmEditor, step: DeviceStep): ConfigEdit {
   const { slot } = step;
-  const options = optionsAfter(editor, step);
+  const options = optionsToWrite(editor, step);
   switch (step.kind) {
     case "disk": {
-      const disk = editor.live.disks.find((each) => each.slot === slot);
+      const disk = diskAt(editor.live, slot);
       if (!disk) throw conflict(`${slot} is empty.`);
       return { [slot]: encodeDisk(slot, disk.volume, options) };
     }
@@ -62,7 +59,7 @@ function editOf(editor: VmEditor, step: DeviceStep): ConfigEdit {
       return { [slot]: encodeCdrom(options.iso ?? EMPTY_DRIVE, options) };
     case "pci":
     case "usb":
-      return { [slot]: encodeHostDevice(options) };
+      return { [slot]: printProperties(options) };
   }
 }
 
@@ -84,29 +81,12 @@ function hasIpconfig({ live }: VmEditor, slot: string): boolean {
 
 async function writeCloudInitDrive(editor: VmEditor, step: DeviceStep): Promise<void> {
   const { spec } = editor.job;
-  const options = optionsAfter(editor, step);
-  if (spec && options.source !== BUILT_IN) {
-    let noted = editor;
-    const beforeUpload = async (volume: string): Promise<void> => {
-      noted = await noteSeed(editor, volume);
-    };
-    const seed = await uploadSeed(editor, spec, { beforeUpload });
-    return loadSeedDrive(await ejectBuiltIn(noted, step.slot), step.slot, seed, options);
-  }
-  if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(editor, step.slot))
+  const options = optionsToWrite(editor, step);
+  if (spec && options.source !== BUILT_IN) return replaceSeed(editor, spec, step.slot, options);
+  if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(editor.live, step.slot))
     return editor.revert([step.slot]);
   const storage = spec?.cloudInit?.storage ?? editor.homeStorage();
   await editor.edit({ [step.slot]: encodeCdrom(`${storage}:cloudinit`, {}) }, { storage });
-}
-
-/**
- * On a running VM, Proxmox frees its cloud-init volume only if the drive is emptied. One that is left
- * behind outlives the VM, and keeps any VM with that id from getting a cloud-init drive on that storage.
- */
-async function ejectBuiltIn(editor: VmEditor, slot: string): Promise<VmEditor> {
-  if (!editor.live.running || deviceAt(editor, slot)?.options.source !== BUILT_IN) return editor;
-  await loadSeedDrive(editor, slot, EMPTY_DRIVE);
-  return editor.reread();
 }
 
 /** Never forced, so a disk's volume is kept. */
@@ -115,15 +95,12 @@ export async function removeDevices(
   steps: readonly (StepOf<"remove-device"> | StepOf<"detach-disk">)[],
 ): Promise<void> {
   const slots = steps.map(({ slot }) => slot);
-  const neverPlugged = slots.filter((slot) => deviceAt(editor, slot)?.staged === "add");
+  const neverPlugged = slots.filter((slot) => deviceAt(editor.live, slot)?.staged === "add");
   const ipconfigs = slots
     .filter((slot) => slot.startsWith("net") && hasIpconfig(editor, slot))
     .map(ipconfigKeyOf);
   const deleted = [...slots.filter((slot) => !neverPlugged.includes(slot)), ...ipconfigs];
-  const edit = {
-    ...Object.fromEntries(deleted.map((key) => [key, undefined])),
-    ...(neverPlugged.length > 0 && { revert: neverPlugged.join(",") }),
-  };
+  const edit = { ...deleting(deleted), ...(neverPlugged.length > 0 && { revert: neverPlugged.join(",") }) };
   await editor.edit(edit, { slow: editor.live.running });
   if (ipconfigs.length > 0) await regenerateCloudInit(editor);
 }

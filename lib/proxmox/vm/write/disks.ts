@@ -2,16 +2,15 @@ import type { Permit } from "../../../engine/gate/gate";
 import { diskNamed, isBootDisk } from "../../../kinds/guest/declared";
 import { aSlot } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { encodeRecord } from "../../../kinds/guest/record-format";
 import type { StepOf } from "../../../kinds/guest/step";
 import { formatSize } from "../../../spec/size";
 import { apiPath } from "../../client";
 import { printProperties } from "../../codec/property-string";
 import { storageOf } from "../../codec/volume";
-import { busOf, encodeDisk } from "../codec/devices";
+import { busOf, diskAt, encodeDisk } from "../codec/devices";
 import { effectOf } from "../rules/effects";
 import { withDisks } from "./allocate";
-import { type ConfigEdit, conflict, requireStorage, type VmEditor } from "./editor";
+import { type ConfigEdit, conflict, deleting, requireStorage, type VmEditor } from "./editor";
 
 /** Copying a large disk over a slow link takes hours. */
 export const COPY_TIMEOUT_SECONDS = 24 * 3600;
@@ -19,12 +18,9 @@ export const COPY_TIMEOUT_SECONDS = 24 * 3600;
 /** Overwrites the slot in a rebuild: deleting it first would drop it from the boot order. */
 export async function importDisk(editor: VmEditor, step: StepOf<"add-disk">, source: string): Promise<void> {
   const { slot } = step;
-  const occupant = ({ live }: VmEditor): string | undefined =>
-    live.disks.find((disk) => disk.slot === slot)?.volume;
-  const record = withDisks(editor.record, [step.entry]);
-  const isRecorded = encodeRecord(record) === encodeRecord(editor.record);
-  const next = isRecorded ? editor : await editor.writeRecord(record).then(() => editor.reread());
-  if (occupant(next) !== occupant(editor)) throw conflict(`${slot} has been filled by someone else.`);
+  const next = await editor.withRecord(withDisks(editor.record, [step.entry]));
+  if (diskAt(next.live, slot)?.volume !== diskAt(editor.live, slot)?.volume)
+    throw conflict(`${slot} has been filled by someone else.`);
 
   const storage = requireStorage(step.storage);
   const format = diskNamed(editor.job.spec, step.name)?.format;
@@ -82,14 +78,11 @@ function bootFirst({ live }: VmEditor, steps: readonly { name: string; slot: str
 
 export function growDisk(editor: VmEditor, { slot, afterBytes }: StepOf<"grow-disk">): Promise<void> {
   return aroundStagedOptions(editor, slot, async (ready) => {
-    await ready.call("PUT", "/resize", {
-      disk: slot,
-      size: formatSize(afterBytes),
-      digest: ready.live.version,
-    });
+    const size = formatSize(afterBytes);
+    await ready.call("PUT", "/resize", { disk: slot, size, digest: ready.live.version });
     // A volume that already had the size, from a resize that was cut off, keeps its old `size=` until it is resent.
     const next = await ready.reread();
-    const disk = next.live.disks.find((each) => each.slot === slot);
+    const disk = diskAt(next.live, slot);
     if (disk && (disk.sizeBytes ?? 0) < afterBytes)
       await next.edit({ [slot]: encodeDisk(slot, disk.volume, disk.options) });
   });
@@ -99,7 +92,7 @@ export function moveDisk(editor: VmEditor, step: StepOf<"move-disk">): Promise<v
   const { name, slot, after: storage } = step;
   return aroundStagedOptions(editor, slot, async (ready) => {
     const permit = await editor.job.permit([step], ready.live);
-    const source = ready.live.disks.find((disk) => disk.slot === slot)?.volume ?? slot;
+    const source = diskAt(ready.live, slot)?.volume ?? slot;
     const params = {
       disk: slot,
       storage,
@@ -118,18 +111,15 @@ async function aroundStagedOptions(
   slot: string,
   change: (ready: VmEditor) => Promise<void>,
 ): Promise<void> {
-  const staged = editor.live.staged.some(({ key }) => key === slot)
-    ? editor.live.disks.find((disk) => disk.slot === slot)
-    : undefined;
+  const staged = editor.live.staged.some(({ key }) => key === slot) && diskAt(editor.live, slot);
   if (!staged) return change(editor);
   await editor.revert([slot]);
   const ready = await editor.reread();
-  if (!ready.live.disks.some((disk) => disk.slot === slot && disk.volume === staged.volume))
-    throw conflict(`${slot} holds another disk now.`);
+  if (diskAt(ready.live, slot)?.volume !== staged.volume) throw conflict(`${slot} holds another disk now.`);
   await change(ready);
   const next = await ready.reread();
-  const disk = next.live.disks.find((each) => each.slot === slot && each.owned);
-  if (disk) await next.edit({ [slot]: encodeDisk(slot, disk.volume, staged.options) });
+  const disk = diskAt(next.live, slot);
+  if (disk?.owned) await next.edit({ [slot]: encodeDisk(slot, disk.volume, staged.options) });
 }
 
 export async function eraseDisks(editor: VmEditor, steps: readonly StepOf<"erase-disk">[]): Promise<void> {
@@ -142,7 +132,7 @@ export async function eraseDisks(editor: VmEditor, steps: readonly StepOf<"erase
   const found = spares.filter((spare) => spare !== undefined);
   const [first, ...more] = found.filter(({ reference }) => reference !== undefined);
   if (first) {
-    const edit = Object.fromEntries([first, ...more].map(({ reference = "" }) => [reference, undefined]));
+    const edit = deleting([first, ...more].map(({ reference = "" }) => reference));
     await editor.erasingEdit({ permit, things: [first.volume, ...more.map(({ volume }) => volume)] }, edit);
   }
   for (const { volume, reference } of found)

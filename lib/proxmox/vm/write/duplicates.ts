@@ -3,14 +3,13 @@ import type { Job } from "../../../kinds/guest/driver";
 import { isBare } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { SlotwiseError } from "../../../spec/diagnostic";
-import { ProxmoxError } from "../../client";
+import { isNotHere, says } from "../../cluster/failures";
 import type { DriverContext } from "../context";
-import { isNotHere } from "../read/reader";
 import { conflict, VmEditor } from "./editor";
 
 /**
  * Two runs may make one key at once, under different ids. Whichever finishes later sees both, and discards
- * a bare one. Both runs choose alike, and the digest settles it if one of them has just gone on.
+ * a bare one. Both runs choose alike, and the digest decides if one of them has just gone on.
  */
 export async function discardDuplicates(
   context: DriverContext,
@@ -40,7 +39,7 @@ async function discard(editor: VmEditor, kept: ObservedVm): Promise<void> {
       protection: undefined,
     });
   } catch (cause) {
-    const isGoing = isNotHere(cause) || (cause instanceof ProxmoxError && cause.reason.includes("destroyed"));
+    const isGoing = isNotHere(cause) || says(cause, /destroyed/);
     throw isGoing ? conflict(`Another run is discarding VM ${editor.live.id}.`, cause) : cause;
   }
   await editor.destroy(permit);

@@ -4,15 +4,19 @@ import type { Job } from "../../../kinds/guest/driver";
 import { aGuest, aMigration } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmRecord } from "../../../kinds/guest/record";
+import { encodeRecord } from "../../../kinds/guest/record-format";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Erasure, Params, TaskResult, WriteOptions } from "../../client";
 import { printNotes } from "../../codec/notes";
-import { parseDrive } from "../codec/devices";
+import { diskAt, parseDrive } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { vmPath } from "../read/reader";
 
 /** Config keys to write. An undefined value deletes the key. */
 export type ConfigEdit = Readonly<Record<string, string | undefined>>;
+
+export const deleting = (keys: readonly string[]): ConfigEdit =>
+  Object.fromEntries(keys.map((key) => [key, undefined]));
 
 /** Any other call on a VM goes through `edit` or `erase`. */
 type HarmlessCall =
@@ -21,7 +25,7 @@ type HarmlessCall =
   | "/template"
   | `/status/${"start" | "stop" | "shutdown" | "reboot"}`;
 
-export interface EditOptions extends WriteOptions {
+interface EditOptions extends WriteOptions {
   /** As a task, for whatever may take over the 30 seconds that a plain call is given: storage and hot-plug. */
   readonly slow?: boolean;
 }
@@ -86,13 +90,9 @@ export class VmEditor {
   /** Config keys are made at run time, so here the types cannot tell. */
   private wouldErase(key: string, value: string | undefined): boolean {
     if (value === undefined) return key.startsWith("unused");
-    const disk = this.live.disks.find(({ slot }) => slot === key);
-    return (
-      disk !== undefined &&
-      !disk.hostDisk &&
-      disk.staged !== "remove" &&
-      parseDrive(value).volume !== disk.volume
-    );
+    const disk = diskAt(this.live, key);
+    if (!disk || disk.hostDisk || disk.staged === "remove") return false;
+    return parseDrive(value).volume !== disk.volume;
   }
 
   private paramsOf(edit: ConfigEdit): Params {
@@ -113,6 +113,13 @@ export class VmEditor {
     return this.edit({ description: printNotes(record, this.live.traits.notes ?? "") });
   }
 
+  /** Returns the VM as it is with this record, which is written only if it differs. */
+  async withRecord(record: VmRecord): Promise<VmEditor> {
+    if (encodeRecord(record) === encodeRecord(this.record)) return this;
+    await this.writeRecord(record);
+    return this.reread();
+  }
+
   /** A write changes the digest and does not return the new one. */
   async reread(): Promise<VmEditor> {
     const live = await this.context.reader.read(this.live.id);
@@ -125,8 +132,7 @@ export class VmEditor {
 
   /** For what a VM needs beside its disks: firmware state and the cloud-init drive. */
   homeStorage(): string {
-    const boot = this.live.disks.find((disk) => disk.slot === this.live.bootSlot);
-    return requireStorage(homeStorageOf(this.job, boot?.storage));
+    return requireStorage(homeStorageOf(this.job, diskAt(this.live, this.live.bootSlot)?.storage));
   }
 }
 

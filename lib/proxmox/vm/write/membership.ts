@@ -1,6 +1,7 @@
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Change } from "../../../kinds/guest/step";
-import { apiPath, ProxmoxError } from "../../client";
+import { apiPath } from "../../client";
+import { says } from "../../cluster/failures";
 import { poolsReply } from "../../cluster/replies";
 import type { DriverContext } from "../context";
 import { spreadSeed } from "./seed";
@@ -23,7 +24,7 @@ export async function poolExists({ client }: DriverContext, pool: string): Promi
 export async function ensurePool(context: DriverContext, poolid: string): Promise<void> {
   if (await poolExists(context, poolid)) return;
   await context.client.write("POST", "/pools", { poolid }).catch((cause: unknown) => {
-    if (!(cause instanceof ProxmoxError && cause.reason.includes("already exists"))) throw cause;
+    if (!says(cause, /already exists/)) throw cause;
   });
 }
 

@@ -5,7 +5,8 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import type { StepOf } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import { SlotwiseError } from "../../../spec/diagnostic";
-import { apiPath, ProxmoxError } from "../../client";
+import { apiPath, type ProxmoxError } from "../../client";
+import { isRefusal } from "../../cluster/failures";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
 import { EMPTY_DRIVE } from "../codec/devices";
 import type { DriverContext } from "../context";
@@ -27,12 +28,12 @@ export async function migrate(editor: VmEditor, step: StepOf<"migrate">): Promis
   const request = (): Promise<void> => requestMigration(editor, step.after, permit);
   // A local ISO blocks a migration. The next round puts the seed back, from the new node's storage.
   const attached = attachedSeed(live);
-  const seed = attached && !context.seeds.isShared(storageOf(attached.volume)) ? attached : undefined;
+  const seed = attached && !context.catalog.isShared(storageOf(attached.volume)) ? attached : undefined;
   if (seed) await loadSeedDrive(editor, seed.slot, EMPTY_DRIVE);
   try {
     await (isHaManaged(live) ? migrateThroughHa(editor, step.after, request) : request());
   } catch (cause) {
-    if (!(cause instanceof ProxmoxError && cause.kind === "failed")) throw cause;
+    if (!isRefusal(cause)) throw cause;
     if (seed) await loadSeedDrive(await editor.reread(), seed.slot, seed.volume);
     throw await withReasons(editor, cause);
   }

@@ -2,7 +2,7 @@ import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { SlotwiseError } from "../../../spec/diagnostic";
-import { ProxmoxError } from "../../client";
+import { says } from "../../cluster/failures";
 import { HA_IGNORED, haResourcePath } from "./membership";
 import type { VmEditor } from "./editor";
 
@@ -68,7 +68,7 @@ async function askGuest(editor: VmEditor, action: "shutdown" | "reboot"): Promis
   try {
     await editor.call("POST", `/status/${action}`, { timeout: SHUTDOWN_SECONDS });
   } catch (cause) {
-    if (!(cause instanceof ProxmoxError && /powerdown failed/.test(cause.reason))) throw cause;
+    if (!says(cause, /powerdown failed/)) throw cause;
     const summary = `The guest did not shut down within ${SHUTDOWN_SECONDS} s, and is left running.`;
     throw new SlotwiseError(
       { code: "shutdown-timeout", summary, fix: "Shut it down or stop it yourself, then apply again." },

@@ -11,8 +11,9 @@ import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { apiPath } from "../../client";
 import { holds } from "../../cluster/catalog";
+import { fileNameOf } from "../../codec/references";
 import { seedFilename, storageOf } from "../../codec/volume";
-import { encodeCdrom } from "../codec/devices";
+import { BUILT_IN, deviceAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { joinSetting } from "../codec/settings";
 import type { DriverContext } from "../context";
 import { attachedSeed } from "../read/seed-index";
@@ -29,26 +30,44 @@ export async function seedStorage(
   return (preferred && holds(preferred, "iso") ? preferred : await catalog.storageFor(node, "iso"))?.storage;
 }
 
-interface UploadOptions {
-  readonly everywhere?: boolean;
-  readonly beforeUpload?: (volume: string) => Promise<void>;
+interface Seed {
+  readonly volume: string;
+  readonly storage: string;
+  readonly image: Buffer;
 }
 
-/** Makes a seed known as ours before it exists, in case no drive ever holds it. Returns the VM as it is then. */
-export async function noteSeed(editor: VmEditor, volume: string): Promise<VmEditor> {
-  const { record, live } = editor;
-  const { oldFiles = [] } = record;
-  if (oldFiles.includes(volume) || attachedSeed(live)?.volume === volume) return editor;
-  await editor.writeRecord({ ...record, oldFiles: [...oldFiles, volume] });
+/** Builds the VM's NoCloud image, uploads it wherever the VM may need it, and loads it into the drive. */
+export async function replaceSeed(
+  editor: VmEditor,
+  spec: VmSpec,
+  slot: string,
+  options: Values,
+): Promise<void> {
+  const seed = await buildSeed(editor, spec);
+  const noted = await noteSeed(editor, seed.volume);
+  await uploadSeed(editor, seed, editor.live.settings.ha !== undefined);
+  await loadSeedDrive(await ejectBuiltIn(noted, slot), slot, seed.volume, options);
+}
+
+/**
+ * On a running VM, Proxmox frees its cloud-init volume only if the drive is emptied. One that is left
+ * behind outlives the VM, and keeps any VM with that id from getting a cloud-init drive on that storage.
+ */
+async function ejectBuiltIn(editor: VmEditor, slot: string): Promise<VmEditor> {
+  if (!editor.live.running || deviceAt(editor.live, slot)?.options.source !== BUILT_IN) return editor;
+  await loadSeedDrive(editor, slot, EMPTY_DRIVE);
   return editor.reread();
 }
 
-/** Builds the VM's NoCloud image, uploads it wherever the VM may need it, and returns its volume id. */
-export async function uploadSeed(
-  editor: VmEditor,
-  spec: VmSpec,
-  { everywhere = editor.live.settings.ha !== undefined, beforeUpload }: UploadOptions = {},
-): Promise<string> {
+/** Makes a seed known as ours before it exists, in case no drive ever holds it. Returns the VM as it is then. */
+async function noteSeed(editor: VmEditor, volume: string): Promise<VmEditor> {
+  const { record, live } = editor;
+  const { oldFiles = [] } = record;
+  if (oldFiles.includes(volume) || attachedSeed(live)?.volume === volume) return editor;
+  return editor.withRecord({ ...record, oldFiles: [...oldFiles, volume] });
+}
+
+async function buildSeed(editor: VmEditor, spec: VmSpec): Promise<Seed> {
   const { live, job, context } = editor;
   const input: SeedInput = {
     spec,
@@ -60,22 +79,23 @@ export async function uploadSeed(
   const storage = await seedStorage(context, spec, live.node);
   if (storage === undefined) throw new SlotwiseError(noSeedStorage(live.node));
 
-  const filename = seedFilename(live.id, fingerprint);
-  const volume = `${storage}:iso/${filename}`;
   const image = seedImage(editor, input);
+  await context.seeds.load(storage, live.node);
+  return { volume: `${storage}:iso/${seedFilename(live.id, fingerprint)}`, storage, image };
+}
+
+async function uploadSeed({ live, context }: VmEditor, seed: Seed, everywhere: boolean): Promise<void> {
+  const { volume, storage, image } = seed;
   const body = {
     size: image.length,
     sha256: createHash("sha256").update(image).digest("hex"),
     open: () => Readable.from([image]),
   };
-  await context.seeds.load(storage, live.node);
-  await beforeUpload?.(volume);
   for (const node of everywhere ? context.seeds.nodesOf(storage, live.node) : [live.node]) {
     if (context.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
-    await context.client.upload({ node, storage, content: "iso", filename }, body);
+    await context.client.upload({ node, storage, content: "iso", filename: fileNameOf(volume) }, body);
     context.seeds.add({ node, volume });
   }
-  return volume;
 }
 
 /** Proxmox adds a CD drive to the boot order whenever it is written, which on a running VM stays staged. */
@@ -87,11 +107,9 @@ export async function loadSeedDrive(
 ): Promise<void> {
   await editor.edit({ [slot]: encodeCdrom(volume, options) });
   const { settings } = editor.live;
+  const order = settings["boot.order"];
   const next = await editor.reread();
-  if (
-    settings["boot.order"] !== undefined &&
-    next.live.settings["boot.order"] === `${settings["boot.order"]};${slot}`
-  )
+  if (order !== undefined && next.live.settings["boot.order"] === `${order};${slot}`)
     await next.edit({ boot: joinSetting("boot", settings) });
 }
 
@@ -125,7 +143,7 @@ function seedImage({ live, record, context }: VmEditor, input: SeedInput): Buffe
 export async function spreadSeed(editor: VmEditor): Promise<void> {
   const { spec } = editor.job;
   if (spec && usesSeed(spec) && attachedSeed(editor.live))
-    await uploadSeed(editor, spec, { everywhere: true });
+    await uploadSeed(editor, await buildSeed(editor, spec), true);
 }
 
 /** Leaves those that the permit does not cover. */

@@ -48,11 +48,8 @@ export async function writeSettings(editor: VmEditor, steps: readonly Setting[])
   }
   if (keys.some((key) => CLOUD_INIT_KEYS.has(key) || key === "name")) await regenerateCloudInit(editor);
   if (pool) await setPool(editor, pool);
-  if (find("ha"))
-    await setHighAvailability(
-      editor,
-      steps.filter((step) => configKeyOf(step.key) === "ha"),
-    );
+  const ha = steps.filter((step) => configKeyOf(step.key) === "ha");
+  if (ha.length > 0) await setHighAvailability(editor, ha);
   if (find("template")) await editor.call("POST", "/template");
 }
 

@@ -1,13 +1,12 @@
-import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { BootSource } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Params } from "../../client";
 import { isStub, waitForCreations } from "../../cluster/tasks";
 import { withStagingClone } from "../../codec/notes";
-import { CLOUD_INIT, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
+import { CLOUD_INIT, diskAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { vmPath } from "../read/reader";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
-import { type ConfigEdit, requireStorage, VmEditor } from "./editor";
+import { deleting, requireStorage, VmEditor } from "./editor";
 
 /*
  * Proxmox copies a template's disk only on the template's node, even from shared storage. So a rebuild
@@ -45,8 +44,7 @@ export async function bringTemplateDisk(
     await clone.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
     clone = await clone.reread();
   }
-  const { disks, bootSlot } = clone.live;
-  return disks.find(({ slot }) => slot === bootSlot)?.volume;
+  return diskAt(clone.live, clone.live.bootSlot)?.volume;
 }
 
 /** Returns the VM as it is afterwards. */
@@ -58,17 +56,13 @@ export async function removeStagingClone(editor: VmEditor): Promise<VmEditor> {
     await strip(clone);
     await clone.destroy(permit);
   }
-  await editor.writeRecord(withStagingClone(editor.record, undefined));
-  return editor.reread();
+  return editor.withRecord(withStagingClone(editor.record, undefined));
 }
 
 /** The recorded vmid may have gone to someone else, so only the notes prove that a VM is the clone. */
 async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined> {
-  const {
-    context,
-    job,
-    live: { temporaryVm: id },
-  } = editor;
+  const { context, job } = editor;
+  const id = editor.live.temporaryVm;
   const { client, catalog, reader } = context;
   if (id === undefined) return undefined;
   await Promise.all(catalog.listing.onlineNodes.map((node) => waitForCreations(client, node)));
@@ -81,7 +75,12 @@ async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined>
 
 async function makeStagingClone(editor: VmEditor, template: Template, wanted?: string): Promise<VmEditor> {
   const { context, job, record } = editor;
-  const id = await freeId(editor);
+  const id = await context.vmids.nextFree();
+  if (id === undefined) {
+    const summary =
+      "A rebuild from a template on another node needs one more vmid for a while, and none is free.";
+    throw new SlotwiseError({ code: "no-free-id", summary, fix: "Widen `vmidRange`." });
+  }
   await editor.writeRecord(withStagingClone(record, id));
   const storage = (await context.catalog.storage(template.node, wanted))?.storage;
   const params: Params = {
@@ -105,31 +104,17 @@ async function makeStagingClone(editor: VmEditor, template: Template, wanted?: s
   });
 }
 
-async function freeId({ context: { vmids, catalog } }: VmEditor): Promise<string> {
-  for (let [id] = await vmids.next(1); id !== undefined; [id] = await vmids.next(1))
-    if (!(await catalog.isTaken(id))) return id;
-  throw new SlotwiseError({
-    code: "no-free-id",
-    summary: "A rebuild from a template on another node needs one more vmid for a while, and none is free.",
-    fix: "Widen `vmidRange`.",
-  });
-}
-
 /** Drops what a clone inherits that would block its migration or its removal, or start it with its node. */
 async function strip(clone: VmEditor): Promise<void> {
-  const edit = strippingEdit(clone.live);
-  if (Object.keys(edit).length > 0) await clone.edit(edit);
-}
-
-function strippingEdit({ settings, devices }: ObservedVm): ConfigEdit {
+  const { settings, devices } = clone.live;
   const flags = ["protection", "onboot"].filter((key) => key in settings);
   const passedThrough = devices.filter(({ kind }) => kind === "pci" || kind === "usb");
   const loaded = devices.filter(
     ({ kind, role, options }) => kind === "cdrom" && role !== CLOUD_INIT && options.iso !== EMPTY_DRIVE,
   );
-  const dropped = [...flags, ...passedThrough.map(({ slot }) => slot)];
-  return {
-    ...Object.fromEntries(dropped.map((key) => [key, undefined])),
+  const edit = {
+    ...deleting([...flags, ...passedThrough.map(({ slot }) => slot)]),
     ...Object.fromEntries(loaded.map(({ slot }) => [slot, encodeCdrom(EMPTY_DRIVE, {})])),
   };
+  if (Object.keys(edit).length > 0) await clone.edit(edit);
 }

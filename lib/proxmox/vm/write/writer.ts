@@ -6,10 +6,10 @@ import type { Batch, BootSource, StepOf } from "../../../kinds/guest/step";
 import type { ImageSpec } from "../../../spec/cluster";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
-import { ProxmoxError } from "../../client";
+import { isNotHere, isRefusal, says } from "../../cluster/failures";
 import { declaredImage, ImageStore, type StoredImage } from "../../images";
-import { isNotHere } from "../read/reader";
 import { SEED_BOOT_ENTRY } from "../read/seed-index";
+import { bootDiskStep } from "../rules/steps";
 import type { DriverContext } from "../context";
 import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
 import { configure, joinableSteps } from "./configure";
@@ -27,7 +27,7 @@ type Change = Exclude<Batch, { type: "create" }>;
 
 /** Turns steps into Proxmox calls. */
 export class Writer {
-  private readonly creator: Creator;
+  readonly creator: Creator;
   private readonly images: ImageStore;
 
   constructor(private readonly context: DriverContext) {
@@ -38,8 +38,8 @@ export class Writer {
   /** So that a bad image fails before the VM is made, or shut down. */
   async prepare(job: Job): Promise<void> {
     const { steps, node = "" } = job.plan;
-    const step = steps.find((each) => each.type === "add-disk" && each.source);
-    if (step?.type !== "add-disk" || !step.source) return;
+    const step = bootDiskStep(steps);
+    if (!step?.source) return;
     const target = steps.find((each) => each.type === "migrate")?.after ?? node;
     if (step.source.kind === "template") {
       const live = await this.context.reader.read(job.plan.id ?? "");
@@ -56,10 +56,6 @@ export class Writer {
       summary,
       fix: "State that size or more.",
     });
-  }
-
-  create(step: StepOf<"create">, job: Job): Promise<string> {
-    return this.creator.create(step, job);
   }
 
   async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
@@ -122,7 +118,7 @@ export class Writer {
   }
 
   private async addDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<void> {
-    const boot = steps.find((step) => step.source);
+    const boot = bootDiskStep(steps);
     if (!boot?.source) await configure(editor, steps);
     else await importDisk(editor, boot, await this.volumeOf(boot, boot.source, editor, editor.live.node));
   }
@@ -145,10 +141,7 @@ export class Writer {
   }
 
   private async fetch(image: ImageSpec, node: string, job: Job): Promise<StoredImage> {
-    const { catalog } = this.context;
-    const found = await (image.storage === undefined
-      ? catalog.storageFor(node, "import")
-      : catalog.storage(node, image.storage));
+    const found = await this.context.catalog.imageStorage(node, image.storage);
     return this.images.ensure(
       declaredImage(this.context.spec, image),
       { node, storage: requireStorage(found?.storage), shared: found?.shared ?? false },
@@ -165,11 +158,8 @@ async function confirmed(foreseen: VmEditor): Promise<VmEditor> {
 
 /** Refusals that only mean that the VM is no longer as it was read, and one that deserves advice. */
 function reinterpret(cause: unknown): unknown {
-  if (!(cause instanceof ProxmoxError) || cause.kind !== "failed") return cause;
-  if (
-    isNotHere(cause) ||
-    /VM \d+ (?:is )?(?:already|not) running|is running - destroy failed/.test(cause.reason)
-  )
+  if (!isRefusal(cause)) return cause;
+  if (isNotHere(cause) || says(cause, /VM \d+ (?:is )?(?:already|not) running|is running - destroy failed/))
     return conflict(cause.message, cause);
   if (!cause.reason.includes("hot-unplugging")) return cause;
   const fix =
