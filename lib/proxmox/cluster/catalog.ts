@@ -12,7 +12,6 @@ import {
   type Storage,
   storagesReply,
 } from "./replies";
-import { isStub } from "./tasks";
 
 /** Only the fields that are live. A guest's name and status in the cluster's listing lag by seconds. */
 export interface Guest {
@@ -23,6 +22,10 @@ export interface Guest {
   readonly lock?: string;
   readonly pool?: string;
 }
+
+/** It holds a vmid, but its task has not finished it, and may never. */
+export const isStub = ({ lock }: { readonly lock?: string }): boolean =>
+  lock === "create" || lock === "clone";
 
 export interface Listing {
   /** By vmid. It silently lacks those that the login may not see. */

@@ -6,10 +6,6 @@ const MAKES_A_VM = new Set(["qmcreate", "qmclone", "qmrestore"]);
 /** Consoles are tasks too, and can stay open for days. */
 const CHANGES_A_VM = /^(?:qm|ha|resize|vzdump|imgdel)/;
 
-/** It holds a vmid, but its task has not finished it, and may never. */
-export const isStub = ({ lock }: { readonly lock?: string }): boolean =>
-  lock === "create" || lock === "clone";
-
 /** Waits until each has ended, in whatever way. */
 async function waitForTasks(
   client: ProxmoxClient,

@@ -5,9 +5,8 @@ import { compareNaturally } from "../../../slots/bus";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { ProxmoxError } from "../../client";
 import { indexTag } from "../codec/settings";
-import type { Catalog } from "../../cluster/catalog";
+import { type Catalog, isStub } from "../../cluster/catalog";
 import { whyUnreadable } from "../../cluster/failures";
-import { isStub } from "../../cluster/tasks";
 import type { DriverContext } from "../context";
 
 const VMID = /^[1-9]\d{2,8}$/;

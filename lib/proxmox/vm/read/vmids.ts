@@ -3,10 +3,10 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { vmsOf } from "../../../kinds/guest/spec";
 import type { ClusterSpec } from "../../../spec/cluster";
 import type { ProxmoxClient } from "../../client";
-import type { Catalog, Listing } from "../../cluster/catalog";
+import { type Catalog, isStub, type Listing } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
 import { nextIdReply } from "../../cluster/replies";
-import { waitForStubs, isStub } from "../../cluster/tasks";
+import { waitForStubs } from "../../cluster/tasks";
 import type { VmReader } from "./reader";
 
 const LAST_VMID = 999_999_999;

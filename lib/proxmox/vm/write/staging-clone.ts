@@ -1,7 +1,8 @@
 import type { BootSource } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Params } from "../../client";
-import { isStub, waitForCreations } from "../../cluster/tasks";
+import { isStub } from "../../cluster/catalog";
+import { waitForCreations } from "../../cluster/tasks";
 import { withStagingClone } from "../../codec/notes";
 import { CLOUD_INIT, diskAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { vmPath } from "../read/reader";
