@@ -16,8 +16,8 @@ import { flag, rawOptions } from "../../../spec/props/values";
 import { formatSize, MiB } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
 import { markOf, storedForm } from "../../codec/notes";
-import { parseBoolean } from "../../codec/property-string";
-import { PRESENT, tagKey } from "../codec/settings";
+import { parseBoolean, toList } from "../../codec/property-string";
+import { DEFAULT_CPU, PRESENT, tagKey } from "../codec/settings";
 import { passwordMark } from "../rules/seed";
 import type { ProxmoxVmSpec } from "../spec";
 import { hostDevices, PCI_ROWS, USB_ROWS } from "./devices";
@@ -34,7 +34,6 @@ import {
   tableOf,
   textAt,
   textOf,
-  toList,
 } from "./row";
 
 const OPTIONS = ["VM.Config.Options"];
@@ -50,20 +49,17 @@ const membership = { privileges: [], isLive: true };
 /** It has no key of its own. */
 const elsewhere = { privileges: [], telmate: BY_EMITTER } as const;
 
-const joined = (key: string, separator: string, attribute: string): SettingRow<readonly string[]> => {
+const noSuchSetting = { lacks: "has no such setting" };
+
+function joined(key: string, separator: string): SettingRow<readonly string[]> {
   const write = (items: readonly string[]): string => items.join(separator);
-  return {
-    ...ofCloudInit,
-    key,
-    write,
-    imported: separator === " " ? toList : (text) => text.split(separator),
-    telmate: { attribute, write },
-  };
-};
+  const imported = separator === " " ? toList : (text: string) => text.split(separator);
+  return { ...ofCloudInit, key, write, imported, telmate: { attribute: key, write } };
+}
 
 export const CLOUD_INIT_ROWS = {
   user: { ...textAt("ciuser"), ...ofCloudInit, telmate: "ciuser" },
-  sshKeys: joined("sshkeys", "\n", "sshkeys"),
+  sshKeys: joined("sshkeys", "\n"),
   password: {
     key: "cipassword",
     ...ofCloudInit,
@@ -78,8 +74,8 @@ export const CLOUD_INIT_ROWS = {
 } satisfies SettingRows<CloudInitSpec>;
 
 export const DNS_ROWS = {
-  servers: joined("nameserver", " ", "nameserver"),
-  search: joined("searchdomain", " ", "searchdomain"),
+  servers: joined("nameserver", " "),
+  search: joined("searchdomain", " "),
 } satisfies SettingRows<NonNullable<VmSettings["dns"]>>;
 
 /** Unsetting one that `isKept` would fall back to a default that few guests survive. */
@@ -159,16 +155,8 @@ const COMMON_ROWS = {
 
 const HA_ROWS = {
   group: { ...textAt("ha.group"), ...membership, telmate: "hagroup" },
-  maxRestart: {
-    ...numberAt("ha.max_restart", undefined, "1"),
-    ...membership,
-    telmate: { lacks: "has no such setting" },
-  },
-  maxRelocate: {
-    ...numberAt("ha.max_relocate", undefined, "1"),
-    ...membership,
-    telmate: { lacks: "has no such setting" },
-  },
+  maxRestart: { ...numberAt("ha.max_restart", undefined, "1"), ...membership, telmate: noSuchSetting },
+  maxRelocate: { ...numberAt("ha.max_relocate", undefined, "1"), ...membership, telmate: noSuchSetting },
 } satisfies SettingRows<HaProps>;
 
 const STARTUP_ROWS = {
@@ -179,6 +167,18 @@ const STARTUP_ROWS = {
   down: { ...elsewhere, read: numberAt("").read },
 } satisfies SettingRows<StartupProps>;
 
+const TELMATE_FLAGS =
+  "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear pdpe1gb pcid spec-ctrl ssbd virt-ssbd".split(
+    " ",
+  );
+/** Proxmox takes any other flag only in a custom CPU model. */
+const CPU_FLAGS = [...TELMATE_FLAGS, "nested-virt"];
+const cpuFlag = matching(
+  new RegExp(`^[+-](?:${CPU_FLAGS.join("|")})$`),
+  'a CPU flag with its sign that a VM may set, such as "+aes"',
+  `Use one of ${CPU_FLAGS.join(", ")}, or give a newer one as \`extra: { cpu: "flags=+name" }\`.`,
+);
+
 const hotplugSet = setAt("hotplug", ",", oneOf("disk", "network", "usb", "memory", "cpu", "cloudinit"));
 const hotplugText = (features: boolean | string | readonly string[]): string =>
   typeof features === "boolean" ? textOf(features) : [features].flat().join() || "0";
@@ -186,14 +186,14 @@ const pcOrSame = (machine: string): string => (machine === "i440fx" ? "pc" : mac
 
 export const OWN_ROWS = {
   cpuType: {
-    ...textAt("cpu", "kvm64"),
+    ...textAt("cpu", DEFAULT_CPU),
     initial: "x86-64-v2-AES",
     privileges: CPU,
     isKept: true,
     telmate: { attribute: "cpu.type", unstated: "x86-64-v2-AES" },
   },
   cpuFlags: {
-    ...setAt("cpu.flags", ";", matching(/^[+-][\w.-]+$/, 'a CPU flag with its sign, such as "+aes"')),
+    ...setAt("cpu.flags", ";", cpuFlag),
     privileges: CPU,
     telmate: { attribute: "cpu.flags", write: telmateFlags },
   },
@@ -256,8 +256,10 @@ export const OWN_ROWS = {
   },
   agentTrim: {
     ...flagAt("agent.fstrim_cloned_disks"),
-    ...liveOption,
-    telmate: { lacks: "has no such setting" },
+    // Proxmox stages the whole key where it is new.
+    isLive: (_, vm) => vm.settings.agent !== undefined,
+    privileges: OPTIONS,
+    telmate: noSuchSetting,
   },
   // Protection ends only when a stack states `false`.
   protection: { ...flagAt("protection"), ...liveOption, isKept: true, telmate: "protection" },
@@ -319,11 +321,6 @@ function withLongNames(startup: StartupProps): StartupProps | Mistake {
     fix: "Remove one of them.",
   });
 }
-
-const TELMATE_FLAGS =
-  "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear pdpe1gb pcid spec-ctrl ssbd virt-ssbd".split(
-    " ",
-  );
 
 /** The provider has an attribute for each flag that it knows, and misspells one. */
 function telmateFlags(flags: string | readonly string[]): Record<string, string> | undefined {

@@ -12,7 +12,7 @@ import { sparingDefaults, state } from "./statements";
 
 export const IMPLIED_SETTINGS = SETTINGS.column("implied");
 
-export const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
+const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;
@@ -22,9 +22,10 @@ export function wantedSettings(context: VmContext): Wanted {
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
   ];
-  const stated = new Map(
-    record.adopted ? sparingDefaults(statements, live.settings, IMPLIED_SETTINGS) : statements,
-  );
+  // With a SPICE or serial display, there is no tablet unless it is asked for.
+  const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";
+  const implied = { ...IMPLIED_SETTINGS, ...(/^(?:qxl|serial)/.test(vga) && { tablet: "0" }) };
+  const stated = new Map(record.adopted ? sparingDefaults(statements, live.settings, implied) : statements);
 
   const machine = stated.get("machine");
   if (machine && isWindows(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
