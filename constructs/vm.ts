@@ -142,11 +142,8 @@ export class VmFleet extends Construct {
     if (member) return member;
     const { count, diagnostics } = this.#declared;
     if (diagnostics.length > 0) throw new SlotwiseError(diagnostics);
-    throw new SlotwiseError({
-      code: "member-unknown",
-      path: this.node.path,
-      summary: `This fleet has no member ${index}: ${index >= 0 && index < count ? "it is omitted" : `its count is ${count}`}.`,
-      fix: "Use `members` to go through those that exist.",
-    });
+    const summary = `This fleet has no member ${index}: ${index >= 0 && index < count ? "it is omitted" : `its count is ${count}`}.`;
+    const fix = "Use `members` to go through those that exist.";
+    throw new SlotwiseError({ code: "member-unknown", path: this.node.path, summary, fix });
   }
 }

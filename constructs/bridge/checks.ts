@@ -15,13 +15,9 @@ export function findOwnTokens({ tokens, spec }: Analysis): Diagnostic[] {
     const references = Tokenization.reverse(value).map((token) => REFERENCE.of(token));
     const own = references.find((reference) => reference?.owner === spec.owner);
     if (!own) return [];
-    return error({
-      code: "token-from-own-cluster",
-      path,
-      prop,
-      summary: `This uses the ${own.attribute.field} of "${own.key}", which is not known until this same cluster is applied.`,
-      fix: `State that value on "${own.key}", or ${SPLIT}.`,
-    });
+    const summary = `This uses the ${own.attribute.field} of "${own.key}", which is not known until this same cluster is applied.`;
+    const fix = `State that value on "${own.key}", or ${SPLIT}.`;
+    return error({ code: "token-from-own-cluster", path, prop, summary, fix });
   });
 }
 
@@ -46,12 +42,8 @@ export function warnOfUnawaitedAddresses({ spec }: Analysis, outputs: BridgeFile
     const nic = vm.nics?.find(({ name }) => name === attribute.nic);
     const setting = attribute.field === "address" ? nic?.ipv4 : nic?.ipv6;
     if (setting !== undefined && !["dhcp", "auto"].includes(setting)) return [];
-    return warning({
-      code: "address-not-awaited",
-      path: vm.path,
-      prop: "waitFor",
-      summary: `The stack reads the address of "${attribute.nic}", which is empty until the guest reports it.`,
-      fix: 'State waitFor: "addresses".',
-    });
+    const summary = `The stack reads the address of "${attribute.nic}", which is empty until the guest reports it.`;
+    const fix = 'State waitFor: "addresses".';
+    return warning({ code: "address-not-awaited", path: vm.path, prop: "waitFor", summary, fix });
   });
 }

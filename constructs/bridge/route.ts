@@ -73,12 +73,9 @@ export class Bridge extends TerraformElement implements Route {
   }
 
   override toHclTerraform(): never {
-    throw new SlotwiseError({
-      code: "hcl-unsupported",
-      path: this.#cluster.path,
-      summary: "cdktf cannot write the bridge's `check` block as HCL.",
-      fix: "Synthesize JSON, without --hcl.",
-    });
+    const summary = "cdktf cannot write the bridge's `check` block as HCL.";
+    const fix = "Synthesize JSON, without --hcl.";
+    throw new SlotwiseError({ code: "hcl-unsupported", path: this.#cluster.path, summary, fix });
   }
 
   #makeLifetime(): TerraformResource {

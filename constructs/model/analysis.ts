@@ -59,12 +59,9 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
 }
 
 function kindChange({ key, formerly = key, path }: ResourceSpec): Diagnostic {
-  return error({
-    code: "kind-changed",
-    path,
-    summary: `The lock says that "${formerly}" is another kind of thing, and one cannot turn into the other.`,
-    fix: "Give this one an id of its own, or first remove the old one and apply.",
-  });
+  const summary = `The lock says that "${formerly}" is another kind of thing, and one cannot turn into the other.`;
+  const fix = "Give this one an id of its own, or first remove the old one and apply.";
+  return error({ code: "kind-changed", path, summary, fix });
 }
 
 function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {

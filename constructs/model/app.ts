@@ -71,12 +71,9 @@ export class AppModel {
     const inStack = this.clusters.filter((cluster) => cluster.stack === stack);
     const total = inStack.reduce((sum, cluster) => sum + cluster.vms.length, count);
     if (total <= MAX_VMS_IN_STACK) return;
-    throw new SlotwiseError({
-      code: "too-many-vms",
-      path,
-      summary: `This would make ${total} VMs in one stack, and the limit is ${MAX_VMS_IN_STACK}.`,
-      fix: "Check the count, or split the stack.",
-    });
+    const summary = `This would make ${total} VMs in one stack, and the limit is ${MAX_VMS_IN_STACK}.`;
+    const fix = "Check the count, or split the stack.";
+    throw new SlotwiseError({ code: "too-many-vms", path, summary, fix });
   }
 
   /** For the Terraform route. Throws every mistake in the cluster's stack together. */

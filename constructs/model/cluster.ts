@@ -23,12 +23,9 @@ export class ClusterModel implements DeclaredCluster {
   static above({ node: { scopes, path } }: IConstruct): ClusterModel {
     const nearest = scopes.flatMap((scope) => CLUSTER.of(scope) ?? []).at(-1);
     if (nearest) return nearest;
-    throw new SlotwiseError({
-      code: "no-cluster",
-      path,
-      summary: "There is no cluster above this construct.",
-      fix: "Pass a ProxmoxCluster or a VsphereCluster as its scope, or a construct below one.",
-    });
+    const summary = "There is no cluster above this construct.";
+    const fix = "Pass a ProxmoxCluster or a VsphereCluster as its scope, or a construct below one.";
+    throw new SlotwiseError({ code: "no-cluster", path, summary, fix });
   }
 
   readonly app: AppModel;

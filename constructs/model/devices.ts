@@ -49,12 +49,8 @@ export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
   if (kind === "disk" && (spec.bootDisk || spec.source.kind !== "blank")) names.unshift(BOOT_DISK);
   const parts = [vm.preview, vm.cluster.head, vm.cluster.defaults];
   if (names.includes(name) || parts.some(({ diagnostics }) => diagnostics.length > 0)) return;
-  throw new SlotwiseError({
-    code: "device-unknown",
-    path: vm.path,
-    summary: `This VM has no ${KIND_LABELS[kind]} named "${name}".`,
-    fix: suggest(name, names),
-  });
+  const summary = `This VM has no ${KIND_LABELS[kind]} named "${name}".`;
+  throw new SlotwiseError({ code: "device-unknown", path: vm.path, summary, fix: suggest(name, names) });
 }
 
 function laidOut(vm: VmModel, kind: Kind, name: string): LaidOutDevice | undefined {

@@ -5,12 +5,8 @@ export function findSharedOwners(clusters: readonly DeclaredCluster[]): Diagnost
   return clusters.flatMap((cluster) => {
     const first = clusters.find(({ owner }) => owner === cluster.owner);
     if (!first || first === cluster) return [];
-    return error({
-      code: "owner-clash",
-      path: cluster.path,
-      prop: "owner",
-      summary: `The owner "${cluster.owner}" is also that of ${first.path}, so each would remove the other's VMs.`,
-      fix: "State another `owner` on one of them.",
-    });
+    const summary = `The owner "${cluster.owner}" is also that of ${first.path}, so each would remove the other's VMs.`;
+    const fix = "State another `owner` on one of them.";
+    return error({ code: "owner-clash", path: cluster.path, prop: "owner", summary, fix });
   });
 }

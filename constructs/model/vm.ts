@@ -112,12 +112,9 @@ export class VmModel implements DeclaredVm {
   }
 
   private refuseTerraform(): never {
-    throw new SlotwiseError({
-      code: "token-on-direct-route",
-      path: this.path,
-      summary: "The stack resolves a token of this VM by itself, which only works through Terraform.",
-      fix: "Put the token in a TerraformOutput instead.",
-    });
+    const summary = "The stack resolves a token of this VM by itself, which only works through Terraform.";
+    const fix = "Put the token in a TerraformOutput instead.";
+    throw new SlotwiseError({ code: "token-on-direct-route", path: this.path, summary, fix });
   }
 }
 

@@ -82,12 +82,9 @@ export class NativeRoute extends TerraformElement implements Route {
   }
 
   override toHclTerraform(): never {
-    throw new SlotwiseError({
-      code: "hcl-unsupported",
-      path: this.#cluster.path,
-      summary: `The resources of the ${this.#provider.title} provider are written only as JSON.`,
-      fix: "Synthesize JSON, without --hcl.",
-    });
+    const summary = `The resources of the ${this.#provider.title} provider are written only as JSON.`;
+    const fix = "Synthesize JSON, without --hcl.";
+    throw new SlotwiseError({ code: "hcl-unsupported", path: this.#cluster.path, summary, fix });
   }
 
   #emission(): Emission | undefined {

@@ -104,9 +104,9 @@ export interface ProxmoxVmProps {
   readonly numa?: boolean;
   /** What can change while it runs. `true`, as unstated: disk, network and usb. `memory` and `cpu` need a restart. */
   readonly hotplug?: boolean | Known<HotplugFeature> | readonly Known<HotplugFeature>[];
-  /** The pointing device for the console, which costs an idle guest some CPU. Live. Unstated: on. */
+  /** The pointing device for the console, which costs an idle guest some CPU. Unstated: on, unless `vga` is qxl or serial. */
   readonly tablet?: boolean;
-  /** Has the guest agent trim the disks after a move or a migration. Live. */
+  /** Has the guest agent trim the disks after a move or a migration. */
   readonly agentTrim?: boolean;
   /** A resource pool. One that does not exist is made, and never removed. Live. */
   readonly pool?: string;

@@ -13,12 +13,9 @@ import { abridge } from "./render/text";
 function noSuchChoice(source: string, noun: string, given: string, known: readonly string[]): SlotwiseError {
   const choices = [...new Set(known)];
   const others = choices.length > 1 ? ` The choices are ${abridge(choices, 8)}.` : "";
-  return new SlotwiseError({
-    code: "no-match",
-    path: source,
-    summary: `${JSON.stringify(given)} matches no ${noun}.`,
-    fix: choices.length > 0 ? `Did you mean "${closest(given, choices)}"?${others}` : "There are none.",
-  });
+  const summary = `${JSON.stringify(given)} matches no ${noun}.`;
+  const fix = choices.length > 0 ? `Did you mean "${closest(given, choices)}"?${others}` : "There are none.";
+  return new SlotwiseError({ code: "no-match", path: source, summary, fix });
 }
 
 /** From `--allow` and SLOTWISE_ALLOW together. Each value may be a list with commas. */
@@ -35,11 +32,9 @@ export function readAllowances(flagged: readonly string[], env: Environment): Al
 
 export function selectStacks(clusters: readonly ClusterSpec[], names: readonly string[]): ClusterSpec[] {
   if (clusters.length === 0) {
-    throw new SlotwiseError({
-      code: "no-cluster",
-      summary: "The stack declares no cluster.",
-      fix: "Put its VMs in a ProxmoxCluster or a VsphereCluster. `slotwise init` makes an example.",
-    });
+    const summary = "The stack declares no cluster.";
+    const fix = "Put its VMs in a ProxmoxCluster or a VsphereCluster. `slotwise init` makes an example.";
+    throw new SlotwiseError({ code: "no-cluster", summary, fix });
   }
   const stacks = clusters.map((cluster) => cluster.stack);
   const unknown = names.find((name) => !stacks.includes(name));

@@ -89,12 +89,9 @@ export function readSavedPlan(path: string): SavedPlan {
 /** The saved request, with what the command line adds to it. */
 export function requestOf(saved: SavedPlan, given: Request): Request {
   if (saved.simulate !== given.simulate) {
-    throw new SlotwiseError({
-      code: "plan-invalid",
-      path: saved.path,
-      summary: `This plan was made against ${saved.simulate ? "the simulator" : "a real cluster"}.`,
-      fix: `Apply it ${saved.simulate ? "with" : "without"} --simulate.`,
-    });
+    const summary = `This plan was made against ${saved.simulate ? "the simulator" : "a real cluster"}.`;
+    const fix = `Apply it ${saved.simulate ? "with" : "without"} --simulate.`;
+    throw new SlotwiseError({ code: "plan-invalid", path: saved.path, summary, fix });
   }
   const allow = [...new Set([...saved.options.allow, ...given.options.allow])];
   return {
@@ -112,12 +109,8 @@ export async function refuseIfStale(saved: SavedPlan, planned: readonly ClusterW
     ...(await Promise.all(planned.map((cluster) => differencesOf(cluster, saved)))).flat(),
   ];
   if (reasons.length === 0) return;
-  throw new SlotwiseError({
-    code: "plan-stale",
-    path: saved.path,
-    summary: ["The saved plan no longer stands, so nothing was changed.", ...reasons].join("\n"),
-    fix: PLAN_AGAIN,
-  });
+  const summary = ["The saved plan no longer stands, so nothing was changed.", ...reasons].join("\n");
+  throw new SlotwiseError({ code: "plan-stale", path: saved.path, summary, fix: PLAN_AGAIN });
 }
 
 async function differencesOf({ run, plan }: ClusterWithPlan, saved: SavedPlan): Promise<string[]> {

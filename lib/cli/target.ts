@@ -78,12 +78,9 @@ const PACE = 0.02;
 /** The simulator stands in for the cluster: on the direct route, with none of its real connection. */
 export async function connectSimulated(declared: ClusterSpec, simulator: Simulator): Promise<Connected> {
   if (declared.platform !== "proxmox") {
-    throw new SlotwiseError({
-      code: "cannot-simulate",
-      path: declared.path,
-      summary: `The simulator stands in for Proxmox VE only, and this is a ${platformOf(declared.platform).title} cluster.`,
-      fix: "Run it against a real one. For vSphere there is also govmomi's vcsim.",
-    });
+    const summary = `The simulator stands in for Proxmox VE only, and this is a ${platformOf(declared.platform).title} cluster.`;
+    const fix = "Run it against a real one. For vSphere there is also govmomi's vcsim.";
+    throw new SlotwiseError({ code: "cannot-simulate", path: declared.path, summary, fix });
   }
   // A stack that logs in as root does so here too, since a token may not write host disks.
   const stated = declared.connection.credentials;

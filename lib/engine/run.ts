@@ -162,11 +162,7 @@ function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[]): LockedClu
 function refuseNativeRoute({ route, path }: ClusterSpec, locked: LockedCluster | undefined): void {
   const native = [route, locked?.route].find((each) => each !== undefined && each !== "bridge");
   if (native === undefined) return;
-  throw new SlotwiseError({
-    code: "native-route",
-    path,
-    prop: "terraform",
-    summary: `This cluster belongs to Terraform's ${native} provider, and two tools must not manage one thing.`,
-    fix: "Use `cdktf deploy`.",
-  });
+  const summary = `This cluster belongs to Terraform's ${native} provider, and two tools must not manage one thing.`;
+  const fix = "Use `cdktf deploy`.";
+  throw new SlotwiseError({ code: "native-route", path, prop: "terraform", summary, fix });
 }

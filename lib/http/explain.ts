@@ -95,9 +95,6 @@ function explainCertificate({ flaw, fingerprint }: UntrustedCertificate, service
   const wrong = CERTIFICATE_FLAWS[flaw] ?? `cannot be verified (${flaw})`;
   const pin = `If the server itself shows the same one, trust it with ${tlsVariables.fingerprint} or tls.fingerprint.`;
   const useCa = `Or give its authority's certificate in ${tlsVariables.caFile} or tls.ca.`;
-  return {
-    code: "certificate-untrusted",
-    summary: `The certificate of ${name} at ${url.origin} ${wrong}. Its SHA-256 fingerprint is ${fingerprint}.`,
-    fix: /SIGN|ISSUER/.test(flaw) ? `${pin} ${useCa}` : pin,
-  };
+  const summary = `The certificate of ${name} at ${url.origin} ${wrong}. Its SHA-256 fingerprint is ${fingerprint}.`;
+  return { code: "certificate-untrusted", summary, fix: /SIGN|ISSUER/.test(flaw) ? `${pin} ${useCa}` : pin };
 }

@@ -26,10 +26,8 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
     endpoint,
     identify: async () => {
       const nodes = await client.get("/nodes", nodesReply);
-      return {
-        endpoint,
-        marks: nodes.map(({ node, ssl_fingerprint: mark }) => `${node} ${mark ?? ""}`).toSorted(),
-      };
+      const marks = nodes.map(({ node, ssl_fingerprint: mark }) => `${node} ${mark ?? ""}`).toSorted();
+      return { endpoint, marks };
     },
     findUses: (targets, skip) => users.find(targets, skip),
     pause: (milliseconds) => client.pause(milliseconds),

@@ -88,27 +88,20 @@ export function assignSlots<Request extends SlotRequest>(
 }
 
 function contested(request: SlotRequest, slot: string, obstacle: string): Finding {
-  return {
-    code: "slot-conflict",
-    summary: `${slot} is claimed by both ${obstacle} and ${deviceLabel(request)}.`,
-    fix: "Pin one of them to a free slot with `slot`.",
-  };
+  const summary = `${slot} is claimed by both ${obstacle} and ${deviceLabel(request)}.`;
+  return { code: "slot-conflict", summary, fix: "Pin one of them to a free slot with `slot`." };
 }
 
 function lockedTwice(request: SlotRequest, slot: string, obstacle: string): Finding {
-  return {
-    code: "slot-locked-twice",
-    summary: `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}.`,
-    fix: "Neither is on the VM to decide it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.",
-  };
+  const summary = `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}.`;
+  const fix =
+    "Neither is on the VM to decide it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.";
+  return { code: "slot-locked-twice", summary, fix };
 }
 
 function misread(request: SlotRequest, slot: string): Finding {
-  return {
-    code: "slot-misread",
-    summary: `The stack read the slot of ${deviceLabel(request)} as ${request.read}, but it is at ${slot}.`,
-    fix: `Pin it with slot: "${slot}".`,
-  };
+  const summary = `The stack read the slot of ${deviceLabel(request)} as ${request.read}, but it is at ${slot}.`;
+  return { code: "slot-misread", summary, fix: `Pin it with slot: "${slot}".` };
 }
 
 function busFull(request: SlotRequest, { taken, reserved }: SlotLimits): Finding {

@@ -87,12 +87,9 @@ function refuseChanges(
   const added = [...after].find((line) => !before.has(line));
   const dropped = [...before].find((line) => !after.has(line));
   if (added === undefined && dropped === undefined) return;
-  throw new SlotwiseError({
-    code: "lock-frozen",
-    path,
-    summary: `The lock is frozen, but it is out of date: it ${added ? `lacks ${added}` : `still has ${dropped}`}.`,
-    fix: "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.",
-  });
+  const summary = `The lock is frozen, but it is out of date: it ${added ? `lacks ${added}` : `still has ${dropped}`}.`;
+  const fix = "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
+  throw new SlotwiseError({ code: "lock-frozen", path, summary, fix });
 }
 
 const ABANDONED_AFTER_MS = 10_000;

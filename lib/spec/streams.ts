@@ -29,11 +29,9 @@ export function readBytes(path: string): Buffer {
   const descriptor = descriptorOf(path);
   if (descriptor === undefined && !statSync(path).isFIFO()) return readFileSync(path);
   if (!mayReadStreams) {
-    throw new SlotwiseError({
-      code: "stream-unsupported",
-      summary: `${path} is a stream, which can be read only once, and Terraform runs slotwise several times.`,
-      fix: "Use a plain file or an environment variable, or apply the stack with `slotwise apply`.",
-    });
+    const summary = `${path} is a stream, which can be read only once, and Terraform runs slotwise several times.`;
+    const fix = "Use a plain file or an environment variable, or apply the stack with `slotwise apply`.";
+    throw new SlotwiseError({ code: "stream-unsupported", summary, fix });
   }
 
   const stats = statSync(path);

@@ -25,11 +25,9 @@ export function writeHandoff(handoff: PlanHandoff): string {
   const params = { [constants.BROTLI_PARAM_QUALITY]: 6, [constants.BROTLI_PARAM_LGWIN]: 24 };
   const packed = brotliCompressSync(JSON.stringify(handoff), { params }).toString("base64");
   if (packed.length <= LONGEST_HANDOFF) return packed;
-  throw new SlotwiseError({
-    code: "inputs-too-large",
-    summary: `The values of this cluster's tokens take ${approximateSize(packed.length)} when packed, and the limit is ${approximateSize(LONGEST_HANDOFF)}.`,
-    fix: "Build large texts in TypeScript, with tokens only for the parts that Terraform knows.",
-  });
+  const summary = `The values of this cluster's tokens take ${approximateSize(packed.length)} when packed, and the limit is ${approximateSize(LONGEST_HANDOFF)}.`;
+  const fix = "Build large texts in TypeScript, with tokens only for the parts that Terraform knows.";
+  throw new SlotwiseError({ code: "inputs-too-large", summary, fix });
 }
 
 export function readHandoff(packed: string | undefined): PlanHandoff {

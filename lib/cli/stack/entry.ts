@@ -28,12 +28,9 @@ interface EntryOptions extends Pick<ProgressHook, "holdLock"> {
 export function findEntry(entry: string): string {
   const stats = statSync(entry, { throwIfNoEntry: false });
   if (stats?.isFile()) return realpathSync(entry);
-  throw new SlotwiseError({
-    code: "entry-missing",
-    path: entry,
-    summary: stats ? "This is not a file." : "There is no such file.",
-    fix: "Give the TypeScript file that declares the stack. `slotwise init` makes one.",
-  });
+  const summary = stats ? "This is not a file." : "There is no such file.";
+  const fix = "Give the TypeScript file that declares the stack. `slotwise init` makes one.";
+  throw new SlotwiseError({ code: "entry-missing", path: entry, summary, fix });
 }
 
 /** Runs a TypeScript or JavaScript file in this process, to its end. Throws if it fails in any way. */

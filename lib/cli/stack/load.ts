@@ -54,12 +54,9 @@ async function runApp(command: string, folder: string, lockPath: string): Promis
   await once(child, "exit");
   const failure = failureOf(child, capturePath);
   if (failure !== undefined) {
-    throw new SlotwiseError({
-      code: "stack-failed",
-      path: "cdktf.json",
-      summary: `Its app, \`${command}\`, ${failure}.`,
-      fix: "Its own messages are above. Correct the stack, then run the command again.",
-    });
+    const summary = `Its app, \`${command}\`, ${failure}.`;
+    const fix = "Its own messages are above. Correct the stack, then run the command again.";
+    throw new SlotwiseError({ code: "stack-failed", path: "cdktf.json", summary, fix });
   }
   const { program, ...captured } = readCaptured(capturePath);
   if (!program) return captured;

@@ -27,11 +27,10 @@ export function findProject(entry: string | undefined): Project {
   if (entryPath) return { folder: dirname(entryPath), context, entry: entryPath };
 
   if (!configPath || !app?.trim()) {
-    throw new SlotwiseError({
-      code: "entry-missing",
-      summary: 'No entry file was given, and no cdktf.json with an "app" is in this folder or above it.',
-      fix: "Name the stack's file, as in `slotwise plan main.ts`, or start a project with `slotwise init`.",
-    });
+    const summary = 'No entry file was given, and no cdktf.json with an "app" is in this folder or above it.';
+    const fix =
+      "Name the stack's file, as in `slotwise plan main.ts`, or start a project with `slotwise init`.";
+    throw new SlotwiseError({ code: "entry-missing", summary, fix });
   }
   const folder = dirname(configPath);
   const ownEntry = OWN_SYNTH.exec(app.trim())?.[1];

@@ -2,11 +2,8 @@ import type { Finding } from "../../spec/diagnostic";
 import { changed, type Erasure, type GateRequest } from "./erasure";
 
 export function unfinishedProgram(step: string): Finding {
-  return {
-    code: "program-unfinished",
-    summary: `The program ended before its app.synth(), so it may remove nothing, and this plan would ${step}.`,
-    fix: "Mend whatever stopped it.",
-  };
+  const summary = `The program ended before its app.synth(), so it may remove nothing, and this plan would ${step}.`;
+  return { code: "program-unfinished", summary, fix: "Mend whatever stopped it." };
 }
 
 /** The program ran to its end, the reviewed plan listed this very thing, and consent was given. */

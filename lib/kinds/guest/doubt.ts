@@ -56,18 +56,13 @@ export function lostDisk(
 
 /** For a disk that has its volume's name, and nothing else to show that it is the same one. */
 export function unprovenDisk(entry: Named, found: ObservedDisk): Finding {
-  return {
-    code: IN_DOUBT,
-    prop: diskProp(entry.name),
-    summary: `${recorded(entry)}, but the VM has ${describeEvidence(found)}, and nothing proves that it is the same disk.`,
-    fix: "If it is, declare it with the size that it has now, and apply. If not, detach it by hand.",
-  };
+  const summary = `${recorded(entry)}, but the VM has ${describeEvidence(found)}, and nothing proves that it is the same disk.`;
+  const fix = "If it is, declare it with the size that it has now, and apply. If not, detach it by hand.";
+  return { code: IN_DOUBT, prop: diskProp(entry.name), summary, fix };
 }
 
 export function unknownOwner({ volume, ownerUnknown }: ObservedVolume): Finding {
-  return {
-    code: "owner-unknown",
-    summary: `The storage has not said whether ${volume} is this VM's own (${ownerUnknown}), so nothing can be done that depends on it.`,
-    fix: "Run again once this login can list it there, or take it off the VM by hand.",
-  };
+  const summary = `The storage has not said whether ${volume} is this VM's own (${ownerUnknown}), so nothing can be done that depends on it.`;
+  const fix = "Run again once this login can list it there, or take it off the VM by hand.";
+  return { code: "owner-unknown", summary, fix };
 }

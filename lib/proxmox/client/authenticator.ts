@@ -57,11 +57,9 @@ export class Authenticator {
     const call: Call = { method: "POST", path: "/access/ticket", params, secrets: [password], isRead: true };
     const reply = parseData(call, ticketReply, await this.transport.call(call, {}));
     if (!reply.NeedTFA) return ticketHeaders(reply.ticket, reply.CSRFPreventionToken ?? "");
-    const finding: Finding = {
-      code: "proxmox-login-refused",
-      summary: `Proxmox wants a second factor from ${username}.`,
-      fix: "Use an API token, which needs none.",
-    };
+    const summary = `Proxmox wants a second factor from ${username}.`;
+    const fix = "Use an API token, which needs none.";
+    const finding: Finding = { code: "proxmox-login-refused", summary, fix };
     throw new ProxmoxError("failed", finding, { reason: "second factor needed" });
   }
 }

@@ -51,11 +51,9 @@ export function refusalError(refusal: Refusal): ProxmoxError {
   const { operation, status, upid, secrets } = refusal;
   const kind = classify(refusal);
   const reason = scrub(refusal.reason, secrets).replace(/\s+/g, " ").trim();
-  const finding: Finding = {
-    code: status === 403 ? "proxmox-forbidden" : `proxmox-${kind}`,
-    summary: `${operation} failed (${upid ?? `HTTP ${status}`}): ${reason.replace(/[^.?!]$/, "$&.")}`,
-    fix: advise(refusal, kind),
-  };
+  const summary = `${operation} failed (${upid ?? `HTTP ${status}`}): ${reason.replace(/[^.?!]$/, "$&.")}`;
+  const fix = advise(refusal, kind);
+  const finding: Finding = { code: status === 403 ? "proxmox-forbidden" : `proxmox-${kind}`, summary, fix };
   return new ProxmoxError(kind, finding, { status, reason, upid });
 }
 

@@ -51,11 +51,9 @@ function resolveEndpoint({ endpoint }: ConnectionSpec, env: Environment): URL {
   for (const [source, text] of Object.entries(candidates)) {
     if (text?.trim()) return parseEndpoint(text, { source, defaultPort: DEFAULT_PORT });
   }
-  throw new SlotwiseError({
-    code: "endpoint-missing",
-    summary: "No Proxmox endpoint is set.",
-    fix: `Set PROXMOX_VE_ENDPOINT, such as "https://pve.example.com:${DEFAULT_PORT}", or the cluster's endpoint prop. To try a stack without a cluster, add --simulate.`,
-  });
+  const summary = "No Proxmox endpoint is set.";
+  const fix = `Set PROXMOX_VE_ENDPOINT, such as "https://pve.example.com:${DEFAULT_PORT}", or the cluster's endpoint prop. To try a stack without a cluster, add --simulate.`;
+  throw new SlotwiseError({ code: "endpoint-missing", summary, fix });
 }
 
 function statedLogin(credentials: Credentials, env: Environment): Login {
@@ -91,11 +89,9 @@ function environmentLogin(env: Environment): Login {
     (token && tokenLogin(token.join("="), "PM_API_TOKEN_ID and PM_API_TOKEN_SECRET")) ??
     byPassword("PM_USER", "PM_PASS", "PM_OTP");
   if (login) return login;
-  throw new SlotwiseError({
-    code: "credentials-missing",
-    summary: lacking.join(" ") || "No Proxmox credentials are set.",
-    fix: `Set PROXMOX_VE_API_TOKEN to '${TOKEN_SHAPE}' (tokens are made under Datacenter > Permissions > API Tokens), or set both PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD.`,
-  });
+  const summary = lacking.join(" ") || "No Proxmox credentials are set.";
+  const fix = `Set PROXMOX_VE_API_TOKEN to '${TOKEN_SHAPE}' (tokens are made under Datacenter > Permissions > API Tokens), or set both PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD.`;
+  throw new SlotwiseError({ code: "credentials-missing", summary, fix });
 }
 
 function tokenLogin(text: string, source: string): Login {
@@ -120,10 +116,7 @@ function describeTokenFlaw(token: string): string {
 
 function passwordLogin(login: Omit<PasswordLogin, "kind">, source: string): Login {
   if (/^[^\s!]+@[\w.-]+$/.test(login.username)) return { kind: "password", ...login };
-  throw new SlotwiseError({
-    code: "credentials-invalid",
-    path: source,
-    summary: 'The user name is not of the form "user@realm".',
-    fix: 'Write it like "root@pam" or "deploy@pve". An API token goes in PROXMOX_VE_API_TOKEN instead.',
-  });
+  const summary = 'The user name is not of the form "user@realm".';
+  const fix = 'Write it like "root@pam" or "deploy@pve". An API token goes in PROXMOX_VE_API_TOKEN instead.';
+  throw new SlotwiseError({ code: "credentials-invalid", path: source, summary, fix });
 }

@@ -48,12 +48,19 @@ export function isUpid(data: unknown): data is string {
   return typeof data === "string" && data.startsWith("UPID:");
 }
 
+/** The node in the UPID is not always the one in the call's path: an upload runs where it arrived. */
+function taskOf(upid: string): Task {
+  const [, node = "", , , , type] = upid.split(":");
+  return { upid, label: `The ${type} task on ${node}`, path: apiPath`/nodes/${node}/tasks/${upid}` };
+}
+
+export async function readLog(poller: Poller, upid: string): Promise<string[]> {
+  return (await poller.get(`${taskOf(upid).path}/log`, taskLog, { limit: MAX_LOG_LINES })).map(({ t }) => t);
+}
+
 export async function awaitTask(poller: Poller, upid: string, options: WriteOptions): Promise<TaskResult> {
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, secrets } = options;
-  // The node in the UPID is not always the one in the call's path: an upload runs where it arrived.
-  const [, node = "", , , , type] = upid.split(":");
-  const task = { upid, label: `The ${type} task on ${node}`, path: apiPath`/nodes/${node}/tasks/${upid}` };
-
+  const task = taskOf(upid);
   const exitStatus = await pollUntilStopped(poller, task, timeoutSeconds);
   if (exitStatus === "OK") return { warnings: [] };
   if (/^WARNINGS: \d+$/.test(exitStatus)) {
@@ -84,20 +91,16 @@ async function pollUntilStopped(poller: Poller, task: Task, timeoutSeconds: numb
 }
 
 function unknownOutcome({ label, upid }: Task, reason: string, cause?: Error): ProxmoxError {
-  const finding: Finding = {
-    code: "proxmox-uncertain",
-    summary: `${label} (${upid}) ${reason}.`,
-    fix: RERUN_ADVICE,
-  };
+  const summary = `${label} (${upid}) ${reason}.`;
+  const finding: Finding = { code: "proxmox-uncertain", summary, fix: RERUN_ADVICE };
   return new ProxmoxError("uncertain", finding, { reason, upid, cause });
 }
 
 /** The task has succeeded, so a log that cannot be read must not fail it. */
-async function readWarnings(poller: Poller, { label, upid, path }: Task): Promise<string[]> {
+async function readWarnings(poller: Poller, { label, upid }: Task): Promise<string[]> {
   const notice = `${label} (${upid}) ended with warnings`;
   try {
-    const lines = await poller.get(`${path}/log`, taskLog, { limit: MAX_LOG_LINES });
-    const warnings = lines.flatMap(({ t }) => /\bWARN: (.*)/.exec(t)?.[1] ?? []);
+    const warnings = (await readLog(poller, upid)).flatMap((line) => /\bWARN: (.*)/.exec(line)?.[1] ?? []);
     return warnings.length > 0 ? warnings : [`${notice}; see its log.`];
   } catch (error) {
     return [`${notice}, but its log cannot be read: ${messageOf(error)}`];

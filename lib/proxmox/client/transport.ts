@@ -102,10 +102,8 @@ export function parseData<T>(call: Call, schema: z.ZodType<T>, data: unknown): T
 }
 
 function unexpectedReply({ method, path, isRead }: Call, reason: string): ProxmoxError {
-  const finding: Finding = {
-    code: "proxmox-unexpected-reply",
-    summary: `The reply to ${method} ${path} is not what Proxmox sends: ${reason}.`,
-    fix: "Check that the endpoint leads straight to Proxmox VE 8 or 9, with no login page in between.",
-  };
+  const summary = `The reply to ${method} ${path} is not what Proxmox sends: ${reason}.`;
+  const fix = "Check that the endpoint leads straight to Proxmox VE 8 or 9, with no login page in between.";
+  const finding: Finding = { code: "proxmox-unexpected-reply", summary, fix };
   return new ProxmoxError(isRead ? "failed" : "uncertain", finding, { status: 200, reason });
 }

@@ -38,6 +38,15 @@ export interface Listing {
   readonly storages: readonly { readonly node: string; readonly name: string; readonly shared: boolean }[];
 }
 
+const NOTHING: Listing = {
+  guests: new Map(),
+  stubs: [],
+  nodes: [],
+  onlineNodes: [],
+  cpus: new Map(),
+  storages: [],
+};
+
 /** By volume. */
 export type Sizes = ReadonlyMap<string, number | undefined>;
 
@@ -45,14 +54,7 @@ type ContentFilter = { readonly content: string; readonly vmid?: string };
 
 /** What is known of the cluster as a whole, read once and shared by all VMs. */
 export class Catalog {
-  listing: Listing = {
-    guests: new Map(),
-    stubs: [],
-    nodes: [],
-    onlineNodes: [],
-    cpus: new Map(),
-    storages: [],
-  };
+  listing = NOTHING;
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
   private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
@@ -133,14 +135,8 @@ export class Catalog {
     const guests = new Map<string, Guest>();
     for (const { type, vmid: id, node = "", tags = "", lock, pool } of rows) {
       if (id === undefined) continue;
-      guests.set(id, {
-        id,
-        node,
-        isContainer: type !== "qemu",
-        tags: toList(tags.toLowerCase()),
-        lock,
-        pool,
-      });
+      const isContainer = type !== "qemu";
+      guests.set(id, { id, node, isContainer, tags: toList(tags.toLowerCase()), lock, pool });
     }
     const nodes = rows.filter(({ type }) => type === "node");
     const namesOf = (some: typeof rows): string[] => some.flatMap(({ node }) => node ?? []).toSorted();

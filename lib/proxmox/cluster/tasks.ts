@@ -6,7 +6,6 @@ const MAKES_A_VM = new Set(["qmcreate", "qmclone", "qmrestore"]);
 /** Consoles are tasks too, and can stay open for days. */
 const CHANGES_A_VM = /^(?:qm|ha|resize|vzdump|imgdel)/;
 
-/** Waits until each has ended, in whatever way. */
 async function waitForTasks(
   client: ProxmoxClient,
   node: string,
@@ -14,13 +13,14 @@ async function waitForTasks(
 ): Promise<void> {
   const filter = { source: "active", limit: 1000 };
   const tasks = await client.get(apiPath`/nodes/${node}/tasks`, tasksReply, filter);
-  await Promise.all(
-    tasks.filter(wanted).map(({ upid }) =>
-      client.waitForTask(upid).catch((cause: unknown) => {
-        if (!(cause instanceof ProxmoxError) || cause.kind === "uncertain") throw cause;
-      }),
-    ),
-  );
+  await Promise.all(tasks.filter(wanted).map(({ upid }) => waitForEnd(client, upid)));
+}
+
+/** In whatever way. */
+export async function waitForEnd(client: ProxmoxClient, upid: string): Promise<void> {
+  await client.waitForTask(upid).catch((cause: unknown) => {
+    if (!(cause instanceof ProxmoxError) || cause.kind === "uncertain") throw cause;
+  });
 }
 
 export async function waitForVmTasks(client: ProxmoxClient, node: string, vmid: string): Promise<void> {

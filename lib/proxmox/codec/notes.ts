@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import type { VmRecord } from "../../kinds/guest/record";
 import { decodeRecord, encodeRecord, type RecordReading } from "../../kinds/guest/record-format";
+import { textDigest } from "../../spec/digest";
 
 /*
  * A VM's description holds three things: our record on a line that the web UI hides, the stack's
@@ -44,9 +44,7 @@ export function printNotes(record: VmRecord, text: string): string {
 /** As Proxmox and its web UI store it. */
 export const storedForm = (text: string): string => text.replaceAll("\r\n", "\n").trimEnd();
 
-export function markOf(text: string): string {
-  return `${text.length}:${createHash("sha256").update(text).digest("hex").slice(0, 8)}`;
-}
+export const markOf = (text: string): string => `${text.length}:${textDigest(text)}`;
 
 /** The stack's own text, which starts at the start of some line, and the notes that are left without it. */
 export function splitMarked(text: string, mark: string | undefined): { marked?: string; rest: string } {

@@ -25,11 +25,9 @@ export function printProperties(properties: Values, defaultKey = ""): string {
   );
   const items = entries.map(([key, value]) => {
     if (!isPropertyKey(key) || !isPropertyValue(value)) {
-      throw new SlotwiseError({
-        code: "unsafe-option",
-        summary: `The option ${JSON.stringify(key)} = ${JSON.stringify(value)} cannot be written to Proxmox.`,
-        fix: "Leave out commas, line breaks and outer spaces.",
-      });
+      const summary = `The option ${JSON.stringify(key)} = ${JSON.stringify(value)} cannot be written to Proxmox.`;
+      const fix = "Leave out commas, line breaks and outer spaces.";
+      throw new SlotwiseError({ code: "unsafe-option", summary, fix });
     }
     return key === defaultKey && !value.includes("=") ? value : `${key}=${value}`;
   });

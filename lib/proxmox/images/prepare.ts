@@ -8,7 +8,7 @@ import type { Downloader } from "./download";
 import { archiveError, checksumError, downloadError, imageError } from "./errors";
 import { type Chunks, LocalFile } from "./local-file";
 import { type ImageFormat, sourceName } from "./name";
-import { SharedWork } from "./shared-work";
+import { Memo } from "../cluster/memo";
 import { compressionOf, formatOf, HEAD_BYTES } from "./sniff";
 import { unpack } from "./unpack";
 import { secretParts } from "./url";
@@ -22,8 +22,8 @@ interface LocalDisk {
 
 /** Gets images onto this machine, checked and unpacked, once each however many storages need them. */
 export class LocalImages {
-  private readonly checksums = new SharedWork<string>();
-  private readonly disks = new SharedWork<LocalDisk>();
+  private readonly checksums = new Memo<string>();
+  private readonly disks = new Memo<LocalDisk>();
   private readonly openFiles: LocalFile[] = [];
 
   constructor(private readonly downloader: Downloader) {}
@@ -31,7 +31,7 @@ export class LocalImages {
   /** A local file is known by its contents, so that one that has changed is uploaded again. */
   async withChecksum(image: ImageSpec): Promise<ImageSpec> {
     if (image.file === undefined || image.sha256 !== undefined) return image;
-    const sha256 = await this.checksums.once(image.file, async () => {
+    const sha256 = await this.checksums.get(image.file, async () => {
       const file = await openFile(image);
       await file.close();
       return file.sha256;
@@ -40,7 +40,7 @@ export class LocalImages {
   }
 
   disk(image: ImageSpec, url: URL | undefined, onProgress: OnProgress): Promise<LocalDisk> {
-    return this.disks.once(sourceKey(image), async () => {
+    return this.disks.get(sourceKey(image), async () => {
       const disk = await this.prepare(image, url, onProgress);
       this.openFiles.push(disk.file);
       return disk;

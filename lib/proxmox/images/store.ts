@@ -3,12 +3,13 @@ import { z } from "zod";
 import type { ImageSpec } from "../../spec/cluster";
 import { imageIdentities } from "../../spec/image-identity";
 import type { Environment } from "../../spec/secret";
-import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
+import { apiPath, type ProxmoxClient } from "../client";
+import { Memo } from "../cluster/memo";
+import { waitForEnd } from "../cluster/tasks";
 import { Downloader } from "./download";
 import { findImage, imageFilename, sourceName } from "./name";
 import { downloadOnNode, type NodeDownload, planNodeDownload } from "./node-download";
 import { LocalImages, type OnProgress, sourceKey } from "./prepare";
-import { SharedWork } from "./shared-work";
 import { hasSecretUrl, urlOf } from "./url";
 
 interface ImageTarget {
@@ -33,8 +34,8 @@ export class ImageStore {
   readonly #env: Environment;
   private readonly downloader: Downloader;
   private readonly local: LocalImages;
-  private readonly nodeDownloads = new SharedWork<NodeDownload | undefined>();
-  private readonly stored = new SharedWork<StoredImage>();
+  private readonly nodeDownloads = new Memo<NodeDownload | undefined>();
+  private readonly stored = new Memo<StoredImage>();
 
   /** With `offline`, only loopback is contacted, and an empty placeholder stands in for any other URL. */
   constructor(
@@ -51,7 +52,7 @@ export class ImageStore {
     const { node, storage, shared } = target;
     const image = await this.local.withChecksum(stated);
     const key = JSON.stringify([imageIdentities(image)[0], storage, shared || node]);
-    return this.stored.once(key, async () => {
+    return this.stored.get(key, async () => {
       const found = await this.findWhole(image, target);
       const volid = found ?? `${storage}:import/${await this.transfer(image, target, onProgress)}`;
       const path = apiPath`/nodes/${node}/storage/${storage}/content/${volid}`;
@@ -72,12 +73,8 @@ export class ImageStore {
     const tasks = await this.client.get("/cluster/tasks", taskList);
     const copies = tasks.filter(({ type, endtime }) => type === "imgcopy" && endtime === undefined);
     if (copies.length === 0) return volid;
-    for (const { upid } of copies) {
-      await this.client.waitForTask(upid).catch((error: unknown) => {
-        // A copy that fails removes its file.
-        if (!(error instanceof ProxmoxError) || error.kind === "uncertain") throw error;
-      });
-    }
+    // A copy that fails removes its file.
+    for (const { upid } of copies) await waitForEnd(this.client, upid);
     return this.find(image, target);
   }
 
@@ -91,7 +88,7 @@ export class ImageStore {
   /** Returns the name of the new file. */
   private async transfer(image: ImageSpec, target: ImageTarget, onProgress: OnProgress): Promise<string> {
     const { node, storage } = target;
-    const plan = await this.nodeDownloads.once(sourceKey(image), () =>
+    const plan = await this.nodeDownloads.get(sourceKey(image), () =>
       planNodeDownload(image, this.downloader, this.#env),
     );
     if (plan) {

@@ -22,13 +22,10 @@ export function urlOf({ path, url }: ImageSpec, env: Environment): URL | undefin
   if (typeof url !== "object") return url === undefined ? undefined : new URL(url);
   const parsed = parseHttpUrl(resolveSecret(url, env).trim());
   if (parsed) return parsed;
-  throw new SlotwiseError({
-    code: "secret-invalid",
-    path,
-    prop: "url",
-    summary: `The secret in ${placeOf(url)} is not an http or https URL.`,
-    fix: "Put the whole URL there, and nothing else. Percent-encode a space, and any / ? # in a password.",
-  });
+  const summary = `The secret in ${placeOf(url)} is not an http or https URL.`;
+  const fix =
+    "Put the whole URL there, and nothing else. Percent-encode a space, and any / ? # in a password.";
+  throw new SlotwiseError({ code: "secret-invalid", path, prop: "url", summary, fix });
 }
 
 /** What to hide in the words of a server or a library, which may quote any part of the URL by itself. */

@@ -40,12 +40,8 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
 
 async function guestReport({ client }: DriverContext, live: ObservedVm): Promise<GuestReport> {
   try {
-    const { result } = await client.get(
-      `${vmPath(live)}/agent/network-get-interfaces`,
-      interfacesReply,
-      {},
-      { retry: false },
-    );
+    const path = `${vmPath(live)}/agent/network-get-interfaces`;
+    const { result } = await client.get(path, interfacesReply, {}, { retry: false });
     if (!Array.isArray(result)) return { nics: [], remark: result.error.desc };
     return {
       nics: result.map((nic) => ({
@@ -61,9 +57,7 @@ async function guestReport({ client }: DriverContext, live: ObservedVm): Promise
       return { nics: [], remark: cause.reason, isUnknown: true };
     if (!cause.reason.includes("No QEMU guest agent configured")) throw cause;
     const summary = "The guest agent is turned off for this VM, so it cannot report addresses.";
-    throw new SlotwiseError(
-      { code: "no-agent", prop: "agent", summary, fix: "State `agent: true`." },
-      { cause },
-    );
+    const fix = "State `agent: true`.";
+    throw new SlotwiseError({ code: "no-agent", prop: "agent", summary, fix }, { cause });
   }
 }

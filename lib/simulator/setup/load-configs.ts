@@ -87,12 +87,8 @@ function loadFile(cluster: Cluster, path: string, vmid: number): readonly Diagno
 
 function listConfFiles(directory: string): string[] {
   const refuse = (summary: string): never => {
-    throw new SlotwiseError({
-      code: "simulator-config-folder",
-      path: directory,
-      summary,
-      fix: "Give a folder that holds copies of files from /etc/pve/qemu-server, such as 100.conf.",
-    });
+    const fix = "Give a folder that holds copies of files from /etc/pve/qemu-server, such as 100.conf.";
+    throw new SlotwiseError({ code: "simulator-config-folder", path: directory, summary, fix });
   };
   let names: string[] = [];
   try {

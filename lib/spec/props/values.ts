@@ -42,11 +42,9 @@ function size(spell: (amount: number) => string): Reader<number> {
     if (!(amount > 0 && Number.isFinite(amount))) {
       return notA("a size above zero, in whole bytes", value, 'Write it with a unit, such as "20G".');
     }
-    return new Mistake({
-      code: "size-without-unit",
-      summary: `The size ${JSON.stringify(value)} has no unit.`,
-      fix: `Write it as a string with one, such as "${amount >= GiB ? formatSize(amount) : spell(amount)}".`,
-    });
+    const summary = `The size ${JSON.stringify(value)} has no unit.`;
+    const fix = `Write it as a string with one, such as "${amount >= GiB ? formatSize(amount) : spell(amount)}".`;
+    return new Mistake({ code: "size-without-unit", summary, fix });
   };
 }
 

@@ -104,11 +104,8 @@ export function refusal(operation: string, fault: Fault, secrets: readonly strin
   const details = Object.entries(fault.details).map(([name, value]) => [name, scrub(value)] as const);
   const message = scrub(fault.message);
   const label = [fault.type, ...details.map(([name, value]) => `${name}: ${value}`)].join(", ");
-  const finding: Finding = {
-    code: "vsphere-refused",
-    summary: `${operation} failed (${label})${message ? `: ${message.replace(/\.$/, "")}` : ""}.`,
-    fix: FIXES[fault.type],
-  };
+  const summary = `${operation} failed (${label})${message ? `: ${message.replace(/\.$/, "")}` : ""}.`;
+  const finding: Finding = { code: "vsphere-refused", summary, fix: FIXES[fault.type] };
   const scrubbed = { type: fault.type, message, details: Object.fromEntries(details) };
   return new VsphereError(KINDS[fault.type] ?? "failed", finding, scrubbed);
 }

@@ -28,11 +28,9 @@ export interface Settings {
 export function resolveSettings(connection: ConnectionSpec, env: Environment): Settings {
   const endpoint = connection.endpoint ?? env.VSPHERE_SERVER;
   if (!endpoint) {
-    throw new SlotwiseError({
-      code: "endpoint-missing",
-      summary: "No vSphere server is given.",
-      fix: "Set VSPHERE_SERVER, or the cluster's endpoint, to the name of your vCenter.",
-    });
+    const summary = "No vSphere server is given.";
+    const fix = "Set VSPHERE_SERVER, or the cluster's endpoint, to the name of your vCenter.";
+    throw new SlotwiseError({ code: "endpoint-missing", summary, fix });
   }
   const source = connection.endpoint === undefined ? "VSPHERE_SERVER" : "endpoint";
   const url = parseEndpoint(endpoint, { source, defaultPort: DEFAULT_PORT });
@@ -48,12 +46,9 @@ function resolveLogin({ credentials }: ConnectionSpec, env: Environment): Login 
     return { userName: credentials.username, password: resolveSecret(credentials.password, env) };
   }
   if (credentials) {
-    throw new SlotwiseError({
-      code: "credentials-invalid",
-      path: "credentials",
-      summary: "vSphere has no API tokens.",
-      fix: "Give a username and a password.",
-    });
+    const summary = "vSphere has no API tokens.";
+    const fix = "Give a username and a password.";
+    throw new SlotwiseError({ code: "credentials-invalid", path: "credentials", summary, fix });
   }
   const { VSPHERE_USER: userName, VSPHERE_PASSWORD: password } = env;
   if (userName && password) return { userName, password };

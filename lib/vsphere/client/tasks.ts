@@ -31,11 +31,8 @@ export async function awaitTask(poller: Poller, task: Ref, call: TaskCall): Prom
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = call;
   const operation = `${describeCall(call)} (${task.id})`;
   const unknownOutcome = (reason: string, cause?: Error): VsphereError => {
-    const finding: Finding = {
-      code: "vsphere-uncertain",
-      summary: `${operation} ${reason}`,
-      fix: RERUN_ADVICE,
-    };
+    const summary = `${operation} ${reason}`;
+    const finding: Finding = { code: "vsphere-uncertain", summary, fix: RERUN_ADVICE };
     return new VsphereError("uncertain", finding, undefined, { cause });
   };
 

@@ -48,11 +48,8 @@ function write(name: string, value: Value): string {
 function escapeText(field: string, text: string): string {
   const unwritable = unwritableCharacter(text);
   if (!unwritable) return text.replace(/[<>&"\r]/g, (character) => `&#${character.charCodeAt(0)};`);
-  throw new SlotwiseError({
-    code: "text-unwritable",
-    summary: `The ${field} for vSphere holds the character ${unwritable}, which its protocol cannot carry.`,
-    fix: "Remove that character.",
-  });
+  const summary = `The ${field} for vSphere holds the character ${unwritable}, which its protocol cannot carry.`;
+  throw new SlotwiseError({ code: "text-unwritable", summary, fix: "Remove that character." });
 }
 
 /** The content of the envelope's body, or undefined if the text is no SOAP reply. */

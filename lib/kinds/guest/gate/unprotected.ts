@@ -43,11 +43,9 @@ export function protections({ step, live, record, matches, intent: { spec } }: Q
 }
 
 function prevented(what: string): Finding {
-  return {
-    code: "prevent-destroy",
-    summary: `${what} is marked preventDestroy.`,
-    fix: "Declare it with `preventDestroy: false` and apply, then erase it.",
-  };
+  const summary = `${what} is marked preventDestroy.`;
+  const fix = "Declare it with `preventDestroy: false` and apply, then erase it.";
+  return { code: "prevent-destroy", summary, fix };
 }
 
 /** Whether the stack protects the VM or any of its disks. */

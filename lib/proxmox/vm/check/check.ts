@@ -150,12 +150,9 @@ class Checker {
       .filter(({ map }) => map.some((entry) => parseProperties(entry).node === node))
       .map(({ id }) => id);
     if (here.includes(after.mapping)) return undefined;
-    return {
-      code: "mapping-missing",
-      prop: `proxmox.${kind}[${name}]`,
-      summary: `The mapping "${after.mapping}" has no device on ${node}.`,
-      fix: useOneOf(here) ?? "Add it under Datacenter > Resource Mappings.",
-    };
+    const summary = `The mapping "${after.mapping}" has no device on ${node}.`;
+    const fix = useOneOf(here) ?? "Add it under Datacenter > Resource Mappings.";
+    return { code: "mapping-missing", prop: `proxmox.${kind}[${name}]`, summary, fix };
   }
 
   private async isoProblem(name: string, iso: string, node: string): Promise<Finding | undefined> {
@@ -165,12 +162,9 @@ class Checker {
     const list = (from: string): Promise<ReadonlyMap<string, unknown>> =>
       this.isos.get(`${node}/${from}`, () => catalog.content(node, from, { content: "iso" }));
     if (storage?.active && holds(storage, "iso") && (await list(storage.storage)).has(iso)) return undefined;
-    return {
-      code: "iso-missing",
-      prop: `cdroms[${name}].iso`,
-      summary: `${node} has no ISO image ${iso}.`,
-      fix: "Upload it, or correct its name.",
-    };
+    const summary = `${node} has no ISO image ${iso}.`;
+    const fix = "Upload it, or correct its name.";
+    return { code: "iso-missing", prop: `cdroms[${name}].iso`, summary, fix };
   }
 }
 

@@ -43,10 +43,7 @@ function fetchNote(image: ImageSpec, places: ReadonlySet<string>): Diagnostic {
 }
 
 function reuseNote({ path }: ImageSpec): Diagnostic {
-  return note({
-    code: "image-reused",
-    path,
-    summary: "The copy that is already stored is used, whatever the Secret now holds.",
-    fix: "If the URL names another image, change the Secret's `version`, or state `sha256`.",
-  });
+  const summary = "The copy that is already stored is used, whatever the Secret now holds.";
+  const fix = "If the URL names another image, change the Secret's `version`, or state `sha256`.";
+  return note({ code: "image-reused", path, summary, fix });
 }

@@ -34,14 +34,11 @@ export async function migrationProblems(
   return Promise.all([
     ...(create ? [] : live.disks.filter(stays)).map((disk) => diskObstacle(context, live, disk)),
     ...live.devices.filter(stays).map((device) => deviceObstacle(context, live, withNewMedia(device))),
-    ...[...moves].map(async ([storage, target]) =>
-      (await context.catalog.storage(node, target))
-        ? undefined
-        : obstacle(
-            `${node} has no storage "${storage}" for the VM's volumes.`,
-            `State a \`storage\` that ${node} has.`,
-          ),
-    ),
+    ...[...moves].map(async ([storage, target]) => {
+      if (await context.catalog.storage(node, target)) return undefined;
+      const summary = `${node} has no storage "${storage}" for the VM's volumes.`;
+      return obstacle(summary, `State a \`storage\` that ${node} has.`);
+    }),
   ]);
 }
 

@@ -37,10 +37,7 @@ export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
 }
 
 function refusal(prop: string | undefined, what: string, alternative?: string): Finding {
-  return {
-    code: "root-only",
-    prop,
-    summary: `${what} needs a password login as root@pam. No API token may write it, not even root's.`,
-    fix: alternative === undefined ? AS_ROOT : `${AS_ROOT} ${alternative}`,
-  };
+  const summary = `${what} needs a password login as root@pam. No API token may write it, not even root's.`;
+  const fix = alternative === undefined ? AS_ROOT : `${AS_ROOT} ${alternative}`;
+  return { code: "root-only", prop, summary, fix };
 }

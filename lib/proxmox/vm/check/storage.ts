@@ -119,12 +119,8 @@ export function shortfalls(demands: readonly Demand[]): Diagnostic[] {
     const finding = { path: largest.vm.path, prop: largest.need.prop, summary };
     const fix = "Free some space, ask for less, or use another storage.";
     if (THICK_TYPES.has(type)) return error({ code: "storage-full", ...finding, fix });
-    if (bytesOf(largest) > avail)
-      return error({
-        code: "overcommit",
-        ...finding,
-        fix: `${fix} To overcommit it, use --allow overcommit.`,
-      });
+    const orAllow = `${fix} To overcommit it, use --allow overcommit.`;
+    if (bytesOf(largest) > avail) return error({ code: "overcommit", ...finding, fix: orAllow });
     const remark = "It fits only for as long as the guests do not fill their disks.";
     return warning({ code: "overcommit", summary, fix: remark });
   });

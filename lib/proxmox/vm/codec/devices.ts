@@ -1,3 +1,4 @@
+import { othersOf } from "../../../kinds/guest/diff";
 import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { parseProperties, printProperties } from "../../codec/property-string";
@@ -132,12 +133,12 @@ export const VOLUME_OPTIONS: readonly string[] = ["file", "volume", "size", "imp
 
 export function encodeDisk(slot: string, volume: string, options: Values, allocation: Values = {}): string {
   const dropped = [...VOLUME_OPTIONS, ...(MISSING_OPTIONS[busOf(slot)] ?? [])];
-  return printProperties({ file: volume, ...without(options, dropped), ...allocation }, "file");
+  return printProperties({ file: volume, ...othersOf(options, dropped), ...allocation }, "file");
 }
 
 export function encodeCdrom(volume: string, options: Values): string {
   return printProperties(
-    { file: volume, media: "cdrom", ...without(options, [...VOLUME_OPTIONS, "iso", "source"]) },
+    { file: volume, media: "cdrom", ...othersOf(options, [...VOLUME_OPTIONS, "iso", "source"]) },
     "file",
   );
 }
@@ -150,11 +151,7 @@ export function encodeNic({ model = "virtio", macaddr, ...options }: Values): {
   const addresses = Object.fromEntries(Object.entries(options).filter(([key]) => ADDRESS_KEYS.includes(key)));
   const card = macaddr ? { [model]: macaddr } : { model };
   return {
-    net: printProperties({ ...card, ...without(options, ADDRESS_KEYS) }, "model"),
+    net: printProperties({ ...card, ...othersOf(options, ADDRESS_KEYS) }, "model"),
     ipconfig: printProperties(addresses) || undefined,
   };
-}
-
-function without(options: Values, keys: readonly string[]): Values {
-  return Object.fromEntries(Object.entries(options).filter(([key]) => !keys.includes(key)));
 }

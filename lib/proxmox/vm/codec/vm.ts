@@ -181,11 +181,9 @@ function sharedVolume(disks: readonly ObservedDisk[]): Finding | undefined {
   );
   if (!shared) return undefined;
   const slots = attached.filter((disk) => disk.volume === shared.volume).map((disk) => disk.slot);
-  return {
-    code: "volume-attached-twice",
-    summary: `Its volume ${shared.volume} is attached at ${slots.join(", ")} at once, so removing one of them could erase it.`,
-    fix: "Detach all but one of them in Proxmox, without deleting the volume.",
-  };
+  const summary = `Its volume ${shared.volume} is attached at ${slots.join(", ")} at once, so removing one of them could erase it.`;
+  const fix = "Detach all but one of them in Proxmox, without deleting the volume.";
+  return { code: "volume-attached-twice", summary, fix };
 }
 
 function definedOnly(values: Readonly<Record<string, string | undefined>>): Values {

@@ -314,12 +314,8 @@ function withLongNames(startup: StartupProps): StartupProps | Mistake {
     (short) => startup[short] !== undefined && startup[`${short}Seconds`] !== undefined,
   );
   if (!prop) return { ...startup, upSeconds, downSeconds };
-  return new Mistake({
-    code: "prop-invalid",
-    prop,
-    summary: `${prop} and ${prop}Seconds are the same setting.`,
-    fix: "Remove one of them.",
-  });
+  const summary = `${prop} and ${prop}Seconds are the same setting.`;
+  return new Mistake({ code: "prop-invalid", prop, summary, fix: "Remove one of them." });
 }
 
 /** The provider has an attribute for each flag that it knows, and misspells one. */

@@ -153,9 +153,7 @@ function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | F
 }
 
 function stubWarning({ id, node, lock }: Guest): Diagnostic {
-  return warning({
-    code: "dead-stub",
-    summary: `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. slotwise skips this vmid.`,
-    fix: `Root can clear it on that node with "qm unlock ${id}" and "qm destroy ${id}".`,
-  });
+  const summary = `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. slotwise skips this vmid.`;
+  const fix = `Root can clear it on that node with "qm unlock ${id}" and "qm destroy ${id}".`;
+  return warning({ code: "dead-stub", summary, fix });
 }

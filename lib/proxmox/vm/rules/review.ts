@@ -128,12 +128,9 @@ function expressRefusal(step: Step, { after }: Outlook): Finding | undefined {
   if (step.type !== "add-device" && step.type !== "update-device") return undefined;
   const { pcie } = step.type === "add-device" ? step.options : applyChanges({}, step.changes);
   if (step.kind !== "pci" || !parseBoolean(pcie) || after.machine?.includes("q35")) return undefined;
-  return {
-    code: "needs-q35",
-    prop: `proxmox.pci[${step.name}].pcie`,
-    summary: "PCI Express needs a q35 machine, and without one the VM would not start.",
-    fix: 'State machine: "q35", or leave `pcie` out.',
-  };
+  const summary = "PCI Express needs a q35 machine, and without one the VM would not start.";
+  const fix = 'State machine: "q35", or leave `pcie` out.';
+  return { code: "needs-q35", prop: `proxmox.pci[${step.name}].pcie`, summary, fix };
 }
 
 function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {
@@ -143,12 +140,9 @@ function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {
   const newDisks = steps.filter((step) => step.type === "add-disk").length;
   const length = printNotes(record, text).length + newDisks * RECORD_GROWTH_PER_DISK + RECORD_GROWTH;
   if (length <= DESCRIPTION_LIMIT) return undefined;
-  return {
-    code: "record-overflow",
-    prop: "description",
-    summary: `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`,
-    fix: "Shorten the description or the Notes, or prune kept disks.",
-  };
+  const summary = `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`;
+  const fix = "Shorten the description or the Notes, or prune kept disks.";
+  return { code: "record-overflow", prop: "description", summary, fix };
 }
 
 function cloudInitNote({ steps, live }: Outlook): Finding | undefined {

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import type { ObservedVm, OwnFile } from "../../../kinds/guest/observed";
 import { hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
+import { digestOf } from "../../../spec/digest";
 import type { SecretRef } from "../../../spec/secret";
 import { BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
 import { changeOf } from "./steps";
@@ -48,7 +48,7 @@ export function seedFingerprint(input: SeedInput): string | undefined {
     [user, sshKeys, password && passwordMark(password), upgrade, userData, vendorData],
     [dns?.servers, dns?.search],
   ];
-  return createHash("sha256").update(JSON.stringify(content)).digest("hex").slice(0, 12);
+  return digestOf(content, 12);
 }
 
 /** The seeds that a new one, a migration or leaving HA makes useless. */

@@ -61,11 +61,9 @@ export async function allocateDisks(editor: VmEditor, entries: readonly Recorded
     ({ volume }) => entries.some((entry) => entry.volume === volume) && !exists(next, volume),
   );
   if (!lost) return made;
-  throw new SlotwiseError({
-    code: "volume-renamed",
-    summary: `The storage accepted the volume ${lost.volume}, but does not list it under that name.`,
-    fix: "Use a storage that keeps the names that it is given.",
-  });
+  const summary = `The storage accepted the volume ${lost.volume}, but does not list it under that name.`;
+  const fix = "Use a storage that keeps the names that it is given.";
+  throw new SlotwiseError({ code: "volume-renamed", summary, fix });
 }
 
 const exists = ({ live }: VmEditor, volume: string | undefined): boolean =>

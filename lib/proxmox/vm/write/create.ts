@@ -118,12 +118,8 @@ export class Creator {
     const { reader, catalog, client } = this.context;
     const template = await reader.read(source.id);
     if (!template?.isTemplate) {
-      throw new SlotwiseError({
-        code: "template-missing",
-        prop: "template",
-        summary: `Template ${source.id} has gone since the plan.`,
-        fix: "Plan again.",
-      });
+      const summary = `Template ${source.id} has gone since the plan.`;
+      throw new SlotwiseError({ code: "template-missing", prop: "template", summary, fix: "Plan again." });
     }
     const storage = await catalog.storage(template.node, wanted);
     const isDirect =

@@ -93,13 +93,8 @@ export function moveDisk(editor: VmEditor, step: StepOf<"move-disk">): Promise<v
   return aroundStagedOptions(editor, slot, async (ready) => {
     const permit = await editor.job.permit([step], ready.live);
     const source = diskAt(ready.live, slot)?.volume ?? slot;
-    const params = {
-      disk: slot,
-      storage,
-      format: diskNamed(editor.job.spec, name)?.format,
-      delete: true,
-      digest: ready.live.version,
-    };
+    const format = diskNamed(editor.job.spec, name)?.format;
+    const params = { disk: slot, storage, format, delete: true, digest: ready.live.version };
     const options = { storage, timeoutSeconds: COPY_TIMEOUT_SECONDS };
     await ready.erase({ permit, things: [source] }, "POST", "/move_disk", params, options);
   });

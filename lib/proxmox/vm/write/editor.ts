@@ -56,9 +56,8 @@ export class VmEditor {
     const [key] = Object.entries(edit).find(([each, value]) => this.wouldErase(each, value)) ?? [];
     if (key !== undefined) throw new Error(`Refusing to write ${key} of VM ${this.live.id} without a permit`);
     const method = slow || options.storage ? "POST" : "PUT";
-    this.warnOf(
-      await this.context.client.write(method, `${vmPath(this.live)}/config`, this.paramsOf(edit), options),
-    );
+    const path = `${vmPath(this.live)}/config`;
+    this.warnOf(await this.context.client.write(method, path, this.paramsOf(edit), options));
   }
 
   /** For an edit that erases an unused volume, or writes over a disk. */
@@ -73,9 +72,8 @@ export class VmEditor {
     params?: Params,
     options?: WriteOptions,
   ): Promise<void> {
-    this.warnOf(
-      await this.context.client.erase(erasure, method, vmPath(this.live) + subpath, params, options),
-    );
+    const path = vmPath(this.live) + subpath;
+    this.warnOf(await this.context.client.erase(erasure, method, path, params, options));
   }
 
   migrate(permit: Permit, params: Params, options: WriteOptions): Promise<void> {
@@ -147,11 +145,8 @@ export function homeStorageOf({ spec }: Pick<Job, "spec">, bootStorage?: string)
 
 export function requireStorage(storage: string | undefined): string {
   if (storage !== undefined) return storage;
-  throw new SlotwiseError({
-    code: "no-storage",
-    summary: "No storage is stated for a new volume.",
-    fix: "State `defaults.storage` on the cluster.",
-  });
+  const summary = "No storage is stated for a new volume.";
+  throw new SlotwiseError({ code: "no-storage", summary, fix: "State `defaults.storage` on the cluster." });
 }
 
 export function conflict(summary: string, cause?: unknown): PlatformError {

@@ -6,6 +6,7 @@ import type { StepOf } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, type ProxmoxError } from "../../client";
+import { readLog } from "../../client/tasks";
 import { isRefusal } from "../../cluster/failures";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
 import { EMPTY_DRIVE } from "../codec/devices";
@@ -17,10 +18,8 @@ import { isHaManaged, waitUntil } from "./power";
 import { loadSeedDrive } from "./seed";
 
 const HA_MIGRATION_SECONDS = 3600;
-const LOG_LINES = 5000;
 
 const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
-const taskLog = z.array(z.object({ t: z.string() }));
 
 export async function migrate(editor: VmEditor, step: StepOf<"migrate">): Promise<void> {
   const { live, context, job } = editor;
@@ -71,12 +70,10 @@ async function migrateThroughHa(
 }
 
 /** The task ends with a bare "migration aborted", and tells why only in its log. */
-async function withReasons({ context, live }: VmEditor, cause: ProxmoxError): Promise<Error> {
+async function withReasons({ context }: VmEditor, cause: ProxmoxError): Promise<Error> {
   if (cause.upid === undefined) return cause;
-  const log = await context.client
-    .get(apiPath`/nodes/${live.node}/tasks/${cause.upid}/log`, taskLog, { limit: LOG_LINES })
-    .catch(() => []);
-  const reasons = log.flatMap(({ t }) => /(?:(?<!TASK )ERROR: |(?=can't migrate))(.+)/.exec(t)?.[1] ?? []);
+  const log = await readLog(context.client, cause.upid).catch(() => []);
+  const reasons = log.flatMap((line) => /(?:(?<!TASK )ERROR: |(?=can't migrate))(.+)/.exec(line)?.[1] ?? []);
   if (reasons.length === 0) return cause;
   const summary = `${cause.message} Its log says: ${reasons.slice(0, 3).join("; ")}.`;
   return new SlotwiseError({ code: "migration-failed", prop: "node", summary }, { cause });

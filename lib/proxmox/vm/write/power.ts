@@ -30,11 +30,8 @@ export async function waitUntil(
   });
   if (outcome === "done") return;
   const summary = `VM ${editor.live.id} has not ${what} after ${timeoutSeconds} s.`;
-  throw new SlotwiseError({
-    code: "ha-timeout",
-    summary,
-    fix: "Check its task log and the HA manager's status, then apply again.",
-  });
+  const fix = "Check its task log and the HA manager's status, then apply again.";
+  throw new SlotwiseError({ code: "ha-timeout", summary, fix });
 }
 
 export async function start(editor: VmEditor): Promise<void> {
@@ -70,9 +67,7 @@ async function askGuest(editor: VmEditor, action: "shutdown" | "reboot"): Promis
   } catch (cause) {
     if (!says(cause, /powerdown failed/)) throw cause;
     const summary = `The guest did not shut down within ${SHUTDOWN_SECONDS} s, and is left running.`;
-    throw new SlotwiseError(
-      { code: "shutdown-timeout", summary, fix: "Shut it down or stop it yourself, then apply again." },
-      { cause },
-    );
+    const fix = "Shut it down or stop it yourself, then apply again.";
+    throw new SlotwiseError({ code: "shutdown-timeout", summary, fix }, { cause });
   }
 }

@@ -114,12 +114,9 @@ export async function loadSeedDrive(
 }
 
 export function noSeedStorage(node: string): Finding {
-  return {
-    code: "storage-content",
-    prop: "cloudInit",
-    summary: `User-data travels on an ISO image, and no storage on ${node} takes the content type "iso".`,
-    fix: 'Enable "ISO image" on a storage, under Datacenter > Storage.',
-  };
+  const summary = `User-data travels on an ISO image, and no storage on ${node} takes the content type "iso".`;
+  const fix = 'Enable "ISO image" on a storage, under Datacenter > Storage.';
+  return { code: "storage-content", prop: "cloudInit", summary, fix };
 }
 
 function seedImage({ live, record, context }: VmEditor, input: SeedInput): Buffer {

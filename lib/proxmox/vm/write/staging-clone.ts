@@ -37,11 +37,8 @@ export async function bringTemplateDisk(
   if (clone.live.node !== node) {
     await strip(clone);
     const params = { target: node, targetstorage: requireStorage(storage) };
-    const permit = await editor.job.permitScrap({
-      kind: "temporary",
-      vm: clone.live,
-      target: (await editor.reread()).live,
-    });
+    const target = (await editor.reread()).live;
+    const permit = await editor.job.permitScrap({ kind: "temporary", vm: clone.live, target });
     await clone.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
     clone = await clone.reread();
   }

@@ -50,12 +50,8 @@ export class Writer {
     if (step.sizeBytes === undefined || step.sizeBytes >= sizeBytes || isSameSize(step.sizeBytes, sizeBytes))
       return;
     const summary = `The image holds a disk of ${formatSize(sizeBytes)}, which does not fit in ${formatSize(step.sizeBytes)}.`;
-    throw new SlotwiseError({
-      code: "disk-shrink",
-      prop: "bootDisk.size",
-      summary,
-      fix: "State that size or more.",
-    });
+    const fix = "State that size or more.";
+    throw new SlotwiseError({ code: "disk-shrink", prop: "bootDisk.size", summary, fix });
   }
 
   async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
@@ -133,11 +129,8 @@ export class Writer {
     const volume =
       source.node === node ? source.disk?.volume : await bringTemplateDisk(editor, source, { node, storage });
     if (volume !== undefined) return volume;
-    throw new SlotwiseError({
-      code: "disk-source",
-      prop: "template",
-      summary: `Template ${source.name} has no disk to copy.`,
-    });
+    const summary = `Template ${source.name} has no disk to copy.`;
+    throw new SlotwiseError({ code: "disk-source", prop: "template", summary });
   }
 
   private async fetch(image: ImageSpec, node: string, job: Job): Promise<StoredImage> {

@@ -32,11 +32,8 @@ export const ignitionSchema = textual((value) => {
   if (problem) return badText("ignition-invalid", problem);
   const config = parseJson(text);
   if (isObject(config) && "ignition" in config) return text;
-  return new Mistake({
-    code: "ignition-invalid",
-    summary: 'This is not an Ignition config: a JSON object with the key "ignition".',
-    fix: "Compile a Butane file to JSON first.",
-  });
+  const summary = 'This is not an Ignition config: a JSON object with the key "ignition".';
+  return new Mistake({ code: "ignition-invalid", summary, fix: "Compile a Butane file to JSON first." });
 });
 
 const linux = props({
