@@ -11,7 +11,7 @@ import { type Driver, kindIn } from "./platform";
 import { schedule, usersOf } from "./schedule";
 
 /** The client bounds requests. This bounds how much is half done: so many, or this share of a larger run. */
-const AT_ONCE = { least: 24, share: 0.1 };
+const AT_ONCE = { least: 64, share: 0.1 };
 
 export interface ApplyOptions {
   readonly onEvent?: (event: ApplyEvent) => void;

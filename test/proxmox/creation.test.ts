@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Vmids } from "../../lib/proxmox/vm/read/vmids";
 import { dataByName, leakedVolumes, managedVms } from "../faults/audit";
 import { Lab } from "../support/lab";
 import { simulatorBed, simulatorLab } from "../support/proxmox-bed";
@@ -104,4 +105,13 @@ test("a new VM that someone starts before we do is still finished", async () => 
   expect((await lab.tryApply({ db: BLANK })).problems).toBe("");
   expect(Object.keys(dataByName(controls, managedVms(controls)[0]))).toHaveLength(4);
   expect(leakedVolumes(controls)).toEqual([]);
+});
+
+test("a rival run is noticed at an id whose VM of ours it has discarded", async () => {
+  const keys = { 100: "web-1", 101: "web-2" };
+  const read = async (id) => ({ id, record: { id, owner: "lab", key: keys[id], creatingOn: "pve1" } });
+  const catalog = { listing: { guests: new Map(Object.keys(keys).map((id) => [id, { id }])) } };
+  const vmids = new Vmids(undefined, catalog, { read }, { owner: "lab" });
+  await vmids.claim("100", "web-2", async () => undefined);
+  expect(await vmids.newcomersOf("web-1")).toEqual(["100"]);
 });

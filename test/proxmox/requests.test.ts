@@ -88,7 +88,7 @@ test("an apply and a plan stay within the limits of a node and of a storage", as
   const lab = await simulatorLab();
   const most = watchOverlap(lab.bed, ({ method, path }) => {
     if (!path.startsWith("/nodes/pve1/")) return [];
-    if (method === "GET") return ["reads"];
+    if (method === "GET" || (method === "PUT" && path.endsWith("/config"))) return ["reads"];
     return path.endsWith("/clone") ? ["writes", "clones"] : ["writes"];
   });
   await lab.apply(fleet(24, { cores: 2 }, ["pve1"]));

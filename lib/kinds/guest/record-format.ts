@@ -108,6 +108,7 @@ const RECORD = new Fields({
   erasingFiles: flag,
   clonedSlots: text,
 } satisfies Record<Exclude<keyof VmRecord, "others"> | "v" | "options", z.ZodType>);
+const storedRecord = z.compile(RECORD.schema);
 
 /** Where a device's unknown fields are kept. A rename does not change it, if the device has an id or a MAC. */
 const placeOf = ({ kind, id, mac, name: given }: RecordedDevice & { id?: string }): string =>
@@ -165,7 +166,7 @@ export const isSameRecord = (a: VmRecord, b: VmRecord): boolean => encodeRecord(
 export function decodeRecord(source: string): RecordReading {
   const json = parseJson(source);
   if (json === undefined) return damaged("it is not valid JSON");
-  const parsed = RECORD.schema.safeParse(json);
+  const parsed = storedRecord.safeParse(json);
   if (!parsed.success) {
     const version = z.object({ v: z.number() }).safeParse(json).data?.v ?? RECORD_VERSION;
     if (version > RECORD_VERSION) return tooNew(version);

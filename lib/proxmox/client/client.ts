@@ -104,9 +104,14 @@ export class ProxmoxClient {
 
   /** The places are held until the task ends, since the task is what loads the node. */
   #perform(call: Call, options: WriteOptions = {}): Promise<TaskResult> {
-    return this.#limits.write(call.path, options.storage, async () => {
+    const work = async (): Promise<TaskResult> => {
       const data = await this.#authenticator.call(call);
       return isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
-    });
+    };
+    // This one starts no task, and should not wait behind those that do.
+    const isQuick = call.method === "PUT" && call.path.endsWith("/config");
+    return isQuick
+      ? this.#limits.read(call.path, work)
+      : this.#limits.write(call.path, options.storage, work);
   }
 }

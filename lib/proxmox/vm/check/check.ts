@@ -74,14 +74,17 @@ class Checker {
     const misplaced = nodeProblem(context, vm);
     if (misplaced) return [misplaced];
 
-    const storages = await context.catalog.storagesOn(vm.node);
-    const needs = await storageNeeds(context, vm);
+    const devices = [...vm.plan.steps.flatMap((step) => writtenDevice(step, vm)), ...carriedDevices(vm)];
+    const [storages, needs, onBridges] = await Promise.all([
+      context.catalog.storagesOn(vm.node),
+      storageNeeds(context, vm),
+      this.bridgeGrants(devices, vm.node),
+    ]);
     for (const need of needs) {
       const storage = storages.find((each) => each.storage === need.storage);
       if (storage) this.demands.push({ need, storage, vm });
     }
-    const devices = [...vm.plan.steps.flatMap((step) => writtenDevice(step, vm)), ...carriedDevices(vm)];
-    const grants = [...grantsFor(vm, needs), ...(await this.bridgeGrants(devices, vm.node))];
+    const grants = [...grantsFor(vm, needs), ...onBridges];
     const lacking = isRootLogin ? [] : await Promise.all(grants.map((each) => this.permissions.lacks(each)));
     return [
       vmidProblem(context, vm),

@@ -1,4 +1,5 @@
 import { isOwnedBy } from "../../../engine/observed";
+import { isBare } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { vmsOf } from "../../../kinds/guest/spec";
 import type { ClusterSpec } from "../../../spec/cluster";
@@ -21,6 +22,9 @@ export class Vmids {
   private known = new Set<string>();
   /** For each VM that has appeared since: its key, if it is this owner's. */
   private readonly newcomers = new Memo<string | undefined>();
+  /** Those of them that another run of this owner could still discard, and make again under another key. */
+  private readonly bare = new Set<string>();
+  private hasRival = false;
   /** The same by key, worked out once for each listing. */
   private readonly byKey = new Memo<ReadonlyMap<string | undefined, readonly string[]>>();
   private indexed?: Listing;
@@ -76,7 +80,8 @@ export class Vmids {
   async waitForNewStubs(): Promise<void> {
     const stubs = this.catalog.listing.stubs.filter(({ id }) => !this.known.has(id) && !this.claims.has(id));
     await waitForStubs(this.client, this.catalog, stubs);
-    for (const { id } of stubs) if (isStub(this.catalog.listing.guests.get(id) ?? {})) this.known.add(id);
+    for (const { id } of this.catalog.listing.stubs)
+      if (stubs.some((stub) => stub.id === id) && !this.claims.has(id)) this.known.add(id);
   }
 
   /** The finished VMs with this key that have appeared since the observation, by the latest listing. */
@@ -97,6 +102,7 @@ export class Vmids {
   async claim(id: string, key: string, make: () => Promise<void>): Promise<void> {
     this.known.delete(id);
     this.newcomers.delete(id);
+    this.bare.add(id);
     const attempt = make().then(() => this.newcomers.set(id, key));
     this.claims.set(
       id,
@@ -105,11 +111,14 @@ export class Vmids {
     await attempt;
   }
 
-  private async index({ guests }: Listing): Promise<Map<string | undefined, string[]>> {
-    const appeared = [...guests.values()].filter(
+  private async index(listing: Listing): Promise<Map<string | undefined, string[]>> {
+    const { hasRival } = this;
+    if (hasRival) for (const id of this.bare) this.newcomers.delete(id);
+    const appeared = [...listing.guests.values()].filter(
       (guest) => !this.known.has(guest.id) && !guest.isContainer && !isStub(guest),
     );
     const keys = await Promise.all(appeared.map(({ id }) => this.keyAt(id)));
+    if (this.hasRival !== hasRival) return this.index(listing);
     const ids = new Map<string | undefined, string[]>(keys.map((key) => [key, []]));
     for (const [index, { id }] of appeared.entries()) ids.get(keys[index])?.push(id);
     return ids;
@@ -120,7 +129,11 @@ export class Vmids {
     await this.claims.get(id);
     return this.newcomers.get(id, async () => {
       const vm = await this.reader.read(id);
-      return vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
+      const key = vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
+      if (vm?.record && !isBare(vm)) this.bare.delete(id);
+      else this.bare.add(id);
+      this.hasRival ||= key !== undefined;
+      return key;
     });
   }
 }

@@ -98,7 +98,8 @@ async function allocate(
   const params = { vmid: live.id, filename: fileNameOf(volume), size: sizeBytes / KiB };
   const path = apiPath`/nodes/${live.node}/storage/${storage}/content`;
   try {
-    await context.client.write("POST", path, params, { storage });
+    // A node's own storage has a lock of its own, which its few writes at once do not crowd.
+    await context.client.write("POST", path, params, context.catalog.isShared(storage) ? { storage } : {});
     return true;
   } catch (cause) {
     if (says(cause, /already exists|File exists/)) return false;
