@@ -39,32 +39,36 @@ const device = z.object({
   mac: text,
   managed: texts,
   held: values,
+  off: flag,
   unstamped: flag,
   hostDisk: flag,
   isNew: flag,
   preventDestroy: flag,
 });
 
-const record = z.object({
-  project: z.string(),
-  owner: z.string(),
-  key: z.string(),
-  id: z.string(),
-  disks: listOf(device),
-  devices: listOf(device),
-  inherited: listOf(z.object({ slot: text, volume: text })),
-  managed: texts,
-  marks: values,
-  origin: text,
-  adopted: flag,
-  preventDestroy: flag,
-  revision: text,
-  creatingOn: text,
-  clonedSlots: text,
-  resume: flag,
-  moving: texts.optional(),
-  replaced: z.object(sized).optional(),
-});
+const record = z
+  .object({
+    project: z.string(),
+    owner: z.string(),
+    key: z.string(),
+    id: z.string(),
+    disks: listOf(device),
+    devices: listOf(device),
+    inherited: listOf(z.object({ slot: text, volume: text })),
+    managed: texts,
+    marks: values,
+    origin: text,
+    adopted: flag,
+    preventDestroy: flag,
+    revision: text,
+    creatingOn: text,
+    clonedSlots: text,
+    resume: flag,
+    moving: texts.optional(),
+    replaced: z.object(sized).optional(),
+    others: z.object({ courier: text }).optional(),
+  })
+  .transform(({ others, ...rest }) => ({ ...rest, ...others }));
 
 const image = z.object({
   key: text,

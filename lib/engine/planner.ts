@@ -176,6 +176,7 @@ class KindPlanner {
     const live = where.state === "absent" ? undefined : where.live;
     const vanished = live ? undefined : vanishing(this.kind, spec, intent);
     if (vanished) this.diagnostics.push(vanished);
+    if (vanished && isError(vanished)) return;
     const task: Task | undefined = this.planner
       ? this.planner.taskFor(intent, live)
       : { goal: "declared", intent };

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Vmids } from "../../lib/proxmox/vm/read/vmids";
 import { dataByName, leakedVolumes, managedVms } from "../faults/audit";
 import { Lab } from "../support/lab";
@@ -114,4 +114,14 @@ test("a rival run is noticed at an id whose VM of ours it has discarded", async 
   const vmids = new Vmids(undefined, catalog, { read }, { owner: "lab" });
   await vmids.claim("100", "web-2", async () => undefined);
   expect(await vmids.newcomersOf("web-1")).toEqual(["100"]);
+});
+
+test("a lost reply is not taken for a rival run, which would have every new VM read again and again", async () => {
+  const read = vi.fn(async (id) => ({ id, record: { id, owner: "lab", key: "web", creatingOn: "pve1" } }));
+  const catalog = { listing: { guests: new Map(["100", "101"].map((id) => [id, { id }])) } };
+  const vmids = new Vmids(undefined, catalog, { read }, { owner: "lab" });
+  await vmids.claim("100", "db", async () => undefined);
+  await expect(vmids.claim("101", "web", () => Promise.reject(new Error("lost")))).rejects.toThrow("lost");
+  await vmids.newcomersOf("web");
+  expect(read.mock.calls).toEqual([["101"]]);
 });

@@ -179,7 +179,6 @@ describe("the props that `extra` used to state", () => {
     nics: [{ name: "lan", extra: { queues: 2, rate: 10, trunks: "20-29;10" } }],
   };
   const byProps = {
-    agent: true,
     proxmox: {
       vga: "qxl",
       numa: true,
@@ -218,12 +217,12 @@ describe("the props that `extra` used to state", () => {
     expect(staged).toContain("vga");
   });
 
-  test("the agent's trim needs no `agent` beside it", async () => {
+  test("the agent's trim turns the agent on", async () => {
     const lab = await simulatorLab();
     const { id } = await applyVm(lab, { power: "stopped" });
     await lab.bed.edit(String(id), { delete: "agent" });
     expect((await applyVm(lab, { power: "stopped", proxmox: { agentTrim: true } })).config.agent).toBe(
-      "0,fstrim_cloned_disks=1",
+      "1,fstrim_cloned_disks=1",
     );
   });
 
@@ -288,4 +287,27 @@ describe("the props that `extra` used to state", () => {
   ])("%j is refused", (props, words) => {
     expect(messagesOf(new Vm(project().pve, "db", props))).toEqual([expect.stringContaining(words)]);
   });
+});
+
+test.each([{ agent: false }, {}])("a restart does not wait for an agent that %j turns off", async (props) => {
+  const lab = await simulatorLab();
+  await applyVm(lab, { template: "debian-12", agent: true });
+  expect((await applyVm(lab, { template: "debian-12", restart: "auto", ...props })).config.agent ?? "0").toBe(
+    "0",
+  );
+});
+
+test("a NIC that repeats a trunk is imported", async () => {
+  const bed = await simulatorBed();
+  bed.controls.addVm("pve1", 200, { net0: "virtio=BC:24:11:00:00:01,bridge=vmbr0,trunks=5;5" });
+  expect((await new SourceLab(bed).import("200")).stdout).toContain("BC:24:11:00:00:01");
+});
+
+test("a device keeps the fields of its record that we do not know, through a new MAC and a new name", async () => {
+  const lab = await simulatorLab();
+  const { id, config } = await applyVm(lab, { power: "stopped", nics: [{ name: "lan" }] });
+  const description = config.description.replace(/(\["nic",[^\]]*)\]/, '$1,{"later":1}]');
+  await lab.bed.edit(String(id), { description });
+  const nics = [{ name: "wan", formerly: "lan", mac: "02:00:00:00:00:09" }];
+  expect((await applyVm(lab, { power: "stopped", nics })).config.description).toMatch(/"wan".*\{"later":1\}/);
 });

@@ -67,6 +67,8 @@ export interface ObservedVm extends Observed {
   readonly node: string;
   readonly running: boolean;
   readonly isTemplate: boolean;
+  /** It is set up so that its guest cannot answer. */
+  readonly isMute?: boolean;
   readonly record?: VmRecord;
   readonly settings: Values;
   readonly disks: readonly ObservedDisk[];

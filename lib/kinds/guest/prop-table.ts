@@ -18,8 +18,8 @@ export type WriteContext = Pick<VmContext, "spec" | "devices"> & { readonly live
 export interface Row<Prop = unknown> {
   /** How it is read and checked. The kind reads those that all platforms have. */
   readonly read?: Schema<Prop | undefined>;
-  /** The flat key that holds it. A prop without one is the business of other code. */
-  readonly key?: string;
+  /** The flat key that holds it. Undefined says that other code deals with the prop. */
+  readonly key: string | undefined;
   /** Its value in the platform's words, or those of several keys. Unset: as it is. */
   write?(value: Prop, context: WriteContext): Written | Readonly<Record<string, Written>>;
   /** For what cannot be read back as written: what the record keeps of it. */
@@ -41,6 +41,9 @@ export interface Row<Prop = unknown> {
   /** Plans name those within it by this prop. */
   readonly isOneProp?: boolean;
 }
+
+/** For the rows of a platform's own props, which nothing else reads. */
+export type AllRead<Values> = { readonly [Prop in keyof Values]-?: Required<Pick<Row, "read">> };
 
 /** One key that a prop asks for. The same key twice means that `extra` repeats a prop. */
 export type Statement = readonly [key: string, wanted: WantedValue];

@@ -3,7 +3,7 @@ import type { Finding } from "../../spec/diagnostic";
 import { parseJson } from "../../spec/json";
 import type { Props } from "../../spec/props/schema";
 import { formatSize, parseSize } from "../../spec/size";
-import type { RecordedDevice, RecordedDisk, ReplacedDisk, VmRecord } from "./record";
+import type { Extensible, RecordedDevice, RecordedDisk, VmRecord } from "./record";
 
 /*
  * The record as stored. A platform may give it less than 8,192 characters, so devices are tuples, and the lists
@@ -33,24 +33,21 @@ class Fields<Known extends z.ZodRawShape> {
     this.schema = z.looseObject(shape);
   }
 
-  /** Puts the fields that we do not know into `others`, under `place`. */
-  read(stored: z.output<typeof this.schema>, others: Others, place: string): Props<Known> {
-    const known: Record<string, unknown> = {};
+  read(stored: z.output<typeof this.schema>): Props<Known> & Extensible {
+    const fields: Record<string, unknown> & { others?: object } = {};
     for (const [key, value] of Object.entries(stored)) {
-      if (Object.hasOwn(this.shape, key)) known[key] = value;
-      else others[place] = { ...others[place], [key]: value };
+      if (Object.hasOwn(this.shape, key)) fields[key] = value;
+      else fields.others = { ...fields.others, [key]: value };
     }
-    return known as Props<Known>;
+    return fields as Props<Known>;
   }
 
-  write(source: { readonly [Key in keyof Known]?: unknown }, others: object | undefined): object {
+  write(source: { readonly [Key in keyof Known]?: unknown } & Extensible): object {
     const known: Record<string, unknown> = {};
     for (const key in this.shape) if (!isEmpty(source[key])) known[key] = source[key];
-    return others ? { ...known, ...others } : known;
+    return source.others ? { ...known, ...source.others } : known;
   }
 }
-
-type Others = Record<string, Readonly<Record<string, unknown>>>;
 
 const text = z.string().optional();
 const flag = z.boolean().optional();
@@ -110,16 +107,12 @@ const RECORD = new Fields({
 } satisfies Record<Exclude<keyof VmRecord, "others"> | "v" | "options", z.ZodType>);
 const storedRecord = z.compile(RECORD.schema);
 
-/** Where a device's unknown fields are kept. A rename does not change it, if the device has an id or a MAC. */
-const placeOf = ({ kind, id, mac, name: given }: RecordedDevice & { id?: string }): string =>
-  `${kind} ${id ?? mac ?? given}`;
-
 const withDetails = (tuple: readonly unknown[], details: object): readonly unknown[] =>
   isEmpty(details) ? tuple : [...tuple, details];
 
 /** Canonical: equal records give equal text. */
 export function encodeRecord(record: VmRecord): string {
-  const { others = {}, rebuild } = record;
+  const { rebuild } = record;
   const lists = new Map<string, { readonly index: number; readonly keys: readonly string[] }>();
   const listOf = ({ managed }: RecordedDevice): number => {
     const keys = managed.toSorted();
@@ -132,15 +125,13 @@ export function encodeRecord(record: VmRecord): string {
     const tuple = [disk.name, disk.id, disk.slot, disk.volume ?? "", sizeText, listOf(disk)];
     // Most disks are as old as their VM.
     const own = disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? "");
-    const details = DISK.write({ ...disk, held: sorted(disk.held), incarnation: own }, others[placeOf(disk)]);
+    const details = DISK.write({ ...disk, held: sorted(disk.held), incarnation: own });
     return withDetails(tuple, details);
   });
   const devices = byName(record.devices).map((device) => {
-    const details = DEVICE.write({ ...device, held: sorted(device.held) }, others[placeOf(device)]);
+    const details = DEVICE.write({ ...device, held: sorted(device.held) });
     return withDetails([device.kind, device.name, device.slot, device.mac ?? "", listOf(device)], details);
   });
-  const replaced = (disk: ReplacedDisk): object =>
-    REPLACED.write(disk, others[`replaced ${disk.id ?? disk.volume}`]);
   const stored = {
     ...record,
     v: RECORD_VERSION,
@@ -148,17 +139,15 @@ export function encodeRecord(record: VmRecord): string {
     devices,
     options: [...lists.values()].map(({ keys }) => keys),
     inherited: record.inherited.map((each) =>
-      each.volume
-        ? withDetails([each.slot, each.volume], INHERITED.write(each, others[`inherited ${each.slot}`]))
-        : [each.slot],
+      each.volume ? withDetails([each.slot, each.volume], INHERITED.write(each)) : [each.slot],
     ),
     managed: record.managed.toSorted(),
     marks: sorted(record.marks),
-    replaced: record.replaced && replaced(record.replaced),
-    replacedEarlier: record.replacedEarlier?.map(replaced),
-    rebuild: rebuild && REBUILD.write(rebuild, others[`rebuild ${rebuild.run}`]),
+    replaced: record.replaced && REPLACED.write(record.replaced),
+    replacedEarlier: record.replacedEarlier?.map((disk) => REPLACED.write(disk)),
+    rebuild: rebuild && REBUILD.write(rebuild),
   };
-  return JSON.stringify(RECORD.write(stored, others.vm));
+  return JSON.stringify(RECORD.write(stored));
 }
 
 export const isSameRecord = (a: VmRecord, b: VmRecord): boolean => encodeRecord(a) === encodeRecord(b);
@@ -173,8 +162,7 @@ export function decodeRecord(source: string): RecordReading {
     return damaged(`"${parsed.error.issues[0]?.path.join(".")}" is missing or wrong`);
   }
 
-  const others: Others = {};
-  const { v: _version, options, rebuild, ...stored } = RECORD.read(parsed.data, others, "vm");
+  const { v: _version, options, rebuild, ...stored } = RECORD.read(parsed.data);
   const disks = stored.disks.map(([given, id, slot, volume, sizeText, list, details]): RecordedDisk => {
     const bytes = sizeText.endsWith("B") ? Number.parseInt(sizeText, 10) : parseSize(sizeText);
     const disk = {
@@ -188,19 +176,17 @@ export function decodeRecord(source: string): RecordReading {
     } as const;
     return {
       ...disk,
-      ...(details && DISK.read(details, others, placeOf(disk))),
+      ...(details && DISK.read(details)),
       incarnation: (details?.incarnation ?? stored.incarnation) || undefined,
     };
   });
   const devices = stored.devices.map(([kind, given, slot, mac, list, details]): RecordedDevice => {
     const device = { kind, name: given, slot, mac: mac || undefined, managed: options[list] ?? [] };
-    return details ? { ...device, ...DEVICE.read(details, others, placeOf(device)) } : device;
+    return details ? { ...device, ...DEVICE.read(details) } : device;
   });
   if (hasRepeats([...disks, ...devices].map((each) => `${each.kind} ${each.name}`)))
     return damaged("it names a device twice");
   if (hasRepeats(disks.map((disk) => disk.id))) return damaged("two of its disks share an id");
-  const replaced = (disk: z.output<typeof REPLACED.schema>): ReplacedDisk =>
-    REPLACED.read(disk, others, `replaced ${disk.id ?? disk.volume}`);
   const record = {
     ...stored,
     disks,
@@ -208,13 +194,13 @@ export function decodeRecord(source: string): RecordReading {
     inherited: stored.inherited.map(([slot, volume, details]) => ({
       slot,
       volume,
-      ...(details && INHERITED.read(details, others, `inherited ${slot}`)),
+      ...(details && INHERITED.read(details)),
     })),
-    replaced: stored.replaced && replaced(stored.replaced),
-    replacedEarlier: stored.replacedEarlier?.map(replaced),
-    rebuild: rebuild && REBUILD.read(rebuild, others, `rebuild ${rebuild.run}`),
+    replaced: stored.replaced && REPLACED.read(stored.replaced),
+    replacedEarlier: stored.replacedEarlier?.map((disk) => REPLACED.read(disk)),
+    rebuild: rebuild && REBUILD.read(rebuild),
   };
-  return { record: isEmpty(others) ? record : { ...record, others } };
+  return { record };
 }
 
 function damaged(reason: string): RecordReading {

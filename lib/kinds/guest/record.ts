@@ -4,8 +4,13 @@ import type { DeviceName } from "../../slots/bus";
 /** Flat, canonical key-value pairs, in a platform's own words. */
 export type Values = Readonly<Record<string, string>>;
 
+export interface Extensible {
+  /** Fields that a platform or a later release has added. They are written back. */
+  readonly others?: Readonly<Record<string, unknown>>;
+}
+
 /** A device of ours. The entry outlives its removal, so that the name can come back to the same slot. */
-export interface RecordedDevice extends DeviceName {
+export interface RecordedDevice extends DeviceName, Extensible {
   readonly slot: string;
   /** The option keys that the stack has stated, and that go when it stops stating them. */
   readonly managed: readonly string[];
@@ -40,12 +45,12 @@ export interface RecordedDisk extends RecordedDevice, DiskEvidence {
 }
 
 /** A device that came with the template or the defaults: not managed, but no stranger either. */
-export interface InheritedDevice extends Pick<DiskEvidence, "volume" | "sizeBytes" | "serial"> {
+export interface InheritedDevice extends Pick<DiskEvidence, "volume" | "sizeBytes" | "serial">, Extensible {
   readonly slot: string;
 }
 
 /** A boot disk that a rebuild has yet to erase. */
-export interface ReplacedDisk extends DiskEvidence {
+export interface ReplacedDisk extends DiskEvidence, Extensible {
   readonly volume: string;
   /** The VM's origin with this disk, should the rebuild be called off. */
   readonly origin?: string;
@@ -54,7 +59,7 @@ export interface ReplacedDisk extends DiskEvidence {
 }
 
 /** What slotwise stores on each VM. It is the only state that a run needs. */
-export interface VmRecord extends Stamp {
+export interface VmRecord extends Stamp, Extensible {
   readonly disks: readonly RecordedDisk[];
   /** Everything but disks. */
   readonly devices: readonly RecordedDevice[];
@@ -84,14 +89,11 @@ export interface VmRecord extends Stamp {
   /** Those before it, from rebuilds whose guest did not come back. */
   readonly replacedEarlier?: readonly ReplacedDisk[];
   /** The last `--rebuild` that reached this VM. It is open until a run has ended with nothing left to do. */
-  readonly rebuild?: { readonly run: string; readonly open?: boolean };
+  readonly rebuild?: { readonly run: string; readonly open?: boolean } & Extensible;
   /** Files of ours that the VM has used and is done with, or soon will be. */
   readonly oldFiles?: readonly string[];
   /** A run has set out to erase some of them. */
   readonly erasingFiles?: boolean;
-
-  /** Fields that a platform or a later release has added, by where in the record they stand. They are written back. */
-  readonly others?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 }
 
 export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [

@@ -104,14 +104,12 @@ export class ProxmoxClient {
 
   /** The places are held until the task ends, since the task is what loads the node. */
   #perform(call: Call, options: WriteOptions = {}): Promise<TaskResult> {
-    const work = async (): Promise<TaskResult> => {
-      const data = await this.#authenticator.call(call);
-      return isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
-    };
+    const send = (): Promise<unknown> => this.#authenticator.call(call);
+    const follow = async (data: unknown): Promise<TaskResult> =>
+      isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
     // This one starts no task, and should not wait behind those that do.
-    const isQuick = call.method === "PUT" && call.path.endsWith("/config");
-    return isQuick
-      ? this.#limits.read(call.path, work)
-      : this.#limits.write(call.path, options.storage, work);
+    if (call.method === "PUT" && call.path.endsWith("/config"))
+      return this.#limits.read(call.path, send).then(follow);
+    return this.#limits.write(call.path, options.storage, () => send().then(follow));
   }
 }

@@ -25,6 +25,12 @@ export function downloadError(image: ImageSpec, url: URL, cause: unknown): Slotw
 }
 
 export function archiveError(image: ImageSpec, compression: string, reason: string): SlotwiseError {
-  const fix = "If it is not damaged or cut off, unpack it yourself and give the result as file.";
-  return imageError(image, "image-archive", `cannot be unpacked as ${compression}: ${reason}`, fix);
+  const fix =
+    "It is damaged, cut off, or has other data after its end. If not, unpack it yourself and give the result as file.";
+  return imageError(
+    image,
+    "image-archive",
+    `cannot be unpacked as ${compression}: ${reason.replace(/\.+$/, "")}`,
+    fix,
+  );
 }

@@ -69,7 +69,11 @@ export class LocalImages {
         file = await save(image, chunks, (reason) => archiveError(image, compression, reason));
         await published.close();
       }
-      return { file, format: formatOf(image, await file.read(0, HEAD_BYTES)) };
+      const format = formatOf(image, await file.read(0, HEAD_BYTES));
+      // Raw has no signature, so a packed file with a damaged one would pass for it.
+      const [, named] = /\.(gz|xz|zst)$/i.exec(sourceName(image)) ?? [];
+      if (named && !compression && format === "raw") throw archiveError(image, named, "its start is damaged");
+      return { file, format };
     } catch (error) {
       await file.close();
       throw error;

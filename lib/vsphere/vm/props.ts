@@ -1,7 +1,13 @@
 import type { NicSettings } from "../../../constructs/props/devices";
 import type { VsphereVmProps } from "../../../constructs/props/vsphere";
 import type { ObservedVm } from "../../kinds/guest/observed";
-import { PropTable, type Row, type WriteContext, type Written } from "../../kinds/guest/prop-table";
+import {
+  type AllRead,
+  PropTable,
+  type Row,
+  type WriteContext,
+  type Written,
+} from "../../kinds/guest/prop-table";
 import type { CloudInitSpec, VmSettings } from "../../kinds/guest/spec";
 import type { Change } from "../../kinds/guest/step";
 import { line, rawOptions } from "../../spec/props/values";
@@ -30,21 +36,23 @@ export interface VsphereRow<Prop = unknown> extends Row<Prop> {
 /** A row for each of these props, so that none can be left out. */
 type Rows<Values> = { readonly [Prop in keyof Values]-?: VsphereRow<NonNullable<Values[Prop]>> };
 
-const refused = (why: string, fix?: string): Pick<VsphereRow, "refusal"> => ({ refusal: () => [why, fix] });
-
-/** It is part of the data that the guest gets at its first boot. */
-const FIRST_BOOT = {};
+/** It has no key of its own. */
+const elsewhere = { key: undefined };
+const refused = (why: string, fix?: string): Pick<VsphereRow, "key" | "refusal"> => ({
+  ...elsewhere,
+  refusal: () => [why, fix],
+});
 
 const grows = ({ key, after }: Change, { settings }: ObservedVm): boolean =>
   Number(after) > Number(settings[key]);
 
 const CLOUD_INIT_ROWS = {
-  user: FIRST_BOOT,
-  sshKeys: FIRST_BOOT,
-  password: FIRST_BOOT,
-  upgrade: FIRST_BOOT,
-  userData: FIRST_BOOT,
-  vendorData: FIRST_BOOT,
+  user: elsewhere,
+  sshKeys: elsewhere,
+  password: elsewhere,
+  upgrade: elsewhere,
+  userData: elsewhere,
+  vendorData: elsewhere,
   storage: refused("cloud-init needs no drive there"),
 } satisfies Rows<CloudInitSpec>;
 
@@ -81,13 +89,17 @@ const COMMON_ROWS = {
   secureBoot: { key: "efiSecureBootEnabled", imported: (text) => text === "true" || undefined },
   bootOrder: { key: "bootOrder", write: bootOrder, isLive: true },
   tpm: refused("a TPM needs a key provider", "Clone a template that has one."),
-  agent: { refusal: (isOn) => (isOn ? undefined : ["the channel to VMware Tools is always there"]) },
+  agent: {
+    ...elsewhere,
+    refusal: (isOn) => (isOn ? undefined : ["the channel to VMware Tools is always there"]),
+  },
   startOnBoot: refused("that is a setting of the host or of HA"),
   tags: {
+    ...elsewhere,
     refusal: (tags) => (tags.length > 0 ? ["its tags are outside the API that slotwise uses"] : undefined),
   },
-  cloudInit: { rows: CLOUD_INIT_ROWS },
-  dns: FIRST_BOOT,
+  cloudInit: { ...elsewhere, rows: CLOUD_INIT_ROWS },
+  dns: elsewhere,
 } satisfies Rows<VmSettings>;
 
 const place = { read: line, isLive: true, isKept: true };
@@ -106,10 +118,10 @@ export const OWN_ROWS = {
   },
   folder: { ...place, key: "folder", write: pathOr(TOP_FOLDER), imported: (text) => text || undefined },
   guestId: { read: line, key: "guestId", initial: "other3xLinux64Guest", imported: String, isKept: true },
-  customize: { read: customizeSchema },
-  ignition: { read: ignitionSchema },
-  extra: { read: rawOptions },
-} satisfies Rows<VsphereVmSpec>;
+  customize: { ...elsewhere, read: customizeSchema },
+  ignition: { ...elsewhere, read: ignitionSchema },
+  extra: { ...elsewhere, read: rawOptions },
+} satisfies Rows<VsphereVmSpec> & AllRead<VsphereVmSpec>;
 
 const NIC_ROWS = {
   network: { key: "network", imported: (text) => text || undefined, isLive: true, isKept: true },
@@ -124,14 +136,17 @@ const NIC_ROWS = {
   },
   mac: { key: "mac", imported: String, isKept: true },
   vlan: refused("the port group sets the VLAN", "Name one in network."),
-  mtu: FIRST_BOOT,
-  ipv4: FIRST_BOOT,
-  gateway4: FIRST_BOOT,
-  ipv6: FIRST_BOOT,
-  gateway6: FIRST_BOOT,
+  mtu: elsewhere,
+  ipv4: elsewhere,
+  gateway4: elsewhere,
+  ipv6: elsewhere,
+  gateway6: elsewhere,
 } satisfies Rows<NicSettings>;
 
-export const SETTINGS = new PropTable<VsphereRow>({ ...COMMON_ROWS, vsphere: { rows: OWN_ROWS } }, String);
+export const SETTINGS = new PropTable<VsphereRow>(
+  { ...COMMON_ROWS, vsphere: { ...elsewhere, rows: OWN_ROWS } },
+  String,
+);
 export const NIC_OPTIONS = new PropTable<VsphereRow>(NIC_ROWS, String);
 
 function balloonLimit(floor: boolean | number, { spec, live }: WriteContext): Written {

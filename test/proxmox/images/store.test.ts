@@ -153,6 +153,7 @@ describe("bad input", () => {
       {},
     ],
     ["a web page for an archive", "os.gz", sending("<!DOCTYPE html>"), "is a web page", {}],
+    ["an archive with a damaged start", "os.xz", sending("X7zXZ and so on"), "its start is damaged", {}],
     ["a web page for a disk", "os.img", sending("\n<html>"), "is a web page", {}],
     ["an empty reply", "os.gz", sending(""), "is empty", {}],
     ["a wrong format", "os.gz", sending(QCOW2), "is qcow2, not raw", { format: "raw" }],

@@ -65,6 +65,7 @@ export async function awaitReturn(
   const live = await driver.read(id);
   if (!live)
     throw new SlotwiseError({ code: "vm-gone", summary: `VM ${id} has disappeared during the run.` });
+  if (live.isMute) return true;
   tell("waiting for the guest to come back");
   const outcome = await awaitAnswer(driver, live, signal);
   if (outcome !== "timeout") return outcome === "done";

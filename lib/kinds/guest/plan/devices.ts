@@ -35,11 +35,18 @@ export function planDevice(
   const network = nic && (nic.network ?? placed ?? attached?.network);
   const row: SlotRow = { kind, status: "ours", name, slot, mac, network, address: nic?.ipv4 ?? nic?.ipv6 };
 
-  if (!attached) {
+  if (!match || !attached) {
     const off = [...live.disks, ...live.devices].some((each) => each.slot === slot);
     return { entry: { ...match?.entry, kind, name, slot, mac, managed, off }, actions: [add], row };
   }
-  const entry: RecordedDevice = { kind, name, slot: attached.slot, mac: attached.mac, managed };
+  const entry: RecordedDevice = {
+    kind,
+    name,
+    slot: attached.slot,
+    mac: attached.mac,
+    managed,
+    others: match.entry.others,
+  };
   if (attached.slot !== slot) {
     const remove: Action = { type: "remove-device", kind, name, slot: attached.slot, to: slot };
     return { entry: { ...entry, held: othersOf(attached.options, managed) }, actions: [remove, add], row };
@@ -55,7 +62,7 @@ export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
   if (!attached) return entry.mac === undefined ? {} : { entry: { ...entry, off: true } };
   const { slot, mac } = attached;
   return {
-    entry: { kind, name, slot, mac, managed: entry.managed },
+    entry: { kind, name, slot, mac, managed: entry.managed, others: entry.others },
     actions: [{ type: "remove-device", kind, name, slot }],
     row: { kind, status: "removed", name, slot, mac },
   };

@@ -85,7 +85,7 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
         const stored = record.inherited.find(
           ({ slot, volume }) => slot === found.slot && volume === found.volume,
         );
-        return input.isApplying ? found : (stored ?? found);
+        return input.isApplying ? { ...stored, ...found } : (stored ?? found);
       }),
     },
     actions,

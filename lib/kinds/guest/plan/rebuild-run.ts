@@ -64,7 +64,7 @@ export function planConclusion(
 ): VmWork {
   const { rebuild } = record;
   const isDue = rebuild?.open && (live.running || live.staged.length === 0);
-  const closed = isDue && { ...record, rebuild: { run: rebuild.run } };
+  const closed = isDue && { ...record, rebuild: { ...rebuild, open: undefined } };
   const steps: Step[] = closed ? [{ type: "record", record: closed, reasons: [], effect: "live" }] : [];
   return {
     plan: { kind: "vm", key, id: live.id, action: "none", steps, slots: [], waiting: [] },

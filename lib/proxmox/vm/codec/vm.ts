@@ -79,6 +79,7 @@ export function decodeVm(
     disks,
     name: next.name ?? `VM ${id}`,
     isTemplate: parseBoolean(current.template) ?? false,
+    isMute: !parseBoolean(settings.agent),
     indexed: tagKey(indexTag(owner)) in settings,
     damage: damage ?? sharedVolume(disks),
     devices: all.filter((device) => device.kind !== "disk"),

@@ -10,7 +10,7 @@ import type {
 import type { DeviceProps } from "../../../../constructs/props/values";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { naming } from "../../../kinds/guest/parse/device-schema";
-import { PropTable, shapeOf } from "../../../kinds/guest/prop-table";
+import { type AllRead, PropTable, shapeOf } from "../../../kinds/guest/prop-table";
 import type { Change } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
 import { Mistake, notA, numeric, optional, props, refined, type Schema } from "../../../spec/props/schema";
@@ -47,7 +47,7 @@ export const DISK_ROWS = {
   backup: { ...flagAt("backup", "1"), isLive: true, telmate: "backup" },
   replicate: { ...flagAt("replicate", "1"), isLive: true, telmate: "replicate" },
   readOnly: { ...flagAt("ro"), telmate: "readonly" },
-} satisfies OptionRows<ProxmoxDiskOptions>;
+} satisfies OptionRows<ProxmoxDiskOptions> & AllRead<ProxmoxDiskOptions>;
 
 /** Proxmox unplugs the NIC, and plugs it in again. */
 const replugs = { isLive: (_: Change, vm: ObservedVm): boolean => hotplugs(vm, "network") };
@@ -85,7 +85,7 @@ export const OWN_NIC_ROWS = {
     telmate: { attribute: "rate", write: (rate) => (Number.isInteger(rate) ? rate : undefined) },
   },
   trunks: { ...setAt("trunks", ";", vlanRange), isLive: true, telmate: { lacks: "has no trunks" } },
-} satisfies OptionRows<ProxmoxNicOptions>;
+} satisfies OptionRows<ProxmoxNicOptions> & AllRead<ProxmoxNicOptions>;
 
 function vlanRange(value: unknown): string | Mistake {
   const text = typeof value === "number" || typeof value === "string" ? String(value) : "";

@@ -52,7 +52,7 @@ export type SettingRows<Values> = {
 
 /* The commonest forms. Each gives the columns that follow from the prop's type. */
 
-type Form<Prop> = Pick<Row<Prop>, "key" | "read" | "imported" | "implied">;
+type Form<Prop> = Pick<Row<Prop>, "key" | "imported" | "implied"> & Required<Pick<Row<Prop>, "read">>;
 
 export function flagAt(key: string, implied: "0" | "1" = "0"): Form<boolean> {
   const imported = (text: string): boolean | undefined =>
@@ -79,7 +79,7 @@ export function choiceAt<const Choice extends string>(
 /** A later Proxmox may know more values than we do. The first is the implied one. */
 export function knownAt(key: string, words: string): Form<string> {
   const choices = words.split(" ");
-  const fix = `Use one of them, or give a newer value as \`extra: { ${key} }\`.`;
+  const fix = `Use one of them, or give options or a newer value as \`extra: { ${key} }\`.`;
   const read = textual(
     (value) => choices.find((choice) => choice === value) ?? notA(listChoices(choices), value, fix),
   );
@@ -91,7 +91,7 @@ export function setAt(
   key: string,
   separator: string,
   item: Reader<string>,
-): Form<Items> & Required<Pick<Row<Items>, "read" | "write" | "isSame">> {
+): Form<Items> & Required<Pick<Row<Items>, "write" | "isSame">> {
   const read = fixed((value) => {
     if (isToken(value)) return isTextToken(value) ? value : undefined;
     const given: unknown[] = Array.isArray(value) ? value : [value];
@@ -105,12 +105,13 @@ export function setAt(
     return checked.find((each) => each instanceof Mistake) ?? [...texts];
   });
   const write = (items: Items): string => [items].flat().join(separator);
+  const sorted = (text: string): string => [...new Set(toList(text))].toSorted().join();
   return {
     key,
     read,
     write,
     imported: toList,
-    isSame: (a, b) => toList(a).toSorted().join() === toList(b).toSorted().join(),
+    isSame: (a, b) => sorted(a) === sorted(b),
   };
 }
 

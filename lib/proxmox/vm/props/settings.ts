@@ -1,5 +1,5 @@
 import type { HaProps, StartupProps } from "../../../../constructs/props/proxmox";
-import { objectOf } from "../../../kinds/guest/prop-table";
+import { type AllRead, objectOf } from "../../../kinds/guest/prop-table";
 import type { CloudInitSpec, VmSettings } from "../../../kinds/guest/spec";
 import { isObject } from "../../../spec/declaration";
 import {
@@ -47,7 +47,7 @@ const ofCloudInit = { privileges: ["VM.Config.Cloudinit", "VM.Config.Network"], 
 /** Pools and HA have privileges of their own, on other paths. */
 const membership = { privileges: [], isLive: true };
 /** It has no key of its own. */
-const elsewhere = { privileges: [], telmate: BY_EMITTER } as const;
+const elsewhere = { key: undefined, privileges: [], telmate: BY_EMITTER } as const;
 
 const noSuchSetting = { lacks: "has no such setting" };
 
@@ -157,7 +157,7 @@ const HA_ROWS = {
   group: { ...textAt("ha.group"), ...membership, telmate: "hagroup" },
   maxRestart: { ...numberAt("ha.max_restart", undefined, "1"), ...membership, telmate: noSuchSetting },
   maxRelocate: { ...numberAt("ha.max_relocate", undefined, "1"), ...membership, telmate: noSuchSetting },
-} satisfies SettingRows<HaProps>;
+} satisfies SettingRows<HaProps> & AllRead<HaProps>;
 
 const STARTUP_ROWS = {
   order: { ...numberAt("startup.order"), ...liveOption, telmate: "startup_shutdown.order" },
@@ -165,7 +165,7 @@ const STARTUP_ROWS = {
   downSeconds: { ...numberAt("startup.down"), ...liveOption, telmate: "startup_shutdown.shutdown_timeout" },
   up: { ...elsewhere, read: numberAt("").read },
   down: { ...elsewhere, read: numberAt("").read },
-} satisfies SettingRows<StartupProps>;
+} satisfies SettingRows<StartupProps> & AllRead<StartupProps>;
 
 const TELMATE_FLAGS =
   "aes amd-no-ssb amd-ssbd hv-evmcs hv-tlbflush ibpb md-clear pdpe1gb pcid spec-ctrl ssbd virt-ssbd".split(
@@ -302,7 +302,7 @@ export const OWN_ROWS = {
   pci: { ...elsewhere, read: hostDevices(PCI_ROWS) },
   usb: { ...elsewhere, read: hostDevices(USB_ROWS) },
   extra: { ...elsewhere, read: rawOptions },
-} satisfies SettingRows<ProxmoxVmSpec>;
+} satisfies SettingRows<ProxmoxVmSpec> & AllRead<ProxmoxVmSpec>;
 
 const haDetails = objectOf<HaProps>(HA_ROWS);
 

@@ -25,6 +25,8 @@ export class Vmids {
   /** Those of them that another run of this owner could still discard, and make again under another key. */
   private readonly bare = new Set<string>();
   private hasRival = false;
+  /** By id: the key of our last attempt there, which may have landed although it failed. */
+  private readonly attempted = new Map<string, string>();
   /** The same by key, worked out once for each listing. */
   private readonly byKey = new Memo<ReadonlyMap<string | undefined, readonly string[]>>();
   private indexed?: Listing;
@@ -103,6 +105,7 @@ export class Vmids {
     this.known.delete(id);
     this.newcomers.delete(id);
     this.bare.add(id);
+    this.attempted.set(id, key);
     const attempt = make().then(() => this.newcomers.set(id, key));
     this.claims.set(
       id,
@@ -132,7 +135,7 @@ export class Vmids {
       const key = vm && isOwnedBy(vm, this.spec.owner) ? vm.record.key : undefined;
       if (vm?.record && !isBare(vm)) this.bare.delete(id);
       else this.bare.add(id);
-      this.hasRival ||= key !== undefined;
+      this.hasRival ||= key !== undefined && key !== this.attempted.get(id);
       return key;
     });
   }

@@ -58,6 +58,8 @@ export function statedSettings(spec: VmSpec, devices: readonly PlacedDevice[]): 
   const stated = {
     ...spec,
     memory: spec.memoryBytes,
+    // There is no trim without the agent.
+    agent: spec.agent ?? ((spec.proxmox?.agentTrim && spec.proxmox.extra?.agent === undefined) || undefined),
     firmware,
     secureBoot: firmware === "uefi" ? spec.secureBoot : undefined,
     // A seed carries these itself.
