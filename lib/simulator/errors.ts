@@ -49,3 +49,13 @@ export function complaintOf(action: () => void): string | undefined {
     throw error;
   }
 }
+
+/** Runs `action`, and puts `prefix` before what the API objects to. */
+export function withContext<Result>(prefix: string, action: () => Result): Result {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof ApiError) fail(prefix + error.message);
+    throw error;
+  }
+}

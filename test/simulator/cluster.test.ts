@@ -59,7 +59,7 @@ describe("migration", () => {
       await task(`POST ${qemu(100)}/migrate`, { target: "pve2", online: 1, "with-local-disks": 1 }),
     ).toBe("OK");
 
-    expect(controls.config(100).scsi0).toBe("local-lvm:vm-100-disk-0,serial=abc,size=2G");
+    expect(controls.config(100).scsi0).toBe("local-lvm:vm-100-disk-0,format=raw,serial=abc,size=2G");
     expect(disksOf(100)).toMatchObject([{ node: "pve2", mark }]);
     expect((await call(`GET ${qemu(100)}/config`)).reason).toContain("does not exist");
   });

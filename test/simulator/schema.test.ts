@@ -4,7 +4,8 @@ import { ROUTES } from "../../lib/simulator/routes";
 import { sharedPath, skipWithoutShared } from "../support/shared";
 
 /** The reference copy of the schema leaves these out. */
-const NOT_IN_REFERENCE = /^\/(storage|access\/(users|acl)|nodes\/\{node\}\/(version|network\/))/;
+const NOT_IN_REFERENCE =
+  /^\/(storage|cluster\/replication|access\/(users|acl)|nodes\/\{node\}\/(version|capabilities|network\/))/;
 
 const SCHEMAS = ["proxmox/api-schema.json", "proxmox/api-schema-kinds.json"];
 

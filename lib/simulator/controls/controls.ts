@@ -15,8 +15,9 @@ import { diskAt } from "../vm/allocate";
 import { Clone } from "../vm/clone";
 import { isRunning } from "../vm/config";
 import { removeVm } from "../vm/destroy";
-import { localDrivesOf } from "../vm/migrate";
+import { localVolumesOf } from "../vm/local-volumes";
 import { powerOff, startJob } from "../vm/power";
+import { addReplication, isReplicatedTo, moveToNode, replicate } from "../vm/replication";
 import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { takeStatistics } from "../vm/status";
 import { Update } from "../vm/update";
@@ -213,13 +214,20 @@ export class Controls {
   haMove(vmid: number, node: string): void {
     this.onVm(vmid, (_, vm) => {
       if (this.cluster.node(node).name === vm.node) return;
-      for (const { location } of localDrivesOf(this.cluster, vm)) {
+      const replicated = isReplicatedTo(vm, node) ? replicate(this.cluster, vm, node) : undefined;
+      for (const { drive, location } of localVolumesOf(this.cluster, vm)) {
         if (!location?.volume || location.content !== "images") continue;
+        if (drive.shared === "1" || replicated?.has(drive.file)) continue;
         this.cluster.storages.on(node, location.store.storage.id).create(location.volume);
         location.store.remove(location.volume);
       }
-      vm.node = node;
+      moveToNode(vm, node);
     });
+  }
+
+  /** Adds a replication job and runs it once, so that `target` has a replica of each local disk. */
+  addReplication(vmid: number, target: string): void {
+    this.onVm(vmid, (_, vm) => addReplication(this.cluster, vm, target));
   }
 
   setLock(vmid: number, lock: string | undefined): void {

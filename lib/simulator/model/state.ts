@@ -19,6 +19,8 @@ const vm = z.object({
   cloudInitImage: config.optional(),
   /** Present on an HA resource: its `state` and other options. */
   ha: config.optional(),
+  /** The target of each replication job. */
+  replicatedTo: z.array(z.string()).optional(),
 });
 
 /** Only enough of one to hold an id, and to refer to volumes. */
@@ -48,13 +50,19 @@ const volume = z.object({
 const storage = z.object({
   id: z.string(),
   /** Each has an entry in `PLUGINS`, which holds all that is particular to it. */
-  type: z.enum(["dir", "lvmthin", "rbd", "zfspool", "drbd"]),
+  type: z.enum(["dir", "nfs", "cifs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd", "drbd", "esxi"]),
   content: z.array(z.string()),
   shared: z.boolean(),
   /** In bytes, on each node unless shared. */
   capacity: count,
   /** Absent where every node has it. */
   nodes: z.array(z.string()).optional(),
+  /** The nodes where it is enabled, and its pool, volume group or mount is missing. */
+  inactiveOn: z.array(z.string()).optional(),
+  /** In place of the plugin's default. */
+  format: z.enum(["raw", "qcow2", "vmdk"]).optional(),
+  sparse: z.boolean().optional(),
+  snapshotAsVolumeChain: z.boolean().optional(),
 });
 
 const bridge = z.object({ name: z.string(), cidr: z.string().optional(), vlanAware: z.boolean().optional() });

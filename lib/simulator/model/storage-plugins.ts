@@ -1,91 +1,209 @@
 import { randomUUID } from "node:crypto";
-import { fail, reject } from "../errors";
-import { KIB, MIB } from "../schema/size";
+import { fail } from "../errors";
+import { KIB, MIB, roundUp } from "../schema/size";
 import type { Storage, Volume } from "./state";
-import { parseBlockName, parseDirectoryName, parseLinstorName, type VolumeName } from "./volume-name";
+import {
+  parseBlockName,
+  parseDirectoryName,
+  parseLinstorName,
+  parseThickLvmName,
+  type VolumeName,
+} from "./volume-name";
 
 /** What sets one of Proxmox's storage plugins apart. `id` is the storage's, and `name` a volume's. */
 export interface StoragePlugin {
   readonly holdsFiles?: boolean;
   readonly sharedByDefault?: boolean;
-  /** Whether a raw disk keeps its snapshots in a migration. */
-  readonly migratesSnapshots?: boolean;
+  /** The default comes first. */
+  readonly formats: readonly [string, ...string[]];
+  /** Whether it makes a raw disk when asked for another format, where others refuse. */
+  readonly ignoresFormat?: boolean;
   /** Sizes are rounded up to this many bytes. */
   readonly allocationUnit: number;
   /** Whether a linked clone depends on the template's volume, and has it in its name. */
   readonly linkedClones: "dependent" | "independent" | "none";
+  /** Whether any raw disk, a template's or not, clones to an independent raw one. */
+  readonly clonesRawDisks?: boolean;
+  /** The formats that can have snapshots, and those that keep them in an offline migration. */
+  readonly snapshots: readonly string[];
+  readonly migratesSnapshots?: readonly string[];
+  /** Whether a migration takes its volumes along when it is not shared. */
+  readonly migratesVolumes?: boolean;
+  readonly replicates?: boolean;
+  readonly avoidsIoUring?: boolean;
+  /** The stream that it sends and takes in an offline copy, which both ends must know. */
+  stream(format: string, withSnapshots: boolean): string | undefined;
+
   parse(volname: string): VolumeName;
-  /** Checks the name that a caller asks for. */
-  requested(filename: string, owner: number, format?: string): { stem: string; format?: string };
+  nameOf(owner: number, stem: string, format: string): string;
+  /** Checks the name that a caller asks for, and returns the volume's. */
+  requested(filename: string, owner: number, format: string): string;
   /** In place of the lowest free `vm-<owner>-disk-<n>`, for a new disk and for one given to another VM. */
   newStem?(owner: number): string;
   reassignedName?(name: string, owner: number): string;
   path(id: string, name: string): string;
+
+  /** Its words for a name that is taken, for a volume that is not there, and for being absent from a node. */
   alreadyExists(id: string, name: string): string;
+  missing?(name: string): string;
+  inactive(id: string): string;
   /** Its own fields in the storage's definition, and in a disk's row of the content list. */
   definition(id: string): object;
-  diskRow?(volume: Volume): object;
+  diskRow?(volume: Volume, isInUse: boolean): object;
 }
 
-const directoryOf = (id: string): string => (id === "local" ? "/var/lib/vz" : `/mnt/${id}`);
+const offline = (id: string): string => `storage '${id}' is not online`;
+
+const rawStream: StoragePlugin["stream"] = (_, withSnapshots) => (withSnapshots ? undefined : "raw+size");
+
+function files(directoryOf: (id: string) => string): StoragePlugin {
+  const path = (id: string, name: string): string =>
+    `${directoryOf(id)}/${name.replace(/^(?=\d)/, "images/").replace(/^iso\//, "template/iso/")}`;
+  return {
+    holdsFiles: true,
+    formats: ["raw", "qcow2", "vmdk"],
+    allocationUnit: KIB,
+    linkedClones: "dependent",
+    snapshots: ["qcow2"],
+    migratesSnapshots: ["qcow2"],
+    stream: (format, withSnapshots) =>
+      format === "raw" ? rawStream(format, withSnapshots) : `${format}+size`,
+    parse: parseDirectoryName,
+    nameOf: (owner, stem, format) => `${owner}/${stem}.${format}`,
+    requested: (filename, owner) => parseDirectoryName(`${owner}/${filename}`).name,
+    path,
+    alreadyExists: (id, name) => `disk image '${path(id, name)}' already exists`,
+    inactive: (id) =>
+      `unable to activate storage '${id}' - directory '${directoryOf(id)}' does not exist or is unreachable`,
+    definition: (id) => ({ path: directoryOf(id) }),
+    diskRow: ({ base }) => ({ used: 0, parent: base ? `../${base}` : null }),
+  };
+}
 
 const dir: StoragePlugin = {
-  holdsFiles: true,
-  allocationUnit: KIB,
-  linkedClones: "dependent",
-  parse: parseDirectoryName,
-  requested(filename, owner, wanted) {
-    const { format } = parseDirectoryName(`${owner}/${filename}`);
-    if (wanted && wanted !== format) reject("format", `different storage formats (${wanted} != ${format})`);
-    return { stem: filename.slice(0, -format.length - 1), format };
-  },
-  path: (id, name) =>
-    `${directoryOf(id)}/${name.replace(/^(?=\d)/, "images/").replace(/^iso\//, "template/iso/")}`,
-  alreadyExists: (id, name) => `disk image '${dir.path(id, name)}' already exists`,
-  definition: (id) => ({ path: directoryOf(id) }),
-  diskRow: ({ base }) => ({ used: 0, parent: base ? `../${base}` : null }),
+  ...files((id) => (id === "local" ? "/var/lib/vz" : `/mnt/${id}`)),
+  migratesVolumes: true,
 };
+
+const btrfs: StoragePlugin = {
+  ...dir,
+  clonesRawDisks: true,
+  snapshots: ["raw", "qcow2"],
+  migratesSnapshots: ["raw", "qcow2"],
+  stream: (format, withSnapshots) =>
+    format === "raw" && withSnapshots ? "btrfs" : dir.stream(format, withSnapshots),
+};
+
+const mountOf = (id: string): string => `/mnt/pve/${id}`;
+const FILE_SERVER = "192.0.2.28";
+
+const nfs: StoragePlugin = {
+  ...files(mountOf),
+  sharedByDefault: true,
+  inactive: offline,
+  definition: (id) => ({ path: mountOf(id), server: FILE_SERVER, export: `/export/${id}` }),
+};
+
+const cifs: StoragePlugin = {
+  ...nfs,
+  avoidsIoUring: true,
+  definition: (id) => ({ path: mountOf(id), server: FILE_SERVER, share: id }),
+};
+
+const blocks = {
+  formats: ["raw"],
+  snapshots: ["raw"],
+  stream: rawStream,
+  nameOf: (_, stem) => stem,
+} satisfies Partial<StoragePlugin>;
 
 /** `plugin` is the word for it in error texts. */
 const blockNames = (plugin: string): Pick<StoragePlugin, "parse" | "requested"> => ({
   parse: (volname) => parseBlockName(plugin, volname),
-  requested(filename, owner, format) {
+  requested(filename, owner) {
     if (!filename.startsWith(`vm-${owner}-`)) fail(`illegal name '${filename}' - should be 'vm-${owner}-*'`);
-    return { stem: parseBlockName(plugin, filename).name, format };
+    return parseBlockName(plugin, filename).name;
   },
 });
 
+const EXTENT = 4 * MIB;
+
 const lvmthin: StoragePlugin = {
+  ...blocks,
   ...blockNames("lvm"),
-  allocationUnit: 4 * MIB,
+  allocationUnit: EXTENT,
   linkedClones: "independent",
+  migratesVolumes: true,
   path: (_, name) => `/dev/pve/${name}`,
   alreadyExists: (_, name) =>
     `lvcreate 'pve/${name}' error:   Logical Volume "${name}" already exists in volume group "pve"`,
+  inactive: () => "no such logical volume pve/data",
   definition: () => ({ vgname: "pve", thinpool: "data" }),
 };
 
+const lvm: StoragePlugin = {
+  ...blocks,
+  allocationUnit: EXTENT,
+  linkedClones: "none",
+  snapshots: [],
+  migratesVolumes: true,
+  avoidsIoUring: true,
+  parse: parseThickLvmName,
+  nameOf: (_, stem, format) => (format === "raw" ? stem : `${stem}.${format}`),
+  requested(filename, owner, format) {
+    if (parseThickLvmName(filename).format === format) return filename;
+    const meant = lvm.nameOf(owner, filename.replace(/\.[^.]+$/, ""), format);
+    return fail(
+      `volume name '${filename}' does not match requested format '${format}' (did you mean '${meant}'?)`,
+    );
+  },
+  path: (id, name) => `/dev/${id}/${name}`,
+  alreadyExists: (id, name) =>
+    `lvcreate '${id}/${name}' error:   Logical Volume "${name}" already exists in volume group "${id}"`,
+  inactive: (id) => `no such volume group '${id}'`,
+  definition: (id) => ({ vgname: id }),
+  // Only an active volume can be opened for its size. The logical volume is larger, by qcow2's tables.
+  diskRow: ({ name, size }, isInUse) =>
+    name.endsWith(".qcow2") && !isInUse
+      ? { size: undefined, "approximate-size": roundUp(size + 1, EXTENT) }
+      : {},
+};
+
+const lvmWithChains: StoragePlugin = { ...lvm, formats: ["qcow2", "raw"], snapshots: ["qcow2"] };
+
 const pooled = {
+  ...blocks,
   allocationUnit: MIB,
   linkedClones: "dependent",
-  definition: (id) => ({ pool: id }),
   diskRow: ({ name, base }) => ({ ctime: undefined, name, parent: base ? `${base}@__base__` : null }),
 } satisfies Partial<StoragePlugin>;
 
+const CEPH_MONITOR = "192.0.2.29";
+
 const rbd: StoragePlugin = {
-  ...blockNames("rbd"),
   ...pooled,
+  ...blockNames("rbd"),
   sharedByDefault: true,
-  path: (id, name) => `rbd:${id}/${name}`,
+  ignoresFormat: true,
+  path: (_, name) => `rbd:rbd/${name}:mon_host=${CEPH_MONITOR}:auth_supported=none`,
   alreadyExists: (_, name) => `rbd create '${name}' error: rbd: create error: (17) File exists`,
+  missing: (name) => `rbd error: rbd: error opening image ${name}: (2) No such file or directory`,
+  inactive: () => "rbd error: rbd: couldn't connect to the cluster!",
+  definition: () => ({ pool: "rbd", krbd: 0, monhost: CEPH_MONITOR, username: "admin" }),
 };
 
 const zfspool: StoragePlugin = {
-  ...blockNames("zfs"),
   ...pooled,
-  migratesSnapshots: true,
+  ...blockNames("zfs"),
+  migratesSnapshots: ["raw"],
+  migratesVolumes: true,
+  replicates: true,
+  stream: () => "zfs",
   path: (id, name) => `/dev/zvol/${id}/${name}`,
   alreadyExists: (id, name) => `zfs error: cannot create '${id}/${name}': dataset already exists`,
+  inactive: (id) =>
+    `could not activate storage '${id}', zfs error: cannot import '${id}': no such pool available`,
+  definition: (id) => ({ pool: id }),
 };
 
 /** LINSTOR keeps a requested name if it has one of these forms, and refuses any other. */
@@ -95,12 +213,13 @@ const LINSTOR_NAMES = /^(pm-[\da-f]{8}_\d+|vm-\d+-(disk-\d+|cloudinit|(state|pvc
 const linstorResourceOf = (name: string): string => name.replace(/^(pm-\w{8})_\d+$/, "$1");
 
 const drbd: StoragePlugin = {
+  ...blocks,
   sharedByDefault: true,
-  allocationUnit: 4 * MIB,
+  allocationUnit: EXTENT,
   linkedClones: "none",
   parse: parseLinstorName,
-  requested(filename, _, format) {
-    if (LINSTOR_NAMES.test(filename)) return { stem: filename, format };
+  requested(filename) {
+    if (LINSTOR_NAMES.test(filename)) return filename;
     return fail(`allocated name ('${filename}') has to be a valid UUID, legacy, state, or cloud-init name`);
   },
   newStem: (owner) => `pm-${randomUUID().slice(0, 8)}_${owner}`,
@@ -110,8 +229,37 @@ const drbd: StoragePlugin = {
   },
   path: (_, name) => `/dev/drbd/by-res/${linstorResourceOf(name)}/0`,
   alreadyExists: (_, name) => `volume '${linstorResourceOf(name)}' already exists`,
+  inactive: offline,
   definition: (id) => ({ resourcegroup: id }),
   diskRow: () => ({ ctime: undefined }),
 };
 
-export const PLUGINS: Readonly<Record<Storage["type"], StoragePlugin>> = { dir, lvmthin, rbd, zfspool, drbd };
+/** A view of another hypervisor's VMs. It has the content type `import`, and nothing can be put there. */
+const esxi: StoragePlugin = {
+  ...files((id) => `/run/pve/import/esxi/${id}/mnt`),
+  holdsFiles: false,
+  stream: () => undefined,
+  requested: () => fail("creating images is not supported for PVE::Storage::ESXiPlugin"),
+  inactive: offline,
+  definition: () => ({ server: "192.0.2.27", username: "root" }),
+};
+
+const PLUGINS: Readonly<Record<Storage["type"], StoragePlugin>> = {
+  dir,
+  nfs,
+  cifs,
+  btrfs,
+  lvm,
+  lvmthin,
+  zfspool,
+  rbd,
+  drbd,
+  esxi,
+};
+
+export function pluginOf({
+  type,
+  snapshotAsVolumeChain,
+}: Pick<Storage, "type" | "snapshotAsVolumeChain">): StoragePlugin {
+  return type === "lvm" && snapshotAsVolumeChain ? lvmWithChains : PLUGINS[type];
+}

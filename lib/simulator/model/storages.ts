@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import type { Clock } from "./clock";
 import type { Storage, Volume } from "./state";
@@ -15,12 +16,16 @@ export type Found = Location & { readonly volume: Volume };
 
 export const isOnNode = (storage: Storage, node: string): boolean => storage.nodes?.includes(node) ?? true;
 
+export const isActiveOn = (storage: Storage, node: string): boolean =>
+  isOnNode(storage, node) && !storage.inactiveOn?.includes(node);
+
 /** The cluster's storages and all their volumes. */
 export class Storages {
   readonly definitions: Map<string, Storage>;
   /** Told of each volume just before it is erased, and whether it goes with its VM. */
   beforeErase?: (volume: Volume, withVm: boolean) => void;
   private readonly stores = new Map<string, Store>();
+  private listings = 0;
 
   constructor(
     storages: readonly Storage[],
@@ -41,11 +46,30 @@ export class Storages {
     return this.storeOf(storage, storage.shared ? undefined : node);
   }
 
-  /** A store that may take VM disks. */
-  forDisks(node: string, id: string): Store {
+  /** For what reaches the storage itself, and not only its definition. */
+  active(node: string, id: string): Store {
+    const store = this.on(node, id);
+    return isActiveOn(store.storage, node) ? store : fail(store.plugin.inactive(id));
+  }
+
+  /** A store that is set to take VM disks, whether or not it is active. */
+  enabledForDisks(node: string, id: string): Store {
     const store = this.on(node, id);
     if (!store.storage.content.includes("images")) fail(`storage '${id}' does not support vm images`);
     return store;
+  }
+
+  /** A store that can take VM disks now. */
+  forDisks(node: string, id: string): Store {
+    this.enabledForDisks(node, id);
+    return this.active(node, id);
+  }
+
+  /** In another order each time, as from a Perl hash. The sequence of orders is the same in every run. */
+  shuffled(): Storage[] {
+    const listing = this.listings++;
+    const rank = ({ id }: Storage): Buffer => createHash("sha1").update(`${listing}/${id}`).digest();
+    return [...this.definitions.values()].toSorted((a, b) => rank(a).compare(rank(b)));
   }
 
   allOn(node: string): Store[] {
@@ -65,13 +89,17 @@ export class Storages {
 
   existing(node: string, volid: string): Found {
     const location = this.locate(node, volid) ?? fail(`unable to parse volume ID '${volid}'`);
-    return { ...location, volume: location.volume ?? fail(`volume '${volid}' does not exist`) };
+    const { plugin } = this.active(node, location.store.storage.id);
+    const volume =
+      location.volume ?? fail(plugin.missing?.(location.name) ?? `volume '${volid}' does not exist`);
+    return { ...location, volume };
   }
 
   /** Erases a volume, if it exists, whoever may still use it. */
   free(node: string, volid: string, withVm = false): void {
     const location = this.locate(node, volid);
     if (!location?.volume) return;
+    this.active(node, location.store.storage.id);
     if (location.store.hasLinkedClones(location.volume)) {
       fail(`base volume '${location.name}' is still in use by linked clones`);
     }

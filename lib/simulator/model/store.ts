@@ -3,7 +3,7 @@ import { fail } from "../errors";
 import { roundUp } from "../schema/size";
 import { secondsOn, type Clock } from "./clock";
 import type { Storage, Volume } from "./state";
-import { PLUGINS, type StoragePlugin } from "./storage-plugins";
+import { pluginOf, type StoragePlugin } from "./storage-plugins";
 import type { VolumeName } from "./volume-name";
 
 /** A volume to be made. Without a `mark`, its contents are new. */
@@ -30,12 +30,13 @@ export class Store {
     private readonly clock: Clock,
   ) {}
 
+  /** A sparse pool reserves nothing, and no disk here holds data. */
   get used(): number {
-    return this.usedBytes;
+    return this.storage.sparse ? 0 : this.usedBytes;
   }
 
   get plugin(): StoragePlugin {
-    return PLUGINS[this.storage.type];
+    return pluginOf(this.storage);
   }
 
   parse(volname: string): VolumeName {
@@ -59,21 +60,28 @@ export class Store {
     return this.plugin.path(this.storage.id, name);
   }
 
+  get defaultFormat(): string {
+    return this.storage.format ?? this.plugin.formats[0];
+  }
+
   /** The format that a copy gets: the one wished for, if this storage can hold it. */
   formatFor(wish: string): string {
-    return this.plugin.holdsFiles && ["qcow2", "vmdk"].includes(wish) ? wish : "raw";
+    return this.plugin.formats.includes(wish) ? wish : this.defaultFormat;
   }
 
-  diskName({ owner, stem, format = "raw" }: Omit<NewDisk, "size">): string {
-    if (this.formatFor(format) !== format) fail(`unsupported format '${format}'`);
+  diskName({ owner, stem, format }: Omit<NewDisk, "size">): string {
     const chosen = stem ?? this.plugin.newStem?.(owner) ?? this.freeStem(owner);
-    return this.plugin.holdsFiles ? `${owner}/${chosen}.${format}` : chosen;
+    return this.plugin.nameOf(owner, chosen, this.checkedFormat(format));
   }
 
-  /** Makes a disk, rounding its size up as this kind of storage does. */
   allocate(disk: NewDisk): Volume {
-    const { base, mark, origin } = disk;
-    return this.create({ name: this.diskName(disk), size: this.realSize(disk.size), base, mark, origin });
+    const { size, base, mark, origin } = disk;
+    return this.make({ name: this.diskName(disk), size, base, mark, origin });
+  }
+
+  /** Makes a disk under the name that a caller chose. */
+  allocateNamed(filename: string, { owner, format, size }: NewDisk): Volume {
+    return this.make({ name: this.plugin.requested(filename, owner, this.checkedFormat(format)), size });
   }
 
   create(wanted: NewVolume): Volume {
@@ -127,6 +135,18 @@ export class Store {
     return this.parse(volume.name).isBase && this.all().some(({ base }) => base === volume.name);
   }
 
+  /** Rounds the size up as this kind of storage does. */
+  private make(disk: NewVolume): Volume {
+    return this.create({ ...disk, size: this.realSize(disk.size) });
+  }
+
+  private checkedFormat(format = this.defaultFormat): string {
+    if (this.plugin.formats.includes(format) || this.plugin.ignoresFormat) return this.formatFor(format);
+    return this.storage.type === "lvm" && format === "qcow2"
+      ? fail("snapshot-as-volume-chain option need to be enabled to use qcow2 format")
+      : fail(`unsupported format '${format}'`);
+  }
+
   private realSize(bytes: number): number {
     return roundUp(bytes, this.plugin.allocationUnit);
   }
@@ -139,7 +159,7 @@ export class Store {
   }
 
   private assertRoomFor(bytes: number): void {
-    if (this.usedBytes + bytes > this.storage.capacity) {
+    if (!this.storage.sparse && this.usedBytes + bytes > this.storage.capacity) {
       fail(`unable to allocate on storage '${this.storage.id}': No space left on device`);
     }
   }

@@ -19,7 +19,7 @@ export interface Job {
   /** Put before the text of an error. */
   readonly errorPrefix?: string;
   /** What shows as soon as the task has its locks, such as a stub or a `lock:` key. */
-  begin?(): void;
+  begin?(log: Log): void;
   halfway?(log: Log): void;
   /** Work outside the process. */
   transfer?(signal: AbortSignal): Promise<void>;
@@ -56,7 +56,7 @@ const hex = (value: number): string => value.toString(16).toUpperCase().padStart
 
 /** Runs a job from start to end at once, outside any task. */
 export function runNow(job: Job): void {
-  job.begin?.();
+  job.begin?.(noLog);
   try {
     job.halfway?.(noLog);
     job.finish(noLog);
@@ -166,7 +166,7 @@ export class Tasks {
       for (const lock of job.locks ?? []) {
         if (!this.locks.tryAcquire(lock)) await this.locks.acquire(lock);
       }
-      job.begin?.();
+      job.begin?.(log);
       begun = true;
       if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
       if (fault?.type === "kill-task") return this.end(record, KILLED);

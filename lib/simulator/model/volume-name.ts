@@ -50,6 +50,13 @@ export function parseLinstorName(name: string): VolumeName {
   return { name, content: "images", format: "raw", owner: Number(owner), isBase: false };
 }
 
+/** Thick LVM has no base volumes. Only the name says that a volume holds qcow2. */
+export function parseThickLvmName(name: string): VolumeName {
+  const [, owner] = /^vm-(\d+)-[^\s/]+$/.exec(name) ?? fail(`unable to parse lvm volume name '${name}'`);
+  const format = name.endsWith(".qcow2") ? "qcow2" : "raw";
+  return { name, content: "images", format, owner: Number(owner), isBase: false };
+}
+
 export function parseBlockName(plugin: string, volname: string): VolumeName {
   const [, base, name = "", kind, owner] =
     /^(?:(base-\d+-[^\s/]+)\/)?((vm|base)-(\d+)-[^\s/]+)$/.exec(volname) ??

@@ -1,11 +1,13 @@
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
 import type { Mapping } from "../model/state";
+import { isActiveOn } from "../model/storages";
 import { mapValues } from "../records";
 import { flag, integer, listOf, matching, oneOf, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { propertyString, readProperties } from "../schema/property-string";
 import { DEFAULT_MAC_PREFIX } from "../vm/nic";
+import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
 import { containerResources } from "./containers";
 import { nodeResource } from "./nodes";
@@ -53,7 +55,9 @@ function storageResources(call: Call): object[] {
       plugintype: storage.type,
       content: storage.content.join(","),
       shared: Number(storage.shared),
-      ...(online ? { status: "available", disk: used, maxdisk: storage.capacity } : { status: "unknown" }),
+      ...(online && isActiveOn(storage, node)
+        ? { status: "available", disk: used, maxdisk: storage.capacity }
+        : { status: "unknown" }),
     })),
   );
 }
@@ -161,6 +165,9 @@ export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/resources", { type: oneOf(Object.keys(RESOURCES).join(" ")) }, resources),
   route("GET /cluster/status", {}, clusterStatus),
   route("GET /cluster/nextid", { vmid: formats.vmid }, nextId),
+  route("GET /cluster/replication", {}, (call) =>
+    visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
+  ),
   route("GET /cluster/options", {}, readOptions),
   route("PUT /cluster/options", { ...OPTIONS, delete: listOf(formats.configId) }, setOptions),
   ...mappingRoutes("pci"),

@@ -28,11 +28,13 @@ interface Destination {
   readonly name: string;
 }
 
-function destinationOf(call: Call): Destination {
+/** An upload and a download refuse the same things, in different words. */
+function destinationOf(call: Call, isUpload = false): Destination {
   const store = storeOf(call, "Datastore.AllocateTemplate");
   const { id, type, content: contents } = store.storage;
   const content = call.params.text("content");
-  if (!store.plugin.holdsFiles) fail(`can't upload to storage type '${type}', not a file based storage!`);
+  if (!store.plugin.holdsFiles)
+    fail(`can't upload to storage type '${type}'${isUpload ? "" : ", not a file based storage!"}`);
   const filename = call.params
     .text("filename")
     .replace(/^.*[/\\]/, "")
@@ -40,7 +42,12 @@ function destinationOf(call: Call): Destination {
   const name = `${content}/${filename}`;
   if (!isFileName(content, name))
     reject("filename", content === "import" ? "invalid filename or wrong extension" : "wrong file extension");
-  if (!contents.includes(content)) fail(`storage '${id}' is not configured for content-type '${content}'`);
+  if (!contents.includes(content)) {
+    const refusal = isUpload
+      ? `does not support '${content}' content`
+      : `is not configured for content-type '${content}'`;
+    fail(`storage '${id}' ${refusal}`);
+  }
   return { store, name };
 }
 
@@ -67,7 +74,7 @@ function keep(call: Call, { store, name }: Destination, file: ReceivedFile): voi
 
 /** Its task runs on the node that was contacted, not the one in the path. */
 function upload(call: Call): string {
-  const destination = destinationOf(call);
+  const destination = destinationOf(call, true);
   const file = call.upload ?? fail("missing temporary file name");
   return startTask(
     { ...call, node: call.cluster.contactNode },

@@ -1,12 +1,15 @@
 import { complaintOf, fail, reject } from "../errors";
 import { startTask, type Call } from "../model/call";
 import type { Storage, Volume } from "../model/state";
-import { PLUGINS } from "../model/storage-plugins";
+import { pluginOf } from "../model/storage-plugins";
+import { isActiveOn, isOnNode } from "../model/storages";
 import { spaceOf, type Store } from "../model/store";
 import { splitVolid, volidOf } from "../model/volume-name";
+import { each } from "../records";
 import { flag, integer, matching, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { parseSize } from "../schema/size";
+import { isRunning } from "../vm/config";
 import { checkVolumeAccess } from "../vm/permissions";
 import { digestOfJson, route, type Route } from "./route";
 
@@ -28,58 +31,103 @@ export function visibleStores({ cluster, caller }: Call, node: string): Store[] 
 /** The storage in the path, on which the caller needs any one of `privileges`. */
 export function storeOf({ cluster, caller, node, params }: Call, ...privileges: string[]): Store {
   caller.needs(`/storage/${params.text("storage")}`, ...privileges);
-  return cluster.storages.on(node, params.text("storage"));
+  return cluster.storages.active(node, params.text("storage"));
 }
 
-function definitionOf({ cluster }: Call, { id, type, content, shared, nodes }: Storage): object {
+function definitionOf({ cluster }: Call, storage: Storage): object {
+  const { id, type, content, shared, nodes, format } = storage;
   return {
     storage: id,
     type,
     content: content.join(","),
     nodes: nodes?.join(","),
+    format,
     digest: digestOfJson([...cluster.storages.definitions]),
-    ...PLUGINS[type].definition(id),
+    ...pluginOf(storage).definition(id),
     ...(shared && { shared: 1 }),
+    ...(storage.sparse && { sparse: 1 }),
+    ...(storage.snapshotAsVolumeChain && { "snapshot-as-volume-chain": 1 }),
   };
 }
 
-function statusOf({ storage, used }: Store): object {
-  const { type, content, shared, capacity } = storage;
+function statusOf(
+  { cluster, node }: Call,
+  storage: Storage,
+): Record<string, unknown> & Record<"total" | "used", number> {
+  const { id, type, content, shared, capacity } = storage;
+  const isActive = isActiveOn(storage, node);
+  const total = isActive ? capacity : 0;
+  const used = isActive ? cluster.storages.on(node, id).used : 0;
   return {
     type,
     content: content.join(","),
     shared: Number(shared),
-    active: 1,
-    enabled: 1,
-    total: capacity,
+    active: Number(isActive),
+    enabled: Number(isOnNode(storage, node)),
+    total,
     used,
-    avail: Math.max(0, capacity - used),
+    avail: Math.max(0, total - used),
   };
 }
 
+/** Containers' `subvol` is listed, though no VM can use it. */
+function formatsOf({ cluster }: Call, { storage, plugin, defaultFormat }: Store): object {
+  const subvol = ["dir", "btrfs", "zfspool"].includes(storage.type) ? ["subvol"] : [];
+  const supported = [...plugin.formats, ...subvol].toSorted();
+  return {
+    format: [each(supported, 1), defaultFormat],
+    ...(cluster.release === 9 && { formats: { supported, default: defaultFormat } }),
+  };
+}
+
+const visibleStorages = ({ cluster, caller }: Call): Storage[] =>
+  cluster.storages.shuffled().filter(({ id }) => caller.may(`/storage/${id}`, ...MAY_LOOK));
+
+/** Without `content` or `target`, it also lists those that are meant for other nodes. */
 function listStorages(call: Call): object[] {
-  const { params } = call;
+  const { cluster, node, params } = call;
   const contents = params.list("content");
-  return visibleStores(call, call.node)
-    .filter(({ storage }) => params.selects("storage", storage.id))
-    .filter(({ storage }) => contents.length === 0 || contents.some((type) => storage.content.includes(type)))
-    .map((store) => ({
-      ...statusOf(store),
-      storage: store.storage.id,
-      used_fraction: store.used / store.storage.capacity,
-    }));
+  const target = params.get("target") ?? node;
+  const holdsContent = (storage: Storage): boolean =>
+    isOnNode(storage, node) && contents.some((type) => storage.content.includes(type));
+  const isSharedWithTarget = (storage: Storage): boolean =>
+    storage.shared && isOnNode(storage, node) && isOnNode(storage, target);
+  return visibleStorages(call)
+    .filter(({ id }) => params.selects("storage", id))
+    .filter((storage) => contents.length === 0 || holdsContent(storage))
+    .filter((storage) => target === node || isSharedWithTarget(storage))
+    .map((storage) => {
+      const status = statusOf(call, storage);
+      const showsFormats = params.flag("format") && isOnNode(storage, node);
+      return {
+        ...status,
+        storage: storage.id,
+        used_fraction: status.total > 0 ? status.used / status.total : undefined,
+        ...(showsFormats && formatsOf(call, cluster.storages.on(node, storage.id))),
+      };
+    });
 }
 
 function readStatus(call: Call): object {
-  if (!call.cluster.storages.definitions.has(call.params.text("storage")))
-    reject("storage", "No such storage.");
-  return statusOf(storeOf(call, ...MAY_LOOK));
+  const id = call.params.text("storage");
+  const storage = call.cluster.storages.definitions.get(id) ?? reject("storage", "No such storage.");
+  call.caller.needs(`/storage/${id}`, ...MAY_LOOK);
+  return statusOf(call, storage);
 }
 
-function rowOf(store: Store, volume: Volume): object {
+function rowOf({ cluster, node }: Call, store: Store, volume: Volume): object {
   const { content, format, owner } = store.parse(volume.name);
   const row = { volid: volidOf(volume), content, format, ctime: volume.ctime, size: spaceOf(volume) };
-  return owner === undefined ? row : { ...row, vmid: owner, ...store.plugin.diskRow?.(volume) };
+  if (owner === undefined) return row;
+  const vm = cluster.findVm(node, owner);
+  return { ...row, vmid: owner, ...store.plugin.diskRow?.(volume, vm !== undefined && isRunning(vm)) };
+}
+
+/** `vmid` narrows the disks and hides ISOs, but not the files for import or the snippets. */
+function volumesFor(store: Store, vmid: number | undefined, content: string | undefined): Volume[] {
+  if (vmid === undefined) return (content ?? "images") === "images" ? store.all() : store.ownedBy(undefined);
+  const files = store.ownedBy(undefined).filter(({ name }) => /^(import|snippets)\//.test(name));
+  return [...store.ownedBy(vmid), ...files];
 }
 
 /** Silently leaves out what the caller may not use, and what the storage is not set to hold. */
@@ -87,14 +135,13 @@ function listContent(call: Call): object[] {
   const store = storeOf(call, ...MAY_LOOK);
   const wanted = call.params.get("content");
   const vmid = call.params.number("vmid");
-  const isNarrow = vmid !== undefined || (wanted !== undefined && wanted !== "images");
-  return (isNarrow ? store.ownedBy(vmid) : store.all())
+  return volumesFor(store, vmid, wanted)
     .filter((volume) => {
       const { content } = store.parse(volume.name);
       if ((wanted ?? content) !== content || !store.storage.content.includes(content)) return false;
       return complaintOf(() => checkVolumeAccess(call, volidOf(volume))) === undefined;
     })
-    .map((volume) => rowOf(store, volume));
+    .map((volume) => rowOf(call, store, volume));
 }
 
 function allocate(call: Call): string {
@@ -102,8 +149,11 @@ function allocate(call: Call): string {
   const store = storeOf(call, "Datastore.AllocateSpace");
   const owner = Number(params.text("vmid"));
   const size = parseSize(params.text("size").replace(/\d$/, "$&K")) ?? 0;
-  const named = store.plugin.requested(params.text("filename"), owner, params.get("format"));
-  return volidOf(store.allocate({ ...named, owner, size }));
+  const filename = params.text("filename");
+  const asked = params.get("format");
+  const format = /\.(raw|qcow2|vmdk)$/.exec(filename)?.[1] ?? asked;
+  if (asked && asked !== format) reject("format", `different storage formats (${asked} != ${format})`);
+  return volidOf(store.allocateNamed(filename, { owner, format, size }));
 }
 
 /** The path holds either a whole volume id or just the name. */
@@ -120,9 +170,12 @@ function readVolume(call: Call): object {
   const volid = volidInPath(call);
   checkVolumeAccess(call, volid);
   const location = call.cluster.storages.locate(call.node, volid);
-  if (!location?.volume) fail(`volume_size_info on '${volid}' failed - no format`);
+  if (!location?.volume)
+    fail(
+      location?.store.plugin.missing?.(location.name) ?? `volume_size_info on '${volid}' failed - no format`,
+    );
   return {
-    format: location.format,
+    format: location.content === "iso" ? "raw" : location.format,
     path: location.store.pathOf(location.name),
     size: location.volume.size,
     used: 0,
@@ -146,18 +199,14 @@ function deleteVolume(call: Call): string {
 }
 
 export const storageRoutes: readonly Route[] = [
-  route("GET /storage", {}, (call) =>
-    [...call.cluster.storages.definitions.values()]
-      .filter(({ id }) => call.caller.may(`/storage/${id}`, ...MAY_LOOK))
-      .map((storage) => definitionOf(call, storage)),
-  ),
+  route("GET /storage", {}, (call) => visibleStorages(call).map((storage) => definitionOf(call, storage))),
   route("GET /storage/{storage}", {}, (call) => {
     call.caller.needs(`/storage/${call.params.text("storage")}`, "Datastore.Allocate");
     return definitionOf(call, call.cluster.storages.get(call.params.text("storage")));
   }),
   route(
     "GET /nodes/{node}/storage",
-    { content: text, storage: formats.storageId, enabled: flag, format: flag },
+    { content: text, storage: formats.storageId, enabled: flag, format: flag, target: formats.nodeName },
     listStorages,
   ),
   route("GET /nodes/{node}/storage/{storage}/status", {}, readStatus),

@@ -1,5 +1,6 @@
 import { fail, reject } from "../errors";
 import { vmOf, type VmCall } from "../model/call";
+import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { DRIVE_SLOTS, UNUSED_SLOTS } from "../schema/drive-options";
 import {
@@ -9,6 +10,7 @@ import {
   oneOf,
   onlyIn,
   required,
+  splitList,
   text,
   textUpTo,
   type Field,
@@ -20,9 +22,10 @@ import { Clone } from "../vm/clone";
 import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
 import { createVm } from "../vm/create";
 import { destroyJob } from "../vm/destroy";
-import { volumesOf } from "../vm/drive";
+import { drivesOf } from "../vm/drive";
 import { isHaManaged, requestHaMigration } from "../vm/ha";
-import { mapStorage, migrationJob, migrationObstacles } from "../vm/migrate";
+import { checkReplicationTarget, migrationJob, type MigrationRequest } from "../vm/migrate";
+import { migrationPreconditions } from "../vm/migrate-preconditions";
 import { moveDiskJob } from "../vm/move-disk";
 import { resizeJob } from "../vm/resize";
 import { deleteSnapshotJob, listSnapshots, rollbackJob, snapshotJob } from "../vm/snapshot";
@@ -102,29 +105,45 @@ function cloneJob(call: VmCall): Job {
   });
 }
 
+/** With a map of storages, only the ones that it names are checked before the task. */
+function checkTargetStorages({ cluster, caller, node }: VmCall, vm: Vm, request: MigrationRequest): void {
+  const { target, targetStorage = "1" } = request;
+  if (targetStorage !== "1") {
+    caller.needs(`/vms/${vm.vmid}`, "VM.Config.Disk");
+    for (const id of splitList(targetStorage).map((entry) => entry.replace(/.*:/, ""))) {
+      cluster.storages.enabledForDisks(target, id);
+      caller.needs(`/storage/${id}`, "Datastore.AllocateSpace");
+    }
+    return;
+  }
+  for (const [, { file }] of drivesOf(vm.config)) {
+    const location = cluster.storages.locate(node, file);
+    if (!location) continue;
+    const { id, content } = cluster.storages.on(target, location.store.storage.id).storage;
+    if (!content.includes(location.content))
+      fail(`${file}: content type '${location.content}' is not available on storage '${id}'`);
+  }
+}
+
 function migrate(call: VmCall): Job {
-  const { cluster, caller, node, vmid, params } = call;
+  const { cluster, node, vmid, params } = call;
   const target = params.text("target");
-  const targetStorage = params.get("targetstorage");
   if (target === node) reject("target", "target is local node.");
-  const isOnline = cluster.node(target).online;
-  const force = rootOnlyFlag(call, "force");
+  const request: MigrationRequest = {
+    target: cluster.node(target).name,
+    targetStorage: params.get("targetstorage"),
+    force: rootOnlyFlag(call, "force"),
+    withLocalDisks: params.flag("with-local-disks"),
+  };
   const vm = cluster.vm(node, vmid);
   assertUnlocked(vm);
   if (isRunning(vm) && !params.flag("online")) fail("can't migrate running VM without --online");
-  for (const [, drive] of volumesOf(vm.config)) {
-    const storage = cluster.storages.locate(node, drive.file)?.store.storage;
-    if (!storage) continue;
-    const id = storage.shared ? storage.id : mapStorage(targetStorage, storage.id);
-    cluster.storages.on(target, id);
-    if (id !== storage.id) caller.needs(`/storage/${id}`, "Datastore.AllocateSpace");
-  }
-  if (!isOnline) fail(`target node '${target}' is not online`);
+  checkReplicationTarget(vm, request);
+  checkTargetStorages(call, vm, request);
 
   if (isHaManaged(vm))
     return { type: "hamigrate", id: vmid, finish: () => requestHaMigration(cluster, vmid, target) };
-  const withLocalDisks = params.flag("with-local-disks");
-  return migrationJob(call, { target, targetStorage, force, withLocalDisks });
+  return migrationJob(call, request);
 }
 
 export const vmLifecycleRoutes: readonly Route[] = [
@@ -138,7 +157,7 @@ export const vmLifecycleRoutes: readonly Route[] = [
   vmTaskRoute("POST /move_disk", ["VM.Config.Disk"], MOVE_DISK, moveDiskJob),
   vmTaskRoute("POST /migrate", ["VM.Migrate"], MIGRATE, migrate),
   vmRoute("GET /migrate", ["VM.Migrate"], { target: formats.nodeName }, (call) =>
-    migrationObstacles(call.cluster, vmOf(call)),
+    migrationPreconditions(call.cluster, vmOf(call)),
   ),
   vmRoute("GET /snapshot", ["VM.Audit"], {}, (call) => listSnapshots(vmOf(call))),
   vmTaskRoute("POST /snapshot", ["VM.Snapshot"], SNAPSHOT, (call) =>

@@ -26,6 +26,7 @@ import { storageOf } from "./world";
 function guessStorageType(storage: string, volname: string): Storage["type"] {
   if (volname.startsWith("pm-") || /linstor|drbd/i.test(storage)) return "drbd";
   if (!/^(vm|base)-/.test(volname)) return "dir";
+  if (volname.endsWith(".qcow2") && !volname.includes("/")) return "lvm";
   if (/ceph|rbd/i.test(storage)) return "rbd";
   return /zfs|zpool|rpool|tank/i.test(storage) || volname.includes("/") ? "zfspool" : "lvmthin";
 }
@@ -35,8 +36,10 @@ function addVolume(cluster: Cluster, node: string, drive: Drive): void {
   if (parts) {
     const { definitions } = cluster.storages;
     const id = parts.storage;
-    if (!definitions.has(id))
-      definitions.set(id, storageOf({ id, type: guessStorageType(id, parts.volname) }));
+    const type = guessStorageType(id, parts.volname);
+    // Only a name that ends in .qcow2 gives thick LVM away, and that takes volume chains.
+    const snapshotAsVolumeChain = type === "lvm" || undefined;
+    if (!definitions.has(id)) definitions.set(id, storageOf({ id, type, snapshotAsVolumeChain }));
     const store = cluster.storages.on(node, id);
     const { content } = store.parse(parts.volname);
     if (!store.storage.content.includes(content)) store.storage.content.push(content);

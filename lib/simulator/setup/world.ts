@@ -1,21 +1,39 @@
 import { randomUUID } from "node:crypto";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
-import { PLUGINS } from "../model/storage-plugins";
+import { pluginOf } from "../model/storage-plugins";
 import { GIB, KIB, MIB, TIB } from "../schema/size";
+import { addReplication } from "../vm/replication";
 import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
 
 export interface StorageDescription {
   readonly id: string;
   readonly type: Storage["type"];
-  /** `images` unless stated. */
+  /** `images` unless stated, or `import` on `esxi`. */
   readonly content?: readonly string[];
-  /** Unless stated, only `rbd` and `drbd` are. */
+  /** Unless stated, only `nfs`, `cifs`, `rbd` and `drbd` are. */
   readonly shared?: boolean;
   /** Bytes, or a size such as `500G`. `100T` unless stated. */
   readonly capacity?: string | number;
   /** All of them unless stated. */
   readonly nodes?: readonly string[];
+  /** The nodes where it is enabled and not active. */
+  readonly inactiveOn?: readonly string[];
+  /** The default format, on a storage that holds files. */
+  readonly format?: Storage["format"];
+  /** For `zfspool`: volumes reserve no space. */
+  readonly sparse?: boolean;
+  /** For `lvm`: disks are qcow2 by default, and those can have snapshots. */
+  readonly snapshotAsVolumeChain?: boolean;
+}
+
+export interface VmDescription {
+  /** The first unless stated. */
+  readonly node?: string;
+  readonly vmid: number;
+  readonly config: VmOptions;
+  /** The nodes that it has a replication job for. */
+  readonly replicatedTo?: readonly string[];
 }
 
 /** What is left out is as in the default world, except that other `storages` start without its files and VMs. */
@@ -25,9 +43,9 @@ export interface WorldDescription {
   readonly cpus?: number;
   readonly storages?: readonly StorageDescription[];
   readonly bridges?: readonly (string | Bridge)[];
-  /** ISO and import files, on every node. `size` is that of the disk inside. */
-  readonly files?: readonly { readonly volid: string; readonly size: number }[];
-  readonly vms?: readonly { readonly node?: string; readonly vmid: number; readonly config: VmOptions }[];
+  /** ISO and import files, on every node unless one is named. `size` is that of the disk inside. */
+  readonly files?: readonly { readonly volid: string; readonly size: number; readonly node?: string }[];
+  readonly vms?: readonly VmDescription[];
   readonly pools?: readonly string[];
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
@@ -80,15 +98,16 @@ export function completeWorld(world: WorldDescription = {}): Required<WorldDescr
   return { ...DEFAULT_WORLD, ...(world.storages && { files: [], vms: [] }), ...world };
 }
 
-export function storageOf({
-  id,
-  type,
-  content = ["images"],
-  shared = PLUGINS[type].sharedByDefault ?? false,
-  capacity = 100 * TIB,
-  nodes,
-}: StorageDescription): Storage {
-  return { id, type, content: [...content], shared, capacity: bytesOf(capacity), nodes: nodes && [...nodes] };
+export function storageOf(description: StorageDescription): Storage {
+  const { type, content, shared, capacity, nodes, inactiveOn } = description;
+  return {
+    ...description,
+    content: [...(content ?? [type === "esxi" ? "import" : "images"])],
+    shared: shared ?? pluginOf(description).sharedByDefault ?? false,
+    capacity: bytesOf(capacity ?? 100 * TIB),
+    nodes: nodes && [...nodes],
+    inactiveOn: inactiveOn && [...inactiveOn],
+  };
 }
 
 /** The cluster before it has any volume or VM. */
@@ -121,10 +140,12 @@ export function emptyState(world: Required<WorldDescription>): State {
 
 /** Adds the world's files and VMs. A loaded VM keeps its id. */
 export function populate(cluster: Cluster, world: Required<WorldDescription>): void {
-  for (const node of cluster.nodes.keys()) {
-    for (const { volid, size } of world.files) seedFile(cluster, node, volid, size);
+  for (const { volid, size, node: only } of world.files) {
+    for (const node of only ? [only] : cluster.nodes.keys()) seedFile(cluster, node, volid, size);
   }
-  for (const { node = cluster.contactNode, vmid, config } of world.vms) {
-    if (!cluster.vms.has(vmid)) seedVm(cluster, node, vmid, config);
+  for (const { node = cluster.contactNode, vmid, config, replicatedTo = [] } of world.vms) {
+    if (cluster.vms.has(vmid)) continue;
+    const vm = seedVm(cluster, node, vmid, config);
+    for (const target of replicatedTo) addReplication(cluster, vm, target);
   }
 }

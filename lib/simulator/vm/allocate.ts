@@ -42,7 +42,8 @@ export function backedBy(drive: Drive, volume: Volume, bytes = volume.size): Dri
 export const printMoved = (slot: string, drive: Drive, volume: Volume): string =>
   isUnusedSlot(slot) ? volidOf(volume) : printDrive(backedBy(drive, volume));
 
-export function allocateCloudInit(store: Store, owner: number, format = store.formatFor("qcow2")): Volume {
+export function allocateCloudInit(store: Store, owner: number, wish = "qcow2"): Volume {
+  const format = store.plugin.holdsFiles ? store.formatFor(wish) : "raw";
   return store.allocate({ owner, stem: `vm-${owner}-cloudinit`, format, size: CLOUD_INIT_BYTES });
 }
 
@@ -125,7 +126,11 @@ export class Allocation {
     let size = asked;
     if (slot === "efidisk0") size = EFI_VARS_BYTES[drive.efitype === "4m" ? "4m" : "2m"];
     if (slot === "tpmstate0") size = TPM_STATE_BYTES;
-    const volume = store.allocate({ owner, format: drive.format, size });
+    const volume = store.allocate({
+      owner,
+      format: drive.format ?? (slot === "tpmstate0" ? "raw" : undefined),
+      size,
+    });
     if (store.plugin.holdsFiles) {
       const { format } = store.parse(volume.name);
       this.log(
@@ -139,7 +144,8 @@ export class Allocation {
     const location = this.cluster.storages.locate(this.vm.node, source);
     if (!location?.volume) fail(`failed to stat '${location?.store.pathOf(location.name) ?? source}'`);
     const owner = location.owner === undefined ? undefined : this.cluster.vms.get(location.owner);
-    if (owner && owner.node !== this.vm.node) fail(`owner VM ${owner.vmid} not on local node`);
+    if (owner && owner.node !== this.vm.node)
+      fail(`cannot import from '${source}' - owner VM ${owner.vmid} not on local node`);
     return { ...location, volume: location.volume };
   }
 

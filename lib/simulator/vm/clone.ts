@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { fail } from "../errors";
 import type { VmContext } from "../model/call";
 import type { Config, Vm, Volume } from "../model/state";
+import type { Location } from "../model/storages";
 import type { Store } from "../model/store";
 import type { Job, Log } from "../model/tasks";
 import { omit } from "../records";
@@ -36,6 +37,9 @@ const SOURCE_LOCK_WAIT_MS = 1000;
 /** qemu-img copies its first chunk before a rate limit holds it back. */
 const FIRST_CHUNK_BYTES = 2 * MIB;
 
+const clonesAsRaw = ({ store, format }: Location): boolean =>
+  format === "raw" && store.plugin.clonesRawDisks === true;
+
 export class Clone implements Job {
   readonly type = "qmclone";
   readonly errorPrefix = "clone failed: ";
@@ -58,10 +62,13 @@ export class Clone implements Job {
     const { cluster, node, vmid } = context;
     const { newid, pool, snapname, target = node, storage } = request;
     checkAllocate({ ...context, vmid: newid, pool });
-    if (!cluster.node(target).online) fail(`target node '${target}' is not online`);
-    if (storage && !cluster.storages.forDisks(node, storage).storage.shared && target !== node) {
+    // It only has to exist: the config of a clone can be put on a node that is down.
+    cluster.node(target);
+    if (storage && !cluster.storages.enabledForDisks(node, storage).storage.shared && target !== node) {
       fail(`can't clone to non-shared storage '${storage}'`);
     }
+
+    if (storage) cluster.storages.on(target, storage);
 
     const vm = cluster.vmProcess(node, vmid);
     assertUnlocked(vm);
@@ -136,9 +143,10 @@ export class Clone implements Job {
       if (!location) continue;
       const { id, shared } = location.store.storage;
       if (target !== node && !shared) fail(`can't clone VM to node '${target}' (VM uses local storage)`);
+      if (!this.request.storage) cluster.storages.on(target, id);
       if (isRemovable(drive)) continue;
       caller.needs(`/storage/${this.request.storage ?? id}`, "Datastore.AllocateSpace");
-      if (!this.full && !location.isBase && !isCloudInit(drive)) {
+      if (!this.full && !location.isBase && !clonesAsRaw(location) && !isCloudInit(drive)) {
         fail(`Linked clone feature is not supported for '${drive.file}' (${slot})`);
       }
     }
@@ -177,7 +185,7 @@ export class Clone implements Job {
     if (!slot || !drive) return;
     log(`create ${this.full ? "full" : "linked"} clone of drive ${slot} (${drive.file})`);
     const { cluster, node } = this.context;
-    const store = cluster.storages.on(node, this.request.storage ?? drive.file.replace(/:.*/, ""));
+    const store = cluster.storages.active(node, this.request.storage ?? drive.file.replace(/:.*/, ""));
     const volume = this.copy(drive, store);
     this.made.push([store, volume]);
     this.config[slot] = printDrive(backedBy(drive, volume));
@@ -185,12 +193,15 @@ export class Clone implements Job {
 
   private copy(drive: Drive, store: Store): Volume {
     const { newid: owner, format } = this.request;
-    if (isCloudInit(drive)) return allocateCloudInit(store, owner, store.formatFor(format ?? "qcow2"));
-    const from = this.context.cluster.storages.existing(this.context.node, drive.file);
+    const { cluster, node } = this.context;
+    if (isCloudInit(drive))
+      return allocateCloudInit(store, owner, format ?? cluster.storages.locate(node, drive.file)?.format);
+    const from = cluster.storages.existing(node, drive.file);
     if (this.full) return copyDisk(from, store, owner, format);
 
-    const base = store.plugin.linkedClones === "dependent" ? from.name : undefined;
     const { size, mark } = from.volume;
+    if (clonesAsRaw(from)) return store.allocate({ owner, format: "raw", size, origin: mark });
+    const base = store.plugin.linkedClones === "dependent" ? from.name : undefined;
     return store.allocate({ owner, base, format: store.formatFor("qcow2"), size, origin: mark });
   }
 }

@@ -1,18 +1,22 @@
-import { fail } from "../errors";
+import { complaintOf, fail } from "../errors";
 import { vmJob, type VmCall } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
-import type { Job } from "../model/tasks";
+import { noLog, type Job, type Log } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { assertUnlocked, assertUnprotected, isRunning, rootOnlyFlag, sectionsOf } from "./config";
 import { owns } from "./detach";
 import { isRemovable, volumesOf } from "./drive";
+import { replicationJobsOf } from "./replication";
 
 function checkDestroy({ cluster, node, vmid, params }: VmCall): Vm {
   const vm = cluster.vm(node, vmid);
   assertUnprotected(vm, `can't remove VM ${vmid}`);
   if (vm.ha && !params.flag("purge"))
     fail(`unable to remove VM ${vmid} - used in HA resources and purge parameter not set.`);
+  const [job] = replicationJobsOf(vm);
+  if (job && !params.flag("purge"))
+    fail(`There is a replication job '${job.id}' for guest '${vmid}' - Please remove that first.`);
   if (isRunning(vm)) fail(`VM ${vmid} is running - destroy failed`);
   return vm;
 }
@@ -25,8 +29,8 @@ export function referencedVolumes(cluster: Cluster, vm: Vm): string[] {
     .map(([, drive]) => drive.file);
 }
 
-/** Takes the VM away with its volumes, once the checks have passed. */
-export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false): void {
+/** Takes the VM away with its volumes, once the checks have passed. A volume that cannot be erased only warns. */
+export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false, log: Log = noLog): void {
   const { node, vmid } = vm;
   const doomed = referencedVolumes(cluster, vm);
   if (withUnreferenced) {
@@ -38,7 +42,10 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false): vo
       fail(`base volume '${volid}' is still in use by linked cloned`);
     }
   }
-  for (const volid of doomed) cluster.storages.free(node, volid, true);
+  for (const volid of new Set(doomed)) {
+    const complaint = complaintOf(() => cluster.storages.free(node, volid, true));
+    if (complaint) log(`WARN: Could not remove disk '${volid}', check manually: ${complaint}`);
+  }
   cluster.vms.delete(vmid);
   cluster.logins.forgetPath(`/vms/${vmid}`);
 }
@@ -47,9 +54,9 @@ export function destroyJob(call: VmCall): Job {
   const { cluster, params } = call;
   const skipLock = rootOnlyFlag(call, "skiplock");
   checkDestroy(call);
-  return vmJob(call, "qmdestroy", () => {
+  return vmJob(call, "qmdestroy", (log) => {
     const vm = checkDestroy(call);
     if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
-    removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"));
+    removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"), log);
   });
 }

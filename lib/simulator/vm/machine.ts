@@ -11,6 +11,12 @@ export function machineTypeOf(cluster: Cluster, config: Config): string {
   return type === "q35" ? `pc-q35-${newest}` : type;
 }
 
+/** Whether the machine version is `major.minor` or later. */
+export function isMachineAtLeast(cluster: Cluster, config: Config, major: number, minor = 0): boolean {
+  const [, hasMajor, hasMinor] = /-(\d+)\.(\d+)/.exec(machineTypeOf(cluster, config)) ?? [];
+  return Number(hasMajor) === major ? Number(hasMinor) >= minor : Number(hasMajor) > major;
+}
+
 /** Windows takes a new machine version for new hardware, so Proxmox pins the current one. */
 export function pinnedMachine(cluster: Cluster, config: Config): string {
   const { type: _unpinned, ...options } = readProperties(MACHINE, config.machine);

@@ -28,3 +28,12 @@ export function isMappedOn(cluster: Cluster, node: string, device: MappedDevice)
     ({ kind, id, nodes }) => kind === device.kind && id === device.id && nodes.includes(node),
   );
 }
+
+/** The keys of devices that are the host's own, and not mapped. */
+export function localDevicesOf(config: Config): string[] {
+  const mapped = new Set(mappedDevicesOf(config).map(({ key }) => key));
+  return Object.entries(config)
+    .filter(([key]) => /^(hostpci|usb|serial|parallel)\d+$/.test(key) && !mapped.has(key))
+    .filter(([, value]) => !/^(socket|(host=)?spice)/i.test(value))
+    .map(([key]) => key);
+}

@@ -1,14 +1,17 @@
 import { fail, ParameterError, reject } from "../errors";
 import { vmJob, type VmCall } from "../model/call";
+import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
+import type { Store } from "../model/store";
 import type { Job } from "../model/tasks";
 import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
-import { carryDisk, printMoved } from "./allocate";
+import { carryDisk, printMoved, type Disk } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
 import { assertUnlocked, digestOf, isRunning } from "./config";
 import { addUnused, isHeldElsewhere } from "./detach";
 import { driveAt, isCdrom, isRemovable, isUnusedSlot, without } from "./drive";
+import { isMachineAtLeast } from "./machine";
 
 /** A move that has passed its checks. */
 type Move = () => void;
@@ -21,6 +24,16 @@ function loadUnchanged({ cluster, node }: VmCall, vmid: number, digest: string |
   return vm;
 }
 
+/** From machine version 10 on, QEMU changes the default way of doing I/O along with the storage. */
+function checkIoUring(cluster: Cluster, vm: Vm, { drive, store }: Disk, target: Store): void {
+  if (!isRunning(vm) || isCdrom(drive) || store === target || !target.plugin.avoidsIoUring) return;
+  const byDefault = !store.plugin.avoidsIoUring && !isMachineAtLeast(cluster, vm.config, 10);
+  if (drive.aio ? drive.aio === "io_uring" : byDefault)
+    fail(
+      "storage migration failed: target storage is known to cause issues with aio=io_uring (used by current drive)",
+    );
+}
+
 function planMoveToStorage(call: VmCall): Move {
   const { cluster, caller, node, vmid, params } = call;
   const slot = params.text("disk");
@@ -30,7 +43,7 @@ function planMoveToStorage(call: VmCall): Move {
   caller.needs(`/storage/${params.text("storage")}`, "Datastore.AllocateSpace");
 
   const from = cluster.storages.existing(node, drive.file);
-  const store = cluster.storages.forDisks(node, params.text("storage"));
+  const store = cluster.storages.enabledForDisks(node, params.text("storage"));
   const format = store.formatFor(params.get("format") ?? from.format);
   if (store === from.store && format === from.format)
     fail("you can't move to the same storage with same format");
@@ -39,6 +52,8 @@ function planMoveToStorage(call: VmCall): Move {
 
   // There is no check of the owner: the copy is this VM's, and `delete` erases even a foreign original.
   return () => {
+    cluster.storages.active(node, store.storage.id);
+    if (!isUnusedSlot(slot)) checkIoUring(cluster, vm, { ...from, drive }, store);
     const volume = carryDisk(drive, from, store, { owner: vmid, format });
     vm.config[slot] = printMoved(slot, drive, volume);
     if (params.flag("delete")) cluster.storages.free(node, drive.file);
@@ -64,6 +79,8 @@ function planMoveToVm(call: VmCall, targetVmid: number, targetSlot: string): Mov
   if (isRunning(vm) && !isUnusedSlot(slot))
     fail("Cannot move disk to another VM while the source VM is running - detach first");
   const { store, volume } = cluster.storages.existing(node, drive.file);
+  if (target.replicatedTo && !store.plugin.replicates)
+    fail("Cannot move disk to a replicated VM. Storage does not support replication!");
 
   return () => {
     const renamed = store.reassign(volume, targetVmid);

@@ -18,7 +18,7 @@ const staysCurrent = (key: string): boolean => key === "description" || isUnused
 function canSnapshot(cluster: Cluster, vm: Vm): boolean {
   return disksOf(vm.config).every(([, drive]) => {
     const location = cluster.storages.locate(vm.node, drive.file);
-    return location && (!location.store.plugin.holdsFiles || location.format === "qcow2");
+    return location?.store.plugin.snapshots.includes(location.format);
   });
 }
 

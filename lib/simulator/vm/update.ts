@@ -23,6 +23,7 @@ import {
   checkStorageAccess,
   needsOnVm,
 } from "./permissions";
+import { checkReplicable } from "./replication";
 
 export interface UpdateRequest {
   readonly set: Config;
@@ -87,6 +88,7 @@ export class Update {
     const vm = cluster.vm(node, vmid);
     assertDigest(cluster, vm, this.request.digest);
     if (!this.request.skipLock) assertUnlocked(vm);
+    checkReplicable(cluster, vm, this.set);
 
     // The old balloon counts even when this call deletes it.
     const outcome = { ...vm.config, ...vm.pending, ...this.set };
