@@ -2,15 +2,12 @@ import { fail } from "../errors";
 import type { Interception, Interceptor, LoggedRequest } from "../http/interception";
 import { asRoot, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
-import type { Guest } from "../model/guests";
-import { spellToken } from "../model/logins";
 import type { Config, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
-import { mapValues, omit } from "../records";
+import { omit } from "../records";
 import { VM_OPTIONS } from "../schema/vm-options";
 import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
-import { storageOf, type StorageDescription } from "../setup/world";
 import { diskAt } from "../vm/allocate";
 import { Clone } from "../vm/clone";
 import { isRunning } from "../vm/config";
@@ -19,8 +16,8 @@ import { localVolumesOf } from "../vm/local-volumes";
 import { powerOff, startJob } from "../vm/power";
 import { addReplication, isReplicatedTo, moveToNode, replicate } from "../vm/replication";
 import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
-import { takeStatistics } from "../vm/status";
 import { Update } from "../vm/update";
+import { ClusterControls } from "./cluster-controls";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
 import { growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
 import { backupAndRestore } from "./restore";
@@ -32,13 +29,15 @@ export interface Erasure extends Pick<VolumeInfo, "volid" | "node"> {
 }
 
 /** For tests: looks behind the API, and plays the people, programs and failures around a cluster. */
-export class Controls {
+export class Controls extends ClusterControls {
   private isActing = false;
 
   constructor(
-    private readonly cluster: Cluster,
+    cluster: Cluster,
     private readonly interception: Interception,
-  ) {}
+  ) {
+    super(cluster);
+  }
 
   /** Every request so far. Empty it to start afresh. */
   get requests(): LoggedRequest[] {
@@ -236,60 +235,8 @@ export class Controls {
     });
   }
 
-  setNodeOnline(node: string, online: boolean): void {
-    this.cluster.node(node).online = online;
-    this.changed();
-  }
-
-  /** Without quorum, reads work and writes are refused. */
-  setQuorum(quorate: boolean): void {
-    this.cluster.quorate = quorate;
-    this.changed();
-  }
-
-  /** Changes a storage, or adds one. */
-  setStorage(id: string, changes: Partial<Omit<StorageDescription, "id">>): void {
-    const { definitions } = this.cluster.storages;
-    const existing = definitions.get(id);
-    const storage = storageOf({ id, type: "lvmthin", ...existing, ...changes });
-    definitions.set(id, Object.assign(existing ?? storage, storage));
-    this.changed();
-  }
-
-  addPool(id: string): void {
-    this.cluster.pools.set(id, { id, storages: [] });
-    this.changed();
-  }
-
-  setGuest(vmid: number | "default", guest: Partial<Guest>): void {
-    this.cluster.guests.set(vmid, guest);
-  }
-
-  /** Has the statistics daemon look at every VM now. It matters only with `statisticsMs`. */
-  refreshStatistics(): void {
-    takeStatistics(this.cluster);
-  }
-
-  /** Returns `user@realm!name=secret`. Without `acl` the token is an Administrator. `name` may be a whole id. */
-  addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
-    const { logins } = this.cluster;
-    const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
-    const copy = acl && mapValues(acl, (privileges) => [...privileges]);
-    this.changed();
-    return spellToken(logins.addToken({ id, acl: copy }));
-  }
-
-  expireTickets(): void {
-    this.cluster.logins.expireTickets();
-  }
-
   private vm(vmid: number): Vm {
     return this.cluster.vms.get(vmid) ?? fail(`the simulator has no VM ${vmid}`);
-  }
-
-  /** Saving is deferred, so this may come before the change itself. */
-  private changed(): void {
-    this.cluster.settings.onChange();
   }
 
   private onVm<Result>(vmid: number, act: (root: VmContext, vm: Vm) => Result): Result {

@@ -36,6 +36,12 @@ export class Caller {
     return this.privilegesOn(path).some((privilege) => privileges.includes(privilege));
   }
 
+  /** The same, counting entries for paths below this one, such as one VLAN of a bridge. */
+  mayAtOrBelow(path: string, ...privileges: string[]): boolean {
+    const below = Object.keys(this.acl ?? {}).filter((entry) => entry.startsWith(`${path}/`));
+    return [path, ...below].some((entry) => this.may(entry, ...privileges));
+  }
+
   /** Refuses the call unless the caller has any one of `privileges`. */
   needs(path: string, ...privileges: string[]): void {
     if (!this.may(path, ...privileges)) forbid(`${path}, ${privileges.join("|")}`);

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { fail, forbid } from "../errors";
 import type { Release } from "../schema/field";
+import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
 import type { Clock } from "./clock";
 import { Guests } from "./guests";
@@ -32,6 +33,8 @@ export const VERSIONS = {
   9: { qemu: "11.1.4", api: { release: "9.2", version: "9.2.11", repoid: "14a22df35955d97d" } },
 } as const;
 
+export const NODE_MEMORY = TIB;
+
 /** Stopped, and with nothing in its file but `config`. */
 export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"> {
   return { config, pending: {}, deletions: {}, snapshots: [], power: "stopped" };
@@ -45,6 +48,9 @@ export class Cluster {
   readonly containers: Map<number, Container>;
   readonly pools: Map<string, Pool>;
   readonly mappings: Mapping[];
+  readonly cpuModels: Set<string>;
+  /** The VM that last started with each PCI device, by `node/device`. */
+  readonly pciUsers = new Map<string, number>();
   readonly hostDisks: Record<string, number>;
   readonly options: Config;
   readonly storages: Storages;
@@ -68,6 +74,7 @@ export class Cluster {
     this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
     this.mappings = state.mappings;
+    this.cpuModels = new Set(state.cpuModels);
     this.hostDisks = state.hostDisks;
     this.options = state.options;
     this.quorate = state.quorate;
@@ -149,6 +156,7 @@ export class Cluster {
       containers: [...this.containers.values()],
       pools: [...this.pools.values()],
       mappings: this.mappings,
+      cpuModels: [...this.cpuModels],
       hostDisks: this.hostDisks,
       options: this.options,
       quorate: this.quorate,

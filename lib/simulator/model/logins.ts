@@ -8,6 +8,8 @@ export interface Ticket {
   readonly ticket: string;
   readonly csrfToken: string;
   readonly expiresAt: number;
+  /** Such a ticket is good for nothing but giving the second factor. */
+  readonly needsSecondFactor: boolean;
 }
 
 const TICKET_LIFE_MS = 2 * 60 * 60 * 1000;
@@ -49,21 +51,22 @@ export class Logins {
 
   /** A ticket that is still good serves as a password, which is how one is renewed. */
   logIn(user: string, password: string): Ticket | undefined {
-    const knowsPassword = this.users.includes(user) && password === this.credentials.password;
-    if (!knowsPassword && this.verifyTicket(password)?.user !== user) return undefined;
-    const ticket: Ticket = {
-      user,
-      ticket: `PVE:${user}:${randomBytes(4).toString("hex")}::${randomBytes(32).toString("base64")}`,
-      csrfToken: `${randomBytes(4).toString("hex")}:${randomBytes(16).toString("base64")}`,
-      expiresAt: this.clock.now() + TICKET_LIFE_MS,
-    };
-    this.tickets.set(ticket.ticket, ticket);
-    return ticket;
+    if (this.verifyTicket(password)?.user === user) return this.issue(user, false);
+    if (!this.users.includes(user) || password !== this.credentials.password) return undefined;
+    return this.issue(user, this.credentials.totp?.[user] !== undefined);
+  }
+
+  /** `challenge` is the ticket of the first call, and `response` is `totp:<code>`. */
+  finishLogin(user: string, challenge: string, response: string): Ticket | undefined {
+    const first = this.unexpired(challenge);
+    const isRight =
+      first?.needsSecondFactor && first.user === user && response === `totp:${this.credentials.totp?.[user]}`;
+    return isRight ? this.issue(user, false) : undefined;
   }
 
   verifyTicket(value: string): Ticket | undefined {
-    const ticket = this.tickets.get(value);
-    return ticket && ticket.expiresAt > this.clock.now() ? ticket : undefined;
+    const ticket = this.unexpired(value);
+    return ticket?.needsSecondFactor ? undefined : ticket;
   }
 
   expireTickets(): void {
@@ -73,5 +76,23 @@ export class Logins {
   /** Drops every token's entry for a path that is gone. */
   forgetPath(path: string): void {
     for (const { acl } of this.credentials.tokens) delete acl?.[path];
+  }
+
+  private unexpired(value: string): Ticket | undefined {
+    const ticket = this.tickets.get(value);
+    return ticket && ticket.expiresAt > this.clock.now() ? ticket : undefined;
+  }
+
+  private issue(user: string, needsSecondFactor: boolean): Ticket {
+    const subject = needsSecondFactor ? `!tfa!${encodeURIComponent('{"totp":true}')}` : user;
+    const ticket: Ticket = {
+      user,
+      ticket: `PVE:${subject}:${randomBytes(4).toString("hex")}::${randomBytes(32).toString("base64")}`,
+      csrfToken: `${randomBytes(4).toString("hex")}:${randomBytes(16).toString("base64")}`,
+      expiresAt: this.clock.now() + TICKET_LIFE_MS,
+      needsSecondFactor,
+    };
+    this.tickets.set(ticket.ticket, ticket);
+    return ticket;
   }
 }

@@ -30,6 +30,8 @@ const ROLES = new Map([
   ["PVEDatastoreUser", /^Datastore\.(AllocateSpace|Audit)$/],
   ["PVEMappingUser", /^Mapping\.(Audit|Use)$/],
   ["PVEPoolAdmin", /^Pool\./],
+  ["PVEPoolUser", /^Pool\.Audit$/],
+  ["PVETemplateUser", /^VM\.(Audit|Clone)$/],
   ["PVESDNUser", /^SDN\.(Audit|Use)$/],
   ["PVEVMAdmin", /^VM\./],
 ]);

@@ -65,7 +65,19 @@ const storage = z.object({
   snapshotAsVolumeChain: z.boolean().optional(),
 });
 
-const bridge = z.object({ name: z.string(), cidr: z.string().optional(), vlanAware: z.boolean().optional() });
+const bridge = z.object({
+  name: z.string(),
+  cidr: z.string().optional(),
+  vlanAware: z.boolean().optional(),
+  /** 1500 unless stated. */
+  mtu: count.optional(),
+  /** An Open vSwitch bridge, which always takes tags and trunks. */
+  ovs: z.boolean().optional(),
+  /** Makes it a VNet of this SDN zone. */
+  zone: z.string().optional(),
+  /** Defined in `interfaces.d`: it works, and the API does not list it. */
+  unlisted: z.boolean().optional(),
+});
 
 const node = z.object({ name: z.string(), cpus: count, online: z.boolean(), bridges: z.array(bridge) });
 
@@ -82,6 +94,8 @@ const credentials = z.object({
   /** Shared by root and the first token's user. */
   password: z.string(),
   tokens: z.tuple([token], token),
+  /** The code that each user with a second factor must give. */
+  totp: config.optional(),
 });
 
 const task = z.object({
@@ -113,6 +127,8 @@ export const stateSchema = z.object({
   containers: z.array(container).default([]),
   pools: z.array(pool),
   mappings: z.array(mapping),
+  /** The names of custom CPU models, without `custom-`. */
+  cpuModels: z.array(z.string()).default([]),
   /** Sizes in bytes, by `/dev` path. */
   hostDisks: z.record(z.string(), count),
   /** The datacenter's options. */

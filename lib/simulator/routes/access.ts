@@ -1,5 +1,6 @@
 import { ApiError, fail } from "../errors";
 import type { Call } from "../model/call";
+import { userOf } from "../model/logins";
 import { privilegesMatching, privilegesOfRole } from "../model/privileges";
 import { each, mapValues } from "../records";
 import { flag, integer, required, text, words, type Shape } from "../schema/field";
@@ -18,7 +19,14 @@ const CAPABILITIES = {
   vms: /^(VM|Permissions)\./,
 };
 
-const LOGIN: Shape = { username: required(text), password: required(text), realm: text, "new-format": flag };
+const LOGIN: Shape = {
+  username: required(text),
+  password: required(text),
+  realm: text,
+  "new-format": flag,
+  otp: text,
+  "tfa-challenge": text,
+};
 const TOKEN: Shape = { privsep: flag, expire: integer(0), comment: text };
 const ACL: Shape = { path: required(text), roles: required(text), tokens: required(text) };
 
@@ -27,10 +35,38 @@ const asFlags = (privileges: readonly string[]): object => each(privileges, 1);
 function logIn({ cluster, params }: Call): object {
   const name = params.text("username");
   const username = name.includes("@") ? name : `${name}@${params.text("realm")}`;
-  const login = cluster.logins.logIn(username, params.text("password"));
+  const challenge = params.get("tfa-challenge");
+  const password = params.text("password");
+  // `otp` does not spare the second call, and is refused in it.
+  const login =
+    challenge === undefined
+      ? cluster.logins.logIn(username, password)
+      : cluster.logins.finishLogin(username, challenge, params.get("otp") === undefined ? password : "");
   if (!login) throw new ApiError(401, "authentication failure");
+  const answer = { username, ticket: login.ticket, CSRFPreventionToken: login.csrfToken };
+  if (login.needsSecondFactor) return { ...answer, NeedTFA: 1 };
   const cap = mapValues(CAPABILITIES, (pattern) => asFlags(privilegesMatching(pattern, cluster.release)));
-  return { username, ticket: login.ticket, CSRFPreventionToken: login.csrfToken, cap };
+  return { ...answer, cap };
+}
+
+/** A token is not its user, so without a privilege it sees nobody. */
+function listUsers({ cluster, caller, params }: Call): object[] {
+  const { users, credentials } = cluster.logins;
+  const tokensOf = (user: string): object[] =>
+    credentials.tokens
+      .filter(({ id }) => userOf(id) === user)
+      .map(({ id, acl, expire = 0 }) => ({ tokenid: id.replace(/.*!/, ""), expire, privsep: acl ? 1 : 0 }));
+  if (params.get("enabled") === "0") return [];
+  return [...new Set(users)]
+    .toSorted()
+    .filter((user) => user === caller.id || caller.may("/access/groups", "User.Modify", "Sys.Audit"))
+    .map((userid) => ({
+      userid,
+      enable: 1,
+      expire: 0,
+      "realm-type": userid.replace(/.*@/, ""),
+      ...(params.flag("full") && { groups: "", tokens: tokensOf(userid) }),
+    }));
 }
 
 function permissions({ cluster, caller, params }: Call): object {
@@ -72,6 +108,7 @@ function grantRoles({ cluster, caller, params }: Call): void {
 export const accessRoutes: readonly Route[] = [
   route("POST /access/ticket", LOGIN, logIn),
   route("GET /access/permissions", { path: text }, permissions),
+  route("GET /access/users", { enabled: flag, full: flag }, listUsers),
   route("POST /access/users/{userid}/token/{tokenid}", TOKEN, createToken),
   route("PUT /access/acl", ACL, grantRoles),
 ];

@@ -2,32 +2,15 @@ import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
 import type { Mapping } from "../model/state";
 import { isActiveOn } from "../model/storages";
-import { mapValues } from "../records";
-import { flag, integer, listOf, matching, oneOf, text, type Shape } from "../schema/field";
+import { oneOf } from "../schema/field";
 import * as formats from "../schema/formats";
-import { propertyString, readProperties } from "../schema/property-string";
-import { DEFAULT_MAC_PREFIX } from "../vm/nic";
+import { readProperties } from "../schema/property-string";
 import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
 import { containerResources } from "./containers";
 import { nodeResource } from "./nodes";
 import { route, visibleGuests, type Route } from "./route";
 import { visibleStores } from "./storage";
-
-const PROPERTY_OPTIONS: Shape = {
-  "next-id": propertyString({ lower: integer(100), upper: integer(100) }),
-  "tag-style": propertyString({
-    "case-sensitive": flag,
-    ordering: oneOf("config alphabetical"),
-    shape: text,
-    "color-map": text,
-  }),
-};
-const OPTIONS: Shape = {
-  ...PROPERTY_OPTIONS,
-  mac_prefix: matching(/^[0-9a-f][02468ace](:[0-9a-f]{2}){0,2}:?$/i),
-  description: text,
-};
 
 function vmResources(call: Call): object[] {
   const { cluster, caller } = call;
@@ -127,19 +110,6 @@ function nextId({ cluster, params }: Call): string {
   return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
 }
 
-function readOptions({ cluster }: Call): object {
-  const options = mapValues(cluster.options, (value, key) =>
-    key in PROPERTY_OPTIONS ? readProperties({}, value) : value,
-  );
-  return { "allowed-tags": [], description: "", mac_prefix: DEFAULT_MAC_PREFIX, ...options };
-}
-
-function setOptions({ cluster, caller, params }: Call): void {
-  caller.needs("/", "Sys.Modify");
-  Object.assign(cluster.options, params.pick(OPTIONS));
-  for (const key of params.list("delete")) delete cluster.options[key];
-}
-
 function mappingRoutes(kind: Mapping["kind"]): Route[] {
   const list = ({ cluster, caller }: Call): { id: string; map: string[] }[] =>
     cluster.mappings
@@ -168,8 +138,6 @@ export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/replication", {}, (call) =>
     visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
   ),
-  route("GET /cluster/options", {}, readOptions),
-  route("PUT /cluster/options", { ...OPTIONS, delete: listOf(formats.configId) }, setOptions),
   ...mappingRoutes("pci"),
   ...mappingRoutes("usb"),
 ];

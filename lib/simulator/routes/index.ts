@@ -2,11 +2,14 @@ import { ApiError } from "../errors";
 import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
+import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { haRoutes } from "./ha";
+import { networkRoutes } from "./network";
 import { nodeRoutes } from "./nodes";
+import { optionRoutes } from "./options";
 import { poolRoutes } from "./pools";
 import type { Route } from "./route";
 import { storageRoutes } from "./storage";
@@ -22,6 +25,9 @@ export const ROUTES: readonly Route[] = [
   ...vmLifecycleRoutes,
   ...clusterRoutes,
   ...nodeRoutes,
+  ...networkRoutes,
+  ...capabilityRoutes,
+  ...optionRoutes,
   ...storageRoutes,
   ...fileRoutes,
   ...accessRoutes,

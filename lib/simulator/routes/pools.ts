@@ -55,6 +55,10 @@ function createPool({ cluster, caller, params }: Call): void {
   const id = params.text("poolid");
   caller.needs(`/pool/${id}`, "Pool.Allocate");
   if (cluster.pools.has(id)) fail(`create pool failed: pool '${id}' already exists`);
+  const [, parent, leaf = id] = /^(.*)\/([^/]+)$/.exec(id) ?? [];
+  if (parent && !cluster.pools.has(parent))
+    fail(`create pool failed: parent '${parent}' of pool '${id}' does not exist`);
+  if (!/^[a-z]/i.test(leaf)) fail("create pool failed: pool name must start with a letter");
   cluster.pools.set(id, { id, comment: params.get("comment"), storages: [] });
 }
 
@@ -86,9 +90,15 @@ function updatePool(call: Call): void {
 
 function deletePool(call: Call): void {
   const pool = poolOf(call, "Pool.Allocate", "delete pool failed: ");
+  const refuse = (member: string): never =>
+    fail(`delete pool failed: pool '${pool.id}' is not empty (contains ${member})`);
+  const nested = [...call.cluster.pools.keys()].find((id) => id.startsWith(`${pool.id}/`));
   const [vm] = vmsIn(call, pool);
-  if (vm) fail(`delete pool failed: pool '${pool.id}' is not empty (contains VM ${vm.vmid})`);
+  if (nested) refuse(`pool '${nested}'`);
+  if (vm) refuse(`VM ${vm.vmid}`);
+  if (pool.storages[0]) refuse(`storage '${pool.storages[0]}'`);
   call.cluster.pools.delete(pool.id);
+  call.cluster.logins.forgetPath(`/pool/${pool.id}`);
 }
 
 export const poolRoutes: readonly Route[] = [

@@ -82,6 +82,15 @@ function listTasks(call: Call): Page {
   return new Page(tasks.filter(matches).toReversed().map(rowOf), call);
 }
 
+/** It compares the caller with the task's user after taking the token off, so a token owns none. */
+function listClusterTasks({ cluster, caller }: Call): object[] {
+  const seesAll = caller.may("/", "Sys.Audit");
+  return cluster.tasks
+    .all()
+    .filter((task) => seesAll || userOf(task.user) === caller.id)
+    .map((task) => ({ ...rowOf(task), user: userOf(task.user), tokenid: task.user.split("!")[1] }));
+}
+
 export const taskRoutes: readonly Route[] = [
   route("GET /nodes/{node}/tasks/{upid}/status", {}, (call) => statusOf(taskOf(call, "Sys.Audit"))),
   route("GET /nodes/{node}/tasks/{upid}/log", PAGING, (call) => {
@@ -92,10 +101,5 @@ export const taskRoutes: readonly Route[] = [
     call.cluster.tasks.interrupt(taskOf(call, "Sys.Modify").upid),
   ),
   route("GET /nodes/{node}/tasks", { ...PAGING, ...FILTERS }, listTasks),
-  route("GET /cluster/tasks", {}, (call) =>
-    call.cluster.tasks
-      .all()
-      .filter((task) => isVisible(call, task))
-      .map(rowOf),
-  ),
+  route("GET /cluster/tasks", {}, listClusterTasks),
 ];

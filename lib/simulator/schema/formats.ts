@@ -32,7 +32,8 @@ export const storageId = pattern(
 );
 export const poolId = pattern(
   /^[\w.-]+(\/[\w.-]+){0,2}$/,
-  (id) => `pool name '${id}' contains invalid characters`,
+  (id) =>
+    `pool name '${id}' ${id.split("/").length > 3 ? "nested too deeply (max levels = 3)" : "contains invalid characters"}`,
 );
 export const bridgeId = pattern(/^[\w.-]+$/, (id) => `invalid bridge ID '${id}'`);
 export const tagList = listOf(pattern(/^[a-z0-9_][a-z0-9_+.-]*$/i, () => "invalid characters in tag"));

@@ -1,5 +1,6 @@
 import { fail } from "../errors";
 import { each } from "../records";
+import { CPU_FLAGS, isCpuModelOf } from "./cpu-models";
 import { DRIVE_SLOTS, driveShape, UNUSED_SLOTS } from "./drive-options";
 import {
   aliasOf,
@@ -24,12 +25,6 @@ import { propertyString, type Properties } from "./property-string";
 
 const NIC_MODELS = `e1000 e1000-82540em e1000-82544gc e1000-82545em e1000e i82551 i82557b i82559er
   ne2k_isa ne2k_pci pcnet rtl8139 virtio vmxnet3`;
-
-const CPU_FAMILIES = `486 athlon Broadwell Cascadelake ClearwaterForest Conroe Cooperlake core2duo coreduo
-  DiamondRapids EPYC GraniteRapids Haswell host Icelake IvyBridge KnightsMill kvm32 kvm64 max Nehalem
-  Opteron_G[1-5] Penryn pentium[23]? phenom qemu32 qemu64 SandyBridge SapphireRapids SierraForest Skylake
-  Westmere x86-64-v[234] custom`;
-const CPU_TYPE = new RegExp(`^(${words(CPU_FAMILIES).join("|")})(-[\\w.-]+)?$`);
 
 const UUID = "[a-fA-F0-9]{8}(-[a-fA-F0-9]{4}){3}-[a-fA-F0-9]{12}";
 const PCI_ID = "([a-f0-9]{4,}:)?[a-f0-9]{2}:[a-f0-9]{2}(\\.[a-f0-9])?";
@@ -108,13 +103,17 @@ export const SMBIOS: Shape = {
   ...each(words("family manufacturer product serial sku version"), matching(/^[A-Za-z0-9+/]+={0,2}$/)),
 };
 
-function checkCpuType({ cputype }: Properties): void {
+/** Whether a custom model exists is checked later, where the cluster is known. */
+function checkCpu({ cputype, flags, "reported-model": reported }: Properties): void {
   if (!cputype) fail("CPU is missing cputype");
-  if (!CPU_TYPE.test(cputype))
+  if (!cputype.startsWith("custom-") && !isCpuModelOf("x86_64", cputype) && !isCpuModelOf("aarch64", cputype))
     fail(`Built-in cputype '${cputype}' is not defined (missing 'custom-' prefix?)`);
+  if (flags?.split(";").some((item) => !CPU_FLAGS.includes(item.slice(1))))
+    fail(`VM-specific CPU flags must be a subset of: ${CPU_FLAGS.join(", ")}`);
+  if (reported) fail("Property 'reported-model' not allowed in VM-specific CPU config.");
 }
 
-const CPU: Shape = {
+export const CPU: Shape = {
   cputype: defaultKey(text),
   flags: matching(/^[+-][\w.-]+(;[+-][\w.-]+)*$/),
   hidden: flag,
@@ -124,7 +123,15 @@ const CPU: Shape = {
   "reported-model": text,
 };
 
-const NUMA: Shape = {
+export const VGA: Shape = {
+  type: defaultKey(
+    oneOf("cirrus qxl qxl2 qxl3 qxl4 none serial0 serial1 serial2 serial3 std virtio virtio-gl vmware"),
+  ),
+  clipboard: oneOf("vnc"),
+  memory: integer(4, 512),
+};
+
+export const NUMA: Shape = {
   cpus: required(ranges),
   hostnodes: ranges,
   memory: decimal(),
@@ -169,7 +176,7 @@ export const VM_OPTIONS: Shape = {
   cdrom: drive("ide2"),
   cicustom: propertyString(CICUSTOM),
   citype: oneOf("configdrive2 nocloud opennebula"),
-  cpu: propertyString(CPU, checkCpuType),
+  cpu: propertyString(CPU, checkCpu),
   cpulimit: decimal(0, 128),
   cpuunits: integer(1, 262144),
   description: textUpTo(8192),
@@ -207,13 +214,7 @@ export const VM_OPTIONS: Shape = {
   startdate: matching(/^(now|\d{4}-\d{1,2}-\d{1,2}(T\d{1,2}:\d{1,2}:\d{1,2})?)$/),
   startup: propertyString({ order: defaultKey(integer(0)), up: integer(0), down: integer(0) }),
   tags: formats.tagList,
-  vga: propertyString({
-    type: defaultKey(
-      oneOf("cirrus qxl qxl2 qxl3 qxl4 none serial0 serial1 serial2 serial3 std virtio virtio-gl vmware"),
-    ),
-    clipboard: oneOf("vnc"),
-    memory: integer(4, 512),
-  }),
+  vga: propertyString(VGA),
   vmgenid: matching(new RegExp(`^(${UUID}|[01])$`)),
   vmstatestorage: formats.storageId,
   watchdog: propertyString({

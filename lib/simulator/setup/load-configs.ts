@@ -10,16 +10,16 @@ import {
   type Diagnostic,
 } from "../../spec/diagnostic";
 import type { Cluster } from "../model/cluster";
-import type { Config, Storage, Vm } from "../model/state";
+import type { ClusterNode, Config, Storage, Vm } from "../model/state";
 import { splitVolid } from "../model/volume-name";
-import { readProperties } from "../schema/property-string";
+import { readProperties, type Properties } from "../schema/property-string";
 import { CICUSTOM } from "../schema/vm-options";
 import { entriesOf, maxCpusOf, sectionsOf } from "../vm/config";
 import { volumesOf, type Drive } from "../vm/drive";
 import { isMappedOn, mappedDevicesOf } from "../vm/mapped-devices";
-import { hasBridge, parseNic } from "../vm/nic";
+import { bridgeOn, DEFAULT_MTU, parseNic } from "../vm/nic";
 import { parseConfFile } from "./conf-file";
-import { seedDrive } from "./seed";
+import { seedCpuModel, seedDrive } from "./seed";
 import { storageOf } from "./world";
 
 /** A config does not say what kind a storage is, so this goes by the names. */
@@ -47,6 +47,13 @@ function addVolume(cluster: Cluster, node: string, drive: Drive): void {
   seedDrive(cluster, node, drive);
 }
 
+function fitBridge(host: ClusterNode, name: string, { trunks, mtu }: Properties): void {
+  const bridge = bridgeOn(host, name) ?? { name };
+  if (!host.bridges.includes(bridge)) host.bridges.push(bridge);
+  if (trunks) bridge.vlanAware = true;
+  if (Number(mtu) > (bridge.mtu ?? DEFAULT_MTU)) bridge.mtu = Number(mtu);
+}
+
 /** Adds the storages, volumes, bridges and mappings that a section names, so that the VM can start. */
 function addWhatItNames(cluster: Cluster, node: string, config: Config): void {
   for (const [, drive] of volumesOf(config)) addVolume(cluster, node, drive);
@@ -56,11 +63,12 @@ function addWhatItNames(cluster: Cluster, node: string, config: Config): void {
     if (!isMappedOn(cluster, node, device))
       cluster.mappings.push({ kind: device.kind, id: device.id, nodes: [...cluster.nodes.keys()] });
   }
+  seedCpuModel(cluster, config);
   const nics = entriesOf(config, "net").map(([, value]) => parseNic(value));
   for (const host of cluster.nodes.values()) {
     host.cpus = Math.max(host.cpus, maxCpusOf(config));
     for (const nic of nics) {
-      if (nic.bridge && !hasBridge(cluster, host.name, nic)) host.bridges.push({ name: nic.bridge });
+      if (nic.bridge) fitBridge(host, nic.bridge, nic);
     }
   }
 }

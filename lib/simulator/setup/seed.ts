@@ -10,6 +10,7 @@ import { Params } from "../schema/params";
 import { GIB, KIB, MIB, parseSize } from "../schema/size";
 import { STORED_OPTIONS } from "../schema/vm-options";
 import { Allocation } from "../vm/allocate";
+import { customModelOf } from "../vm/cpu";
 import { buildConfig } from "../vm/create";
 import {
   isCloudInit,
@@ -52,6 +53,11 @@ export function seedDrive(cluster: Cluster, node: string, drive: Drive): void {
   else if (size !== undefined) cluster.hostDisks[drive.file] = size;
 }
 
+export function seedCpuModel(cluster: Cluster, config: Config): void {
+  const model = customModelOf(config);
+  if (model) cluster.cpuModels.add(model);
+}
+
 /** As create would, but at once, as root, and making any volume that the options name. */
 export function seedVm(cluster: Cluster, node: string, vmid: number, given: VmOptions): Vm {
   const options = normalizeOptions(cluster, checkOptions(cluster, STORED_OPTIONS, given));
@@ -62,6 +68,7 @@ export function seedVm(cluster: Cluster, node: string, vmid: number, given: VmOp
       if (!newDiskRequest(drive) && !newCloudInitStorage(drive)) seedDrive(cluster, node, drive);
     }
     vm.config = buildConfig(cluster, options, allocation);
+    seedCpuModel(cluster, options);
     return vm;
   } catch (error) {
     allocation.undo();

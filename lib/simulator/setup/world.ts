@@ -27,6 +27,11 @@ export interface StorageDescription {
   readonly snapshotAsVolumeChain?: boolean;
 }
 
+export interface BridgeDescription extends Bridge {
+  /** All of them unless stated. */
+  readonly nodes?: readonly string[];
+}
+
 export interface VmDescription {
   /** The first unless stated. */
   readonly node?: string;
@@ -42,13 +47,17 @@ export interface WorldDescription {
   /** On each node. */
   readonly cpus?: number;
   readonly storages?: readonly StorageDescription[];
-  readonly bridges?: readonly (string | Bridge)[];
+  readonly bridges?: readonly (string | BridgeDescription)[];
   /** ISO and import files, on every node unless one is named. `size` is that of the disk inside. */
   readonly files?: readonly { readonly volid: string; readonly size: number; readonly node?: string }[];
   readonly vms?: readonly VmDescription[];
   readonly pools?: readonly string[];
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
+  /** The names of custom CPU models, without `custom-`. */
+  readonly cpuModels?: readonly string[];
+  /** The datacenter's, spelled as `PUT /cluster/options` takes them. */
+  readonly options?: Readonly<Record<string, string>>;
   /** Of the Administrator's token: `user@realm!name`. */
   readonly tokenId?: string;
 }
@@ -91,6 +100,8 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
   pools: [],
   pciMappings: ["gpu", "hba"],
   usbMappings: ["zigbee"],
+  cpuModels: [],
+  options: {},
   tokenId: "slotwise@pve!simulator",
 };
 
@@ -110,6 +121,14 @@ export function storageOf(description: StorageDescription): Storage {
   };
 }
 
+function bridgesOn(node: string, bridges: Required<WorldDescription>["bridges"]): Bridge[] {
+  return bridges.flatMap((described) => {
+    const { nodes, ...bridge }: BridgeDescription =
+      typeof described === "string" ? { name: described } : described;
+    return (nodes?.includes(node) ?? true) ? [bridge] : [];
+  });
+}
+
 /** The cluster before it has any volume or VM. */
 export function emptyState(world: Required<WorldDescription>): State {
   const nodes = [...world.nodes];
@@ -119,7 +138,7 @@ export function emptyState(world: Required<WorldDescription>): State {
       name,
       cpus: world.cpus,
       online: true,
-      bridges: world.bridges.map((bridge) => (typeof bridge === "string" ? { name: bridge } : bridge)),
+      bridges: bridgesOn(name, world.bridges),
     })),
     storages: world.storages.map(storageOf),
     pools: world.pools.map((id) => ({ id, storages: [] })),
@@ -133,7 +152,8 @@ export function emptyState(world: Required<WorldDescription>): State {
     containers: [],
     tasks: [],
     hostDisks: {},
-    options: {},
+    cpuModels: [...world.cpuModels],
+    options: { ...world.options },
     quorate: true,
   };
 }

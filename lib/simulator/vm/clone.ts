@@ -11,6 +11,7 @@ import { KIB, MIB, parseSize } from "../schema/size";
 import { SMBIOS } from "../schema/vm-options";
 import { allocateCloudInit, backedBy, copyDisk } from "./allocate";
 import { assertUnlocked, entriesOf, isRunning, isTemplate, snapshotOf } from "./config";
+import { checkCpuModel } from "./cpu";
 import { drivesOf, isCloudInit, isHostPath, isRemovable, printDrive, type Drive } from "./drive";
 import { parseNic, printNic, randomMac } from "./nic";
 import { dropEmptyDescription } from "./normalize";
@@ -150,6 +151,7 @@ export class Clone implements Job {
         fail(`Linked clone feature is not supported for '${drive.file}' (${slot})`);
       }
     }
+    checkCpuModel(this.context, this.source);
     const clone = { ...this.context, vmid: this.request.newid, pool: this.request.pool };
     const devices = ["net", "hostpci", "usb"].flatMap((family) => entriesOf(this.source, family));
     for (const [key, value] of devices) checkDevice(clone, key, value);

@@ -8,8 +8,9 @@ import { VM_OPTIONS } from "../schema/vm-options";
 import { Allocation } from "./allocate";
 import { defaultBootOrder, printBootOrder } from "./boot";
 import { isWindows } from "./config";
+import { checkCpuModel } from "./cpu";
 import { drivesOf, isDriveSlot } from "./drive";
-import { pinnedMachine } from "./machine";
+import { checkClipboard, checkIommu, pinnedMachine } from "./machine";
 import { asStored, dropEmptyDescription, normalizeOptions, normalizeTags } from "./normalize";
 import {
   checkAllocate,
@@ -20,9 +21,17 @@ import {
   type PooledContext,
 } from "./permissions";
 import { startJob } from "./power";
+import { checkTagChange } from "./tags";
+
+/**
+ * Proxmox passes an empty Perl hash as the tags that a new VM had before, and reads it as a tag that is being
+ * removed. So unless tags are free, only Sys.Modify can create a VM with tags, even with allowed ones.
+ */
+const PHANTOM_TAG = "HASH(0x5f3c1a2b4d60)";
 
 function checkCreate(context: PooledContext, options: Config, start: boolean): void {
   const { cluster, caller, vmid } = context;
+  checkCpuModel(context, options);
   checkStorageAccess(context, options);
   checkKeys(context, Object.keys(options));
   for (const [key, value] of Object.entries(options)) checkDevice(context, key, value);
@@ -45,7 +54,7 @@ export function buildConfig(cluster: Cluster, options: Config, allocation: Alloc
   dropEmptyDescription(config);
   config.boot ??= printBootOrder(defaultBootOrder(config));
   config.smbios1 ??= `uuid=${randomUUID()}`;
-  config.vmgenid ??= randomUUID();
+  if (config.arch !== "aarch64") config.vmgenid ??= randomUUID();
   config.meta ??= `creation-qemu=${VERSIONS[cluster.release].qemu},ctime=${secondsOn(cluster.settings.clock)}`;
   return config;
 }
@@ -69,6 +78,9 @@ export function createVm(call: VmCall): string {
     locks: [{ vmid }],
     errorPrefix: `unable to create VM ${vmid} - `,
     finish(log) {
+      checkIommu(options);
+      checkClipboard(options);
+      if (options.tags && cluster.release === 9) checkTagChange(call, PHANTOM_TAG, options.tags);
       allocation = new Allocation(cluster, vm, log);
       vm.config = buildConfig(cluster, options, allocation);
       vm.pool = pool;

@@ -11,7 +11,8 @@ import { buildCloudInitImage, CLOUD_INIT_KEYS } from "./cloud-init";
 import { hotplugFeatures, maxCpusOf, memoryOf } from "./config";
 import { setAside } from "./detach";
 import { driveAt, isCdrom, isDriveSlot, parseDrive } from "./drive";
-import { hasBridge, isNicSlot, parseNic } from "./nic";
+import { FIXED_MEMORY_MIB, fillModules } from "./memory-modules";
+import { isNicSlot, mtuProblem, parseNic, plugProblem } from "./nic";
 import { commitDeletion, commitValue, tryPending, type Failures } from "./pending";
 
 const ALWAYS_LIVE = new Set([
@@ -25,18 +26,9 @@ const NIC_OPTIONS_NEEDING_REPLUG = words("model macaddr queues mtu");
 const BRIDGE_SCRIPT_FAILURE =
   "network script /usr/libexec/qemu-server/pve-bridge-hotplug failed with status 512";
 
-/** Memory that is hot-pluggable starts at 1 GiB and grows by banks of 32 modules, each bank twice the last. */
-const FIXED_MEMORY_MIB = 1024;
-const FIRST_MODULE_MIB = 512;
-const MODULES_PER_BANK = 32;
-
 function pluggableMemory(wanted: number): number {
   if (wanted < FIXED_MEMORY_MIB) fail(`memory cannot be lower than ${FIXED_MEMORY_MIB} MB`);
-  let total = FIXED_MEMORY_MIB;
-  for (let module = 0; total < wanted; module++) {
-    total += FIRST_MODULE_MIB * 2 ** Math.floor(module / MODULES_PER_BANK);
-  }
-  return total;
+  return fillModules(wanted).total;
 }
 
 const differ = (a: Properties, b: Properties, keys: readonly string[]): boolean =>
@@ -103,15 +95,14 @@ class LiveVm {
     if (value === undefined) return this.allows("network") && this.unplug(slot);
     const nic = parseNic(value);
     const old = this.vm.config[slot];
-    const bridgeExists = hasBridge(this.cluster, this.vm.node, nic);
-    if (old && !differ(parseNic(old), nic, NIC_OPTIONS_NEEDING_REPLUG)) {
-      return bridgeExists || fail(`bridge '${nic.bridge}' does not exist`);
-    }
+    const host = this.cluster.node(this.vm.node);
+    const problem = plugProblem(host, nic);
+    if (old && !differ(parseNic(old), nic, NIC_OPTIONS_NEEDING_REPLUG)) return !problem || fail(problem);
     if (!this.allows("network")) return false;
     if (old) this.unplug(slot);
-    return (
-      bridgeExists || fail(`VM ${this.vm.vmid} qmp command 'netdev_add' failed - ${BRIDGE_SCRIPT_FAILURE}`)
-    );
+    if (problem) fail(`VM ${this.vm.vmid} qmp command 'netdev_add' failed - ${BRIDGE_SCRIPT_FAILURE}`);
+    const badMtu = mtuProblem(host, slot, nic);
+    return !badMtu || fail(badMtu);
   }
 
   private changeDrive(slot: string, value?: string): boolean {

@@ -10,8 +10,8 @@ import { localVolumesOf, type LocalVolume } from "./local-volumes";
 import { lockedJob } from "./locked-job";
 import { isMappedOn, localDevicesOf, mappedDevicesOf } from "./mapped-devices";
 import { isMirrored, mapStorage, moveVolumes } from "./migrate-volumes";
-import { checkHardware } from "./power";
 import { isReplicatedTo, moveToNode } from "./replication";
+import { checkHardware } from "./start";
 
 export interface MigrationRequest {
   readonly target: string;
@@ -111,7 +111,10 @@ export function migrationJob(context: VmContext, request: MigrationRequest): Job
   const { cluster, vmid } = context;
   const { target } = request;
   const job = lockedJob(context, "qmigrate", "migrate", (vm, log) => {
-    if (isRunning(vm)) phase(log, "migration problems", () => checkHardware(cluster, vm, target));
+    if (isRunning(vm))
+      phase(log, "migration problems", () =>
+        checkHardware(cluster, vm, target, (line) => log(`[${target}] ${line}`)),
+      );
     phase(log, "migration aborted", () => moveVolumes(cluster, vm, target, request.targetStorage));
     moveToNode(vm, target);
     // The QEMU that takes the guest over is started by a task of its own.

@@ -27,7 +27,7 @@ function loadUnchanged({ cluster, node }: VmCall, vmid: number, digest: string |
 /** From machine version 10 on, QEMU changes the default way of doing I/O along with the storage. */
 function checkIoUring(cluster: Cluster, vm: Vm, { drive, store }: Disk, target: Store): void {
   if (!isRunning(vm) || isCdrom(drive) || store === target || !target.plugin.avoidsIoUring) return;
-  const byDefault = !store.plugin.avoidsIoUring && !isMachineAtLeast(cluster, vm.config, 10);
+  const byDefault = !store.plugin.avoidsIoUring && !isMachineAtLeast(cluster, vm.config, "10.0");
   if (drive.aio ? drive.aio === "io_uring" : byDefault)
     fail(
       "storage migration failed: target storage is known to cause issues with aio=io_uring (used by current drive)",

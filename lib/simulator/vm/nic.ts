@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Cluster } from "../model/cluster";
+import type { Bridge, ClusterNode } from "../model/state";
 import { printProperties, readProperties, type Properties } from "../schema/property-string";
 import { NET } from "../schema/vm-options";
 
@@ -19,6 +20,48 @@ export function printNic(cluster: Cluster, { model, macaddr, ...options }: Prope
   return printProperties(`${model}=${macaddr ?? randomMac(cluster)}`, options);
 }
 
-export function hasBridge(cluster: Cluster, node: string, { bridge }: Properties): boolean {
-  return bridge === undefined || cluster.node(node).bridges.some(({ name }) => name === bridge);
+export const DEFAULT_MTU = 1500;
+const LEAST_MTU = 576;
+const HIGHEST_VLAN = 4095;
+
+export const bridgeOn = ({ bridges }: ClusterNode, name: string | undefined): Bridge | undefined =>
+  bridges.find((bridge) => bridge.name === name);
+
+/** Where its privileges are granted. */
+export const bridgePath = ({ name, zone = "localnetwork" }: Bridge): string => `/sdn/zones/${zone}/${name}`;
+
+/** Each VLAN that a NIC is tagged with or trunks. */
+export function vlansOf({ tag, trunks }: Properties): number[] {
+  const ranges = [...(tag ? [tag] : []), ...(trunks?.split(";") ?? [])];
+  return ranges.flatMap((range) => {
+    const [first = 0, last = first] = range.split("-").map(Number);
+    return Array.from({ length: Math.min(last, HIGHEST_VLAN) - first + 1 }, (_, index) => first + index);
+  });
+}
+
+/** What Proxmox finds before it asks QEMU. It looks at the bridge only for a VirtIO NIC. */
+export function mtuProblem(host: ClusterNode, slot: string, nic: Properties): string | undefined {
+  if (nic.model !== "virtio" || !nic.bridge) return undefined;
+  const bridge = bridgeOn(host, nic.bridge);
+  if (!bridge) return `bridge '${nic.bridge}' does not exist`;
+  const { mtu: most = DEFAULT_MTU } = bridge;
+  const mtu = Number(nic.mtu ?? 1);
+  if (mtu > most) {
+    const advice =
+      "adjust the MTU for the network device in the VM configuration, while ensuring that the bridge is configured as desired.";
+    return `netdev ${slot}: MTU '${mtu}' is bigger than the bridge MTU '${most}' - ${advice}`;
+  }
+  // 1 stands for the bridge's own.
+  if (mtu === 1 || mtu >= LEAST_MTU) return undefined;
+  return `netdev ${slot}: MTU '${mtu}' is smaller than the IP minimum MTU '${LEAST_MTU}'`;
+}
+
+/** What goes wrong when the NIC is plugged into its bridge. */
+export function plugProblem(host: ClusterNode, nic: Properties): string | undefined {
+  if (!nic.bridge) return undefined;
+  const bridge = bridgeOn(host, nic.bridge);
+  if (!bridge) return `bridge '${nic.bridge}' does not exist`;
+  if (bridge.vlanAware || bridge.ovs) return undefined;
+  if (bridge.zone && (nic.tag || nic.trunks)) return `vm vlans are not allowed on vnet ${bridge.name}`;
+  return nic.trunks && "vlan aware feature need to be enabled to use trunks";
 }

@@ -7,7 +7,7 @@ import { readProperties } from "../schema/property-string";
 import { HOSTPCI, USB } from "../schema/vm-options";
 import { CLOUD_INIT_KEYS } from "./cloud-init";
 import { isCdrom, isCloudInit, newCloudInitStorage, newDiskRequest, volumesOf, type Drive } from "./drive";
-import { parseNic } from "./nic";
+import { bridgeOn, bridgePath, parseNic, vlansOf } from "./nic";
 
 /** A VM that is being created also has the privileges of the pool that it will join. */
 export interface PooledContext extends VmContext {
@@ -58,9 +58,14 @@ export function checkDrive(context: PooledContext, drive: Drive): void {
   needsOnVm(context, isCdrom(drive) || isCloudInit(drive) ? "VM.Config.CDROM" : "VM.Config.Disk");
 }
 
-export function checkBridge({ caller }: Context, value: string): void {
-  const { bridge, tag } = parseNic(value);
-  if (bridge) caller.needs(`/sdn/zones/localnetwork/${bridge}${tag ? `/${tag}` : ""}`, "SDN.Use");
+/** A NIC with VLANs needs each of them, and not the bridge itself. */
+export function checkBridge({ cluster, caller, node }: Context, value: string): void {
+  const nic = parseNic(value);
+  if (!nic.bridge || !caller.acl) return;
+  const path = bridgePath(bridgeOn(cluster.node(node), nic.bridge) ?? { name: nic.bridge });
+  const vlans = vlansOf(nic);
+  if (vlans.length === 0) caller.needs(path, "SDN.Use");
+  for (const vlan of vlans) caller.needs(`${path}/${vlan}`, "SDN.Use");
 }
 
 /** NICs, serial ports and passed-through devices. Only root may name real hardware. */

@@ -2,17 +2,11 @@ import { fail } from "../errors";
 import { asRoot, startTask, vmJob, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
-import type { Job, Log } from "../model/tasks";
-import { percentDecode } from "../schema/formats";
-import { readProperties } from "../schema/property-string";
-import { HOSTPCI } from "../schema/vm-options";
+import type { Job } from "../model/tasks";
 import { buildCloudInitImage } from "./cloud-init";
-import { assertUnlocked, entriesOf, hotplugFeatures, isRunning, isTemplate, maxCpusOf } from "./config";
-import { drivesOf, isCloudInit } from "./drive";
-import { machineTypeOf } from "./machine";
-import { isMappedOn, mappedDevicesOf } from "./mapped-devices";
-import { hasBridge, parseNic } from "./nic";
+import { assertUnlocked, isRunning, isTemplate } from "./config";
 import { applyPending } from "./pending";
+import { checkHardware, checkVolumes, reservePciDevices } from "./start";
 
 export interface PowerOptions {
   readonly skipLock?: boolean;
@@ -23,42 +17,6 @@ export interface PowerOptions {
 
 const SHUTDOWN_TIMEOUT_SECONDS = 60;
 const RESTART_DELAY_SECONDS = 1;
-
-function checkDrives(cluster: Cluster, { node, config }: Vm, log: Log): void {
-  const machineVersion = Number(/-(\d+)\.\d+/.exec(machineTypeOf(cluster, config))?.[1]);
-  for (const [slot, drive] of drivesOf(config)) {
-    if (!isCloudInit(drive) && cluster.storages.locate(node, drive.file))
-      cluster.storages.existing(node, drive.file);
-    if (!slot.startsWith("scsi")) continue;
-    if (Buffer.byteLength(percentDecode(drive.serial ?? "")) > (machineVersion < 10 ? 20 : 36)) {
-      log(`kvm: the serial number of ${slot} is too long`);
-      fail("start failed: QEMU exited with code 1");
-    }
-    if (drive.iothread === "1" && config.scsihw !== "virtio-scsi-single") {
-      log("WARN: iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring");
-    }
-  }
-}
-
-/** Whether `node` has what the VM needs to run. */
-export function checkHardware(cluster: Cluster, { config }: Vm, node: string): void {
-  const { cpus } = cluster.node(node);
-  if (maxCpusOf(config) > cpus) fail(`MAX ${cpus} vcpus allowed per VM on this node`);
-  if (hotplugFeatures(config).includes("memory") && config.numa !== "1")
-    fail("NUMA needs to be enabled for memory hotplug");
-  for (const nic of entriesOf(config, "net").map(([, value]) => parseNic(value))) {
-    if (!hasBridge(cluster, node, nic)) fail(`bridge '${nic.bridge}' does not exist`);
-  }
-  for (const device of mappedDevicesOf(config)) {
-    if (!isMappedOn(cluster, node, device))
-      fail(`${device.kind.toUpperCase()} device mapping not found for '${device.id}'`);
-  }
-  const needsExpress = entriesOf(config, "hostpci").some(
-    ([, value]) => readProperties(HOSTPCI, value).pcie === "1",
-  );
-  if (needsExpress && !machineTypeOf(cluster, config).includes("q35"))
-    fail("q35 machine model is not enabled");
-}
 
 /** Pending changes are applied as soon as QEMU is gone. */
 export function powerOff(cluster: Cluster, vm: Vm): void {
@@ -76,8 +34,9 @@ export function startJob(context: VmContext, { skipLock }: PowerOptions = {}): J
     if (isRunning(vm)) fail(`VM ${vmid} already running`);
     applyPending(cluster, vm);
     buildCloudInitImage(cluster, vm);
-    checkHardware(cluster, vm, node);
-    checkDrives(cluster, vm, log);
+    checkVolumes(cluster, vm);
+    checkHardware(cluster, vm, node, log);
+    reservePciDevices(cluster, vm);
     if (vm.config.lock === "suspended") delete vm.config.lock;
     vm.power = "running";
     vm.startCount++;

@@ -8,10 +8,11 @@ import { STORED_OPTIONS } from "../schema/vm-options";
 import { Allocation } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
 import { assertDigest, assertUnlocked, assertUnprotected, isRunning, isWindows, memoryOf } from "./config";
+import { checkCpuModel } from "./cpu";
 import { dropUnusedThatAreAttached, erase, setAside } from "./detach";
 import { driveAt, isDriveSlot, isRemovable, isUnusedSlot, parseDrive } from "./drive";
 import { hotplugPending } from "./hotplug";
-import { pinnedMachine } from "./machine";
+import { checkClipboard, checkIommu, pinnedMachine } from "./machine";
 import { isNicSlot } from "./nic";
 import { asStored, normalizeOptions, normalizeTags } from "./normalize";
 import { applyPending, dropIdlePending, sortedEntries } from "./pending";
@@ -24,6 +25,7 @@ import {
   needsOnVm,
 } from "./permissions";
 import { checkReplicable } from "./replication";
+import { checkTagChange } from "./tags";
 
 export interface UpdateRequest {
   readonly set: Config;
@@ -88,6 +90,7 @@ export class Update {
     const vm = cluster.vm(node, vmid);
     assertDigest(cluster, vm, this.request.digest);
     if (!this.request.skipLock) assertUnlocked(vm);
+    checkCpuModel(this.context, this.set, vm.config);
     checkReplicable(cluster, vm, this.set);
 
     // The old balloon counts even when this call deletes it.
@@ -142,6 +145,7 @@ export class Update {
     if (value === undefined) return log(`cannot delete '${key}' - not set in current configuration!`);
     if (isDriveSlot(key)) assertUnprotected(vm, `can't remove drive '${key}'`);
     this.checkPrivileges(key, value);
+    if (key === "tags") checkTagChange(this.context, value);
 
     if (isUnusedSlot(key)) {
       const drive = parseDrive(key, value);
@@ -163,6 +167,9 @@ export class Update {
     const old = vm.config[key];
     if (old !== undefined) this.checkPrivileges(key, old);
     this.checkPrivileges(key, value);
+    if (key === "tags") checkTagChange(this.context, old, value);
+    if (key === "machine") checkIommu({ machine: value });
+    if (key === "vga") checkClipboard({ vga: value });
 
     if (isDriveSlot(key)) this.stageDrive(vm, key, value, log);
     else if (key === "boot") this.stageBoot(vm, value);
@@ -185,7 +192,8 @@ export class Update {
     const resolved = allocation.resolve(slot, value, { ...vm.config, ...vm.pending });
     if (driveAt(vm.pending, slot)?.file !== drive.file) this.discardStaged(vm, slot);
     vm.pending[slot] = resolved;
-    if (isRemovable(drive) && !this.bootOrder.includes(slot))
+    // Without an `order=`, every CD-ROM is bootable already.
+    if (isRemovable(drive) && this.bootOrder.length > 0 && !this.bootOrder.includes(slot))
       this.stageBootOrder(vm, [...this.bootOrder, slot]);
   }
 

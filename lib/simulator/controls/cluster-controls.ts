@@ -1,0 +1,77 @@
+import type { Cluster } from "../model/cluster";
+import type { Guest } from "../model/guests";
+import { spellToken } from "../model/logins";
+import { mapValues } from "../records";
+import { storageOf, type StorageDescription } from "../setup/world";
+import { takeStatistics } from "../vm/status";
+
+/** The controls that act on nodes, storages, daemons and logins, and not on one VM. */
+export class ClusterControls {
+  constructor(protected readonly cluster: Cluster) {}
+
+  setNodeOnline(node: string, online: boolean): void {
+    this.cluster.node(node).online = online;
+    this.changed();
+  }
+
+  /** Without quorum, reads work and writes are refused. */
+  setQuorum(quorate: boolean): void {
+    this.cluster.quorate = quorate;
+    this.changed();
+  }
+
+  /** Changes a storage, or adds one. */
+  setStorage(id: string, changes: Partial<Omit<StorageDescription, "id">>): void {
+    const { definitions } = this.cluster.storages;
+    const existing = definitions.get(id);
+    const storage = storageOf({ id, type: "lvmthin", ...existing, ...changes });
+    definitions.set(id, Object.assign(existing ?? storage, storage));
+    this.changed();
+  }
+
+  addPool(id: string): void {
+    this.cluster.pools.set(id, { id, storages: [] });
+    this.changed();
+  }
+
+  setGuest(vmid: number | "default", guest: Partial<Guest>): void {
+    this.cluster.guests.set(vmid, guest);
+  }
+
+  /** Has the statistics daemon look at every VM now. It matters only with `statisticsMs`. */
+  refreshStatistics(): void {
+    takeStatistics(this.cluster);
+  }
+
+  /** Returns `user@realm!name=secret`. Without `acl` the token is an Administrator. `name` may be a whole id. */
+  addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
+    const { logins } = this.cluster;
+    const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
+    const copy = acl && mapValues(acl, (privileges) => [...privileges]);
+    this.changed();
+    return spellToken(logins.addToken({ id, acl: copy }));
+  }
+
+  expireTickets(): void {
+    this.cluster.logins.expireTickets();
+  }
+
+  /** A password login as `user` must be finished with this code, which never changes. */
+  requireSecondFactor(user: string, code: string): void {
+    const { credentials } = this.cluster.logins;
+    credentials.totp = { ...credentials.totp, [user]: code };
+    this.changed();
+  }
+
+  /** Replaces the custom CPU models. Their names are without `custom-`. */
+  setCpuModels(names: readonly string[]): void {
+    this.cluster.cpuModels.clear();
+    for (const name of names) this.cluster.cpuModels.add(name);
+    this.changed();
+  }
+
+  /** Saving is deferred, so this may come before the change itself. */
+  protected changed(): void {
+    this.cluster.settings.onChange();
+  }
+}
