@@ -1,12 +1,15 @@
 import type { Diagnostic } from "../spec/diagnostic";
 import { Controls } from "./controls/controls";
+import { HaManager } from "./ha/manager";
 import { createCertificate } from "./http/certificate";
 import { Interception } from "./http/interception";
 import { serve } from "./http/server";
 import { systemClock, type Clock } from "./model/clock";
 import { Cluster, type Settings } from "./model/cluster";
 import { spellToken } from "./model/logins";
+import type { State } from "./model/state";
 import { loadConfigs } from "./setup/load-configs";
+import { seedCpuModel } from "./setup/seed";
 import { StateFile } from "./setup/state-file";
 import { completeWorld, emptyState, populate, type WorldDescription } from "./setup/world";
 
@@ -27,8 +30,10 @@ export interface SimulatorOptions {
   readonly world?: WorldDescription;
   /** Whether `controls.requests` is filled; true unless stated. */
   readonly logRequests?: boolean;
-  /** Shortens Proxmox's own waits: for a shutdown, the HA manager, a rate-limited copy. 0.01 unless stated. */
+  /** Shortens Proxmox's own waits: for a shutdown, a lock, a rate-limited copy. 0.01 unless stated. */
   readonly timeScale?: number;
+  /** Between two rounds of the HA manager. It is 10,000 on Proxmox. Unless stated: that by a stated `timeScale`, or 10. */
+  readonly haRoundMs?: number;
   /** How stale the names and states in `/cluster/resources` may be. It is 10,000 on Proxmox, and 0 unless stated. */
   readonly statisticsMs?: number;
   readonly clock?: Clock;
@@ -49,6 +54,15 @@ export interface Simulator {
   close(): Promise<void>;
 }
 
+function reopen(state: State, settings: Settings): Cluster {
+  const cluster = new Cluster(state, settings);
+  // A file from before custom CPU models had to exist still has VMs that must start.
+  if (!state.cpuModels) for (const { config } of state.vms) seedCpuModel(cluster, config);
+  // A crash that was saved before the others noticed.
+  for (const node of state.nodes) node.online &&= !node.crashed;
+  return cluster;
+}
+
 /** Serves a simulated Proxmox VE cluster on 127.0.0.1. */
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const certificate = options.tls ? createCertificate() : undefined;
@@ -59,12 +73,13 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     taskMs: options.taskMs ?? 0,
     timeScale: options.timeScale ?? 0.01,
     statisticsMs: options.statisticsMs ?? 0,
+    haRoundMs: options.haRoundMs ?? 10_000 * (options.timeScale ?? 0.001),
     fingerprint: certificate?.fingerprint,
     onChange: () => stateFile?.saveSoon(() => cluster.toState()),
   };
 
   const world = completeWorld(options.world);
-  const reopened = stateFile?.read((state) => new Cluster(state, settings));
+  const reopened = stateFile?.read((state) => reopen(state, settings));
   const cluster: Cluster = reopened ?? new Cluster(emptyState(world), settings);
   const warnings = options.loadDir === undefined ? [] : loadConfigs(cluster, options.loadDir);
   if (!reopened) populate(cluster, world);
@@ -92,7 +107,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     rootPassword: password,
     certificate: certificate && { pem: certificate.pem, fingerprint: certificate.fingerprint },
     warnings,
-    controls: new Controls(cluster, interception),
+    controls: new Controls(cluster, new HaManager(cluster), interception),
     close: () => (closing ??= close()),
   };
 }

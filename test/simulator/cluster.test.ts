@@ -95,6 +95,7 @@ describe("an HA resource", () => {
     const { call, data, controls } = await simulate({ clock });
     controls.addVm("pve1", 100, { scsi0: "ceph:1" }, { running: true });
     await data("POST /cluster/ha/resources", { sid: "vm:100" });
+    await clock.runAll();
     expect(await data(`POST ${qemu(100)}/migrate`, { target: "pve2", online: 1 })).toContain(":hamigrate:");
     expect(controls.nodeOf(100)).toBe("pve1");
     await clock.runAll();

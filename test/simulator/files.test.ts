@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import type { Simulator } from "../../lib/simulator";
 import { isLoopback } from "../../lib/simulator/http/loopback-fetch";
 import { simulate } from "./support/api";
-import { send, tokenHeader } from "./support/http";
+import { encodeUpload, send, tokenHeader } from "./support/http";
 
 const LOCAL = "/nodes/pve2/storage/local";
 
@@ -20,20 +20,8 @@ function qcow2(virtualSize: number) {
 }
 
 async function upload(simulator: Simulator, fields: Record<string, string>, filename: string, bytes: Buffer) {
-  const form = new FormData();
-  for (const [name, value] of Object.entries(fields)) form.append(name, value);
-  form.append("filename", new Blob([bytes]), filename);
-  const encoded = new Response(form);
-  const headers = {
-    ...tokenHeader(simulator.apiToken),
-    "Content-Type": encoded.headers.get("content-type") ?? "",
-  };
-  return send(simulator, {
-    method: "POST",
-    path: `${LOCAL}/upload`,
-    headers,
-    body: Buffer.from(await encoded.arrayBuffer()),
-  });
+  const request = await encodeUpload(`${LOCAL}/upload`, fields, filename, bytes);
+  return send(simulator, { ...request, headers: { ...request.headers, ...tokenHeader(simulator.apiToken) } });
 }
 
 /** Serves `bytes` at /image. /elsewhere redirects to a URL that names no host at all. */
@@ -87,6 +75,7 @@ describe("an upload", () => {
     [{ content: "snippets" }, "user.yaml", 400],
     [{ content: "import" }, "cloud.img", 400],
     [{ checksum: "00", "checksum-algorithm": "md5", content: "iso" }, "seed.iso", 501],
+    [{ content: "iso", checksum: "00", "checksum-algorithm": "md5" }, "seed.iso", 400],
   ])("with %j as %s is refused", async (fields, filename, status) => {
     const { simulator } = await simulate();
     expect((await upload(simulator, fields, filename, qcow2(1024))).status).toBe(status);

@@ -33,6 +33,57 @@ describe("the state file", () => {
     ]);
   });
 
+  it("of the first version opens whole, with nothing that was added since", async () => {
+    const vm = { node: "pve1", pending: {}, deletions: {}, snapshots: [], power: "stopped", startCount: 0 };
+    const old = {
+      format: "slotwise-simulator",
+      version: 1,
+      nodes: [{ name: "pve1", cpus: 4, online: true, bridges: [{ name: "vmbr0" }] }],
+      storages: [{ id: "tank", type: "zfspool", content: ["images"], shared: false, capacity: 2 ** 40 }],
+      volumes: [{ storage: "tank", node: "pve1", name: "vm-100-disk-0", size: 2 ** 30, ctime: 1, mark: "a" }],
+      vms: [
+        {
+          ...vm,
+          vmid: 100,
+          config: { cpu: "custom-old", scsi0: "tank:vm-100-disk-0" },
+          ha: { state: "started" },
+        },
+      ],
+      pools: [{ id: "1st", storages: [] }],
+      mappings: [],
+      hostDisks: {},
+      options: {},
+      quorate: true,
+      credentials: { password: "password", tokens: [{ id: "a@pve!b", secret: "secret" }] },
+      tasks: [],
+    };
+    const stateFile = join(folderWith({ "state.json": JSON.stringify(old) }), "state.json");
+    const { controls } = await simulate({ stateFile });
+    expect(JSON.parse(readFileSync(stateFile, "utf8"))).toMatchObject(old);
+    await controls.waitForTasks();
+    expect([controls.haState(100), controls.isRunning(100)]).toEqual(["started", true]);
+  });
+
+  it("keeps HA's rules, states and waiting requests", async () => {
+    const stateFile = join(folderWith({}), "state.json");
+    const first = await simulate({ stateFile });
+    await first.task("POST /nodes/pve1/qemu", { vmid: 100, "ha-managed": 1 });
+    first.controls.holdHa();
+    await first.data("POST /cluster/ha/rules", {
+      rule: "home",
+      type: "node-affinity",
+      resources: "vm:100",
+      nodes: "pve1",
+    });
+    await first.data("POST /cluster/ha/resources/vm:100/migrate", { node: "pve2" });
+    const rules = await first.data("GET /cluster/ha/rules");
+    await first.simulator.close();
+
+    const { data, controls } = await simulate({ stateFile });
+    await controls.waitForTasks();
+    expect([controls.nodeOf(100), await data("GET /cluster/ha/rules")]).toEqual(["pve2", rules]);
+  });
+
   it.each([
     ['{"format":"slotwise-sim', "it is not JSON"],
     ['{"format":"slotwise-simulator","version":1}', "cannot be read (nodes:"],

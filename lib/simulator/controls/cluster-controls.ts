@@ -1,22 +1,53 @@
+import type { HaManager } from "../ha/manager";
 import type { Cluster } from "../model/cluster";
 import type { Guest } from "../model/guests";
 import { spellToken } from "../model/logins";
 import { mapValues } from "../records";
 import { storageOf, type StorageDescription } from "../setup/world";
 import { takeStatistics } from "../vm/status";
+import { boot, crash } from "./outage";
 
 /** The controls that act on nodes, storages, daemons and logins, and not on one VM. */
 export class ClusterControls {
-  constructor(protected readonly cluster: Cluster) {}
+  constructor(
+    protected readonly cluster: Cluster,
+    private readonly haManager: HaManager,
+  ) {}
 
-  setNodeOnline(node: string, online: boolean): void {
-    this.cluster.node(node).online = online;
+  /** Cuts a node off, or brings it back. Its guests run on and HA leaves them alone. A crashed node boots. */
+  setNodeOnline(name: string, online: boolean): void {
+    const node = this.cluster.node(name);
+    node.online = online;
+    if (online && node.crashed) boot(this.cluster, node);
+    this.cluster.ha.noticeAll();
     this.changed();
+  }
+
+  /** The node loses power, with its guests. The others notice a little later, and then HA recovers its resources. */
+  crashNode(name: string): void {
+    crash(this.cluster, this.cluster.node(name));
+    this.changed();
+  }
+
+  /** Makes the endpoint that of another node. */
+  setContactNode(name: string): void {
+    this.cluster.preferredContact = this.cluster.node(name).name;
+  }
+
+  /** Stops the HA manager's rounds. Returns a function that lets them go on. */
+  holdHa(): () => void {
+    return this.haManager.hold();
+  }
+
+  /** Runs rounds of the HA manager now, held or not. */
+  stepHa(rounds = 1): void {
+    for (let round = 0; round < rounds; round++) this.haManager.round();
   }
 
   /** Without quorum, reads work and writes are refused. */
   setQuorum(quorate: boolean): void {
     this.cluster.quorate = quorate;
+    this.cluster.ha.wake();
     this.changed();
   }
 

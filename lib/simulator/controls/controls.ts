@@ -1,8 +1,9 @@
 import { fail } from "../errors";
+import type { HaManager } from "../ha/manager";
 import type { Interception, Interceptor, LoggedRequest } from "../http/interception";
 import { asRoot, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
-import type { Config, Vm } from "../model/state";
+import type { Config, HaService, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { omit } from "../records";
@@ -34,9 +35,10 @@ export class Controls extends ClusterControls {
 
   constructor(
     cluster: Cluster,
+    haManager: HaManager,
     private readonly interception: Interception,
   ) {
-    super(cluster);
+    super(cluster, haManager);
   }
 
   /** Every request so far. Empty it to start afresh. */
@@ -49,7 +51,7 @@ export class Controls extends ClusterControls {
     return this.interception.add(interceptor);
   }
 
-  /** Waits for running tasks, and for what the HA manager or a reboot has yet to start. */
+  /** Waits for running tasks, for the start after a reboot, and for the HA manager to settle unless it is held. */
   waitForTasks(): Promise<void> {
     return this.cluster.tasks.allEnded();
   }
@@ -76,6 +78,11 @@ export class Controls extends ClusterControls {
 
   isRunning(vmid: number): boolean {
     return isRunning(this.vm(vmid));
+  }
+
+  /** The HA manager's state for the VM, such as `request_stop`. Nothing until a round has seen it. */
+  haState(vmid: number): HaService["state"] | undefined {
+    return this.cluster.ha.services.get(vmid)?.state;
   }
 
   startCount(vmid: number): number {
@@ -221,6 +228,9 @@ export class Controls extends ClusterControls {
         location.store.remove(location.volume);
       }
       moveToNode(vm, node);
+      this.cluster.ha.notice(vmid);
+      const service = this.cluster.ha.services.get(vmid);
+      if (service) service.node = node;
     });
   }
 

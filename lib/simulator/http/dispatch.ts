@@ -38,16 +38,18 @@ function authenticate(cluster: Cluster, request: ApiRequest): Caller {
   return new Caller(cluster, token.id, token.acl);
 }
 
-/** Any node passes a call on to the one in its path. */
-function reachNode(cluster: Cluster, name: string | undefined): string {
+/** Any node passes a call on to the one in its path. An upload is the exception: it stays, and goes on by scp. */
+function reachNode(cluster: Cluster, name: string | undefined, isUpload: boolean): string {
   if (name === undefined || name === "localhost") return cluster.contactNode;
   const node =
     cluster.nodes.get(name) ??
     fail(
       `hostname lookup '${name}' failed - failed to get address info for: ${name}: Name or service not known`,
     );
-  if (!node.online) throw new TransportError(595, "No route to host");
-  return name;
+  if (isUpload || cluster.isReachable(name)) return name;
+  const timesOut = node.crashed && !cluster.unrouted.has(name);
+  if (timesOut) cluster.unrouted.add(name);
+  throw new TransportError(595, timesOut ? "Connection timed out" : "No route to host");
 }
 
 async function execute(cluster: Cluster, request: ApiRequest, fault?: TaskFault): Promise<unknown> {
@@ -61,7 +63,7 @@ async function execute(cluster: Cluster, request: ApiRequest, fault?: TaskFault)
       reject(name, "duplicate parameter (already defined in URI) with conflicting values!");
     sent.set(name, value);
   }
-  const node = reachNode(cluster, inPath.node);
+  const node = reachNode(cluster, inPath.node, route.path.endsWith("/upload"));
   const params = new Params(route.params, sent, cluster.release);
   if (method !== "GET" && !isLogin(request) && !cluster.quorate) fail("cluster not ready - no quorum?");
   return route.handle({ cluster, caller, node, params, fault, upload });

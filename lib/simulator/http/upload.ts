@@ -30,6 +30,8 @@ export async function readUpload(
 
   const upload = await file;
   const expected = PART_ORDER.filter((name) => params.has(name));
+  if ([...params.keys()].join() === "content,checksum,checksum-algorithm,filename")
+    throw new TransportError(400, "Bad Request");
   if (!upload || [...params.keys()].join() !== expected.join()) {
     throw new TransportError(501, `upload failed: expected parts in the order ${PART_ORDER.join(", ")}`);
   }

@@ -5,6 +5,7 @@ import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
 import type { Clock } from "./clock";
 import { Guests } from "./guests";
+import { HaFiles } from "./ha";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
 import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
@@ -17,6 +18,7 @@ export interface Settings {
   readonly taskMs: number;
   readonly timeScale: number;
   readonly statisticsMs: number;
+  readonly haRoundMs: number;
   /** Of the certificate that is served, if there is one. */
   readonly fingerprint?: string;
   readonly onChange: () => void;
@@ -43,6 +45,7 @@ export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
+  readonly name: string;
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
   readonly containers: Map<number, Container>;
@@ -57,10 +60,17 @@ export class Cluster {
   readonly logins: Logins;
   readonly locks: FileLocks;
   readonly tasks: Tasks;
+  readonly ha: HaFiles;
+  /** What crashed nodes last reported of their VMs. */
+  readonly lastSamples = new Map<number, Readonly<Record<string, unknown>>>();
+  /** The crashed nodes that a request has already waited for. */
+  readonly unrouted = new Set<string>();
   readonly guests = new Guests();
   readonly root: Caller = new Caller(this, ROOT);
   quorate: boolean;
   statistics?: Statistics;
+  /** The node that the endpoint belongs to, while it is up. */
+  preferredContact?: string;
   private readonly identity?: string;
 
   constructor(
@@ -68,6 +78,7 @@ export class Cluster {
     readonly settings: Settings,
   ) {
     this.release = settings.release;
+    this.name = state.name;
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
     this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
@@ -80,14 +91,24 @@ export class Cluster {
     this.quorate = state.quorate;
     this.storages = new Storages(state.storages, state.volumes, settings.clock);
     this.logins = new Logins(state.credentials, settings.clock);
+    this.ha = new HaFiles(state);
     this.locks = new FileLocks(settings.clock);
     this.tasks = new Tasks(state.tasks, this.locks, settings);
   }
 
-  /** The node that clients talk to: the first one that is up. */
+  /** The node that clients talk to: the first one that is up, unless another was chosen. */
   get contactNode(): string {
-    const nodes = [...this.nodes.values()];
-    return (nodes.find((node) => node.online) ?? nodes[0])?.name ?? "localhost";
+    const names = [...(this.preferredContact ? [this.preferredContact] : []), ...this.nodes.keys()];
+    return names.find((name) => this.isReachable(name)) ?? names[0] ?? "localhost";
+  }
+
+  isReachable(name: string): boolean {
+    const { online, crashed } = this.node(name);
+    return online && !crashed;
+  }
+
+  addressOf(name: string): string {
+    return this.node(name).address ?? `192.0.2.${11 + [...this.nodes.keys()].indexOf(name)}`;
   }
 
   node(name: string): ClusterNode {
@@ -149,6 +170,7 @@ export class Cluster {
   toState(): State {
     return {
       identity: this.identity,
+      name: this.name,
       nodes: [...this.nodes.values()],
       storages: [...this.storages.definitions.values()],
       volumes: this.storages.allStores().flatMap((store) => store.all()),
@@ -157,6 +179,7 @@ export class Cluster {
       pools: [...this.pools.values()],
       mappings: this.mappings,
       cpuModels: [...this.cpuModels],
+      ha: this.ha.toState(),
       hostDisks: this.hostDisks,
       options: this.options,
       quorate: this.quorate,

@@ -79,7 +79,16 @@ const bridge = z.object({
   unlisted: z.boolean().optional(),
 });
 
-const node = z.object({ name: z.string(), cpus: count, online: z.boolean(), bridges: z.array(bridge) });
+const node = z.object({
+  name: z.string(),
+  cpus: count,
+  /** Whether the others count it as a member. */
+  online: z.boolean(),
+  /** It has lost power. It stays `online` until the others notice. */
+  crashed: z.boolean().optional(),
+  address: z.string().optional(),
+  bridges: z.array(bridge),
+});
 
 const token = z.object({
   id: z.string(),
@@ -116,10 +125,47 @@ const mapping = z.object({ kind: z.enum(["pci", "usb"]), id: z.string(), nodes: 
 
 const pool = z.object({ id: z.string(), comment: z.string().optional(), storages: z.array(z.string()) });
 
+/** A request to the HA manager: to migrate to `target`, or else to stop within `timeout` seconds. */
+const haCommand = z.object({ vmid: count, target: z.string().optional(), timeout: count.optional() });
+
+/** The HA manager's view of one resource. */
+const haService = z.object({
+  vmid: count,
+  node: z.string(),
+  state: z.enum([
+    "request_start",
+    "started",
+    "request_stop",
+    "stopped",
+    "migrate",
+    "fence",
+    "recovery",
+    "error",
+  ]),
+  target: z.string().optional(),
+  timeout: count.optional(),
+  /** Read from the queue, and not yet acted on. */
+  command: haCommand.optional(),
+  /** The node's result for this state, until the manager has read it. */
+  succeeded: z.boolean().optional(),
+  running: z.boolean().optional(),
+  restarts: count.optional(),
+  failedNodes: z.array(z.string()).optional(),
+  /** A node to which a migration has failed. Proxmox would try for ever. Here it waits for some change. */
+  unreachable: z.string().optional(),
+  /** Rounds spent in this state on a node that is lost. */
+  waited: count.optional(),
+});
+
+const haRule = z.object({ id: z.string(), vmids: z.array(count), options: config });
+
+const ha = z.object({ services: z.array(haService), commands: z.array(haCommand), rules: z.array(haRule) });
+
 /** Everything that outlives the process. */
 export const stateSchema = z.object({
   /** Random, and what the nodes' fingerprints derive from. Absent in the oldest state files. */
   identity: z.string().optional(),
+  name: z.string().default("simulator"),
   nodes: z.array(node).min(1),
   storages: z.array(storage),
   volumes: z.array(volume),
@@ -127,8 +173,9 @@ export const stateSchema = z.object({
   containers: z.array(container).default([]),
   pools: z.array(pool),
   mappings: z.array(mapping),
-  /** The names of custom CPU models, without `custom-`. */
-  cpuModels: z.array(z.string()).default([]),
+  /** The names of custom CPU models, without `custom-`. Absent in older state files. */
+  cpuModels: z.array(z.string()).optional(),
+  ha: ha.default(() => ({ services: [], commands: [], rules: [] })),
   /** Sizes in bytes, by `/dev` path. */
   hostDisks: z.record(z.string(), count),
   /** The datacenter's options. */
@@ -151,3 +198,6 @@ export type Credentials = z.infer<typeof credentials>;
 export type TaskRecord = z.infer<typeof task>;
 export type Mapping = z.infer<typeof mapping>;
 export type Pool = z.infer<typeof pool>;
+export type HaCommand = z.infer<typeof haCommand>;
+export type HaService = z.infer<typeof haService>;
+export type HaRule = z.infer<typeof haRule>;

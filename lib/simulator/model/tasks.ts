@@ -27,6 +27,8 @@ export interface Job {
   finish(log: Log): void;
   /** Cleans up after a failure. A killed task never gets to. */
   undo?(): void;
+  /** Called last, however the task has ended. */
+  ended?(): void;
   /** The error with which it ends when it is asked to stop. */
   interruption?(): string;
 }
@@ -34,7 +36,8 @@ export interface Job {
 export type TaskFault =
   | { readonly type: "fail-task"; readonly message: string }
   | { readonly type: "kill-task" }
-  | { readonly type: "warn-task" };
+  | { readonly type: "warn-task" }
+  | { readonly type: "slow-task"; readonly ms: number };
 
 export interface TaskOrigin {
   readonly node: string;
@@ -159,7 +162,7 @@ export class Tasks {
     const { record, wake } = task;
     const { clock, taskMs } = this.settings;
     const log: Log = (line) => record.log.push(line);
-    const halfTime = (taskMs + (job.extraMs ?? 0)) / 2;
+    const halfTime = (taskMs + (job.extraMs ?? 0) + (fault?.type === "slow-task" ? fault.ms : 0)) / 2;
     let begun = false;
     try {
       // Each `await` is conditional, so that a task with nothing to wait for ends before its reply is sent.
@@ -192,6 +195,7 @@ export class Tasks {
       this.end(record, status);
     } finally {
       for (const lock of job.locks ?? []) this.locks.release(lock);
+      job.ended?.();
     }
   }
 

@@ -8,6 +8,7 @@ import { readProperties } from "../schema/property-string";
 import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
 import { containerResources } from "./containers";
+import { hasHaManager } from "./ha-status";
 import { nodeResource } from "./nodes";
 import { route, visibleGuests, type Route } from "./route";
 import { visibleStores } from "./storage";
@@ -18,18 +19,23 @@ function vmResources(call: Call): object[] {
     Object.assign(resourceOf(cluster, vm), {
       tags: vm.config.tags,
       lock: vm.config.lock,
-      hastate: vm.ha?.state,
+      hastate: cluster.ha.services.get(vm.vmid)?.state ?? vm.ha?.state,
       pool: vm.pool && caller.may(`/pool/${vm.pool}`, "Pool.Audit") ? vm.pool : undefined,
     }),
   );
 }
 
 function nodeResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].map((node) => ({ ...nodeResource(call, node), "cgroup-mode": 2 }));
+  return [...call.cluster.nodes.values()].map((node) => ({
+    ...nodeResource(call, node),
+    "cgroup-mode": 2,
+    ...(call.cluster.release === 9 &&
+      hasHaManager(call.cluster) && { hastate: node.online ? "online" : "unknown" }),
+  }));
 }
 
 function storageResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].flatMap(({ name: node, online }) =>
+  return [...call.cluster.nodes.values()].flatMap(({ name: node, online, crashed }) =>
     visibleStores(call, node).map(({ storage, used }) => ({
       id: `storage/${node}/${storage.id}`,
       type: "storage",
@@ -38,7 +44,7 @@ function storageResources(call: Call): object[] {
       plugintype: storage.type,
       content: storage.content.join(","),
       shared: Number(storage.shared),
-      ...(online && isActiveOn(storage, node)
+      ...((online || crashed) && isActiveOn(storage, node)
         ? { status: "available", disk: used, maxdisk: storage.capacity }
         : { status: "unknown" }),
     })),
@@ -82,7 +88,7 @@ function clusterStatus({ cluster, caller }: Call): object[] {
     type: "node",
     name,
     nodeid: isClustered ? index + 1 : 0,
-    ip: `192.0.2.${11 + index}`,
+    ip: cluster.addressOf(name),
     level: "",
     local: Number(name === cluster.contactNode),
     online: Number(online),
@@ -90,9 +96,9 @@ function clusterStatus({ cluster, caller }: Call): object[] {
   const whole = {
     id: "cluster",
     type: "cluster",
-    name: "simulator",
+    name: cluster.name,
     nodes: nodes.length,
-    version: 1,
+    version: nodes.length,
     quorate: Number(cluster.quorate),
   };
   return isClustered ? [whole, ...nodes] : nodes;

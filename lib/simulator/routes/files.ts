@@ -72,9 +72,24 @@ function keep(call: Call, { store, name }: Destination, file: ReceivedFile): voi
   store.create({ name, size: content === "import" ? file.size : fileSize, fileSize, checksums, base64 });
 }
 
+function assertReachableBySsh({ cluster, node, params }: Call): void {
+  if (cluster.isReachable(node)) return;
+  const storage = params.text("storage");
+  const options = [
+    "BatchMode=yes",
+    `HostKeyAlias=${node}`,
+    `UserKnownHostsFile=/etc/pve/nodes/${node}/ssh_known_hosts`,
+    "GlobalKnownHostsFile=none",
+  ];
+  const ssh = `/usr/bin/ssh ${options.map((option) => `-o '${option}'`).join(" ")} ${cluster.addressOf(node)}`;
+  const command = `${ssh} -- /usr/sbin/pvesm status --storage ${storage}`;
+  fail(`can't activate storage '${storage}' on node '${node}': command '${command}' failed: exit code 255\n`);
+}
+
 /** Its task runs on the node that was contacted, not the one in the path. */
 function upload(call: Call): string {
   const destination = destinationOf(call, true);
+  assertReachableBySsh(call);
   const file = call.upload ?? fail("missing temporary file name");
   return startTask(
     { ...call, node: call.cluster.contactNode },

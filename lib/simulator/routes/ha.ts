@@ -1,6 +1,9 @@
-import { fail } from "../errors";
+import { ApiError, fail, withContext } from "../errors";
+import { blockersOn, partnersOf } from "../ha/placement";
+import { errorStateComplaint } from "../ha/requests";
 import type { Call } from "../model/call";
-import type { Config, Vm } from "../model/state";
+import { isHaManaged, sidOf } from "../model/ha";
+import type { Vm } from "../model/state";
 import { mapValues, omit } from "../records";
 import {
   fieldOf,
@@ -11,13 +14,12 @@ import {
   oneOf,
   onlyIn,
   required,
+  text,
   textUpTo,
   type Shape,
 } from "../schema/field";
 import * as formats from "../schema/formats";
-import { isRunning } from "../vm/config";
-import { enforceHaState, requestHaMigration } from "../vm/ha";
-import { digestOfJson, route, type Route } from "./route";
+import { assertFileUnchanged, route, type Route } from "./route";
 
 const OPTIONS: Shape = {
   state: oneOf("started stopped enabled disabled ignored"),
@@ -30,94 +32,121 @@ const OPTIONS: Shape = {
 const sid = required(matching(/^(vm:)?\d+$/));
 const type = oneOf("ct vm");
 
+const GROUP: Shape = {
+  group: required(formats.configId),
+  nodes: required(text),
+  comment: text,
+  nofailback: flag,
+  restricted: flag,
+};
+const NO_GROUPS = "ha groups have been migrated to rules";
+
 const vmidOf = ({ params }: Call): number => Number(params.text("sid").replace("vm:", ""));
 
-function managedVm(call: Call, privilege: string): Vm {
-  call.caller.needs("/", privilege);
+function resourceOf(call: Call, refusal = `no such resource '${sidOf(vmidOf(call))}'`): Vm {
   const vm = call.cluster.vms.get(vmidOf(call));
-  return vm?.ha ? vm : fail(`no such resource 'vm:${vmidOf(call)}'`);
+  return vm?.ha ? vm : fail(refusal);
 }
 
-function managedVms({ cluster, caller }: Call): Vm[] {
-  caller.needs("/", "Sys.Audit");
-  return [...cluster.vms.values()].filter((vm) => vm.ha);
-}
-
-function describe({ vmid, ha = {} }: Vm): object {
+function describe({ cluster }: Call, { vmid, ha = {} }: Vm): object {
   const options = mapValues(ha, (value, key) =>
     fieldOf(OPTIONS, key)?.type === "string" ? value : Number(value),
   );
-  return { sid: `vm:${vmid}`, type: "vm", digest: digestOfJson(ha), ...options };
+  return { sid: sidOf(vmid), type: "vm", digest: cluster.ha.resourcesDigest.toString(), ...options };
 }
 
-function configure({ cluster, params }: Call, vm: Vm, kept: Config): void {
-  if (params.get("group") && cluster.release === 9)
-    fail("invalid parameter 'group': ha groups have been migrated to rules");
-  const ha = { ...kept, ...params.pick(OPTIONS) };
-  vm.ha = { ...ha, state: (ha.state ?? "enabled").replace("enabled", "started") };
-  enforceHaState(cluster, vm.vmid);
+function listResources(call: Call): object[] {
+  const { ha, vms } = call.cluster;
+  if (call.params.get("type") === "ct") return [];
+  return [...ha.resources].flatMap((vmid) => vms.get(vmid) ?? []).map((vm) => describe(call, vm));
+}
+
+function refuseGroup({ cluster, params }: Call): void {
+  if (params.get("group") && cluster.release === 9) fail(`invalid parameter 'group': ${NO_GROUPS}`);
+}
+
+function assertNotInError(call: Call): void {
+  const complaint = errorStateComplaint(call.cluster, vmidOf(call));
+  if (complaint && call.params.get("state") !== "disabled") fail(complaint);
+}
+
+function configure({ cluster, params }: Call, vm: Vm): void {
+  const deleted = params.list("delete");
+  const ha = { ...omit(vm.ha ?? {}, (key) => deleted.includes(key)), ...params.pick(OPTIONS) };
+  cluster.ha.setResource(vm, { ...ha, state: (ha.state ?? "enabled").replace("enabled", "started") });
 }
 
 function addResource(call: Call): void {
-  call.caller.needs("/", "Sys.Console");
-  const vmid = vmidOf(call);
-  const vm = call.cluster.vms.get(vmid) ?? fail(`no such VM ('${vmid}')`);
-  if (vm.ha) fail(`create resource failed: resource ID 'vm:${vmid}' already defined`);
-  configure(call, vm, {});
+  const id = sidOf(vmidOf(call));
+  const vm = call.cluster.vms.get(vmidOf(call)) ?? fail(`resource '${id}' does not exist in cluster`);
+  refuseGroup(call);
+  if (vm.ha) fail(`create resource failed: resource ID '${id}' already defined`);
+  configure(call, vm);
 }
 
 function updateResource(call: Call): void {
-  const vm = managedVm(call, "Sys.Console");
-  const deleted = call.params.list("delete");
-  const kept = omit(vm.ha ?? {}, (key) => deleted.includes(key));
-  configure(call, vm, kept);
-}
-
-function migrateResource(call: Call): object {
-  const { vmid } = managedVm(call, "Sys.Console");
-  const { name } = call.cluster.node(call.params.text("node"));
-  requestHaMigration(call.cluster, vmid, name);
-  return { sid: `vm:${vmid}`, "requested-node": name };
-}
-
-function currentStatus(call: Call): object[] {
-  const { quorate, contactNode } = call.cluster;
-  const services = managedVms(call).map((vm) => {
-    const state = isRunning(vm) ? "started" : "stopped";
-    const id = `vm:${vm.vmid}`;
-    return {
-      id: `service:${id}`,
-      type: "service",
-      sid: id,
-      node: vm.node,
-      state,
-      crm_state: state,
-      request_state: vm.ha?.state,
-      status: `${id} (${vm.node}, ${state})`,
-    };
+  refuseGroup(call);
+  assertNotInError(call);
+  withContext("update resources config failed: ", () => {
+    assertFileUnchanged(call, call.cluster.ha.resourcesDigest.toString());
+    configure(call, resourceOf(call));
   });
-  const status = quorate ? "OK" : "No quorum";
-  return [{ id: "quorum", type: "quorum", node: contactNode, quorate: Number(quorate), status }, ...services];
+}
+
+function deleteResource(call: Call): void {
+  const vm = resourceOf(call, `cannot delete service '${sidOf(vmidOf(call))}', not HA managed!`);
+  call.cluster.ha.removeResource(vm, call.params.get("purge") !== "0");
+}
+
+/** It queues the request even when it answers that something blocks it. */
+function migrateResource(call: Call): object | undefined {
+  const { cluster, params } = call;
+  const vmid = vmidOf(call);
+  const target = params.text("node");
+  if (!isHaManaged(cluster.vms.get(vmid))) fail(`resource '${sidOf(vmid)}' is not HA managed`);
+  assertNotInError(call);
+  cluster.ha.queue({ vmid, target });
+  if (cluster.release === 8) return undefined;
+  const partners = partnersOf(cluster, vmid).map((partner) => sidOf(partner.vmid));
+  const blockers = blockersOn(cluster, vmid, target);
+  return {
+    sid: sidOf(vmid),
+    "requested-node": target,
+    ...(partners.length > 0 && { "comigrated-resources": partners }),
+    ...(blockers.length > 0 && { "blocking-resources": blockers }),
+  };
+}
+
+function haRoute(signature: string, params: Shape, handle: Route["handle"]): Route {
+  return route(signature, params, (call) => {
+    call.caller.needs("/", signature.startsWith("GET") ? "Sys.Audit" : "Sys.Console");
+    return handle(call);
+  });
+}
+
+/** The groups of version 8 are not simulated: there a resource may name any. */
+function groupRoute(signature: string, params: Shape, action: string): Route {
+  return haRoute(signature, params, ({ cluster }) => {
+    if (cluster.release === 8) throw new ApiError(501, `Method '${signature}' not implemented`);
+    fail(`cannot ${action}: ${NO_GROUPS}`);
+  });
 }
 
 export const haRoutes: readonly Route[] = [
-  route("GET /cluster/ha/resources", { type }, (call) =>
-    call.params.get("type") === "ct" ? [] : managedVms(call).map(describe),
-  ),
-  route("POST /cluster/ha/resources", { ...OPTIONS, sid, type }, addResource),
-  route("GET /cluster/ha/resources/{sid}", { sid }, (call) => describe(managedVm(call, "Sys.Audit"))),
-  route(
+  haRoute("GET /cluster/ha/resources", { type }, listResources),
+  haRoute("POST /cluster/ha/resources", { ...OPTIONS, sid, type }, addResource),
+  haRoute("GET /cluster/ha/resources/{sid}", { sid }, (call) => describe(call, resourceOf(call))),
+  haRoute(
     "PUT /cluster/ha/resources/{sid}",
     { ...OPTIONS, sid, delete: listOf(formats.configId), digest: textUpTo(64) },
     updateResource,
   ),
-  route("DELETE /cluster/ha/resources/{sid}", { sid, purge: onlyIn(9, flag) }, (call) => {
-    managedVm(call, "Sys.Console").ha = undefined;
-  }),
-  route(
+  haRoute("DELETE /cluster/ha/resources/{sid}", { sid, purge: onlyIn(9, flag) }, deleteResource),
+  haRoute(
     "POST /cluster/ha/resources/{sid}/migrate",
     { sid, node: required(formats.nodeName) },
     migrateResource,
   ),
-  route("GET /cluster/ha/status/current", {}, currentStatus),
+  groupRoute("GET /cluster/ha/groups", {}, "index groups"),
+  groupRoute("POST /cluster/ha/groups", GROUP, "create group"),
 ];

@@ -7,6 +7,8 @@ import { clusterRoutes } from "./cluster";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { haRoutes } from "./ha";
+import { haRuleRoutes } from "./ha-rules";
+import { haStatusRoutes } from "./ha-status";
 import { networkRoutes } from "./network";
 import { nodeRoutes } from "./nodes";
 import { optionRoutes } from "./options";
@@ -33,6 +35,8 @@ export const ROUTES: readonly Route[] = [
   ...accessRoutes,
   ...poolRoutes,
   ...haRoutes,
+  ...haRuleRoutes,
+  ...haStatusRoutes,
   ...containerRoutes,
 ];
 

@@ -8,16 +8,17 @@ import { route, visibleGuests, type Route } from "./route";
 
 const ROOT_DISK = 100 * GIB;
 
-export function nodeResource({ caller }: Call, { name, online, cpus }: ClusterNode): object {
-  const usage = { cpu: 0, maxcpu: cpus, mem: 0, maxmem: NODE_MEMORY, disk: 0, maxdisk: ROOT_DISK, uptime: 1 };
-  const showsUsage = online && caller.may(`/nodes/${name}`, "Sys.Audit");
+export function nodeResource({ caller }: Call, { name, online, crashed, cpus }: ClusterNode): object {
+  const capacity = { maxcpu: cpus, maxmem: NODE_MEMORY, maxdisk: ROOT_DISK };
+  const mayLook = caller.may(`/nodes/${name}`, "Sys.Audit");
   return {
     id: `node/${name}`,
     type: "node",
     node: name,
     level: "",
     status: online ? "online" : "offline",
-    ...(showsUsage && usage),
+    ...(mayLook && (online || crashed) && capacity),
+    ...(mayLook && online && { cpu: 0, mem: 0, disk: 0, uptime: 1 }),
   };
 }
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { fail } from "../errors";
 import { startTask, type Call, type VmCall } from "../model/call";
 import type { Container } from "../model/state";
 import type { Job } from "../model/tasks";
@@ -66,6 +67,11 @@ export function vmTaskRoute(
 
 export const digestOfJson = (value: unknown): string =>
   createHash("sha1").update(JSON.stringify(value)).digest("hex");
+
+export function assertFileUnchanged({ params }: Call, digest: string): void {
+  if (!params.selects("digest", digest))
+    fail("detected modified configuration - file changed by other user? Try again.");
+}
 
 /** The VMs, or the containers, that the caller may see. */
 export function visibleGuests<Guest extends Container>(

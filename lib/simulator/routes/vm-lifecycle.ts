@@ -1,5 +1,7 @@
 import { fail, reject } from "../errors";
+import { haMigrateJob } from "../ha/requests";
 import { vmOf, type VmCall } from "../model/call";
+import { isHaManaged } from "../model/ha";
 import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { DRIVE_SLOTS, UNUSED_SLOTS } from "../schema/drive-options";
@@ -23,7 +25,6 @@ import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
 import { createVm } from "../vm/create";
 import { destroyJob } from "../vm/destroy";
 import { drivesOf } from "../vm/drive";
-import { isHaManaged, requestHaMigration } from "../vm/ha";
 import { checkReplicationTarget, migrationJob, type MigrationRequest } from "../vm/migrate";
 import { migrationPreconditions } from "../vm/migrate-preconditions";
 import { moveDiskJob } from "../vm/move-disk";
@@ -141,9 +142,7 @@ function migrate(call: VmCall): Job {
   checkReplicationTarget(vm, request);
   checkTargetStorages(call, vm, request);
 
-  if (isHaManaged(vm))
-    return { type: "hamigrate", id: vmid, finish: () => requestHaMigration(cluster, vmid, target) };
-  return migrationJob(call, request);
+  return isHaManaged(vm) ? haMigrateJob(call, target) : migrationJob(call, request);
 }
 
 export const vmLifecycleRoutes: readonly Route[] = [

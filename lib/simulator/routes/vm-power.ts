@@ -1,11 +1,19 @@
 import { fail } from "../errors";
+import { haStartJob, haStopJob } from "../ha/requests";
 import { vmJob, vmOf, type VmCall } from "../model/call";
+import { isHaManaged } from "../model/ha";
 import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { flag, integer, type Shape } from "../schema/field";
 import { assertUnlocked, isRunning, rootOnlyFlag } from "../vm/config";
-import { haPowerJob, isHaManaged } from "../vm/ha";
-import { rebootJob, shutdownJob, startJob, stopJob, type PowerOptions } from "../vm/power";
+import {
+  rebootJob,
+  SHUTDOWN_TIMEOUT_SECONDS,
+  shutdownJob,
+  startJob,
+  stopJob,
+  type PowerOptions,
+} from "../vm/power";
 import { currentStatus } from "../vm/status";
 import { vmRoute, vmTaskRoute, type Route } from "./route";
 
@@ -28,11 +36,11 @@ function runningVm({ cluster, node, vmid }: VmCall): Vm {
 }
 
 function start(call: VmCall): Job {
-  return goesThroughHa(call) ? haPowerJob(call, "started") : startJob(call, optionsOf(call));
+  return goesThroughHa(call) ? haStartJob(call) : startJob(call, optionsOf(call));
 }
 
 function stop(call: VmCall): Job {
-  if (goesThroughHa(call)) return haPowerJob(call, "stopped");
+  if (goesThroughHa(call)) return haStopJob(call, 0);
   const { tasks } = call.cluster;
   if (call.params.flag("overrule-shutdown")) {
     for (const { upid, type, id } of tasks.active()) {
@@ -49,7 +57,9 @@ function assertNotPaused(call: VmCall): void {
 
 function shutdown(call: VmCall): Job {
   assertNotPaused(call);
-  return goesThroughHa(call) ? haPowerJob(call, "stopped") : shutdownJob(call, optionsOf(call));
+  return goesThroughHa(call)
+    ? haStopJob(call, call.params.number("timeout") ?? SHUTDOWN_TIMEOUT_SECONDS)
+    : shutdownJob(call, optionsOf(call));
 }
 
 function reboot(call: VmCall): Job {

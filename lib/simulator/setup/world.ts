@@ -44,6 +44,10 @@ export interface VmDescription {
 /** What is left out is as in the default world, except that other `storages` start without its files and VMs. */
 export interface WorldDescription {
   readonly nodes?: readonly string[];
+  /** The cluster's. */
+  readonly name?: string;
+  /** By node. From 192.0.2.11 up unless stated. */
+  readonly addresses?: Readonly<Record<string, string>>;
   /** On each node. */
   readonly cpus?: number;
   readonly storages?: readonly StorageDescription[];
@@ -64,6 +68,8 @@ export interface WorldDescription {
 
 const DEFAULT_WORLD: Required<WorldDescription> = {
   nodes: ["pve1", "pve2", "pve3"],
+  name: "simulator",
+  addresses: {},
   cpus: 128,
   storages: [
     { id: "local", type: "dir", content: ["iso", "import", "images", "vztmpl", "backup"] },
@@ -134,10 +140,12 @@ export function emptyState(world: Required<WorldDescription>): State {
   const nodes = [...world.nodes];
   return {
     identity: randomUUID(),
+    name: world.name,
     nodes: nodes.map((name) => ({
       name,
       cpus: world.cpus,
       online: true,
+      address: world.addresses[name],
       bridges: bridgesOn(name, world.bridges),
     })),
     storages: world.storages.map(storageOf),
@@ -151,6 +159,7 @@ export function emptyState(world: Required<WorldDescription>): State {
     vms: [],
     containers: [],
     tasks: [],
+    ha: { services: [], commands: [], rules: [] },
     hostDisks: {},
     cpuModels: [...world.cpuModels],
     options: { ...world.options },

@@ -84,7 +84,8 @@ export function createVm(call: VmCall): string {
       allocation = new Allocation(cluster, vm, log);
       vm.config = buildConfig(cluster, options, allocation);
       vm.pool = pool;
-      if (params.flag("ha-managed")) vm.ha = { state: params.flag("start") ? "started" : "stopped" };
+      if (params.flag("ha-managed"))
+        cluster.ha.setResource(vm, { state: params.flag("start") ? "started" : "stopped" });
       if (params.flag("start")) startTask({ ...call, fault: undefined }, startJob(call));
     },
     undo() {

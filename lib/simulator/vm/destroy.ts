@@ -46,6 +46,7 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false, log
     const complaint = complaintOf(() => cluster.storages.free(node, volid, true));
     if (complaint) log(`WARN: Could not remove disk '${volid}', check manually: ${complaint}`);
   }
+  cluster.ha.removeResource(vm, true);
   cluster.vms.delete(vmid);
   cluster.logins.forgetPath(`/vms/${vmid}`);
 }

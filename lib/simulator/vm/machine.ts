@@ -30,6 +30,9 @@ export function machineTypeOf(cluster: Cluster, config: Config): string {
   return type === "q35" ? `pc-q35-${newest}` : type;
 }
 
+export const machineWithRevision = (cluster: Cluster, config: Config): string =>
+  machineTypeOf(cluster, config).replace(/(?<!\+pve\d+|\.pxe)$/, "+pve0");
+
 export const isQ35 = (config: Config): boolean =>
   readProperties(MACHINE, config.machine).type?.includes("q35") ?? false;
 

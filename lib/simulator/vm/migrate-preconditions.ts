@@ -1,4 +1,6 @@
+import { blockersOn, partnersOf } from "../ha/placement";
 import type { Cluster } from "../model/cluster";
+import { isHaManaged, sidOf } from "../model/ha";
 import type { Vm } from "../model/state";
 import { isOnNode } from "../model/storages";
 import { each } from "../records";
@@ -34,7 +36,9 @@ function obstaclesOn(cluster: Cluster, vm: Vm, node: string): object {
   const devices = mappedDevicesOf(vm.config)
     .filter((device) => !isMappedOn(cluster, node, device))
     .map(({ key }) => key);
+  const blockers = isHaManaged(vm) ? blockersOn(cluster, vm.vmid, node) : [];
   return {
+    ...(blockers.length > 0 && { "blocking-ha-resources": blockers }),
     ...(storages.length > 0 && { unavailable_storages: [...new Set(storages)].toSorted() }),
     ...(devices.length > 0 && { "unavailable-resources": devices }),
   };
@@ -57,6 +61,11 @@ export function migrationPreconditions(cluster: Cluster, vm: Vm): object {
     local_resources: localDevicesOf(vm.config),
     "mapped-resources": mapped.map(({ key }) => key),
     "mapped-resource-info": Object.fromEntries(mapped.map(({ key, id }) => [key, { name: id }])),
-    ...(cluster.release === 9 && { "has-dbus-vmstate": 1 }),
+    ...(cluster.release === 9 && {
+      "has-dbus-vmstate": 1,
+      "dependent-ha-resources": isHaManaged(vm)
+        ? partnersOf(cluster, vm.vmid).map(({ vmid }) => sidOf(vmid))
+        : undefined,
+    }),
   };
 }

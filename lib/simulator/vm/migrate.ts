@@ -82,7 +82,7 @@ function prepare(cluster: Cluster, vm: Vm, request: MigrationRequest, log: Log):
   assertUnlocked(vm);
   checkReplicationTarget(vm, request);
   checkDevices(cluster, vm, request);
-  if (!cluster.node(request.target).online) fail("Can't connect to destination address using public key");
+  if (!cluster.isReachable(request.target)) fail("Can't connect to destination address using public key");
   for (const [, { file }] of volumesOf(vm.config)) {
     const storage = cluster.storages.locate(vm.node, file)?.store.storage;
     if (storage)

@@ -1,6 +1,7 @@
 import { fail } from "../errors";
 import { asRoot, startTask, vmJob, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
+import { isHaManaged } from "../model/ha";
 import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { buildCloudInitImage } from "./cloud-init";
@@ -15,13 +16,14 @@ export interface PowerOptions {
   readonly forceStop?: boolean;
 }
 
-const SHUTDOWN_TIMEOUT_SECONDS = 60;
+export const SHUTDOWN_TIMEOUT_SECONDS = 60;
 const RESTART_DELAY_SECONDS = 1;
 
 /** Pending changes are applied as soon as QEMU is gone. */
 export function powerOff(cluster: Cluster, vm: Vm): void {
   if (!isRunning(vm)) return;
   vm.power = "stopped";
+  cluster.ha.notice(vm.vmid);
   applyPending(cluster, vm);
 }
 
@@ -40,6 +42,7 @@ export function startJob(context: VmContext, { skipLock }: PowerOptions = {}): J
     if (vm.config.lock === "suspended") delete vm.config.lock;
     vm.power = "running";
     vm.startCount++;
+    cluster.ha.notice(vmid);
   });
 }
 
@@ -67,7 +70,7 @@ export function shutdownJob(context: VmContext, options: PowerOptions = {}): Job
   };
 }
 
-/** Ends once the VM is down. Another task starts it a little later. */
+/** Ends once the VM is down. Another task starts it a little later, which for an HA resource is HA's. */
 export function rebootJob(context: VmContext, options: PowerOptions): Job {
   const { cluster } = context;
   const shutdown = shutdownJob(context, options);
@@ -77,6 +80,7 @@ export function rebootJob(context: VmContext, options: PowerOptions): Job {
     type: "qmreboot",
     finish(log) {
       shutdown.finish(log);
+      if (isHaManaged(cluster.vms.get(context.vmid))) return;
       cluster.tasks.later(cluster.scaledMs(RESTART_DELAY_SECONDS), () => startTask(root, startJob(root)));
     },
   };

@@ -1,4 +1,5 @@
 import { VERSIONS, type Cluster, type Statistics } from "../model/cluster";
+import { isHaManaged } from "../model/ha";
 import type { Config, Vm } from "../model/state";
 import { each } from "../records";
 import { words } from "../schema/field";
@@ -6,7 +7,7 @@ import { MIB, parseSize } from "../schema/size";
 import { bootDrivesOf } from "./boot";
 import { entriesOf, hasAgent, isRunning, isTemplate, maxCpusOf, memoryOf } from "./config";
 import { driveAt, drivesOf, isCdrom } from "./drive";
-import { machineTypeOf } from "./machine";
+import { machineWithRevision } from "./machine";
 
 type Report = Record<string, unknown>;
 
@@ -60,12 +61,15 @@ export function summaryOf(vm: Vm): Report {
 
 function processStatus(cluster: Cluster, { vmid, config }: Vm): Report {
   const disks = drivesOf(config).map(([slot]) => [slot, zeros("rd_bytes wr_bytes")] as const);
+  const memory = memoryOf(config) * MIB;
   const taps = entriesOf(config, "net").map(
     ([slot]) => [slot.replace("net", `tap${vmid}i`), zeros("netin netout")] as const,
   );
   return {
     ...DISK_TRAFFIC,
-    "running-machine": machineTypeOf(cluster, config),
+    ...(config.balloon !== "0" && { balloon: memory, ballooninfo: { actual: memory, max_mem: memory } }),
+    "proxmox-support": {},
+    "running-machine": machineWithRevision(cluster, config),
     "running-qemu": VERSIONS[cluster.release].qemu,
     ...(disks.length > 0 && { blockstat: Object.fromEntries(disks) }),
     ...(taps.length > 0 && { nics: Object.fromEntries(taps) }),
@@ -76,7 +80,9 @@ export function currentStatus(cluster: Cluster, vm: Vm): Report {
   return {
     ...summaryOf(vm),
     qmpstatus: vm.power,
-    ha: vm.ha ? { managed: 1, state: vm.ha.state } : { managed: 0 },
+    ha: isHaManaged(vm)
+      ? { managed: 1, state: cluster.ha.services.get(vm.vmid)?.state ?? null, group: vm.ha?.group }
+      : { managed: 0 },
     ...(hasAgent(vm.config) && { agent: 1 }),
     ...(vm.config.vga !== undefined && { clipboard: /clipboard=(\w+)/.exec(vm.config.vga)?.[1] ?? null }),
     ...(isRunning(vm) && processStatus(cluster, vm)),
@@ -98,9 +104,16 @@ export function takeStatistics(cluster: Cluster): Statistics {
   return cluster.statistics;
 }
 
+/** A node that loses power leaves its last figures in the lists. */
+export function keepLastSample(cluster: Cluster, vm: Vm): void {
+  cluster.lastSamples.set(vm.vmid, sample(vm));
+}
+
 function sampleOf(cluster: Cluster, vm: Vm): Report | undefined {
   const { clock, statisticsMs } = cluster.settings;
-  if (!cluster.node(vm.node).online) return undefined;
+  const { online, crashed } = cluster.node(vm.node);
+  if (crashed) return cluster.lastSamples.get(vm.vmid);
+  if (!online) return undefined;
   if (statisticsMs === 0) return sample(vm);
   const last = cluster.statistics;
   return (last && clock.now() - last.takenAt < statisticsMs ? last : takeStatistics(cluster)).vms.get(

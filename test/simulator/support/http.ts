@@ -51,6 +51,20 @@ export function encode(method: string, path: string, params: object, encoding?: 
   return { method, path, headers: { "Content-Type": "application/x-www-form-urlencoded" }, body: form };
 }
 
+export async function encodeUpload(
+  path: string,
+  fields: Record<string, string>,
+  filename: string,
+  bytes: Buffer,
+): Promise<RawRequest> {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  form.append("filename", new Blob([bytes]), filename);
+  const encoded = new Response(form);
+  const headers = { "Content-Type": encoded.headers.get("content-type") ?? "" };
+  return { method: "POST", path, headers, body: Buffer.from(await encoded.arrayBuffer()) };
+}
+
 export const tokenHeader = (token: string) => ({ Authorization: `PVEAPIToken=${token}` });
 
 export const taskPath = (upid: string) => `/nodes/${upid.split(":")[1]}/tasks/${encodeURIComponent(upid)}`;

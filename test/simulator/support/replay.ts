@@ -1,40 +1,15 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { startSimulator, type Guest, type Simulator } from "../../../lib/simulator";
-import { encode, send, taskPath, tokenHeader, type Json } from "./http";
+import { encode, encodeUpload, send, taskPath, tokenHeader, type Json } from "./http";
 import { ManualClock } from "./manual-clock";
-import { Masker } from "./volatile";
-
-interface Step {
-  method: string;
-  path: string;
-  params: object;
-  status: number;
-  reason: string;
-  body: Json;
-  task?: { exitstatus: string };
-  background?: boolean;
-  waitFor?: string;
-  auth?: string;
-  encoding?: string;
-  note?: string;
-  uses?: { step: number; pointer: string; value: string }[];
-}
+import { isOfCluster, worldOf, type Recording, type Step } from "./recording";
+import { comparable, firmPartOf, Masker } from "./volatile";
 
 interface Outcome {
   label: string;
   answer: unknown;
   task?: string;
-}
-
-export interface Recording {
-  name: string;
-  given: {
-    nodes: string[];
-    cpus: number;
-    storages: { storage: string; type: "dir"; content: string }[];
-    volumes: { volid: string; size: number }[];
-  };
-  steps: Step[];
+  meanwhile?: object;
 }
 
 const NO_OS: Guest = { obeysShutdown: false, releasesDevices: false, agent: false };
@@ -56,6 +31,9 @@ const TINY_LINUX: Guest = {
 /** About what each request took when it was recorded. */
 const STEP_MS = 100;
 
+/** On the cluster, a task in the background outlasted the steps up to the next wait. */
+const BACKGROUND_MS = 8000;
+
 /** Here Proxmox respells an empty value in the file, which moves the digest and shows nowhere else. */
 const DIGEST_MOVES_UNSEEN = ["balloon", "cloudinit-sshkeys", "description", "empty-and-conflicting-updates"];
 
@@ -64,19 +42,25 @@ class Replay {
   private readonly simulated: Masker;
   private readonly bodies: Json[] = [];
   private readonly tokens = new Map<string, string>();
+  private releaseHa: () => void;
+  private isSlow = false;
   private login = { ticket: "", CSRFPreventionToken: "" };
 
   constructor(
     private readonly simulator: Simulator,
     private readonly clock: ManualClock,
-    name: string,
+    private readonly recording: Recording,
   ) {
+    const { name } = recording;
+    // Between two steps the HA manager is taken not to have run.
+    this.releaseHa = simulator.controls.holdHa();
     this.recorded = new Masker(!DIGEST_MOVES_UNSEEN.includes(name));
     this.simulated = new Masker(!DIGEST_MOVES_UNSEEN.includes(name));
     this.tokens.set("root-token", simulator.controls.addToken("root@pam!ci"));
     simulator.controls.refreshStatistics();
     // A request that waits for a lock gets its answer only once time has passed.
     simulator.controls.intercept(() => {
+      if (this.isSlow) return { type: "slow-task", ms: BACKGROUND_MS };
       let executed = false;
       const passTime = async () => {
         await nextTurn();
@@ -88,24 +72,30 @@ class Replay {
   }
 
   /** Returns both sides' account of every step, with the volatile parts masked. */
-  async run(steps: Step[]) {
+  async run() {
+    const { steps, given } = this.recording;
     const recorded: Outcome[] = [];
     const simulated: Outcome[] = [];
     for (const [index, step] of steps.entries()) {
       const { method, path, status, reason, body, task } = step;
       const label = `${index}: ${method} ${path}`;
-      await this.wait(step);
-      const answer = await send(this.simulator, this.requestOf(step));
+      const meanwhile = await this.wait(step);
+      this.simulator.controls.setContactNode(step.via ?? given.nodes[0]);
+      this.isSlow = Boolean(step.background) && isOfCluster(this.recording);
+      const answer = await send(this.simulator, await this.requestOf(step));
+      this.isSlow = false;
       this.bodies.push(answer.body);
       recorded.push({
         label,
-        answer: this.recorded.mask(forgetDiskNumbers(step, { status, reason, body })),
+        answer: this.recorded.mask(comparable(this.recording, step, { status, reason, body })),
         task: task?.exitstatus,
+        meanwhile: step.meanwhile && firmPartOf(step.meanwhile),
       });
       simulated.push({
         label,
-        answer: this.simulated.mask(forgetDiskNumbers(step, this.takeSecrets(answer))),
+        answer: this.simulated.mask(comparable(this.recording, step, this.takeSecrets(answer))),
         task: task && !step.background ? await this.exitStatus(answer.body.data) : undefined,
+        meanwhile,
       });
     }
     for (const [index, { background }] of steps.entries()) {
@@ -114,14 +104,42 @@ class Replay {
     return { recorded, simulated };
   }
 
-  private async wait({ waitFor }: Step) {
+  /** Returns what HA did meanwhile, if the recording says what it did there. */
+  private async wait({ event, waitFor, meanwhile }: Step) {
     const { controls } = this.simulator;
+    const [node, happening] = event?.split(" ") ?? [];
+    if (happening === "down") controls.crashNode(node);
+    if (happening === "up") controls.setNodeOnline(node, true);
     await this.clock.advance(STEP_MS);
-    if (waitFor === "statistics") controls.refreshStatistics();
-    else if (waitFor) await this.clock.runAll();
+
+    const earlier = meanwhile && new Set((await this.read("/cluster/tasks")).map(({ upid }) => upid));
+    if (waitFor === "ha") this.releaseHa();
+    if (waitFor && waitFor !== "statistics") await this.clock.runAll();
+    if (waitFor === "ha") this.releaseHa = controls.holdHa();
+    // Each of these waits is longer than the statistics daemon's ten seconds.
+    if (["statistics", "membership", "ha"].includes(waitFor ?? "")) controls.refreshStatistics();
     for (const vmid of controls.vmids()) {
       controls.setGuest(vmid, controls.config(vmid).ide2?.includes("tiny-linux.iso") ? TINY_LINUX : NO_OS);
     }
+    return meanwhile && this.haWork(Object.keys(meanwhile.states), earlier);
+  }
+
+  private async haWork(sids: string[], earlier = new Set()) {
+    const rows = await this.read("/cluster/ha/status/current");
+    const stateOf = (sid: string) =>
+      rows.filter((row) => row.sid === sid).map(({ state, node }) => `${state}@${node}`);
+    const tasks = (await this.read("/cluster/tasks"))
+      .filter(({ upid }) => !earlier.has(upid))
+      .map(({ type, id, node, user, status }) => ({ type, id, node, user, exitstatus: status }));
+    return firmPartOf({
+      states: Object.fromEntries(sids.map((sid) => [sid, ["absent", ...stateOf(sid)]])),
+      tasks,
+    });
+  }
+
+  private async read(path: string): Promise<Json[]> {
+    const headers = tokenHeader(this.simulator.apiToken);
+    return (await send(this.simulator, { method: "GET", path, headers })).body.data;
   }
 
   private async exitStatus(upid: string) {
@@ -135,7 +153,7 @@ class Replay {
     }
   }
 
-  private requestOf(step: Step) {
+  private async requestOf(step: Step) {
     const swaps = [
       ["<password>", this.simulator.rootPassword],
       ["<ticket>", this.login.ticket],
@@ -149,12 +167,10 @@ class Replay {
     }
     const swap = (text: string) =>
       swaps.reduce((result, [theirs, ours]) => result.replaceAll(theirs, ours), text);
-    const request = encode(
-      step.method,
-      swap(step.path),
-      JSON.parse(swap(JSON.stringify(step.params))),
-      step.encoding,
-    );
+    const params = JSON.parse(swap(JSON.stringify(step.params)));
+    const request = step.upload
+      ? await encodeUpload(step.path, params, step.upload.filename, Buffer.alloc(step.upload.size))
+      : encode(step.method, swap(step.path), params, step.encoding);
     return { ...request, headers: { ...request.headers, ...this.credentials(step.auth) } };
   }
 
@@ -196,37 +212,16 @@ class Replay {
 
 const escapeFully = (text: string) => encodeURIComponent(text).replaceAll("!", "%21");
 
-/** When one update allocates several disks, Proxmox numbers them in random order. */
-function forgetDiskNumbers({ note }: Step, answer: object) {
-  return note?.includes("which number is volatile")
-    ? JSON.parse(JSON.stringify(answer).replace(/disk-\d/g, "disk-N"))
-    : answer;
-}
-
-export async function replay({ name, given, steps }: Recording) {
+export async function replay(recording: Recording) {
   const clock = new ManualClock();
   const simulator = await startSimulator({
     clock,
     timeScale: 1,
     statisticsMs: Infinity,
-    world: {
-      tokenId: "iac@pve!ci",
-      nodes: given.nodes,
-      cpus: given.cpus,
-      files: given.volumes,
-      storages: given.storages.map(({ storage, type, content }) => ({
-        id: storage,
-        type,
-        content: content.split(","),
-      })),
-      bridges: [
-        { name: "vmbr0", cidr: "192.0.2.11/24" },
-        { name: "vmbr1", vlanAware: true },
-      ],
-    },
+    world: worldOf(recording),
   });
   try {
-    return await new Replay(simulator, clock, name).run(steps);
+    return await new Replay(simulator, clock, recording).run();
   } finally {
     await simulator.close();
   }

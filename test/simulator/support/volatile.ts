@@ -1,15 +1,30 @@
 import type { Json } from "./http";
+import { isOfCluster, type Recording, type Step } from "./recording";
 
 /** Figures that differ from one recording to the next. Only their presence and type are compared. */
 const VOLATILE_NUMBERS =
-  /^(ctime|snaptime|starttime|pid|pstart|uptime|cpu|mem|memhost|disk(read|write)?|net(in|out)|pressure.*|used(_fraction)?|avail)$/;
+  /^(ctime|snaptime|starttime|pid|pstart|timestamp|nodeid|uptime|cpu|mem|memhost|disk(read|write)?|net(in|out)|pressure.*|used(_fraction)?|avail)$/;
 
 /** The size of the machine that the recordings were made on. */
 const HOST_CAPACITY = /^(maxdisk|maxmem|total)$/;
 
+/** In rows of these types. Which daemon is master or idle depends on earlier HA work. */
+const VOLATILE_BY_TYPE: Record<string, string[]> = {
+  cluster: ["version"],
+  master: ["node", "status"],
+  fencing: ["node", "status", "armed-state"],
+  lrm: ["status"],
+};
+
+/** What a real cluster says in either of two ways, with one spelling for both. */
+const SAID_EITHER_WAY: [RegExp, string][] = [
+  [/(rbd create '[^']+' error: )[^"]*?(File exists|already exists)/g, "$1exists"],
+  [/"(Connection timed out|No route to host)"/g, '"unreachable"'],
+];
+
 const GENERATED = new RegExp(
   [
-    String.raw`UPID:pve1(:[0-9A-F]{8,9}){3}`,
+    String.raw`UPID:pve\d(:[0-9A-F]{8,9}){3}`,
     String.raw`\b[0-9a-f]{40}\b`,
     String.raw`(?<!pvc-)\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
     String.raw`BC:24:11:(?!00:00:0)[0-9A-F]{2}:[0-9A-F]{2}:[0-9A-F]{2}`,
@@ -38,6 +53,7 @@ export class Masker {
 
     const record: Record<string, unknown> = { ...value };
     delete record.statistics;
+    for (const name of VOLATILE_BY_TYPE[String(record.type)] ?? []) record[name] &&= "<volatile>";
     return Object.fromEntries(
       Object.keys(record)
         .toSorted()
@@ -47,17 +63,53 @@ export class Masker {
 
   private maskList(rows: Json[]) {
     const identity = (row: Json) =>
-      String(row.key ?? row.volid ?? row.id ?? row.vmid ?? row.storage ?? row.iface ?? row.poolid ?? "");
+      String(
+        typeof row === "string"
+          ? row
+          : (row.key ?? row.volid ?? row.id ?? row.vmid ?? row.storage ?? row.iface ?? row.poolid ?? ""),
+      );
     return rows.toSorted((a, b) => identity(a).localeCompare(identity(b))).map((row) => this.mask(row));
   }
 
   private maskText(text: string, key: string) {
     if (key === "content") return text.split(",").toSorted().join(",");
     if (key === "digest" && !this.followsDigests) return text.replace(/\w/g, "x");
-    if (key === "ssl_fingerprint") return text.replace(/\w/g, "x");
+    if (key === "ssl_fingerprint" || key === "repoid") return text.replace(/\w/g, "x");
     return text.replace(/ctime=\d+/, "ctime=<number>").replace(GENERATED, (generated) => {
       if (!this.seen.has(generated)) this.seen.set(generated, this.seen.size);
       return `<generated ${this.seen.get(generated)}>`;
     });
   }
+}
+
+/** An answer to `step`, from either side, without what this recording cannot tell. */
+export function comparable(recording: Recording, step: Step, answer: object) {
+  let text = SAID_EITHER_WAY.reduce(
+    (result, [either, one]) => result.replace(either, one),
+    JSON.stringify(answer),
+  );
+  // When one update allocates several disks, Proxmox numbers them in random order.
+  if (step.note?.includes("which number is volatile")) text = text.replace(/disk-\d/g, "disk-N");
+  const result = JSON.parse(text);
+  const data = result.body?.data;
+
+  // Debian's QEMU, which stood in on the single node, lacks what Proxmox's build adds to a VM's status.
+  if (data?.["running-machine"] && !step.body?.data?.["proxmox-support"]) {
+    for (const name of ["balloon", "ballooninfo", "proxmox-support"]) delete data[name];
+    data["running-machine"] = data["running-machine"].replace(/\+pve\d+/, "");
+  }
+  // `given` has the size of the disk in an image, and not of the file, which on the cluster held a system.
+  const isGivenImage = (row: Json) =>
+    row?.content === "import" && recording.given.volumes.some(({ volid }) => volid === row.volid);
+  if (isOfCluster(recording) && Array.isArray(data))
+    for (const row of data.filter(isGivenImage)) delete row.size;
+  return result;
+}
+
+/** Of what HA did during a wait: the last state of each resource, and the tasks in any order. */
+export function firmPartOf({ states, tasks }: NonNullable<Step["meanwhile"]>) {
+  return {
+    states: Object.entries(states).map(([sid, seen]) => `${sid} ${seen.at(-1)}`),
+    tasks: tasks.map((task) => JSON.stringify(task, Object.keys(task).toSorted())).toSorted(),
+  };
 }

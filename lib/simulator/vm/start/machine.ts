@@ -12,8 +12,8 @@ import {
   highestRevisionOf,
   isVersionAtLeast,
   MACHINE_VERSIONS,
-  machineTypeOf,
   machineVersionOf,
+  machineWithRevision,
 } from "../machine";
 import { qemuExits, type Attempt } from "./attempt";
 
@@ -21,7 +21,7 @@ export function checkMachine(attempt: Attempt): void {
   const { cluster, host, config } = attempt;
   const { qemu } = VERSIONS[cluster.release];
   const version = machineVersionOf(cluster, config);
-  const type = machineTypeOf(cluster, config).replace(/(?<!\+pve\d+|\.pxe)$/, "+pve0");
+  const type = machineWithRevision(cluster, config);
   const tooOld = `is too old to run machine type '${type}', please upgrade node '${host.name}'`;
   if (!isVersionAtLeast(qemu, version)) fail(`Installed QEMU version '${qemu}' ${tooOld}`);
   const highest = highestRevisionOf(version);
