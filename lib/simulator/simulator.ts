@@ -36,6 +36,12 @@ export interface SimulatorOptions {
   readonly haRoundMs?: number;
   /** How stale the names and states in `/cluster/resources` may be. It is 10,000 on Proxmox, and 0 unless stated. */
   readonly statisticsMs?: number;
+  /** How long each allocation or erasure holds its storage's lock. 0 unless stated. */
+  readonly storageLockMs?: number;
+  /** How long another waits for that lock. Proxmox's 10,000 by `timeScale` unless stated. */
+  readonly storageLockTimeoutMs?: number;
+  /** How long a request for a node that is down waits for its 595. 0 unless stated. */
+  readonly deadNodeMs?: number;
   readonly clock?: Clock;
 }
 
@@ -67,13 +73,17 @@ function reopen(state: State, settings: Settings): Cluster {
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const certificate = options.tls ? createCertificate() : undefined;
   const stateFile = options.stateFile === undefined ? undefined : new StateFile(options.stateFile);
+  const timeScale = options.timeScale ?? 0.01;
   const settings: Settings = {
     release: options.version ?? 9,
     clock: options.clock ?? systemClock,
     taskMs: options.taskMs ?? 0,
-    timeScale: options.timeScale ?? 0.01,
+    timeScale,
     statisticsMs: options.statisticsMs ?? 0,
     haRoundMs: options.haRoundMs ?? 10_000 * (options.timeScale ?? 0.001),
+    storageLockMs: options.storageLockMs ?? 0,
+    storageLockTimeoutMs: options.storageLockTimeoutMs ?? 10_000 * timeScale,
+    deadNodeMs: options.deadNodeMs ?? 0,
     fingerprint: certificate?.fingerprint,
     onChange: () => stateFile?.saveSoon(() => cluster.toState()),
   };

@@ -1,3 +1,4 @@
+import { fail } from "../errors";
 import type { HaManager } from "../ha/manager";
 import type { Cluster } from "../model/cluster";
 import type { Guest } from "../model/guests";
@@ -58,6 +59,25 @@ export class ClusterControls {
     const storage = storageOf({ id, type: "lvmthin", ...existing, ...changes });
     definitions.set(id, Object.assign(existing ?? storage, storage));
     this.changed();
+  }
+
+  /** Someone else has the storage's lock for `ms`, or until the returned function is called. `node` matters unless it is shared. */
+  holdStorageLock(id: string, { node = this.cluster.contactNode, ms = Infinity } = {}): () => void {
+    const { storages } = this.cluster;
+    return storages.locks.hold(id, storages.on(node, id).node, ms);
+  }
+
+  /** The next listings that look at other VMs' disks meet one that is being deleted, and answer 500. */
+  disturbListings(id: string, times = 1): void {
+    const { storages } = this.cluster;
+    storages.disturbedListings.set(storages.get(id).id, times);
+  }
+
+  /** The next allocations by `POST content` pass ZFS's time limit and answer 500, though the volume gets made. */
+  slowDownZfs(id: string, times = 1): void {
+    const { storages } = this.cluster;
+    if (storages.get(id).type !== "zfspool") fail(`storage '${id}' is not a ZFS pool`);
+    storages.slowCommands.set(id, times);
   }
 
   addPool(id: string): void {

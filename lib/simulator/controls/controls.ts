@@ -254,7 +254,7 @@ export class Controls extends ClusterControls {
     this.changed();
     this.isActing = true;
     try {
-      return act(asRoot(this.cluster, vm), vm);
+      return this.cluster.storages.locks.bypassing(() => act(asRoot(this.cluster, vm), vm));
     } finally {
       this.isActing = false;
     }

@@ -39,7 +39,7 @@ function authenticate(cluster: Cluster, request: ApiRequest): Caller {
 }
 
 /** Any node passes a call on to the one in its path. An upload is the exception: it stays, and goes on by scp. */
-function reachNode(cluster: Cluster, name: string | undefined, isUpload: boolean): string {
+async function reachNode(cluster: Cluster, name: string | undefined, isUpload: boolean): Promise<string> {
   if (name === undefined || name === "localhost") return cluster.contactNode;
   const node =
     cluster.nodes.get(name) ??
@@ -47,8 +47,10 @@ function reachNode(cluster: Cluster, name: string | undefined, isUpload: boolean
       `hostname lookup '${name}' failed - failed to get address info for: ${name}: Name or service not known`,
     );
   if (isUpload || cluster.isReachable(name)) return name;
-  const timesOut = node.crashed && !cluster.unrouted.has(name);
-  if (timesOut) cluster.unrouted.add(name);
+  const { deadNodeMs } = cluster.settings;
+  const timesOut = deadNodeMs > 0 || (node.crashed && !cluster.unrouted.has(name));
+  if (node.crashed) cluster.unrouted.add(name);
+  if (deadNodeMs > 0) await cluster.tasks.pause(deadNodeMs);
   throw new TransportError(595, timesOut ? "Connection timed out" : "No route to host");
 }
 
@@ -63,7 +65,7 @@ async function execute(cluster: Cluster, request: ApiRequest, fault?: TaskFault)
       reject(name, "duplicate parameter (already defined in URI) with conflicting values!");
     sent.set(name, value);
   }
-  const node = reachNode(cluster, inPath.node, route.path.endsWith("/upload"));
+  const node = await reachNode(cluster, inPath.node, route.path.endsWith("/upload"));
   const params = new Params(route.params, sent, cluster.release);
   if (method !== "GET" && !isLogin(request) && !cluster.quorate) fail("cluster not ready - no quorum?");
   return route.handle({ cluster, caller, node, params, fault, upload });
@@ -91,5 +93,7 @@ export async function dispatch(cluster: Cluster, request: ApiRequest, fault?: Ta
     return errorReply(cluster, error);
   } finally {
     if (request.method !== "GET") cluster.settings.onChange();
+    const owedMs = cluster.storages.locks.collectOwedMs();
+    if (owedMs > 0) await cluster.tasks.pause(owedMs);
   }
 }

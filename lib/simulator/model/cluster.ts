@@ -3,22 +3,22 @@ import { fail, forbid } from "../errors";
 import type { Release } from "../schema/field";
 import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
-import type { Clock } from "./clock";
 import { Guests } from "./guests";
 import { HaFiles } from "./ha";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
 import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
+import { StorageLocks, type StorageLockSettings } from "./storage-locks";
 import { Storages } from "./storages";
 import { Tasks } from "./tasks";
 
-export interface Settings {
+export interface Settings extends StorageLockSettings {
   readonly release: Release;
-  readonly clock: Clock;
   readonly taskMs: number;
   readonly timeScale: number;
   readonly statisticsMs: number;
   readonly haRoundMs: number;
+  readonly deadNodeMs: number;
   /** Of the certificate that is served, if there is one. */
   readonly fingerprint?: string;
   readonly onChange: () => void;
@@ -89,11 +89,11 @@ export class Cluster {
     this.hostDisks = state.hostDisks;
     this.options = state.options;
     this.quorate = state.quorate;
-    this.storages = new Storages(state.storages, state.volumes, settings.clock);
+    this.storages = new Storages(state.storages, state.volumes, settings.clock, new StorageLocks(settings));
     this.logins = new Logins(state.credentials, settings.clock);
     this.ha = new HaFiles(state);
     this.locks = new FileLocks(settings.clock);
-    this.tasks = new Tasks(state.tasks, this.locks, settings);
+    this.tasks = new Tasks(state.tasks, this.locks, this.storages.locks, settings);
   }
 
   /** The node that clients talk to: the first one that is up, unless another was chosen. */

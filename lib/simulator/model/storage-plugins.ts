@@ -47,10 +47,18 @@ export interface StoragePlugin {
   alreadyExists(id: string, name: string): string;
   missing?(name: string): string;
   inactive(id: string): string;
+  /** How a listing of its disks fails when someone else's volume vanishes under it. */
+  vanished?(id: string): string;
   /** Its own fields in the storage's definition, and in a disk's row of the content list. */
   definition(id: string): object;
   diskRow?(volume: Volume, isInUse: boolean): object;
 }
+
+const STRANGER = 999_999;
+const STRANGERS_DISK = `vm-${STRANGER}-disk-0`;
+
+const lvsFailed = (): string =>
+  "command '/sbin/lvs --separator : --noheadings --units b --unbuffered --nosuffix' failed: exit code 5";
 
 const offline = (id: string): string => `storage '${id}' is not online`;
 
@@ -73,6 +81,10 @@ function files(directoryOf: (id: string) => string): StoragePlugin {
     requested: (filename, owner) => parseDirectoryName(`${owner}/${filename}`).name,
     path,
     alreadyExists: (id, name) => `disk image '${path(id, name)}' already exists`,
+    vanished(id) {
+      const file = path(id, `${STRANGER}/${STRANGERS_DISK}.raw`);
+      return `qemu-img: Could not open '${file}': Could not open '${file}': No such file or directory`;
+    },
     inactive: (id) =>
       `unable to activate storage '${id}' - directory '${directoryOf(id)}' does not exist or is unreachable`,
     definition: (id) => ({ path: directoryOf(id) }),
@@ -137,6 +149,7 @@ const lvmthin: StoragePlugin = {
   path: (_, name) => `/dev/pve/${name}`,
   alreadyExists: (_, name) =>
     `lvcreate 'pve/${name}' error:   Logical Volume "${name}" already exists in volume group "pve"`,
+  vanished: lvsFailed,
   inactive: () => "no such logical volume pve/data",
   definition: () => ({ vgname: "pve", thinpool: "data" }),
 };
@@ -160,6 +173,7 @@ const lvm: StoragePlugin = {
   path: (id, name) => `/dev/${id}/${name}`,
   alreadyExists: (id, name) =>
     `lvcreate '${id}/${name}' error:   Logical Volume "${name}" already exists in volume group "${id}"`,
+  vanished: lvsFailed,
   inactive: (id) => `no such volume group '${id}'`,
   definition: (id) => ({ vgname: id }),
   // Only an active volume can be opened for its size. The logical volume is larger, by qcow2's tables.
@@ -188,6 +202,7 @@ const rbd: StoragePlugin = {
   path: (_, name) => `rbd:rbd/${name}:mon_host=${CEPH_MONITOR}:auth_supported=none`,
   alreadyExists: (_, name) => `rbd create '${name}' error: rbd: create error: (17) File exists`,
   missing: (name) => `rbd error: rbd: error opening image ${name}: (2) No such file or directory`,
+  vanished: () => "rbd error: rbd: listing images failed: (2) No such file or directory",
   inactive: () => "rbd error: rbd: couldn't connect to the cluster!",
   definition: () => ({ pool: "rbd", krbd: 0, monhost: CEPH_MONITOR, username: "admin" }),
 };
@@ -201,6 +216,7 @@ const zfspool: StoragePlugin = {
   stream: () => "zfs",
   path: (id, name) => `/dev/zvol/${id}/${name}`,
   alreadyExists: (id, name) => `zfs error: cannot create '${id}/${name}': dataset already exists`,
+  vanished: (id) => `zfs error: cannot open '${id}/${STRANGERS_DISK}': dataset does not exist`,
   inactive: (id) =>
     `could not activate storage '${id}', zfs error: cannot import '${id}': no such pool available`,
   definition: (id) => ({ pool: id }),

@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import type { Clock } from "./clock";
+import { Countdowns } from "./countdowns";
 import type { Storage, Volume } from "./state";
+import type { StorageLocks } from "./storage-locks";
 import { Store } from "./store";
 import { splitVolid, type VolumeName } from "./volume-name";
 
@@ -24,6 +26,9 @@ export class Storages {
   readonly definitions: Map<string, Storage>;
   /** Told of each volume just before it is erased, and whether it goes with its VM. */
   beforeErase?: (volume: Volume, withVm: boolean) => void;
+  /** By storage: listings that meet someone else's deletion, and ZFS commands that take too long. */
+  readonly disturbedListings = new Countdowns();
+  readonly slowCommands = new Countdowns();
   private readonly stores = new Map<string, Store>();
   private listings = 0;
 
@@ -31,6 +36,7 @@ export class Storages {
     storages: readonly Storage[],
     volumes: readonly Volume[],
     private readonly clock: Clock,
+    readonly locks: StorageLocks,
   ) {
     this.definitions = new Map(storages.map((storage) => [storage.id, storage]));
     for (const volume of volumes) this.storeOf(this.get(volume.storage), volume.node).insert(volume);
@@ -99,7 +105,8 @@ export class Storages {
   free(node: string, volid: string, withVm = false): void {
     const location = this.locate(node, volid);
     if (!location?.volume) return;
-    this.active(node, location.store.storage.id);
+    const store = this.active(node, location.store.storage.id);
+    this.locks.take(store.storage, store.node);
     if (location.store.hasLinkedClones(location.volume)) {
       fail(`base volume '${location.name}' is still in use by linked clones`);
     }
@@ -119,7 +126,7 @@ export class Storages {
 
   private storeOf(storage: Storage, node: string | undefined): Store {
     const key = `${storage.id}@${node ?? ""}`;
-    const store = this.stores.get(key) ?? new Store(storage, node, this.clock);
+    const store = this.stores.get(key) ?? new Store(storage, node, this.clock, this.locks);
     this.stores.set(key, store);
     return store;
   }

@@ -3,6 +3,7 @@ import { fail } from "../errors";
 import { roundUp } from "../schema/size";
 import { secondsOn, type Clock } from "./clock";
 import type { Storage, Volume } from "./state";
+import type { StorageLocks } from "./storage-locks";
 import { pluginOf, type StoragePlugin } from "./storage-plugins";
 import type { VolumeName } from "./volume-name";
 
@@ -28,6 +29,7 @@ export class Store {
     readonly storage: Storage,
     readonly node: string | undefined,
     private readonly clock: Clock,
+    private readonly locks: StorageLocks,
   ) {}
 
   /** A sparse pool reserves nothing, and no disk here holds data. */
@@ -137,6 +139,7 @@ export class Store {
 
   /** Rounds the size up as this kind of storage does. */
   private make(disk: NewVolume): Volume {
+    this.locks.take(this.storage, this.node);
     return this.create({ ...disk, size: this.realSize(disk.size) });
   }
 

@@ -4,6 +4,7 @@ import { ParameterError } from "../errors";
 import { secondsOn, sleep, type Clock } from "./clock";
 import type { FileLocks, LockRequest } from "./locks";
 import type { TaskRecord } from "./state";
+import type { StorageLocks } from "./storage-locks";
 
 export type Log = (line: string) => void;
 
@@ -80,6 +81,7 @@ export class Tasks {
   constructor(
     saved: readonly TaskRecord[],
     private readonly locks: FileLocks,
+    private readonly storageLocks: StorageLocks,
     private readonly settings: { readonly clock: Clock; readonly taskMs: number; onChange(): void },
   ) {
     this.records = new Map(saved.map((record) => [record.upid, record]));
@@ -109,7 +111,12 @@ export class Tasks {
 
   /** For what Proxmox's daemons do by themselves a little later. */
   later(ms: number, action: () => void): void {
-    this.track(Symbol("later"), sleep(this.settings.clock, ms, this.hurrying.signal).then(action));
+    this.track(Symbol("later"), this.pause(ms).then(action));
+  }
+
+  /** A wait that closing cuts short. */
+  pause(ms: number): Promise<void> {
+    return sleep(this.settings.clock, ms, this.hurrying.signal);
   }
 
   find(upid: string): TaskRecord | undefined {
@@ -174,19 +181,24 @@ export class Tasks {
       if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
       if (fault?.type === "kill-task") return this.end(record, KILLED);
       if (!task.interrupted) job.halfway?.(log);
-      if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
+      const restMs = halfTime + this.storageLocks.collectOwedMs();
+      if (restMs > 0) await sleep(clock, restMs, wake.signal);
 
       if (task.interrupted) throw new Error(job.interruption?.() ?? "received interrupt");
       if (fault?.type === "fail-task") throw new Error(fault.message);
       if (fault?.type === "warn-task") log("WARN: simulated warning");
       if (job.transfer) await job.transfer(wake.signal);
       job.finish(log);
+      const owedMs = this.storageLocks.collectOwedMs();
+      if (owedMs > 0) await sleep(clock, owedMs, wake.signal);
 
       const warnings = record.log.filter((line) => line.startsWith("WARN:")).length;
       const status = warnings > 0 ? `WARNINGS: ${warnings}` : "OK";
       log(`TASK ${status}`);
       this.end(record, status);
     } catch (error) {
+      const owedMs = this.storageLocks.collectOwedMs();
+      if (owedMs > 0) await sleep(clock, owedMs, wake.signal);
       if (begun) job.undo?.();
       const prefix = begun && fault?.type !== "fail-task" ? (job.errorPrefix ?? "") : "";
       const code = error instanceof ParameterError ? "400 " : "";

@@ -8,12 +8,14 @@ import { splitVolid, volidOf } from "../model/volume-name";
 import { each } from "../records";
 import { flag, integer, matching, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
-import { parseSize } from "../schema/size";
+import { KIB, parseSize } from "../schema/size";
 import { isRunning } from "../vm/config";
 import { checkVolumeAccess } from "../vm/permissions";
 import { digestOfJson, route, type Route } from "./route";
 
 const MAY_LOOK = ["Datastore.Audit", "Datastore.AllocateSpace"];
+
+const ZFS_LIMIT_SECONDS = 10;
 
 const ALLOCATE: Shape = {
   vmid: required(formats.vmid),
@@ -130,9 +132,20 @@ function volumesFor(store: Store, vmid: number | undefined, content: string | un
   return [...store.ownedBy(vmid), ...files];
 }
 
+/** A directory opens only the disks that are asked for. The others list their whole pool, whatever the vmid. */
+function meetDeletion({ cluster, params }: Call, { plugin, storage }: Store): void {
+  const listsDisks = ["images", "rootdir"].some(
+    (type) => params.selects("content", type) && storage.content.includes(type),
+  );
+  const looksAtOthers = listsDisks && !(plugin.holdsFiles && params.get("vmid"));
+  if (looksAtOthers && plugin.vanished && cluster.storages.disturbedListings.strikes(storage.id))
+    fail(plugin.vanished(storage.id));
+}
+
 /** Silently leaves out what the caller may not use, and what the storage is not set to hold. */
 function listContent(call: Call): object[] {
   const store = storeOf(call, ...MAY_LOOK);
+  meetDeletion(call, store);
   const wanted = call.params.get("content");
   const vmid = call.params.number("vmid");
   return volumesFor(store, vmid, wanted)
@@ -144,8 +157,8 @@ function listContent(call: Call): object[] {
     .map((volume) => rowOf(call, store, volume));
 }
 
-function allocate(call: Call): string {
-  const { params } = call;
+async function allocate(call: Call): Promise<string> {
+  const { cluster, params } = call;
   const store = storeOf(call, "Datastore.AllocateSpace");
   const owner = Number(params.text("vmid"));
   const size = parseSize(params.text("size").replace(/\d$/, "$&K")) ?? 0;
@@ -153,7 +166,14 @@ function allocate(call: Call): string {
   const asked = params.get("format");
   const format = /\.(raw|qcow2|vmdk)$/.exec(filename)?.[1] ?? asked;
   if (asked && asked !== format) reject("format", `different storage formats (${asked} != ${format})`);
-  return volidOf(store.allocateNamed(filename, { owner, format, size }));
+  const volume = store.allocateNamed(filename, { owner, format, size });
+  const { id, sparse } = store.storage;
+  if (!cluster.storages.slowCommands.strikes(id)) return volidOf(volume);
+
+  // Outside a task, Proxmox gives up on a ZFS command, and the kernel finishes it all the same.
+  await cluster.tasks.pause(cluster.scaledMs(ZFS_LIMIT_SECONDS) + cluster.storages.locks.collectOwedMs());
+  const command = `zfs create ${sparse ? "-s " : ""}-V ${volume.size / KIB}k ${id}/${volume.name}`;
+  return fail(`command '${command}' failed: got timeout`);
 }
 
 /** The path holds either a whole volume id or just the name. */

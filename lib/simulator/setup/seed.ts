@@ -67,7 +67,7 @@ export function seedVm(cluster: Cluster, node: string, vmid: number, given: VmOp
     for (const [, drive] of volumesOf(options)) {
       if (!newDiskRequest(drive) && !newCloudInitStorage(drive)) seedDrive(cluster, node, drive);
     }
-    vm.config = buildConfig(cluster, options, allocation);
+    vm.config = cluster.storages.locks.bypassing(() => buildConfig(cluster, options, allocation));
     seedCpuModel(cluster, options);
     return vm;
   } catch (error) {
