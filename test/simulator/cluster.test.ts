@@ -59,7 +59,7 @@ describe("migration", () => {
       await task(`POST ${qemu(100)}/migrate`, { target: "pve2", online: 1, "with-local-disks": 1 }),
     ).toBe("OK");
 
-    expect(controls.config(100).scsi0).toBe("local-lvm:vm-100-disk-0,serial=abc,size=2G");
+    expect(controls.config(100).scsi0).toBe("local-lvm:vm-100-disk-0,format=raw,serial=abc,size=2G");
     expect(disksOf(100)).toMatchObject([{ node: "pve2", mark }]);
     expect((await call(`GET ${qemu(100)}/config`)).reason).toContain("does not exist");
   });
@@ -95,6 +95,7 @@ describe("an HA resource", () => {
     const { call, data, controls } = await simulate({ clock });
     controls.addVm("pve1", 100, { scsi0: "ceph:1" }, { running: true });
     await data("POST /cluster/ha/resources", { sid: "vm:100" });
+    await clock.runAll();
     expect(await data(`POST ${qemu(100)}/migrate`, { target: "pve2", online: 1 })).toContain(":hamigrate:");
     expect(controls.nodeOf(100)).toBe("pve1");
     await clock.runAll();

@@ -1,21 +1,24 @@
 import { createHash } from "node:crypto";
 import { fail, forbid } from "../errors";
 import type { Release } from "../schema/field";
+import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
-import type { Clock } from "./clock";
 import { Guests } from "./guests";
+import { HaFiles } from "./ha";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
 import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
+import { StorageLocks, type StorageLockSettings } from "./storage-locks";
 import { Storages } from "./storages";
 import { Tasks } from "./tasks";
 
-export interface Settings {
+export interface Settings extends StorageLockSettings {
   readonly release: Release;
-  readonly clock: Clock;
   readonly taskMs: number;
   readonly timeScale: number;
   readonly statisticsMs: number;
+  readonly haRoundMs: number;
+  readonly deadNodeMs: number;
   /** Of the certificate that is served, if there is one. */
   readonly fingerprint?: string;
   readonly onChange: () => void;
@@ -32,6 +35,8 @@ export const VERSIONS = {
   9: { qemu: "11.1.4", api: { release: "9.2", version: "9.2.11", repoid: "14a22df35955d97d" } },
 } as const;
 
+export const NODE_MEMORY = TIB;
+
 /** Stopped, and with nothing in its file but `config`. */
 export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"> {
   return { config, pending: {}, deletions: {}, snapshots: [], power: "stopped" };
@@ -40,21 +45,32 @@ export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
+  readonly name: string;
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
   readonly containers: Map<number, Container>;
   readonly pools: Map<string, Pool>;
   readonly mappings: Mapping[];
+  readonly cpuModels: Set<string>;
+  /** The VM that last started with each PCI device, by `node/device`. */
+  readonly pciUsers = new Map<string, number>();
   readonly hostDisks: Record<string, number>;
   readonly options: Config;
   readonly storages: Storages;
   readonly logins: Logins;
   readonly locks: FileLocks;
   readonly tasks: Tasks;
+  readonly ha: HaFiles;
+  /** What crashed nodes last reported of their VMs. */
+  readonly lastSamples = new Map<number, Readonly<Record<string, unknown>>>();
+  /** The crashed nodes that a request has already waited for. */
+  readonly unrouted = new Set<string>();
   readonly guests = new Guests();
   readonly root: Caller = new Caller(this, ROOT);
   quorate: boolean;
   statistics?: Statistics;
+  /** The node that the endpoint belongs to, while it is up. */
+  preferredContact?: string;
   private readonly identity?: string;
 
   constructor(
@@ -62,25 +78,37 @@ export class Cluster {
     readonly settings: Settings,
   ) {
     this.release = settings.release;
+    this.name = state.name;
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
     this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
     this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
     this.mappings = state.mappings;
+    this.cpuModels = new Set(state.cpuModels);
     this.hostDisks = state.hostDisks;
     this.options = state.options;
     this.quorate = state.quorate;
-    this.storages = new Storages(state.storages, state.volumes, settings.clock);
+    this.storages = new Storages(state.storages, state.volumes, settings.clock, new StorageLocks(settings));
     this.logins = new Logins(state.credentials, settings.clock);
+    this.ha = new HaFiles(state);
     this.locks = new FileLocks(settings.clock);
-    this.tasks = new Tasks(state.tasks, this.locks, settings);
+    this.tasks = new Tasks(state.tasks, this.locks, this.storages.locks, settings);
   }
 
-  /** The node that clients talk to: the first one that is up. */
+  /** The node that clients talk to: the first one that is up, unless another was chosen. */
   get contactNode(): string {
-    const nodes = [...this.nodes.values()];
-    return (nodes.find((node) => node.online) ?? nodes[0])?.name ?? "localhost";
+    const names = [...(this.preferredContact ? [this.preferredContact] : []), ...this.nodes.keys()];
+    return names.find((name) => this.isReachable(name)) ?? names[0] ?? "localhost";
+  }
+
+  isReachable(name: string): boolean {
+    const { online, crashed } = this.node(name);
+    return online && !crashed;
+  }
+
+  addressOf(name: string): string {
+    return this.node(name).address ?? `192.0.2.${11 + [...this.nodes.keys()].indexOf(name)}`;
   }
 
   node(name: string): ClusterNode {
@@ -142,6 +170,7 @@ export class Cluster {
   toState(): State {
     return {
       identity: this.identity,
+      name: this.name,
       nodes: [...this.nodes.values()],
       storages: [...this.storages.definitions.values()],
       volumes: this.storages.allStores().flatMap((store) => store.all()),
@@ -149,6 +178,8 @@ export class Cluster {
       containers: [...this.containers.values()],
       pools: [...this.pools.values()],
       mappings: this.mappings,
+      cpuModels: [...this.cpuModels],
+      ha: this.ha.toState(),
       hostDisks: this.hostDisks,
       options: this.options,
       quorate: this.quorate,

@@ -1,6 +1,9 @@
+import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import type { Clock } from "./clock";
+import { Countdowns } from "./countdowns";
 import type { Storage, Volume } from "./state";
+import type { StorageLocks } from "./storage-locks";
 import { Store } from "./store";
 import { splitVolid, type VolumeName } from "./volume-name";
 
@@ -15,17 +18,25 @@ export type Found = Location & { readonly volume: Volume };
 
 export const isOnNode = (storage: Storage, node: string): boolean => storage.nodes?.includes(node) ?? true;
 
+export const isActiveOn = (storage: Storage, node: string): boolean =>
+  isOnNode(storage, node) && !storage.inactiveOn?.includes(node);
+
 /** The cluster's storages and all their volumes. */
 export class Storages {
   readonly definitions: Map<string, Storage>;
   /** Told of each volume just before it is erased, and whether it goes with its VM. */
   beforeErase?: (volume: Volume, withVm: boolean) => void;
+  /** By storage: listings that meet someone else's deletion, and ZFS commands that take too long. */
+  readonly disturbedListings = new Countdowns();
+  readonly slowCommands = new Countdowns();
   private readonly stores = new Map<string, Store>();
+  private listings = 0;
 
   constructor(
     storages: readonly Storage[],
     volumes: readonly Volume[],
     private readonly clock: Clock,
+    readonly locks: StorageLocks,
   ) {
     this.definitions = new Map(storages.map((storage) => [storage.id, storage]));
     for (const volume of volumes) this.storeOf(this.get(volume.storage), volume.node).insert(volume);
@@ -41,11 +52,30 @@ export class Storages {
     return this.storeOf(storage, storage.shared ? undefined : node);
   }
 
-  /** A store that may take VM disks. */
-  forDisks(node: string, id: string): Store {
+  /** For what reaches the storage itself, and not only its definition. */
+  active(node: string, id: string): Store {
+    const store = this.on(node, id);
+    return isActiveOn(store.storage, node) ? store : fail(store.plugin.inactive(id));
+  }
+
+  /** A store that is set to take VM disks, whether or not it is active. */
+  enabledForDisks(node: string, id: string): Store {
     const store = this.on(node, id);
     if (!store.storage.content.includes("images")) fail(`storage '${id}' does not support vm images`);
     return store;
+  }
+
+  /** A store that can take VM disks now. */
+  forDisks(node: string, id: string): Store {
+    this.enabledForDisks(node, id);
+    return this.active(node, id);
+  }
+
+  /** In another order each time, as from a Perl hash. The sequence of orders is the same in every run. */
+  shuffled(): Storage[] {
+    const listing = this.listings++;
+    const rank = ({ id }: Storage): Buffer => createHash("sha1").update(`${listing}/${id}`).digest();
+    return [...this.definitions.values()].toSorted((a, b) => rank(a).compare(rank(b)));
   }
 
   allOn(node: string): Store[] {
@@ -65,13 +95,18 @@ export class Storages {
 
   existing(node: string, volid: string): Found {
     const location = this.locate(node, volid) ?? fail(`unable to parse volume ID '${volid}'`);
-    return { ...location, volume: location.volume ?? fail(`volume '${volid}' does not exist`) };
+    const { plugin } = this.active(node, location.store.storage.id);
+    const volume =
+      location.volume ?? fail(plugin.missing?.(location.name) ?? `volume '${volid}' does not exist`);
+    return { ...location, volume };
   }
 
   /** Erases a volume, if it exists, whoever may still use it. */
   free(node: string, volid: string, withVm = false): void {
     const location = this.locate(node, volid);
     if (!location?.volume) return;
+    const store = this.active(node, location.store.storage.id);
+    this.locks.take(store.storage, store.node);
     if (location.store.hasLinkedClones(location.volume)) {
       fail(`base volume '${location.name}' is still in use by linked clones`);
     }
@@ -91,7 +126,7 @@ export class Storages {
 
   private storeOf(storage: Storage, node: string | undefined): Store {
     const key = `${storage.id}@${node ?? ""}`;
-    const store = this.stores.get(key) ?? new Store(storage, node, this.clock);
+    const store = this.stores.get(key) ?? new Store(storage, node, this.clock, this.locks);
     this.stores.set(key, store);
     return store;
   }

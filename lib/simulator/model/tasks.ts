@@ -4,6 +4,7 @@ import { ParameterError } from "../errors";
 import { secondsOn, sleep, type Clock } from "./clock";
 import type { FileLocks, LockRequest } from "./locks";
 import type { TaskRecord } from "./state";
+import type { StorageLocks } from "./storage-locks";
 
 export type Log = (line: string) => void;
 
@@ -19,7 +20,7 @@ export interface Job {
   /** Put before the text of an error. */
   readonly errorPrefix?: string;
   /** What shows as soon as the task has its locks, such as a stub or a `lock:` key. */
-  begin?(): void;
+  begin?(log: Log): void;
   halfway?(log: Log): void;
   /** Work outside the process. */
   transfer?(signal: AbortSignal): Promise<void>;
@@ -27,6 +28,8 @@ export interface Job {
   finish(log: Log): void;
   /** Cleans up after a failure. A killed task never gets to. */
   undo?(): void;
+  /** Called last, however the task has ended. */
+  ended?(): void;
   /** The error with which it ends when it is asked to stop. */
   interruption?(): string;
 }
@@ -34,7 +37,8 @@ export interface Job {
 export type TaskFault =
   | { readonly type: "fail-task"; readonly message: string }
   | { readonly type: "kill-task" }
-  | { readonly type: "warn-task" };
+  | { readonly type: "warn-task" }
+  | { readonly type: "slow-task"; readonly ms: number };
 
 export interface TaskOrigin {
   readonly node: string;
@@ -56,7 +60,7 @@ const hex = (value: number): string => value.toString(16).toUpperCase().padStart
 
 /** Runs a job from start to end at once, outside any task. */
 export function runNow(job: Job): void {
-  job.begin?.();
+  job.begin?.(noLog);
   try {
     job.halfway?.(noLog);
     job.finish(noLog);
@@ -77,6 +81,7 @@ export class Tasks {
   constructor(
     saved: readonly TaskRecord[],
     private readonly locks: FileLocks,
+    private readonly storageLocks: StorageLocks,
     private readonly settings: { readonly clock: Clock; readonly taskMs: number; onChange(): void },
   ) {
     this.records = new Map(saved.map((record) => [record.upid, record]));
@@ -106,7 +111,12 @@ export class Tasks {
 
   /** For what Proxmox's daemons do by themselves a little later. */
   later(ms: number, action: () => void): void {
-    this.track(Symbol("later"), sleep(this.settings.clock, ms, this.hurrying.signal).then(action));
+    this.track(Symbol("later"), this.pause(ms).then(action));
+  }
+
+  /** A wait that closing cuts short. */
+  pause(ms: number): Promise<void> {
+    return sleep(this.settings.clock, ms, this.hurrying.signal);
   }
 
   find(upid: string): TaskRecord | undefined {
@@ -159,31 +169,36 @@ export class Tasks {
     const { record, wake } = task;
     const { clock, taskMs } = this.settings;
     const log: Log = (line) => record.log.push(line);
-    const halfTime = (taskMs + (job.extraMs ?? 0)) / 2;
+    const halfTime = (taskMs + (job.extraMs ?? 0) + (fault?.type === "slow-task" ? fault.ms : 0)) / 2;
     let begun = false;
     try {
       // Each `await` is conditional, so that a task with nothing to wait for ends before its reply is sent.
       for (const lock of job.locks ?? []) {
         if (!this.locks.tryAcquire(lock)) await this.locks.acquire(lock);
       }
-      job.begin?.();
+      job.begin?.(log);
       begun = true;
       if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
       if (fault?.type === "kill-task") return this.end(record, KILLED);
       if (!task.interrupted) job.halfway?.(log);
-      if (halfTime > 0) await sleep(clock, halfTime, wake.signal);
+      const restMs = halfTime + this.storageLocks.collectOwedMs();
+      if (restMs > 0) await sleep(clock, restMs, wake.signal);
 
       if (task.interrupted) throw new Error(job.interruption?.() ?? "received interrupt");
       if (fault?.type === "fail-task") throw new Error(fault.message);
       if (fault?.type === "warn-task") log("WARN: simulated warning");
       if (job.transfer) await job.transfer(wake.signal);
       job.finish(log);
+      const owedMs = this.storageLocks.collectOwedMs();
+      if (owedMs > 0) await sleep(clock, owedMs, wake.signal);
 
       const warnings = record.log.filter((line) => line.startsWith("WARN:")).length;
       const status = warnings > 0 ? `WARNINGS: ${warnings}` : "OK";
       log(`TASK ${status}`);
       this.end(record, status);
     } catch (error) {
+      const owedMs = this.storageLocks.collectOwedMs();
+      if (owedMs > 0) await sleep(clock, owedMs, wake.signal);
       if (begun) job.undo?.();
       const prefix = begun && fault?.type !== "fail-task" ? (job.errorPrefix ?? "") : "";
       const code = error instanceof ParameterError ? "400 " : "";
@@ -192,6 +207,7 @@ export class Tasks {
       this.end(record, status);
     } finally {
       for (const lock of job.locks ?? []) this.locks.release(lock);
+      job.ended?.();
     }
   }
 

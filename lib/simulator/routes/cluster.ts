@@ -1,31 +1,17 @@
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
 import type { Mapping } from "../model/state";
-import { mapValues } from "../records";
-import { flag, integer, listOf, matching, oneOf, text, type Shape } from "../schema/field";
+import { isActiveOn } from "../model/storages";
+import { oneOf } from "../schema/field";
 import * as formats from "../schema/formats";
-import { propertyString, readProperties } from "../schema/property-string";
-import { DEFAULT_MAC_PREFIX } from "../vm/nic";
+import { readProperties } from "../schema/property-string";
+import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
 import { containerResources } from "./containers";
+import { hasHaManager } from "./ha-status";
 import { nodeResource } from "./nodes";
 import { route, visibleGuests, type Route } from "./route";
 import { visibleStores } from "./storage";
-
-const PROPERTY_OPTIONS: Shape = {
-  "next-id": propertyString({ lower: integer(100), upper: integer(100) }),
-  "tag-style": propertyString({
-    "case-sensitive": flag,
-    ordering: oneOf("config alphabetical"),
-    shape: text,
-    "color-map": text,
-  }),
-};
-const OPTIONS: Shape = {
-  ...PROPERTY_OPTIONS,
-  mac_prefix: matching(/^[0-9a-f][02468ace](:[0-9a-f]{2}){0,2}:?$/i),
-  description: text,
-};
 
 function vmResources(call: Call): object[] {
   const { cluster, caller } = call;
@@ -33,18 +19,23 @@ function vmResources(call: Call): object[] {
     Object.assign(resourceOf(cluster, vm), {
       tags: vm.config.tags,
       lock: vm.config.lock,
-      hastate: vm.ha?.state,
+      hastate: cluster.ha.services.get(vm.vmid)?.state ?? vm.ha?.state,
       pool: vm.pool && caller.may(`/pool/${vm.pool}`, "Pool.Audit") ? vm.pool : undefined,
     }),
   );
 }
 
 function nodeResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].map((node) => ({ ...nodeResource(call, node), "cgroup-mode": 2 }));
+  return [...call.cluster.nodes.values()].map((node) => ({
+    ...nodeResource(call, node),
+    "cgroup-mode": 2,
+    ...(call.cluster.release === 9 &&
+      hasHaManager(call.cluster) && { hastate: node.online ? "online" : "unknown" }),
+  }));
 }
 
 function storageResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].flatMap(({ name: node, online }) =>
+  return [...call.cluster.nodes.values()].flatMap(({ name: node, online, crashed }) =>
     visibleStores(call, node).map(({ storage, used }) => ({
       id: `storage/${node}/${storage.id}`,
       type: "storage",
@@ -53,7 +44,9 @@ function storageResources(call: Call): object[] {
       plugintype: storage.type,
       content: storage.content.join(","),
       shared: Number(storage.shared),
-      ...(online ? { status: "available", disk: used, maxdisk: storage.capacity } : { status: "unknown" }),
+      ...((online || crashed) && isActiveOn(storage, node)
+        ? { status: "available", disk: used, maxdisk: storage.capacity }
+        : { status: "unknown" }),
     })),
   );
 }
@@ -95,7 +88,7 @@ function clusterStatus({ cluster, caller }: Call): object[] {
     type: "node",
     name,
     nodeid: isClustered ? index + 1 : 0,
-    ip: `192.0.2.${11 + index}`,
+    ip: cluster.addressOf(name),
     level: "",
     local: Number(name === cluster.contactNode),
     online: Number(online),
@@ -103,9 +96,9 @@ function clusterStatus({ cluster, caller }: Call): object[] {
   const whole = {
     id: "cluster",
     type: "cluster",
-    name: "simulator",
+    name: cluster.name,
     nodes: nodes.length,
-    version: 1,
+    version: nodes.length,
     quorate: Number(cluster.quorate),
   };
   return isClustered ? [whole, ...nodes] : nodes;
@@ -121,19 +114,6 @@ function nextId({ cluster, params }: Call): string {
     if (!cluster.isTaken(vmid)) return String(vmid);
   }
   return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
-}
-
-function readOptions({ cluster }: Call): object {
-  const options = mapValues(cluster.options, (value, key) =>
-    key in PROPERTY_OPTIONS ? readProperties({}, value) : value,
-  );
-  return { "allowed-tags": [], description: "", mac_prefix: DEFAULT_MAC_PREFIX, ...options };
-}
-
-function setOptions({ cluster, caller, params }: Call): void {
-  caller.needs("/", "Sys.Modify");
-  Object.assign(cluster.options, params.pick(OPTIONS));
-  for (const key of params.list("delete")) delete cluster.options[key];
 }
 
 function mappingRoutes(kind: Mapping["kind"]): Route[] {
@@ -161,8 +141,9 @@ export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/resources", { type: oneOf(Object.keys(RESOURCES).join(" ")) }, resources),
   route("GET /cluster/status", {}, clusterStatus),
   route("GET /cluster/nextid", { vmid: formats.vmid }, nextId),
-  route("GET /cluster/options", {}, readOptions),
-  route("PUT /cluster/options", { ...OPTIONS, delete: listOf(formats.configId) }, setOptions),
+  route("GET /cluster/replication", {}, (call) =>
+    visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
+  ),
   ...mappingRoutes("pci"),
   ...mappingRoutes("usb"),
 ];

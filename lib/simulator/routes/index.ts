@@ -2,11 +2,16 @@ import { ApiError } from "../errors";
 import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
+import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { haRoutes } from "./ha";
+import { haRuleRoutes } from "./ha-rules";
+import { haStatusRoutes } from "./ha-status";
+import { networkRoutes } from "./network";
 import { nodeRoutes } from "./nodes";
+import { optionRoutes } from "./options";
 import { poolRoutes } from "./pools";
 import type { Route } from "./route";
 import { storageRoutes } from "./storage";
@@ -22,11 +27,16 @@ export const ROUTES: readonly Route[] = [
   ...vmLifecycleRoutes,
   ...clusterRoutes,
   ...nodeRoutes,
+  ...networkRoutes,
+  ...capabilityRoutes,
+  ...optionRoutes,
   ...storageRoutes,
   ...fileRoutes,
   ...accessRoutes,
   ...poolRoutes,
   ...haRoutes,
+  ...haRuleRoutes,
+  ...haStatusRoutes,
   ...containerRoutes,
 ];
 
