@@ -8,7 +8,10 @@ const source = (path: string): string => fileURLToPath(new URL(path, import.meta
 const SEPARATE = ["live", "terraform-cli", "vcsim", "system", "package"];
 
 /** `npm run test:faults`. `npm test` has a sample of them. */
-const FAULTS = ["test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts"];
+const FAULTS = [
+  "test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts",
+  "test/cluster/{plans-apply,scenarios}.test.ts",
+];
 
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */
 const CLI = [

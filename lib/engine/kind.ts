@@ -60,13 +60,18 @@ export interface PlannerInput<T extends KindTypes> {
   readonly report: (diagnostic: Diagnostic) => void;
 }
 
+/** It cannot be worked on for now, which holds up only itself and what depends on it. */
+export interface Wait {
+  readonly why: Diagnostic;
+}
+
 /** For a kind whose members must be planned in sight of each other, as to share out nodes and ids. */
 export interface Planner<T extends KindTypes> {
   /** Undefined once it has reported why the spec cannot be planned. */
   taskFor(
     intent: Intent<T["spec"]> & { spec: T["spec"] },
     live: T["live"] | undefined,
-  ): T["task"] | undefined;
+  ): T["task"] | Wait | undefined;
   /** Told of each plan, in the order of their dependencies. */
   planned(task: T["task"], live: T["live"] | undefined, plan: T["plan"]): void;
   orderOf(plan: ResourcePlan, spec: T["spec"] | undefined): Order;
@@ -77,6 +82,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** The id that the stack states for it. */
   idOf?(spec: T["spec"]): string | undefined;
+  /** Whether one of the same name is plainly another thing, and no clash. */
+  isApart?(spec: T["spec"], namesake: T["live"]): boolean;
   /** Whether the stack protects it, so that its vanishing must be noticed. */
   isProtected(spec: T["spec"]): boolean;
 

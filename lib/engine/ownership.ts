@@ -13,7 +13,7 @@ export type Blocked = Readonly<{ state: "blocked"; why: Diagnostic; id?: string;
 export type Whereabouts =
   | { readonly state: "ours"; readonly live: Owned }
   | { readonly state: "adoptable"; readonly live: Observed }
-  | { readonly state: "absent" }
+  | { readonly state: "absent"; readonly remark?: Diagnostic }
   | Blocked
   /** Nothing goes ahead. */
   | { readonly state: "refused"; readonly why: Diagnostic };
@@ -98,7 +98,12 @@ export class Ownership {
       why: error({ code, path, prop, summary, fix }),
     });
     const id = this.kind.idOf?.(spec);
-    const others = adopt && id !== undefined ? [] : [...(this.byName.get(name.toLowerCase()) ?? []), wiped];
+    const namesakes = (this.byName.get(name.toLowerCase()) ?? []).filter(
+      (each) => !this.kind.isApart?.(spec, each),
+    );
+    // An id of its own says that it is not someone else's of that name.
+    const rivals = namesakes.filter((each) => id === undefined || isOwnedBy(each, this.owner));
+    const others = adopt && id !== undefined ? [] : [...rivals, wiped];
     const [live, another] = [...new Set([this.byId.get(id ?? ""), ...others])].filter(
       (each) => each !== undefined,
     );
@@ -106,7 +111,7 @@ export class Ownership {
     if (!live) {
       const summary = `There is no ${noun} ${id ?? `named "${name}"`} to adopt.`;
       const fix = "Check its name or id, or remove `adopt` to create it.";
-      return adopt ? refuse("adopt-missing", summary, fix, "adopt") : { state: "absent" };
+      return adopt ? refuse("adopt-missing", summary, fix, "adopt") : this.absent(spec, namesakes[0]);
     }
     const damaged = this.damaged(live, path);
     if (damaged) return damaged;
@@ -132,6 +137,13 @@ export class Ownership {
     const whose = record ? `is a copy of ${noun} ${record.id}` : "has no slotwise record";
     const fix = "To take it over, add `adopt: true`. Otherwise give this one a name and id of its own.";
     return refuse(conflict, `${exists}, and ${whose}.`, fix);
+  }
+
+  private absent({ path }: ResourceSpec, namesake: Observed | undefined): Whereabouts {
+    if (!namesake) return { state: "absent" };
+    const { noun, name: kind } = this.kind;
+    const summary = `${noun} ${namesake.id} is also named "${namesake.name}". It is someone else's, and is left alone.`;
+    return { state: "absent", remark: warning({ code: `${kind}-namesake`, path, prop: "name", summary }) };
   }
 
   private damaged({ id, node, damage }: Observed, path: string): Whereabouts | undefined {

@@ -14,6 +14,10 @@ export const ALLOWANCES = [
   "recreate",
   "unreadable",
   "no-answer",
+  "unchecked-privileges",
+  "unchecked-bridges",
+  "unchecked-config",
+  "unchecked-moves",
 ] as const;
 export type Allowance = (typeof ALLOWANCES)[number];
 

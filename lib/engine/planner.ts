@@ -10,8 +10,9 @@ import { objections, targetsOf } from "./gate/gate";
 import { unfinishedProgram } from "./gate/intended";
 import { type Usage, usesOf } from "./gate/unused";
 import { membershipHint, renameHint, strayNote, vanishing, wasProtected } from "./hints";
-import type { Kind, KindTypes, Order, Planner, Task, Work } from "./kind";
+import type { Kind, KindTypes, Order, Planner, Task, Wait, Work } from "./kind";
 import { type Inventory, isOwnedBy, labelOf, type Located, type Observed } from "./observed";
+import { withOverride } from "./overrides";
 import { type Blocked, Ownership, type Whereabouts } from "./ownership";
 import type { ClusterPlan, PlanOptions, ResourcePlan, Stray } from "./plan";
 import { resolveProject } from "./project";
@@ -86,7 +87,11 @@ export function planTask(
   { mayErase, usage }: { readonly mayErase: (file: Located) => boolean; readonly usage?: Usage },
 ): Work & Pick<Planned, "erases"> {
   const { intent } = task;
-  const work = kind.plan(task, live, mayErase);
+  const planned = kind.plan(task, live, mayErase);
+  const work = {
+    ...planned,
+    diagnostics: planned.diagnostics.map((each) => withOverride(each, intent.allow)),
+  };
   if (!live) return { ...work, erases: [] };
   const erasures = kind.erasures(work.plan.steps, live, task);
   const refusals = objections({ kind, erasures, live, intent, usage }).map((each) =>
@@ -177,10 +182,13 @@ class KindPlanner {
     const vanished = live ? undefined : vanishing(this.kind, spec, intent);
     if (vanished) this.diagnostics.push(vanished);
     if (vanished && isError(vanished)) return;
-    const task: Task | undefined = this.planner
+    if (where.state === "absent" && where.remark) this.diagnostics.push(where.remark);
+    const task: Task | Wait | undefined = this.planner
       ? this.planner.taskFor(intent, live)
       : { goal: "declared", intent };
     if (!task) return;
+    if ("why" in task)
+      return this.block(intent, { state: "blocked", id: live?.id, node: live?.node, ...task });
 
     const work = this.plan(task, live);
     this.planner?.planned(task, live, work.plan);

@@ -9,6 +9,7 @@ import type { ClusterIdentity } from "./approval";
 import type { ApplyResult } from "./events";
 import type { ApplyOptions, Outcome } from "./execute";
 import { type Inventory, isOwnedBy } from "./observed";
+import { withOverride } from "./overrides";
 import { type ClusterPlan, isChanged, type PlanOptions } from "./plan";
 import { type ClusterInput, planCluster, type PlannedCluster } from "./planner";
 import { type DrivenKind, type Driver, kindIn } from "./platform";
@@ -144,9 +145,9 @@ export class ClusterRun {
 const isMissingSecret = ({ code }: Diagnostic): boolean => code === "secret-missing";
 
 function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
-  if (isMissingSecret(diagnostic)) return { ...diagnostic, severity: "warning" };
-  const isAllowed = diagnostic.code === "overcommit" && allow.includes("overcommit");
-  return isAllowed ? { ...diagnostic, severity: "warning", fix: undefined } : diagnostic;
+  return isMissingSecret(diagnostic)
+    ? { ...diagnostic, severity: "warning" }
+    : withOverride(diagnostic, allow);
 }
 
 /** Builds on the lock as it is now, since another run may have added to it in the meantime. */

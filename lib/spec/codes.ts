@@ -11,7 +11,7 @@ export type Picked = Words<"cluster datacenter datastore host network resource-p
 export type Words<Text> = Text extends `${infer First} ${infer Rest}` ? First | Words<Rest> : Text;
 
 export type Code =
-  | `${KindName}-${"changed" | "conflict" | "gone" | "unknown" | "vanished"}`
+  | `${KindName}-${"changed" | "conflict" | "gone" | "namesake" | "unknown" | "vanished"}`
   | `stray-${KindName}`
   | `${Picked}-${"ambiguous" | "missing"}`
   | Words<
@@ -50,6 +50,8 @@ export type Code =
       | "storage-inactive storage-missing tag-invalid template-courier token too-many-cpus unplug-failed"
       | "unsafe-option unsupported usage vm-hidden vm-is-container vm-locked vm-missing vm-moving"
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
+      | "bridge-unfit cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
+      | "leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
       // vSphere
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
@@ -68,3 +70,20 @@ export type Code =
       | "simulator-state-newer simulator-state-unwritable stack-failed stack-incomplete stack-syntax"
       | "stack-unfinished synth-missing tls-invalid vm-absent vm-blocked vm-managed write-failed"
     >;
+
+/** The checks that rest on what the platform told us, or on our reading of it, each under the `--allow` that lifts it. */
+export const OVERRIDES = {
+  "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
+  "unchecked-bridges": ["bridge-missing", "bridge-unfit"],
+  "unchecked-config": [
+    "cannot-start",
+    "iso-missing",
+    "mapping-missing",
+    "memory-hotplug",
+    "needs-q35",
+    "pool-invalid",
+    "too-many-cpus",
+    "value-refused",
+  ],
+  "unchecked-moves": ["cannot-migrate", "cannot-move", "ha-rule", "linked-clone", "replication"],
+} as const satisfies Record<string, readonly Code[]>;

@@ -30,12 +30,17 @@ export function listChoices(choices: readonly string[]): string {
 export function suggest(given: string, listed: readonly string[], elsewhere: readonly string[] = []): string {
   const known = [...listed, ...elsewhere];
   if (known.length === 0) return "There are none.";
+  const match = nearest(given, known);
+  return match === undefined ? `Use ${listChoices(listed)}.` : `Did you mean "${match}"?`;
+}
+
+/** The known word that was most likely meant, if any. */
+export function nearest(given: string, known: readonly string[]): string | undefined {
   const simplify = (word: string): string => word.toLowerCase().replace(/^\w+\.|[_-]/g, "");
   const wanted = simplify(given.slice(0, LONGEST_QUOTE));
   const simplified = known.map(simplify);
-  const nearest = closest(wanted, simplified);
-  const isNear = distance(wanted, nearest) <= Math.max(2, wanted.length / 3);
-  const match = isNear ? nearest : simplified.find((word) => word.includes(wanted) || wanted.includes(word));
-  if (match !== undefined) return `Did you mean "${known[simplified.indexOf(match)]}"?`;
-  return `Use ${listChoices(listed)}.`;
+  const best = closest(wanted, simplified);
+  const isNear = distance(wanted, best) <= Math.max(2, wanted.length / 3);
+  const match = isNear ? best : simplified.find((word) => word.includes(wanted) || wanted.includes(word));
+  return known[simplified.indexOf(match ?? "")];
 }

@@ -122,7 +122,8 @@ export class Checker {
       return [];
     }
 
-    const guest = world.guest(volume.owner);
+    // A destroy that misses a storage's lock leaves volumes, which are then erased after their VM.
+    const guest = world.guest(volume.owner) ?? before.guest(volume.owner);
     const isKept = (each) => each !== volume && each.mark === volume.mark && each.owner === volume.owner;
     // A volume that no config refers to is erased by a call of its own, just before its VM.
     const isListedWithVm = reviewed?.some(

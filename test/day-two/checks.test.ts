@@ -58,13 +58,14 @@ test.each([
   await applyVm(lab, debian(props));
 });
 
-test("more CPUs than the node has are refused wherever the plan would start the VM", async () => {
+test("more CPUs than the node has are refused unless the VM is to stay stopped", async () => {
   const lab = await simulatorLab({ world: { cpus: 2 } });
   const large = debian({ cores: 2, proxmox: { sockets: 2 } });
   expect(await lab.refusal({ db: large })).toContain("could not start with 4 CPUs, because pve1 has 2");
   await applyVm(lab, debian({ cores: 2 }));
-  await applyVm(lab, large);
-  expect(await lab.refusal({ db: large }, { allow: ["restart"] })).toContain("could not start with 4 CPUs");
+  expect(await lab.refusal({ db: large })).toContain("could not start with 4 CPUs");
+  await applyVm(lab, { ...large, power: "stopped" });
+  expect(await lab.refusal({ db: large })).toContain("could not start with 4 CPUs");
 });
 
 test("a token cannot remove a root-only setting either, and works around it", async () => {

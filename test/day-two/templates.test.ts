@@ -90,7 +90,7 @@ test("a linked clone of a local template is made beside it, and refused elsewher
 
 test("a clone reaches a storage that its template's node does not have", async () => {
   const lab = await simulatorLab();
-  lab.bed.controls.setStorage("tank", { type: "zfspool", nodes: ["pve2"] });
+  lab.bed.controls.setStorage("tank", { type: "lvmthin", nodes: ["pve2"] });
   const { config } = await applyVm(lab, debian({ node: "pve2", bootDisk: { storage: "tank" } }));
   expect([config.scsi0, config.ide2]).toEqual([
     expect.stringMatching(/^tank:/),
@@ -223,5 +223,5 @@ test("a linked clone on local file storage is refused a migration", async () => 
   lab.bed.controls.addVm("pve1", 9001, { name: "on-files", template: 1, scsi0: "local:1" });
   const linked = { template: "on-files", clone: "linked" };
   await applyVm(lab, linked);
-  expect(await lab.refusal({ db: { ...linked, node: "pve2" } })).toContain("scsi0 is a linked clone");
+  expect(await lab.refusal({ db: { ...linked, node: "pve2" } })).toContain("(scsi0) is a linked clone");
 });

@@ -68,6 +68,9 @@ const SAMPLES = {
   "usb.host": "1-2",
 };
 
+/** Trunks need such a bridge. */
+const AWARE = { bridges: [{ name: "vmbr0", vlanAware: true }, "vmbr1"] };
+
 const DEVICES = {
   disk: [["disks", 0], { name: "data", size: "1G" }],
   nic: [["nics", 0], { name: "lan", ipv4: "192.0.2.8/24", ipv6: "2001:db8::8/64" }],
@@ -118,6 +121,7 @@ test.for(ROWS)("$name is applied, plans empty, is imported back, and is dropped"
   const sample = SAMPLES[name] ?? { 0: true, 1: false }[row.implied];
   expect(sample, `${name} needs a sample`).toBeDefined();
   const world = {
+    ...AWARE,
     pciMappings: ["gpu"],
     usbMappings: ["key"],
     files: [{ volid: SAMPLES["cdrom.iso"], size: 2048 }],
@@ -193,7 +197,7 @@ describe("the props that `extra` used to state", () => {
   };
 
   test("still work there, and moving them to their props is no change", async () => {
-    const lab = await simulatorLab();
+    const lab = await simulatorLab({ world: AWARE });
     expect((await applyVm(lab, byExtra)).config).toMatchObject({
       vga: "qxl,memory=32",
       numa: "1",
@@ -203,7 +207,7 @@ describe("the props that `extra` used to state", () => {
   });
 
   test("reach a running VM, or wait for a restart, as the plan says", async () => {
-    const lab = await simulatorLab();
+    const lab = await simulatorLab({ world: AWARE });
     const { id } = await applyVm(lab, { template: "debian-12", nics: [{ name: "lan" }] });
     const { plan } = await applyVm(lab, {
       template: "debian-12",
@@ -218,7 +222,7 @@ describe("the props that `extra` used to state", () => {
   });
 
   test("the agent's trim turns the agent on", async () => {
-    const lab = await simulatorLab();
+    const lab = await simulatorLab({ world: AWARE });
     const { id } = await applyVm(lab, { power: "stopped" });
     await lab.bed.edit(String(id), { delete: "agent" });
     expect((await applyVm(lab, { power: "stopped", proxmox: { agentTrim: true } })).config.agent).toBe(
@@ -227,7 +231,7 @@ describe("the props that `extra` used to state", () => {
   });
 
   test("the agent's trim waits for a restart where the VM has no `agent` yet", async () => {
-    const lab = await simulatorLab();
+    const lab = await simulatorLab({ world: AWARE });
     const { id } = await applyVm(lab, {});
     await lab.bed.api.write("POST", `/nodes/pve1/qemu/${id}/status/stop`);
     await lab.bed.edit(String(id), { delete: "agent" });
@@ -237,7 +241,7 @@ describe("the props that `extra` used to state", () => {
   });
 
   test("CPU flags need no `cpuType` beside them", async () => {
-    const lab = await simulatorLab();
+    const lab = await simulatorLab({ world: AWARE });
     const { id } = await applyVm(lab, { power: "stopped" });
     await lab.bed.edit(String(id), { delete: "cpu" });
     const { config } = await applyVm(lab, { power: "stopped", proxmox: { cpuFlags: ["+aes"] } });

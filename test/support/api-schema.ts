@@ -26,6 +26,10 @@ type Methods = Record<string, { parameters: { additionalProperties: number; prop
 
 export const API_SCHEMA = "proxmox/api-schema.json";
 
+/** Our copy of the schema leaves these out. They are read without parameters. */
+const NOT_IN_SCHEMA =
+  /^\/(?:cluster\/(?:replication|sdn\/vnets)|nodes\/[^/]+\/capabilities\/qemu\/(?:cpu|machines))$/;
+
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {
   hostpci: 16,
@@ -76,6 +80,8 @@ export function checkRequest(request: {
   routes ??= loadRoutes();
   const route = routes.find(({ shape }) => shape.test(path));
   const parameters = route?.methods[method]?.parameters;
+  if (method === "GET" && NOT_IN_SCHEMA.test(path) && !query && Object.keys(params ?? {}).length === 0)
+    return [];
   if (!route || !parameters) return [`${method} ${path}: no such route`];
 
   const inPath = Object.entries(route.shape.exec(path)?.groups ?? {});

@@ -10,6 +10,7 @@ import { VmParser } from "./parse/vm";
 import { VmPlanner } from "./plan/planner";
 import { planVmTask, type VmTypes } from "./plan/task";
 import type { VmPlatform } from "./platform";
+import { templateNode } from "./spec";
 import { isDeparture } from "./step";
 import { termsOf, tolerates } from "./terms";
 
@@ -29,6 +30,7 @@ export function vmKind(platform: VmPlatform): VmKind {
     validate: (spec) => platform.validate(spec),
     checkTogether: (specs, cluster) => checkVms(specs, cluster),
     idOf: ({ vmid }) => vmid?.toString(),
+    isApart: (spec, { isTemplate, node }) => isTemplate && (templateNode(spec) ?? node) !== node,
     isProtected: (spec) => isProtected(spec, platform),
     planner: (input) => new VmPlanner(platform, input),
     plan: (task, live, mayErase) => planVmTask(platform, task, live, mayErase),

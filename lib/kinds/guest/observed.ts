@@ -94,10 +94,12 @@ export interface ObservedVm extends Observed {
 export interface VmInventory extends Inventory<ObservedVm> {
   /** The nodes that are up. */
   readonly nodes: readonly string[];
+  /** Those that exist, and are not. */
+  readonly downNodes?: readonly string[];
   /** By key: the nodes that suit a VM which names none, where the platform's own props narrow the choice. */
   readonly suitableNodes?: ReadonlyMap<string, readonly string[]>;
   /** By the name or id that the stack gave: those that a new or rebuilt VM needs, or why there is none. */
-  readonly templates: ReadonlyMap<string, ObservedVm | Finding>;
+  readonly templates: ReadonlyMap<string, readonly ObservedVm[] | Finding>;
   /** Ids for new VMs, best first: one for each VM that may need it, unless the range runs out. */
   readonly freeIds: readonly string[];
 }

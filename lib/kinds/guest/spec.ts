@@ -111,3 +111,7 @@ export const isVmSpec = (spec: ResourceSpec): spec is VmSpec => spec.kind === "v
 export const vmsOf = ({ resources }: ClusterSpec): VmSpec[] => resources.filter(isVmSpec);
 
 export const hasAddress = (nic: NicSpec): boolean => (nic.ipv4 ?? nic.ipv6) !== undefined;
+
+/** The node of a template that is tied to one. Each node may have its own under the same name. */
+export const templateNode = ({ isTemplate, nodes }: VmSpec): string | undefined =>
+  isTemplate && nodes?.length === 1 ? nodes[0] : undefined;

@@ -4,8 +4,8 @@ import type { Permit } from "../../engine/gate/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
 import { Authenticator, isRootLogin } from "./authenticator";
-import { ProxmoxError } from "./errors";
-import { Limits } from "./limits";
+import { NOT_FORWARDED, ProxmoxError } from "./errors";
+import { Limits, nodeOf } from "./limits";
 import { multipartPayload, type UploadBody, type UploadTarget } from "./multipart";
 import { apiPath, type Params } from "./params";
 import { resolveSettings, type Settings } from "./settings";
@@ -13,6 +13,10 @@ import { awaitTask, isUpid, type TaskResult, type WriteOptions } from "./tasks";
 import { type Call, parseData, Transport } from "./transport";
 
 const READ_BACK_OFF_MS = [250, 750, 2000];
+/** A node that does answer is only busy, and gets more chances. */
+const BUSY_BACK_OFF_MS = [...READ_BACK_OFF_MS, 2000, 4000];
+/** How long reads of a node that cannot be reached fail without being sent. */
+const OUTAGE_MS = 10_000;
 
 export interface Erasure {
   readonly permit: Permit;
@@ -38,6 +42,8 @@ export class ProxmoxClient {
   readonly #authenticator: Authenticator;
   readonly #limits = new Limits();
   readonly #pace: number;
+  /** By node. */
+  readonly #outages = new Map<string, { readonly error: ProxmoxError; readonly until: number }>();
 
   constructor(settings: Settings, pace: number) {
     this.endpoint = settings.service.url.origin + settings.basePath.replace(/\/api2\/json$/, "");
@@ -50,13 +56,30 @@ export class ProxmoxClient {
   /** The reply's `data`. Tried again a few times where a node or the connection fails, unless `retry` is false. */
   async get<T>(path: string, schema: z.ZodType<T>, params?: Params, { retry = true } = {}): Promise<T> {
     const call: Call = { method: "GET", path, params, isRead: true };
+    return parseData(call, schema, await this.#limits.read(path, () => this.#read(call, retry)));
+  }
+
+  /** It keeps its place while it tries again, so that a dead node costs the first few reads, and not each one. */
+  async #read(call: Call, retry: boolean): Promise<unknown> {
+    // A task is followed for as long as it takes.
+    const node = call.path.includes("/tasks/") ? "" : nodeOf(call.path);
     for (let attempt = 0; ; attempt++) {
+      const outage = this.#outages.get(node);
+      if (outage && performance.now() < outage.until) throw outage.error;
       try {
-        return parseData(call, schema, await this.#limits.read(path, () => this.#authenticator.call(call)));
+        return await this.#authenticator.call(call);
       } catch (error) {
-        const isBusy = error instanceof ProxmoxError && error.kind === "busy";
-        const backOff = READ_BACK_OFF_MS[attempt];
-        if (!isBusy || !backOff || !retry || !this.#transport.hasConnected) throw error;
+        if (
+          !(error instanceof ProxmoxError) ||
+          error.kind !== "busy" ||
+          !retry ||
+          !this.#transport.hasConnected
+        )
+          throw error;
+        const backOff = (error.status === 500 ? BUSY_BACK_OFF_MS : READ_BACK_OFF_MS)[attempt];
+        if (!backOff && error.status === NOT_FORWARDED && node !== "")
+          this.#outages.set(node, { error, until: performance.now() + OUTAGE_MS * this.#pace });
+        if (!backOff) throw error;
         await this.pause(backOff);
       }
     }
@@ -80,14 +103,18 @@ export class ProxmoxClient {
   }
 
   /** The one deletion that destroys no data. */
-  leaveHa(sid: string): Promise<TaskResult> {
-    return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}` });
+  leaveHa(sid: string, params?: Params): Promise<TaskResult> {
+    return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}`, params });
   }
 
   /** Replaces any file of the same name. */
   async upload(target: UploadTarget, body: UploadBody, onProgress?: (bytes: number) => void): Promise<void> {
     const path = apiPath`/nodes/${target.node}/storage/${target.storage}/upload`;
     await this.#perform({ method: "POST", path, payload: () => multipartPayload(target, body, onProgress) });
+  }
+
+  noteShared(storage: string): void {
+    this.#limits.sharedStorages.add(storage);
   }
 
   waitForTask(upid: string, timeoutSeconds?: number): Promise<TaskResult> {
@@ -110,6 +137,6 @@ export class ProxmoxClient {
     // This one starts no task, and should not wait behind those that do.
     if (call.method === "PUT" && call.path.endsWith("/config"))
       return this.#limits.read(call.path, send).then(follow);
-    return this.#limits.write(call.path, options.storage, () => send().then(follow));
+    return this.#limits.write(call.path, options, () => send().then(follow));
   }
 }

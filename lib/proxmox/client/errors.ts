@@ -34,7 +34,7 @@ interface Refusal extends Omit<Details, "cause"> {
 }
 
 /** The node was not reached, so nothing ran. */
-const NOT_FORWARDED = 595;
+export const NOT_FORWARDED = 595;
 /** A proxy, Proxmox's own or one in front of it, gave up on a call that it may have passed on. */
 const BROKE_ON_THE_WAY = new Set([502, 503, 504, 596, 597, 599]);
 
@@ -42,6 +42,12 @@ const BROKE_ON_THE_WAY = new Set([502, 503, 504, 596, 597, 599]);
 const STALE = /checksum miss?match(?!: got)|detected modified configuration/;
 const VMID_TAKEN = /(?:(?:VM|CT) \d+|config file) already exists|\d+\.conf\S* failed: File exists/;
 const LOCKED = /can't lock file .* got timeout|got lock request timeout|VM (?:\d+ )?is locked|no quorum/;
+
+/** Proxmox has stopped waiting for a command of the storage's, which may yet have done its work. */
+const TIMED_OUT = /locked command timed out|command '.*' failed: got timeout|no zvol device link/;
+/** A listing fails while any of its volumes is being deleted. Only these mean that the storage itself is at fault. */
+const NO_STORAGE =
+  /storage '.*' (?:does not exist|is not available|is disabled|is not online)|activate storage/;
 
 function isProxyFailure(status: number | undefined): boolean {
   return status !== undefined && (status === NOT_FORWARDED || BROKE_ON_THE_WAY.has(status));
@@ -57,9 +63,11 @@ export function refusalError(refusal: Refusal): ProxmoxError {
   return new ProxmoxError(kind, finding, { status, reason, upid });
 }
 
-function classify({ status, reason, isRead }: Refusal): FaultKind {
+function classify({ operation, status, reason, isRead }: Refusal): FaultKind {
   if (isProxyFailure(status)) return isRead || status === NOT_FORWARDED ? "busy" : "uncertain";
-  if (reason.includes("locked command timed out")) return "uncertain";
+  if (TIMED_OUT.test(reason)) return isRead ? "busy" : "uncertain";
+  const isListing = isRead && status === 500 && operation.endsWith("/content");
+  if ((isListing && !NO_STORAGE.test(reason)) || reason.includes("listing images failed")) return "busy";
   if (STALE.test(reason) || VMID_TAKEN.test(reason)) return "conflict";
   return LOCKED.test(reason) ? "busy" : "failed";
 }
@@ -76,6 +84,9 @@ function advise({ status, reason }: Refusal, kind: FaultKind): string | undefine
   if (reason === "unexpected status") {
     return 'The task was killed. If it left the VM locked, root can clear that with "qm unlock VMID" on its node.';
   }
+  if (/is locked/.test(reason))
+    return 'Wait for the task that holds the lock. If none does, root can clear it with "qm unlock VMID" on its node.';
+  if (reason.includes("no quorum")) return "Bring enough nodes back for the cluster to have a quorum.";
   if (/only root (?:can|may)/i.test(reason)) {
     return "Only a password login as root@pam may do this. No API token may, not even root's.";
   }
@@ -83,7 +94,7 @@ function advise({ status, reason }: Refusal, kind: FaultKind): string | undefine
 }
 
 function advisePrivilege(reason: string): string {
-  const [, path, privileges] = /\((\/[^,]*), ([^)]+)\)/.exec(reason) ?? [];
+  const [, path, privileges] = /\((\/[^,]*), ([^) ]+)/.exec(reason) ?? [];
   const tokenNote = "A token with privilege separation needs the grant as well as its user.";
   if (!path || !privileges) return `Check the roles granted to this login. ${tokenNote}`;
   return `Grant ${privileges.replaceAll("|", " or ")} on ${path}. ${tokenNote}`;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Finding, messageOf } from "../../spec/diagnostic";
 import { ProxmoxError, refusalError, RERUN_ADVICE, scrub } from "./errors";
+import type { StorageUse } from "./limits";
 import { apiPath, type Params } from "./params";
 
 const DEFAULT_TIMEOUT_SECONDS = 3600;
@@ -24,9 +25,7 @@ export interface TaskResult {
   readonly warnings: readonly string[];
 }
 
-export interface WriteOptions {
-  /** Also holds one of this storage's allocation places on the path's node, until the task ends. */
-  readonly storage?: string;
+export interface WriteOptions extends StorageUse {
   /** For the task. Unstated: an hour. */
   readonly timeoutSeconds?: number;
   /** Scrubbed from errors and warnings. */

@@ -1,6 +1,9 @@
 import type { Values } from "../../kinds/guest/record";
+import { compareNaturally } from "../../slots/bus";
 import { apiPath, type ProxmoxClient } from "../client";
+import { ProxmoxError } from "../client/errors";
 import { toList } from "../codec/property-string";
+import { typeOf } from "../storage-types";
 import { says } from "./failures";
 import { freshest, Memo } from "./memo";
 import {
@@ -21,6 +24,8 @@ export interface Guest {
   readonly tags: readonly string[];
   readonly lock?: string;
   readonly pool?: string;
+  /** It lags, and goes some minutes after its node has. */
+  readonly lastName?: string;
 }
 
 /** It holds a vmid, but its task has not finished it, and may never. */
@@ -35,8 +40,14 @@ export interface Listing {
   readonly onlineNodes: readonly string[];
   /** By node. Unset while its statistics are missing, or hidden from the login. */
   readonly cpus: ReadonlyMap<string, number>;
-  readonly storages: readonly { readonly node: string; readonly name: string; readonly shared: boolean }[];
+  readonly memory: ReadonlyMap<string, number>;
+  readonly storages: readonly ListedStorage[];
 }
+
+type ListedStorage = Readonly<{ node: string; name: string; type: string; content: string; shared: boolean }>;
+
+/** Listing a node's storages activates them, so those that hold only backups and the like are left out. */
+const OUR_CONTENT = ["images", "iso", "import"];
 
 const NOTHING: Listing = {
   guests: new Map(),
@@ -44,6 +55,7 @@ const NOTHING: Listing = {
   nodes: [],
   onlineNodes: [],
   cpus: new Map(),
+  memory: new Map(),
   storages: [],
 };
 
@@ -65,21 +77,44 @@ export class Catalog {
     this.storageLists.clear();
   }
 
-  async storagesOn(node: string): Promise<Storage[]> {
-    const storages = await this.storageLists.get(node, () =>
-      this.client.get(apiPath`/nodes/${node}/storage`, storagesReply),
-    );
-    return storages.filter((storage) => storage.enabled);
+  /** By name, since Proxmox's own order changes from call to call. */
+  storagesOn(node: string): Promise<Storage[]> {
+    return this.storageLists.get(node, async () => {
+      const list = (content?: string): Promise<Storage[]> =>
+        this.client.get(apiPath`/nodes/${node}/storage`, storagesReply, { format: true, content });
+      const ours = await list(OUR_CONTENT.join()).catch((cause: unknown) => {
+        // An early version 8 does not know `import`.
+        if (cause instanceof ProxmoxError && cause.status === 400) return list();
+        throw cause;
+      });
+      const others = this.listing.storages
+        .filter(
+          (row) => row.node === node && !row.content.split(",").some((each) => OUR_CONTENT.includes(each)),
+        )
+        .map((row) => ({ ...row, storage: row.name }));
+      return [...ours, ...storagesReply.parse(others)]
+        .filter((storage) => storage.enabled)
+        .toSorted((a, b) => compareNaturally(a.storage, b.storage));
+    });
+  }
+
+  isDown(node: string): boolean {
+    return this.listing.nodes.includes(node) && !this.listing.onlineNodes.includes(node);
   }
 
   async storage(node: string, name: string | undefined): Promise<Storage | undefined> {
     return (await this.storagesOn(node)).find(({ storage }) => storage === name);
   }
 
+  async activeStorage(node: string, name: string | undefined): Promise<Storage | undefined> {
+    const storage = await this.storage(node, name);
+    return storage?.active ? storage : undefined;
+  }
+
   /** Of those that take this content: a shared one, else `local`, else any. */
   async storageFor(node: string, content: string): Promise<Storage | undefined> {
     const fitting = (await this.storagesOn(node)).filter(
-      (storage) => storage.active && holds(storage, content),
+      (storage) => storage.active && holds(storage, content) && !typeOf(storage).takesNoUpload,
     );
     return (
       fitting.find(({ shared }) => shared) ?? fitting.find(({ storage }) => storage === "local") ?? fitting[0]
@@ -110,7 +145,7 @@ export class Catalog {
   /** The HA settings of each VM that is an HA resource, by vmid. */
   async highAvailability(): Promise<Map<string, Values>> {
     return new Map(
-      (await this.haResources()).map(({ sid, state, ...options }) => {
+      (await this.haResources()).map(({ sid, state, failback: _failback, ...options }) => {
         const settings: Record<string, string> = { ha: state === "ignored" ? state : "on" };
         for (const [key, value] of Object.entries(options))
           if (value !== undefined) settings[`ha.${key}`] = value;
@@ -133,11 +168,12 @@ export class Catalog {
   private async list(): Promise<Listing> {
     const rows = await this.client.get("/cluster/resources", resourcesReply);
     const guests = new Map<string, Guest>();
-    for (const { type, vmid: id, node = "", tags = "", lock, pool } of rows) {
+    for (const { type, vmid: id, node = "", tags = "", lock, pool, name: lastName } of rows) {
       if (id === undefined) continue;
       const isContainer = type !== "qemu";
-      guests.set(id, { id, node, isContainer, tags: toList(tags.toLowerCase()), lock, pool });
+      guests.set(id, { id, node, isContainer, tags: toList(tags.toLowerCase()), lock, pool, lastName });
     }
+    for (const { storage, shared } of rows) if (storage && shared) this.client.noteShared(storage);
     const nodes = rows.filter(({ type }) => type === "node");
     const namesOf = (some: typeof rows): string[] => some.flatMap(({ node }) => node ?? []).toSorted();
     return {
@@ -147,8 +183,9 @@ export class Catalog {
       // A node is "unknown" while its statistics are missing, and may well answer.
       onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")),
       cpus: new Map(nodes.flatMap(({ node, maxcpu }) => (node && maxcpu ? [[node, maxcpu]] : []))),
-      storages: rows.flatMap(({ type, node, storage: name, shared = false }) =>
-        type === "storage" && node && name ? [{ node, name, shared }] : [],
+      memory: new Map(nodes.flatMap(({ node, maxmem }) => (node && maxmem ? [[node, maxmem]] : []))),
+      storages: rows.flatMap(({ type, node, storage: name, plugintype = "", content = "", shared = false }) =>
+        type === "storage" && node && name ? [{ node, name, type: plugintype, content, shared }] : [],
       ),
     };
   }

@@ -17,3 +17,8 @@ export function whyUnreadable(cause: unknown): string {
   if (!isSlotwiseError(cause) || (cause instanceof ProxmoxError && cause.status === 401)) throw cause;
   return cause instanceof ProxmoxError ? cause.reason : cause.message;
 }
+
+/** For a question whose refusal is as good as an empty answer. */
+export function unlessRefused(cause: unknown): undefined {
+  if (!isRefusal(cause) || cause.status === 401) throw cause;
+}

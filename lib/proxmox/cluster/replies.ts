@@ -13,11 +13,15 @@ export const resourcesReply = z.array(
     node: z.string().optional(),
     status: z.string().optional(),
     maxcpu: number.optional(),
+    maxmem: number.optional(),
     vmid: id.optional(),
     tags: id.optional(),
     lock: z.string().optional(),
     pool: id.optional(),
+    name: id.optional(),
     storage: z.string().optional(),
+    plugintype: z.string().optional(),
+    content: z.string().optional(),
     shared: flag.optional(),
   }),
 );
@@ -37,19 +41,34 @@ export const pendingReply = z.compile(
 
 export const statusReply = z.object({
   status: z.string(),
-  ha: z.object({ managed: flag.optional() }).optional(),
+  ha: z.object({ managed: flag.optional(), state: z.string().nullish() }).optional(),
+  "running-machine": z.string().optional(),
 });
 
+const formats = z.object({ supported: z.array(z.string()), default: z.string() });
+/** As version 8 gives them. */
+const formatPair = z.tuple([z.record(z.string(), flag), z.string()]).transform(([all, first]) => ({
+  supported: Object.keys(all).filter((format) => all[format]),
+  default: first,
+}));
+
 export const storagesReply = z.array(
-  z.object({
-    storage: z.string(),
-    type: z.string(),
-    content: z.string().default(""),
-    shared: flag.default(false),
-    active: flag.default(true),
-    enabled: flag.default(true),
-    avail: number.optional(),
-  }),
+  z
+    .object({
+      storage: z.string(),
+      type: z.string(),
+      content: z.string().default(""),
+      shared: flag.default(false),
+      active: flag.default(true),
+      enabled: flag.default(true),
+      avail: number.optional(),
+      formats: formats.optional(),
+      format: formatPair.optional().catch(undefined),
+    })
+    .transform(({ format, ...storage }) => ({
+      ...storage,
+      formats: storage.formats ?? format ?? { supported: ["raw"], default: "raw" },
+    })),
 );
 export type Storage = z.infer<typeof storagesReply>[number];
 
@@ -78,10 +97,18 @@ export const haReply = z.array(
     group: id.optional(),
     max_restart: id.optional(),
     max_relocate: id.optional(),
+    failback: id.optional(),
   }),
 );
 
-export const networksReply = z.array(z.object({ iface: z.string(), type: z.string().optional() }));
+export const networksReply = z.array(
+  z.object({
+    iface: z.string(),
+    type: z.string().optional(),
+    mtu: number.optional(),
+    bridge_vlan_aware: flag.optional(),
+  }),
+);
 export type Network = z.infer<typeof networksReply>[number];
 
 export const mappingsReply = z.array(z.object({ id, map: z.array(z.string()).default([]) }));

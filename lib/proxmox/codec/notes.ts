@@ -66,13 +66,3 @@ export function replaceMarked(text: string, mark: string | undefined, next: stri
   const others = marked === undefined ? splitMarked(text, markOf(next)).rest : rest;
   return others === "" ? next : `${next}\n\n${others}`;
 }
-
-/** The id of a clone that a rebuild has made, and has yet to remove. It is Proxmox's own field of the record. */
-export function stagingCloneOf({ others }: VmRecord): string | undefined {
-  const id = others?.courier;
-  return typeof id === "string" && /^\d+$/.test(id) ? id : undefined;
-}
-
-export function withStagingClone(record: VmRecord, id: string | undefined): VmRecord {
-  return { ...record, others: { ...record.others, courier: id } };
-}

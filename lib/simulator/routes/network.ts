@@ -60,7 +60,20 @@ function readBridge({ cluster, caller, node, params }: Call): object {
   return describe(bridges[index] ?? reject("iface", "interface does not exist"), index);
 }
 
+function listVnets({ cluster, caller, node }: Call): object[] {
+  return cluster
+    .node(node)
+    .bridges.filter((bridge) => bridge.zone && caller.may(bridgePath(bridge), "SDN.Audit", "SDN.Allocate"))
+    .map(({ name, zone, vlanAware }) => ({
+      vnet: name,
+      type: "vnet",
+      zone,
+      ...(vlanAware && { vlanaware: 1 }),
+    }));
+}
+
 export const networkRoutes: readonly Route[] = [
+  route("GET /cluster/sdn/vnets", {}, listVnets),
   route("GET /nodes/{node}/network", { type: oneOf(INTERFACE_TYPES) }, listBridges),
   route("GET /nodes/{node}/network/{iface}", {}, readBridge),
 ];

@@ -4,7 +4,7 @@ import type { ClusterSpec } from "../../../spec/cluster";
 import { type Diagnostic, reportTo } from "../../../spec/diagnostic";
 import { staticAddress } from "../../../spec/props/values";
 import { isToken } from "../../../spec/token";
-import type { VmSpec } from "../spec";
+import { templateNode, type VmSpec } from "../spec";
 
 /** The mistakes that lie between the VMs of one cluster. */
 export function checkVms(vms: readonly VmSpec[], cluster: ClusterSpec): Diagnostic[] {
@@ -31,7 +31,9 @@ function claimsOf(vm: VmSpec): Claim[] {
   const name = vm.name ?? (vm.adopt ? undefined : vm.defaultName);
   if (name !== undefined) {
     const mayExist = vm.vmid !== undefined;
-    claims.push({ code: "name-clash", words: `The name "${name.toLowerCase()}"`, prop: "name", mayExist });
+    const node = templateNode(vm);
+    const words = `The name "${name.toLowerCase()}"${node === undefined ? "" : ` on ${node}`}`;
+    claims.push({ code: "name-clash", words, prop: "name", mayExist });
   }
   if (vm.vmid !== undefined) claims.push({ code: "vmid-clash", words: `The vmid ${vm.vmid}`, prop: "vmid" });
 

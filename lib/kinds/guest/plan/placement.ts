@@ -12,10 +12,10 @@ export class Placement {
       this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
   }
 
-  /** `fallback` serves a VM that names no node. If none of its nodes is up, the checks say so. */
-  choose(spec: VmSpec, fallback?: string): string {
+  /** `fallback` serves a VM that names no node. If none of its nodes is up, it has to wait. */
+  choose(spec: VmSpec, fallback?: readonly string[]): string {
     const { nodes: online, suitableNodes } = this.inventory;
-    const unstated = suitableNodes?.get(spec.key) ?? (fallback === undefined ? online : [fallback]);
+    const unstated = suitableNodes?.get(spec.key) ?? fallback ?? online;
     const allowed = spec.nodes ?? spec.placement.nodes ?? unstated;
     const load = (node: string): number => this.counts.get(countKey(node, spec.fleet)) ?? 0;
     const [best] = allowed.filter((node) => online.includes(node)).toSorted((a, b) => load(a) - load(b));

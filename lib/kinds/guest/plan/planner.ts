@@ -1,9 +1,9 @@
 import type { Intent } from "../../../engine/gate/erasure";
-import type { Order, Planner, PlannerInput } from "../../../engine/kind";
+import type { Order, Planner, PlannerInput, Wait } from "../../../engine/kind";
 import { isOwnedBy, type Owned } from "../../../engine/observed";
 import type { ResourcePlan } from "../../../engine/plan";
 import { selects } from "../../../engine/select";
-import { error, type Finding } from "../../../spec/diagnostic";
+import { error, type Finding, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { awaitsBootDisk } from "../declared";
 import { plannedImage } from "../image";
@@ -15,6 +15,7 @@ import { bareVm, foresee } from "./create";
 import { Placement } from "./placement";
 import { RebuildRun } from "./rebuild-run";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
+import { destinationOf } from "./vm";
 
 /** Shares out nodes, ids and templates among the declared VMs. */
 export class VmPlanner implements Planner<VmTypes> {
@@ -23,6 +24,8 @@ export class VmPlanner implements Planner<VmTypes> {
   private readonly freeIds: Iterator<string, undefined>;
   /** Declared templates, as they will be once they are finished. */
   private readonly templates = new Map<string, ObservedVm>();
+  /** The keys of those that wait for a node. */
+  private readonly waiting = new Set<string>();
   private readonly ownedByKey: ReadonlyMap<string, Owned<ObservedVm>[]>;
 
   constructor(
@@ -44,7 +47,10 @@ export class VmPlanner implements Planner<VmTypes> {
     }
   }
 
-  taskFor(intent: Intent<VmSpec> & { spec: VmSpec }, live: ObservedVm | undefined): DeclaredTask | undefined {
+  taskFor(
+    intent: Intent<VmSpec> & { spec: VmSpec },
+    live: ObservedVm | undefined,
+  ): DeclaredTask | Wait | undefined {
     const { spec, owner, project, allow } = intent;
     const { cluster, ours, options, minted, report } = this.input;
     const refuse = (finding: Finding): undefined => {
@@ -66,8 +72,23 @@ export class VmPlanner implements Planner<VmTypes> {
     if (typeof target === "object") report(target);
     const rebuildFrom = typeof target === "string" ? target : undefined;
     const needsSource = !live || rebuildFrom !== undefined || (live.record && awaitsBootDisk(live.record));
-    const template = needsSource ? this.findTemplate(spec) : undefined;
-    if (template && "code" in template) return refuse({ ...template, prop: "template" });
+    const candidates = needsSource ? this.findTemplates(spec) : undefined;
+    if (candidates && "code" in candidates) {
+      const finding = { ...candidates, prop: "template" };
+      return finding.code === "node-down" ? this.wait(spec, finding) : refuse(finding);
+    }
+    const node = this.placement.choose(
+      spec,
+      candidates?.map((each) => each.node),
+    );
+    const destination = live ? destinationOf({ spec, node }, live, record) : node;
+    if (this.input.inventory.downNodes?.includes(destination)) {
+      const summary = `Node ${destination} is down, so the VM waits${live ? ` on ${live.node}` : ""}.`;
+      const fix = "Bring the node up, or state another.";
+      return this.wait(spec, { code: "node-down", prop: "node", summary, fix });
+    }
+    const template = candidates && templateOn(destination, candidates);
+    if (template && "code" in template) return refuse(template);
     const newId = live ? undefined : (spec.vmid?.toString() ?? this.freeIds.next().value);
     if (!live && newId === undefined)
       return refuse({ code: "no-free-id", summary: "No vmid is free for it.", fix: "Widen `vmidRange`." });
@@ -83,7 +104,7 @@ export class VmPlanner implements Planner<VmTypes> {
       minted,
       rebuildFrom,
       rebuildRun: isNamed ? this.rebuildRun.id : undefined,
-      node: this.placement.choose(spec, template?.node),
+      node,
       source: image && ({ kind: "image", image: plannedImage(image) } as const),
       mayRestart: spec.restart === "auto" || allow.includes("restart"),
     };
@@ -120,11 +141,31 @@ export class VmPlanner implements Planner<VmTypes> {
     };
   }
 
-  private findTemplate({ source }: VmSpec): ObservedVm | Finding | undefined {
-    if (source.kind !== "template" && source.kind !== "vm") return undefined;
-    const name = source.kind === "vm" ? source.key : source.template;
-    const found = (source.kind === "vm" ? this.templates : this.input.inventory.templates).get(name);
-    const summary = `Its template "${name}" is not there, and this run does not make it.`;
-    return found ?? { code: "template-missing", summary, fix: "Apply the template first." };
+  private wait({ key, path }: VmSpec, finding: Finding): Wait {
+    this.waiting.add(key);
+    return { why: warning({ ...finding, path }) };
   }
+
+  private findTemplates({ source }: VmSpec): readonly ObservedVm[] | Finding | undefined {
+    if (source.kind !== "template" && source.kind !== "vm") return undefined;
+    const { templates, unreadable } = this.input.inventory;
+    const name = source.kind === "vm" ? source.key : source.template;
+    const declared = source.kind === "vm" ? this.templates.get(name) : undefined;
+    const found = source.kind === "vm" ? declared && [declared] : templates.get(name);
+    if (found) return found;
+    if (this.waiting.has(name) || unreadable.some(({ mayBeOurs }) => mayBeOurs))
+      return { code: "node-down", summary: `Its template "${name}" is out of reach, so the VM waits.` };
+    const summary = `Its template "${name}" is not there, and this run does not make it.`;
+    return { code: "template-missing", summary, fix: "Apply the template first." };
+  }
+}
+
+/** Of several templates of one name, only the one on the VM's own node is sure to be meant. */
+function templateOn(node: string, all: readonly ObservedVm[]): ObservedVm | Finding {
+  const here = all.filter((template) => template.node === node);
+  const [template, another] = here.length > 0 ? here : all;
+  if (template && !another) return template;
+  const which = (here.length > 0 ? here : all).map((each) => `${each.id} on ${each.node}`).join(" and ");
+  const summary = `Templates ${which} are each named "${template?.name}", and the VM is on ${node}.`;
+  return { code: "template-ambiguous", prop: "template", summary, fix: "Give its vmid instead." };
 }

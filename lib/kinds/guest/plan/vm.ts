@@ -115,9 +115,18 @@ function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): 
   return !isNew && steps.some((step) => step.type === "add-disk" && step.source) ? "rebuild" : "update";
 }
 
-function migration({ spec, node }: PlanVmInput, live: ObservedVm, record: VmRecord): Action[] {
-  const preferred = record.creatingOn ?? live.node;
-  const target = (spec.nodes?.includes(preferred) ?? true) ? preferred : node;
+/** The node that a VM ends up on. */
+export function destinationOf(
+  { spec, node }: Pick<PlanVmInput, "spec" | "node">,
+  live: ObservedVm,
+  record?: VmRecord,
+): string {
+  const preferred = record?.creatingOn ?? live.node;
+  return (spec.nodes?.includes(preferred) ?? true) ? preferred : node;
+}
+
+function migration(input: PlanVmInput, live: ObservedVm, record: VmRecord): Action[] {
+  const target = destinationOf(input, live, record);
   return target === live.node ? [] : [{ type: "migrate", before: live.node, after: target }];
 }
 

@@ -1,29 +1,29 @@
 import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
+import { typeOf } from "../../storage-types";
 import type { DriverContext } from "../context";
 import { bootDiskStep, changeOf } from "../rules/steps";
-import { poolExists } from "../write/membership";
-import { checkImages } from "./images";
 import type { CheckedVm } from "./checked-vm";
+import { Facts } from "./facts";
+import { checkImages } from "./images";
+import { missingPools } from "./pools";
 
 /** What the plan does to the cluster besides its VMs, and what may not work as hoped. */
-export async function clusterNotes(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+export async function clusterNotes(facts: Facts, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+  const { context } = facts;
   const placed = vms.filter(({ node }) => context.catalog.listing.onlineNodes.includes(node));
   const notes = await Promise.all([
     checkImages(context, placed),
-    newPools(context, vms),
+    newPools(facts, vms),
     ...placed.map((vm) => failoverWarning(context, vm)),
   ]);
   return [...notes.flat(), ...vms.flatMap(stagingCloneNote)];
 }
 
-async function newPools(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
-  const pools = new Set(vms.flatMap(({ plan }) => changeOf(plan.steps, "pool")?.after ?? []));
-  const exists = await Promise.all([...pools].map((pool) => poolExists(context, pool)));
-  return [...pools]
-    .filter((_, index) => !exists[index])
-    .map((pool) =>
-      note({ code: "new-pool", summary: `The pool "${pool}" does not exist yet, and is made.` }),
-    );
+async function newPools(facts: Facts, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
+  const pools = new Set((await Promise.all(vms.map((vm) => missingPools(facts, vm)))).flat());
+  return [...pools].map((pool) =>
+    note({ code: "new-pool", summary: `The pool "${pool}" does not exist yet, and is made.` }),
+  );
 }
 
 async function failoverWarning(
@@ -33,8 +33,8 @@ async function failoverWarning(
   if (changeOf(plan.steps, "ha")?.after === undefined) return [];
   // ZFS may be replicated.
   const local = (await catalog.storagesOn(node)).find(
-    ({ storage, shared, type }) =>
-      !shared && type !== "zfspool" && plan.slots.some((row) => row.storage === storage),
+    (each) =>
+      !each.shared && typeOf(each).stream !== "zfs" && plan.slots.some((row) => row.storage === each.storage),
   );
   if (!local) return [];
   const summary = `If its node fails, HA cannot start it on another, because it has disks on the local storage "${local.storage}".`;

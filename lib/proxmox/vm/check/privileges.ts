@@ -68,7 +68,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
       case "record":
         return [onVm("VM.Config.Options")];
       case "set":
-        return ofSetting(step.key, step.after ?? step.before);
+        return ofSetting(step.key);
       case "add-disk":
         return [onVm("VM.Config.Disk"), ...toImport(step.source)];
       case "attach-disk":
@@ -119,17 +119,15 @@ function ofStorage({ storage, content }: StorageNeed): Need[] {
   return [grant(path, "Datastore.Audit", "Datastore.Allocate"), grant(path, toWrite)];
 }
 
-function ofSetting(settingKey: string, value: string | undefined): Need[] {
+function ofSetting(settingKey: string): Need[] {
   const key = configKeyOf(settingKey);
-  if (key === "pool")
-    return [grant(`/pool/${value}`, "Pool.Allocate"), grant(`/pool/${value}`, "Pool.Audit")];
   if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
   if (key === "citype" || key === "cicustom") return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
   const privileges =
     SETTINGS.rowAt(key)?.privileges ?? PRIVILEGE_OF_KEYS.find(([, keys]) => keys.test(key))?.[0];
   // For a key that we do not know, Proxmox has the last word.
-  return privileges ? [onVm(...[privileges].flat())] : [];
+  return privileges?.length ? [onVm(...[privileges].flat())] : [];
 }
 
 function ofDevice({ kind, before, after }: WrittenDevice): Need[] {

@@ -1,17 +1,18 @@
 import { diskNamed, diskProp } from "../../../kinds/guest/declared";
+import { BOOT_DISK } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import type { Code } from "../../../spec/codes";
 import { type Diagnostic, error, type Finding, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { approximateSize } from "../../../spec/size";
-import { BOOT_DISK } from "../../../kinds/guest/spec";
-import { BUILT_IN, CLOUD_INIT } from "../codec/devices";
-import { isStateVolumeKey } from "../codec/settings";
 import { holds } from "../../cluster/catalog";
 import type { Storage } from "../../cluster/replies";
+import { typeOf } from "../../storage-types";
+import { BUILT_IN, CLOUD_INIT } from "../codec/devices";
+import { isStateVolumeKey } from "../codec/settings";
 import type { DriverContext } from "../context";
-import { noSeedStorage, seedStorage } from "../write/seed";
 import { homeStorageOf } from "../write/editor";
+import { noSeedStorage, seedStorage } from "../write/seed";
 import { type CheckedVm, writtenDevice } from "./checked-vm";
 
 /** What one step asks of a storage on the VM's node. */
@@ -23,11 +24,6 @@ export interface StorageNeed {
   readonly format?: string;
 }
 
-/** These take a volume's whole size at once. The others take it as it is written. */
-const THICK_TYPES = new Set(["lvm", "iscsi", "iscsidirect"]);
-
-const RAW_ONLY_TYPES = new Set(["lvmthin", "zfspool", "zfs", "rbd", "iscsi", "iscsidirect"]);
-
 export async function storageNeeds(context: DriverContext, vm: CheckedVm): Promise<StorageNeed[]> {
   return (await Promise.all(vm.plan.steps.map((step) => needsOf(context, step, vm)))).flat();
 }
@@ -37,7 +33,7 @@ function volume(storage: string | undefined, prop: string, bytes?: number, forma
 }
 
 async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promise<StorageNeed[]> {
-  const { plan, spec, node, live } = vm;
+  const { plan, spec, node, base: live } = vm;
   const storageAt = (slot: string | undefined): string | undefined =>
     plan.slots.find((row) => row.kind === "disk" && row.slot === slot)?.storage;
   const bootSlot = live?.bootSlot ?? plan.slots.find(({ name }) => name === BOOT_DISK)?.slot;
@@ -45,7 +41,12 @@ async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promi
 
   if (step.type === "create" && step.template && !step.template.linked) {
     return (live?.disks ?? []).map((disk) =>
-      volume(step.storage ?? disk.storage, "template", disk.sizeBytes),
+      volume(
+        step.storage ?? disk.storage,
+        spec?.bootDisk?.format ? "bootDisk" : "template",
+        disk.sizeBytes,
+        spec?.bootDisk?.format,
+      ),
     );
   }
   if (step.type === "add-disk") {
@@ -59,7 +60,8 @@ async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promi
   if (step.type === "grow-disk" && step.beforeBytes !== undefined) {
     return [volume(storageAt(step.slot), diskProp(step.name), step.afterBytes - step.beforeBytes)];
   }
-  if (step.type === "move-disk") return [volume(step.after, diskProp(step.name), step.sizeBytes)];
+  if (step.type === "move-disk")
+    return [volume(step.after, diskProp(step.name), step.sizeBytes, diskNamed(spec, step.name)?.format)];
   if (step.type === "set" && isStateVolumeKey(step.key) && step.after)
     return [volume(home, step.prop ?? step.key)];
 
@@ -71,14 +73,19 @@ async function needsOf(context: DriverContext, step: Step, vm: CheckedVm): Promi
 }
 
 export function storageProblem(
-  { storage: name, content, prop, format = "raw" }: StorageNeed,
+  { storage: name, content, prop, format }: StorageNeed,
   node: string,
   storages: readonly Storage[],
 ): Finding | undefined {
   const storage = storages.find((each) => each.storage === name);
-  if (format !== "raw" && RAW_ONLY_TYPES.has(storage?.type ?? "")) {
-    const summary = `The storage "${name}" holds only raw volumes, not ${format}.`;
+  const formats = storage?.formats.supported.filter((each) => each !== "subvol") ?? [];
+  if (format !== undefined && storage?.active && !formats.includes(format)) {
+    const summary = `The storage "${name}" holds only ${formats.join(" and ")} volumes, not ${format}.`;
     return { code: "storage-format", prop: `${prop}.format`, summary, fix: "Leave `format` out." };
+  }
+  if (storage && content !== "images" && typeOf(storage).takesNoUpload) {
+    const summary = `The storage "${name}" is of type ${storage.type}, which takes no files.`;
+    return { code: "storage-content", prop, summary, fix: "State another." };
   }
   if (storage?.active && holds(storage, content)) return undefined;
   const fitting = storages.filter((each) => each.active && holds(each, content)).map((each) => each.storage);
@@ -111,16 +118,16 @@ export function shortfalls(demands: readonly Demand[]): Diagnostic[] {
     `"${storage.storage}"${storage.shared ? "" : ` on ${vm.node}`}`;
   const bytesOf = ({ need }: Demand): number => need.bytes ?? 0;
   return [...groupBy(demands, placeOf)].flatMap(([place, group]) => {
-    const { avail, type } = group[0].storage;
+    const { storage } = group[0];
+    const { avail } = storage;
     const total = group.reduce((sum, each) => sum + bytesOf(each), 0);
     if (avail === undefined || total <= avail) return [];
     const largest = group.reduce((a, b) => (bytesOf(b) > bytesOf(a) ? b : a));
     const summary = `The plan needs ${approximateSize(total)} of the storage ${place}, which has only ${approximateSize(avail)} of free space.`;
     const finding = { path: largest.vm.path, prop: largest.need.prop, summary };
     const fix = "Free some space, ask for less, or use another storage.";
-    if (THICK_TYPES.has(type)) return error({ code: "storage-full", ...finding, fix });
-    const orAllow = `${fix} To overcommit it, use --allow overcommit.`;
-    if (bytesOf(largest) > avail) return error({ code: "overcommit", ...finding, fix: orAllow });
+    if (typeOf(storage).isThick) return error({ code: "storage-full", ...finding, fix });
+    if (bytesOf(largest) > avail) return error({ code: "overcommit", ...finding, fix });
     const remark = "It fits only for as long as the guests do not fill their disks.";
     return warning({ code: "overcommit", summary, fix: remark });
   });

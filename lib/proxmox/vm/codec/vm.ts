@@ -9,10 +9,11 @@ import type {
 } from "../../../kinds/guest/observed";
 import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { Finding } from "../../../spec/diagnostic";
-import { parseNotes, splitMarked, stagingCloneOf } from "../../codec/notes";
+import { parseNotes, splitMarked } from "../../codec/notes";
 import { parseBoolean, parseProperties } from "../../codec/property-string";
 import { type Owners, ownership, storageOf } from "../../codec/volume";
 import { type Config, decodeDevice, isDriveKey, isNicKey, isUnusedKey, parseDrive } from "./devices";
+import { ownFieldsOf } from "./own-fields";
 import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
 
 /** A row of `GET pending`, the only read that shows both what a VM has and what it will have. */
@@ -67,7 +68,7 @@ export function decodeVm(
   const disks = all
     .filter(isDisk)
     .map((disk) => (current[disk.slot] === occupied[disk.slot] ? disk : withCurrentSize(disk, current)));
-  const temporaryVm = record && stagingCloneOf(record);
+  const temporaryVm = ownFieldsOf(record).courier;
 
   return {
     id,
@@ -96,6 +97,7 @@ export function decodeVm(
       lock: current.lock,
       snapshot: current.parent,
       hotplug: current.hotplug,
+      tpmVolume: current.tpmstate0 && parseDrive(current.tpmstate0).volume,
       bootOrder: parseProperties(current.boot ?? "", "legacy").order ?? current.bootdisk,
     }),
   };

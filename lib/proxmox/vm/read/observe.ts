@@ -5,11 +5,12 @@ import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { type Diagnostic, type Finding, warning } from "../../../spec/diagnostic";
 import { apiPath } from "../../client";
-import { type Guest, isStub, type Sizes } from "../../cluster/catalog";
-import { isNotHere, whyUnreadable } from "../../cluster/failures";
+import { Catalog, type Guest, isStub, type Sizes } from "../../cluster/catalog";
+import { isNotHere, isRefusal, whyUnreadable } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
 import { nodeVmsReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
+import { listsAll } from "../../storage-types";
 import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
 import type { Lookups } from "./reader";
@@ -53,7 +54,8 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
     found: survey.vms,
     unreadable: [...survey.unreadable, ...hidden],
     nodes: catalog.listing.onlineNodes,
-    templates: new Map([...new Set(names)].map((name) => [name, findTemplate(name, survey)])),
+    downNodes: catalog.listing.nodes.filter((node) => catalog.isDown(node)),
+    templates: new Map([...new Set(names)].map((name) => [name, findTemplates(name, survey, catalog)])),
     freeIds: await context.vmids.reserve(
       absent.filter(({ vmid }) => vmid === undefined).length,
       [...hidden.map(({ id }) => id), ...search.heldIds],
@@ -63,24 +65,24 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
   };
 }
 
+const MOST_NARROW_LISTINGS = 6;
+
 /** The VMs that one observation has read so far. */
 class Survey {
   readonly vms: ObservedVm[] = [];
   readonly unreadable: Unreadable[] = [];
   private readonly visited = new Set<string>();
   private readonly running = new Memo<ReadonlySet<string>>();
+  private readonly wholeListings = new Memo<Sizes>();
+  private narrowListings = 0;
   private readonly lookups: Lookups;
 
   constructor(private readonly context: DriverContext) {
     const { catalog } = context;
     const ha = new Memo<ReadonlyMap<string, Values>>();
-    const volumes = new Memo<Sizes>();
     this.lookups = {
       highAvailability: () => ha.get("", () => catalog.highAvailability()),
-      volumes: ({ node }, storage) =>
-        volumes.get(catalog.placeOf(node, storage), () =>
-          catalog.content(node, storage, { content: "images" }),
-        ),
+      volumes: (vm, storage) => this.volumesOf(vm, storage),
     };
   }
 
@@ -102,8 +104,22 @@ class Survey {
       const vm = await reader.assemble(guest, rows, running.has(guest.id), this.lookups);
       return isStub(vm.traits) ? undefined : vm;
     } catch (cause) {
-      return isNotHere(cause) ? reader.read(guest.id) : this.giveUp(guest, whyUnreadable(cause));
+      const giveUp = (reason: unknown): undefined => this.giveUp(guest, whyUnreadable(reason));
+      return isNotHere(cause) ? reader.read(guest.id).catch(giveUp) : giveUp(cause);
     }
+  }
+
+  /** A whole listing is slow, and fails while anyone deletes a volume. But one for each VM would not scale. */
+  private async volumesOf({ id, node }: ObservedVm, storage: string): Promise<Sizes> {
+    const { catalog } = this.context;
+    const list = (vmid?: string): Promise<Sizes> =>
+      catalog.content(node, storage, { content: "images", vmid });
+    const type = catalog.listing.storages.find(({ name }) => name === storage)?.type ?? "";
+    if (!listsAll(type) && this.narrowListings++ < MOST_NARROW_LISTINGS) return list(id);
+    return this.wholeListings.get(catalog.placeOf(node, storage), list).catch((cause: unknown) => {
+      if (listsAll(type) || isRefusal(cause)) throw cause;
+      return list(id);
+    });
   }
 
   private giveUp({ id, node, tags }: Guest, reason: string): undefined {
@@ -128,14 +144,16 @@ async function hiddenVms({ catalog }: DriverContext, ids: readonly string[]): Pr
     .map((id) => ({ id, reason: `no VM.Audit on /vms/${id}`, mayBeOurs: false }));
 }
 
-function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | Finding {
+function findTemplates(name: string, { vms, unreadable }: Survey, catalog: Catalog): ObservedVm[] | Finding {
   const named = vms.filter((vm) => vm.id === name || vm.name === name);
-  const [template, another] = named.filter((vm) => vm.isTemplate);
-  if (template && another) {
-    const summary = `Templates ${template.id} on ${template.node} and ${another.id} on ${another.node} are both named "${name}".`;
-    return { code: "template-ambiguous", summary, fix: "Give its vmid instead." };
+  if (named.some((vm) => vm.isTemplate)) return named.filter((vm) => vm.isTemplate);
+  const suspect = unreadable.find(({ id }) =>
+    /^\d+$/.test(name) ? id === name : (catalog.listing.guests.get(id)?.lastName ?? name) === name,
+  );
+  if (suspect) {
+    const summary = `The template "${name}" may be VM ${suspect.id}, which cannot be read (${suspect.reason}), so the VM waits.`;
+    return { code: "node-down", summary };
   }
-  if (template) return template;
   if (named[0]) {
     const summary = `VM ${named[0].id} ("${named[0].name}") is not a template.`;
     return { code: "template-missing", summary, fix: "Convert it to one, or name another." };
@@ -144,12 +162,11 @@ function findTemplate(name: string, { vms, unreadable }: Survey): ObservedVm | F
     .filter((vm) => vm.isTemplate)
     .slice(0, 10)
     .map((vm) => `"${vm.name}" (${vm.id})`);
-  const unread = unreadable[0] ? ` Some VMs could not be read: ${unreadable[0].reason}.` : "";
   const fix =
     known.length > 0
       ? `Use one of ${known.join(", ")}.`
       : "This login sees no template at all: make one, or use `image`.";
-  return { code: "template-missing", summary: `There is no template "${name}".${unread}`, fix };
+  return { code: "template-missing", summary: `There is no template "${name}".`, fix };
 }
 
 function stubWarning({ id, node, lock }: Guest): Diagnostic {

@@ -13,6 +13,7 @@ import { pendingReply, statusReply } from "../../cluster/replies";
 import { waitForVmTasks } from "../../cluster/tasks";
 import { parseNotes } from "../../codec/notes";
 import { ownerOf, ownership, storageOf } from "../../codec/volume";
+import { withFollowedVolumes } from "../codec/own-fields";
 import { decodeVm, type PendingRow } from "../codec/vm";
 import type { SeedIndex } from "./seed-index";
 
@@ -68,7 +69,7 @@ export class VmReader {
     this.foresights.delete(id);
     const known = this.busy.has(id) ? await this.waitForTasks(id) : this.catalog.listing.guests.get(id);
     try {
-      if (known) return await this.readAt(known, foresight);
+      if (known && !this.catalog.isDown(known.node)) return await this.readAt(known, foresight);
     } catch (cause) {
       // Destroying a VM also drops the privileges that were granted on it.
       const mayBeGone = cause instanceof ProxmoxError && (cause.status === 403 || cause.kind === "busy");
@@ -82,6 +83,10 @@ export class VmReader {
         summary: `VM ${id} exists, but this login cannot see it.`,
         fix: `Grant VM.Audit on /vms/${id}.`,
       });
+    if (this.catalog.isDown(guest.node)) {
+      const summary = `Node ${guest.node} is down.`;
+      throw new PlatformError("failed", { code: "node-down", summary, fix: "Bring it up, and apply again." });
+    }
     return this.readAt(guest).catch((cause: unknown) => {
       if (!isNotHere(cause)) throw cause;
       const summary = `VM ${id} is moving between nodes.`;
@@ -110,10 +115,11 @@ export class VmReader {
     const facts = { ...guest, running, owner, membership };
     const byName = decodeVm(rows, facts);
     const unclear = volumesOf(byName).flatMap(({ volume, ownerUnknown }) => (ownerUnknown ? volume : []));
-    const vm =
+    const decoded =
       unclear.length > 0
         ? decodeVm(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
         : byName;
+    const vm = withFollowedVolumes(decoded);
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");
@@ -139,7 +145,9 @@ export class VmReader {
         this.catalog.content(node, storage, { content: "images", vmid: id }),
     });
     if (foresight) return { ...vm, traits: { ...vm.traits, foreseen: "1" } };
-    return current?.ha?.managed ? { ...vm, traits: { ...vm.traits, haManaged: "1" } } : vm;
+    return current?.ha?.managed
+      ? { ...vm, traits: { ...vm.traits, haState: current.ha.state ?? "queued" } }
+      : vm;
   }
 
   private async waitForTasks(id: string): Promise<Guest | undefined> {

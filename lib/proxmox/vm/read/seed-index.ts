@@ -1,7 +1,7 @@
 import type { Located } from "../../../engine/observed";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Catalog } from "../../cluster/catalog";
-import { isRefusal } from "../../cluster/failures";
+import { unlessRefused } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
 import { parseSeedVolume, storageOf } from "../../codec/volume";
 import { CLOUD_INIT } from "../codec/devices";
@@ -18,11 +18,6 @@ export const SEED_BOOT_ENTRY = "the seed's staged place in the boot order";
 
 function isJoiningBootOrder({ record, settings, traits }: ObservedVm, slot: string): boolean {
   return !record?.managed.includes("boot.order") && settings["boot.order"] === `${traits.bootOrder};${slot}`;
-}
-
-/** A storage that has gone since holds nothing to erase. */
-function unlessRefused(cause: unknown): void {
-  if (!isRefusal(cause)) throw cause;
 }
 
 /** The seed images on the cluster's storages: listed once, then kept current by our own uploads and deletions. */

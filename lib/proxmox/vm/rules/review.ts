@@ -5,13 +5,14 @@ import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Change, Step } from "../../../kinds/guest/step";
 import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
-import { formatSize, GiB, MiB, parseSize } from "../../../spec/size";
+import { formatSize, parseSize } from "../../../spec/size";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
-import { parseBoolean } from "../../codec/property-string";
+import { parseBoolean, toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
-import { hotplugFlags } from "../props/hotplug";
 import { CLOUD_INIT_KEYS } from "./effects";
+import { hardwareAfter } from "./hardware";
 import { IMPLIED_SETTINGS } from "./settings";
+import { startRefusals } from "./start";
 import { changeOf, optionsAfter } from "./steps";
 
 /** Room for the volume names and marks that the record gains while the plan is applied. */
@@ -34,8 +35,8 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...steps.map((step) => stepRefusal(step, live)),
     protectionRefusal(outlook),
     balloonRefusal(outlook),
-    memoryHotplugRefusal(outlook),
-    ...steps.map((step) => expressRefusal(step, outlook)),
+    bootOrderRefusal(outlook),
+    ...startRefusals(live, steps),
     overflowRefusal(outlook),
   ];
   const notes = [cloudInitNote(outlook), hint];
@@ -101,36 +102,17 @@ function balloonRefusal({ steps, after }: Outlook): Finding | undefined {
   return { code: "balloon-above-memory", prop: "balloon", summary, fix };
 }
 
-/** Proxmox accepts these settings, and then cannot start the VM. */
-function memoryHotplugRefusal({ steps, live, after }: Outlook): Finding | undefined {
-  const isTouched = ["hotplug", "numa", "memory"].some((key) => after[key] !== live.settings[key]);
-  if (!isTouched || !hotplugFlags(after.hotplug).includes("memory")) return undefined;
-  const code = "memory-hotplug";
-  if (!parseBoolean(after.numa)) {
-    const prop = changeOf(steps, "hotplug")?.prop ?? "proxmox.hotplug";
-    return { code, prop, summary: "Memory hot-plug needs NUMA.", fix: "Add `numa: true` beside it." };
-  }
-  const memory = memoryOf(after) ?? 0;
-  const pluggable = roundUpToModules(memory);
-  if (memory === pluggable) return undefined;
-  const summary = `With hot-plug, memory comes in modules, which cannot add up to ${formatSize(memory)}.`;
-  return { code, prop: "memory", summary, fix: `Use ${formatSize(pluggable)}.` };
-}
-
-/** 1G is fixed. Then come banks of 32 modules, which start at 512M and double with each bank. */
-function roundUpToModules(bytes: number): number {
-  let total = GiB;
-  for (let index = 0; total < bytes; index++) total += 512 * MiB * 2 ** Math.floor(index / 32);
-  return total;
-}
-
-function expressRefusal(step: Step, { after }: Outlook): Finding | undefined {
-  if (step.type !== "add-device" && step.type !== "update-device") return undefined;
-  const { pcie } = step.type === "add-device" ? step.options : applyChanges({}, step.changes);
-  if (step.kind !== "pci" || !parseBoolean(pcie) || after.machine?.includes("q35")) return undefined;
-  const summary = "PCI Express needs a q35 machine, and without one the VM would not start.";
-  const fix = 'State machine: "q35", or leave `pcie` out.';
-  return { code: "needs-q35", prop: `proxmox.pci[${step.name}].pcie`, summary, fix };
+function bootOrderRefusal({ steps, live }: Outlook): Finding | undefined {
+  const { prop, after } = changeOf(steps, "boot.order") ?? {};
+  if (prop !== "proxmox.extra.boot") return undefined;
+  const { settings, parts } = hardwareAfter(live, steps);
+  const missing = toList(after).find(
+    (slot) => !(slot in settings) && !parts.some((part) => part.slot === slot),
+  );
+  const summary = `The boot order names ${missing}, which the VM does not have.`;
+  return missing
+    ? { code: "value-refused", prop, summary, fix: "Name its devices in `bootOrder`." }
+    : undefined;
 }
 
 function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {

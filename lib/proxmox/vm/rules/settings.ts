@@ -4,6 +4,7 @@ import type { Statement } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { CLOUD_INIT } from "../codec/devices";
+import { ownFieldsOf } from "../codec/own-fields";
 import { flattenSetting, indexTag, tagKey } from "../codec/settings";
 import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
@@ -18,7 +19,7 @@ export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;
   const tag = indexTag(record.owner);
   const statements = [
-    ...state(tagKey(tag), "owner", tag),
+    ...state(tagKey(tag), "owner", ownFieldsOf(record).untagged ? undefined : tag),
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
   ];

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { diskNamed } from "../../../kinds/guest/declared";
-import { sameDevice } from "../../../slots/bus";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
+import { sameDevice } from "../../../slots/bus";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { KiB } from "../../../spec/size";
 import { apiPath } from "../../client";
@@ -10,19 +10,8 @@ import type { Sizes } from "../../cluster/catalog";
 import { says } from "../../cluster/failures";
 import { fileNameOf } from "../../codec/references";
 import { ownerOf, storageOf } from "../../codec/volume";
+import { formatOfVolume, newDiskFormat, typeOf } from "../../storage-types";
 import { requireStorage, type VmEditor } from "./editor";
-
-/** Storage types whose volumes are files, with the format that the web UI would choose. */
-const FILE_FORMATS: Readonly<Record<string, string>> = {
-  dir: "qcow2",
-  nfs: "qcow2",
-  cifs: "qcow2",
-  glusterfs: "qcow2",
-  btrfs: "raw",
-};
-
-/** Proxmox's own types. A plugin may give a volume another name than the one that it was asked for. */
-const KEEPS_NAMES = new Set([...Object.keys(FILE_FORMATS), "lvm", "lvmthin", "zfs", "zfspool", "rbd"]);
 
 export function nameDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<RecordedDisk[]> {
   return Promise.all(
@@ -49,7 +38,7 @@ export async function allocateDisks(editor: VmEditor, entries: readonly Recorded
       const { volume = "", sizeBytes } = entry;
       if (exists(editor, volume)) return;
       const storage = await editor.context.catalog.storage(editor.live.node, storageOf(volume));
-      if ((await allocate(editor, entry)) && KEEPS_NAMES.has(storage?.type ?? ""))
+      if ((await allocate(editor, entry)) && storage && !typeOf(storage).isPlugin)
         made.set(volume, sizeBytes);
     }),
   );
@@ -83,10 +72,10 @@ async function newVolume(editor: VmEditor, step: StepOf<"add-disk">): Promise<st
   const { id, node } = editor.live;
   const storage = requireStorage(step.storage);
   const name = `vm-${id}-disk-${randomInt(100_000, 10_000_000)}`;
-  const fileFormat = FILE_FORMATS[(await editor.context.catalog.storage(node, storage))?.type ?? ""];
-  const format = diskNamed(editor.job.spec, step.name)?.format;
-  if (fileFormat) return `${storage}:${id}/${name}.${format ?? fileFormat}`;
-  return `${storage}:${name}${format === undefined || format === "raw" ? "" : `.${format}`}`;
+  const found = await editor.context.catalog.storage(node, storage);
+  const format = diskNamed(editor.job.spec, step.name)?.format ?? (found ? newDiskFormat(found) : "raw");
+  if (found && typeOf(found).hasFiles) return `${storage}:${id}/${name}.${format}`;
+  return `${storage}:${name}${format === "raw" ? "" : `.${format}`}`;
 }
 
 /** Returns false if it was there already. */
@@ -95,7 +84,12 @@ async function allocate(
   { volume = "", sizeBytes = 0 }: RecordedDisk,
 ): Promise<boolean> {
   const storage = requireStorage(storageOf(volume));
-  const params = { vmid: live.id, filename: fileNameOf(volume), size: sizeBytes / KiB };
+  const params = {
+    vmid: live.id,
+    filename: fileNameOf(volume),
+    size: sizeBytes / KiB,
+    format: formatOfVolume(volume),
+  };
   const path = apiPath`/nodes/${live.node}/storage/${storage}/content`;
   try {
     // A node's own storage has a lock of its own, which its few writes at once do not crowd.

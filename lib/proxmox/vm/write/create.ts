@@ -1,23 +1,26 @@
 import type { Job } from "../../../kinds/guest/driver";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { StepOf } from "../../../kinds/guest/step";
-import { SlotwiseError } from "../../../spec/diagnostic";
+import { type Finding, messageOf, SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, type Params, type TaskResult } from "../../client";
-import { EMPTY_DRIVE, encodeNic, ipconfigKeyOf } from "../codec/devices";
-import { printNotes } from "../../codec/notes";
-import { isStateVolumeKey } from "../codec/settings";
-import { storageOf } from "../../codec/volume";
-import { vmPath } from "../read/reader";
 import type { Listing } from "../../cluster/catalog";
+import { says } from "../../cluster/failures";
 import { Paced } from "../../cluster/memo";
 import { waitForCreations } from "../../cluster/tasks";
-import { phaseOf } from "../rules/effects";
+import { printNotes } from "../../codec/notes";
+import { storageOf } from "../../codec/volume";
+import { copyObstacle } from "../../storage-types";
+import { EMPTY_DRIVE, encodeNic, ipconfigKeyOf } from "../codec/devices";
+import { isStateVolumeKey } from "../codec/settings";
 import type { DriverContext } from "../context";
+import { vmPath } from "../read/reader";
+import { phaseOf } from "../rules/effects";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
+import { discardDuplicates } from "./duplicates";
+import { conflict, homeStorageOf, requireStorage } from "./editor";
+import { isTagRefusal } from "./index-tag";
 import { ensurePool } from "./membership";
 import { configEdit, isPlainSetting } from "./settings";
-import { discardDuplicates } from "./duplicates";
-import { homeStorageOf, requireStorage } from "./editor";
 
 type Create = StepOf<"create">;
 
@@ -29,6 +32,10 @@ export class Creator {
   /** By key: the id of the last attempt. */
   private readonly attempts = new Map<string, string>();
   private readonly listings: Paced<Listing>;
+  /** Ids that no clone can get. */
+  private readonly spoiled = new Set<string>();
+  /** Until the datacenter refuses one. Then they are left to a write of their own. */
+  private setsTags = true;
 
   constructor(private readonly context: DriverContext) {
     const { catalog, options } = context;
@@ -52,7 +59,10 @@ export class Creator {
     if (existing.length > 0) return discardDuplicates(this.context, existing, job);
 
     if (id === undefined) throw noFreeId(step, job);
-    await this.make({ ...step, id, record: { ...step.record, id } }, job);
+    const { setsTags } = this;
+    await this.make({ ...step, id, record: { ...step.record, id } }, job).catch((cause: unknown) => {
+      throw this.reinterpret(cause, id, job, setsTags);
+    });
     await this.listings.next();
     const made = new Set([id, ...(await vmids.newcomersOf(key))]);
     if (made.size > 1) return discardDuplicates(this.context, [...made], job);
@@ -60,9 +70,25 @@ export class Creator {
     return id;
   }
 
+  /** Two refusals that another attempt can get around. */
+  private reinterpret(cause: unknown, id: string, { spec }: Job, setsTags: boolean): unknown {
+    if (isTagRefusal(cause) && setsTags) {
+      this.setsTags = false;
+      return conflict(messageOf(cause), cause);
+    }
+    if (!says(cause, new RegExp(`vm-${id}-cloudinit`)) || !says(cause, /exists/)) return cause;
+    if (spec?.vmid !== undefined)
+      return new SlotwiseError(leftoverFinding(`vm-${id}-cloudinit`, id), { cause });
+    this.spoiled.add(id);
+    return conflict(
+      `An earlier VM ${id} has left its cloud-init volume behind, so slotwise skips this vmid.`,
+      cause,
+    );
+  }
+
   private async freeId(preferred: string, job: Job): Promise<string | undefined> {
     const { catalog, vmids } = this.context;
-    if (!(await catalog.isTaken(preferred))) return preferred;
+    if (!this.spoiled.has(preferred) && !(await catalog.isTaken(preferred))) return preferred;
     return job.spec?.vmid === undefined ? vmids.nextFree() : undefined;
   }
 
@@ -82,7 +108,7 @@ export class Creator {
       .filter((step) => step.type === "set")
       .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices")
       // Tags are checked on the VM's own path, where a pool's grants count only once the VM has joined it.
-      .filter((step) => !(job.spec?.proxmox?.pool && step.key.startsWith("tags.")));
+      .filter((step) => !step.key.startsWith("tags.") || (this.setsTags && !job.spec?.proxmox?.pool));
     const storage = (): string => requireStorage(homeStorageOf(job));
     const settings = configEdit({}, steps, storage);
     const nics = job.plan.steps
@@ -121,27 +147,49 @@ export class Creator {
       const summary = `Template ${source.id} has gone since the plan.`;
       throw new SlotwiseError({ code: "template-missing", prop: "template", summary, fix: "Plan again." });
     }
-    const storage = await catalog.storage(template.node, wanted);
+    const storage = await catalog.activeStorage(template.node, wanted);
     const isDirect =
       template.node !== node &&
       (wanted === undefined || storage?.shared) &&
       (await isOnSharedStorage(this.context, template));
+    const own = storage?.storage ?? source.disk?.storage;
+    const travelling = await travelFormat(this.context, template.node, node, own, wanted);
     const notes = job.spec?.description === undefined ? (template.traits.notes ?? "") : "";
     const params: Params = {
       newid: id,
       name,
       full: !source.linked,
       storage: storage?.storage,
-      format: source.linked ? undefined : job.spec?.bootDisk?.format,
+      format: source.linked ? undefined : (travelling ?? job.spec?.bootDisk?.format),
       target: isDirect ? node : undefined,
       pool: job.spec?.proxmox?.pool || undefined,
       description: printNotes(record, notes),
     };
     return client.write("POST", `${vmPath(template)}/clone`, params, {
-      storage: storage?.storage ?? source.disk?.storage,
+      storage: own,
       timeoutSeconds: COPY_TIMEOUT_SECONDS,
     });
   }
+}
+
+export function leftoverFinding(volume: string, id: string): Finding {
+  const summary = `An earlier VM ${id} has left ${volume} behind, and no clone can get that vmid while it is there.`;
+  const fix = 'It holds nothing of a guest\'s. Erase it with "pvesm free", or state another `vmid`.';
+  return { code: "leftover-volume", prop: "vmid", summary, fix };
+}
+
+/** Raw, for a clone that has to migrate to a storage which could not take its template's format. */
+export async function travelFormat(
+  { catalog }: DriverContext,
+  from: string,
+  to: string,
+  own?: string,
+  wanted = own,
+): Promise<string | undefined> {
+  if (from === to) return undefined;
+  const [source, target] = await Promise.all([catalog.storage(from, own), catalog.storage(to, wanted)]);
+  const mayBeOther = source && !source.shared && source.formats.supported.includes("qcow2");
+  return mayBeOther && target && copyObstacle("qcow2", source, target) ? "raw" : undefined;
 }
 
 function noFreeId({ id }: Create, { spec }: Job): SlotwiseError {

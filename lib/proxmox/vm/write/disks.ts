@@ -128,7 +128,9 @@ export async function eraseDisks(editor: VmEditor, steps: readonly StepOf<"erase
   const [first, ...more] = found.filter(({ reference }) => reference !== undefined);
   if (first) {
     const edit = deleting([first, ...more].map(({ reference = "" }) => reference));
-    await editor.erasingEdit({ permit, things: [first.volume, ...more.map(({ volume }) => volume)] }, edit);
+    await editor.erasingEdit({ permit, things: [first.volume, ...more.map(({ volume }) => volume)] }, edit, {
+      frees: found.map(({ storage }) => storage),
+    });
   }
   for (const { volume, reference } of found)
     if (reference === undefined) await eraseLooseVolume(editor, permit, volume);
@@ -142,5 +144,5 @@ export async function eraseLooseVolume(
 ): Promise<void> {
   const storage = requireStorage(storageOf(volume));
   const path = apiPath`/nodes/${live.node}/storage/${storage}/content/${volume}`;
-  await context.client.erase({ permit, things: [volume] }, "DELETE", path, {}, { storage });
+  await context.client.erase({ permit, things: [volume] }, "DELETE", path, {}, { frees: [storage] });
 }

@@ -5,6 +5,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { isNotHere, says } from "../../cluster/failures";
 import type { DriverContext } from "../context";
+import { destroyWhole } from "./destroy";
 import { conflict, VmEditor } from "./editor";
 
 /**
@@ -42,5 +43,5 @@ async function discard(editor: VmEditor, kept: ObservedVm): Promise<void> {
     const isGoing = isNotHere(cause) || says(cause, /destroyed/);
     throw isGoing ? conflict(`Another run is discarding VM ${editor.live.id}.`, cause) : cause;
   }
-  await editor.destroy(permit);
+  await destroyWhole(editor, permit);
 }

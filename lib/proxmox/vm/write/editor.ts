@@ -1,7 +1,7 @@
 import { PlatformError } from "../../../engine/faults";
 import type { Permit } from "../../../engine/gate/gate";
 import type { Job } from "../../../kinds/guest/driver";
-import { aGuest, aMigration } from "../../../kinds/guest/gate/erasures";
+import { aMigration } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmRecord } from "../../../kinds/guest/record";
 import { encodeRecord } from "../../../kinds/guest/record-format";
@@ -67,8 +67,8 @@ export class VmEditor {
 
   async erase(
     erasure: Erasure,
-    method: "POST" | "DELETE",
-    subpath: "" | "/config" | "/move_disk" | "/migrate",
+    method: "POST",
+    subpath: "/config" | "/move_disk" | "/migrate",
     params?: Params,
     options?: WriteOptions,
   ): Promise<void> {
@@ -78,11 +78,6 @@ export class VmEditor {
 
   migrate(permit: Permit, params: Params, options: WriteOptions): Promise<void> {
     return this.erase({ permit, things: [aMigration(this.live.id)] }, "POST", "/migrate", params, options);
-  }
-
-  /** `purge` takes it out of HA and backup jobs, and erases nothing more. */
-  destroy(permit: Permit): Promise<void> {
-    return this.erase({ permit, things: [aGuest(this.live.id)] }, "DELETE", "", { purge: true });
   }
 
   /** Config keys are made at run time, so here the types cannot tell. */

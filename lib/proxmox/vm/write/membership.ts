@@ -1,11 +1,12 @@
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Change } from "../../../kinds/guest/step";
 import { apiPath } from "../../client";
+import { ProxmoxError } from "../../client/errors";
 import { says } from "../../cluster/failures";
 import { poolsReply } from "../../cluster/replies";
 import type { DriverContext } from "../context";
-import { spreadSeed } from "./seed";
 import type { VmEditor } from "./editor";
+import { spreadSeed } from "./seed";
 
 /* Pools and HA, which have calls of their own and no digest. */
 
@@ -16,16 +17,20 @@ const sidOf = ({ id }: ObservedVm): string => `vm:${id}`;
 
 export const haResourcePath = (live: ObservedVm): string => apiPath`/cluster/ha/resources/${sidOf(live)}`;
 
-export async function poolExists({ client }: DriverContext, pool: string): Promise<boolean> {
-  return (await client.get("/pools", poolsReply)).some(({ poolid }) => poolid === pool);
+/** `a`, `a/b` and `a/b/c`, less those above one that exists. A login may see a pool and not its parent. */
+export function poolsToMake(pool: string, existing: readonly string[]): string[] {
+  const levels = pool.split("/").map((_, index, all) => all.slice(0, index + 1).join("/"));
+  return levels.slice(levels.findLastIndex((each) => existing.includes(each)) + 1);
 }
 
 /** A pool is made when a VM first needs it, and is never removed. */
-export async function ensurePool(context: DriverContext, poolid: string): Promise<void> {
-  if (await poolExists(context, poolid)) return;
-  await context.client.write("POST", "/pools", { poolid }).catch((cause: unknown) => {
-    if (!says(cause, /already exists/)) throw cause;
-  });
+export async function ensurePool({ client }: DriverContext, pool: string): Promise<void> {
+  const existing = (await client.get("/pools", poolsReply)).map(({ poolid }) => poolid);
+  for (const poolid of poolsToMake(pool, existing)) {
+    await client.write("POST", "/pools", { poolid }).catch((cause: unknown) => {
+      if (!says(cause, /already exists/)) throw cause;
+    });
+  }
 }
 
 export async function setPool({ context, live }: VmEditor, { before, after }: Change): Promise<void> {
@@ -42,7 +47,11 @@ export async function setHighAvailability(editor: VmEditor, changes: readonly Ch
   const { live, context } = editor;
   const membership = changes.find(({ key }) => key === "ha");
   if (membership && membership.after === undefined) {
-    await context.client.leaveHa(sidOf(live));
+    // Version 9 would also edit or delete others' rules. Version 8 has none, and does not know the parameter.
+    await context.client.leaveHa(sidOf(live), { purge: false }).catch((cause: unknown) => {
+      if (!(cause instanceof ProxmoxError) || cause.status !== 400) throw cause;
+      return context.client.leaveHa(sidOf(live));
+    });
     return;
   }
   const options = changes

@@ -1,6 +1,9 @@
 import { z } from "zod";
+import { PlatformError } from "../../../engine/faults";
 import type { Permit } from "../../../engine/gate/gate";
+import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import { replacedDisks } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { StepOf } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
@@ -10,18 +13,22 @@ import { readLog } from "../../client/tasks";
 import { isRefusal } from "../../cluster/failures";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
 import { EMPTY_DRIVE } from "../codec/devices";
+import { withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
 import { attachedSeed } from "../read/seed-index";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import type { VmEditor } from "./editor";
-import { isHaManaged, waitUntil } from "./power";
+import { isHaAtRest, isHaManaged, waitUntil, whenHaRests } from "./power";
 import { loadSeedDrive } from "./seed";
 
-const HA_MIGRATION_SECONDS = 3600;
+const HA_MIGRATION_SECONDS = 24 * 3600;
+/** A few rounds of its manager. */
+const HA_ANSWER_SECONDS = 40;
 
 const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
 
-export async function migrate(editor: VmEditor, step: StepOf<"migrate">): Promise<void> {
+export async function migrate(planned: VmEditor, step: StepOf<"migrate">): Promise<void> {
+  const editor = await noteKeptVolumes(await whenHaRests(planned));
   const { live, context, job } = editor;
   const permit = await job.permit([step], live);
   const request = (): Promise<void> => requestMigration(editor, step.after, permit);
@@ -36,6 +43,22 @@ export async function migrate(editor: VmEditor, step: StepOf<"migrate">): Promis
     if (seed) await loadSeedDrive(await editor.reread(), seed.slot, seed.volume);
     throw await withReasons(editor, cause);
   }
+}
+
+/** A kept disk has no serial to be found by, once the migration has given it another storage or name. */
+async function noteKeptVolumes(editor: VmEditor): Promise<VmEditor> {
+  const { record, live } = editor;
+  const kept = live.spareVolumes.filter(
+    ({ volume, reference }) => reference && live.localVolumes?.includes(volume),
+  );
+  const recorded = new Set([...record.disks, ...replacedDisks(record)].map(({ volume }) => volume));
+  const keys = kept.flatMap(({ volume, reference = "" }) =>
+    recorded.has(volume) ? [[volume, reference] as const] : [],
+  );
+  if (keys.length === 0) return editor;
+  return editor.withRecord(
+    withOwnFields(record, { migrating: { from: live.node, keys: Object.fromEntries(keys) } }),
+  );
 }
 
 async function requestMigration(editor: VmEditor, target: string, permit: Permit): Promise<void> {
@@ -60,13 +83,36 @@ async function migrateThroughHa(
   const earlier = new Set((await failures()).map(({ upid }) => upid));
   await request();
 
-  const hasArrived = async ({ node, traits }: ObservedVm): Promise<boolean> => {
-    if (node === target) return traits.lock === undefined;
+  const throwIfFailed = async (): Promise<void> => {
     const failure = (await failures()).find(({ upid }) => !earlier.has(upid));
     if (failure) await context.client.waitForTask(failure.upid);
-    return false;
   };
-  await waitUntil(editor, `arrived on ${target}`, hasArrived, HA_MIGRATION_SECONDS);
+  const outcome = await pollUntil(context.client, { timeoutSeconds: HA_ANSWER_SECONDS }, async () => {
+    const now = await editor.reread().catch((cause: unknown) => {
+      if (!(cause instanceof PlatformError) || cause.kind !== "conflict") throw cause;
+    });
+    if (!now || now.live.node !== live.node || /migrate|relocate/.test(now.live.traits.haState ?? ""))
+      return true;
+    await throwIfFailed();
+    return false;
+  });
+  if (outcome !== "done") {
+    const summary = `HA has dropped the request to move VM ${live.id}.`;
+    throw new PlatformError("busy", {
+      code: "ha-request-lost",
+      summary,
+      fix: "Check that its manager runs.",
+    });
+  }
+
+  const hasEnded = (now: ObservedVm): boolean => now.traits.lock === undefined && isHaAtRest(now);
+  await waitUntil(editor, `arrived on ${target}`, hasEnded, HA_MIGRATION_SECONDS);
+  const { node } = (await editor.reread()).live;
+  if (node === target) return;
+  await throwIfFailed();
+  const summary = `HA has left VM ${live.id} on ${node}, and not on ${target}.`;
+  const fix = "Look at its HA rules or group, and at its task log.";
+  throw new SlotwiseError({ code: "migration-failed", prop: "node", summary, fix });
 }
 
 /** The task ends with a bare "migration aborted", and tells why only in its log. */
@@ -97,15 +143,18 @@ export async function storageMoves(
   const isDetour =
     live.record?.creatingOn !== undefined &&
     wanted !== undefined &&
-    !(await catalog.storage(live.node, wanted));
+    !(await catalog.activeStorage(live.node, wanted));
 
   const moves = new Map<string, string | undefined>();
   for (const storage of new Set([...volumes.map((volume) => volume.storage), ...cloudInit])) {
     if (storage === undefined) continue;
     const there = await catalog.storage(target, storage);
-    if (there && (there.shared || !isDetour)) continue;
-    const move = plan.steps.find((step) => step.type === "move-disk" && step.before === storage);
-    moves.set(storage, move?.type === "move-disk" ? move.after : wanted);
+    const move = plan.steps
+      .filter((step) => step.type === "move-disk")
+      .find(({ before }) => before === storage);
+    // A storage that is only inactive may be back soon, so nothing leaves it unless the stack says so.
+    const stays = there && (there.shared || !isDetour) && (there.active || !move);
+    if (!stays) moves.set(storage, move?.after ?? wanted);
   }
   return moves;
 }

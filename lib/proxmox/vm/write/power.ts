@@ -3,8 +3,8 @@ import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { says } from "../../cluster/failures";
+import { conflict, type VmEditor } from "./editor";
 import { HA_IGNORED, haResourcePath } from "./membership";
-import type { VmEditor } from "./editor";
 
 const SHUTDOWN_SECONDS = 180;
 /** HA only files a request. Its manager acts on it tens of seconds later. */
@@ -12,7 +12,7 @@ const HA_SECONDS = 600;
 /** Its manager and its agent on the node each look every 10 s. Until both have, they would start the VM again. */
 const HA_LETS_GO_MS = 25_000;
 
-export const isHaManaged = ({ traits }: ObservedVm): boolean => traits.haManaged !== undefined;
+export const isHaManaged = ({ traits }: ObservedVm): boolean => traits.haState !== undefined;
 
 export async function waitUntil(
   editor: VmEditor,
@@ -22,7 +22,9 @@ export async function waitUntil(
 ): Promise<void> {
   const outcome = await pollUntil(editor.context.client, { timeoutSeconds }, async () => {
     try {
-      return await test((await editor.reread()).live);
+      const { live } = await editor.reread();
+      if (live.traits.haState === "error") throw haError(live);
+      return await test(live);
     } catch (cause) {
       if (cause instanceof PlatformError && cause.kind === "conflict") return false;
       throw cause;
@@ -32,6 +34,24 @@ export async function waitUntil(
   const summary = `VM ${editor.live.id} has not ${what} after ${timeoutSeconds} s.`;
   const fix = "Check its task log and the HA manager's status, then apply again.";
   throw new SlotwiseError({ code: "ha-timeout", summary, fix });
+}
+
+function haError({ id }: ObservedVm): SlotwiseError {
+  const fix = `Find the cause in its task log. Then reset it with "ha-manager set vm:${id} --state disabled".`;
+  return new SlotwiseError({ code: "ha-error", summary: `HA has given up on VM ${id}.`, fix });
+}
+
+export const isHaAtRest = ({ traits: { haState } }: ObservedVm): boolean =>
+  haState === undefined || haState === "started" || haState === "stopped";
+
+/** HA drops a request, without a word, if the VM's state changes before it is handled. */
+export async function whenHaRests(editor: VmEditor): Promise<VmEditor> {
+  if (isHaAtRest(editor.live)) return editor;
+  await waitUntil(editor, "come to rest in HA", isHaAtRest);
+  const next = await editor.reread();
+  const { node, running, version } = editor.live;
+  if (next.live.node === node && next.live.running === running && next.live.version === version) return next;
+  throw conflict(`HA has changed VM ${next.live.id}.`);
 }
 
 export async function start(editor: VmEditor): Promise<void> {

@@ -3,9 +3,11 @@ import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Params } from "../../client";
 import { isStub } from "../../cluster/catalog";
 import { waitForCreations } from "../../cluster/tasks";
-import { withStagingClone } from "../../codec/notes";
 import { CLOUD_INIT, diskAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
+import { withOwnFields } from "../codec/own-fields";
 import { vmPath } from "../read/reader";
+import { travelFormat } from "./create";
+import { destroyWhole } from "./destroy";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import { deleting, requireStorage, VmEditor } from "./editor";
 
@@ -33,7 +35,7 @@ export async function bringTemplateDisk(
   let clone =
     earlier?.live.traits.notes === notesOf(editor, template)
       ? earlier
-      : await makeStagingClone(earlier ? await removeStagingClone(editor) : editor, template, storage);
+      : await makeStagingClone(earlier ? await removeStagingClone(editor) : editor, template, node, storage);
   if (clone.live.node !== node) {
     await strip(clone);
     const params = { target: node, targetstorage: requireStorage(storage) };
@@ -52,9 +54,9 @@ export async function removeStagingClone(editor: VmEditor): Promise<VmEditor> {
   if (clone) {
     const permit = await editor.job.permitScrap({ kind: "temporary", vm: clone.live, target: editor.live });
     await strip(clone);
-    await clone.destroy(permit);
+    await destroyWhole(clone, permit);
   }
-  return editor.withRecord(withStagingClone(editor.record, undefined));
+  return editor.withRecord(withOwnFields(editor.record, { courier: undefined }));
 }
 
 /** The recorded vmid may have gone to someone else, so only the notes prove that a VM is the clone. */
@@ -71,7 +73,12 @@ async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined>
   return live && isStagingClone ? new VmEditor(context, live, job) : undefined;
 }
 
-async function makeStagingClone(editor: VmEditor, template: Template, wanted?: string): Promise<VmEditor> {
+async function makeStagingClone(
+  editor: VmEditor,
+  template: Template,
+  node: string,
+  wanted?: string,
+): Promise<VmEditor> {
   const { context, job, record } = editor;
   const id = await context.vmids.nextFree();
   if (id === undefined) {
@@ -79,14 +86,15 @@ async function makeStagingClone(editor: VmEditor, template: Template, wanted?: s
       "A rebuild from a template on another node needs one more vmid for a while, and none is free.";
     throw new SlotwiseError({ code: "no-free-id", summary, fix: "Widen `vmidRange`." });
   }
-  await editor.writeRecord(withStagingClone(record, id));
-  const storage = (await context.catalog.storage(template.node, wanted))?.storage;
+  await editor.writeRecord(withOwnFields(record, { courier: id }));
+  const storage = (await context.catalog.activeStorage(template.node, wanted))?.storage;
   const params: Params = {
     newid: id,
     name: `slotwise-courier-${record.id}`,
     description: notesOf(editor, template),
     full: true,
     storage,
+    format: await travelFormat(context, template.node, node, storage ?? template.disk?.storage, wanted),
     pool: job.spec?.proxmox?.pool || undefined,
   };
   await context.client.write("POST", `${vmPath(template)}/clone`, params, {

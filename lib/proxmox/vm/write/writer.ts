@@ -1,27 +1,29 @@
-import type { Job } from "../../../kinds/guest/driver";
 import { PlatformError } from "../../../engine/faults";
+import type { Job } from "../../../kinds/guest/driver";
 import { isSameSize } from "../../../kinds/guest/evidence";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Batch, BootSource, StepOf } from "../../../kinds/guest/step";
 import type { ImageSpec } from "../../../spec/cluster";
-import { SlotwiseError } from "../../../spec/diagnostic";
+import { messageOf, SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
 import { isNotHere, isRefusal, says } from "../../cluster/failures";
 import { declaredImage, ImageStore, type StoredImage } from "../../images";
+import { MIGRATION_NOTE } from "../codec/own-fields";
+import type { DriverContext } from "../context";
 import { SEED_BOOT_ENTRY } from "../read/seed-index";
 import { bootDiskStep } from "../rules/steps";
-import type { DriverContext } from "../context";
-import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
 import { configure, joinableSteps } from "./configure";
 import { Creator } from "./create";
 import { destroy } from "./destroy";
 import { removeDevices, writeDevices } from "./devices";
 import { attachDisks, eraseDisks, growDisk, importDisk, moveDisk } from "./disks";
+import { conflict, requireStorage, VmEditor } from "./editor";
+import { isTagRefusal, tryIndexTag } from "./index-tag";
 import { migrate } from "./migrate";
 import { shutdown, start } from "./power";
 import { deleteSeeds } from "./seed";
 import { writeSettings } from "./settings";
-import { conflict, requireStorage, VmEditor } from "./editor";
+import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
 
 type Change = Exclude<Batch, { type: "create" }>;
 
@@ -66,6 +68,7 @@ export class Writer {
       if (isForeseen && (made || starts)) this.context.reader.foresee(live.id, { running: starts, made });
     } catch (cause) {
       if (cause instanceof PlatformError && cause.kind !== "failed") this.context.reader.markBusy(live.id);
+      if (isTagRefusal(cause) && (await tryIndexTag(editor))) throw conflict(messageOf(cause), cause);
       throw reinterpret(cause);
     }
   }
@@ -104,6 +107,7 @@ export class Writer {
         return start(editor);
       case "tidy":
         if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return editor.revert(["boot"]);
+        if (batch.steps[0].files.includes(MIGRATION_NOTE)) return editor.writeRecord(editor.record);
         await removeStagingClone(editor);
         return;
       case "erase-file":

@@ -77,7 +77,7 @@ export async function takeInventory(
     unreadable: [...readings.filter((each) => "reason" in each), ...elsewhere.flat()],
     nodes: site.hosts.filter(isUp).map(({ name }) => name),
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
-    templates,
+    templates: new Map([...templates].map(([name, found]) => [name, "id" in found ? [found] : found])),
     freeIds: search.vms.map(() => randomUUID()),
     diagnostics: [],
   };
