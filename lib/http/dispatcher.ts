@@ -1,6 +1,8 @@
 import { TLSSocket } from "node:tls";
 import { buildConnector, type Dispatcher, Pool } from "undici";
+import type { Proxy } from "./proxy";
 import type { TlsSettings } from "./tls";
+import { openTunnel } from "./tunnel";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -17,8 +19,14 @@ export class UntrustedCertificate extends Error {
   }
 }
 
+interface Route {
+  readonly url: URL;
+  readonly tls: TlsSettings;
+  readonly proxy?: Proxy;
+}
+
 /** A pool of connections to one server. It opens none until the first request. */
-export function createDispatcher({ url, tls }: { url: URL; tls: TlsSettings }): Dispatcher {
+export function createDispatcher({ url, tls, proxy }: Route): Dispatcher {
   const connect = buildConnector({
     timeout: CONNECT_TIMEOUT_MS,
     ca: tls.ca,
@@ -27,17 +35,27 @@ export function createDispatcher({ url, tls }: { url: URL; tls: TlsSettings }): 
     // A resumed session presents no certificate to check.
     maxCachedSessions: 0,
   });
+  const connectChecked: buildConnector.connector = (options, callback) => {
+    connect(options, (error, socket) => {
+      if (error) return callback(error, null);
+      const refusal = socket instanceof TLSSocket ? checkCertificate(socket, tls) : undefined;
+      if (!refusal) return callback(null, socket);
+      socket.destroy();
+      callback(refusal, null);
+    });
+  };
   return new Pool(url.origin, {
     keepAliveTimeout: KEEP_ALIVE_MS,
     keepAliveMaxTimeout: KEEP_ALIVE_MS,
     connect: (options, callback): void => {
-      connect(options, (error, socket) => {
-        if (error) return callback(error, null);
-        const refusal = socket instanceof TLSSocket ? checkCertificate(socket, tls) : undefined;
-        if (!refusal) return callback(null, socket);
-        socket.destroy();
-        callback(refusal, null);
-      });
+      if (!proxy) return connectChecked(options, callback);
+      openTunnel(proxy, url, CONNECT_TIMEOUT_MS).then(
+        (httpSocket) =>
+          url.protocol === "https:"
+            ? connectChecked({ ...options, httpSocket }, callback)
+            : callback(null, httpSocket),
+        (error: Error) => callback(error, null),
+      );
     },
   });
 }

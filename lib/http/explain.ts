@@ -2,14 +2,17 @@ import type { Finding } from "../spec/diagnostic";
 import { formatSize } from "../spec/size";
 import { UntrustedCertificate } from "./dispatcher";
 import { isLoopback } from "./endpoint";
+import type { Proxy } from "./proxy";
 import { ReplyTooLarge, type RequestFailure } from "./send";
 import type { TlsVariables } from "./tls";
+import { ProxyFailure } from "./tunnel";
 
 /** What a message needs to know about the server. */
 export interface Service {
   /** Such as "Proxmox". */
   readonly name: string;
   readonly url: URL;
+  readonly proxy?: Proxy;
   readonly defaultPort: number;
   readonly tlsVariables: TlsVariables;
 }
@@ -26,7 +29,9 @@ const TRANSIENT = new Set([...TIMED_OUT, ...UNREACHABLE, ...DROPPED, "ECONNREFUS
 
 /** Whether the same request could fare better later. It says nothing of whether resending is safe. */
 export function isTransient(failure: RequestFailure): boolean {
-  return TRANSIENT.has(codeOf(failure));
+  const { cause } = failure;
+  if (!(cause instanceof ProxyFailure)) return TRANSIENT.has(codeOf(failure));
+  return TRANSIENT.has(codeOf(cause)) || [502, 503, 504].includes(cause.status ?? 0);
 }
 
 /** A write that went out may have run, so it is never reported as worth sending again. */
@@ -35,8 +40,8 @@ export function faultKindOf(failure: RequestFailure, isRead = false): "uncertain
   return isTransient(failure) ? "busy" : "failed";
 }
 
-function codeOf({ cause }: RequestFailure): string {
-  return "code" in cause ? String(cause.code) : "";
+function codeOf({ cause }: { readonly cause?: Error }): string {
+  return cause && "code" in cause ? String(cause.code) : "";
 }
 
 export function explainFailure(failure: RequestFailure, service: Service): Finding {
@@ -44,6 +49,7 @@ export function explainFailure(failure: RequestFailure, service: Service): Findi
   const { name, url } = service;
   const server = `${name} at ${url.origin}`;
   if (cause instanceof UntrustedCertificate) return explainCertificate(cause, service);
+  if (cause instanceof ProxyFailure) return explainProxy(cause, server);
   if (cause instanceof ReplyTooLarge) {
     const summary = `${server} sent a reply over the limit of ${formatSize(cause.limitBytes)}.`;
     return { code: "reply-too-large", summary, fix: checkEndpoint(service) };
@@ -64,6 +70,19 @@ export function explainFailure(failure: RequestFailure, service: Service): Findi
   };
 }
 
+function explainProxy(failure: ProxyFailure, server: string): Finding {
+  const { proxy, status, cause = failure } = failure;
+  const what = status
+    ? `answered HTTP ${status}`
+    : `cannot be used: ${describeCause(codeOf(failure), cause)}`;
+  const summary = `Cannot reach ${server}. The proxy in ${proxy.source}, ${proxy.url.origin}, ${what}.`;
+  const fix =
+    status === 407
+      ? `Check the user name and password in ${proxy.source}.`
+      : "Check that the proxy runs and allows CONNECT to that port, or name the server in NO_PROXY.";
+  return { code: "proxy-failed", summary, fix };
+}
+
 function describeCause(code: string, cause: Error): string {
   if (code === "ECONNREFUSED") return "the connection was refused";
   if (code === "ENOTFOUND" || code === "EAI_AGAIN") return "DNS does not know that name";
@@ -73,8 +92,8 @@ function describeCause(code: string, cause: Error): string {
   return cause.message.trim() || code;
 }
 
-function checkEndpoint({ name, url, defaultPort }: Service): string {
-  const advice = "Check the endpoint, and that no firewall is in the way.";
+function checkEndpoint({ name, url, proxy, defaultPort }: Service): string {
+  const advice = `Check the endpoint, and that no firewall is in the way${proxy ? `, nor the proxy in ${proxy.source}` : ""}.`;
   const port = Number(url.port || 443);
   return port === defaultPort ? advice : `${advice} ${name} normally listens on port ${defaultPort}.`;
 }

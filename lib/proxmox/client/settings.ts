@@ -1,15 +1,17 @@
 import { parseEndpoint } from "../../http/endpoint";
 import type { Service } from "../../http/explain";
+import { resolveProxy } from "../../http/proxy";
 import { resolveTls, type TlsSettings, type TlsVariables } from "../../http/tls";
 import type { ConnectionSpec, Credentials } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { type Environment, resolveSecret } from "../../spec/secret";
+import { findSecondFactor, type SecondFactor } from "./second-factor";
 
 export interface PasswordLogin {
   readonly kind: "password";
   readonly username: string;
   readonly password: string;
-  readonly otp?: string;
+  readonly secondFactor?: SecondFactor;
 }
 
 export type Login =
@@ -33,17 +35,34 @@ const TLS_VARIABLES: TlsVariables = {
   insecure: ["PROXMOX_VE_INSECURE", "PM_TLS_INSECURE"],
 };
 
+const OTP_VARIABLES = ["PROXMOX_VE_OTP", "PM_OTP"];
+
 const TOKEN_SHAPE = "user@realm!name=secret";
 
 /** The stack comes first, then the bpg provider's variables, then Telmate's. */
 export function resolveSettings(connection: ConnectionSpec, env: Environment): Settings {
   const url = resolveEndpoint(connection, env);
+  const tls = resolveTls(connection.tls, env, TLS_VARIABLES);
+  const login = connection.credentials ? statedLogin(connection.credentials, env) : environmentLogin(env);
   return {
-    service: { name: "Proxmox", url, defaultPort: DEFAULT_PORT, tlsVariables: TLS_VARIABLES },
+    service: {
+      name: "Proxmox",
+      url,
+      proxy: resolveProxy(url, env),
+      defaultPort: DEFAULT_PORT,
+      tlsVariables: TLS_VARIABLES,
+    },
     basePath: `${url.pathname.replace(/(?:\/+api2(?:\/json)?)?\/*$/, "")}/api2/json`,
-    tls: resolveTls(connection.tls, env, TLS_VARIABLES),
-    login: connection.credentials ? statedLogin(connection.credentials, env) : environmentLogin(env),
+    tls,
+    login: login.kind === "password" ? withSecondFactor(login, url, env) : login,
   };
+}
+
+function withSecondFactor(login: PasswordLogin, url: URL, env: Environment): Login {
+  const { username } = login;
+  const isTelmates = username === env.PM_USER?.trim() && username !== env.PROXMOX_VE_USERNAME?.trim();
+  const variables = isTelmates ? OTP_VARIABLES.toReversed() : OTP_VARIABLES;
+  return { ...login, secondFactor: findSecondFactor(env, variables, `${url.origin} ${username}`) };
 }
 
 function resolveEndpoint({ endpoint }: ConnectionSpec, env: Environment): URL {
@@ -74,20 +93,18 @@ function environmentLogin(env: Environment): Login {
     if (one || other) lacking.push(`${one ? first : second} is set, but ${one ? second : first} is not.`);
     return undefined;
   };
-  const byPassword = (user: string, password: string, otp: string): Login | undefined => {
+  const byPassword = (user: string, password: string): Login | undefined => {
     const found = pair(user, password);
-    return (
-      found && passwordLogin({ username: found[0], password: found[1], otp: env[otp] || undefined }, user)
-    );
+    return found && passwordLogin({ username: found[0], password: found[1] }, user);
   };
 
   const ticket = pair("PROXMOX_VE_AUTH_TICKET", "PROXMOX_VE_CSRF_PREVENTION_TOKEN");
   const token = pair("PM_API_TOKEN_ID", "PM_API_TOKEN_SECRET");
   const login =
     (ticket && { kind: "ticket" as const, ticket: ticket[0], csrfToken: ticket[1].trim() }) ??
-    byPassword("PROXMOX_VE_USERNAME", "PROXMOX_VE_PASSWORD", "PROXMOX_VE_OTP") ??
+    byPassword("PROXMOX_VE_USERNAME", "PROXMOX_VE_PASSWORD") ??
     (token && tokenLogin(token.join("="), "PM_API_TOKEN_ID and PM_API_TOKEN_SECRET")) ??
-    byPassword("PM_USER", "PM_PASS", "PM_OTP");
+    byPassword("PM_USER", "PM_PASS");
   if (login) return login;
   const summary = lacking.join(" ") || "No Proxmox credentials are set.";
   const fix = `Set PROXMOX_VE_API_TOKEN to '${TOKEN_SHAPE}' (tokens are made under Datacenter > Permissions > API Tokens), or set both PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD.`;

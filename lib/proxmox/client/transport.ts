@@ -36,7 +36,8 @@ export class Transport {
   private readonly dispatcher: Dispatcher;
 
   constructor(private readonly settings: Settings) {
-    this.dispatcher = createDispatcher({ url: settings.service.url, tls: settings.tls });
+    const { url, proxy } = settings.service;
+    this.dispatcher = createDispatcher({ url, proxy, tls: settings.tls });
   }
 
   async call(call: Call, authHeaders: Headers): Promise<unknown> {

@@ -1,5 +1,6 @@
 import { parseEndpoint } from "../../http/endpoint";
 import type { Service } from "../../http/explain";
+import { resolveProxy } from "../../http/proxy";
 import { resolveTls, type TlsSettings, type TlsVariables } from "../../http/tls";
 import type { ConnectionSpec } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
@@ -35,7 +36,13 @@ export function resolveSettings(connection: ConnectionSpec, env: Environment): S
   const source = connection.endpoint === undefined ? "VSPHERE_SERVER" : "endpoint";
   const url = parseEndpoint(endpoint, { source, defaultPort: DEFAULT_PORT });
   return {
-    service: { name: "vSphere", url, defaultPort: DEFAULT_PORT, tlsVariables: TLS_VARIABLES },
+    service: {
+      name: "vSphere",
+      url,
+      proxy: resolveProxy(url, env),
+      defaultPort: DEFAULT_PORT,
+      tlsVariables: TLS_VARIABLES,
+    },
     tls: resolveTls(connection.tls, env, TLS_VARIABLES),
     login: resolveLogin(connection, env),
   };

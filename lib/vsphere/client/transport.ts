@@ -43,7 +43,7 @@ export class Transport {
 
   constructor({ service, tls }: Settings) {
     this.#service = service;
-    this.#dispatcher = createDispatcher({ url: service.url, tls });
+    this.#dispatcher = createDispatcher({ url: service.url, proxy: service.proxy, tls });
   }
 
   async send(call: Call, cookie?: string): Promise<Answer> {
