@@ -8,6 +8,8 @@ const CHUNK_BYTES = 256 * KiB;
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
+export type FileReader = Pick<LocalFile, "size" | "chunks" | "read">;
+
 /** An open file and its checksum. Several readers may share it. */
 export class LocalFile {
   private constructor(
@@ -26,6 +28,16 @@ export class LocalFile {
     } catch (error) {
       await handle.close();
       throw error;
+    }
+  }
+
+  /** For a look at some of a file, without reading it all for its checksum. */
+  static async glance<Value>(path: string, look: (file: FileReader) => Promise<Value>): Promise<Value> {
+    const handle = await open(path);
+    try {
+      return await look(new LocalFile(handle, (await handle.stat()).size, ""));
+    } finally {
+      await handle.close();
     }
   }
 

@@ -28,7 +28,7 @@ export function findImage(image: ImageSpec, volids: readonly string[]): string |
 /** Proxmox trusts the extension, so it states the real format. The stem is only for people. */
 export function imageFilename(image: ImageSpec, format: ImageFormat): string {
   const stem = sourceName(image)
-    .replace(/(?:\.(?:img|qcow2|raw|vmdk|gz|xz|zst))+$/i, "")
+    .replace(/(?:\.(?:img|qcow2|raw|vmdk|gz|bz2|xz|zst))+$/i, "")
     .match(/[a-z\d]+/gi)
     ?.join("-")
     .slice(0, 80);

@@ -29,7 +29,7 @@ export async function planNodeDownload(
   if (!url) return undefined;
   const name = url.pathname.toLowerCase();
   // Proxmox unpacks only ISO images.
-  if (/\.(?:gz|xz|zst)$/.test(name) || !downloader.mayContact(url)) return undefined;
+  if (/\.(?:gz|bz2|xz|zst)$/.test(name) || !downloader.mayContact(url)) return undefined;
 
   const head = await downloader.peek(url).catch((error: unknown) => {
     if (error instanceof HttpStatusError && (error.status === 404 || hasSecretUrl(image)))

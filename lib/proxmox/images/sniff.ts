@@ -2,7 +2,7 @@ import type { ImageSpec } from "../../spec/cluster";
 import { imageError } from "./errors";
 import type { ImageFormat } from "./name";
 
-export type Compression = "gz" | "xz" | "zst";
+export type Compression = "gz" | "bz2" | "xz" | "zst";
 
 /** Enough for every signature below. */
 export const HEAD_BYTES = 512;
@@ -10,6 +10,7 @@ export const HEAD_BYTES = 512;
 const COMPRESSIONS: readonly [Compression, signature: RegExp][] = [
   // oxlint-disable no-control-regex
   ["gz", /^\x1F\x8B\x08/],
+  ["bz2", /^BZh[1-9](?:1AY&SY|\x17rE8P\x90)/],
   ["xz", /^\xFD7zXZ\0/],
   // A frame, or a skippable one, such as pzstd starts with.
   ["zst", /^(?:\x28\xB5\x2F\xFD|[\x50-\x5F]\x2A\x4D\x18)/],
@@ -29,7 +30,6 @@ const NOT_IMAGES: readonly [RegExp, what: string][] = [
   [/^# Disk DescriptorFile/, "a VMDK descriptor without its data"],
   [/^PK\p{Cc}{2}/u, "a zip archive"],
   [/^7z\xBC\xAF/, "a 7z archive"],
-  [/^BZh\d1AY/, "a bzip2 archive"],
   [/^.{257}ustar/s, "a tar or OVA archive"],
   [/^(?:vhdxfile|conectix|<<< .* Disk Image >>>)/, "a VHD, VHDX or VDI disk"],
 ];
@@ -43,7 +43,7 @@ export function formatOf(image: ImageSpec, head: Buffer): ImageFormat {
   const text = head.toString("latin1");
   const what = compressionOf(head) ? "packed twice" : NOT_IMAGES.find(([shape]) => shape.test(text))?.[1];
   if (what) {
-    const fix = "Point at a qcow2, raw or vmdk disk image, bare or packed with gz, xz or zst.";
+    const fix = "Point at a qcow2, raw or vmdk disk image, bare or packed with gz, bz2, xz or zst.";
     throw imageError(image, "image-format", `is ${what}`, fix);
   }
   const format = FORMATS.find(([, signature]) => text.startsWith(signature))?.[0] ?? "raw";

@@ -1,20 +1,24 @@
 import { ReadableStream } from "node:stream/web";
 import { XzReadableStream } from "xz-decompress";
-import type { LocalFile } from "./local-file";
+import type { FileReader } from "./local-file";
 
 const HEADER_BYTES = 12;
 const FOOTER_BYTES = 12;
 const MAX_INDEX_BYTES = 2 ** 24;
 
 /** The decoder stops, in silence, after one stream, and a file may join several. So each is fed to it in turn. */
-export async function* unpackXz(file: LocalFile): AsyncGenerator<Uint8Array> {
+export async function* unpackXz(file: FileReader): AsyncGenerator<Uint8Array> {
   for (const { start, end } of await findStreams(file)) {
     yield* new XzReadableStream(ReadableStream.from(file.chunks(start, end)));
   }
 }
 
+export async function unpackedSize(file: FileReader): Promise<number> {
+  return (await findStreams(file)).reduce((sum, { unpacked }) => sum + unpacked, 0);
+}
+
 /** From the back: each stream ends in a footer that leads to an index, which gives the size of its blocks. */
-async function findStreams(file: LocalFile): Promise<{ start: number; end: number }[]> {
+async function findStreams(file: FileReader): Promise<{ start: number; end: number; unpacked: number }[]> {
   const streams = [];
   for (let end = file.size; end > 0;) {
     const footer = await file.read(checked(end - FOOTER_BYTES), FOOTER_BYTES);
@@ -26,14 +30,15 @@ async function findStreams(file: LocalFile): Promise<{ start: number; end: numbe
     const indexBytes = (footer.readUInt32LE(4) + 1) * 4;
     if (footer.toString("latin1", 10) !== "YZ" || indexBytes > MAX_INDEX_BYTES) throw damaged();
     const indexStart = checked(end - FOOTER_BYTES - indexBytes);
-    const start = checked(indexStart - blockBytes(await file.read(indexStart, indexBytes)) - HEADER_BYTES);
-    streams.unshift({ start, end });
+    const { packed, unpacked } = blockBytes(await file.read(indexStart, indexBytes));
+    const start = checked(indexStart - packed - HEADER_BYTES);
+    streams.unshift({ start, end, unpacked });
     end = start;
   }
   return streams;
 }
 
-function blockBytes(index: Buffer): number {
+function blockBytes(index: Buffer): { packed: number; unpacked: number } {
   let offset = 1;
   const nextNumber = (): number => {
     for (let value = 0, weight = 1; ; weight *= 128) {
@@ -43,10 +48,10 @@ function blockBytes(index: Buffer): number {
       if (byte < 128) return value;
     }
   };
-  let total = 0;
+  const total = { packed: 0, unpacked: 0 };
   for (let blocks = nextNumber(); blocks > 0; blocks--) {
-    total += Math.ceil(nextNumber() / 4) * 4;
-    nextNumber(); // Its unpacked size.
+    total.packed += Math.ceil(nextNumber() / 4) * 4;
+    total.unpacked += nextNumber();
   }
   return total;
 }

@@ -1,6 +1,6 @@
 import { ZSTDDecoder } from "zstddec/stream";
 import { KiB } from "../../spec/size";
-import type { LocalFile } from "./local-file";
+import type { FileReader } from "./local-file";
 
 const READ_BYTES = 256 * KiB;
 const SLICE_BYTES = 8 * KiB;
@@ -12,7 +12,7 @@ const SHORTEST_FRAME_BYTES = 8;
  */
 const MOST_EMPTY_BLOCKS = SLICE_BYTES / SHORTEST_FRAME_BYTES + 2;
 
-export async function* unpackZstd(file: LocalFile): AsyncGenerator<Uint8Array> {
+export async function* unpackZstd(file: FileReader): AsyncGenerator<Uint8Array> {
   const decoder = new ZSTDDecoder();
   await decoder.init();
   const slices: Uint8Array[] = [];

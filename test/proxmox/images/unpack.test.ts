@@ -5,7 +5,7 @@ import { LocalFile } from "../../../lib/proxmox/images/local-file";
 import { type Compression, compressionOf } from "../../../lib/proxmox/images/sniff";
 import { unpack } from "../../../lib/proxmox/images/unpack";
 import { KiB } from "../../../lib/spec/size";
-import { LONG_WINDOW_ZST, PACKED, RAW, sha256, XZ_BY_CHECK } from "./samples";
+import { BLOCKS_BZ2, LONG_WINDOW_ZST, PACKED, RAW, sha256, XZ_BY_CHECK } from "./samples";
 
 const REFUSED = "refused";
 const WHOLE = sha256(RAW);
@@ -53,7 +53,7 @@ function skippableFrame(size: number, variant = 0): Buffer {
   return frame;
 }
 
-describe.each(["gz", "xz", "zst"] as const)("%s", (compression) => {
+describe.each(["gz", "bz2", "xz", "zst"] as const)("%s", (compression) => {
   const packed = PACKED[compression];
 
   it("is refused wherever it is cut off, also in a second stream", async () => {
@@ -124,4 +124,9 @@ describe("zst", () => {
     expect(await outcome("zst", LONG_WINDOW_ZST)).toBe(WHOLE);
     expect(await outcome("zst", zst, withByte(LONG_WINDOW_ZST, 5, (28 - 10) << 3))).toBe(REFUSED);
   });
+});
+
+it("unpacks bz2 of several blocks", async () => {
+  const text = Array.from({ length: 120_000 }, (_, index) => `${index % 37} `).join("");
+  expect(await outcome("bz2", BLOCKS_BZ2)).toBe(sha256(text));
 });

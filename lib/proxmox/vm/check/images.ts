@@ -1,20 +1,35 @@
+import { isSameSize } from "../../../kinds/guest/evidence";
 import type { ImageSpec } from "../../../spec/cluster";
-import { type Diagnostic, note } from "../../../spec/diagnostic";
-import { declaredImage, findImage, hasSecretUrl, shownSource, urlOf } from "../../images";
+import { type Diagnostic, error, note } from "../../../spec/diagnostic";
+import { formatSize, MiB } from "../../../spec/size";
+import {
+  declaredImage,
+  type DiskSize,
+  diskSizeIn,
+  findImage,
+  hasSecretUrl,
+  shownSource,
+  urlOf,
+} from "../../images";
 import { Memo } from "../../cluster/memo";
 import type { DriverContext } from "../context";
 import { bootDiskStep } from "../rules/steps";
 import { type CheckedVm, diagnosticsOf } from "./checked-vm";
 
-/** Says which images the plan fetches, and refuses one whose secret URL cannot be read. */
+/** Says which images the plan fetches, and refuses one that does not fit or whose secret URL cannot be read. */
 export async function checkImages(context: DriverContext, vms: readonly CheckedVm[]): Promise<Diagnostic[]> {
   const listings = new Memo<ReadonlyMap<string, unknown>>();
   const missing = new Map<ImageSpec, Set<string>>();
   const stored = new Set<ImageSpec>();
-  for (const { plan, node } of vms) {
-    const source = bootDiskStep(plan.steps)?.source;
+  const sizes = new Memo<DiskSize | undefined>();
+  const misfits: Diagnostic[] = [];
+  for (const { plan, node, path } of vms) {
+    const { source, sizeBytes } = bootDiskStep(plan.steps) ?? {};
     if (source?.kind !== "image") continue;
     const image = declaredImage(context.spec, source.image);
+    const { file } = image;
+    if (file !== undefined && sizeBytes !== undefined)
+      misfits.push(...misfit(path, file, await sizes.get(file, () => diskSizeIn(file)), sizeBytes));
     const storage = await context.catalog.imageStorage(node, image.storage);
     if (!storage?.active) continue;
     const place = storage.shared ? storage.storage : `${storage.storage} on ${node}`;
@@ -25,6 +40,7 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
     else missing.set(image, (missing.get(image) ?? new Set<string>()).add(place));
   }
   return [
+    ...misfits,
     ...[...missing].flatMap(([image, places]) => {
       const problems = diagnosticsOf(() => urlOf(image, context.options.env));
       if (problems.length === 0) return fetchNote(image, places);
@@ -32,6 +48,14 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
     }),
     ...[...stored].filter((image) => hasSecretUrl(image) && image.sha256 === undefined).map(reuseNote),
   ];
+}
+
+function misfit(path: string, file: string, disk: DiskSize | undefined, sizeBytes: number): Diagnostic[] {
+  if (!disk || disk.bytes <= sizeBytes || isSameSize(disk.bytes, sizeBytes)) return [];
+  const holds = `${disk.isExact ? "" : "at least "}${formatSize(Math.ceil(disk.bytes / MiB) * MiB)}`;
+  const summary = `The image at ${file} holds a disk of ${holds}, which does not fit in ${formatSize(sizeBytes)}.`;
+  const fix = "State that size or more, or leave `size` out.";
+  return [error({ code: "disk-shrink", path, prop: "bootDisk.size", summary, fix })];
 }
 
 function fetchNote(image: ImageSpec, places: ReadonlySet<string>): Diagnostic {
