@@ -5,7 +5,9 @@ import { throwIfErrors } from "../lib/cli/errors";
 import { planLines } from "../lib/cli/render/plan";
 import { print } from "../lib/cli/render/text";
 import { connectSimulated, mattersInSimulation, withConnections } from "../lib/cli/target";
+import { findVmidClashes } from "../lib/cli/vmid-clashes";
 import { describeChanges } from "../lib/engine/approval";
+import type { Neighbour } from "../lib/engine/neighbours";
 import { type ClusterPlan, hasChanges, type PlanOptions, type ResourceAction } from "../lib/engine/plan";
 import type { ClusterRun } from "../lib/engine/run";
 import { type VmOutput, vmOutputs } from "../lib/kinds/guest/output";
@@ -99,7 +101,10 @@ export interface Simulation {
 export async function simulate(options: SimulationOptions = {}): Promise<Simulation> {
   const simulator = await startSimulator({ ...options, logRequests: false });
   const { controls } = simulator;
-  const target = { connect: (spec: ClusterSpec) => connectSimulated(spec, simulator) };
+  const target = {
+    connect: (spec: ClusterSpec, neighbours?: Set<Neighbour>) =>
+      connectSimulated(spec, simulator, neighbours),
+  };
   const lock = memoryLock();
   let outputs = new Map<string, VmOutput>();
 
@@ -114,6 +119,7 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
       const plans = new Map<ClusterRun, ClusterPlan>();
       for (const { run } of clusters) plans.set(run, await run.plan(given));
       throwIfErrors([...plans.values()].flatMap((plan) => plan.diagnostics).filter(isError));
+      throwIfErrors(await findVmidClashes([...plans].map(([run, plan]) => ({ run, plan }))));
       await work?.(plans);
       return summarize([...plans.values()]);
     });

@@ -12,6 +12,7 @@ import type { Report } from "./report";
 import { loadStack } from "./stack/load";
 import { findProject } from "./stack/project";
 import { findTarget, mattersInSimulation, type OpenCluster, withConnections } from "./target";
+import { findVmidClashes } from "./vmid-clashes";
 
 /** What a command line asks for. A saved plan carries one, for `apply` to ask the same again. */
 export interface Request {
@@ -78,12 +79,14 @@ export async function planClusters(
   for (const { spec, driver } of process.stderr.isTTY ? connected.clusters : []) {
     report.tell(`Planning ${spec.path} against ${driver.connection.endpoint}`, "dim");
   }
-  const planned = await Promise.all(
-    connected.clusters.map(async (cluster) => ({ ...cluster, plan: await cluster.run.plan(options) })),
-  );
+  const planned: ClusterWithPlan[] = [];
+  // In turn, so that clusters which share a Proxmox get the same vmids in every run.
+  for (const cluster of connected.clusters)
+    planned.push({ ...cluster, plan: await cluster.run.plan(options) });
   const plans = planned.map(({ plan }) => plan);
   report.add(({ plansJson }) => plansJson(plans));
   throwIfErrors(plans.flatMap((plan) => plan.diagnostics));
+  throwIfErrors(await findVmidClashes(planned));
   return planned;
 }
 

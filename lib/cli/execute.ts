@@ -39,7 +39,11 @@ export async function execute(planned: readonly ClusterWithPlan[], report: Repor
   const onForced = (): void => {
     const message = "Left at once. Tasks may still be running on the cluster; the next apply picks them up.";
     // The process ends before a stream could be flushed.
-    writeSync(process.stderr.fd, `\n${message}\n`);
+    try {
+      writeSync(process.stderr.fd, `\n${message}\n`);
+    } catch {
+      // There is nowhere left to say it.
+    }
   };
   try {
     return await interruptible(applyAll, onForced);

@@ -1,9 +1,10 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, relative } from "node:path";
+import { realpathSync, rmSync } from "node:fs";
+import { relative } from "node:path";
 import type * as z from "zod";
 import { type Finding, isSlotwiseError, messageOf, SlotwiseError } from "../spec/diagnostic";
+import { makeTemporaryFolder } from "../spec/temporary";
 import { readTextFile } from "../spec/text-file";
+import { systemAdvice } from "./errors";
 
 /** As the user would type it. */
 export function shortPath(path: string): string {
@@ -45,14 +46,14 @@ export function writingTo<Value>(path: string, write: () => Value): Value {
     return write();
   } catch (cause) {
     const summary = `It cannot be written: ${messageOf(cause)}.`;
-    const fix = "Check the path and its permissions.";
+    const fix = systemAdvice(cause) ?? "Check the path and its permissions.";
     throw new SlotwiseError({ code: "write-failed", path: shortPath(path), summary, fix }, { cause });
   }
 }
 
 /** A private folder that lasts as long as this process. */
 export function scratchFolder(): string {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), "slotwise-")));
+  const folder = realpathSync(makeTemporaryFolder());
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }

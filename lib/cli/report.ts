@@ -1,4 +1,5 @@
 import type { Diagnostic } from "../spec/diagnostic";
+import { OutputStreams } from "./output-streams";
 import { diagnosticLines } from "./render/diagnostics";
 import { type Line, print, type Tone } from "./render/text";
 
@@ -12,15 +13,9 @@ export class Report {
   exitCode: 0 | 1 | 2 = 0;
   private readonly parts: ((shapes: Shapes) => object)[] = [];
   private readonly diagnostics: Diagnostic[] = [];
+  private readonly streams = new OutputStreams();
 
-  constructor(private isJson: boolean) {
-    // A reader that leaves early, such as `head`, must not cut an apply short.
-    for (const stream of [process.stdout, process.stderr]) {
-      stream.on("error", (problem: NodeJS.ErrnoException) => {
-        if (problem.code !== "EPIPE") throw problem;
-      });
-    }
-  }
+  constructor(private isJson: boolean) {}
 
   /** A result for people. */
   show(lines: readonly Line[]): void {
@@ -70,8 +65,16 @@ export class Report {
       for (const part of this.parts) Object.assign(document, part(shapes));
       process.stdout.write(toJson({ ...document, diagnostics: shapes.diagnosticsJson(this.diagnostics) }));
     }
-    await Promise.all([process.stdout, process.stderr].map(flush));
+    const loss = await this.streams.flush();
+    if (!loss) return this.exitCode;
+    this.fail([loss]);
+    await this.streams.flush();
     return this.exitCode;
+  }
+
+  /** Waits for what has been written, and says whether it got out. */
+  async isHeard(): Promise<boolean> {
+    return (await this.streams.flush()) === undefined;
   }
 }
 
@@ -81,6 +84,3 @@ export const toJson = (value: unknown): string => `${JSON.stringify(value, undef
 function printTo(stream: NodeJS.WriteStream, lines: readonly Line[]): void {
   stream.write(print(lines, { color: stream.isTTY && stream.hasColors() }));
 }
-
-const flush = (stream: NodeJS.WriteStream): Promise<unknown> =>
-  new Promise((resolve) => stream.write("", resolve));

@@ -31,6 +31,17 @@ new Vm(pve, "web", {
 app.synth();
 `;
 
+const TYPE_CHECKING = ["typescript", "@types/node"] as const;
+
+/** What `tsc` needs, and a package.json that is already in `folder` has not brought. */
+export function missingTools(folder: string): string[] {
+  const path = join(folder, "package.json");
+  if (!existsSync(path)) return [];
+  const { dependencies, devDependencies: tools } = readConfig(path, MANIFEST);
+  const listed = { ...dependencies, ...tools };
+  return TYPE_CHECKING.filter((name) => !(name in listed) && !findUp(folder, join("node_modules", name)));
+}
+
 /** The files of a new project in `folder`, by name. */
 export function starterFiles(folder: string): Record<string, string> {
   const versionsOf = (...names: (keyof typeof devDependencies)[]): object =>
@@ -51,13 +62,14 @@ export function starterFiles(folder: string): Record<string, string> {
         ...versionsOf("@cdktf/provider-null", "cdktf", "constructs"),
         slotwise: ownSource(folder),
       },
-      devDependencies: versionsOf("@types/node"),
+      devDependencies: versionsOf(...TYPE_CHECKING),
     }),
     "tsconfig.json": toJson({
       compilerOptions: {
         target: "es2022",
         module: "node16",
-        types: ["node"],
+        // Beside a package.json that is kept, they may never be installed, and naming them would fail `tsc`.
+        types: missingTools(folder).includes("@types/node") ? undefined : ["node"],
         strict: true,
         skipLibCheck: true,
         noEmit: true,

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connect } from "../connect";
+import type { Neighbour } from "../engine/neighbours";
 import type { Driver } from "../engine/platform";
 import { ClusterRun } from "../engine/run";
 import { platformOf } from "../platforms";
@@ -25,14 +26,20 @@ export interface OpenCluster extends Connected {
 
 interface Target {
   readonly lockPath: string;
-  readonly connect: (spec: ClusterSpec) => Promise<Connected>;
+  readonly connect: (spec: ClusterSpec, neighbours?: Set<Neighbour>) => Promise<Connected>;
   readonly close?: () => Promise<void>;
 }
 
 export function findTarget(projectFolder: string, simulate: boolean): Target {
   const lockPath = findLockPath(projectFolder);
   if (simulate) return simulatedTarget(join(dirname(lockPath), ".slotwise"));
-  return { lockPath, connect: async (spec) => ({ spec, driver: await connect(spec, { env: process.env }) }) };
+  return {
+    lockPath,
+    connect: async (spec, neighbours) => ({
+      spec,
+      driver: await connect(spec, { env: process.env, neighbours }),
+    }),
+  };
 }
 
 /** Connects to each cluster for as long as `work` takes. */
@@ -43,9 +50,10 @@ export async function withConnections<Result>(
   work: (clusters: readonly OpenCluster[]) => Promise<Result>,
 ): Promise<Result> {
   const clusters: OpenCluster[] = [];
+  const neighbours = new Set<Neighbour>();
   try {
     for (const declared of specs) {
-      const { spec, driver } = await target.connect(declared);
+      const { spec, driver } = await target.connect(declared, neighbours);
       clusters.push({ spec, driver, run: new ClusterRun(spec, driver, lock) });
     }
     return await work(clusters);
@@ -64,7 +72,7 @@ function simulatedTarget(folder: string): Target {
   let started: Promise<Simulator> | undefined;
   return {
     lockPath: join(folder, LOCK_FILE_NAME),
-    connect: async (spec) => connectSimulated(spec, await (started ??= start())),
+    connect: async (spec, neighbours) => connectSimulated(spec, await (started ??= start()), neighbours),
     close: async () => (await started)?.close(),
   };
 }
@@ -76,7 +84,11 @@ const PASSWORD_VARIABLE = "SLOTWISE_SIMULATOR_PASSWORD";
 const PACE = 0.02;
 
 /** The simulator stands in for the cluster: on the direct route, with none of its real connection. */
-export async function connectSimulated(declared: ClusterSpec, simulator: Simulator): Promise<Connected> {
+export async function connectSimulated(
+  declared: ClusterSpec,
+  simulator: Simulator,
+  neighbours?: Set<Neighbour>,
+): Promise<Connected> {
   if (declared.platform !== "proxmox") {
     const summary = `The simulator stands in for Proxmox VE only, and this is a ${platformOf(declared.platform).title} cluster.`;
     const fix = "Run it against a real one. For vSphere there is also govmomi's vcsim.";
@@ -92,7 +104,12 @@ export async function connectSimulated(declared: ClusterSpec, simulator: Simulat
   const connection = { endpoint: simulator.endpoint, credentials, tls: { insecure: true } };
   const spec: ClusterSpec = { ...declared, route: "bridge", connection };
   const logins = { [TOKEN_VARIABLE]: simulator.apiToken, [PASSWORD_VARIABLE]: simulator.rootPassword };
-  const driver = await connect(spec, { env: { ...process.env, ...logins }, pace: PACE, offline: true });
+  const driver = await connect(spec, {
+    env: { ...process.env, ...logins },
+    pace: PACE,
+    offline: true,
+    neighbours,
+  });
   return { spec, driver };
 }
 

@@ -8,6 +8,7 @@ import type { ScrapErasure } from "./gate/erasure";
 import type { Permit } from "./gate/gate";
 import type { Usage } from "./gate/unused";
 import type { KindTypes } from "./kind";
+import type { Neighbour } from "./neighbours";
 import type { Located, Observed, Owned } from "./observed";
 import type { PlanOptions } from "./plan";
 
@@ -19,6 +20,8 @@ export interface DriverOptions {
   readonly pace?: number;
   /** Against a simulator: contact no host but the endpoint, not even for an image. */
   readonly offline?: boolean;
+  /** Shared by the drivers of one run. Each that hands out ids joins it. */
+  readonly neighbours?: Set<Neighbour>;
 }
 
 /** What all kinds of one cluster share. */

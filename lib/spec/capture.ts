@@ -1,11 +1,11 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import type { LockStore } from "../slots/lock";
 import type { ClusterSpec } from "./cluster";
 import { type Diagnostic, isSlotwiseError, SlotwiseError } from "./diagnostic";
 import { watchFailures } from "./failures";
 import { type AppProgress, watchProgress } from "./progress";
+import { makeTemporaryFolder } from "./temporary";
 
 /* How a stack hands what it declares to the command line, with no Terraform synthesis. */
 
@@ -38,7 +38,7 @@ const hooks: typeof globalThis & { [HOOK]?: CaptureHook } = globalThis;
  */
 export async function capture(lock: LockStore, load: () => Promise<void>): Promise<Captured> {
   // cdktf makes its output folder as soon as an App exists.
-  const outdir = mkdtempSync(join(tmpdir(), "slotwise-"));
+  const outdir = makeTemporaryFolder();
   const earlierOutdir = process.env.CDKTF_OUTDIR;
   process.env.CDKTF_OUTDIR = outdir;
   const hook: CaptureHook = (hooks[HOOK] = { lock, collectors: [] });

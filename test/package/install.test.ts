@@ -115,6 +115,14 @@ describe("from the tarball, in a CommonJS project as `cdktf init` makes it", () 
     expect(await project.run("node", "module.mjs")).toBe("3 cores on pve1\n");
   });
 
+  test("init after the install, as the README has it, gives a project that passes tsc", async () => {
+    const fresh = emptyProject();
+    fresh.write("package.json", {});
+    await fresh.install(tarball);
+    await fresh.npx("slotwise", "init");
+    await project.npx("tsc", "--project", fresh.folder);
+  });
+
   test("init makes a project that installs, applies and synthesizes", async () => {
     const fresh = emptyProject();
     await project.npx("slotwise", "init", fresh.folder);

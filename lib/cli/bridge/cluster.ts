@@ -6,7 +6,7 @@ import { ClusterRun } from "../../engine/run";
 import { platformOf } from "../../platforms";
 import { fileLock, isFrozenBy } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
-import { isError } from "../../spec/diagnostic";
+import { isError, messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { parseCluster, type Parsed } from "../../spec/parse-cluster";
 import {
   BRIDGE_FILE_VERSION,
@@ -31,7 +31,13 @@ const OUTLINE = z.looseObject({
 export function readBridgeFile(path: string): BridgeFile {
   const schema = z.custom<BridgeFile>((value) => OUTLINE.safeParse(value).success);
   const file = readJsonFile(path, schema, { code: "bridge-file-invalid", fix: "Run `cdktf synth` again." });
-  process.chdir(file.workingDir);
+  try {
+    process.chdir(file.workingDir);
+  } catch (cause) {
+    const summary = `The folder where the stack was synthesized cannot be entered: ${messageOf(cause)}.`;
+    const fix = "Keep the synthesized folder within its project, or run `cdktf synth` again.";
+    throw new SlotwiseError({ code: "bridge-file-invalid", path, summary, fix }, { cause });
+  }
   return file;
 }
 

@@ -3,6 +3,7 @@ import { SlotwiseError } from "../../spec/diagnostic";
 import { refuseStreams } from "../../spec/streams";
 import { type BridgeCommand, INPUTS_VARIABLE, TICKET_VARIABLE } from "../../terraform/bridge";
 import type { InputValues } from "../../terraform/bridge-file";
+import { OutputStreams } from "../output-streams";
 import { apply, destroy } from "./apply";
 import { readBridgeFile } from "./cluster";
 import { readHandoff } from "./handoff";
@@ -29,11 +30,17 @@ const COMMANDS: Readonly<Record<BridgeCommand, (path: string) => Promise<void>>>
   destroy: (path) => destroy(readBridgeFile(path), parseInputs(process.env[INPUTS_VARIABLE])),
 };
 
+const streams = new OutputStreams();
+
 async function main([name, path]: readonly string[]): Promise<void> {
   const command = Object.entries(COMMANDS).find(([each]) => each === name)?.[1];
-  if (command && path !== undefined) return command(path);
-  const summary = "Only Terraform runs this program.";
-  throw new SlotwiseError({ code: "usage", summary, fix: "Use `cdktf deploy`." });
+  if (!command || path === undefined) {
+    const summary = "Only Terraform runs this program.";
+    throw new SlotwiseError({ code: "usage", summary, fix: "Use `cdktf deploy`." });
+  }
+  await command(path);
+  const loss = await streams.flush();
+  if (loss) throw new SlotwiseError([loss]);
 }
 
 refuseStreams();

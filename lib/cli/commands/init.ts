@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { shortPath, writingTo } from "../files";
 import { BLANK, indent, line } from "../render/text";
 import type { Report } from "../report";
-import { starterFiles } from "../starter";
+import { missingTools, starterFiles } from "../starter";
 
 export function init(folder: string, report: Report): void {
   writingTo(folder, () => mkdirSync(folder, { recursive: true }));
@@ -15,9 +15,10 @@ export function init(folder: string, report: Report): void {
   });
 
   const here = shortPath(resolve(folder));
+  const missing = missingTools(resolve(folder));
   const next = [
     ...(here === "." ? [] : [`cd ${here}`]),
-    "npm install",
+    missing.length > 0 ? `npm install --save-dev ${missing.join(" ")}` : "npm install",
     "npx slotwise apply main.ts --simulate",
   ];
   report.show([

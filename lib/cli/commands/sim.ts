@@ -17,7 +17,13 @@ export async function sim({ port, state, load, latency, tls }: SimFlags, report:
     ...(certificate ? [`PROXMOX_VE_FINGERPRINT=${certificate.fingerprint}`] : []),
   ];
   report.write(exports.map((each) => `export ${each}\n`).join(""));
-  report.tell("The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.", "dim");
-  await stopped;
+  // Without those lines nobody could reach it.
+  if (await report.isHeard()) {
+    report.tell(
+      "The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.",
+      "dim",
+    );
+    await stopped;
+  }
   await simulator.close();
 }

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isSlotwiseError, messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { type AppProgress, type ProgressHook, watchProgress } from "../../spec/progress";
+import { writingTemporary } from "../../spec/temporary";
+import { systemAdvice } from "../errors";
 import { scratchFolder, shortPath } from "../files";
 import { type Bundle, bundleEntry, placeFinder } from "./bundle";
 import { ErrorWatch, type LateError } from "./error-watch";
@@ -44,11 +46,12 @@ export async function runEntry(entry: string, options: EntryOptions = {}): Promi
   const { apps } = watchProgress({ apps: [], onSynth: () => errors.onSynth(), holdLock });
   // A copy, since reading the stack runs aspects, which may declare more.
   const ending = (): Ending => ({ search, apps: structuredClone(apps), lateError: errors.lateError });
-  writeFileSync(url, errors.start(bundle.code));
   // As under Node, for a program that asks whether it is the one being run.
   const { argv } = process;
   process.argv = argv.with(1, path);
   try {
+    const code = errors.start(bundle.code);
+    writingTemporary(() => writeFileSync(url, code));
     const cdktf = preloadCdktf(path);
     if (cdktf) onCdktf?.(cdktf);
     await runToEnd(url, onExit && (() => onExit(ending())));
@@ -66,7 +69,7 @@ function stackFailure(cause: unknown, path: string): SlotwiseError {
   const type = cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ` : "";
   // The bundler's names for imports mean nothing to the user.
   const summary = `The stack failed. ${type}${messageOf(cause).replace(/\bimport_\w+\./g, "")}`;
-  const fix = "Correct the stack, then run the command again.";
+  const fix = systemAdvice(cause) ?? "Correct the stack, then run the command again.";
   return new SlotwiseError({ code: "stack-failed", path, summary, fix }, { cause });
 }
 

@@ -14,5 +14,5 @@ export function openContext(connection: ProxmoxConnection): DriverContext {
   const { client, catalog, spec } = connection;
   const seeds = new SeedIndex(catalog);
   const reader = new VmReader(client, catalog, seeds, spec);
-  return { ...connection, seeds, reader, vmids: new Vmids(client, catalog, reader, spec) };
+  return { ...connection, seeds, reader, vmids: new Vmids(client, catalog, reader, spec, connection) };
 }

@@ -1,3 +1,5 @@
+import type { ClusterIdentity } from "../../../engine/approval";
+import { isSameCluster, type Neighbour } from "../../../engine/neighbours";
 import { isOwnedBy } from "../../../engine/observed";
 import { isBare } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
@@ -8,6 +10,7 @@ import { type Catalog, isStub, type Listing } from "../../cluster/catalog";
 import { Memo } from "../../cluster/memo";
 import { nextIdReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
+import type { ProxmoxConnection } from "../../connection";
 import type { VmReader } from "./reader";
 
 const LAST_VMID = 999_999_999;
@@ -15,9 +18,10 @@ const LAST_VMID = 999_999_999;
 const CSI_VMID = "9999";
 
 /** Hands out vmids, and notices VMs that appear during the run: from a lost reply, or from another run. */
-export class Vmids {
-  /** Ids that are planned, stated or found to be taken. */
+export class Vmids implements Neighbour {
+  /** Ids that are planned or found to be taken. */
   private reserved = new Set<string>();
+  private readonly identity = new Memo<ClusterIdentity>();
   /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
   private known = new Set<string>();
   /** For each VM that has appeared since: its key, if it is this owner's. */
@@ -36,7 +40,18 @@ export class Vmids {
     private readonly catalog: Catalog,
     private readonly reader: VmReader,
     private readonly spec: ClusterSpec,
-  ) {}
+    private readonly connection: Pick<ProxmoxConnection, "identify" | "options">,
+  ) {
+    connection.options.neighbours?.add(this);
+  }
+
+  identify(): Promise<ClusterIdentity> {
+    return this.identity.get("", () => this.connection.identify());
+  }
+
+  heldIds(): string[] {
+    return [...this.reserved, ...vmsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? [])];
+  }
 
   /** Starts afresh from an observation, and returns up to `count` free ids. */
   async reserve(count: number, hidden: readonly string[], vms: readonly ObservedVm[]): Promise<string[]> {
@@ -45,11 +60,7 @@ export class Vmids {
       (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
     );
     this.known = new Set([...vms, ...unreadable].map(({ id }) => id));
-    this.reserved = new Set([
-      CSI_VMID,
-      ...hidden,
-      ...vmsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? []),
-    ]);
+    this.reserved = new Set(hidden);
     this.newcomers.clear();
     return count > 0 ? this.next(count) : [];
   }
@@ -60,14 +71,26 @@ export class Vmids {
       await this.client.get("/cluster/nextid", nextIdReply),
       LAST_VMID,
     ];
+    const holders = [this, ...(await this.neighboursHere())];
+    const held = new Set([CSI_VMID, ...holders.flatMap((each) => each.heldIds())]);
     const ids: string[] = [];
     for (let vmid = first; vmid <= last && ids.length < count; vmid++) {
       const id = String(vmid);
-      if (this.reserved.has(id) || this.catalog.listing.guests.has(id)) continue;
+      if (held.has(id) || this.catalog.listing.guests.has(id)) continue;
       this.reserved.add(id);
       ids.push(id);
     }
     return ids;
+  }
+
+  /** The run's other clusters that lead to this Proxmox. One that holds no id is not asked. */
+  private async neighboursHere(): Promise<Neighbour[]> {
+    const here: Neighbour[] = [];
+    for (const other of this.connection.options.neighbours ?? []) {
+      if (other === this || other.heldIds().length === 0) continue;
+      if (isSameCluster(await this.identify(), await other.identify())) here.push(other);
+    }
+    return here;
   }
 
   /** The next id that is also free of VMs that the login cannot see. */
