@@ -100,7 +100,7 @@ function updateEffect({ kind, slot, changes }: ActionOf<"update-device">, live: 
 
 export function phaseOf({ key, after }: Pick<Change, "key" | "after">): SettingPhase {
   // HA would start the VM itself, and a template can no longer be finished.
-  if (key === "template" || (configKeyOf(key) === "ha" && after !== undefined)) return "last";
+  if (configKeyOf(key) === "template" || (configKeyOf(key) === "ha" && after !== undefined)) return "last";
   // The boot order may name only devices that exist, and protection forbids removing any.
   return configKeyOf(key) === "boot" || (key === "protection" && after === "1")
     ? "after-devices"

@@ -1,13 +1,14 @@
 import type { VmPlatform } from "../../../kinds/guest/platform";
-import { type Row, shapeOf } from "../../../kinds/guest/prop-table";
+import { shapeOf } from "../../../kinds/guest/prop-table";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { DeviceKind } from "../../../slots/bus";
 import { parseBoolean } from "../../codec/property-string";
 import { guestPath } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
-import { DISK_ROWS, OPTIONS, OWN_NIC_ROWS } from "../props/devices";
-import { OWN_ROWS, SETTINGS } from "../props/settings";
+import { DISK_ROWS, OWN_NIC_ROWS } from "../props/devices";
+import { OWN_ROWS } from "../props/settings";
 import { CDROM_BUS, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
+import { rowOf, satisfies } from "./compare";
 import { effectOf, phaseOf } from "./effects";
 import { defaultNic, stamp, wantedOptions } from "./options";
 import { review } from "./review";
@@ -47,19 +48,6 @@ function guardingProp({ proxmox }: VmSpec): string | undefined {
   if (proxmox?.protection) return "proxmox.protection";
   return parseBoolean(proxmox?.extra?.protection?.toString()) ? "proxmox.extra.protection" : undefined;
 }
-
-function satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean {
-  if (actual === undefined || wanted === actual) return wanted === actual;
-  if (rowOf(key, kind)?.isSame?.(wanted, actual)) return true;
-  if (key.startsWith("tags.")) return wanted.toLowerCase() === actual.toLowerCase();
-  // Proxmox generates an id for "1".
-  if (key === "vmgenid" && wanted === "1") return actual !== "0";
-  if (parseBoolean(wanted) !== undefined && parseBoolean(wanted) === parseBoolean(actual)) return true;
-  return /^[\d.]+$/.test(wanted) && Number(wanted) === Number(actual);
-}
-
-const rowOf = (key: string, kind?: DeviceKind): Row | undefined =>
-  (kind ? OPTIONS[kind] : SETTINGS).rowAt(key);
 
 function outlivesProp(key: string, kind?: DeviceKind): boolean {
   // What is left of these without one of their parts is half defined.

@@ -16,12 +16,12 @@ export function wantedOptions(device: PlacedDevice, context: VmContext): Wanted 
   const statements = isCloudInit
     ? state("source", "cloudInit", cloudInitSource(context))
     : statedOptions(device, spec);
-  const actual = record.adopted && deviceAt(live, device.slot)?.options;
+  const actual = record.creatingOn === undefined && deviceAt(live, device.slot)?.options;
+  // Unset, `aio` depends on the storage. An adopted disk is taken as it is.
+  const implied = { ...OPTIONS[device.kind].column("implied"), ...(!record.adopted && { aio: undefined }) };
   const { network } = spec.placement;
   return {
-    stated: new Map(
-      actual ? sparingDefaults(statements, actual, OPTIONS[device.kind].column("implied")) : statements,
-    ),
+    stated: new Map(actual ? sparingDefaults(statements, actual, implied, device.kind) : statements),
     defaults: device.kind === "nic" && network !== undefined ? { bridge: network } : {},
   };
 }

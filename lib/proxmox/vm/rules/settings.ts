@@ -7,6 +7,7 @@ import { CLOUD_INIT } from "../codec/devices";
 import { flattenSetting, indexTag, tagKey } from "../codec/settings";
 import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
+import { conversions } from "./base-volumes";
 import { usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
 
@@ -24,8 +25,13 @@ export function wantedSettings(context: VmContext): Wanted {
   ];
   // With a SPICE or serial display, there is no tablet unless it is asked for.
   const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";
-  const implied = { ...IMPLIED_SETTINGS, ...(/^(?:qxl|serial)/.test(vga) && { tablet: "0" }) };
-  const stated = new Map(record.adopted ? sparingDefaults(statements, live.settings, implied) : statements);
+  const implied = {
+    ...IMPLIED_SETTINGS,
+    ...(/^(?:qxl|serial)/.test(vga) && { tablet: "0" }),
+    ...(live.settings.arch === "aarch64" && { cpu: "cortex-a57", machine: "virt", vga: undefined }),
+  };
+  const isNew = record.creatingOn !== undefined;
+  const stated = new Map(isNew ? statements : sparingDefaults(statements, live.settings, implied));
 
   const machine = stated.get("machine");
   if (machine && isWindows(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
@@ -43,6 +49,7 @@ export function wantedSettings(context: VmContext): Wanted {
   if (!stated.has("agent") && record.managed.includes("agent") && hasAgentOptions) {
     stated.set("agent", { prop: "agent", value: "0" });
   }
+  for (const [key, wanted] of conversions(context, [...stated])) stated.set(key, wanted);
   return { stated, defaults: creationDefaults(context) };
 }
 

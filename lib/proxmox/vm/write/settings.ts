@@ -7,6 +7,7 @@ import { printNotes, replaceMarked } from "../../codec/notes";
 import { printProperties } from "../../codec/property-string";
 import { configKeyOf, isStateVolumeKey, joinSetting } from "../codec/settings";
 import { CLOUD_INIT_KEYS } from "../rules/effects";
+import { convertVolumes } from "./base-volumes";
 import { setHighAvailability, setPool } from "./membership";
 import type { ConfigEdit, VmEditor } from "./editor";
 
@@ -50,7 +51,8 @@ export async function writeSettings(editor: VmEditor, steps: readonly Setting[])
   if (pool) await setPool(editor, pool);
   const ha = steps.filter((step) => configKeyOf(step.key) === "ha");
   if (ha.length > 0) await setHighAvailability(editor, ha);
-  if (find("template")) await editor.call("POST", "/template");
+  if (steps.some(({ key }) => key === "template")) await editor.call("POST", "/template");
+  await convertVolumes(editor, steps);
 }
 
 /** Only the keys that change, each whole, with the sub-options that others have set. */
