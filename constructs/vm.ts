@@ -1,5 +1,6 @@
 import type { ITerraformDependable } from "cdktf";
 import { Construct } from "constructs";
+import { mayHaveOwnName } from "../lib/kinds/guest/literals";
 import { indexesOf } from "../lib/kinds/guest/parse/devices";
 import { isObject } from "../lib/spec/declaration";
 import { SlotwiseError } from "../lib/spec/diagnostic";
@@ -50,9 +51,9 @@ export class Vm extends Construct implements ITerraformDependable {
   }
 
   get name(): string {
-    const { name, defaultName, adopt, formerly } = this.#model.preview.spec;
-    const isNamedByKey = !adopt && formerly === undefined;
-    return name ?? (isNamedByKey ? defaultName : this.#model.token({ field: "name" }));
+    const { spec, layout } = this.#model.preview;
+    const isNamedByKey = !mayHaveOwnName(spec) && !layout.locked.ownName;
+    return spec.name ?? (isNamedByKey ? spec.defaultName : this.#model.token({ field: "name" }));
   }
 
   /** The vmid on Proxmox, and the instance UUID on vSphere. */

@@ -1,4 +1,5 @@
 import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
+import { mayBeUnstamped } from "../../lib/kinds/guest/literals";
 import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
 import { KIND_LABELS, sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
@@ -92,5 +93,13 @@ function knownDevicePath(vm: VmModel, name: string): string | undefined {
   const device = laidOut(vm, "disk", name);
   if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
     return undefined;
-  return vm.cluster.vmKind.platform.devicePath(device.id, device.slot);
+  const { spec, layout } = vm.preview;
+  const { platform } = vm.cluster.vmKind;
+  const isMarked = layout.locked.devices.some((entry) => sameDevice(entry, device) && entry.unstamped);
+  const statesOwnId = Object.keys(platform.stamp(device.id, device.slot)).some(
+    (key) => device.disk?.extra[key] !== undefined,
+  );
+  const locked = lockedEntry(vm.cluster.locked?.resources, spec);
+  if (isMarked || statesOwnId || mayBeUnstamped(spec, device, locked)) return undefined;
+  return platform.devicePath(device.id, device.slot);
 }

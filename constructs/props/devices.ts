@@ -5,8 +5,8 @@ import type { DeviceProps, Extra, Known, Size } from "./values";
 export interface DiskOptions extends ProxmoxDiskOptions {
   /** Where the volume lives. Changing it moves the volume live. Unstated: a new one goes to `defaults.storage`. */
   readonly storage?: string;
-  /** Changing it moves the disk. Unstated: the bus of `slot`, or scsi for a new disk. */
-  readonly bus?: "scsi" | "virtio" | "sata" | "ide";
+  /** Changing it moves the disk. Only Proxmox has virtio, and only vSphere nvme. Unstated: that of `slot`, or scsi. */
+  readonly bus?: "scsi" | "virtio" | "sata" | "ide" | "nvme";
   /** Used only when the volume is made. Unstated: the storage's default. */
   readonly format?: "raw" | "qcow2" | "vmdk";
   /** vSphere: thin provisioning, used only when the volume is made. */

@@ -12,6 +12,7 @@ export interface DeviceProps {
   readonly name: string;
   /**
    * Pins the device to a slot, such as `"scsi5"` or `"net2"`. Changing it moves the device.
+   * A new name takes over the device that the template left there.
    * Unstated: the slot that it already has, or else the lowest free one.
    */
   readonly slot?: string;

@@ -88,7 +88,7 @@ export interface VmStructureProps {
   readonly disks?: readonly DiskProps[];
   /** NICs, each known by its name. `[]`: none. Unstated: the template's, or one on `defaults.network`. */
   readonly nics?: readonly NicProps[];
-  /** CD drives, each known by its name. */
+  /** CD drives, each known by its name. On a new VM, `[]` removes those of its template. */
   readonly cdroms?: readonly CdromProps[];
 
   /** Unstated: `"running"`, though a template stays stopped and an adopted VM is left as it is. */

@@ -73,7 +73,7 @@ function refuseChanges(
   // What a run learns may be lacking. A name that comes back may not: only a synth can mint its incarnation.
   const declaredPart = (key: string, entry: LockedResource): LockedResource => ({
     kind: entry.kind,
-    devices: entry.devices.map((device) => ({ ...device, incarnations: undefined })),
+    devices: entry.devices.map((device) => ({ ...device, incarnations: undefined, unstamped: undefined })),
     madeWith: entry.madeWith,
     removed: entry.removed && current?.resources.get(key)?.removed,
   });

@@ -35,6 +35,8 @@ const resourceLine = z.strictObject({
   incarnation: incarnationList,
   fleet: z.string().min(1).optional(),
   protected: z.boolean().optional(),
+  ownName: z.boolean().optional(),
+  inherited: z.array(z.string()).optional(),
   removed: z.boolean().optional(),
   settled: z.record(z.string(), z.string()).optional(),
 });
@@ -49,6 +51,7 @@ const deviceLine = z.strictObject({
     .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
     .optional(),
   incarnation: incarnationList,
+  unstamped: z.boolean().optional(),
   sizeBytes: z.number().positive().optional(),
   grownFrom: z.array(z.number().positive()).optional(),
   mac: z.string().optional(),
@@ -70,7 +73,8 @@ export const versionOf = (contents: LockContents): number =>
 
 function needsVersion2(entry: LockedResource): boolean {
   const marks = [entry.kind, entry.unmade, entry.incarnations, entry.fleet, entry.protected, entry.removed];
-  return marks.some(Boolean) || entry.devices.some(({ incarnations }) => incarnations);
+  const ofDevices = entry.devices.map(({ incarnations, unstamped }) => incarnations ?? unstamped);
+  return [...marks, entry.ownName, entry.inherited, ...ofDevices].some(Boolean);
 }
 
 export function clusterLines(name: string, { project, route, resources }: LockedCluster): string[] {
@@ -94,6 +98,8 @@ function resourceFields(entry: LockedResource): object {
     incarnation: incarnations?.join(" "),
     fleet,
     protected: entry.protected || undefined,
+    ownName: entry.ownName || undefined,
+    inherited: entry.inherited,
     removed: removed || undefined,
     settled: madeWith,
   };
@@ -103,7 +109,8 @@ function deviceFields({ incarnations, removed, ...device }: LockedDevice): objec
   const { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format } = device;
   const incarnation = incarnations?.join(" ");
   const native = { sizeBytes, grownFrom, mac, place, format };
-  return { kind, name, slot, id, incarnation, ...native, removed: removed || undefined };
+  const unstamped = device.unstamped || undefined;
+  return { kind, name, slot, id, incarnation, unstamped, ...native, removed: removed || undefined };
 }
 
 /** The collator takes `a1` and `a01` for equal, which would leave their order to chance. */
@@ -195,14 +202,19 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       refuseDisagreement(`the cluster "${name}"`, headers.get(name), header);
       headers.set(name, header);
     } else if ("slot" in line) {
-      const { owner: name, vm: key, incarnation: listed, ...device } = line;
+      const { owner: name, vm: key, incarnation: listed, unstamped, ...device } = line;
       const { devices } = resourceAt(name, key);
       const index = devices.findIndex((each) => sameDevice(each, device));
       // Two branches that add one name each mint an incarnation, and their merge knows both.
-      const { incarnations: known, ...earlier }: LockedDevice = devices[index] ?? device;
+      const {
+        incarnations: known,
+        unstamped: wasUnstamped,
+        ...earlier
+      }: LockedDevice = devices[index] ?? device;
       refuseDisagreement(`${deviceLabel(device)} of "${key}"`, earlier, device);
       const incarnations = mergeIncarnations(known, listed?.split(" "));
-      devices[index < 0 ? devices.length : index] = incarnations ? { ...device, incarnations } : device;
+      const marked = unstamped || wasUnstamped ? { ...device, unstamped: true } : device;
+      devices[index < 0 ? devices.length : index] = incarnations ? { ...marked, incarnations } : marked;
     } else {
       const resource = resourceAt(line.owner, line.vm);
       if (line.id !== undefined) {
@@ -214,6 +226,8 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       resource.kind ??= line.type;
       resource.fleet ??= line.fleet;
       resource.protected ||= line.protected;
+      resource.ownName ||= line.ownName;
+      resource.inherited ??= line.inherited;
       resource.removed ||= line.removed;
       if (line.settled) {
         refuseDisagreement(`"${line.vm}"`, resource.madeWith, line.settled);

@@ -13,6 +13,8 @@ export interface LockedDevice extends DeviceName, Incarnated {
   readonly slot: string;
   /** A disk's permanent id. */
   readonly id?: string;
+  /** A disk that may not carry that id, since it was there before its name. */
+  readonly unstamped?: boolean;
   /** Only for the native providers, which cannot ask the VM. */
   readonly sizeBytes?: number;
   /** The sizes that it had before, rising. */
@@ -37,6 +39,10 @@ export interface LockedResource extends Incarnated {
   readonly fleet?: string;
   /** Its record protects it or a disk of it, which nothing else would tell once it has vanished. */
   readonly protected?: boolean;
+  /** Its name may not be the one that its key gives. */
+  readonly ownName?: boolean;
+  /** The slots of disks that came with it, and that a pin would take over. */
+  readonly inherited?: readonly string[];
   readonly madeWith?: MadeWith;
   readonly devices: readonly LockedDevice[];
 }

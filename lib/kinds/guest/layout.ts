@@ -5,6 +5,7 @@ import { declaredIncarnations } from "../../slots/incarnation";
 import type { LockedDevice, LockedResource } from "../../slots/lock";
 import { type Diagnostic, error } from "../../spec/diagnostic";
 import { type DeclaredDevice, declaredDevices } from "./declared";
+import { type Findings, withMarks } from "./literals";
 import type { VmPlatform } from "./platform";
 import { BOOT_DISK, type VmSpec } from "./spec";
 
@@ -38,6 +39,7 @@ export interface LiveClaims extends Pick<SlotLimits, "taken" | "retired"> {
   readonly incarnation?: string;
   readonly diskIds: readonly string[];
   readonly diskNames: readonly string[];
+  readonly found: Findings;
 }
 
 export interface LayoutInput {
@@ -104,19 +106,20 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     const prop = declared.find((each) => sameDevice(each, device))?.prop;
     return error({ code, summary, fix, path: spec.path, prop });
   };
+  const next: LockedResource = {
+    id: locked?.id,
+    unmade: locked?.unmade,
+    protected: locked?.protected,
+    fleet: spec.fleet,
+    incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
+    devices: [
+      ...nextEntries,
+      ...removed.map((entry) => ({ ...withoutErased(entry, claims?.diskNames), removed: true })),
+    ],
+  };
   return {
     devices,
-    locked: {
-      id: locked?.id,
-      unmade: locked?.unmade,
-      protected: locked?.protected,
-      fleet: spec.fleet,
-      incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
-      devices: [
-        ...nextEntries,
-        ...removed.map((entry) => ({ ...withoutErased(entry, claims?.diskNames), removed: true })),
-      ],
-    },
+    locked: withMarks(next, locked, { spec, declared, found: claims?.found }),
     diagnostics: problems.map(diagnosticOf),
     lockedTwice: new Map(
       problems.flatMap((each) => (each.lockedTwice ? [[each.lockedTwice, diagnosticOf(each)]] : [])),

@@ -101,6 +101,8 @@ export interface VmSpec
   readonly disks: readonly DiskSpec[];
   readonly nics?: readonly NicSpec[];
   readonly cdroms: readonly CdromSpec[];
+  /** `cdroms` is stated, and empty. */
+  readonly hasNoCdroms?: boolean;
   /** Ranges are already expanded. */
   readonly foreignSlots: readonly string[];
   readonly waitFor?: WaitSpec;

@@ -102,6 +102,7 @@ function contentsOf(props: ParsedVmProps, source: VmSource, context: DeviceConte
       ...cdrom,
       pin: checkPin(slot, [platform.cdromBus], `cdroms[${cdrom.name}]`, report),
     })),
+    hasNoCdroms: props.cdroms?.length === 0 || undefined,
     foreignSlots: expandSlotRanges(foreignSlots, context),
     tags: tags && [...new Set(tags)],
     waitFor: waitFor && { nics: waitFor.nics, timeoutSeconds: waitFor.timeout ?? DEFAULT_WAIT_SECONDS },

@@ -37,10 +37,9 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
   const strays = undeclared.filter(
     ({ entry, attached }) => attached?.role !== entry.name && !knowsDevice(locked, entry),
   );
-  const unwantedNics =
-    spec.nics?.length === 0 ? matches.inherited.filter((device) => device.kind === "nic") : [];
+  const unwanted = unwantedDevices(input, binding);
 
-  const layout = layOutLive(input, binding, undeclared, strays);
+  const layout = layOutLive(input, live, binding, { undeclared, strays, unwanted });
   const context: VmContext = {
     spec,
     live,
@@ -73,7 +72,7 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
   const work = [...disks, ...devices];
   const actions = [
     ...work.flatMap((each) => each.actions ?? []),
-    ...unwantedNics.map(({ slot }): Action => ({ type: "remove-device", kind: "nic", name: slot, slot })),
+    ...unwanted.map(({ kind, slot }): Action => ({ type: "remove-device", kind, name: slot, slot })),
   ];
 
   return {
@@ -92,7 +91,7 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
     rows: sortRows([
       ...work.map((each) => each.row).filter((row) => row !== undefined),
       ...matches.inherited.map((device) =>
-        untouchedRow(device, unwantedNics.includes(device) ? "removed" : "inherited"),
+        untouchedRow(device, unwanted.includes(device) ? "removed" : "inherited"),
       ),
       ...matches.foreign.map((device) => untouchedRow(device, "foreign")),
     ]),
@@ -103,6 +102,14 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
       ...renameHints(actions, binding, spec.path),
     ],
   };
+}
+
+/** The inherited devices that an empty list removes. Never a disk, and a CD drive only while the VM is new. */
+function unwantedDevices({ spec }: PlanVmInput, { record, matches }: Binding): ObservedDevice[] {
+  const removesCdroms = spec.hasNoCdroms === true && record.creatingOn !== undefined;
+  return matches.inherited.filter(({ kind, role }) =>
+    kind === "nic" ? spec.nics?.length === 0 : kind === "cdrom" && removesCdroms && !role,
+  );
 }
 
 /** A pinned disk that cannot be found makes whatever is in its slot look foreign, which is not the news. */
@@ -121,12 +128,22 @@ function findMatch<Match extends DeviceMatch>(
   return matches.find((match) => sameDevice(match.entry, device));
 }
 
+/** What the stack does not name. */
+interface Others {
+  readonly undeclared: readonly DeviceMatch[];
+  readonly strays: readonly DeviceMatch[];
+  readonly unwanted: readonly ObservedDevice[];
+}
+
 function layOutLive(
   { owner, spec, platform, locked, minted }: PlanVmInput,
+  live: ObservedVm,
   { record, matches, declared }: Binding,
-  undeclared: readonly DeviceMatch[],
-  strays: readonly DeviceMatch[],
+  { undeclared, strays, unwanted }: Others,
 ): Layout {
+  const inTheWay = matches.inherited.filter(
+    (device) => !unwanted.includes(device) || !declared.some(({ pin }) => pin === device.slot),
+  );
   const describe = (device: ObservedDevice, status: string): [string, string] => [
     device.slot,
     `${status} ${KIND_LABELS[device.kind]}${isDisk(device) ? ` (${device.volume})` : ""}`,
@@ -142,9 +159,14 @@ function layOutLive(
       devices: declared,
       diskIds: record.disks.map((disk) => disk.id),
       diskNames: record.disks.map((disk) => disk.name),
+      found: {
+        name: live.name,
+        unstamped: record.disks.filter((disk) => disk.unstamped && !disk.hostDisk).map(({ name }) => name),
+        inherited: matches.inherited.filter(isDisk).map(({ slot }) => slot),
+      },
       taken: new Map([
         ...matches.foreign.map((device) => describe(device, "a foreign")),
-        ...matches.inherited.map((device) => describe(device, "an inherited")),
+        ...inTheWay.map((device) => describe(device, "an inherited")),
         ...strays.flatMap(({ entry, attached }): [string, string][] =>
           attached ? [[attached.slot, `the stray ${deviceLabel(entry)}`]] : [],
         ),

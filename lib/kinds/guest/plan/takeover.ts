@@ -65,9 +65,16 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
     take(boot, (each) => each.slot === live.bootSlot && isTakeable(each) && cameWithIt(each));
   }
 
+  // After the boot disk, so that no other name gets the system disk. A device with a role is the platform's.
+  const isInherited = (each: ObservedDevice): boolean =>
+    matches.inherited.includes(each) && isTakeable(each) && !each.role;
+  for (const device of unknown.filter((each) => each !== boot))
+    take(device, (each) => each.slot === device.pin && isInherited(each));
+
   const firstNic = matches.inherited.find(({ kind }) => kind === "nic");
   if (firstNic && !record.devices.some(({ kind }) => kind === "nic")) {
-    take(nicToTakeOver(firstNic, unknown, input.vm), (each) => each === firstNic);
+    const unpaired = unknown.filter((device) => !pairs.has(device));
+    take(nicToTakeOver(firstNic, unpaired, input.vm), (each) => each === firstNic);
   }
 
   const isFirstMeeting = record.adopted && record.origin === undefined;

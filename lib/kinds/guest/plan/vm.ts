@@ -142,7 +142,8 @@ function movingSlots(
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );
   const becomesTemplate = context.spec.isTemplate && !context.live.isTemplate;
-  const renamesAll = becomesTemplate || steps.some((step) => step.type === "migrate");
+  const converts = steps.some((step) => step.type === "set" && step.key.startsWith("template."));
+  const renamesAll = becomesTemplate || converts || steps.some((step) => step.type === "migrate");
   return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume), ...(oldBoot ? [oldBoot] : [])]
     .map((entry) => entry.slot)
     .filter((slot) => renamesAll || steps.some((step) => step.type === "move-disk" && step.slot === slot));
