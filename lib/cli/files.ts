@@ -19,19 +19,28 @@ export function readJsonFile<Value>(
 ): Value {
   const shown = shortPath(path);
   const refuse = (summary: string): SlotwiseError => new SlotwiseError({ ...advice, path: shown, summary });
+  let text = "";
   let data: unknown;
   try {
-    data = JSON.parse(readTextFile(shown));
+    text = readTextFile(shown);
+    data = JSON.parse(text);
   } catch (cause) {
     if (isSlotwiseError(cause)) throw cause;
-    // A parser's message quotes the file, which may be the wrong one and hold a secret.
-    if (cause instanceof SyntaxError) throw refuse("It is not valid JSON.");
+    if (cause instanceof SyntaxError) throw refuse(describeSyntaxError(text, cause));
     throw refuse(`It cannot be read: ${messageOf(cause)}.`);
   }
   const result = schema.safeParse(data);
   if (result.success) return result.data;
   const [issue] = result.error.issues;
   throw refuse(`It is not as expected at "${issue?.path.join(".")}": ${issue?.message}.`);
+}
+
+/** A parser's message quotes the file, which may be the wrong one and hold a secret. */
+function describeSyntaxError(text: string, { message }: SyntaxError): string {
+  if (text.trim() === "") return "It is empty.";
+  const position = / at position (\d+)/.exec(message)?.[1];
+  const where = position ? ` at line ${text.slice(0, Number(position)).split("\n").length}` : "";
+  return `It is not valid JSON${where}.`;
 }
 
 /** For cdktf.json and package.json. */

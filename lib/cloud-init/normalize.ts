@@ -8,7 +8,9 @@ export interface TextProblem {
 
 /** Undoes what Windows editors add: a byte-order mark hides `#cloud-config`, and CR breaks a script's `#!`. */
 export function normalizeText(text: string): string {
-  return text.replace(/^\uFEFF/, "").replace(/\r+\n/g, "\n");
+  const plain = text.replace(/^\uFEFF/, "").replace(/\r+\n/g, "\n");
+  // YAML takes a lone CR for a line end, and a shell does not.
+  return /^#![^\n]*$/.test(plain) ? plain.replaceAll("\r", "\n") : plain;
 }
 
 /** Catches a file that the stack has read as UTF-8, although it was saved as something else. */

@@ -49,30 +49,37 @@ function readCa(textOrPath: string | undefined, source: string): string | undefi
   }
   const isText = textOrPath.includes("-----BEGIN") || textOrPath.trim().includes("\n");
   const subject = isText ? "The text" : `The file ${textOrPath}`;
-  const fix =
-    "Give the certificate of the authority that signed the server's, in PEM format and saved as UTF-8.";
-  let pem: string;
+  const fix = "Give the certificate of the authority that signed the server's, in PEM or DER format.";
+  let text: string;
   try {
-    pem = (isText ? textOrPath : readPemFile(textOrPath)).replace(/^\uFEFF/, "");
+    text = isText ? textOrPath : readPemFile(textOrPath);
   } catch (cause) {
     if (isSlotwiseError(cause)) throw cause;
     throw invalid(source, `${subject} cannot be read: ${messageOf(cause)}.`, fix);
   }
-  // Node would skip a damaged certificate in silence, and then blame the server.
-  if (!readCertificate(pem)) throw invalid(source, `${subject} holds no PEM certificate.`, fix);
-  return pem;
+  // Node would stop at a damaged or oddly laid out certificate in silence, and then blame the server.
+  const blocks = [...text.matchAll(/-----BEGIN (?:TRUSTED |X509 )?CERTIFICATE-----([^-]*)/g)];
+  const certificates = blocks.map(([, base64 = ""]) =>
+    readCertificate(Buffer.from(base64.replace(/\s/g, ""), "base64")),
+  );
+  if (!certificates.some(Boolean)) throw invalid(source, `${subject} holds no PEM certificate.`, fix);
+  const damaged = certificates.indexOf(undefined) + 1;
+  if (damaged > 0)
+    throw invalid(source, `${subject} is damaged: certificate ${damaged} cannot be read.`, fix);
+  return certificates.join("");
 }
 
-/** Certificates are ASCII, so the comments between them may be in any code page. */
+/** Certificates are ASCII, so the comments between them may be in any code page. Windows exports DER. */
 function readPemFile(path: string): string {
   const bytes = readBytes(path);
   const text = decodeText(bytes);
-  return typeof text === "string" ? text : bytes.toString();
+  if (typeof text === "string") return text;
+  return (!bytes.includes("-----BEGIN") && readCertificate(bytes)?.toString()) || bytes.toString();
 }
 
-function readCertificate(pem: string): X509Certificate | undefined {
+function readCertificate(der: Buffer): X509Certificate | undefined {
   try {
-    return new X509Certificate(pem);
+    return new X509Certificate(der);
   } catch {
     return undefined;
   }

@@ -19,7 +19,8 @@ export function resolveSecret(secret: SecretRef, env: Environment): string {
     new SlotwiseError({ code, summary: `The secret in ${placeOf(secret)} ${problem}.`, fix });
   const text = secret.from === "env" ? env[secret.name] : readSecretFile(secret.name);
   // A variable is as suspect as a file: `$(cat FILE)` passes on a byte-order mark, a CR, and any other bytes.
-  const value = text?.replace(/^\uFEFF|[\r\n]+$/g, "");
+  // Blank lines go, but spaces on its own line may be part of it.
+  const value = text?.replace(/^\uFEFF?(?:\s*[\r\n])?|[\r\n]\s*$/g, "");
   if (!value) throw refuse("secret-missing", "is missing or empty", "Set it, then run the command again.");
   if (value.includes(REPLACEMENT))
     throw refuse("secret-invalid", "is not valid UTF-8", "If it comes from a file, save that as UTF-8.");

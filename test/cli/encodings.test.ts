@@ -135,14 +135,21 @@ describe("the stack's own files", () => {
 
   test.each([
     ["main.ts", latin1(STACK), "main.ts:6: This file is saved as Latin-1"],
-    ["main.ts", utf16(`\uFEFF${STACK}`), "main.ts:1: This file is saved as UTF-16"],
-    ["main.ts", utf16(STACK).swap16(), "This file is saved as UTF-16"],
+    ["main.ts", utf16(`${STACK}// пароль`), "main.ts:1: This file holds control characters"],
     ["notes.json", latin1('"Zürich"'), "notes.json:1: This file is saved as Latin-1"],
   ])("%s is refused by name if its text would change", async (name, bytes, words) => {
     const project = new Sandbox();
     project.declare('import description from "./notes.json"; new Vm(pve, "db", { description });');
     project.write(name, bytes);
     expect(await project.fails("plan main.ts --simulate")).toContain(words);
+  });
+
+  test.each(READABLE)("may be in %s", async (_name, encode) => {
+    const project = new Sandbox();
+    const body = 'import notes from "./notes.json"; new Vm(pve, "db", { description: `${notes} Genève` });';
+    project.write("main.ts", encode(stackWith(body)));
+    project.write("notes.json", encode('"Zürich"'));
+    expect(await project.succeeds("plan main.ts --simulate")).toContain("Zürich Genève");
   });
 
   test("may have comments in Latin-1", async () => {

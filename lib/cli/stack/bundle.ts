@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { parse, type Program } from "acorn";
 import { build, type BuildFailure, type Message, type Plugin, stop } from "esbuild";
 import { type Diagnostic, error, SlotwiseError } from "../../spec/diagnostic";
-import { checkEncoding, loaderOf } from "./source-encoding";
+import { decodeSource, loaderOf } from "./source-encoding";
 import { packagesPlugin } from "./packages";
 
 /** The user's own files as one ES module. Packages stay where they are installed. */
@@ -84,9 +84,10 @@ function ownFilesPlugin(entry: string): Plugin {
       bundler.onLoad({ filter: /\.(?:[cm]?[jt]sx?|json|txt)$/, namespace: "file" }, async ({ path }) => {
         const bytes = readFileSync(path);
         const loader = loaderOf(path);
-        const refusal = await checkEncoding(path, bytes);
-        if (refusal || !loader) return refusal;
-        return { loader, contents: withFileMeta(bytes.toString(), path, path === entry) };
+        const source = await decodeSource(path, bytes);
+        if (typeof source !== "string") return source;
+        if (loader) return { loader, contents: withFileMeta(source, path, path === entry) };
+        return source === bytes.toString() ? undefined : { loader: "default", contents: source };
       });
     },
   };

@@ -1,16 +1,24 @@
 import { isUtf8 } from "node:buffer";
 import { extname } from "node:path";
 import { type Loader, type OnLoadResult, transform } from "esbuild";
-import { lineOfLoss, REPLACEMENT } from "../../spec/text-encoding";
+import { decodeText, lineOfLoss, REPLACEMENT } from "../../spec/text-encoding";
 import { shortPath } from "../files";
 
-/** Refuses a file of the stack that is not UTF-8, whose text the bundler would change in silence. */
-export async function checkEncoding(path: string, bytes: Buffer): Promise<OnLoadResult | undefined> {
+/**
+ * The text of a file of the stack, or a refusal where the bundler would change that in silence.
+ * UTF-16 is what `slotwise import > main.ts` leaves in Windows PowerShell.
+ */
+export async function decodeSource(path: string, bytes: Buffer): Promise<string | OnLoadResult> {
+  const refusal = (text: string, line = 1): OnLoadResult => ({
+    errors: [{ text: `This file ${text}. Save it as UTF-8`, location: { file: shortPath(path), line } }],
+  });
+  if (bytes.subarray(0, 4).includes(0)) {
+    const decoded = decodeText(bytes);
+    return typeof decoded === "string" ? decoded : refusal(decoded.problem);
+  }
   const source = bytes.toString();
-  const isUtf16 = bytes.subarray(0, 4).includes(0);
-  if (!isUtf16 && (isUtf8(bytes) || !(await losesText(source, path)))) return undefined;
-  const text = `This file is saved as ${isUtf16 ? "UTF-16" : 'Latin-1, "ANSI" or the like'}. Save it as UTF-8`;
-  return { errors: [{ text, location: { file: shortPath(path), line: lineOfLoss(source) ?? 1 } }] };
+  if (isUtf8(bytes) || !(await losesText(source, path))) return source;
+  return refusal('is saved as Latin-1, "ANSI" or the like', lineOfLoss(source));
 }
 
 /** Nothing for a file that is no script. */
