@@ -13,7 +13,7 @@ const FAULTS = ["test/faults/{failing-calls,stopped-client,model,neighbours}.tes
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */
 const CLI = [
   "test/cli/{consent,encodings,entry,first-contact,image-url,interrupt}.test.ts",
-  "test/cli/{promises,saved-plan,secret-streams,whole-program}.test.ts",
+  "test/cli/{promises,saved-plan,secret-streams,surroundings,whole-program}.test.ts",
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
 ];

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Lab, Sandbox, vm } from "./sandbox";
@@ -43,6 +43,7 @@ test.skipIf(!existsSync("/dev/full"))(
 test.skipIf(process.getuid?.() === 0)("a read-only project is named as the cause", async () => {
   const lab = await Lab.start();
   lab.declare(vm("web"));
+  mkdirSync(join(lab.folder, "cdktf.out"));
   chmodSync(lab.folder, 0o555);
   onTestFinished(() => chmodSync(lab.folder, 0o755));
   await lab.succeeds("plan main.ts");

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { fileLock } from "../../slots/lock-file";
 import { captureFromNow, captureRequest } from "../../spec/capture";
-import { error, SlotwiseError } from "../../spec/diagnostic";
+import { error, messageOf, SlotwiseError, warning } from "../../spec/diagnostic";
 import { ENDING_SIGNALS } from "../../spec/failures";
 import { type AppProgress, noteSynth } from "../../spec/progress";
 import { writingTo } from "../files";
@@ -61,8 +61,19 @@ async function synthesize(entry: string, report: Report): Promise<void> {
     conclude(await runEntry(entry, { holdLock: (lock) => output.holdLock(lock), onCdktf, onExit: conclude }));
   } catch (problem) {
     // As late as can be, since what is left of a failed program may still synthesize.
-    process.prependOnceListener("exit", () => output.discard());
+    process.prependOnceListener("exit", () => discard(output, report));
     throw problem;
+  }
+}
+
+/** The process is ending, so nothing else would catch this. */
+function discard(output: PendingOutput, report: Report): void {
+  try {
+    output.discard();
+  } catch (cause) {
+    const summary = `The output folder could not be put back as it was: ${messageOf(cause)}.`;
+    const fix = "Check its permissions, and synthesize again before you deploy.";
+    report.warn([warning({ code: "write-failed", summary, fix })]);
   }
 }
 
