@@ -35,7 +35,7 @@ test("an undeclared VM keeps its entry, and `formerly` moves one", () => {
   const before = lock.read("lab-pve").resources.get("db");
   synth(lock, { postgres: { formerly: "db", disks: disks("a", "b") } });
   expect([...lock.read("lab-pve").resources.keys()]).toEqual(["web", "postgres"]);
-  expect(lock.read("lab-pve").resources.get("postgres")).toEqual(before);
+  expect(lock.read("lab-pve").resources.get("postgres")).toEqual({ ...before, ownName: true });
 });
 
 test("a stack with mistakes throws them all, and leaves the lock alone", () => {

@@ -40,13 +40,17 @@ export class Vmids implements Neighbour {
     private readonly catalog: Catalog,
     private readonly reader: VmReader,
     private readonly spec: ClusterSpec,
-    private readonly connection: Pick<ProxmoxConnection, "identify" | "options">,
+    private readonly connection?: Pick<ProxmoxConnection, "identify" | "options">,
   ) {
-    connection.options.neighbours?.add(this);
+    connection?.options.neighbours?.add(this);
   }
 
   identify(): Promise<ClusterIdentity> {
-    return this.identity.get("", () => this.connection.identify());
+    const { connection, client } = this;
+    return this.identity.get(
+      "",
+      async () => connection?.identify() ?? { endpoint: client.endpoint, marks: [] },
+    );
   }
 
   heldIds(): string[] {
@@ -86,7 +90,7 @@ export class Vmids implements Neighbour {
   /** The run's other clusters that lead to this Proxmox. One that holds no id is not asked. */
   private async neighboursHere(): Promise<Neighbour[]> {
     const here: Neighbour[] = [];
-    for (const other of this.connection.options.neighbours ?? []) {
+    for (const other of this.connection?.options.neighbours ?? []) {
       if (other === this || other.heldIds().length === 0) continue;
       if (isSameCluster(await this.identify(), await other.identify())) here.push(other);
     }

@@ -1,3 +1,4 @@
+import { matchRecord } from "../../../kinds/guest/match";
 import type { VmContext } from "../../../kinds/guest/platform";
 import type { Statement } from "../../../kinds/guest/prop-table";
 import type { VmRecord } from "../../../kinds/guest/record";
@@ -30,13 +31,11 @@ export function conversions({ spec, live, record }: VmContext, settings: readonl
   const convert = (key: string, prop: string, isArriving: boolean): Statement[] =>
     isArriving || record.managed.includes(key) ? state(key, prop, "base volume") : [];
 
+  const { disks: matches } = matchRecord(record, live);
   const boot = record.disks.filter(({ name }) => name === BOOT_DISK);
   const declared = spec.disks.filter(({ device }) => device === undefined);
   const ofDisks = [...(spec.bootDisk ? [spec.bootDisk] : boot), ...declared].flatMap(({ name }) => {
-    const entry = record.disks.find((each) => each.name === name);
-    const attached = live.disks.find(
-      ({ volume, serial }) => entry && (volume === entry.volume || serial === entry.id),
-    );
+    const { entry, attached } = matches.find((each) => each.entry.name === name) ?? {};
     if (isBase(attached?.volume ?? entry?.volume)) return [];
     return convert(OF_DISK + name, diskProp(name), !attached);
   });
