@@ -45,9 +45,16 @@ test.each([
 });
 
 test.each([
-  // The API's schema refuses the first. QEMU itself refuses the second, which the simulator does not know.
-  [{ proxmox: { machine: "q35-fast" } }, "has no machine"],
+  // QEMU itself refuses the first, which the simulator does not know. The API's schema refuses the others.
   [drive({ extra: { mbps_max: 10 } }), "needs mbps"],
+  [extra({ cpulimt: 2 }), 'has no option "cpulimt". Did you mean "cpulimit"?'],
+  [extra({ cpulimit: 200 }), "from 0 to 128"],
+  [extra({ kvm: "maybe" }), "Use 1 or 0"],
+  [extra({ watchdog: "i6300esb,action=explode" }), "Use one of reset"],
+  [extra({ ostype: "win12" }), 'ostype cannot be "win12"'],
+  [drive({ extra: { iops: "many" } }), "Use a number"],
+  [nic({ extra: { link_dwn: 1 } }), 'Did you mean "link_down"?'],
+  [{ proxmox: { machine: "q35-fast" } }, "has no machine"],
 ])("%j is refused at plan", async (props, words) => {
   expect(await (await labWith({})).refusal({ db: props })).toContain(words);
 });

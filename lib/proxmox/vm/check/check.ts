@@ -29,6 +29,7 @@ import { rootOnly } from "./root-only";
 import { snippetProblems } from "./snippets";
 import { type Demand, shortfalls, type StorageNeed, storageNeeds, storageProblem } from "./storage";
 import { tagProblems } from "./tags";
+import { valueProblems } from "./values";
 
 /** All that the cluster can show to be wrong with a plan, before any of it is written. */
 export async function check(
@@ -93,6 +94,7 @@ class Checker {
     ]);
     return [
       vmidProblem(context, vm),
+      ...valueProblems(vm),
       ...secretProblems(context, vm, written),
       ...needs.map((need) => storageProblem(need, vm.node, storages)),
       ...found.flat(),

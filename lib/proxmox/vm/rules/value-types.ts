@@ -9,7 +9,7 @@ import { parseBoolean, toList } from "../../codec/property-string";
 
 type IsSame = (wanted: string, actual: string) => boolean;
 
-const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
+export const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 
 const COMPARISONS = {
   text: (a, b) => a === b,
@@ -20,7 +20,8 @@ const COMPARISONS = {
   ranges: (a, b) => mergedRanges(a) === mergedRanges(b),
 } satisfies Record<string, IsSame>;
 
-type KeysByType = Partial<Record<keyof typeof COMPARISONS, string>>;
+type ValueType = keyof typeof COMPARISONS;
+type KeysByType = Partial<Record<ValueType, string>>;
 
 const SETTINGS: KeysByType = {
   boolean: `acpi agent agent.freeze-fs agent.freeze-fs-on-backup agent.fstrim_cloned_disks allow-ksm
@@ -107,23 +108,27 @@ export const SCHEMA_DEFAULTS: Readonly<Record<DeviceKind | "setting", Values>> =
   usb: {},
 };
 
-export function isSameByType(key: string, wanted: string, actual: string, kind?: DeviceKind): boolean {
-  const types = TYPES[kind ?? "setting"];
-  const general = kind ? key : key.replace(/^([a-z]+)\d+/, "$1N");
-  const isSame = types.get(general) ?? types.get(general.replace(/\..*/s, ".*"));
-  // Proxmox respells booleans and numbers, so a key of a later release would never settle as text.
-  return (
-    isSame?.(wanted, actual) ?? (COMPARISONS.boolean(wanted, actual) || COMPARISONS.number(wanted, actual))
-  );
+/** The key as the tables have it. */
+export const generalKey = (key: string, kind?: DeviceKind): string =>
+  kind ? key : key.replace(/^([a-z]+)\d+/, "$1N");
+
+/** Undefined for a key that Proxmox VE 9.2 does not have. */
+export function typeOfKey(key: string, kind?: DeviceKind): ValueType | undefined {
+  const [types, general] = [TYPES[kind ?? "setting"], generalKey(key, kind)];
+  return types.get(general) ?? types.get(general.replace(/\..*/s, ".*"));
 }
 
-function byKey(keys: KeysByType): ReadonlyMap<string, IsSame> {
-  const lists: Readonly<Record<string, string | undefined>> = keys;
-  return new Map(
-    Object.entries<IsSame>(COMPARISONS).flatMap(([type, isSame]) =>
-      toList(lists[type]).map((key) => [key, isSame] as const),
-    ),
-  );
+export const keysOf = (kind?: DeviceKind): string[] => [...TYPES[kind ?? "setting"].keys()];
+
+export function isSameByType(key: string, wanted: string, actual: string, kind?: DeviceKind): boolean {
+  const type = typeOfKey(key, kind);
+  // Proxmox respells booleans and numbers, so a key of a later release would never settle as text.
+  return (type ? [type] : (["boolean", "number"] as const)).some((each) => COMPARISONS[each](wanted, actual));
+}
+
+function byKey(keys: KeysByType): ReadonlyMap<string, ValueType> {
+  const types = ["text", "caseless", "boolean", "number", "list", "ranges"] as const;
+  return new Map(types.flatMap((type) => toList(keys[type]).map((key) => [key, type] as const)));
 }
 
 /** One spelling for each set of numbers: `3,0-1,2` is `0-3`. */
