@@ -4,7 +4,7 @@ import type { Size } from "./values";
 
 /** Changes are made in place, and the guest sees them at its next boot. */
 export interface CloudInitProps {
-  /** The login to make. Unstated: the image's default user. */
+  /** The login to make. Unstated: the template's on Proxmox, or the image's default user. */
   readonly user?: string;
   /** Public keys, as the text of `.pub` or `authorized_keys` files. */
   readonly sshKeys?: string | readonly string[];
@@ -16,6 +16,13 @@ export interface CloudInitProps {
   readonly userData?: string;
   /** Your own vendor-data, as text. */
   readonly vendorData?: string;
+  /** Your own meta-data, as YAML or JSON text. Its keys, such as `instance-id` and `local-hostname`, win over ours. */
+  readonly metaData?: string;
+  /**
+   * Proxmox only. Pins the cloud-init drive to an IDE, SATA or SCSI slot. Moving it can need a restart.
+   * Unstated: where it is. A new VM gets ide2, or with UEFI, q35 or ARM the highest free SCSI slot.
+   */
+  readonly slot?: string;
   /** Where the cloud-init drive or seed image is made. Unstated: a storage that can hold it. */
   readonly storage?: string;
 }

@@ -1,7 +1,8 @@
 import ipaddr from "ipaddr.js";
 import { hasAddress, type NicSpec, type VmSpec } from "../kinds/guest/spec";
+import { compareNaturally } from "../slots/bus";
 
-export type SeedNic = NicSpec & { readonly mac: string };
+export type SeedNic = NicSpec & { readonly mac: string; readonly slot?: string };
 
 interface Route {
   readonly to: string;
@@ -27,7 +28,7 @@ interface NetworkConfig {
   readonly ethernets: Readonly<Record<string, Ethernet>>;
 }
 
-const FAMILIES = [
+export const FAMILIES = [
   { address: "ipv4", gateway: "gateway4", everywhere: "0.0.0.0/0" },
   { address: "ipv6", gateway: "gateway6", everywhere: "::/0" },
 ] as const;
@@ -48,8 +49,7 @@ export function networkConfig(input: {
     servers?.length || search?.length
       ? { addresses: unlessEmpty(servers), search: unlessEmpty(search) }
       : undefined;
-  // By name, so that reordering the stack's list changes nothing.
-  const nics = input.nics.filter(hasAddress).toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const nics = inOrder(input.nics.filter(hasAddress));
   const [first] = input.nics;
   // Name servers need an interface to sit on, so spell out what cloud-init would do unasked.
   if (nics.length === 0 && nameservers && first) nics.push({ ...first, ipv4: "dhcp" });
@@ -64,12 +64,19 @@ export function networkConfig(input: {
       "accept-ra": nic.ipv6 === "auto" || undefined,
       addresses: unlessEmpty([nic.ipv4, nic.ipv6].filter(isCidr)),
       routes: unlessEmpty(defaultRoutes(nic, nics.slice(0, index))),
-      mtu: nic.mtu !== undefined && nic.mtu >= SMALLEST_MTU ? nic.mtu : undefined,
+      mtu: mtuOf(nic),
       nameservers,
     },
   ]);
   return { version: 2, ethernets: Object.fromEntries(entries) };
 }
+
+/** The first with a gateway has the default route. Never by the stack's list, which may be reordered freely. */
+export const inOrder = (nics: readonly SeedNic[]): SeedNic[] =>
+  nics.toSorted((a, b) => compareNaturally(a.slot ?? "", b.slot ?? "") || (a.name < b.name ? -1 : 1));
+
+export const mtuOf = ({ mtu }: SeedNic): number | undefined =>
+  mtu !== undefined && mtu >= SMALLEST_MTU ? mtu : undefined;
 
 function defaultRoutes(nic: SeedNic, earlier: readonly SeedNic[]): Route[] {
   return FAMILIES.flatMap(({ address, gateway, everywhere }) => {
@@ -83,7 +90,7 @@ function defaultRoutes(nic: SeedNic, earlier: readonly SeedNic[]): Route[] {
 }
 
 /** Hosting providers hand out a /32 with a gateway beyond it. */
-function isOutside(gateway: string, subnet: string | undefined): boolean {
+export function isOutside(gateway: string, subnet: string | undefined): boolean {
   return isCidr(subnet) && !ipaddr.parse(gateway).match(ipaddr.parseCIDR(subnet));
 }
 

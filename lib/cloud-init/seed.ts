@@ -1,7 +1,8 @@
-import type { CloudInitSpec, VmSpec } from "../kinds/guest/spec";
+import { type CloudInitSpec, hasAddress, type VmSpec } from "../kinds/guest/spec";
+import { metaDataText } from "./meta-data";
 import { appendCloudConfig } from "./mime";
 import { networkConfig, type SeedNic } from "./network";
-import { userDataFormat } from "./user-data";
+import { isTalosConfig, userDataFormat } from "./user-data";
 import { toYaml } from "./yaml";
 
 export interface SeedInput {
@@ -11,6 +12,8 @@ export interface SeedInput {
   readonly dns?: VmSpec["dns"];
   /** Inherited ones too: `dns` needs at least one NIC. */
   readonly nics: readonly SeedNic[];
+  /** Even with no address to give: Talos takes its host name only from a seed that has this file. */
+  readonly needsNetworkConfig?: boolean;
   /** From `hashPassword`. */
   readonly passwordHash?: string;
 }
@@ -26,12 +29,23 @@ type Settings = Record<string, unknown>;
 
 /** The files of a NoCloud seed. The same input always gives the same text. */
 export function cloudInitFiles(input: SeedInput): CloudInitFiles {
-  const network = networkConfig(input);
+  const network = input.needsNetworkConfig ? spelledOutNetwork(input) : networkConfig(input);
   return {
-    metaData: toYaml(metaData(input)),
+    metaData: metaDataText(metaData(input), input.cloudInit.metaData),
     ...placeSettings(input),
     networkConfig: network && toYaml(network),
   };
+}
+
+const TALOS_LINK_SETTINGS = /\binterfaces"?:|^kind: *(?:Link|Bond|Bridge|VLAN|DHCPv[46])Config/m;
+
+/** What the guest would do unasked: cloud-init runs DHCP on its first NIC, and Talos on all that its config leaves. */
+function spelledOutNetwork({ nics, dns, cloudInit: { userData = "" } }: SeedInput): object | undefined {
+  if (nics.some(hasAddress)) return networkConfig({ nics, dns });
+  const isTalos = isTalosConfig(userData);
+  const count = isTalos ? (TALOS_LINK_SETTINGS.test(userData) ? 0 : nics.length) : 1;
+  const withDhcp = nics.slice(0, count).map((nic) => ({ ...nic, ipv4: "dhcp" }));
+  return networkConfig({ nics: count > 0 ? withDhcp : nics, dns }) ?? { version: 2, ethernets: {} };
 }
 
 /** Keys given here are added to a user-data's own `ssh_authorized_keys`, which would hide ours in vendor-data. */

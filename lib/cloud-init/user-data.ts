@@ -1,5 +1,6 @@
-import type { YAMLError } from "yaml";
 import { approximateSize, formatSize, MiB } from "../spec/size";
+import { parseJson } from "../spec/json";
+import { checkStrictYaml, parseLikePyYaml } from "./check-yaml";
 import { checkIsContent, normalizeText, type TextProblem } from "./normalize";
 import { loadYaml } from "./yaml";
 
@@ -14,14 +15,40 @@ type UserDataFormat =
   | "headerless";
 
 const OTHER_HEADERS =
-  /^(?:#!|#include|#cloud-boothook|#part-handler|#cloud-config-(?:archive|jsonp)|## ?template: ?jinja|#ps1|rem cmd|<powershell>|<script>)/i;
+  /^(?:#!|#include|#cloud-boothook|#part-handler|#cloud-config-(?:archive|jsonp)|##\s*template:\s*jinja)/i;
+const WINDOWS_HEADERS = /^(?:#ps1|rem\s+cmd|-----BEGIN CERTIFICATE-----)/i;
+/** Cloudbase-Init finds these anywhere in the text. */
+const SCRIPT_TAG = /<(?:powershell|script)>/i;
+const MIME_HEADER = /^(?:content-type|mime-version):/im;
+
+const startOf = (text: string): string => text.trimStart().slice(0, 4096);
 
 /** Tells formats apart as cloud-init does: by how the text starts, whatever its case or leading space. */
 export function userDataFormat(text: string): UserDataFormat {
-  const start = text.trimStart().slice(0, 4096);
-  if (OTHER_HEADERS.test(start)) return "other";
+  const start = startOf(text);
+  if (OTHER_HEADERS.test(start) || WINDOWS_HEADERS.test(start)) return "other";
   if (/^#cloud-config/i.test(start)) return "cloud-config";
-  return /^(?:content-type|mime-version):/i.test(start) ? "mime" : "headerless";
+  if (/^(?:From |[\w-]+:)/.test(start) && MIME_HEADER.test(start.split("\n\n", 1).join(""))) return "mime";
+  return SCRIPT_TAG.test(text) && !isTalosConfig(text) && !isIgnition(text) ? "other" : "headerless";
+}
+
+export const isForWindowsOnly = (text: string): boolean =>
+  userDataFormat(text) === "other" && !OTHER_HEADERS.test(startOf(text));
+
+const isJsonWith = (key: RegExp, text: string): boolean => /^ *\{/m.test(text) && key.test(text);
+const isIgnition = (text: string): boolean => isJsonWith(/"ignition"\s*:/, text);
+
+export const isTalosConfig = (text: string): boolean =>
+  !/^(?:#cloud-config|#!)/i.test(startOf(text)) &&
+  (/^(?:machine:|apiVersion: *v1alpha1)/m.test(text) || isJsonWith(/"machine"\s*:/, text));
+
+/** Cloudbase-Init needs no such header in a multipart message, so this is a mistake only for other guests. */
+export function missingMimeVersion(text: string): TextProblem | undefined {
+  if (userDataFormat(text) !== "mime" || /^mime-version:/im.test(text.slice(0, 4096))) return undefined;
+  return {
+    problem: "This MIME message has no MIME-Version header, so cloud-init would ignore it.",
+    fix: 'Add "MIME-Version: 1.0" to its headers.',
+  };
 }
 
 const REMEMBERED_TEXTS = 64;
@@ -36,7 +63,7 @@ export function checkUserData(text: string): TextProblem | undefined {
   return verdicts.get(text);
 }
 
-function checkSize(text: string): TextProblem | undefined {
+export function checkSize(text: string): TextProblem | undefined {
   const bytes = Buffer.byteLength(text);
   if (bytes <= MAX_USER_DATA_BYTES) return undefined;
   return {
@@ -49,19 +76,12 @@ function checkFormat(text: string): TextProblem | undefined {
   const format = userDataFormat(text);
   if (format === "cloud-config") return checkCloudConfig(text);
   if (format === "headerless") return checkHeaderless(text);
-  if (format === "mime" && !/^mime-version:/im.test(text.slice(0, 4096))) {
-    return {
-      problem: "This MIME message has no MIME-Version header, so cloud-init would ignore it.",
-      fix: 'Add "MIME-Version: 1.0" to its headers.',
-    };
-  }
-  return undefined;
+  return startOf(text).includes("Content-Type: multipart") ? undefined : missingMimeVersion(text);
 }
 
 function checkCloudConfig(text: string): TextProblem | undefined {
-  const { errors, contents } = loadYaml().parseDocument(text, { version: "1.1" });
-  if (errors[0]) return describeYamlError(errors[0]);
-  if (contents === null || loadYaml().isMap(contents)) return undefined;
+  const { document, problem } = parseLikePyYaml(text);
+  if (problem || document.contents === null || loadYaml().isMap(document.contents)) return problem;
   return {
     problem: "A #cloud-config text must be a YAML mapping, and this is a list or a plain value.",
     fix: 'Write "key: value" entries, such as "packages: [git]".',
@@ -70,26 +90,10 @@ function checkCloudConfig(text: string): TextProblem | undefined {
 
 /** cloud-init skips such text in silence, so it passes only where it is plainly for Talos or Ignition. */
 function checkHeaderless(text: string): TextProblem | undefined {
-  if (text.trim() === "") return undefined;
-  if (!/^(?:machine:|apiVersion: *v1alpha1|\s*\{[^]*"(?:ignition|machine)"\s*:)/m.test(text)) {
-    return {
-      problem: "The text has no first line that cloud-init knows, so it would be ignored.",
-      fix: 'Start it with "#cloud-config", or with "#!/bin/sh" for a script.',
-    };
-  }
-  const error = loadYaml()
-    .parseAllDocuments(text)
-    .flatMap((document) => document.errors)[0];
-  return error && describeYamlError(error);
-}
-
-/** Leaves out the parser's excerpt, since user-data often holds secrets. */
-function describeYamlError({ code, message, linePos }: YAMLError): TextProblem {
-  const where = linePos ? ` at line ${linePos[0].line}, column ${linePos[0].col}` : "";
-  const reason =
-    code === "MULTIPLE_DOCS" ? "a second document starts" : message.split(/ at line \d|: |\n/, 1).join("");
+  if (text.trim() === "" || (isIgnition(text) && parseJson(text) !== undefined)) return undefined;
+  if (isTalosConfig(text) || isIgnition(text)) return checkStrictYaml(text);
   return {
-    problem: `The text is not valid YAML${where}: ${reason}.`,
-    fix: "Check the indentation and quoting there.",
+    problem: "The text has no first line that cloud-init knows, so it would be ignored.",
+    fix: 'Start it with "#cloud-config", or with "#!/bin/sh" for a script.',
   };
 }

@@ -17,5 +17,11 @@ export function toYaml(value: object): string {
     aliasDuplicateObjects: false,
     lineWidth: 0,
   });
-  return text.replace(UNSAFE_CHARACTERS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return escapeUnsafe(text);
 }
+
+/** JSON that is also safe to read as YAML. */
+export const toJson = (value: unknown): string => escapeUnsafe(JSON.stringify(value));
+
+const escapeUnsafe = (text: string): string =>
+  text.replace(UNSAFE_CHARACTERS, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);

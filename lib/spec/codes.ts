@@ -40,6 +40,7 @@ export type Code =
       | "volume-missing wait-timeout"
       // Proxmox
       | "bad-size bad-volume bridge-missing cannot-migrate cloud-init-rerun cloud-init-same-instance"
+      | "cloud-init-snippets cloud-init-unread no-ide"
       | "credentials-missing dead-stub description-too-long device-invalid endpoint-missing extra-refused"
       | "foreign-volumes ha-local-storage ha-timeout has-snapshots image-archive image-checksum"
       | "image-download image-fetch image-file image-format image-reused image-temp-file is-template"

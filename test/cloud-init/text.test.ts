@@ -57,24 +57,42 @@ describe("checkUserData", () => {
     'Content-Type: multipart/mixed; boundary="b"\nMIME-Version: 1.0\n\n--b--',
     "version: v1alpha1\nmachine:\n  type: worker\n---\napiVersion: v1alpha1\nkind: HostnameConfig\n",
     '{"ignition":{"version":"3.4.0"}}',
+    "#cloud-config\nruncmd: [a]\nruncmd: [b]",
+    '#cloud-config\nruncmd: [\n"a]",\nb # it\'s\n]\nmotd: "one\ntwo"#note',
+    "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----",
+    "rem  cmd\necho hi",
+    "<persist>true</persist>\n<powershell>Get-Date</powershell>",
+    "##  template:  jinja\n#ps1\n",
+    'From nobody Fri Jan  1 00:00:00 2021\nContent-Type: multipart/mixed; boundary="b"\nMIME-Version: 1.0\n\n--b--',
   ])("accepts %j", (text) => {
     expect(checkUserData(text)).toBeUndefined();
   });
 
   it.each([
     ["#cloud-config\npassword: SECRET\nusers:\n\t- a", "line 4"],
-    ["#cloud-config\na: 1\na: SECRET", "line 3"],
     ['#cloud-config\na: "SECRET', "not valid YAML"],
     ["#cloud-config\na: 1\n---\nb: 2", "second document"],
     ["#cloud-config\n- git", "must be a YAML mapping"],
     ["packages: [git]", "no first line"],
     ["# cloud-config\npackages: [git]", "no first line"],
     ["machine:\n  a: [", "not valid YAML"],
+    ["machine:\n  a: 1\n  a: 2", "line 3"],
     ["Content-Type: text/cloud-config\n\na: 1", "MIME-Version"],
     ["user-data.yaml", "path of a file"],
   ])("refuses %j", (text, problem) => {
     expect(checkUserData(text)?.problem).toContain(problem);
     expect(checkUserData(text)?.problem).not.toContain("SECRET");
+  });
+
+  it.each([
+    ["#cloud-config\n", (index) => `key${index}: 1\n`],
+    ["machine:\n", (index) => `  key${index}: 1\n`],
+    ["text\n", () => "\n\n\n{\n"],
+  ])("checks many lines after %j in linear time", (start, line) => {
+    const text = start + Array.from({ length: 40_000 }, (_, index) => line(index)).join("");
+    const before = process.cpuUsage();
+    checkUserData(text);
+    expect(process.cpuUsage(before).user).toBeLessThan(6e6);
   });
 
   it("refuses text over the limit", () => {

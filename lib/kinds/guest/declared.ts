@@ -1,3 +1,4 @@
+import type { ObservedVm } from "./observed";
 import type { OwnDevice, VmPlatform } from "./platform";
 import type { VmRecord } from "./record";
 import { BOOT_DISK, type DiskSpec, type NamedDevice, type NicSpec, type VmSpec } from "./spec";
@@ -11,7 +12,12 @@ export interface DeclaredDevice extends OwnDevice {
 const UNSTATED_BOOT_DISK: DiskSpec = { name: BOOT_DISK, options: {}, extra: {} };
 
 /** In the order in which they get free slots. `hasBootDisk`: there is one even if `bootDisk` is unstated. */
-export function declaredDevices(spec: VmSpec, platform: VmPlatform, hasBootDisk: boolean): DeclaredDevice[] {
+export function declaredDevices(
+  spec: VmSpec,
+  platform: VmPlatform,
+  hasBootDisk: boolean,
+  live?: ObservedVm,
+): DeclaredDevice[] {
   const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
   const asDisk = (disk: DiskSpec): DeclaredDevice => {
     const bus = platform.diskBuses.find(({ name }) => name === disk.bus) ?? platform.diskBuses[0];
@@ -21,13 +27,14 @@ export function declaredDevices(spec: VmSpec, platform: VmPlatform, hasBootDisk:
     return { kind: "nic", prop: `nics[${nic.name}]`, bus: platform.nicBus, nic, ...naming(nic) };
   };
   const asCdrom = (cdrom: NamedDevice): DeclaredDevice => {
-    return { kind: "cdrom", prop: `cdroms[${cdrom.name}]`, bus: platform.cdromBus, ...naming(cdrom) };
+    const slots = platform.cdromSlots?.(spec, live) ?? { bus: platform.cdromBus };
+    return { kind: "cdrom", prop: `cdroms[${cdrom.name}]`, ...slots, ...naming(cdrom) };
   };
   return [
     ...(bootDisk ? [asDisk(bootDisk)] : []),
     ...spec.disks.map(asDisk),
     ...(spec.nics ?? []).map(asNic),
-    ...platform.ownDevices(spec),
+    ...platform.ownDevices(spec, live),
     ...spec.cdroms.map(asCdrom),
   ];
 }

@@ -65,8 +65,11 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     const { kind, name, bus, pin, readSlot: read } = device;
     const { live, recorded } = claims?.of(device) ?? {};
     // A stated bus moves the disk there, so claims on any other bus lapse.
+    const isOnBus = (slot: string): boolean => device.disk?.bus === undefined || bus.slots.includes(slot);
     const fitting = (slot?: string): string | undefined =>
-      device.disk?.bus === undefined || bus.slots.includes(slot ?? "") ? slot : undefined;
+      slot !== undefined && isOnBus(slot) && (slot === pin || !device.unfitSlots?.includes(slot))
+        ? slot
+        : undefined;
     const held = {
       live: fitting(live),
       recorded: fitting(recorded),

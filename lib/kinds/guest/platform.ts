@@ -30,6 +30,8 @@ export interface OwnDevice extends NamedDevice {
   /** The prop that lists it. */
   readonly list?: string;
   readonly bus: Bus;
+  /** Slots that it leaves, unless it is pinned there, whatever the VM, its record or the lock say. */
+  readonly unfitSlots?: readonly string[];
   /** The stack never named it, so the lock leaves it out. It takes over the live device with its `role`. */
   readonly implicit?: boolean;
 }
@@ -66,7 +68,9 @@ export interface VmPlatform {
   readonly diskBuses: readonly [Bus, ...Bus[]];
   readonly nicBus: Bus;
   readonly cdromBus: Bus;
-  ownDevices(spec: VmSpec): readonly OwnDevice[];
+  /** Where that depends on the machine. Synth has no `live`, here or in `ownDevices`. */
+  cdromSlots?(spec: VmSpec, live?: ObservedVm): Pick<OwnDevice, "bus" | "unfitSlots">;
+  ownDevices(spec: VmSpec, live?: ObservedVm): readonly OwnDevice[];
   /** Where a Linux guest finds a disk that we made, if its id and slot tell. */
   devicePath(id: string, slot: string): string | undefined;
 

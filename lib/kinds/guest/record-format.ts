@@ -107,6 +107,7 @@ const RECORD = new Fields({
   oldFiles: z.array(name).optional(),
   erasingFiles: flag,
   clonedSlots: text,
+  unbootable: text,
 } satisfies Record<Exclude<keyof VmRecord, "others"> | "v" | "options", z.ZodType>);
 const storedRecord = z.compile(RECORD.schema);
 

@@ -89,6 +89,8 @@ export interface VmRecord extends Stamp {
   readonly oldFiles?: readonly string[];
   /** A run has set out to erase some of them. */
   readonly erasingFiles?: boolean;
+  /** A drive that the platform adds to the boot order when it is written, and that is to come out again. */
+  readonly unbootable?: string;
 
   /** Fields that a platform or a later release has added, by where in the record they stand. They are written back. */
   readonly others?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;

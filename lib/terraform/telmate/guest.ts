@@ -3,14 +3,22 @@ import { digestOf } from "../../spec/digest";
 import { awaitsGuest } from "../native/attributes";
 import { devicesOf, type NativeVm, type Part } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";
-import { mayRestart } from "./origin";
+import { isClone, mayRestart } from "./origin";
 
 export function cloudInit(vm: NativeVm): Part {
   const { cloudInit: stated = {} } = vm.spec;
-  for (const key of ["userData", "vendorData"] as const) {
+  for (const key of ["userData", "vendorData", "metaData"] as const) {
     if (stated[key] === undefined) continue;
     const fix = 'Put it in a snippet and name that in proxmox.extra.cicustom, or use terraform: "bridge".';
     vm.report.unsupported(`cloudInit.${key}`, "cannot hand text to cloud-init", fix);
+  }
+  if (stated.slot !== undefined && isClone(vm)) {
+    const fix = `Check that the template has none, or has it at ${stated.slot}.`;
+    vm.report.differs(
+      "cloudInit.slot",
+      "does not move a template's cloud-init drive, and a VM may have only one",
+      fix,
+    );
   }
   return {
     attributes: { cipassword: storedSecret(vm, stated.password, "cloudInit.password") },

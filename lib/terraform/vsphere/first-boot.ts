@@ -1,6 +1,6 @@
-import { networkConfig, type SeedNic } from "../../cloud-init/network";
+import { metaDataText } from "../../cloud-init/meta-data";
+import { FAMILIES, networkConfig, type SeedNic } from "../../cloud-init/network";
 import { cloudInitFiles, metaData } from "../../cloud-init/seed";
-import { toYaml } from "../../cloud-init/yaml";
 import type { NicSpec } from "../../kinds/guest/spec";
 import { findTokens } from "../../spec/token";
 import { encoded, hostnameOf } from "../../vsphere/vm/first-boot/guestinfo";
@@ -14,7 +14,19 @@ import { devicesOf, type NativeVm } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";
 
 function nicsWithMacs(vm: NativeVm): SeedNic[] {
-  return devicesOf(vm, "nic").flatMap(({ nic, mac }) => (nic && mac ? [{ ...nic, mac }] : []));
+  const isBySlot = gatewayOrder(vm) !== undefined;
+  return devicesOf(vm, "nic").flatMap(({ nic, mac, slot }) =>
+    nic && mac ? [{ ...nic, mac, slot: isBySlot ? slot : undefined }] : [],
+  );
+}
+
+/** For the lock. A VM from the first release keeps its NICs in order of name: other data would be a new instance. */
+export function gatewayOrder({ spec: { nics = [] }, before }: NativeVm): string | undefined {
+  if (before) return before.madeWith?.gateways;
+  const hasSeveral = FAMILIES.some(
+    ({ gateway }) => nics.filter((nic) => nic[gateway] !== undefined).length > 1,
+  );
+  return hasSeveral ? "by slot" : undefined;
 }
 
 /** First-boot data is put together at synth, so no part of it can wait for Terraform. */
@@ -66,8 +78,9 @@ function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
   const network = networkConfig(data);
   const { userData, vendorData } = cloudInitFiles({ ...data, instanceId: "" });
   // Changed data must make a new instance, or cloud-init would keep the old network.
-  const instanceId = `${data.hostname}-${digestOf([network, userData, vendorData], 12)}`;
-  return [toYaml({ ...metaData({ ...data, instanceId }), network }), userData, vendorData];
+  const own = spec.cloudInit?.metaData;
+  const instanceId = `${data.hostname}-${digestOf([network, userData, vendorData, ...(own ? [own] : [])], 12)}`;
+  return [metaDataText({ ...metaData({ ...data, instanceId }), network }, own), userData, vendorData];
 }
 
 /** The `clone.customize` block, which the provider sends only when it makes the VM. */

@@ -8,7 +8,7 @@ import { unlessToken } from "../native/devices";
 import { keepTemplate } from "../native/hazards";
 import { type Entry, unlessEmpty } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
-import { customization, guestinfo } from "./first-boot";
+import { customization, gatewayOrder, guestinfo } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
 const BLANK_VM = SETTINGS.column("initial");
@@ -100,7 +100,10 @@ export function advancedSettings(vm: NativeVm): Part {
     else
       report.unsupported(`vsphere.extra[${key}]`, "takes this only from its own prop", "State that instead.");
   }
-  return { attributes: { ...fields, extra_config: unlessEmpty(advanced) } };
+  return {
+    attributes: { ...fields, extra_config: unlessEmpty(advanced) },
+    madeWith: { gateways: gatewayOrder(vm) },
+  };
 }
 
 function balloonLimit({ spec: { balloon, memoryBytes }, report }: NativeVm): Record<string, string> {

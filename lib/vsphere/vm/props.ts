@@ -45,6 +45,8 @@ const CLOUD_INIT_ROWS = {
   upgrade: FIRST_BOOT,
   userData: FIRST_BOOT,
   vendorData: FIRST_BOOT,
+  metaData: FIRST_BOOT,
+  slot: refused("cloud-init needs no drive there"),
   storage: refused("cloud-init needs no drive there"),
 } satisfies Rows<CloudInitSpec>;
 

@@ -1,3 +1,4 @@
+import { checkMetaData } from "../../../cloud-init/meta-data";
 import { normalizeText, type TextProblem } from "../../../cloud-init/normalize";
 import { parseSshKeys } from "../../../cloud-init/ssh-keys";
 import { checkUserData } from "../../../cloud-init/user-data";
@@ -10,6 +11,7 @@ import {
   oneOrMore,
   optional,
   props,
+  type Schema,
   type Shape,
   textual,
 } from "../../../spec/props/schema";
@@ -31,11 +33,14 @@ const keyText = fixed((value) => {
   return "keys" in result ? result.keys : badText("ssh-key-invalid", result);
 });
 
-const userData = textual((value) => {
-  if (typeof value !== "string") return notA("text", value, AS_TEXT);
-  const problem = checkUserData(value);
-  return problem ? badText("user-data-invalid", problem) : normalizeText(value);
-});
+const checkedText = (check: (text: string) => TextProblem | undefined): Schema<string | undefined> =>
+  textual((value) => {
+    if (typeof value !== "string") return notA("text", value, AS_TEXT);
+    const problem = check(value);
+    return problem ? badText("user-data-invalid", problem) : normalizeText(value);
+  });
+
+const userData = checkedText(checkUserData);
 
 export const cloudInitSchema = props(
   optional({
@@ -45,6 +50,8 @@ export const cloudInitSchema = props(
     upgrade: flag,
     userData,
     vendorData: userData,
+    metaData: checkedText(checkMetaData),
+    slot: fixed(matching(/^\S+$/, 'a slot, such as "scsi30"')),
     storage: line,
   } satisfies Shape<CloudInitSpec>),
 );

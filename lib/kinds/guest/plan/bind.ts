@@ -30,7 +30,7 @@ interface Draft {
 
 export function bind(input: PlanVmInput, live: ObservedVm, stored: VmRecord): Binding {
   const draft: Draft = { record: stored, reasons: [], claims: [], diagnostics: [] };
-  const stated = declaredDevices(input.spec, input.platform, hasBootDisk(input, live, stored));
+  const stated = declaredDevices(input.spec, input.platform, hasBootDisk(input, live, stored), live);
   for (const device of stated) rename(draft, device, stated, input);
   // A name that could not be renamed is still there, and goes like any other that is no longer declared.
   const isLeft = ({ kind, formerly }: DeclaredDevice): boolean =>

@@ -70,6 +70,8 @@ export const CLOUD_INIT_ROWS = {
   upgrade: { ...flagAt("ciupgrade", "1"), ...ofCloudInit, telmate: "ciupgrade" },
   userData: elsewhere,
   vendorData: elsewhere,
+  metaData: elsewhere,
+  slot: elsewhere,
   storage: elsewhere,
 } satisfies SettingRows<CloudInitSpec>;
 

@@ -14,8 +14,9 @@ export function attachedSeed({ devices }: ObservedVm): { slot: string; volume: s
 }
 
 /** A leftover: Proxmox adds a drive that is loaded to the boot order, and a run was cut off before undoing that. */
-export const SEED_BOOT_ENTRY = "the seed's staged place in the boot order";
+export const SEED_BOOT_ENTRY = "the seed's place in the boot order";
 
+/** The first release left no note in the record, and there it shows only on a running VM. */
 function isJoiningBootOrder({ record, settings, traits }: ObservedVm, slot: string): boolean {
   return !record?.managed.includes("boot.order") && settings["boot.order"] === `${traits.bootOrder};${slot}`;
 }
@@ -89,7 +90,8 @@ export class SeedIndex {
     if (seed) await this.load(storageOf(seed.volume) ?? "", vm.node);
     for (const volume of vm.record?.oldFiles ?? [])
       await this.load(storageOf(volume) ?? "", vm.node).catch(unlessRefused);
-    if (!seed && this.filesOf(vm.id).length === 0) return vm;
+    const isCutOff = vm.record?.unbootable !== undefined || (seed && isJoiningBootOrder(vm, seed.slot));
+    if (!seed && !isCutOff && this.filesOf(vm.id).length === 0) return vm;
 
     const isLeaving = ({ volume }: Located): boolean =>
       vm.staged.some(({ before }) => before?.includes(volume));
@@ -108,7 +110,7 @@ export class SeedIndex {
       seed && parseSeedVolume(seed.volume)?.vmid === vm.id ? this.nodesLacking(seed.volume, vm) : [];
     return {
       ...vm,
-      leftovers: [...vm.leftovers, ...(seed && isJoiningBootOrder(vm, seed.slot) ? [SEED_BOOT_ENTRY] : [])],
+      leftovers: [...vm.leftovers, ...(isCutOff ? [SEED_BOOT_ENTRY] : [])],
       files: this.filesOf(vm.id)
         .filter(isOurs)
         .map((file) => {

@@ -7,7 +7,7 @@ import { guestPath } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
 import { DISK_ROWS, OPTIONS, OWN_NIC_ROWS } from "../props/devices";
 import { OWN_ROWS, SETTINGS } from "../props/settings";
-import { CDROM_BUS, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
+import { CDROM_BUS, cdromSlots, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
 import { effectOf, phaseOf } from "./effects";
 import { defaultNic, stamp, wantedOptions } from "./options";
 import { review } from "./review";
@@ -27,6 +27,7 @@ export const proxmoxVms: VmPlatform = {
   diskBuses: DISK_BUSES,
   nicBus: NIC_BUS,
   cdromBus: CDROM_BUS,
+  cdromSlots,
   ownDevices,
   devicePath: (id, slot) => guestPath(slot, stamp(id, slot)),
   validate: (spec) => validate(spec, proxmoxVms),

@@ -7,7 +7,8 @@ import type { DeviceName } from "../../../slots/bus";
 import type { RawOptions } from "../../../spec/props/values";
 import { BUILT_IN, busOf, CLOUD_INIT, deviceAt, EMPTY_DRIVE, seedSource } from "../codec/devices";
 import { OPTIONS } from "../props/devices";
-import { seedFingerprint, usesSeed } from "./seed";
+import { usesSeed } from "./seed";
+import { seedContent } from "./seed-content";
 import { sparingDefaults, state } from "./statements";
 
 export function wantedOptions(device: PlacedDevice, context: VmContext): Wanted {
@@ -54,12 +55,8 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
 const noGatewayBeside = (address?: string): string | undefined =>
   address === "dhcp" || address === "auto" ? "" : undefined;
 
-function cloudInitSource({ spec, live, devices }: VmContext): string {
-  if (!usesSeed(spec)) return BUILT_IN;
-  const macOf = (name: string): string | undefined =>
-    devices.find((each) => each.kind === "nic" && each.name === name)?.mac;
-  return seedSource(seedFingerprint({ spec, hostname: spec.name ?? live.name, macOf }) ?? "(to be built)");
-}
+const cloudInitSource = (context: VmContext): string =>
+  usesSeed(context.spec) ? seedSource(seedContent(context)?.fingerprint ?? "(to be built)") : BUILT_IN;
 
 /** Virtio has no wwn. */
 export function stamp(id: string, slot: string): Values {

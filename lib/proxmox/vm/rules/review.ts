@@ -11,6 +11,7 @@ import { parseBoolean } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
 import { hotplugFlags } from "../props/hotplug";
 import { CLOUD_INIT_KEYS } from "./effects";
+import { reviewGuest, statesInstanceId } from "./guest-review";
 import { IMPLIED_SETTINGS } from "./settings";
 import { changeOf, optionsAfter } from "./steps";
 
@@ -38,9 +39,10 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...steps.map((step) => expressRefusal(step, outlook)),
     overflowRefusal(outlook),
   ];
-  const notes = [cloudInitNote(outlook), hint];
+  const notes = [statesInstanceId(spec) ? undefined : cloudInitNote(outlook), hint];
   return [
     ...refusals.flatMap((each) => (each ? error(each) : [])),
+    ...(spec ? reviewGuest({ ...outlook, spec }) : []),
     ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }

@@ -1,18 +1,19 @@
 import { isBootDisk } from "../../../kinds/guest/declared";
+import { othersOf } from "../../../kinds/guest/diff";
+import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { PlacedDevice, VmContext, Wanted } from "../../../kinds/guest/platform";
 import type { Statement } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { CLOUD_INIT } from "../codec/devices";
-import { flattenSetting, indexTag, tagKey } from "../codec/settings";
+import { flattenSetting, indexTag, PRESENT, tagKey } from "../codec/settings";
 import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
+import { isArm, isWindowsType } from "./machine";
 import { usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
 
 export const IMPLIED_SETTINGS = SETTINGS.column("implied");
-
-const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;
@@ -21,6 +22,7 @@ export function wantedSettings(context: VmContext): Wanted {
     ...state(tagKey(tag), "owner", tag),
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
+    ...withoutSnippets(context),
   ];
   // With a SPICE or serial display, there is no tablet unless it is asked for.
   const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";
@@ -28,7 +30,7 @@ export function wantedSettings(context: VmContext): Wanted {
   const stated = new Map(record.adopted ? sparingDefaults(statements, live.settings, implied) : statements);
 
   const machine = stated.get("machine");
-  if (machine && isWindows(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
+  if (machine && isWindowsType(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
     stated.set("machine", { ...machine, value: live.settings.machine });
   }
   // An adopted UEFI VM that has run without an EFI disk does not need one now.
@@ -44,6 +46,12 @@ export function wantedSettings(context: VmContext): Wanted {
     stated.set("agent", { prop: "agent", value: "0" });
   }
   return { stated, defaults: creationDefaults(context) };
+}
+
+/** `cicustom` has only sub-options, so unsetting it means unsetting each. */
+function withoutSnippets({ spec, live, record }: VmContext): Statement[] {
+  const keys = spec.proxmox?.extra?.cicustom === "" ? [...Object.keys(live.settings), ...record.managed] : [];
+  return keys.flatMap((key) => (key.startsWith("cicustom.") ? state(key, "proxmox.extra.cicustom", "") : []));
 }
 
 /** Proxmox pins a Windows VM's machine to the version of the day, which is no drift. */
@@ -84,12 +92,20 @@ function creationDefaults({ spec, live, record, devices }: VmContext): Values {
     : defaultBootOrder(devices, live.devices.find((device) => device.kind === "nic")?.slot);
   const skipsUpgrade = !usesSeed(spec) && (kind === "image" || (isClone && spec.cloudInit !== undefined));
   return {
-    ...(!isClone && SETTINGS.column("initial")),
+    ...(!isClone && initialSettings(spec, live)),
     ...(kind === "image" && { serial0: "socket" }),
     ...(skipsUpgrade && { ciupgrade: "0" }),
     ...((runs || live.settings.onboot !== undefined) && { onboot: textOf(runs) }),
     ...(order !== "" && { "boot.order": order }),
   };
+}
+
+/** An ARM VM has no BIOS, and Proxmox itself picks a CPU that suits the host. */
+function initialSettings(spec: VmSpec, live: ObservedVm): Values {
+  const initial = SETTINGS.column("initial");
+  if (!isArm(spec, live)) return initial;
+  const statesFirmware = (spec.firmware ?? spec.proxmox?.extra?.bios) !== undefined;
+  return { ...othersOf(initial, ["cpu"]), ...(!statesFirmware && { bios: "ovmf", efidisk0: PRESENT }) };
 }
 
 /** A disk in the boot order cannot be unplugged, so a data disk joins it only as an installer's target. */

@@ -18,6 +18,7 @@ import {
   VOLUME_OPTIONS,
 } from "../codec/devices";
 import { isStateVolumeKey } from "../codec/settings";
+import { cloudInitPinFindings } from "./buses";
 import { statedOptions } from "./options";
 import { usesSeed } from "./seed";
 import { extraSettings, statedSettings } from "./settings";
@@ -40,6 +41,7 @@ export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
     ...settingFindings(spec),
     ...extraFindings(spec),
     ...combinationFindings(spec),
+    ...cloudInitPinFindings(spec),
     ...devices.flatMap((device) =>
       Array.from(deviceFindings(device, spec), (each) => ({ ...each, prop: `${device.prop}.${each.prop}` })),
     ),
@@ -111,7 +113,7 @@ function* combinationFindings(spec: VmSpec): Generator<Finding> {
   if (isTemplate && ha) yield unsupported("proxmox.ha", "A template cannot be an HA resource.", "Remove it.");
   if (isTemplate && usesSeed(spec)) {
     const summary = "A template never boots, and its clones cannot share its user-data.";
-    yield unsupported("cloudInit", summary, "State `userData` and `vendorData` on the clones.");
+    yield unsupported("cloudInit", summary, "State `userData`, `vendorData` and `metaData` on the clones.");
   }
   if (spec.cdroms.some(({ name }) => name === CLOUD_INIT))
     yield unsupported(`cdroms[${CLOUD_INIT}]`, "That name is the cloud-init drive's.", "Choose another.");

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
+import { buildConfigDrive } from "../../../cloud-init/config-drive";
 import { buildSeedImage } from "../../../cloud-init/iso";
 import { hashPassword } from "../../../cloud-init/password";
 import { cloudInitFiles } from "../../../cloud-init/seed";
@@ -14,10 +15,11 @@ import { holds } from "../../cluster/catalog";
 import { fileNameOf } from "../../codec/references";
 import { seedFilename, storageOf } from "../../codec/volume";
 import { BUILT_IN, deviceAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
-import { joinSetting } from "../codec/settings";
 import type { DriverContext } from "../context";
 import { attachedSeed } from "../read/seed-index";
-import { seedFingerprint, type SeedInput, seedNics, usesSeed } from "../rules/seed";
+import { usesSeed } from "../rules/seed";
+import { type SeedContent, seedContent } from "../rules/seed-content";
+import { keepingOutOfBoot, restoreBootOrder } from "./boot-order";
 import { conflict, type VmEditor } from "./editor";
 
 export async function seedStorage(
@@ -44,7 +46,7 @@ export async function replaceSeed(
   options: Values,
 ): Promise<void> {
   const seed = await buildSeed(editor, spec);
-  const noted = await noteSeed(editor, seed.volume);
+  const noted = await noteSeed(editor, seed.volume, slot);
   await uploadSeed(editor, seed, editor.live.settings.ha !== undefined);
   await loadSeedDrive(await ejectBuiltIn(noted, slot), slot, seed.volume, options);
 }
@@ -60,28 +62,26 @@ async function ejectBuiltIn(editor: VmEditor, slot: string): Promise<VmEditor> {
 }
 
 /** Makes a seed known as ours before it exists, in case no drive ever holds it. Returns the VM as it is then. */
-async function noteSeed(editor: VmEditor, volume: string): Promise<VmEditor> {
+async function noteSeed(editor: VmEditor, volume: string, slot: string): Promise<VmEditor> {
   const { record, live } = editor;
   const { oldFiles = [] } = record;
   if (oldFiles.includes(volume) || attachedSeed(live)?.volume === volume) return editor;
-  return editor.withRecord({ ...record, oldFiles: [...oldFiles, volume] });
+  return editor.withRecord({ ...keepingOutOfBoot(editor, slot), oldFiles: [...oldFiles, volume] });
 }
 
 async function buildSeed(editor: VmEditor, spec: VmSpec): Promise<Seed> {
-  const { live, job, context } = editor;
-  const input: SeedInput = {
-    spec,
-    hostname: spec.name ?? live.name,
-    macOf: (name) => job.plan.slots.find((row) => row.kind === "nic" && row.name === name)?.mac,
-  };
-  const fingerprint = seedFingerprint(input);
-  if (fingerprint === undefined) throw conflict("A NIC that the cloud-init data needs is not there yet.");
+  const { live, record, job, context } = editor;
+  const devices = job.plan.slots.flatMap(({ kind, name, slot, mac, status }) =>
+    status === "ours" && name !== undefined && slot !== undefined ? [{ kind, name, slot, mac }] : [],
+  );
+  const content = seedContent({ spec, live, record, devices });
+  if (!content) throw conflict("A NIC that the cloud-init data needs is not there yet.");
   const storage = await seedStorage(context, spec, live.node);
   if (storage === undefined) throw new SlotwiseError(noSeedStorage(live.node));
 
-  const image = seedImage(editor, input);
+  const image = seedImage(editor, content);
   await context.seeds.load(storage, live.node);
-  return { volume: `${storage}:iso/${seedFilename(live.id, fingerprint)}`, storage, image };
+  return { volume: `${storage}:iso/${seedFilename(live.id, content.fingerprint)}`, storage, image };
 }
 
 async function uploadSeed({ live, context }: VmEditor, seed: Seed, everywhere: boolean): Promise<void> {
@@ -98,19 +98,20 @@ async function uploadSeed({ live, context }: VmEditor, seed: Seed, everywhere: b
   }
 }
 
-/** Proxmox adds a CD drive to the boot order whenever it is written, which on a running VM stays staged. */
+/** Leaves the boot order as it was. A seed that is ejected stays known as ours, so that the same one comes back. */
 export async function loadSeedDrive(
   editor: VmEditor,
   slot: string,
   volume: string,
   options: Values = {},
 ): Promise<void> {
-  await editor.edit({ [slot]: encodeCdrom(volume, options) });
-  const { settings } = editor.live;
-  const order = settings["boot.order"];
-  const next = await editor.reread();
-  if (order !== undefined && next.live.settings["boot.order"] === `${order};${slot}`)
-    await next.edit({ boot: joinSetting("boot", settings) });
+  const ejected = volume === EMPTY_DRIVE ? attachedSeed(editor.live)?.volume : undefined;
+  const oldFiles = [...new Set([...(editor.record.oldFiles ?? []), ...(ejected ? [ejected] : [])])];
+  const noted = await editor.withRecord({ ...keepingOutOfBoot(editor, slot), oldFiles });
+  await noted.edit({ [slot]: encodeCdrom(volume, options) });
+  if (noted.record.unbootable === undefined) return;
+  const order = noted.live.settings["boot.order"];
+  await restoreBootOrder(await noted.reread(), order?.split(";").includes(slot) ? undefined : order);
 }
 
 export function noSeedStorage(node: string): Finding {
@@ -119,21 +120,12 @@ export function noSeedStorage(node: string): Finding {
   return { code: "storage-content", prop: "cloudInit", summary, fix };
 }
 
-function seedImage({ live, record, context }: VmEditor, input: SeedInput): Buffer {
-  const { cloudInit = {}, dns } = input.spec;
-  const addressed = seedNics(input) ?? [];
-  const present = live.devices.flatMap(({ slot, mac }) => (mac ? [{ name: slot, mac, extra: {} }] : []));
-  return buildSeedImage(
-    cloudInitFiles({
-      instanceId: `slotwise-${record.project}-${live.id}`,
-      hostname: input.hostname,
-      cloudInit,
-      dns,
-      nics: addressed.length > 0 ? addressed : present,
-      passwordHash:
-        cloudInit.password && hashPassword(resolveSecret(cloudInit.password, context.options.env)),
-    }),
-  );
+function seedImage({ live, record, context }: VmEditor, content: SeedContent): Buffer {
+  const input = { ...content, instanceId: `slotwise-${record.project}-${live.id}` };
+  const secret = content.cloudInit.password;
+  const password = secret && resolveSecret(secret, context.options.env);
+  if (content.format === "configdrive") return buildConfigDrive(input, password);
+  return buildSeedImage(cloudInitFiles({ ...input, passwordHash: password && hashPassword(password) }));
 }
 
 /** HA may start the VM on any node, and a missing ISO would stop it. */

@@ -7,6 +7,7 @@ import { printNotes, replaceMarked } from "../../codec/notes";
 import { printProperties } from "../../codec/property-string";
 import { configKeyOf, isStateVolumeKey, joinSetting } from "../codec/settings";
 import { CLOUD_INIT_KEYS } from "../rules/effects";
+import { isWindowsType } from "../rules/machine";
 import { setHighAvailability, setPool } from "./membership";
 import type { ConfigEdit, VmEditor } from "./editor";
 
@@ -25,7 +26,10 @@ export async function writeSettings(editor: VmEditor, steps: readonly Setting[])
   if (find("memory") && find("balloon") && find("balloon")?.after === undefined)
     return editor.edit({ balloon: undefined });
 
-  const [description, password, pool] = [find("description"), find("cipassword"), find("pool")];
+  const [description, pool, ostype] = [find("description"), find("pool"), find("ostype")];
+  // Proxmox hashes a password unless the VM is Windows already, so across such a change it waits a round.
+  const password =
+    isWindowsType(ostype?.before) === isWindowsType(ostype?.after) ? find("cipassword") : undefined;
   const secret = password?.after && editor.job.spec?.cloudInit?.password;
   const plain = secret ? resolveSecret(secret, editor.context.options.env) : undefined;
   const edit: ConfigEdit = {

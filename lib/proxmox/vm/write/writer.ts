@@ -12,6 +12,7 @@ import { SEED_BOOT_ENTRY } from "../read/seed-index";
 import { bootDiskStep } from "../rules/steps";
 import type { DriverContext } from "../context";
 import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
+import { restoreBootOrder, withBootOrderRestored } from "./boot-order";
 import { configure, joinableSteps } from "./configure";
 import { Creator } from "./create";
 import { destroy } from "./destroy";
@@ -99,11 +100,11 @@ export class Writer {
       case "migrate":
         return migrate(editor, batch.steps[0]);
       case "shutdown":
-        return shutdown(editor);
+        return shutdown(await withBootOrderRestored(editor));
       case "start":
-        return start(editor);
+        return start(await withBootOrderRestored(editor));
       case "tidy":
-        if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return editor.revert(["boot"]);
+        if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return restoreBootOrder(editor);
         await removeStagingClone(editor);
         return;
       case "erase-file":

@@ -1,7 +1,7 @@
+import { metaDataText } from "../../../cloud-init/meta-data";
 import { networkConfig, type SeedNic } from "../../../cloud-init/network";
 import { hashPassword } from "../../../cloud-init/password";
 import { cloudInitFiles, metaData, type SeedInput } from "../../../cloud-init/seed";
-import { toYaml } from "../../../cloud-init/yaml";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Environment, resolveSecret } from "../../../spec/secret";
@@ -15,7 +15,7 @@ export function nicsWithMacs({ nics }: VmSpec, machine: Machine): SeedNic[] {
   return nics.flatMap((nic) => {
     const slot = machine.record?.devices.find(({ kind, name }) => kind === "nic" && name === nic.name)?.slot;
     const mac = machine.nics.find((each) => each.slot === slot)?.mac;
-    return mac ? [{ ...nic, mac }] : [];
+    return mac ? [{ ...nic, mac, slot }] : [];
   });
 }
 
@@ -48,7 +48,7 @@ export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, 
     passwordHash: cloudInit?.password && hashPassword(resolveSecret(cloudInit.password, env)),
   };
   const { userData, vendorData } = cloudInitFiles(seed);
-  const metadata = toYaml({ ...metaData(seed), network: networkConfig(seed) });
+  const metadata = metaDataText({ ...metaData(seed), network: networkConfig(seed) }, cloudInit?.metaData);
   return encoded(GUESTINFO_KEYS.cloudInit, [metadata, userData, vendorData]);
 }
 

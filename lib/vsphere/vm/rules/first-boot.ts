@@ -25,7 +25,7 @@ export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">
     .filter(hasAddress)
     .map((nic) => [macOf(nic), nic.ipv4, nic.gateway4, nic.ipv6, nic.gateway6, nic.mtu].join())
     .toSorted();
-  const { user, sshKeys, password, upgrade, userData, vendorData } = spec.cloudInit ?? {};
+  const { user, sshKeys, password, upgrade, userData, vendorData, metaData } = spec.cloudInit ?? {};
   const { customize = {}, ignition } = spec.vsphere ?? {};
   const inputs = [
     spec.name,
@@ -36,6 +36,7 @@ export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">
     Object.entries(customize)
       .flatMap(([key, value]) => (value === undefined ? [] : JSON.stringify([key, value])))
       .toSorted(),
+    ...(metaData === undefined ? [] : [metaData]),
   ];
   return `${bootDiskPart(record)}-${digestOf(inputs, 12)}`;
 }

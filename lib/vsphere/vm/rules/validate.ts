@@ -1,3 +1,4 @@
+import { missingMimeVersion } from "../../../cloud-init/user-data";
 import { diskProp } from "../../../kinds/guest/declared";
 import type { PropTable } from "../../../kinds/guest/prop-table";
 import { type DiskSpec, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
@@ -119,6 +120,10 @@ function* badFirstBoot(spec: VmSpec): Findings {
     const fix =
       'Give JSON with an "ignition": { "version": "3.…" } entry. Butane YAML must be translated first.';
     yield invalid("vsphere.ignition", "It is not an Ignition config of version 3.", fix);
+  }
+  for (const key of spec.vsphere?.guestId?.startsWith("win") ? [] : (["userData", "vendorData"] as const)) {
+    const found = missingMimeVersion(spec.cloudInit?.[key] ?? "");
+    if (found) yield { ...invalid(`cloudInit.${key}`, found.problem, found.fix), code: "user-data-invalid" };
   }
   if (!customize) return;
 
