@@ -12,11 +12,21 @@ export function checkMetaData(text: string): TextProblem | undefined {
   const early = checkSize(text) ?? checkIsContent(text);
   if (early) return early;
   const { document, problem } = parseLikePyYaml(normalizeText(text));
-  if (problem || document.contents === null || loadYaml().isMap(document.contents)) return problem;
+  if (problem || document.contents === null) return problem;
+  if (loadYaml().isMap(document.contents)) return checkAliases(normalizeText(text));
   return {
     problem: "Meta-data must be a YAML or JSON mapping, and this is a list or a plain value.",
     fix: 'Write "key: value" entries, such as "local-hostname: web".',
   };
+}
+
+function checkAliases(text: string): TextProblem | undefined {
+  try {
+    toJson(parseMetaData(text));
+    return undefined;
+  } catch {
+    return { problem: "The text has a YAML alias that cannot be resolved.", fix: "Write its value out." };
+  }
 }
 
 /** Only what JSON would write the same way is taken for a number, so that an id such as 010 stays text. */
@@ -30,7 +40,7 @@ export function parseMetaData(text = ""): MetaData {
         node.value = source;
     },
   });
-  const parsed: unknown = document.toJS({ maxAliasCount: -1 });
+  const parsed: unknown = document.toJS();
   return isObject(parsed) ? parsed : {};
 }
 

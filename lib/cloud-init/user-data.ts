@@ -35,7 +35,7 @@ export function userDataFormat(text: string): UserDataFormat {
 export const isForWindowsOnly = (text: string): boolean =>
   userDataFormat(text) === "other" && !OTHER_HEADERS.test(startOf(text));
 
-const isJsonWith = (key: RegExp, text: string): boolean => /^ *\{/m.test(text) && key.test(text);
+const isJsonWith = (key: RegExp, text: string): boolean => /^[ \t]*\{/m.test(text) && key.test(text);
 const isIgnition = (text: string): boolean => isJsonWith(/"ignition"\s*:/, text);
 
 export const isTalosConfig = (text: string): boolean =>

@@ -202,7 +202,7 @@ describe("metaData", () => {
     });
   });
 
-  test.each(["- a", "a: [", "meta.yaml"])("%j is refused", async (metaData) => {
+  test.each(["- a", "a: [", "a: *b", "meta.yaml"])("%j is refused", async (metaData) => {
     const lab = await labWithTemplate();
     expect(() => lab.specOf({ db: debian({ cloudInit: { metaData } }) })).toThrow(
       /cloudInit.metaData: .*(YAML|path)/,

@@ -3,6 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { buildConfigDrive } from "../../lib/cloud-init/config-drive";
 import { buildSeedImage } from "../../lib/cloud-init/iso";
 import { hashPassword } from "../../lib/cloud-init/password";
 import { cloudInitFiles } from "../../lib/cloud-init/seed";
@@ -16,11 +17,11 @@ const SCRIPT = "#!/bin/sh\necho 'héllo ✓'\n";
 const run = (program, ...args) => execFileSync(program, args, { encoding: "utf8", stdio: "pipe" });
 
 /** Builds an image, and has xorriso unpack it into a folder. */
-function unpack(files) {
+function unpack(files, bytes = buildSeedImage(files)) {
   const root = mkdtempSync(join(tmpdir(), "slotwise-seed-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
   const [image, folder] = [join(root, "seed.iso"), join(root, "files")];
-  writeFileSync(image, buildSeedImage(files));
+  writeFileSync(image, bytes);
   const read = ["-abort_on", "WARNING", "-osirrox", "on", "-indev", image];
   const info = run("xorriso", ...read, "-pvd_info", "-extract", "/", folder);
   run("chmod", "-R", "u+w", folder);
@@ -50,6 +51,30 @@ it("builds an image that xorriso reads back", () => {
     "user-data": files.userData,
     "vendor-data": files.vendorData,
   });
+});
+
+it("builds a config drive that xorriso unpacks and cloud-init's OpenStack reader takes", () => {
+  const nic = {
+    name: "lan",
+    mac: "02:00:00:00:00:01",
+    ipv4: "192.0.2.9/24",
+    ipv6: "2001:db8::9/64",
+    extra: {},
+  };
+  const cloudInit = { userData: SCRIPT, sshKeys: [KEY] };
+  const input = { instanceId: "0123", hostname: "no", nics: [nic], cloudInit };
+  const { folder, info } = unpack(undefined, buildConfigDrive(input, "hunter2"));
+  expect(info).toMatch(/Volume Id +: config-2\n/);
+  const read = `import json, sys
+from cloudinit.sources.helpers.openstack import ConfigDriveReader, convert_net_json
+drive = ConfigDriveReader(sys.argv[1]).read_v2()
+network = convert_net_json(drive["networkdata"], {"${nic.mac}": "eth0"})
+print(json.dumps([drive["metadata"], drive["userdata"].decode(), network["config"][0]["subnets"]]))`;
+  expect(JSON.parse(run("/usr/bin/python3", "-c", read, folder))).toMatchObject([
+    { "instance-id": "0123", "local-hostname": "no", public_keys: { "key-0": KEY } },
+    SCRIPT,
+    [{ address: "192.0.2.9" }, { address: "2001:db8::9" }],
+  ]);
 });
 
 describe("cloud-init schema", () => {

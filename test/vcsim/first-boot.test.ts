@@ -42,6 +42,17 @@ describe("cloud-init", () => {
     expect(proxy.requests.join()).toContain("<vAppConfigRemoved>true");
   });
 
+  test("takes metaData, and gives the default route to the lowest slot", async () => {
+    const { lab, admin } = await startLab();
+    const nics = [lan, { name: "backup", ipv4: "198.51.100.10/24", gateway4: "198.51.100.1" }];
+    await lab.apply(web({ nics, cloudInit: {} }));
+    await lab.apply(web({ nics, cloudInit: { metaData: "local-hostname: other" } }));
+    expect(parse(guestinfo(await admin.vm("web"), "metadata"))).toMatchObject({
+      "local-hostname": "other",
+      network: { ethernets: { backup: { routes: [{ metric: 2001 }] } } },
+    });
+  });
+
   test("no plan, record or lock holds the password or its hash", async () => {
     const { lab, admin, proxy } = await startLab({ env });
     await lab.apply(web({ cloudInit }));

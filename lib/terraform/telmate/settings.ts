@@ -1,4 +1,6 @@
 import { SETTINGS } from "../../proxmox/vm/props/settings";
+import { isArm } from "../../proxmox/vm/rules/machine";
+import { isObject } from "../../spec/declaration";
 import { formatSize, GiB, MiB } from "../../spec/size";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { storageFor } from "./drives";
@@ -39,8 +41,10 @@ export function settings(vm: NativeVm): Part {
     startup_shutdown: {},
   };
   const { attributes, ignored } = emitRows(SETTINGS, { ...spec, memory: spec.memoryBytes }, report, { base });
+  const { cpu } = attributes;
+  const needsArmCpu = isArm(spec, undefined) && spec.proxmox?.cpuType === undefined;
   return {
-    attributes,
+    attributes: needsArmCpu && isObject(cpu) ? { ...attributes, cpu: { ...cpu, type: "host" } } : attributes,
     ignored: [...ignored, ...unlessStated(spec.balloon ?? spec.memoryBytes, "balloon")],
     madeWith: { balloon: balloon === 0 ? "off" : undefined },
   };

@@ -115,7 +115,10 @@ function* seedWarnings({ spec, live, after }: Outlook): Generator<Finding> {
 
 function* windowsWarnings(spec: VmSpec, live: ObservedVm): Generator<Finding> {
   const { vendorData, upgrade } = spec.cloudInit ?? {};
-  const hasStaticAddress = spec.nics?.some(({ ipv4, ipv6 }) => isCidr(ipv4) || isCidr(ipv6));
+  const hasStaticAddress = [
+    ...(spec.nics ?? []).flatMap(({ ipv4, ipv6 }) => [ipv4, ipv6]),
+    ...live.devices.flatMap(({ options: { ip, ip6 } }) => [ip, ip6]),
+  ].some(isCidr);
   const ignored = {
     "cloudInit.vendorData": vendorData,
     "cloudInit.upgrade": upgrade,
