@@ -112,7 +112,7 @@ test("a clone keeps its template's q35, UEFI and CPU, and gets the cloud-init dr
   expect(config).toMatchObject({
     ...inherited,
     efidisk0: expect.stringContaining("efitype=4m"),
-    ide2: expect.stringContaining("cloudinit"),
+    scsi30: expect.stringContaining("cloudinit"),
   });
 });
 

@@ -91,7 +91,9 @@ export async function boot(vm) {
   ];
   try {
     await promisify(execFile)("qemu-system-x86_64", args, { timeout: BOOT_SECONDS * 1000 });
-    return JSON.parse(readFileSync(report, "utf8"));
+    // The UEFI firmware writes to that port too.
+    const text = readFileSync(report, "utf8");
+    return JSON.parse(text.slice(text.indexOf('{"firmware"')));
   } catch (cause) {
     const tail = existsSync(log) ? readFileSync(log, "utf8").slice(-4000) : "";
     throw new Error(`The guest gave no report. Its console ends with:\n${tail}`, { cause });

@@ -36,7 +36,7 @@ test("control planes and workers run on three nodes, from one download", async (
       expect(controls.config(id)).toMatchObject({
         balloon: "0",
         ipconfig0: `ip=192.0.2.${host + index}/24,gw=192.0.2.1`,
-        ide2: expect.stringContaining("cloudinit"),
+        scsi30: expect.stringContaining("cloudinit"),
         boot: "order=scsi0;net0",
       });
     }

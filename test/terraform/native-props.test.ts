@@ -97,6 +97,8 @@ function samplesFor(route) {
       storage: "other",
       userData: "#cloud-config\nlocale: C\n",
       vendorData: "#cloud-config\nlocale: C\n",
+      metaData: "rack: a\n",
+      slot: "sata3",
     },
     dns: { servers: ["192.0.2.53"], search: ["example.com"] },
     disk: {
