@@ -141,7 +141,8 @@ test("replies mean the same with their numbers as strings", async () => {
 
 test("an HTTP 400 shows the field and Proxmox's reason, and the corrected stack finishes the VM", async () => {
   const lab = await simulatorLab();
-  const { problems } = await lab.tryApply({ db: debian({ proxmox: { extra: { cpulimit: 999 } } }) });
+  const stack = { db: debian({ proxmox: { extra: { cpulimit: 999 } } }) };
+  const { problems } = await lab.tryApply(stack, { allow: ["unchecked-config"] });
   expect(problems).toMatch(/HTTP 400.*cpulimit: .*maximum/);
   // It broke Proxmox's schema on purpose, which the bed would hold against the driver.
   lab.bed.controls.requests.length = 0;

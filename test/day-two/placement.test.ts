@@ -95,7 +95,7 @@ test("a move by HA is no change on an allowed node, and is undone on any other",
 });
 
 test("an HA migration is waited for, beyond the task that only files it", async () => {
-  const lab = await simulatorLab({ timeScale: 0.03 });
+  const lab = await simulatorLab({ timeScale: 0.03, haRoundMs: 1 });
   const { id } = await applyVm(lab, inHa());
   const writes = await writesDuring(lab.bed, () => applyVm(lab, inHa({ node: "pve2", tags: ["moved"] })));
   expect(lab.bed.controls.nodeOf(id)).toBe("pve2");

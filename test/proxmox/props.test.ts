@@ -260,7 +260,7 @@ describe("the props that `extra` used to state", () => {
   });
 
   test("trunks need SDN.Use on their VLANs, and not on the whole bridge", async () => {
-    const bed = await simulatorBed();
+    const bed = await simulatorBed({ world: { bridges: [{ name: "vmbr0", vlanAware: true }] } });
     const everything = Object.keys((await bed.get("/access/permissions", { path: "/" }))["/"]);
     const vlans = [5, 10, 20, 21].map((vlan) => [`/sdn/zones/localnetwork/vmbr0/${vlan}`, ["SDN.Use"]]);
     const acl = { "/": everything.filter((each) => each !== "SDN.Use"), ...Object.fromEntries(vlans) };

@@ -94,6 +94,8 @@ export interface VmRecord extends Stamp, Extensible {
   readonly oldFiles?: readonly string[];
   /** A run has set out to erase some of them. */
   readonly erasingFiles?: boolean;
+  /** A drive that the platform adds to the boot order when it is written, and that is to come out again. */
+  readonly unbootable?: string;
 }
 
 export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [

@@ -53,6 +53,8 @@ const CLOUD_INIT_ROWS = {
   upgrade: elsewhere,
   userData: elsewhere,
   vendorData: elsewhere,
+  metaData: elsewhere,
+  slot: refused("cloud-init needs no drive there"),
   storage: refused("cloud-init needs no drive there"),
 } satisfies Rows<CloudInitSpec>;
 

@@ -4,6 +4,7 @@ import type { Permit } from "../../../lib/engine/gate/gate";
 import type { Job } from "../../../lib/kinds/guest/driver";
 import type { ObservedVm } from "../../../lib/kinds/guest/observed";
 import type { ProxmoxClient } from "../../../lib/proxmox/client/client";
+import { destroyWhole } from "../../../lib/proxmox/vm/write/destroy";
 import type { VmEditor } from "../../../lib/proxmox/vm/write/editor";
 import type { VsphereClient } from "../../../lib/vsphere/client/client";
 import type { TaskCall } from "../../../lib/vsphere/client/tasks";
@@ -35,9 +36,9 @@ export async function proxmoxNeedsOne(client: ProxmoxClient, work: VmEditor, per
   // @ts-expect-error An ordinary write cannot delete.
   await client.write("DELETE", "/path");
 
-  await work.destroy(permit);
+  await destroyWhole(work, permit);
   // @ts-expect-error No permit.
-  await work.destroy();
+  await destroyWhole(work);
   await work.erase({ permit, things: ["volume"] }, "POST", "/move_disk");
   // @ts-expect-error No permit.
   await work.erase({ things: ["volume"] }, "POST", "/move_disk");

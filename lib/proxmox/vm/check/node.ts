@@ -20,10 +20,11 @@ export function nodeProblems(facts: Facts, vm: CheckedVm): Promise<Problem[]> {
 
 async function cpuCountProblem(
   { catalog }: Facts,
-  { plan, after, node, runsAnew }: CheckedVm,
+  { plan, spec, after, node, runsAnew }: CheckedVm,
 ): Promise<Problem> {
   const available = catalog.listing.cpus.get(node);
-  const isChanged = plan.running && (changeOf(plan.steps, "cores") ?? changeOf(plan.steps, "sockets"));
+  const keepsRunning = plan.running && spec?.power !== "stopped";
+  const isChanged = keepsRunning && (changeOf(plan.steps, "cores") ?? changeOf(plan.steps, "sockets"));
   const { cores = "1", sockets = "1" } = after.settings;
   const wanted = Number(cores) * Number(sockets);
   if (available === undefined || wanted <= available || !(runsAnew || isChanged)) return undefined;

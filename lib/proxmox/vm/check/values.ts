@@ -2,6 +2,7 @@ import type { Change } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
 import { nearest } from "../../../spec/wording";
 import { parseBoolean, toList } from "../../codec/property-string";
+import { isConversionKey } from "../rules/base-volumes";
 import { propOfPart } from "../rules/hardware";
 import { generalKey, keysOf, NUMBER, typeOfKey } from "../rules/value-types";
 import { type CheckedVm, type Problem, useOneOf } from "./checked-vm";
@@ -69,7 +70,7 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
 /** The keys and values that Proxmox's schema would refuse, of those that the plan writes. */
 export function valueProblems({ plan }: CheckedVm): Problem[] {
   return plan.steps.flatMap((step) => {
-    if (step.type === "set") return valueProblem(step);
+    if (step.type === "set") return isConversionKey(step.key) ? [] : valueProblem(step);
     if (step.type !== "add-disk" && step.type !== "add-device" && step.type !== "update-device") return [];
     const kind = "kind" in step ? step.kind : "disk";
     const prop = propOfPart({ kind, name: step.name });

@@ -48,7 +48,7 @@ export function propOfPart({ kind, name }: DeviceName): string {
   return kind === "nic" || kind === "cdrom" ? `${kind}s[${name}]` : `proxmox.${kind}[${name}]`;
 }
 
-export const isArm = ({ arch }: Values): boolean => arch === "aarch64";
+export const hasArmCpu = ({ arch }: Values): boolean => arch === "aarch64";
 
 /** As `major * 100 + minor`. Undefined for a machine that follows the node's QEMU. */
 export function machineVersion(machine = ""): number | undefined {

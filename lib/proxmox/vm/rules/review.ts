@@ -10,6 +10,7 @@ import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes"
 import { parseBoolean, toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
 import { CLOUD_INIT_KEYS } from "./effects";
+import { reviewGuest, statesInstanceId } from "./guest-review";
 import { hardwareAfter } from "./hardware";
 import { IMPLIED_SETTINGS } from "./settings";
 import { startRefusals } from "./start";
@@ -39,9 +40,10 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...startRefusals(live, steps),
     overflowRefusal(outlook),
   ];
-  const notes = [cloudInitNote(outlook), hint];
+  const notes = [statesInstanceId(spec) ? undefined : cloudInitNote(outlook), hint];
   return [
     ...refusals.flatMap((each) => (each ? error(each) : [])),
+    ...(spec ? reviewGuest({ ...outlook, spec }) : []),
     ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }

@@ -1,20 +1,22 @@
 import { isBootDisk } from "../../../kinds/guest/declared";
+import { othersOf } from "../../../kinds/guest/diff";
+import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { PlacedDevice, VmContext, Wanted } from "../../../kinds/guest/platform";
 import type { Statement } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { CLOUD_INIT } from "../codec/devices";
 import { ownFieldsOf } from "../codec/own-fields";
-import { flattenSetting, indexTag, tagKey } from "../codec/settings";
+import { flattenSetting, indexTag, PRESENT, tagKey } from "../codec/settings";
 import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
 import { conversions } from "./base-volumes";
+import { hasArmCpu } from "./hardware";
+import { isArm, isWindowsType } from "./machine";
 import { usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
 
 export const IMPLIED_SETTINGS = SETTINGS.column("implied");
-
-const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") ?? false;
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;
@@ -23,19 +25,20 @@ export function wantedSettings(context: VmContext): Wanted {
     ...state(tagKey(tag), "owner", ownFieldsOf(record).untagged ? undefined : tag),
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
+    ...withoutSnippets(context),
   ];
   // With a SPICE or serial display, there is no tablet unless it is asked for.
   const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";
   const implied = {
     ...IMPLIED_SETTINGS,
     ...(/^(?:qxl|serial)/.test(vga) && { tablet: "0" }),
-    ...(live.settings.arch === "aarch64" && { cpu: "cortex-a57", machine: "virt", vga: undefined }),
+    ...(hasArmCpu(live.settings) && { cpu: "cortex-a57", machine: "virt", vga: undefined }),
   };
   const isNew = record.creatingOn !== undefined;
   const stated = new Map(isNew ? statements : sparingDefaults(statements, live.settings, implied));
 
   const machine = stated.get("machine");
-  if (machine && isWindows(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
+  if (machine && isWindowsType(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
     stated.set("machine", { ...machine, value: live.settings.machine });
   }
   // An adopted UEFI VM that has run without an EFI disk does not need one now.
@@ -52,6 +55,12 @@ export function wantedSettings(context: VmContext): Wanted {
   }
   for (const [key, wanted] of conversions(context, [...stated])) stated.set(key, wanted);
   return { stated, defaults: creationDefaults(context) };
+}
+
+/** `cicustom` has only sub-options, so unsetting it means unsetting each. */
+function withoutSnippets({ spec, live, record }: VmContext): Statement[] {
+  const keys = spec.proxmox?.extra?.cicustom === "" ? [...Object.keys(live.settings), ...record.managed] : [];
+  return keys.flatMap((key) => (key.startsWith("cicustom.") ? state(key, "proxmox.extra.cicustom", "") : []));
 }
 
 /** Proxmox pins a Windows VM's machine to the version of the day, which is no drift. */
@@ -94,12 +103,20 @@ function creationDefaults({ spec, live, record, devices }: VmContext): Values {
     : defaultBootOrder(devices, live.devices.find((device) => device.kind === "nic")?.slot);
   const skipsUpgrade = !usesSeed(spec) && (kind === "image" || (isClone && spec.cloudInit !== undefined));
   return {
-    ...(!isClone && SETTINGS.column("initial")),
+    ...(!isClone && initialSettings(spec, live)),
     ...(kind === "image" && { serial0: "socket" }),
     ...(skipsUpgrade && { ciupgrade: "0" }),
     ...((runs || live.settings.onboot !== undefined) && { onboot: textOf(runs) }),
     ...(order !== "" && { "boot.order": order }),
   };
+}
+
+/** An ARM VM has no BIOS, and Proxmox itself picks a CPU that suits the host. */
+function initialSettings(spec: VmSpec, live: ObservedVm): Values {
+  const initial = SETTINGS.column("initial");
+  if (!isArm(spec, live)) return initial;
+  const statesFirmware = (spec.firmware ?? spec.proxmox?.extra?.bios) !== undefined;
+  return { ...othersOf(initial, ["cpu"]), ...(!statesFirmware && { bios: "ovmf", efidisk0: PRESENT }) };
 }
 
 /** A disk in the boot order cannot be unplugged, so a data disk joins it only as an installer's target. */

@@ -8,7 +8,7 @@ import { parseBoolean } from "../../codec/property-string";
 import { busOf } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { hotplugFlags } from "../props/hotplug";
-import { type Hardware, hardwareAfter, isArm, machineVersion, type Part, propOfPart } from "./hardware";
+import { type Hardware, hardwareAfter, hasArmCpu, machineVersion, type Part, propOfPart } from "./hardware";
 import { IMPLIED_SETTINGS } from "./settings";
 
 /* What Proxmox or QEMU refuse by the config alone. Most of it is stored without a word, and fails the next start. */
@@ -57,13 +57,13 @@ function* cpuObstacles(settings: Values): Findings {
     yield refusal("proxmox.cpuType", `UEFI needs a 64-bit CPU, and ${cpu} has 32.`, "State another type.");
   if (cpu === "host" && parseBoolean(kvm) === false)
     yield refusal("proxmox.cpuType", "The CPU type host needs KVM, which is turned off.", 'State "max".');
-  if (isArm(settings) && /^(?:x86-64|kvm64$|qemu64$)/.test(cpu))
+  if (hasArmCpu(settings) && /^(?:x86-64|kvm64$|qemu64$)/.test(cpu))
     yield refusal(
       "proxmox.cpuType",
       `An aarch64 VM cannot have the CPU type ${cpu}.`,
       'State "host" or "max".',
     );
-  if (isArm(settings) && hotplugFlags(settings.hotplug).includes("cpu") && Number(vcpus ?? most) > 1)
+  if (hasArmCpu(settings) && hotplugFlags(settings.hotplug).includes("cpu") && Number(vcpus ?? most) > 1)
     yield refusal("proxmox.hotplug", "An aarch64 VM has no CPU hot-plug.", "Leave `cpu` out.");
   for (const key of ["amd-sev", "intel-tdx"].filter((each) => each in settings && bios !== "ovmf"))
     yield refusal(extra(key), `${key} needs UEFI.`, 'State firmware: "uefi".');
@@ -81,12 +81,14 @@ function* machineObstacles(settings: Values): Findings {
   else if (
     machine !== undefined &&
     settings.arch !== undefined &&
-    machine.startsWith("virt") !== isArm(settings)
+    machine.startsWith("virt") !== hasArmCpu(settings)
   )
     yield refusal(prop, `The machine ${machine} is not for ${settings.arch}.`, "Leave `machine` out.");
   if (settings["vga.clipboard"] === "vnc" && /^(?:serial|none)/.test(vga ?? ""))
     yield refusal(extra("vga"), "A clipboard needs a display.", "Leave it out.", "value-refused");
-  for (const key of ["serial1", "serial2", "serial3"].filter((each) => each in settings && isArm(settings)))
+  for (const key of ["serial1", "serial2", "serial3"].filter(
+    (each) => each in settings && hasArmCpu(settings),
+  ))
     yield refusal(extra(key), "An aarch64 VM has one serial port at most.", "Remove it.");
   if (viommu === "intel" && !machine?.includes("q35"))
     yield refusal(prop, "Intel's vIOMMU needs a q35 machine.", 'State machine: "q35".', "needs-q35");
@@ -152,8 +154,6 @@ function roundUpToModules(bytes: number): number {
 function* partObstacles(part: Part, hardware: Hardware): Findings {
   const { kind, slot, options } = part;
   const { settings } = hardware;
-  if (busOf(slot) === "ide" && isArm(settings))
-    yield refusal("", `An aarch64 VM has no IDE, and so no ${slot}.`, "Pin it to a SCSI slot.");
   if (kind === "disk") yield* diskObstacles(options);
   const longestSerial = (machineVersion(settings.machine) ?? 1000) >= 1000 ? 36 : 20;
   if (busOf(slot) === "scsi" && (options.serial?.length ?? 0) > longestSerial)
