@@ -72,7 +72,9 @@ test.each([
 describe("an ARM VM", () => {
   test("gets no IDE and no x86 CPU", async () => {
     const lab = await labWithTemplate();
-    const props = { power: "stopped", bootDisk: { size: "1G" }, cloudInit: {}, proxmox: { machine: "virt" } };
+    lab.env = lab.bed.rootLogin;
+    const proxmox = { extra: { arch: "aarch64" } };
+    const props = { power: "stopped", bootDisk: { size: "1G" }, cloudInit: {}, proxmox };
     const { config } = await applyVm(lab, { ...props, cdroms: [{ name: "installer", iso: ISO }] });
     expect(config).toMatchObject({ bios: "ovmf", scsi29: expect.stringContaining(ISO) });
     expect([config.cpu, cloudInitSlots(config)]).toEqual([undefined, ["scsi30"]]);
