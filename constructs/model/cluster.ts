@@ -4,7 +4,6 @@ import { type VmKind, vmKindOf } from "../../lib/kinds/guest/kind";
 import type { Defaults } from "../../lib/kinds/guest/parse/vm-schema";
 import { platformOf } from "../../lib/platforms";
 import type { LockedCluster } from "../../lib/slots/lock";
-import type { KindName } from "../../lib/spec/codes";
 import { type ClusterDeclaration, type Declared, isObject } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import { type ClusterHead, parseClusterHead, type Parsed } from "../../lib/spec/parse-cluster";
@@ -12,7 +11,7 @@ import { analyse } from "./analysis";
 import { AppModel } from "./app";
 import { Attachment } from "./attach";
 import { takeDependencies } from "./dependencies";
-import type { Analysis, Audience, DeclaredCluster, DeclaredVm, Route } from "./parts";
+import type { Analysis, Audience, DeclaredCluster, DeclaredResource, DeclaredVm, Route } from "./parts";
 import { toPlain } from "./plain";
 
 export const CLUSTER = new Attachment<ClusterModel>("cluster");
@@ -36,7 +35,7 @@ export class ClusterModel implements DeclaredCluster {
   readonly defaults: Parsed<Defaults>;
   readonly vms: DeclaredVm[] = [];
   /** Those of every other kind. */
-  readonly resources: (Declared & { readonly kind: KindName })[] = [];
+  readonly resources: DeclaredResource[] = [];
   readonly fleets: Declared[] = [];
   readonly images: Declared[] = [];
   /** What every one of its VMs depends on. */
@@ -83,7 +82,8 @@ export class ClusterModel implements DeclaredCluster {
   }
 
   get outsideDependencies(): ITerraformDependable[] {
-    return [...new Set([...this.defaultDependencies, ...this.vms.flatMap((vm) => vm.outsideDependencies)])];
+    const own = [...this.vms, ...this.resources].flatMap((each) => each.outsideDependencies);
+    return [...new Set([...this.defaultDependencies, ...own])];
   }
 
   keyOf(construct: IConstruct): string {
@@ -97,13 +97,17 @@ export class ClusterModel implements DeclaredCluster {
 
   declaration(): ClusterDeclaration {
     const { images, fleets } = this;
-    const resources = this.resources.length > 0 ? this.resources : undefined;
+    const resources =
+      this.resources.length > 0 ? this.resources.map((each) => each.declaration()) : undefined;
     return { ...this.ownDeclaration, images, fleets, vms: this.vms.map((vm) => vm.declaration()), resources };
   }
 
   analyse(audience: Audience): Analysis {
     const found = analyse(this.declaration(), this.app.lock, audience);
-    const diagnostics = [...found.diagnostics, ...this.vms.flatMap((vm) => vm.mistakes)];
+    const diagnostics = [
+      ...found.diagnostics,
+      ...[...this.vms, ...this.resources].flatMap((each) => each.mistakes),
+    ];
     const analysis = { ...found, diagnostics };
     return audience === "terraform" && this.route ? this.route.review(analysis) : analysis;
   }

@@ -14,7 +14,7 @@ import { type Diagnostic, error, warning } from "../../lib/spec/diagnostic";
 import { dependenciesFirst } from "../../lib/spec/order";
 import { isToken, TOKEN_IN_TEXT } from "../../lib/spec/token";
 import { findSharedOwners } from "./owners";
-import { type DeclaredCluster, REFERENCE, VM } from "./parts";
+import { type DeclaredCluster, REFERENCE, resourceOf } from "./parts";
 
 /** The tree as the direct route sees it. Aspects and validations run, as they would at synth. */
 export function directView(root: IConstruct, clusters: readonly DeclaredCluster[]): Captured {
@@ -53,10 +53,10 @@ function validate(construct: IConstruct): Diagnostic[] {
 }
 
 const earlierClusters = ({ outsideDependencies }: DeclaredCluster): DeclaredCluster[] =>
-  outsideDependencies.flatMap((each) => VM.of(each)?.cluster ?? []);
+  outsideDependencies.flatMap((each) => resourceOf(each)?.cluster ?? []);
 
 function warnOfTerraformDependencies({ path, outsideDependencies }: DeclaredCluster): Diagnostic[] {
-  const resources = outsideDependencies.filter((each) => !VM.of(each));
+  const resources = outsideDependencies.filter((each) => !resourceOf(each));
   const fix = "Make sure that it exists, or deploy with `cdktf deploy`.";
   return resources.map((resource) => {
     const name = Construct.isConstruct(resource) ? resource.node.path : "a resource";

@@ -4,7 +4,8 @@ import type { Layout } from "../../lib/kinds/guest/layout";
 import type { TokenProp } from "../../lib/kinds/guest/parse/token-props";
 import type { LockedCluster } from "../../lib/slots/lock";
 import type { ClusterSpec } from "../../lib/spec/cluster";
-import type { ClusterDeclaration, VmDeclaration } from "../../lib/spec/declaration";
+import type { KindName } from "../../lib/spec/codes";
+import type { ClusterDeclaration, ResourceDeclaration, VmDeclaration } from "../../lib/spec/declaration";
 import type { Diagnostic } from "../../lib/spec/diagnostic";
 import type { VmAttribute, VmReference } from "../../lib/kinds/guest/reference";
 import { Attachment } from "./attach";
@@ -46,7 +47,7 @@ export interface DeclaredCluster {
   readonly path: string;
   readonly owner: string;
   readonly vms: readonly DeclaredVm[];
-  /** What its VMs depend on, other than each other. */
+  /** What its resources depend on, other than each other. */
   readonly outsideDependencies: readonly ITerraformDependable[];
   analyse(audience: Audience): Analysis;
 }
@@ -63,9 +64,25 @@ export interface DeclaredVm {
   declaration(): VmDeclaration;
 }
 
+/** Any construct that becomes one resource of its cluster. */
+export interface DeclaredResource {
+  readonly cluster: DeclaredCluster;
+  readonly kind: KindName;
+  readonly key: string;
+  /** What it depends on, other than resources of its own cluster. */
+  readonly outsideDependencies: readonly ITerraformDependable[];
+  /** Mistakes in reading from it. */
+  readonly mistakes: readonly Diagnostic[];
+  declaration(): ResourceDeclaration;
+}
+
+export const RESOURCE = new Attachment<DeclaredResource>("resource");
 export const VM = new Attachment<DeclaredVm>("vm");
 export const FLEET = new Attachment<{ readonly key: string; readonly members: ITerraformDependable[] }>(
   "fleet",
 );
 export const IMAGE = new Attachment<{ readonly key: string; readonly cluster: DeclaredCluster }>("image");
 export const REFERENCE = new Attachment<VmReference>("reference");
+
+export const resourceOf = (construct: unknown): DeclaredVm | DeclaredResource | undefined =>
+  VM.of(construct) ?? RESOURCE.of(construct);

@@ -2,7 +2,7 @@ import { Token, Tokenization } from "cdktf";
 import { Construct } from "constructs";
 import type { Marker } from "../../lib/spec/declaration";
 import { SECRET } from "../secret";
-import { IMAGE, VM } from "./parts";
+import { IMAGE, RESOURCE, VM } from "./parts";
 
 /** Deeper than any prop goes, and it ends a loop of references. */
 const MAX_DEPTH = 16;
@@ -34,6 +34,8 @@ function objectMarker(value: object, cluster: object): Marker | undefined {
   if (secret) return { $secret: { ...secret } };
   const vm = VM.of(value);
   if (vm?.cluster === cluster) return { $vm: vm.key };
+  const resource = RESOURCE.of(value);
+  if (resource?.cluster === cluster) return { $resource: { kind: resource.kind, key: resource.key } };
   const image = IMAGE.of(value);
   if (image?.cluster === cluster) return { $image: image.key };
   if (Construct.isConstruct(value)) return { $other: `The construct ${value.node.path}` };

@@ -1,5 +1,5 @@
 import { type IResolveContext, ref, TerraformElement, TerraformProvider, Token } from "cdktf";
-import { vmsOf } from "../../lib/kinds/guest/spec";
+import { isVmSpec, vmsOf } from "../../lib/kinds/guest/spec";
 import { lockedEntry } from "../../lib/slots/lock";
 import { error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { onceForEachFleet } from "../../lib/spec/parse-cluster";
@@ -32,6 +32,18 @@ export class NativeRoute extends TerraformElement implements Route {
   review(analysis: Analysis): Analysis {
     // A spec with mistakes lacks the props that are wrong, which would only bring false complaints.
     if (analysis.diagnostics.some(isError)) return analysis;
+    const refusals = analysis.spec.resources
+      .filter((spec) => !isVmSpec(spec))
+      .map(({ kind, path }) => {
+        const summary = `The ${this.#provider.title} route writes only VMs, since that provider could not keep slotwise's promises for the kind "${kind}".`;
+        return error({
+          code: "native-unsupported",
+          path,
+          summary,
+          fix: 'Use terraform: "bridge", or move it to a cluster that does.',
+        });
+      });
+    if (refusals.length > 0) return { ...analysis, diagnostics: [...analysis.diagnostics, ...refusals] };
     const { app, owner, vmKind, defaultDependencies } = this.#cluster;
     const { platform } = vmKind;
     const locked = app.lock.read(owner);

@@ -52,7 +52,7 @@ export function checkKeys(
   if (only.length > 0) {
     const entries = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.resources ?? [])]);
     const locked = entries.map(([key, { fleet }]) => ({ key, fleet }));
-    requireMatches("--only", "VM", only, [...declared, ...locked]);
+    requireMatches("--only", "key", only, [...declared, ...locked]);
   }
   const selected = only.length > 0 ? declared.filter((each) => selects(only, each)) : declared;
   requireMatches("--rebuild", only.length > 0 ? "VM that --only selects" : "declared VM", rebuild, selected);

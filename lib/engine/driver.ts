@@ -1,4 +1,4 @@
-import type { LockedResource } from "../slots/lock";
+import type { LockedCluster, LockedResource } from "../slots/lock";
 import type { ResourceSpec } from "../spec/cluster";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
@@ -10,7 +10,7 @@ import type { Usage } from "./gate/unused";
 import type { KindTypes } from "./kind";
 import type { Neighbour } from "./neighbours";
 import type { Located, Observed, Owned } from "./observed";
-import type { PlanOptions } from "./plan";
+import type { PlanOptions, ResourcePlan } from "./plan";
 
 /* The half of a platform and of a kind that talks to the cluster. */
 
@@ -42,6 +42,8 @@ export interface Search<Spec extends ResourceSpec> {
   /** The lock's entries of this kind, by key. */
   readonly locked: ReadonlyMap<string, LockedResource>;
   readonly options: PlanOptions;
+  /** The whole of the cluster's lock. */
+  readonly lock: LockedCluster;
 }
 
 /** The work on one resource. */
@@ -85,8 +87,10 @@ export interface Circumstances<T extends KindTypes> {
  */
 export interface KindDriver<T extends KindTypes = KindTypes> {
   observe(search: Search<T["spec"]>): Promise<T["inventory"]>;
-  /** What the cluster shows to be wrong with these plans. */
-  check(plans: readonly T["plan"][]): Promise<Diagnostic[]>;
+  /** What the cluster shows to be wrong with these plans. `all`: those of every kind, changed or not. */
+  check(plans: readonly T["plan"][], all: readonly ResourcePlan[]): Promise<Diagnostic[]>;
+  /** Where what it erases is no volume or file. At plan it gets `all`, and leaves out each use that those end. */
+  findUses?(targets: readonly Located[], all?: readonly ResourcePlan[]): Promise<Usage>;
   /** Undefined only if it is known to be gone. After an uncertain write, waits for its task first. */
   read(id: string): Promise<T["live"] | undefined>;
   /** Returns the resource's id, which for a new one may differ from the planned one. */

@@ -3,7 +3,7 @@ import { type Diagnostic, error, isSlotwiseError } from "../spec/diagnostic";
 import { converge } from "./converge";
 import type { Circumstances } from "./driver";
 import type { ApplyEvent, ResourceResult } from "./events";
-import type { KindTypes, Work } from "./kind";
+import type { KindTypes, Task, Work } from "./kind";
 import type { Observed } from "./observed";
 import { carriesConsent, isChanged, type ResourcePlan } from "./plan";
 import type { Planned, PlannedCluster } from "./planner";
@@ -63,6 +63,17 @@ export async function conclude({ connection, kinds }: Driver, outcomes: readonly
   });
 }
 
+/** With each resource that it names as that has turned out. */
+function inSightOf(before: readonly Outcome[], task: Task): Task {
+  if (!task.intent.referents) return task;
+  const referents = new Map(task.intent.referents);
+  for (const { result, live, work } of before) {
+    const referent = referents.get(result.key);
+    if (referent && live) referents.set(result.key, { ...referent, id: live.id, live, plan: work?.plan });
+  }
+  return { ...task, intent: { ...task.intent, referents } };
+}
+
 class Execution {
   private readonly limit: LimitFunction;
   /** Searching each of these again for each of the others would make a destroy's cost grow with its square. */
@@ -84,7 +95,8 @@ class Execution {
   }
 
   async run(planned: Planned, before: readonly Outcome[]): Promise<Outcome> {
-    const { plan, task } = planned;
+    const { plan } = planned;
+    const task = planned.task && inSightOf(before, planned.task);
     const { kind, key } = plan;
     const isToldOf = isChanged(plan) || plan.blocked !== undefined || planned.isAwaited;
     const warnings: string[] = [];

@@ -1,6 +1,6 @@
 import type { LockedResource } from "../slots/lock";
 import type { ClusterSpec, ResourceSpec } from "../spec/cluster";
-import type { Code } from "../spec/codes";
+import type { Code, KindName } from "../spec/codes";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { KindParser } from "../spec/parse-cluster";
 import type { StepRules } from "./approval";
@@ -42,6 +42,8 @@ export interface Work<Plan extends ResourcePlan = ResourcePlan> {
 export interface Order {
   /** The keys that are finished first. */
   readonly after: readonly string[];
+  /** The kinds whose changes are finished first, but for those that themselves wait for this one. */
+  readonly afterKinds?: readonly KindName[];
   /** Those with the same word here go one at a time. */
   readonly turn?: string;
   readonly goesFirst?: boolean;
@@ -80,6 +82,10 @@ export interface Planner<T extends KindTypes> {
 export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spec"]>, StepRules<StepIn<T>> {
   /** Evidence that disagrees stops only the one resource. This is the code that says so. */
   readonly doubtCode?: Code;
+  /** It holds no data, so making it again loses nothing. */
+  readonly isSettings?: boolean;
+  /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
+  readonly usedBy?: readonly KindName[];
   /** The id that the stack states for it. */
   idOf?(spec: T["spec"]): string | undefined;
   /** Whether one of the same name is plainly another thing, and no clash. */

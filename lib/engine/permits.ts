@@ -57,7 +57,8 @@ export class Permits {
     permitForScrap(scrap, this.task.intent, await this.findUses(scrap.targets));
 
   private async findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage> {
-    return targets.length > 0 ? this.connection.findUses(targets, skip) : NO_USAGE;
+    if (targets.length === 0) return NO_USAGE;
+    return this.driven.driver.findUses?.(targets) ?? this.connection.findUses(targets, skip);
   }
 }
 

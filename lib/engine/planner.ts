@@ -16,6 +16,7 @@ import { withOverride } from "./overrides";
 import { type Blocked, Ownership, type Whereabouts } from "./ownership";
 import type { ClusterPlan, PlanOptions, ResourcePlan, Stray } from "./plan";
 import { resolveProject } from "./project";
+import { Referents } from "./referents";
 import { selects } from "./select";
 
 export interface ClusterInput {
@@ -58,8 +59,9 @@ export function planCluster(input: ClusterInput): PlannedCluster {
   const mayTakeOver = options.allow.includes("takeover");
   const { lock, diagnostics: ofProject } = resolveProject(spec, records, input.lock, mayTakeOver);
   const nextLock = new Map(lock.resources);
+  const referents = new Referents(options);
   const planners = (ofProject.some(isError) ? [] : kinds).map(
-    ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock),
+    ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock, referents),
   );
   for (const planner of planners) planner.planAll();
 
@@ -115,6 +117,7 @@ class KindPlanner {
     inventory: Inventory,
     private readonly input: ClusterInput,
     private readonly nextLock: Map<string, LockedResource>,
+    private readonly referents: Referents,
   ) {
     const { spec: cluster, lock, options, minted } = input;
     this.locked = lockedOfKind(lock, kind.name);
@@ -129,6 +132,7 @@ class KindPlanner {
     const ours = new Map(
       this.declared.flatMap(([spec, where]) => (where.state === "ours" ? [[spec, where.live]] : [])),
     );
+    for (const [spec, where] of this.declared) referents.found(spec, where);
     const report = (diagnostic: Diagnostic): void => void this.diagnostics.push(diagnostic);
     this.planner = kind.planner?.({ cluster, inventory, ours, options, minted, report });
   }
@@ -160,7 +164,7 @@ class KindPlanner {
   }
 
   private intentOf(key: string, spec?: ResourceSpec): Intent {
-    const { lock, options, spec: cluster } = this.input;
+    const { lock, options, minted, spec: cluster } = this.input;
     return {
       kind: this.kind.name,
       key,
@@ -169,16 +173,20 @@ class KindPlanner {
       path: spec?.path ?? `${cluster.path}/${key}`,
       spec,
       locked: lockedEntry(this.locked, spec ?? { key }),
+      minted,
       isUnfinished: cluster.unfinished === true,
       allow: options.allow,
     };
   }
 
   private planDeclared(spec: ResourceSpec, where: Whereabouts): void {
-    const intent = { ...this.intentOf(spec.key, spec), spec };
+    const { referents, obstacle } = this.referents.of(spec);
+    const intent = { ...this.intentOf(spec.key, spec), spec, referents };
     if (where.state === "refused") return void this.diagnostics.push(where.why);
     if (where.state === "blocked") return this.block(intent, where);
     const live = where.state === "absent" ? undefined : where.live;
+    if (obstacle)
+      return this.block(intent, { state: "blocked", id: live?.id, node: live?.node, why: obstacle });
     const vanished = live ? undefined : vanishing(this.kind, spec, intent);
     if (vanished) this.diagnostics.push(vanished);
     if (vanished && isError(vanished)) return;
@@ -201,6 +209,7 @@ class KindPlanner {
     }
     if (spec.formerly !== undefined) this.nextLock.delete(spec.formerly);
     const plan = vanished ? { ...work.plan, vanished: true } : work.plan;
+    this.referents.planned(spec, plan);
     this.accept({ ...task, intent: { ...intent, locked: work.locked } }, { ...work, plan });
   }
 
@@ -253,6 +262,7 @@ class KindPlanner {
 
   private orderOf(plan: ResourcePlan, { spec }: Intent): Order {
     const declared = this.input.options.mode === "apply" && !plan.blocked ? spec : undefined;
-    return this.planner?.orderOf(plan, declared) ?? { after: declared?.after ?? [] };
+    const order = this.planner?.orderOf(plan, declared) ?? { after: declared?.after ?? [] };
+    return plan.action === "destroy" ? { ...order, afterKinds: this.kind.usedBy } : order;
   }
 }

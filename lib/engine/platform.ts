@@ -1,4 +1,6 @@
+import { FIRST_KIND } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
+import type { KindName } from "../spec/codes";
 import type { PlatformParser } from "../spec/parse-cluster";
 import type { Connection, DriverOptions, KindDriver } from "./driver";
 import type { Kind } from "./kind";
@@ -15,6 +17,7 @@ export interface Platform<Link extends Connection = Connection> extends Platform
   readonly construct: { readonly name: string; readonly id: string };
   /** The environment variables that name an endpoint of it. */
   readonly endpointVariables: readonly string[];
+  /** Each comes after the kinds that its props can name, since they are planned in this order. */
   readonly kinds: readonly KindEntry<Link>[];
   /** Checks the settings. No request is made until the connection is used. */
   connect(spec: ClusterSpec, options: DriverOptions): Promise<Link>;
@@ -25,11 +28,13 @@ export interface DrivenKind {
   readonly driver: KindDriver;
 }
 
-/** A connection to one cluster, with a driver for each kind. */
+/** A connection to one cluster, with a driver for each kind that is in use. */
 export interface Driver {
   readonly platform: Platform;
   readonly connection: Connection;
+  /** Those that have been loaded. `FIRST_KIND` always is. */
   readonly kinds: readonly DrivenKind[];
+  load(name: KindName): Promise<DrivenKind>;
   close(): Promise<void>;
 }
 
@@ -48,12 +53,22 @@ export async function openDriver(
   options: DriverOptions,
 ): Promise<Driver> {
   const connection = await platform.connect(spec, options);
-  const kinds = await Promise.all(
-    platform.kinds.map(async (entry) => ({ kind: entry.kind, driver: await entry.drive(connection) })),
-  );
+  const kinds: DrivenKind[] = [];
+  const loads = new Map<KindName, Promise<DrivenKind>>();
+  const drive = async (entry: KindEntry): Promise<DrivenKind> => {
+    const driven = { kind: entry.kind, driver: await entry.drive(connection) };
+    kinds.push(driven);
+    return driven;
+  };
+  const load = (name: KindName): Promise<DrivenKind> => {
+    const loading = loads.get(name) ?? drive(kindIn(platform.kinds, name));
+    loads.set(name, loading);
+    return loading;
+  };
+  await load(FIRST_KIND);
   const close = async (): Promise<void> => {
     for (const { driver } of kinds) await driver.close?.();
     await connection.close();
   };
-  return { platform, connection, kinds, close };
+  return { platform, connection, kinds, load, close };
 }

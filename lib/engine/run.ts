@@ -1,5 +1,5 @@
 import { newIncarnation } from "../slots/incarnation";
-import { type LockedCluster, lockedOfKind, type LockStore } from "../slots/lock";
+import { FIRST_KIND, type LockedCluster, lockedOfKind, type LockStore } from "../slots/lock";
 import { newProjectId } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
 import type { KindName } from "../spec/codes";
@@ -33,13 +33,15 @@ export class ClusterRun {
     const options = { ...DEFAULT_OPTIONS, ...partial };
     const locked = this.lock.read(spec.owner);
     refuseNativeRoute(spec, locked);
-    const lock = locked ?? { project: newProjectId(), route: spec.route, resources: new Map() };
+    const lock = locked ?? this.emptyLock();
     const kinds = await this.observe(lock, options);
     const whole = await this.planWhole({ spec, kinds, lock, options, minted: newIncarnation() });
 
     const changed = groupBy(whole.plan.resources.filter(isChanged), ({ kind }) => kind);
     const checks = await Promise.all(
-      [...changed].map(([kind, plans]) => kindIn(driver.kinds, kind).driver.check(plans)),
+      [...changed].map(([kind, plans]) =>
+        kindIn(driver.kinds, kind).driver.check(plans, whole.plan.resources),
+      ),
     );
     const diagnostics = [
       ...whole.plan.diagnostics,
@@ -50,28 +52,49 @@ export class ClusterRun {
     return this.last.plan;
   }
 
-  private observe(
-    lock: LockedCluster | undefined,
+  /** One kind after another, so that those which share ids hand them out in a fixed order. */
+  private async observe(
+    lock: LockedCluster,
     options: PlanOptions,
   ): Promise<(DrivenKind & { inventory: Inventory })[]> {
-    return Promise.all(
-      this.driver.kinds.map(async ({ kind, driver }) => {
-        const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
-        const inventory = await driver.observe({ specs, locked: lockedOfKind(lock, kind.name), options });
-        return { kind, driver, inventory };
-      }),
-    );
+    const observed: (DrivenKind & { inventory: Inventory })[] = [];
+    for (const { kind } of this.driver.platform.kinds) {
+      const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
+      const locked = lockedOfKind(lock, kind.name);
+      if (kind.name !== FIRST_KIND && specs.length + locked.size === 0) continue;
+      const { driver } = await this.driver.load(kind.name);
+      observed.push({ kind, driver, inventory: await driver.observe({ specs, locked, options, lock }) });
+    }
+    return observed;
   }
 
   /** Only a plan that erases pays for the search for who else uses what it erases. */
   private async planWhole(input: ClusterInput): Promise<PlannedCluster> {
     const draft = planCluster(input);
-    const targets = draft.planned.flatMap(({ erases }) => erases);
-    if (targets.length === 0) return draft;
-    const doomed = new Set(
-      draft.plan.resources.flatMap(({ action, id }) => (action === "destroy" && id) || []),
+    const { connection, kinds } = this.driver;
+    const { resources } = draft.plan;
+    const erasing = draft.planned.filter(({ erases }) => erases.length > 0);
+    if (erasing.length === 0) return draft;
+    const bySeeker = groupBy(erasing, ({ plan }) => {
+      const { driver } = kindIn(kinds, plan.kind);
+      return driver.findUses && driver;
+    });
+    const found = await Promise.all(
+      [...bySeeker].map(([driver, planned]) => {
+        const targets = planned.flatMap(({ erases }) => erases);
+        return driver?.findUses?.(targets, resources) ?? connection.findUses(targets);
+      }),
     );
-    return planCluster({ ...input, usage: { ...(await this.driver.connection.findUses(targets)), doomed } });
+    const usage = {
+      uses: new Map(found.flatMap(({ uses }) => [...uses])),
+      unreadable: found.flatMap(({ unreadable }) => unreadable),
+      doomed: new Set(resources.flatMap(({ action, id }) => (action === "destroy" && id) || [])),
+    };
+    return planCluster({ ...input, usage });
+  }
+
+  private emptyLock(): LockedCluster {
+    return { project: newProjectId(), route: this.spec.route, resources: new Map() };
   }
 
   identify(): Promise<ClusterIdentity> {
@@ -115,7 +138,7 @@ export class ClusterRun {
   /** By kind and key, for each declared resource that exists. */
   async outputs(): Promise<Map<KindName, Map<string, object>>> {
     const { owner, resources } = this.spec;
-    const kinds = await this.observe(this.lock.read(owner), DEFAULT_OPTIONS);
+    const kinds = await this.observe(this.lock.read(owner) ?? this.emptyLock(), DEFAULT_OPTIONS);
     const outputs = kinds.map(async ({ kind, driver, inventory }) => {
       const ours = new Map(
         inventory.found.filter((live) => isOwnedBy(live, owner)).map((live) => [live.record.key, live]),

@@ -46,6 +46,8 @@ export interface ResourceSpec {
   readonly fleet?: string;
   /** Keys in the same cluster that are finished first. */
   readonly after: readonly string[];
+  /** Those of them that its props name, and that it is planned in sight of. */
+  readonly references?: readonly string[];
   /** Its earlier key. */
   readonly formerly?: string;
   readonly adopt?: boolean;

@@ -3,7 +3,10 @@
  */
 
 /** Each kind's name starts the codes of what the engine says about one of its resources. */
-export type KindName = "vm";
+export type KindName = Words<
+  | "vm container volume container-template iso-image"
+  | "ip-set alias security-group backup-job pci-mapping usb-mapping ha-rule role user api-token grant"
+>;
 
 /** What is looked up by name in an inventory. */
 export type Picked = Words<"cluster datacenter datastore host network resource-pool template vm">;
@@ -32,6 +35,7 @@ export type Code =
       | "adopt-ambiguous adopt-missing disk-in-use duplicate-key file-kept fleet-unknown guest-unreadable"
       | "lock-changed native-route no-effect not-settling overcommit program-unfinished project-mismatch"
       | "record-missing rename-hint skipped takeover takeover-needed"
+      | "in-use kind-unsupported name-changed reference-missing"
       // Planning and applying VMs
       | "already-rebuilt bind-missing bind-unneeded cannot-rebuild disk-in-doubt disk-kind disk-shrink"
       | "disk-source foreign-disk formerly-ignored kept-disk-attached no-free-id not-back-up"

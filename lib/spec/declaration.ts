@@ -11,11 +11,18 @@ export type Marker =
   | { readonly $vm: string }
   /** The key of a `CloudImage`. */
   | { readonly $image: string }
+  | { readonly $resource: Reference }
   | { readonly $secret: unknown }
   /** A token for a boolean, list or map, as a string token. */
   | { readonly $token: string }
   /** Words for a value that no prop takes, such as "a Buffer". */
   | { readonly $other: string };
+
+/** A construct of another kind, in the same cluster. */
+export interface Reference {
+  readonly kind: KindName;
+  readonly key: string;
+}
 
 export interface Declared {
   /** The construct's path below its cluster. */
@@ -38,9 +45,13 @@ export interface VmDeclaration extends Declared {
   readonly added?: { readonly disks: readonly unknown[]; readonly nics: readonly unknown[] };
   /** The key of its fleet. */
   readonly fleet?: string;
-  /** Keys of the VMs that it depends on. */
+  /** The keys of its `dependsOn`. */
   readonly after: readonly string[];
   readonly readSlots: readonly ReadSlot[];
+}
+
+export interface ResourceDeclaration extends Declared, Partial<Omit<VmDeclaration, keyof Declared>> {
+  readonly kind: KindName;
 }
 
 export interface ClusterDeclaration {
@@ -53,7 +64,7 @@ export interface ClusterDeclaration {
   readonly fleets: readonly Declared[];
   readonly vms: readonly VmDeclaration[];
   /** Those of every other kind. */
-  readonly resources?: readonly (Declared & { readonly kind: KindName })[];
+  readonly resources?: readonly ResourceDeclaration[];
 }
 
 export function isObject(value: unknown): value is Readonly<Record<string, unknown>> {

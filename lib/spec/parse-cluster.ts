@@ -2,7 +2,7 @@ import { checkKeys } from "./clashes";
 import type { ClusterSpec, Credentials, ImageSpec, ResourceSpec } from "./cluster";
 import type { Code, KindName } from "./codes";
 import type { ClusterDeclaration, Declared } from "./declaration";
-import { type Diagnostic, type Report, reportTo } from "./diagnostic";
+import { type Diagnostic, error, type Report, reportTo } from "./diagnostic";
 import { groupBy } from "./group";
 import { type ClusterProps, clusterSchema, fleetSchema, imageSchema } from "./props/cluster";
 import { parseProps } from "./props/parse";
@@ -137,12 +137,33 @@ export function parseCluster(
     ...head.diagnostics,
     ...kinds.flatMap(({ general }) => general),
     ...diagnostics,
+    ...foreignKinds(declaration, platform),
     ...kinds.flatMap(({ own }) => own),
     ...checkKeys(spec.resources),
     ...kinds.flatMap(({ kind, specs }) => kind.checkTogether?.(specs, spec) ?? []),
   ];
   const worded = all.map((each) => asForeignProp(each, platform));
   return { spec, diagnostics: onceForEachFleet(worded, spec) };
+}
+
+function foreignKinds(
+  { resources = [] }: ClusterDeclaration,
+  { kinds, title, others }: PlatformParser,
+): Diagnostic[] {
+  const has = (all: PlatformParser["kinds"], name: KindName): boolean =>
+    all.some(({ kind }) => kind.name === name);
+  return resources
+    .filter(({ kind }) => !has(kinds, kind))
+    .map(({ kind, path }) => {
+      const other = others?.find((each) => has(each.kinds, kind))?.title;
+      const summary = `${title} has no such thing: only ${other} has the kind "${kind}".`;
+      return error({
+        code: "kind-unsupported",
+        path,
+        summary,
+        fix: `Put it in a cluster of ${other}, or remove it.`,
+      });
+    });
 }
 
 /** A prop that is already wrong is not reported a second time in the platform's words. */

@@ -1,6 +1,5 @@
-import { Construct } from "constructs";
 import { Cluster } from "../../constructs/cluster";
-import { ClusterModel } from "../../constructs/model/cluster";
+import { Resource } from "../../constructs/resource";
 import { labelOf } from "../../lib/engine/observed";
 import { vmKindOf } from "../../lib/kinds/guest/kind";
 import { platformOf } from "../../lib/platforms";
@@ -140,10 +139,8 @@ export class Wall extends Cluster {
   }
 }
 
-export class Note extends Construct {
+export class Note extends Resource {
   constructor(scope, id, given) {
-    super(scope, id);
-    const cluster = ClusterModel.above(this);
-    cluster.resources.push({ ...cluster.declare(this, given), kind: "note" });
+    super(scope, id, "note", given);
   }
 }

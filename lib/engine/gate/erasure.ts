@@ -4,10 +4,20 @@ import type { KindName } from "../../spec/codes";
 import type { Finding } from "../../spec/diagnostic";
 import { Approval, type StepRules } from "../approval";
 import type { Located, Observed, Stamp } from "../observed";
-import type { Allowance, PlanStep } from "../plan";
+import type { Allowance, PlanStep, ResourcePlan } from "../plan";
 import type { Eraser, Usage } from "./unused";
 
 /* What the gate is asked. */
+
+/** A resource that another one names. While a plan is applied, it is as this run has left it. */
+export interface Referent {
+  readonly spec: ResourceSpec;
+  /** For one that is yet to be made, only a forecast. */
+  readonly id?: string;
+  readonly live?: Observed;
+  /** Unset if the run leaves it out. */
+  readonly plan?: ResourcePlan;
+}
 
 /** What the stack, the lock and the command say of one resource. */
 export interface Intent<Spec extends ResourceSpec = ResourceSpec> {
@@ -20,6 +30,10 @@ export interface Intent<Spec extends ResourceSpec = ResourceSpec> {
   /** Unset once it has left the stack. */
   readonly spec?: Spec;
   readonly locked?: LockedResource;
+  /** By key: each of the spec's `references`. */
+  readonly referents?: ReadonlyMap<string, Referent>;
+  /** The incarnation for any name that is new. */
+  readonly minted?: string;
   readonly isUnfinished: boolean;
   readonly allow: readonly Allowance[];
 }

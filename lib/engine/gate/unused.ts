@@ -12,6 +12,8 @@ export interface Use {
   readonly snapshot?: string;
   /** The guest is a linked clone that rests on it. */
   readonly isClone?: boolean;
+  /** How to end it, where what is used is no volume or file. */
+  readonly fix?: string;
 }
 
 /** Who refers to what, of all that the login can see. */
@@ -70,7 +72,9 @@ export function usesOf(
   ];
 }
 
-function inUse(volume: string, { guest, snapshot, isClone }: Use): Finding {
+function inUse(volume: string, { guest, snapshot, isClone, fix: advice }: Use): Finding {
+  if (advice !== undefined)
+    return { code: "in-use", summary: `${volume} is in use by ${guest}.`, fix: advice };
   const by = (user: string, fix: string): Finding => {
     return { code: "disk-in-use", summary: `${volume} is in use by ${user}.`, fix };
   };

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import type { Assignment, Circumstances, KindDriver, Round, Search } from "../../../engine/driver";
 import { wasProtected } from "../../../engine/hints";
 import type { Owned } from "../../../engine/observed";
+import type { ResourcePlan } from "../../../engine/plan";
 import { selects } from "../../../engine/select";
 import { lockedEntry } from "../../../slots/lock";
 import type { Diagnostic } from "../../../spec/diagnostic";
@@ -49,8 +50,8 @@ export class GuestDriver implements KindDriver<VmTypes> {
     });
   }
 
-  check(plans: readonly VmPlan[]): Promise<Diagnostic[]> {
-    return this.vms.check(plans);
+  check(plans: readonly VmPlan[], all: readonly ResourcePlan[]): Promise<Diagnostic[]> {
+    return this.vms.check(plans, all);
   }
 
   read(id: string): Promise<ObservedVm | undefined> {
