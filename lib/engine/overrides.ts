@@ -9,9 +9,9 @@ const LIFTED_BY = new Map<Code, string>(
 /** A refusal that can be wrong names its override, and is only a warning once that is given. */
 export function withOverride(diagnostic: Diagnostic, allow: readonly Allowance[]): Diagnostic {
   const { code, fix } = diagnostic;
-  const allowance = code === "overcommit" ? code : LIFTED_BY.get(code);
+  const allowance = LIFTED_BY.get(code);
   if (allowance === undefined || !isError(diagnostic)) return diagnostic;
   if (allow.some((each) => each === allowance)) return { ...diagnostic, severity: "warning", fix: undefined };
-  const override = `${code === "overcommit" ? "To overcommit it" : "If you know that it works"}, add --allow ${allowance}.`;
+  const override = `To go ahead all the same, add --allow ${allowance}.`;
   return { ...diagnostic, fix: fix ? `${fix} ${override}` : override };
 }

@@ -42,6 +42,31 @@ describe("Ceph's one lock", () => {
     expect(result.resources[0].warnings.join()).toContain("pvesm free ceph:vm-100-cloudinit");
   });
 
+  test("leaves a volume alone that another VM has taken up meanwhile", async () => {
+    const lab = await labWith({}, { storageLockTimeoutMs: 1 });
+    let tries = 0;
+    const { result } = await destroyWhileLocked(lab, (unlock) => {
+      if (tries++ === 0) lab.controls.addVm("pve1", 555, { scsi1: "ceph:vm-100-disk-0" });
+      else unlock();
+    });
+    expect(await lab.bed.volumes("ceph")).toEqual(["ceph:vm-100-disk-0"]);
+    expect(result.resources[0].warnings.join()).toContain("in use by VM 555");
+  });
+
+  test("leaves no volume although the destroy's reply is lost", async () => {
+    const lab = await labWith({}, { storageLockTimeoutMs: 1 });
+    injectFault(lab.bed, /^DELETE .*\/qemu\/100$/, { type: "drop-reply" });
+    await destroyWhileLocked(lab, (unlock) => unlock());
+    expect(await lab.bed.volumes("ceph")).toEqual([]);
+  });
+
+  test("has left a cloud-init volume, which a blank VM takes over", async () => {
+    const lab = await labWith({});
+    lab.controls.addVolume("pve1", "ceph:vm-100-cloudinit", 4 * 2 ** 20);
+    const { config } = await applyVm(lab, { cloudInit: { user: "ops", storage: "ceph" } });
+    expect(config.ide2).toContain("ceph:vm-100-cloudinit");
+  });
+
   test("has left a cloud-init volume, whose vmid a clone skips or is refused", async () => {
     const lab = await labWith({});
     await lab.bed.api.write("POST", "/nodes/pve1/storage/ceph/content", {
@@ -120,6 +145,19 @@ describe("a dead node", () => {
     lab.controls.setNodeOnline("pve3", false);
     const { result } = await lab.tryApply({ db: { template: "gold" }, web: debian() });
     expect(statusesOf(result)).toEqual({ db: "skipped", web: "done" });
+  });
+
+  test("that is not yet missed holds up only a VM that is to be made there", async () => {
+    const lab = await labWith({});
+    await applyVm(lab, {});
+    injectFault(
+      lab.bed,
+      /^GET \/nodes\/pve3\//,
+      { type: "refuse", status: 595, message: "No route to host" },
+      Infinity,
+    );
+    const { result } = await lab.tryApply({ db: { cores: 2 }, late: { node: "pve3" } });
+    expect(statusesOf(result)).toEqual({ db: "done", late: "skipped" });
   });
 
   test("that is not yet missed costs a few requests, however many VMs it has", async () => {

@@ -107,3 +107,11 @@ test("HA cannot change a disk's storage on the way", async () => {
     "HA moves a VM only to the same storages",
   );
 });
+
+test("two VMs that a rule keeps apart cannot swap nodes in one run", async () => {
+  const lab = await labWith({});
+  await lab.apply(both({}, { node: "pve2" }));
+  const rule = { rule: "apart", type: "resource-affinity", affinity: "negative", resources: "vm:100,vm:101" };
+  await lab.bed.api.write("POST", "/cluster/ha/rules", rule);
+  expect(await lab.refusal(both({ node: "pve2" }, { node: "pve1" }))).toContain("move one at a time");
+});

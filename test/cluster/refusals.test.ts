@@ -47,6 +47,7 @@ test.each([
 test.each([
   // QEMU itself refuses the first, which the simulator does not know. The API's schema refuses the others.
   [drive({ extra: { mbps_max: 10 } }), "needs mbps"],
+  [extra({ virtiofs0: "share,expose-acl=1", ostype: "win11" }), "Windows cannot mount"],
   [extra({ cpulimt: 2 }), 'has no option "cpulimt". Did you mean "cpulimit"?'],
   [extra({ cpulimit: 200 }), "from 0 to 128"],
   [extra({ kvm: "maybe" }), "Use 1 or 0"],
@@ -187,4 +188,12 @@ test("a VLAN on a VNet that is not VLAN-aware is refused", async () => {
   const lab = await labWith({}, { world: { bridges: ["vmbr0", { name: "blue", zone: "lab" }] } });
   expect(await lab.refusal({ db: nic({ network: "blue", vlan: 5 }) })).toContain("is not VLAN-aware");
   await applyVm(lab, nic({ network: "blue" }));
+});
+
+test("a VM starts with a NIC that it already had, on a bridge that Proxmox does not list", async () => {
+  const lab = await labWith({}, { world: { bridges: ["vmbr0", { name: "vmbr9", unlisted: true }] } });
+  const { id } = await applyVm(lab, { power: "stopped" });
+  lab.controls.editConfig(id, { net1: "virtio=BC:24:11:00:00:09,bridge=vmbr9" });
+  expect(textOf((await applyVm(lab, {})).plan, "warning")).toContain('no bridge "vmbr9"');
+  expect(lab.controls.isRunning(id)).toBe(true);
 });

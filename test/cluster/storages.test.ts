@@ -49,17 +49,25 @@ describe("a migration to another storage", () => {
     expect((await applyVm(lab, on("pve2", "to", "running"))).config.scsi0).toMatch(/^to:/);
   });
 
-  test("takes a kept disk along, which can then come back or be destroyed", async () => {
-    const lab = await apart("thin", "directory");
-    const on = (node, storage, ...more) => ({ node, power: "stopped", disks: [disk(storage), ...more] });
-    const { id } = await applyVm(lab, on("pve1", "from", disk("from", { name: "old" })));
-    const { mark } = volumeAt(lab.bed, id, "scsi1");
-    await applyVm(lab, on("pve1", "from"));
-    expect((await applyVm(lab, on("pve2", "to"))).config.description).not.toContain("migrating");
-    expect(await lab.refusal({}, { mode: "destroy" })).toBe("");
-    await applyVm(lab, on("pve2", "to", disk("to", { name: "old" })));
-    expect(volumeAt(lab.bed, id, "scsi1").mark).toBe(mark);
-  });
+  test.each([undefined, { userData: "#cloud-config\n" }])(
+    "takes a kept disk along, which can then come back, with %j",
+    async (cloudInit) => {
+      const lab = await apart("thin", "directory");
+      const on = (node, storage, ...more) => ({
+        node,
+        cloudInit,
+        power: "stopped",
+        disks: [disk(storage), ...more],
+      });
+      const { id } = await applyVm(lab, on("pve1", "from", disk("from", { name: "old" })));
+      const { mark } = volumeAt(lab.bed, id, "scsi1");
+      await applyVm(lab, on("pve1", "from"));
+      expect((await applyVm(lab, on("pve2", "to"))).config.description).not.toContain("migrating");
+      expect(await lab.refusal({}, { mode: "destroy" })).toBe("");
+      await applyVm(lab, on("pve2", "to", disk("to", { name: "old" })));
+      expect(volumeAt(lab.bed, id, "scsi1").mark).toBe(mark);
+    },
+  );
 
   test("is refused where the target has the storage, but not active", async () => {
     const lab = await labWith({ it: { type: "lvmthin", inactiveOn: ["pve2"] } });
@@ -99,6 +107,20 @@ describe("a template on another node", () => {
     expect(config.scsi0).toMatch(/^to:/);
     expect(leakedVolumes(lab.controls)).toEqual([]);
   });
+
+  test.each([[[]], [[{ name: "cd", slot: "ide3" }]]])(
+    "leaves its local ISO behind with cdroms %j",
+    async (cdroms) => {
+      const lab = await labWith({});
+      lab.controls.editConfig(9000, { ide3: "local:iso/win11.iso,media=cdrom" });
+      const stated = cdroms.map((each) => ({ ...each, iso: "none" }));
+      const { id, config } = await applyVm(lab, debian({ node: "pve2", cdroms: stated }));
+      expect([lab.controls.nodeOf(id), config.ide3 ?? ""]).toEqual([
+        "pve2",
+        expect.not.stringContaining("win11"),
+      ]);
+    },
+  );
 
   test.each([
     ["zfs", "thin"],

@@ -68,12 +68,12 @@ test("the path of a disk that is bound by hand is a token", async () => {
   expect(read(lab, "db", props, pathOf("data"))).toBeUndefined();
 });
 
-test("a lock of version 1 has a new pin on a clone be a token, and learns of a name once no prop tells", async () => {
+test("a lock of version 1 keeps the literal of a new pin on a clone, and learns of a name once no prop tells", async () => {
   const lab = await simulatorLab();
   await lab.apply({ db: debian({ name: "other" }) });
   const locked = lab.lock.read("lab-pve");
   lab.lock.write("lab-pve", { ...locked, resources: new Map([["db", { id: "100", devices: [] }]]) });
-  expect(read(lab, "db", debian({ disks: [DATA] }), pathOf("data"))).toBeUndefined();
+  expect(read(lab, "db", debian({ disks: [DATA] }), pathOf("data"))).toContain("/dev/disk/by-id/");
   await lab.apply({ db: debian() });
   expect(read(lab, "db", debian(), name)).toBeUndefined();
 });

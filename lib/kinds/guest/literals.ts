@@ -23,12 +23,7 @@ export const mayHaveOwnName = ({ name, defaultName, adopt, formerly }: VmSpec): 
 export function mayBeUnstamped(spec: VmSpec, device: DeclaredDevice, locked?: LockedResource): boolean {
   const { disk, pin } = device;
   if (spec.adopt || disk?.bindTo !== undefined) return true;
-  if (pin === undefined || !locked) return false;
-  if (locked.incarnations) return locked.inherited?.includes(pin) ?? false;
-  // An entry of version 1 does not say what its VM has inherited.
-  const isCloned = spec.source.kind === "template" || spec.source.kind === "vm";
-  const names = [device.name, device.formerly];
-  return isCloned && !locked.devices.some(({ kind, name }) => kind === "disk" && names.includes(name));
+  return pin !== undefined && (locked?.inherited?.includes(pin) ?? false);
 }
 
 /** While the stack itself tells, an entry of version 1 gets no mark, which would raise the lock's version. */
@@ -49,7 +44,7 @@ export function withMarks(
   const ownName = mayHaveOwnName(spec)
     ? earlier?.ownName || next.incarnations !== undefined
     : (isNamedOtherwise ?? earlier?.ownName);
-  const inherited = next.incarnations && (found?.inherited ?? earlier?.inherited);
+  const inherited = found?.inherited ?? earlier?.inherited;
   return {
     ...next,
     ownName: ownName || undefined,

@@ -88,6 +88,8 @@ export interface VmPlatform {
   satisfies(key: string, wanted: string, actual: string | undefined, kind?: DeviceKind): boolean;
   /** Whether a key that the stack stops stating keeps its value, instead of being removed. */
   outlivesProp(key: string, kind?: DeviceKind): boolean;
+  /** Whether writing this setting may give the VM's volumes other names. */
+  renamesVolumes?(key: string): boolean;
   phaseOf(change: { readonly key: string; readonly after?: string }): SettingPhase;
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm, earlier?: readonly Step[]): Effect;

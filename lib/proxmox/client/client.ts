@@ -131,7 +131,10 @@ export class ProxmoxClient {
 
   /** The places are held until the task ends, since the task is what loads the node. */
   #perform(call: Call, options: WriteOptions = {}): Promise<TaskResult> {
-    const send = (): Promise<unknown> => this.#authenticator.call(call);
+    const send = async (): Promise<unknown> => {
+      await options.lastLook?.();
+      return this.#authenticator.call(call);
+    };
     const follow = async (data: unknown): Promise<TaskResult> =>
       isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
     // This one starts no task, and should not wait behind those that do.

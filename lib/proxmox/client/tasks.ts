@@ -28,6 +28,8 @@ export interface TaskResult {
 export interface WriteOptions extends StorageUse {
   /** For the task. Unstated: an hour. */
   readonly timeoutSeconds?: number;
+  /** Runs once the call has its turn, just before it is sent. It throws to call it off. */
+  readonly lastLook?: () => Promise<unknown>;
   /** Scrubbed from errors and warnings. */
   readonly secrets?: readonly string[];
 }

@@ -69,12 +69,20 @@ export class Catalog {
   listing = NOTHING;
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
+  private readonly unreachable = new Set<string>();
   private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
 
   constructor(private readonly client: ProxmoxClient) {}
 
   forget(): void {
     this.storageLists.clear();
+    this.unreachable.clear();
+  }
+
+  /** For a node that has died too lately for the cluster to know. */
+  markDown(node: string): void {
+    this.unreachable.add(node);
+    this.listing = { ...this.listing, onlineNodes: this.listing.onlineNodes.filter((each) => each !== node) };
   }
 
   /** By name, since Proxmox's own order changes from call to call. */
@@ -181,7 +189,9 @@ export class Catalog {
       stubs: [...guests.values()].filter(isStub),
       nodes: namesOf(nodes),
       // A node is "unknown" while its statistics are missing, and may well answer.
-      onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")),
+      onlineNodes: namesOf(nodes.filter(({ status }) => status !== "offline")).filter(
+        (node) => !this.unreachable.has(node),
+      ),
       cpus: new Map(nodes.flatMap(({ node, maxcpu }) => (node && maxcpu ? [[node, maxcpu]] : []))),
       memory: new Map(nodes.flatMap(({ node, maxmem }) => (node && maxmem ? [[node, maxmem]] : []))),
       storages: rows.flatMap(({ type, node, storage: name, plugintype = "", content = "", shared = false }) =>

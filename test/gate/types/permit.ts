@@ -4,7 +4,7 @@ import type { Permit } from "../../../lib/engine/gate/gate";
 import type { Job } from "../../../lib/kinds/guest/driver";
 import type { ObservedVm } from "../../../lib/kinds/guest/observed";
 import type { ProxmoxClient } from "../../../lib/proxmox/client/client";
-import { destroyWhole } from "../../../lib/proxmox/vm/write/destroy";
+import { destroyWhole } from "../../../lib/proxmox/vm/write/destroy-whole";
 import type { VmEditor } from "../../../lib/proxmox/vm/write/editor";
 import type { VsphereClient } from "../../../lib/vsphere/client/client";
 import type { TaskCall } from "../../../lib/vsphere/client/tasks";

@@ -71,18 +71,20 @@ function thingsOf(question: Question): string[] {
 const ownVolumes = (vm: ObservedVm): string[] =>
   volumesOf(vm).flatMap(({ volume, owned }) => (owned ? volume : []));
 
-/** A VM that a driver has made for its own purposes, and that never held anything of the user's. */
+/** What a driver clears away by itself, and no plan lists. */
 export type Scrap =
   /** Two runs made one key at once, and the other VM is kept. */
   | { readonly kind: "duplicate"; readonly vm: ObservedVm; readonly kept: ObservedVm }
   /** It was made for the sake of `target`, and has no record of its own. */
-  | { readonly kind: "temporary"; readonly vm: ObservedVm; readonly target: ObservedVm };
+  | { readonly kind: "temporary"; readonly vm: ObservedVm; readonly target: ObservedVm }
+  /** The gate has let the VM be destroyed with this volume, which the platform then failed to erase. */
+  | { readonly kind: "remains"; readonly vm: ObservedVm; readonly volume: string };
 
 /** No run has taken a step on it since it was made. */
 export const isBare = ({ record, running }: ObservedVm): boolean =>
   !running && record?.creatingOn !== undefined && record.origin === undefined;
 
-function isWhatItSeems(scrap: Scrap, owner: string): boolean {
+function isWhatItSeems(scrap: Exclude<Scrap, { kind: "remains" }>, owner: string): boolean {
   const { vm } = scrap;
   if (scrap.kind === "temporary") return scrap.target.temporaryVm === vm.id && !vm.running && !vm.record;
   const { kept } = scrap;
@@ -92,12 +94,15 @@ function isWhatItSeems(scrap: Scrap, owner: string): boolean {
 
 export function scrapErasure(scrap: Scrap, owner: string): ScrapErasure {
   const { vm } = scrap;
+  const eraser = { id: vm.id, isDestroyed: true };
+  if (scrap.kind === "remains")
+    return { eraser, targets: [{ volume: scrap.volume, node: vm.node }], things: [], doubts: [] };
   const isUntouched =
     vm.spareVolumes.length === 0 && vm.disks.every(({ ownerUnknown }) => ownerUnknown === undefined);
   const summary = `slotwise made VM ${vm.id} only for a while, but someone has put it to use since.`;
   const inUse: Finding = { code: "scrap-in-use", summary, fix: "Remove it yourself, and apply again." };
   return {
-    eraser: { id: vm.id, isDestroyed: true },
+    eraser,
     targets: ownVolumes(vm).map((volume) => ({ volume, node: vm.node })),
     things: [aGuest(vm.id), aMigration(vm.id)],
     doubts: isUntouched && isWhatItSeems(scrap, owner) ? [] : [inUse],

@@ -3,7 +3,7 @@ import { deviceLabel, sameDevice } from "../../../slots/bus";
 import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
-import type { Wanted } from "../platform";
+import type { VmPlatform, Wanted } from "../platform";
 import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { Action, Step } from "../step";
@@ -57,7 +57,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     revision: input.revision ?? record.revision,
     creatingOn: hasWorkLeft ? record.creatingOn : undefined,
     resume: resumes,
-    moving: movingSlots(steps, hardware, binding.matches.replaced),
+    moving: movingSlots(platform, steps, hardware, binding.matches.replaced),
     ...files.recorded,
   };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
@@ -142,6 +142,7 @@ function nextMarks(marks: Values, wanted: Wanted, { changes, managed }: Diff): V
 
 /** The slots whose disks would be lost from sight if a step renamed their volumes, having no serial of ours. */
 function movingSlots(
+  platform: VmPlatform,
   steps: readonly Step[],
   { recorded, context }: Hardware,
   oldBoot?: { slot: string },
@@ -151,7 +152,7 @@ function movingSlots(
     context.live.disks.some((disk) => disk.volume === entry.volume && disk.owned && disk.serial !== entry.id),
   );
   const becomesTemplate = context.spec.isTemplate && !context.live.isTemplate;
-  const converts = steps.some((step) => step.type === "set" && step.key.startsWith("template."));
+  const converts = steps.some((step) => step.type === "set" && platform.renamesVolumes?.(step.key));
   const renamesAll = becomesTemplate || converts || steps.some((step) => step.type === "migrate");
   return [...unstamped, ...recorded.inherited.filter((entry) => entry.volume), ...(oldBoot ? [oldBoot] : [])]
     .map((entry) => entry.slot)

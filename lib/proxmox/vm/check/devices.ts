@@ -1,12 +1,14 @@
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { sameDevice } from "../../../slots/bus";
-import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
+import { type Diagnostic, error, type Finding, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { holds } from "../../cluster/catalog";
+import { unlessRefused } from "../../cluster/failures";
 import { parseProperties } from "../../codec/property-string";
 import { storageOf } from "../../codec/volume";
 import { CLOUD_INIT } from "../codec/devices";
 import { type Part, propOfPart } from "../rules/hardware";
+import { changeOf } from "../rules/steps";
 import { type CheckedVm, type Problem, useOneOf, type WrittenDevice } from "./checked-vm";
 import { Facts } from "./facts";
 import { type Grant, grant } from "./privileges";
@@ -31,10 +33,15 @@ export async function deviceProblems(
       kind === "nic" && isAdded && !options.bridge && !("macaddr" in options && "model" in options),
   );
   const fix = "State `network`, or `defaults.network` on the cluster.";
-  const problems = parts.map(async (part) => {
+  const problemOf = async (part: Part): Promise<Problem> => {
     if (part.kind === "nic") return nicProblem(facts, part, node);
     if (part.kind === "cdrom") return part.name === CLOUD_INIT ? undefined : isoProblem(facts, part, node);
     return part.kind === "disk" ? undefined : mappingProblem(facts, part, node);
+  };
+  // What stays as it is has likely started before, and may be only out of this login's sight.
+  const problems = parts.map(async (part) => {
+    const problem = await problemOf(part);
+    return problem && !arrives && !isWritten(part) ? warning(problem) : problem;
   });
   return [
     ...unplugged.map((nic): Finding => ({
@@ -43,7 +50,7 @@ export async function deviceProblems(
       summary: "No network is stated for it.",
       fix,
     })),
-    ...(await Promise.all(problems)),
+    ...(await Promise.all([...problems, ...shareProblems(facts, vm)])),
   ];
 }
 
@@ -93,6 +100,24 @@ async function mappingProblem(facts: Facts, device: Part, node: string): Promise
   const summary = `The mapping "${mapping}" has no device on ${node}.`;
   const fix = useOneOf(here) ?? "Add it under Datacenter > Resource Mappings.";
   return { code: "mapping-missing", prop: propOfPart(device), summary, fix };
+}
+
+function shareProblems(facts: Facts, { plan, after, node }: CheckedVm): Promise<Problem>[] {
+  const shares = Object.entries(after.settings).filter(
+    ([key]) => /^virtiofs\d+$/.test(key) && changeOf(plan.steps, key),
+  );
+  return shares.map(async ([key, id]): Promise<Problem> => {
+    const mappings = await facts.mappings("dir").catch(unlessRefused);
+    const entries = mappings?.find((each) => each.id === id)?.map;
+    if (!mappings || entries?.some((entry) => parseProperties(entry).node === node)) return undefined;
+    const summary = `The directory mapping "${id}" has no path on ${node}.`;
+    return {
+      code: "mapping-missing",
+      prop: `proxmox.extra.${key}`,
+      summary,
+      fix: "Add it under Datacenter > Directory Mappings.",
+    };
+  });
 }
 
 async function isoProblem(facts: Facts, drive: Part, node: string): Promise<Problem> {

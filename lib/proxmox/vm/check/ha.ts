@@ -52,21 +52,28 @@ export async function haProblems(facts: Facts, vm: CheckedVm, all: readonly Chec
       .map(({ rule, nodes, strict }) => ({ what: `rule "${rule}"`, nodes, isStrict: strict, movesBack })),
     ...(await groupPreference(facts, after.settings["ha.group"] ?? resource?.group)),
   ];
-  const nodeOf = (sid: string): string | undefined => {
-    const id = sid.replace(/^\w+:/, "");
-    return all.find((each) => each.plan.id === id)?.node ?? facts.catalog.listing.guests.get(id)?.node;
-  };
+  const idOf = (sid: string): string => sid.replace(/^\w+:/, "");
+  const nodeNow = (sid: string): string | undefined => facts.catalog.listing.guests.get(idOf(sid))?.node;
+  const nodeOf = (sid: string): string | undefined =>
+    all.find((each) => each.plan.id === idOf(sid))?.node ?? nodeNow(sid);
   return [
     ...preferences.map((each) => preferenceProblem(each, vm, facts.catalog.listing.onlineNodes)),
     ...active.map(({ rule, affinity, resources }): Problem => {
       const others = resources.filter((sid) => sid !== `vm:${plan.id}`);
-      const rival = others.find((sid) => (nodeOf(sid) === node) === (affinity === "negative"));
+      // One that is about to leave is still in the way, since the moves run side by side.
+      const isThere = (sid: string): boolean => [nodeOf(sid), nodeNow(sid)].includes(node);
+      const rival = others.find((sid) => (affinity === "negative" ? isThere(sid) : nodeOf(sid) !== node));
       if (affinity === undefined || rival === undefined) return undefined;
       const summary =
         affinity === "negative"
           ? `The HA rule "${rule}" keeps it apart from ${rival}, which is on ${node}.`
           : `The HA rule "${rule}" keeps it together with ${rival}, which HA would move to ${node} too.`;
-      return { code: "ha-rule", prop: "node", summary, fix: "State another node, or have the rule changed." };
+      return {
+        code: "ha-rule",
+        prop: "node",
+        summary,
+        fix: "State another node, move one at a time, or have the rule changed.",
+      };
     }),
   ];
 }

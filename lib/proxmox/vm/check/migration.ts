@@ -10,8 +10,8 @@ import { isCloudInitVolume, isHostPath, storageOf } from "../../codec/volume";
 import { copyObstacle, formatOfVolume, typeOf } from "../../storage-types";
 import { CLOUD_INIT, EMPTY_DRIVE } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
-import { hardwareAfter } from "../rules/hardware";
-import { bootDiskStep, optionsAfter } from "../rules/steps";
+import { hardwareAfter, machineVersion } from "../rules/hardware";
+import { bootDiskStep, ejects, optionsAfter } from "../rules/steps";
 import { isOnSharedStorage } from "../write/create";
 import { HA_IGNORED } from "../write/membership";
 import { storageMoves } from "../write/migrate";
@@ -34,14 +34,14 @@ export async function migrationProblems(facts: Facts, vm: CheckedVm): Promise<Pr
   if (!base || base.node === node) return ofRebuild;
   return [
     ...ofRebuild,
-    ...(await (create ? cloneProblems(facts, vm, base, create) : moveProblems(facts, vm, base))),
+    ...(await (create ? cloneMoveProblems(facts, vm, base, create) : moveProblems(facts, vm, base))),
   ];
 }
 
 /** A clone is made beside its template, on the storage that it is meant for if that node has it, and then moved. */
-async function cloneProblems(
+async function cloneMoveProblems(
   facts: Facts,
-  { node, live }: CheckedVm,
+  { node, live, plan }: CheckedVm,
   template: ObservedVm,
   create: StepOf<"create">,
 ): Promise<Problem[]> {
@@ -55,7 +55,9 @@ async function cloneProblems(
   const storages = new Set([...template.disks, ...template.systemVolumes].map(({ storage }) => storage));
   return Promise.all([
     ...[...storages].map((storage) => copyProblem(facts, template.node, node, storage, create.storage)),
-    ...template.devices.map((device) => deviceObstacle(facts, template, device)),
+    ...template.devices
+      .filter(({ slot }) => !ejects(plan.steps, slot))
+      .map((device) => deviceObstacle(facts, template, device)),
   ]);
 }
 
@@ -120,6 +122,7 @@ async function moveProblems(facts: Facts, vm: CheckedVm, live: ObservedVm): Prom
         deviceObstacle(facts, live, { ...device, options: optionsAfter(device, before) }),
       ),
     ])),
+    isLive ? await clipboardObstacle(facts, live) : undefined,
     settingObstacle(hardwareAfter(live, before).settings, isLive),
     isLive && replicas.length > 0 && !route.isReplicated
       ? obstacle(
@@ -219,4 +222,11 @@ function settingObstacle(settings: Values, isLive: boolean): Problem {
   return tie === undefined
     ? undefined
     : obstacle(`${configKeyOf(tie)} ties the VM to its node.`, "Remove it first.");
+}
+
+async function clipboardObstacle(facts: Facts, live: ObservedVm): Promise<Problem> {
+  if (live.settings["vga.clipboard"] !== "vnc") return undefined;
+  const version = machineVersion((await facts.runningMachine(live)) ?? live.settings.machine) ?? Infinity;
+  const summary = "With a VNC clipboard, a VM migrates live only from machine version 10.1 on.";
+  return version < 1001 ? obstacle(summary, 'Move it with power: "stopped".') : undefined;
 }

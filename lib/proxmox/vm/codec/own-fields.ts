@@ -34,9 +34,12 @@ export function withFollowedVolumes(vm: ObservedVm): ObservedVm {
   const { record, spareVolumes } = vm;
   const { migrating } = ownFieldsOf(record);
   if (!record || !migrating) return vm;
+  const leftovers = [...vm.leftovers, MIGRATION_NOTE];
+  // Until the VM has moved, other writes must keep the note.
+  if (vm.node === migrating.from) return { ...vm, leftovers };
   const recorded = new Set([...record.disks, ...replacedDisks(record)].map(({ volume }) => volume));
   const follow = <Entry extends DiskEvidence>(entry: Entry): Entry => {
-    const key = vm.node === migrating.from ? undefined : migrating.keys[entry.volume ?? ""];
+    const key = migrating.keys[entry.volume ?? ""];
     const spare = spareVolumes.find(
       ({ reference, owned }) => key !== undefined && reference === key && owned,
     );
@@ -48,5 +51,5 @@ export function withFollowedVolumes(vm: ObservedVm): ObservedVm {
     replaced: record.replaced && follow(record.replaced),
     replacedEarlier: record.replacedEarlier?.map(follow),
   };
-  return { ...vm, record: followed, leftovers: [...vm.leftovers, MIGRATION_NOTE] };
+  return { ...vm, record: followed, leftovers };
 }

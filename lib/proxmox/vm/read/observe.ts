@@ -5,6 +5,7 @@ import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { type Diagnostic, type Finding, warning } from "../../../spec/diagnostic";
 import { apiPath } from "../../client";
+import { NOT_FORWARDED, ProxmoxError } from "../../client/errors";
 import { Catalog, type Guest, isStub, type Sizes } from "../../cluster/catalog";
 import { isNotHere, isRefusal, whyUnreadable } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
@@ -46,6 +47,7 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
 
   const missing = new Set(missingKeys());
   const absent = search.vms.filter(({ key }) => missing.has(key));
+  if (absent.length > 0 || isAnyAstray(search, survey.vms)) await survey.probeNodes();
   const hinted = [...missing].flatMap((key) => search.locked.get(key) ?? []);
   const stated = absent.flatMap(({ vmid }) => vmid?.toString() ?? []);
   const hidden = await hiddenVms(context, [...hinted, ...stated]);
@@ -63,6 +65,12 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
     ),
     diagnostics: missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : [],
   };
+}
+
+/** Whether a VM is on a node that its stack does not allow. */
+function isAnyAstray({ vms }: VmSearch, found: readonly ObservedVm[]): boolean {
+  const nodes = new Map(found.map(({ record, node }) => [record?.key, node]));
+  return vms.some(({ key, nodes: allowed }) => allowed && !allowed.includes(nodes.get(key) ?? ""));
 }
 
 const MOST_NARROW_LISTINGS = 6;
@@ -93,6 +101,18 @@ class Survey {
     for (const { id } of guests) this.visited.add(id);
     const vms = await Promise.all(guests.map((guest) => this.readOne(guest)));
     for (const vm of vms) if (vm) this.vms.push(vm);
+  }
+
+  /** Before a VM is sent to a node that none of those read so far is on. */
+  async probeNodes(): Promise<void> {
+    const { catalog } = this.context;
+    const probes = catalog.listing.onlineNodes.map((node) =>
+      this.runningOn(node).catch((cause: unknown) => {
+        if (!(cause instanceof ProxmoxError)) throw cause;
+        if (cause.status === NOT_FORWARDED) catalog.markDown(node);
+      }),
+    );
+    await Promise.all(probes);
   }
 
   private async readOne(guest: Guest): Promise<ObservedVm | undefined> {

@@ -9,6 +9,7 @@ import { busOf } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { hotplugFlags } from "../props/hotplug";
 import { type Hardware, hardwareAfter, hasArmCpu, machineVersion, type Part, propOfPart } from "./hardware";
+import { isWindowsType } from "./machine";
 import { IMPLIED_SETTINGS } from "./settings";
 
 /* What Proxmox or QEMU refuse by the config alone. Most of it is stored without a word, and fails the next start. */
@@ -90,6 +91,14 @@ function* machineObstacles(settings: Values): Findings {
     (each) => each in settings && hasArmCpu(settings),
   ))
     yield refusal(extra(key), "An aarch64 VM has one serial port at most.", "Remove it.");
+  for (const [key, value] of Object.entries(settings)) {
+    if (key.endsWith(".expose-acl") && parseBoolean(value) && isWindowsType(settings.ostype))
+      yield refusal(
+        extra(configKeyOf(key)),
+        "Windows cannot mount a share with ACLs.",
+        "Leave `expose-acl` out.",
+      );
+  }
   if (viommu === "intel" && !machine?.includes("q35"))
     yield refusal(prop, "Intel's vIOMMU needs a q35 machine.", 'State machine: "q35".', "needs-q35");
   if (width !== undefined && (viommu === undefined || (viommu === "intel" && !["39", "48"].includes(width))))

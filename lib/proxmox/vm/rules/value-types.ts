@@ -29,14 +29,14 @@ const SETTINGS: KeysByType = {
     efidiskN.pre-enrolled-keys freeze intel-tdx.attestation keephugepages kvm localtime machine.enable-s3
     machine.enable-s4 numa onboot protection reboot smbiosN.base64 spice_enhancements.foldersharing tablet tdf
     template virtiofsN.direct-io virtiofsN.expose-acl virtiofsN.expose-xattr`,
-  number: `balloon cores cpu.guest-phys-bits cpu.phys-bits cpulimit cpuunits ha.max_relocate ha.max_restart
+  number: `balloon cores cpu.guest-phys-bits cpulimit cpuunits ha.max_relocate ha.max_restart
     intel-tdx.vsock-cid intel-tdx.vsock-port ivshmem.size machine.aw-bits memory migrate_downtime migrate_speed
     numaN.memory rngN.max_bytes rngN.period shares smp sockets startup.* vcpus vga.memory`,
   list: "boot.order nameserver searchdomain",
   ranges: "affinity numaN.cpus numaN.hostnodes",
   caseless: "smbiosN.uuid tags.* vmgenid",
   text: `agent.type amd-sev arch args audioN audioN.driver bios boot bootdisk cicustom.* cipassword citype ciuser
-    cpu cpu.flags cpu.hv-vendor-id cpu.reported-model description efidiskN efidiskN.* ha ha.group hookscript hotplug
+    cpu cpu.flags cpu.phys-bits cpu.hv-vendor-id cpu.reported-model description efidiskN efidiskN.* ha ha.group hookscript hotplug
     hugepages intel-tdx ipconfigN.* ivshmem.name keyboard machine machine.viommu name numaN.policy ostype parallelN
     pool rngN scsihw serialN smbiosN.* spice_enhancements.videostreaming sshkeys startdate tpmstateN tpmstateN.*
     vga vga.clipboard virtiofsN virtiofsN.cache vmstatestorage watchdog watchdog.action`,
@@ -58,7 +58,7 @@ const TYPES = {
   disk: byKey(DRIVE),
   cdrom: byKey(DRIVE),
   nic: byKey({
-    boolean: "firewall link_down",
+    boolean: "firewall host-tunnel link_down",
     number: "mtu queues rate tag",
     ranges: "trunks",
     caseless: "gw6 ip6 macaddr",

@@ -13,6 +13,7 @@ import {
   encodeNic,
   ipconfigKeyOf,
 } from "../codec/devices";
+import { says } from "../../cluster/failures";
 import { printProperties } from "../../codec/property-string";
 import { isCloudInitVolume } from "../../codec/volume";
 import { replaceSeed } from "./seed";
@@ -86,7 +87,17 @@ async function writeCloudInitDrive(editor: VmEditor, step: DeviceStep): Promise<
   if (options.iso !== undefined && isCloudInitVolume(options.iso) && deviceAt(editor.live, step.slot))
     return editor.revert([step.slot]);
   const storage = spec?.cloudInit?.storage ?? editor.homeStorage();
-  await editor.edit({ [step.slot]: encodeCdrom(`${storage}:cloudinit`, {}) }, { storage });
+  const attach = (volume: string): Promise<void> =>
+    editor.edit({ [step.slot]: encodeCdrom(volume, {}) }, { storage });
+  await attach(`${storage}:cloudinit`).catch(async (cause: unknown) => {
+    if (!says(cause, /exists/)) throw cause;
+    // An earlier VM with this vmid has left its own behind. Every start writes it anew.
+    const { live, context } = editor;
+    const volumes = await context.catalog.content(live.node, storage, { content: "images", vmid: live.id });
+    const leftover = [...volumes.keys()].find(isCloudInitVolume);
+    if (leftover === undefined) throw cause;
+    await attach(leftover);
+  });
 }
 
 /** Never forced, so a disk's volume is kept. */

@@ -5,7 +5,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { isNotHere, says } from "../../cluster/failures";
 import type { DriverContext } from "../context";
-import { destroyWhole } from "./destroy";
+import { destroyWhole } from "./destroy-whole";
 import { conflict, VmEditor } from "./editor";
 
 /**

@@ -12,10 +12,11 @@ import { apiPath, type ProxmoxError } from "../../client";
 import { readLog } from "../../client/tasks";
 import { isRefusal } from "../../cluster/failures";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
-import { EMPTY_DRIVE } from "../codec/devices";
+import { EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
 import { attachedSeed } from "../read/seed-index";
+import { ejects } from "../rules/steps";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import type { VmEditor } from "./editor";
 import { isHaAtRest, isHaManaged, waitUntil, whenHaRests } from "./power";
@@ -27,8 +28,10 @@ const HA_ANSWER_SECONDS = 40;
 
 const endedTasks = z.array(z.object({ upid: z.string(), status: z.string().optional() }));
 
+const isHaMoving = ({ traits }: ObservedVm): boolean => /migrate|relocate/.test(traits.haState ?? "");
+
 export async function migrate(planned: VmEditor, step: StepOf<"migrate">): Promise<void> {
-  const editor = await noteKeptVolumes(await whenHaRests(planned));
+  const editor = await noteKeptVolumes(await ejectInherited(await whenHaRests(planned)));
   const { live, context, job } = editor;
   const permit = await job.permit([step], live);
   const request = (): Promise<void> => requestMigration(editor, step.after, permit);
@@ -43,6 +46,17 @@ export async function migrate(planned: VmEditor, step: StepOf<"migrate">): Promi
     if (seed) await loadSeedDrive(await editor.reread(), seed.slot, seed.volume);
     throw await withReasons(editor, cause);
   }
+}
+
+/** A clone migrates before all else, and its template's local ISO would block that. */
+async function ejectInherited(editor: VmEditor): Promise<VmEditor> {
+  const { live, record, job } = editor;
+  const leaving = live.devices.filter(
+    ({ slot, role, options }) => !role && options.iso !== EMPTY_DRIVE && ejects(job.plan.steps, slot),
+  );
+  if (record.creatingOn === undefined || leaving.length === 0) return editor;
+  await editor.edit(Object.fromEntries(leaving.map(({ slot }) => [slot, encodeCdrom(EMPTY_DRIVE, {})])));
+  return editor.reread();
 }
 
 /** A kept disk has no serial to be found by, once the migration has given it another storage or name. */
@@ -91,8 +105,7 @@ async function migrateThroughHa(
     const now = await editor.reread().catch((cause: unknown) => {
       if (!(cause instanceof PlatformError) || cause.kind !== "conflict") throw cause;
     });
-    if (!now || now.live.node !== live.node || /migrate|relocate/.test(now.live.traits.haState ?? ""))
-      return true;
+    if (!now || now.live.node !== live.node || isHaMoving(now.live)) return true;
     await throwIfFailed();
     return false;
   });
@@ -105,11 +118,13 @@ async function migrateThroughHa(
     });
   }
 
+  // Only the copy may take long.
   const hasEnded = (now: ObservedVm): boolean => now.traits.lock === undefined && isHaAtRest(now);
-  await waitUntil(editor, `arrived on ${target}`, hasEnded, HA_MIGRATION_SECONDS);
+  await waitUntil(editor, `arrived on ${target}`, (now) => !isHaMoving(now), HA_MIGRATION_SECONDS);
+  await throwIfFailed();
+  await waitUntil(editor, "come to rest after its move", hasEnded);
   const { node } = (await editor.reread()).live;
   if (node === target) return;
-  await throwIfFailed();
   const summary = `HA has left VM ${live.id} on ${node}, and not on ${target}.`;
   const fix = "Look at its HA rules or group, and at its task log.";
   throw new SlotwiseError({ code: "migration-failed", prop: "node", summary, fix });

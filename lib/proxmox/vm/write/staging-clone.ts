@@ -7,7 +7,7 @@ import { CLOUD_INIT, diskAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { withOwnFields } from "../codec/own-fields";
 import { vmPath } from "../read/reader";
 import { travelFormat } from "./create";
-import { destroyWhole } from "./destroy";
+import { destroyWhole } from "./destroy-whole";
 import { COPY_TIMEOUT_SECONDS } from "./disks";
 import { deleting, requireStorage, VmEditor } from "./editor";
 

@@ -8,7 +8,7 @@ import { messageOf, SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
 import { isNotHere, isRefusal, says } from "../../cluster/failures";
 import { declaredImage, ImageStore, type StoredImage } from "../../images";
-import { MIGRATION_NOTE } from "../codec/own-fields";
+import { MIGRATION_NOTE, withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
 import { SEED_BOOT_ENTRY } from "../read/seed-index";
 import { bootDiskStep } from "../rules/steps";
@@ -108,7 +108,8 @@ export class Writer {
         return start(await withBootOrderRestored(editor));
       case "tidy":
         if (batch.steps[0].files.includes(SEED_BOOT_ENTRY)) return restoreBootOrder(editor);
-        if (batch.steps[0].files.includes(MIGRATION_NOTE)) return editor.writeRecord(editor.record);
+        if (batch.steps[0].files.includes(MIGRATION_NOTE))
+          return editor.writeRecord(withOwnFields(editor.record, { migrating: undefined }));
         await removeStagingClone(editor);
         return;
       case "erase-file":
