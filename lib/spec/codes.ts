@@ -51,8 +51,8 @@ export type Code =
       | "storage-inactive storage-missing tag-invalid template-courier token too-many-cpus unplug-failed"
       | "unsafe-option unsupported usage vm-hidden vm-is-container vm-locked vm-missing vm-moving"
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
-      | "bridge-unfit cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
-      | "leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
+      | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
+      | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
       // vSphere
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
@@ -88,5 +88,12 @@ export const OVERRIDES = {
     "too-many-cpus",
     "value-refused",
   ],
-  "unchecked-moves": ["cannot-migrate", "cannot-move", "ha-rule", "linked-clone", "replication"],
+  "unchecked-moves": [
+    "cannot-clone",
+    "cannot-migrate",
+    "cannot-move",
+    "ha-rule",
+    "linked-clone",
+    "replication",
+  ],
 } as const satisfies Record<string, readonly Code[]>;

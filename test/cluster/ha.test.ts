@@ -115,3 +115,10 @@ test("two VMs that a rule keeps apart cannot swap nodes in one run", async () =>
   await lab.bed.api.write("POST", "/cluster/ha/rules", rule);
   expect(await lab.refusal(both({ node: "pve2" }, { node: "pve1" }))).toContain("move one at a time");
 });
+
+test("joining HA is refused where a rule that still names the VM would move it", async () => {
+  const lab = await labWithRule({ type: "node-affinity", resources: "vm:100", nodes: "pve1:2,pve2:1" });
+  await lab.apply(both({ proxmox: { ha: false } }));
+  await lab.apply(both({ node: "pve2", proxmox: { ha: false } }));
+  expect(await lab.refusal(both({ node: "pve2" }))).toContain("wants it on pve1");
+});

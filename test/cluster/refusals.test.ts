@@ -48,6 +48,9 @@ test.each([
   // QEMU itself refuses the first, which the simulator does not know. The API's schema refuses the others.
   [drive({ extra: { mbps_max: 10 } }), "needs mbps"],
   [extra({ virtiofs0: "share,expose-acl=1", ostype: "win11" }), "Windows cannot mount"],
+  [extra({ localtime: "true" }), "Use 1 or 0"],
+  [extra({ startdate: "2020-1" }), 'Use "now"'],
+  [extra({ arch: "aarch64" }, { proxmox: { cpuType: "host" } }), "has to emulate aarch64"],
   [extra({ cpulimt: 2 }), 'has no option "cpulimt". Did you mean "cpulimit"?'],
   [extra({ cpulimit: 200 }), "from 0 to 128"],
   [extra({ kvm: "maybe" }), "Use 1 or 0"],
@@ -196,4 +199,39 @@ test("a VM starts with a NIC that it already had, on a bridge that Proxmox does 
   lab.controls.editConfig(id, { net1: "virtio=BC:24:11:00:00:09,bridge=vmbr9" });
   expect(textOf((await applyVm(lab, {})).plan, "warning")).toContain('no bridge "vmbr9"');
   expect(lab.controls.isRunning(id)).toBe(true);
+});
+
+test.each([
+  [{ usb0: "host=1-2" }, "has usb0 by its host address"],
+  [{ scsi1: "/dev/sdb,size=1G" }, "has a host disk at scsi1"],
+])("a template with %j is refused", async (config, words) => {
+  const lab = await labWith({});
+  lab.controls.editConfig(9000, config);
+  expect(await lab.refusal({ db: debian() })).toContain(words);
+});
+
+test("a live migration is refused if a NIC's old bridge is not on the new node", async () => {
+  const bridges = NODES.map((node) => ({ name: `on${node}`, nodes: [node] }));
+  const lab = await labWith({}, { world: { bridges: ["vmbr0", ...bridges] } });
+  const on = (node, power?) => ({ node, power, ...nic({ network: `on${node}` }) });
+  await applyVm(lab, on("pve1"));
+  expect(await lab.refusal({ db: on("pve2") })).toContain('still on "onpve1"');
+  await applyVm(lab, on("pve2", "stopped"));
+});
+
+test("a migration waits for the restart that takes a drive with a local ISO off", async () => {
+  const lab = await labWith({});
+  const { id } = await applyVm(lab, { node: "pve1", cdroms: [{ name: "cd", iso: "local:iso/win11.iso" }] });
+  await applyVm(lab, { node: "pve2" });
+  expect(lab.controls.nodeOf(id)).toBe("pve1");
+  const { plan } = await applyVm(lab, { node: "pve2" }, { allow: ["restart"] });
+  expect([lab.controls.nodeOf(id), textOf(plan, "note")]).toEqual(["pve2", ""]);
+});
+
+test("a clone on another network does not keep its template's gateway", async () => {
+  const lab = await labWith({});
+  lab.controls.editConfig(9000, { ipconfig0: "ip=10.0.0.5/24,gw=10.0.0.1" });
+  expect((await applyVm(lab, debian(nic({ ipv4: "192.0.2.5/24" })))).config.ipconfig0).toBe(
+    "ip=192.0.2.5/24",
+  );
 });

@@ -55,11 +55,12 @@ export function proxmoxBed(site: ProxmoxSite) {
     async attachForeignDisk(id: string) {
       const { type } = await get(apiPath`/nodes/${node}/storage/${storages[0]}/status`);
       const name = `vm-${csiVmid}-pvc-${randomUUID()}`;
-      const filename = ["dir", "nfs", "cifs"].includes(type) ? `${name}.raw` : name;
+      const filename = ["dir", "nfs", "cifs", "btrfs"].includes(type) ? `${name}.raw` : name;
       await api.write("POST", apiPath`/nodes/${node}/storage/${storages[0]}/content`, {
         vmid: csiVmid,
         filename,
         size: "8M",
+        format: "raw",
       });
       const volume = (await volumes(storages[0])).find((volid) => volid.includes(name)) ?? "";
       const taken = await config(id, false);

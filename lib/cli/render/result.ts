@@ -24,5 +24,8 @@ function unfinishedLines(results: readonly ResourceResult[]): Line[] {
     const group = results.filter((result) => result.status === status);
     return group.length > 0 ? [line(`${label} (${group.length}): ${listKeys(group, 8)}`, tone)] : [];
   });
-  return [line("Not finished. Running the command again goes on from here.", "bold"), ...indent(outcomes)];
+  const advice = results.some(({ problems }) => problems.length > 0)
+    ? "Once the cause is mended, the same command goes on from here."
+    : "Running the command again goes on from here.";
+  return [line(`Not finished. ${advice}`, "bold"), ...indent(outcomes)];
 }

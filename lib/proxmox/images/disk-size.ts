@@ -1,7 +1,9 @@
 import { statSync } from "node:fs";
+import type { ImageSpec } from "../../spec/cluster";
+import { type Diagnostic, isSlotwiseError } from "../../spec/diagnostic";
 import { MiB } from "../../spec/size";
 import { type FileReader, LocalFile } from "./local-file";
-import { compressionOf, HEAD_BYTES } from "./sniff";
+import { compressionOf, formatOf, HEAD_BYTES } from "./sniff";
 import { unpack } from "./unpack";
 
 const SECTOR_BYTES = 512;
@@ -23,6 +25,18 @@ export async function diskSizeIn(path: string): Promise<DiskSize | undefined> {
     return statSync(path).isFile() ? await LocalFile.glance(path, measure) : undefined;
   } catch {
     return undefined;
+  }
+}
+
+/** Why a local file that is not packed is no such image. */
+export async function unfitness(image: ImageSpec, path: string): Promise<readonly Diagnostic[]> {
+  try {
+    const head =
+      statSync(path).isFile() && (await LocalFile.glance(path, (file) => file.read(0, HEAD_BYTES)));
+    if (head && !compressionOf(head)) formatOf(image, head);
+    return [];
+  } catch (cause) {
+    return isSlotwiseError(cause) ? cause.diagnostics : [];
   }
 }
 

@@ -75,7 +75,12 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...oldBoot.steps,
   ];
   const hasChanges = planned.some((step) => !isBookkeeping(step));
-  const othersStaged = live.staged.filter((change) => change.erases || !ourKeys.has(change.key));
+  // Staging a device's removal also stages a boot order without it.
+  const followsOurs = (change: StagedChange): boolean =>
+    platform.phaseOf(change) === "after-devices" && staged.some(({ key }) => ourSlots.includes(key));
+  const othersStaged = live.staged.filter(
+    (change) => change.erases || !(ourKeys.has(change.key) || followsOurs(change)),
+  );
   const appliesStaged = hasChanges && (!live.running || steps.some((step) => step.type === "shutdown"));
   // Bookkeeping is not worth applying someone else's staged changes for.
   const allSteps = !hasChanges && !live.running && othersStaged.length > 0 ? [] : planned;

@@ -8,7 +8,7 @@ import { typeOf } from "../../storage-types";
 import { cloudInitDrive, diskAt } from "../codec/devices";
 import { machineVersion } from "../rules/hardware";
 import { leftoverFinding } from "../write/create";
-import { type CheckedVm, isDoneRunning, type Problem } from "./checked-vm";
+import { type CheckedVm, isDoneRunning, isRawDevice, type Problem } from "./checked-vm";
 import { Facts } from "./facts";
 
 /** From this machine version on, a move gives up io_uring by itself, unless the disk asks for it. */
@@ -17,6 +17,7 @@ const FREE_OF_IO_URING = 1000;
 /** What the storages of a VM's disks cannot do. */
 export async function diskProblems(facts: Facts, vm: CheckedVm): Promise<Problem[]> {
   const found = await Promise.all([
+    templateProblems(facts, vm),
     cloneProblems(facts, vm),
     replicationProblems(facts, vm),
     inactiveStorages(facts, vm),
@@ -25,6 +26,32 @@ export async function diskProblems(facts: Facts, vm: CheckedVm): Promise<Problem
       .map((step) => liveMoveProblem(facts, vm, step)),
   ]);
   return found.flat();
+}
+
+function templateProblems({ context }: Facts, { create, base }: CheckedVm): Problem[] {
+  if (!create?.template || !base) return [];
+  const prop = "template";
+  const has = `The template "${base.name}" has`;
+  const hostDisks = base.disks.filter(({ hostDisk }) => hostDisk).map(({ slot }) => slot);
+  const raw = context.client.isRootLogin ? [] : base.devices.filter(({ options }) => isRawDevice(options));
+  const { lock } = base.traits;
+  return [
+    ...hostDisks.map((slot): Problem => {
+      const summary = `${has} a host disk at ${slot}, and Proxmox cannot clone that.`;
+      return { code: "cannot-clone", prop, summary, fix: "Take it off the template." };
+    }),
+    ...raw.map(({ slot }): Problem => {
+      const summary = `${has} ${slot} by its host address, and only a password login as root@pam may clone that.`;
+      return { code: "root-only", prop, summary, fix: "Give the template a resource mapping in its place." };
+    }),
+    lock === undefined
+      ? undefined
+      : warning({
+          code: "vm-locked",
+          prop,
+          summary: `${has} the lock "${lock}", and cannot be cloned until that ends.`,
+        }),
+  ];
 }
 
 async function cloneProblems(facts: Facts, { create, base, spec }: CheckedVm): Promise<Problem[]> {

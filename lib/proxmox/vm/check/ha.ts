@@ -40,9 +40,12 @@ export async function haProblems(facts: Facts, vm: CheckedVm, all: readonly Chec
   const leaves = plan.action === "destroy" || (membership && membership.after === undefined);
   const moves = plan.steps.some(({ type }) => type === "migrate");
   const resource = !vm.create && (leaves || moves) ? await facts.haResource(plan.id) : undefined;
-  const rules = resource ? await facts.haRules(plan.id) : [];
+  // A rule may still name a VM that has left HA.
+  const joins = !vm.create && membership?.after !== undefined;
+  const rules = resource || joins ? await facts.haRules(plan.id) : [];
   if (leaves) return rules.map((rule) => ruleNote(rule, plan.action === "destroy"));
-  if (!vm.spec?.nodes || !(group !== undefined || (resource && resource.state !== HA_IGNORED))) return [];
+  if (!vm.spec?.nodes || !(group !== undefined || joins || (resource && resource.state !== HA_IGNORED)))
+    return [];
 
   const active = rules.filter(({ disable }) => !disable);
   const movesBack = parseBoolean(resource?.failback) !== false;
@@ -103,7 +106,10 @@ function preferenceProblem(
   const isForbidden = isStrict && !priorities.some(({ name }) => name === vm.node);
   // HA leaves a stopped VM where it is.
   const isUndone =
-    movesBack && vm.runsAnew && best.length > 0 && !best.some((name) => vm.spec?.nodes?.includes(name));
+    movesBack &&
+    (vm.runsAnew || (vm.plan.running && vm.spec?.power !== "stopped")) &&
+    best.length > 0 &&
+    !best.some((name) => vm.spec?.nodes?.includes(name));
   if (!isForbidden && !isUndone) return undefined;
   const summary = `The HA ${what} wants it on ${(best.length > 0 ? best : nodes).join(" or ")}, and would move it back from ${vm.node}.`;
   return { code: "ha-rule", prop: "node", summary, fix: "State one of those, or have that changed." };

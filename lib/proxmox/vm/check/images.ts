@@ -9,6 +9,7 @@ import {
   findImage,
   hasSecretUrl,
   shownSource,
+  unfitness,
   urlOf,
 } from "../../images";
 import { Memo } from "../../cluster/memo";
@@ -28,6 +29,7 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
     if (source?.kind !== "image") continue;
     const image = declaredImage(context.spec, source.image);
     const { file } = image;
+    if (file !== undefined && !missing.has(image)) misfits.push(...(await unfitness(image, file)));
     if (file !== undefined && sizeBytes !== undefined)
       misfits.push(...misfit(path, file, await sizes.get(file, () => diskSizeIn(file)), sizeBytes));
     const storage = await context.catalog.imageStorage(node, image.storage);

@@ -8,7 +8,7 @@ import { parseBoolean } from "../../codec/property-string";
 import { withoutBase } from "../../codec/references";
 import { isCloudInitVolume, isHostPath, storageOf } from "../../codec/volume";
 import { copyObstacle, formatOfVolume, typeOf } from "../../storage-types";
-import { CLOUD_INIT, EMPTY_DRIVE } from "../codec/devices";
+import { CLOUD_INIT, deviceAt, EMPTY_DRIVE } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { hardwareAfter, machineVersion } from "../rules/hardware";
 import { bootDiskStep, ejects, optionsAfter } from "../rules/steps";
@@ -93,7 +93,9 @@ async function moveProblems(facts: Facts, vm: CheckedVm, live: ObservedVm): Prom
   const migration = plan.steps.find((step) => step.type === "migrate");
   const isLive = isDoneRunning(plan, migration);
   const before = plan.steps.slice(0, migration && plan.steps.indexOf(migration));
-  const departs = (slot: string): boolean => before.some((step) => isDeparture(step) && step.slot === slot);
+  const departs = (slot: string): boolean =>
+    before.some((step) => isDeparture(step) && step.slot === slot) ||
+    (!isLive && deviceAt(live, slot)?.staged === "remove");
   const [moves, replicas, ha] = await Promise.all([
     storageMoves(facts.context, live, node, plan, spec),
     facts.replicas(live),
@@ -122,7 +124,9 @@ async function moveProblems(facts: Facts, vm: CheckedVm, live: ObservedVm): Prom
         deviceObstacle(facts, live, { ...device, options: optionsAfter(device, before) }),
       ),
     ])),
-    isLive ? await clipboardObstacle(facts, live) : undefined,
+    ...(isLive
+      ? await Promise.all([clipboardObstacle(facts, live), bridgeObstacle(facts, vm, devices)])
+      : []),
     settingObstacle(hardwareAfter(live, before).settings, isLive),
     isLive && replicas.length > 0 && !route.isReplicated
       ? obstacle(
@@ -229,4 +233,23 @@ async function clipboardObstacle(facts: Facts, live: ObservedVm): Promise<Proble
   const version = machineVersion((await facts.runningMachine(live)) ?? live.settings.machine) ?? Infinity;
   const summary = "With a VNC clipboard, a VM migrates live only from machine version 10.1 on.";
   return version < 1001 ? obstacle(summary, 'Move it with power: "stopped".') : undefined;
+}
+
+/** A NIC gets its new bridge only after the migration, so the old one must be on both nodes. */
+async function bridgeObstacle(
+  facts: Facts,
+  { plan, node }: CheckedVm,
+  devices: readonly ObservedDevice[],
+): Promise<Problem> {
+  const rewired = devices.filter(
+    (device) => optionsAfter(device, plan.steps).bridge !== device.options.bridge,
+  );
+  const networks = rewired.length > 0 ? await facts.networks(node) : [];
+  const stuck = rewired.find(
+    ({ options }) => options.bridge && !networks.some(({ iface }) => iface === options.bridge),
+  );
+  const summary = `It would arrive with ${stuck?.slot} still on "${stuck?.options.bridge}", which ${node} does not have.`;
+  return (
+    stuck && obstacle(summary, 'Move it with power: "stopped", or by way of a bridge that both nodes have.')
+  );
 }

@@ -1,6 +1,6 @@
 import { approximateSize, formatSize, parseSize } from "../../../spec/size";
 import { nearest } from "../../../spec/wording";
-import { machineVersion } from "../rules/hardware";
+import { hasArmCpu, machineVersion } from "../rules/hardware";
 import { changeOf } from "../rules/steps";
 import type { CheckedVm, Problem } from "./checked-vm";
 import { Facts } from "./facts";
@@ -13,6 +13,7 @@ export function nodeProblems(facts: Facts, vm: CheckedVm): Promise<Problem[]> {
   return Promise.all([
     cpuCountProblem(facts, vm),
     cpuTypeProblem(facts, vm),
+    emulationProblem(facts, vm),
     machineProblem(facts, vm),
     memoryProblem(facts, vm),
   ]);
@@ -44,6 +45,18 @@ async function cpuTypeProblem(facts: Facts, { plan, after, node }: CheckedVm): P
     ? `Did you mean "${near}"?`
     : 'Use "host", "x86-64-v2-AES", or another that Proxmox lists.';
   return { code: "cannot-start", prop, summary: `${node} has no CPU type "${type}"${unseen}.`, fix };
+}
+
+async function emulationProblem(
+  facts: Facts,
+  { plan, after: { settings }, node }: CheckedVm,
+): Promise<Problem> {
+  const isChanged = changeOf(plan.steps, "cpu") ?? changeOf(plan.steps, "arch");
+  if (settings.cpu !== "host" || settings.arch === undefined || !isChanged) return undefined;
+  const [machine] = (await facts.machines(node)) ?? [];
+  if (machine === undefined || machine.startsWith("virt") === hasArmCpu(settings)) return undefined;
+  const summary = `${node} has to emulate ${settings.arch}, so it cannot give the VM its own CPU.`;
+  return { code: "cannot-start", prop: "proxmox.cpuType", summary, fix: 'State "max", or leave it out.' };
 }
 
 async function machineProblem(facts: Facts, { plan, after, node }: CheckedVm): Promise<Problem> {

@@ -7,8 +7,11 @@ import { propOfPart } from "../rules/hardware";
 import { generalKey, keysOf, NUMBER, typeOfKey } from "../rules/value-types";
 import { type CheckedVm, type Problem, useOneOf } from "./checked-vm";
 
-/** The words that a key takes, or its least and greatest number. */
-type Allowed = string | readonly [least: number, most?: number];
+/** The words that a key takes, the form of its text, or its least and greatest number. */
+type Allowed =
+  | string
+  | { readonly form: RegExp; readonly fix: string }
+  | readonly [least: number, most?: number];
 
 const DRIVE = {
   aio: "native threads io_uring",
@@ -38,12 +41,17 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
     "machine.viommu": "intel virtio",
     migrate_downtime: [0],
     migrate_speed: [0],
+    nameserver: { form: /^[\w.:;,\s-]+$/, fix: "Use addresses, with spaces between them." },
     "numaN.policy": "preferred bind interleave",
     ostype: "other wxp w2k w2k3 w2k8 wvista win7 win8 win10 win11 l24 l26 solaris",
     rngN: "/dev/urandom /dev/random /dev/hwrng",
     scsihw: "lsi lsi53c810 virtio-scsi-pci virtio-scsi-single megasas pvscsi",
     shares: [0, 50000],
     sockets: [1],
+    startdate: {
+      form: /^(?:now|\d{4}-\d\d?-\d\d?(?:T\d\d?:\d\d?:\d\d?)?)$/,
+      fix: 'Use "now", or such as "2006-06-17T16:01:21".',
+    },
     "spice_enhancements.videostreaming": "off all filter",
     vcpus: [1],
     vga: "cirrus none qxl qxl2 qxl3 qxl4 serial0 serial1 serial2 serial3 std virtio virtio-gl vmware",
@@ -89,7 +97,9 @@ function valueProblem({ key, after: value, prop }: Change, kind?: DeviceKind): P
     const fix = near === undefined ? "Remove it." : `Did you mean "${near}"?`;
     return { code, prop, summary: `Proxmox VE 9.2 has no option "${key}".`, fix };
   }
-  const fix = remedy(value, type, ALLOWED[kind ?? "setting"][generalKey(key, kind)]);
+  // Only within a property string does Proxmox take a word for a boolean.
+  const isWord = type === "boolean" && !kind && /^(?!agent$)[^.]+$/.test(key) && !/^[01]$/.test(value);
+  const fix = isWord ? "Use 1 or 0." : remedy(value, type, ALLOWED[kind ?? "setting"][generalKey(key, kind)]);
   return fix === undefined
     ? undefined
     : { code, prop, summary: `${key} cannot be ${JSON.stringify(value)}.`, fix };
@@ -98,11 +108,13 @@ function valueProblem({ key, after: value, prop }: Change, kind?: DeviceKind): P
 function remedy(value: string, type: string, allowed: Allowed | undefined): string | undefined {
   if (typeof allowed === "string")
     return toList(allowed).includes(value) ? undefined : useOneOf(toList(allowed));
+  if (allowed && "form" in allowed) return allowed.form.test(value) ? undefined : allowed.fix;
   if (type === "boolean") return parseBoolean(value) === undefined ? "Use 1 or 0." : undefined;
   // Sizes carry a unit here, and have been checked with it.
   if (type !== "number" || /^\d+[KMGT]$/.test(value)) return undefined;
   const [least = -Infinity, most = Infinity] = allowed ?? [];
-  if (NUMBER.test(value) && Number(value) >= least && Number(value) <= most) return undefined;
+  if (NUMBER.test(value) && Number(value) >= least && Number(value) < 2 ** 63 && Number(value) <= most)
+    return undefined;
   if (!allowed) return "Use a number.";
   return most === Infinity ? `Use a number from ${least} up.` : `Use a number from ${least} to ${most}.`;
 }

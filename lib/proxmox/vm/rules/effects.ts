@@ -1,8 +1,8 @@
 import type { Effect } from "../../../engine/plan";
-import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { ObservedDevice, ObservedVm } from "../../../kinds/guest/observed";
 import type { SettingPhase } from "../../../kinds/guest/platform";
-import type { Action, Change, Step } from "../../../kinds/guest/step";
-import { busOf, deviceAt } from "../codec/devices";
+import { type Action, type Change, isDeparture, type Step } from "../../../kinds/guest/step";
+import { busOf, deviceAt, EMPTY_DRIVE } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { OPTIONS } from "../props/devices";
 import { hotplugs } from "../props/hotplug";
@@ -49,8 +49,7 @@ export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[
     case "move-disk":
       return deviceAt(live, action.slot)?.staged === "add" ? "offline" : "live";
     case "migrate":
-      // A device that is passed through ties a running VM to its node.
-      return live.devices.some(({ kind }) => kind === "pci" || kind === "usb") ? "offline" : "live";
+      return live.devices.some((device) => tiesToNode(device, earlier)) ? "offline" : "live";
     case "create":
     case "record":
     case "erase-disk":
@@ -63,6 +62,15 @@ export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[
   }
 }
 
+/** A device that is passed through does, and so may the ISO of a drive that goes only at the next start. */
+function tiesToNode({ kind, slot, staged, options }: ObservedDevice, earlier: readonly Step[]): boolean {
+  if (kind !== "cdrom") return kind === "pci" || kind === "usb";
+  const leavesLater = earlier.some(
+    (step) => isDeparture(step) && step.slot === slot && step.effect !== "live",
+  );
+  return options.iso !== EMPTY_DRIVE && (staged === "remove" || leavesLater);
+}
+
 function settingEffect(change: Change, live: ObservedVm): Effect {
   const { key } = change;
   if (key === "template") return "offline";
@@ -71,11 +79,14 @@ function settingEffect(change: Change, live: ObservedVm): Effect {
 }
 
 function plugEffect(slot: string, live: ObservedVm): Effect {
+  const { before: system = "" } = live.staged.find(({ key }) => key === "ostype") ?? {
+    before: live.settings.ostype,
+  };
   const flags: Readonly<Record<string, string>> = {
     scsi: "disk",
     virtio: "disk",
     net: "network",
-    ...(USB_HOTPLUG_SYSTEMS.has(live.settings.ostype ?? "") && { usb: "usb" }),
+    ...(USB_HOTPLUG_SYSTEMS.has(system) && { usb: "usb" }),
   };
   return liveIf(hotplugs(live, flags[busOf(slot)]));
 }

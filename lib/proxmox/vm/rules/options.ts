@@ -1,3 +1,4 @@
+import { isCidr, isOutside } from "../../../cloud-init/network";
 import { diskNamed } from "../../../kinds/guest/declared";
 import type { PlacedDevice, VmContext, Wanted } from "../../../kinds/guest/platform";
 import type { Statement } from "../../../kinds/guest/prop-table";
@@ -17,6 +18,8 @@ export function wantedOptions(device: PlacedDevice, context: VmContext): Wanted 
   const statements = isCloudInit
     ? state("source", "cloudInit", cloudInitSource(context))
     : statedOptions(device, spec);
+  if (device.kind === "nic" && record.creatingOn !== undefined)
+    statements.push(...withoutStrayGateways(new Map(statements), deviceAt(live, device.slot)?.options ?? {}));
   const actual = record.creatingOn === undefined && deviceAt(live, device.slot)?.options;
   // Unset, `aio` depends on the storage. An adopted disk is taken as it is.
   const implied = { ...OPTIONS[device.kind].column("implied"), ...(!record.adopted && { aio: undefined }) };
@@ -54,6 +57,16 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
 /** A gateway beside DHCP, perhaps left by the template, gives the guest no address at all. */
 const noGatewayBeside = (address?: string): string | undefined =>
   address === "dhcp" || address === "auto" ? "" : undefined;
+
+/** The template's gateway is of no use to an address on another network. */
+function withoutStrayGateways(stated: Wanted["stated"], inherited: Values): Statement[] {
+  return ["", "6"].flatMap((family) => {
+    const [address, key] = [stated.get(`ip${family}`), `gw${family}`];
+    const gateway = stated.has(key) ? undefined : inherited[key];
+    const isStray = gateway !== undefined && isCidr(address?.value) && isOutside(gateway, address.value);
+    return isStray ? state(key, address.prop, "") : [];
+  });
+}
 
 const cloudInitSource = (context: VmContext): string =>
   usesSeed(context.spec) ? seedSource(seedContent(context)?.fingerprint ?? "(to be built)") : BUILT_IN;

@@ -4,11 +4,11 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Change, Step } from "../../../kinds/guest/step";
-import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
+import { type Diagnostic, error, type Finding, note, warning } from "../../../spec/diagnostic";
 import { formatSize, parseSize } from "../../../spec/size";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
 import { parseBoolean, toList } from "../../codec/property-string";
-import { ADDRESS_KEYS, BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
+import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, cloudInitDrive, loadedSource } from "../codec/devices";
 import { CLOUD_INIT_KEYS } from "./effects";
 import { reviewGuest, statesInstanceId } from "./guest-review";
 import { hardwareAfter } from "./hardware";
@@ -44,6 +44,7 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
   return [
     ...refusals.flatMap((each) => (each ? error(each) : [])),
     ...(spec ? reviewGuest({ ...outlook, spec }) : []),
+    ...lsiWarning(outlook),
     ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }
@@ -176,4 +177,15 @@ function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Finding | undefined 
       "Someone else attaches volumes to this VM. They are left alone, but may overwrite a slot that we have just filled.",
     fix: 'Reserve their slots, such as foreignSlots: "scsi1-scsi24" for proxmox-csi-plugin.',
   };
+}
+
+function lsiWarning({ steps, live }: Outlook): Diagnostic[] {
+  const isOnScsi = steps.some(
+    (step) => step.type === "add-device" && step.name === CLOUD_INIT && step.slot.startsWith("scsi"),
+  );
+  if (!isOnScsi || !(hardwareAfter(live, steps).settings.scsihw ?? "lsi").startsWith("lsi")) return [];
+  const summary =
+    "Its cloud-init drive is on an LSI controller, for which a cloud kernel may have no driver.";
+  const fix = 'State scsiController: "virtio-scsi-single", or another `cloudInit.slot`.';
+  return [warning({ code: "drive-unread", prop: "proxmox.scsiController", summary, fix })];
 }

@@ -62,7 +62,7 @@ function* cpuObstacles(settings: Values): Findings {
     yield refusal(
       "proxmox.cpuType",
       `An aarch64 VM cannot have the CPU type ${cpu}.`,
-      'State "host" or "max".',
+      'State "max", or leave it out.',
     );
   if (hasArmCpu(settings) && hotplugFlags(settings.hotplug).includes("cpu") && Number(vcpus ?? most) > 1)
     yield refusal("proxmox.hotplug", "An aarch64 VM has no CPU hot-plug.", "Leave `cpu` out.");
