@@ -17,7 +17,6 @@ const FREE_OF_IO_URING = 1000;
 /** What the storages of a VM's disks cannot do. */
 export async function diskProblems(facts: Facts, vm: CheckedVm): Promise<Problem[]> {
   const found = await Promise.all([
-    templateProblems(facts, vm),
     cloneProblems(facts, vm),
     replicationProblems(facts, vm),
     inactiveStorages(facts, vm),
@@ -25,7 +24,7 @@ export async function diskProblems(facts: Facts, vm: CheckedVm): Promise<Problem
       .filter((step) => step.type === "move-disk")
       .map((step) => liveMoveProblem(facts, vm, step)),
   ]);
-  return found.flat();
+  return [...templateProblems(facts, vm), ...found.flat()];
 }
 
 function templateProblems({ context }: Facts, { create, base }: CheckedVm): Problem[] {
