@@ -4,7 +4,8 @@ import type { Json } from "./http";
 export interface Step {
   method: string;
   path: string;
-  params: Record<string, string>;
+  /** An array is sent as the key repeated. */
+  params: Record<string, string | string[]>;
   status: number;
   reason: string;
   body: Json;

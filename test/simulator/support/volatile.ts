@@ -3,7 +3,7 @@ import { isOfCluster, type Recording, type Step } from "./recording";
 
 /** Figures that differ from one recording to the next. Only their presence and type are compared. */
 const VOLATILE_NUMBERS =
-  /^(ctime|snaptime|starttime|pid|pstart|timestamp|nodeid|uptime|cpu|mem|memhost|disk(read|write)?|net(in|out)|pressure.*|used(_fraction)?|avail)$/;
+  /^(ctime|snaptime|starttime|pid|pstart|timestamp|next-run|nodeid|uptime|cpu|mem|memhost|disk(read|write)?|net(in|out)|pressure.*|used(_fraction)?|avail)$/;
 
 /** The size of the machine that the recordings were made on. */
 const HOST_CAPACITY = /^(maxdisk|maxmem|total)$/;
@@ -27,10 +27,34 @@ const GENERATED = new RegExp(
     String.raw`UPID:pve\d(:[0-9A-F]{8,9}){3}`,
     String.raw`\b[0-9a-f]{40}\b`,
     String.raw`(?<!pvc-)\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
+    String.raw`\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d`,
     String.raw`BC:24:11:(?!00:00:0)[0-9A-F]{2}:[0-9A-F]{2}:[0-9A-F]{2}`,
   ].join("|"),
   "g",
 );
+
+/** What a list is sorted by: the first of these that its rows have. Firewall rules keep their order. */
+const IDENTITIES = [
+  ["pos"],
+  ["key"],
+  ["volid"],
+  ["id"],
+  ["vmid"],
+  ["storage"],
+  ["iface"],
+  ["poolid"],
+  ["path", "ugid", "roleid"],
+  ["group"],
+  ["groupid"],
+  ["ref"],
+  ["name"],
+];
+
+function identityOf(row: Json) {
+  if (typeof row === "string") return row;
+  const fields = IDENTITIES.find(([first]) => row[first] !== undefined) ?? [];
+  return fields[0] === "pos" ? "" : fields.map((field) => row[field]).join(" ");
+}
 
 /**
  * Masks the volatile parts of one side's answers. A generated value (a digest, a UUID, a MAC, a task id) becomes
@@ -62,13 +86,7 @@ export class Masker {
   }
 
   private maskList(rows: Json[]) {
-    const identity = (row: Json) =>
-      String(
-        typeof row === "string"
-          ? row
-          : (row.key ?? row.volid ?? row.id ?? row.vmid ?? row.storage ?? row.iface ?? row.poolid ?? ""),
-      );
-    return rows.toSorted((a, b) => identity(a).localeCompare(identity(b))).map((row) => this.mask(row));
+    return rows.toSorted((a, b) => identityOf(a).localeCompare(identityOf(b))).map((row) => this.mask(row));
   }
 
   private maskText(text: string, key: string) {
