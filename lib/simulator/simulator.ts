@@ -4,6 +4,7 @@ import { HaManager } from "./ha/manager";
 import { createCertificate } from "./http/certificate";
 import { Interception } from "./http/interception";
 import { serve } from "./http/server";
+import { ROOT } from "./model/caller";
 import { systemClock, type Clock } from "./model/clock";
 import { Cluster, type Settings } from "./model/cluster";
 import { spellToken } from "./model/logins";
@@ -110,11 +111,10 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     stateFile?.save(cluster.toState());
   }
 
-  const { tokens, password } = cluster.logins.credentials;
   return {
     endpoint: server.endpoint,
-    apiToken: spellToken(tokens[0]),
-    rootPassword: password,
+    apiToken: spellToken(cluster.logins.firstToken),
+    rootPassword: cluster.accounts.user(ROOT).password ?? "",
     certificate: certificate && { pem: certificate.pem, fingerprint: certificate.fingerprint },
     warnings,
     controls: new Controls(cluster, new HaManager(cluster), interception),

@@ -5,7 +5,7 @@ import { sharedPath, skipWithoutShared } from "../support/shared";
 
 /** The reference copy of the schema leaves these out. */
 const NOT_IN_REFERENCE =
-  /^\/(storage|cluster\/replication|access\/(users|acl)|nodes\/\{node\}\/(version|capabilities|network\/))/;
+  /^\/(storage|cluster\/replication|nodes\/\{node\}\/(version|capabilities|network\/))/;
 
 const SCHEMAS = ["proxmox/api-schema.json", "proxmox/api-schema-kinds.json"];
 
@@ -15,7 +15,8 @@ describe("against Proxmox's published schema", () => {
     const [reference, kinds] = SCHEMAS.map((name) => JSON.parse(readFileSync(sharedPath(name), "utf8")));
     const strangers = ROUTES.filter(({ path }) => !NOT_IN_REFERENCE.test(path)).flatMap(
       ({ method, path, params }) => {
-        const { parameters } = (reference[path.replace("*", "")] ?? kinds[path])[method];
+        const plain = path.replace("*", "");
+        const { parameters } = (reference[plain] ?? kinds[plain])[method];
         const known = parameters?.properties ?? parameters ?? {};
         return Object.keys(params)
           .filter((name) => !known[name] && !known[name.replace(/\d+$/, "[n]")])

@@ -59,7 +59,7 @@ describe("the state file", () => {
     };
     const stateFile = join(folderWith({ "state.json": JSON.stringify(old) }), "state.json");
     const { controls } = await simulate({ stateFile });
-    expect(JSON.parse(readFileSync(stateFile, "utf8"))).toMatchObject(old);
+    expect(JSON.parse(readFileSync(stateFile, "utf8"))).toMatchObject({ ...old, version: 2 });
     await controls.waitForTasks();
     expect([controls.haState(100), controls.isRunning(100)]).toEqual(["started", true]);
   });
@@ -87,7 +87,7 @@ describe("the state file", () => {
   it.each([
     ['{"format":"slotwise-sim', "it is not JSON"],
     ['{"format":"slotwise-simulator","version":1}', "cannot be read (nodes:"],
-    ['{"format":"slotwise-simulator","version":2}', "Upgrade slotwise"],
+    ['{"format":"slotwise-simulator","version":3}', "Upgrade slotwise"],
     ['{"name":"my-package"}', "not a state file"],
   ])("%s is refused, and left as it is", async (content, complaint) => {
     const stateFile = join(folderWith({ "state.json": content }), "state.json");
@@ -139,7 +139,7 @@ describe("a folder of configs", () => {
     ]);
     expect(await data("GET /storage/tank")).toMatchObject({ type: "zfspool" });
     expect(await data("GET /nodes/pve1/network/vmbr7")).toMatchObject({ type: "bridge" });
-    expect(await data("GET /cluster/mapping/pci/nic")).toMatchObject({ id: "nic" });
+    expect(await data("GET /cluster/mapping/pci/nic")).toMatchObject({ type: "pci" });
   });
 
   it("skips the lines that Proxmox would, and says which", async () => {

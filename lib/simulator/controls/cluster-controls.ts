@@ -1,9 +1,13 @@
+import { userOf } from "../access/accounts";
 import { fail } from "../errors";
+import type { Packet } from "../firewall/matching";
+import { verdictOn, type Verdict } from "../firewall/verdict";
 import type { HaManager } from "../ha/manager";
+import { hardwareOf } from "../hardware/devices";
+import type { Hardware } from "../hardware/state";
 import type { Cluster } from "../model/cluster";
 import type { Guest } from "../model/guests";
 import { spellToken } from "../model/logins";
-import { mapValues } from "../records";
 import { storageOf, type StorageDescription } from "../setup/world";
 import { takeStatistics } from "../vm/status";
 import { boot, crash } from "./outage";
@@ -96,11 +100,21 @@ export class ClusterControls {
 
   /** Returns `user@realm!name=secret`. Without `acl` the token is an Administrator. `name` may be a whole id. */
   addToken(name: string, acl?: Readonly<Record<string, readonly string[]>>): string {
-    const { logins } = this.cluster;
-    const id = name.includes("!") ? name : `${logins.users[0]}!${name}`;
-    const copy = acl && mapValues(acl, (privileges) => [...privileges]);
+    const { accounts, logins } = this.cluster;
+    const id = name.includes("!") ? name : `${userOf(logins.firstToken.id)}!${name}`;
     this.changed();
-    return spellToken(logins.addToken({ id, acl: copy }));
+    return spellToken(accounts.seedToken(id, acl));
+  }
+
+  /** What the firewall would do with the first packet of a connection to or from a VM or a container. */
+  firewallVerdict(vmid: number, packet: Packet): Verdict {
+    return verdictOn(this.cluster, vmid, packet);
+  }
+
+  /** Replaces a node's devices of the kinds given, as when a card is moved or a stick is pulled. */
+  setHardware(node: string, hardware: Partial<Hardware>): void {
+    Object.assign(hardwareOf(this.cluster.node(node)), structuredClone(hardware));
+    this.changed();
   }
 
   expireTickets(): void {

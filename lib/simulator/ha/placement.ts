@@ -53,9 +53,18 @@ const nodesTakenBy = (services: Iterable<HaService>): string[] =>
 const countOf = (nodes: readonly string[], node: string): number =>
   nodes.filter((name) => name === node).length;
 
+/** A group of version 8 places its members as a node rule does. */
+function ruleOfHaGroup({ ha, vms }: Cluster, vmid: number): HaRule | undefined {
+  const id = vms.get(vmid)?.ha?.group ?? "";
+  const group = ha.groups.get(id);
+  return group && { id, vmids: [vmid], options: { ...group, strict: group.restricted ?? "0" } };
+}
+
 /** The online nodes that the VM may use, by priority. Those outside a rule that is not strict come last. */
 function rankedNodes(cluster: Cluster, vmid: number): Map<string, number> {
-  const [rule] = groupOf(cluster, vmid).flatMap((member) => rulesInForce(cluster, member, "node"));
+  const [rule = ruleOfHaGroup(cluster, vmid)] = groupOf(cluster, vmid).flatMap((member) =>
+    rulesInForce(cluster, member, "node"),
+  );
   const priorities = rule && prioritiesOf(rule);
   const online = [...cluster.nodes.values()].filter((node) => node.online).map(({ name }) => name);
   return new Map(
@@ -79,7 +88,9 @@ export function selectNode(
   );
   const fits = (name: string): boolean =>
     !avoided.includes(name) && !apart.includes(name) && (gathering ?? name) === name;
-  if (cluster.vms.get(vmid)?.ha?.failback === "0" && ranked.has(node) && fits(node)) return node;
+  const stays =
+    cluster.vms.get(vmid)?.ha?.failback === "0" || ruleOfHaGroup(cluster, vmid)?.options.nofailback === "1";
+  if (stays && ranked.has(node) && fits(node)) return node;
 
   const highest = Math.max(...ranked.values());
   const candidates = [...ranked.keys()].filter((name) => ranked.get(name) === highest && fits(name));

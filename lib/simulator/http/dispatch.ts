@@ -23,7 +23,7 @@ const isLogin = ({ method, path }: ApiRequest): boolean => method === "POST" && 
 
 /** A ticket wins over a token. */
 function authenticate(cluster: Cluster, request: ApiRequest): Caller {
-  if (isLogin(request)) return new Caller(cluster, "", {});
+  if (isLogin(request)) return new Caller(cluster, "");
   const { headers, method } = request;
   const cookie = /(?:^|;\s*)PVEAuthCookie=([^;]+)/.exec(headers.cookie ?? "")?.[1];
   if (cookie) {
@@ -35,7 +35,7 @@ function authenticate(cluster: Cluster, request: ApiRequest): Caller {
   }
   const spelled = /^PVEAPIToken[= ](.+)$/.exec(headers.authorization ?? "")?.[1] ?? unauthorized("No ticket");
   const token = cluster.logins.verifyToken(percentDecode(spelled)) ?? unauthorized("Authentication failed!");
-  return new Caller(cluster, token.id, token.acl);
+  return new Caller(cluster, token.id);
 }
 
 /** Any node passes a call on to the one in its path. An upload is the exception: it stays, and goes on by scp. */
@@ -65,7 +65,11 @@ async function execute(cluster: Cluster, request: ApiRequest, fault?: TaskFault)
       reject(name, "duplicate parameter (already defined in URI) with conflicting values!");
     sent.set(name, value);
   }
-  const node = await reachNode(cluster, inPath.node, route.path.endsWith("/upload"));
+  const node = await reachNode(
+    cluster,
+    route.isLocal ? undefined : inPath.node,
+    route.path.endsWith("/upload"),
+  );
   const params = new Params(route.params, sent, cluster.release);
   if (method !== "GET" && !isLogin(request) && !cluster.quorate) fail("cluster not ready - no quorum?");
   return route.handle({ cluster, caller, node, params, fault, upload });

@@ -1,22 +1,34 @@
+import { ROOT, type Accounts } from "../access/accounts";
+import type { Held } from "../access/acl";
 import { forbid } from "../errors";
-import type { Release } from "../schema/field";
-import { PRIVILEGES } from "./privileges";
-import type { Pool, Token, Vm } from "./state";
+import type { Container, Pool, Vm } from "./state";
 
-export const ROOT = "root@pam";
+export { ROOT };
+
+/** Who may allocate a thing may also hand out roles on it. */
+const ALLOCATORS = [
+  ["/storage/", "Datastore.Allocate"],
+  ["/vms/", "VM.Allocate"],
+  ["/pool/", "Pool.Allocate"],
+] as const;
+
+/** Any one of these allows changing the access list of `path`. */
+export const privilegesToGrantOn = (path: string): string[] => [
+  "Permissions.Modify",
+  ...ALLOCATORS.filter(([prefix]) => path.startsWith(prefix)).map(([, privilege]) => privilege),
+];
 
 /** Who makes a call, and what they may do. */
 export class Caller {
   constructor(
     private readonly cluster: {
-      readonly release: Release;
+      readonly accounts: Accounts;
       readonly pools: ReadonlyMap<string, Pool>;
       readonly vms: ReadonlyMap<number, Vm>;
+      readonly containers: ReadonlyMap<number, Container>;
     },
     /** A user, or `user!token`. */
     readonly id: string,
-    /** Absent for an Administrator. */
-    readonly acl?: Token["acl"],
   ) {}
 
   /** Root's own tokens are not root. */
@@ -24,21 +36,20 @@ export class Caller {
     return this.id === ROOT;
   }
 
-  privilegesOn(path: string): readonly string[] {
-    if (!this.acl) return PRIVILEGES[this.cluster.release];
-    const throughPools = this.poolsHolding(path).flatMap((pool) => this.inheritedOn(`/pool/${pool}`));
-    return [...new Set([...this.inheritedOn(path), ...throughPools])];
+  privilegesOn(path: string): Held {
+    return this.cluster.accounts.privilegesOn(path, this.id, this.poolsHolding(path));
   }
 
   /** Whether the caller has any one of `privileges`. */
   may(path: string, ...privileges: string[]): boolean {
-    if (!this.acl) return true;
-    return this.privilegesOn(path).some((privilege) => privileges.includes(privilege));
+    if (this.isRoot) return true;
+    const pools = this.poolsHolding(path);
+    return privileges.some((privilege) => this.cluster.accounts.holds(privilege, path, this.id, pools));
   }
 
   /** The same, counting entries for paths below this one, such as one VLAN of a bridge. */
   mayAtOrBelow(path: string, ...privileges: string[]): boolean {
-    const below = Object.keys(this.acl ?? {}).filter((entry) => entry.startsWith(`${path}/`));
+    const below = this.cluster.accounts.acl.paths().filter((entry) => entry.startsWith(`${path}/`));
     return [path, ...below].some((entry) => this.may(entry, ...privileges));
   }
 
@@ -47,23 +58,12 @@ export class Caller {
     if (!this.may(path, ...privileges)) forbid(`${path}, ${privileges.join("|")}`);
   }
 
-  /** The nearest entry replaces those above it. */
-  private inheritedOn(path: string): readonly string[] {
-    for (let level = path; level.startsWith("/"); level = level.slice(0, level.lastIndexOf("/"))) {
-      const privileges = this.acl?.[level];
-      if (privileges) return privileges;
-    }
-    return this.acl?.["/"] ?? [];
-  }
-
   private poolsHolding(path: string): string[] {
+    const { pools, vms, containers } = this.cluster;
     const [, kind, id = ""] = path.split("/");
-    if (kind === "storage") {
-      return [...this.cluster.pools.values()]
-        .filter((pool) => pool.storages.includes(id))
-        .map((pool) => pool.id);
-    }
-    const pool = kind === "vms" ? this.cluster.vms.get(Number(id))?.pool : undefined;
+    if (kind === "storage")
+      return [...pools.values()].filter((pool) => pool.storages.includes(id)).map((pool) => pool.id);
+    const pool = kind === "vms" ? (vms.get(Number(id)) ?? containers.get(Number(id)))?.pool : undefined;
     return pool ? [pool] : [];
   }
 }

@@ -1,5 +1,9 @@
 import { createHash } from "node:crypto";
+import { Accounts } from "../access/accounts";
+import { BackupJobs } from "../backup/jobs";
 import { fail, forbid } from "../errors";
+import { FirewallFiles } from "../firewall/files";
+import { Mappings } from "../hardware/mappings";
 import type { Release } from "../schema/field";
 import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
@@ -7,7 +11,7 @@ import { Guests } from "./guests";
 import { HaFiles } from "./ha";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
-import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
+import type { ClusterNode, Config, Container, Pool, State, Vm } from "./state";
 import { StorageLocks, type StorageLockSettings } from "./storage-locks";
 import { Storages } from "./storages";
 import { Tasks } from "./tasks";
@@ -50,14 +54,17 @@ export class Cluster {
   readonly vms: Map<number, Vm>;
   readonly containers: Map<number, Container>;
   readonly pools: Map<string, Pool>;
-  readonly mappings: Mapping[];
+  readonly mappings: Mappings;
   readonly cpuModels: Set<string>;
   /** The VM that last started with each PCI device, by `node/device`. */
   readonly pciUsers = new Map<string, number>();
   readonly hostDisks: Record<string, number>;
   readonly options: Config;
   readonly storages: Storages;
+  readonly accounts: Accounts;
   readonly logins: Logins;
+  readonly firewall: FirewallFiles;
+  readonly backupJobs: BackupJobs;
   readonly locks: FileLocks;
   readonly tasks: Tasks;
   readonly ha: HaFiles;
@@ -84,13 +91,16 @@ export class Cluster {
     this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
     this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
-    this.mappings = state.mappings;
+    this.mappings = new Mappings(state.mappings, this.nodes);
     this.cpuModels = new Set(state.cpuModels);
     this.hostDisks = state.hostDisks;
     this.options = state.options;
     this.quorate = state.quorate;
     this.storages = new Storages(state.storages, state.volumes, settings.clock, new StorageLocks(settings));
-    this.logins = new Logins(state.credentials, settings.clock);
+    this.accounts = new Accounts(state.access, state.credentials, this.release);
+    this.logins = new Logins(state.credentials, this.accounts, settings.clock);
+    this.firewall = new FirewallFiles(state.firewall, settings.clock);
+    this.backupJobs = new BackupJobs(state.backupJobs);
     this.ha = new HaFiles(state);
     this.locks = new FileLocks(settings.clock);
     this.tasks = new Tasks(state.tasks, this.locks, this.storages.locks, settings);
@@ -158,6 +168,12 @@ export class Cluster {
     return vm;
   }
 
+  /** What goes with a guest that is destroyed, with or without `purge`. */
+  forgetGuest(vmid: number): void {
+    this.accounts.forgetPath(`/vms/${vmid}`);
+    this.firewall.removeGuest(vmid);
+  }
+
   assertPoolExists(pool: string | undefined): void {
     if (pool !== undefined && !this.pools.has(pool)) forbid(`pool '${pool}' does not exist`);
   }
@@ -177,13 +193,16 @@ export class Cluster {
       vms: [...this.vms.values()],
       containers: [...this.containers.values()],
       pools: [...this.pools.values()],
-      mappings: this.mappings,
+      mappings: this.mappings.toState(),
       cpuModels: [...this.cpuModels],
       ha: this.ha.toState(),
       hostDisks: this.hostDisks,
       options: this.options,
       quorate: this.quorate,
       credentials: this.logins.credentials,
+      access: this.accounts.toState(),
+      firewall: this.firewall.toState(),
+      backupJobs: this.backupJobs.toState(),
       tasks: this.tasks.toState(),
     };
   }

@@ -27,6 +27,8 @@ export class HaFiles {
   readonly services: Map<number, HaService>;
   readonly commands: HaCommand[];
   readonly rules = new Map<string, HaRule>();
+  /** Of version 8. */
+  readonly groups: Map<string, Config>;
   readonly resourcesDigest = new FileDigest();
   readonly rulesDigest = new FileDigest();
   /** What the next round has to look at. A settled resource costs nothing. */
@@ -38,6 +40,7 @@ export class HaFiles {
   constructor({ vms, ha }: State) {
     this.services = new Map(ha.services.map((service) => [service.vmid, service]));
     this.commands = ha.commands;
+    this.groups = new Map(Object.entries(ha.groups ?? {}));
     for (const rule of ha.rules) this.setRule(rule);
     for (const vm of vms.filter((candidate) => candidate.ha)) {
       this.resources.add(vm.vmid);
@@ -110,6 +113,7 @@ export class HaFiles {
       services: [...this.services.values()],
       commands: this.commands,
       rules: [...this.rules.values()],
+      groups: Object.fromEntries(this.groups),
     };
   }
 

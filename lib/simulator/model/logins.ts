@@ -1,7 +1,8 @@
-import { randomBytes, randomUUID } from "node:crypto";
-import { ROOT } from "./caller";
+import { randomBytes } from "node:crypto";
+import { userOf, type Accounts } from "../access/accounts";
+import type { Token } from "../access/state";
 import type { Clock } from "./clock";
-import type { Credentials, Token } from "./state";
+import type { Credentials } from "./state";
 
 export interface Ticket {
   readonly user: string;
@@ -14,45 +15,35 @@ export interface Ticket {
 
 const TICKET_LIFE_MS = 2 * 60 * 60 * 1000;
 
-export const userOf = (id: string): string => id.replace(/!.*/, "");
+export const spellToken = ({ id, secret }: Pick<Token, "id" | "secret">): string => `${id}=${secret}`;
 
-export const spellToken = ({ id, secret }: Token): string => `${id}=${secret}`;
-
-/** Passwords, API tokens and tickets. There are two users, both Administrators: root and the first token's. */
+/** Checks passwords, API tokens and tickets. */
 export class Logins {
   private readonly tickets = new Map<string, Ticket>();
 
   constructor(
     readonly credentials: Credentials,
+    private readonly accounts: Accounts,
     private readonly clock: Clock,
   ) {}
 
-  get users(): [string, string] {
-    return [userOf(this.credentials.tokens[0].id), ROOT];
-  }
-
-  token(id: string): Token | undefined {
-    return this.credentials.tokens.find((token) => token.id === id);
-  }
-
-  /** Replaces any token with that id. */
-  addToken(wanted: Omit<Token, "secret">): Token {
-    const token = { ...wanted, secret: randomUUID() };
-    const { tokens } = this.credentials;
-    const index = tokens.findIndex(({ id }) => id === wanted.id);
-    tokens[index < 0 ? tokens.length : index] = token;
-    return token;
+  /** The token that the world was made with. Once it is deleted, this no longer logs in. */
+  get firstToken(): Pick<Token, "id" | "secret"> {
+    const [first] = this.credentials.tokens;
+    return this.accounts.tokens.get(first.id) ?? first;
   }
 
   verifyToken(spelled: string): Token | undefined {
-    const token = this.credentials.tokens.find((candidate) => spellToken(candidate) === spelled);
-    return token?.expire && token.expire * 1000 < this.clock.now() ? undefined : token;
+    const token = this.accounts.tokens.get(spelled.replace(/=[^=]*$/, ""));
+    const isGood =
+      token && spellToken(token) === spelled && !this.hasExpired(token) && this.isActive(userOf(token.id));
+    return isGood ? token : undefined;
   }
 
   /** A ticket that is still good serves as a password, which is how one is renewed. */
   logIn(user: string, password: string): Ticket | undefined {
     if (this.verifyTicket(password)?.user === user) return this.issue(user, false);
-    if (!this.users.includes(user) || password !== this.credentials.password) return undefined;
+    if (!this.isActive(user) || password !== this.accounts.user(user).password) return undefined;
     return this.issue(user, this.credentials.totp?.[user] !== undefined);
   }
 
@@ -73,14 +64,18 @@ export class Logins {
     this.tickets.clear();
   }
 
-  /** Drops every token's entry for a path that is gone. */
-  forgetPath(path: string): void {
-    for (const { acl } of this.credentials.tokens) delete acl?.[path];
+  private hasExpired({ expire }: { expire: number }): boolean {
+    return expire > 0 && expire * 1000 < this.clock.now();
+  }
+
+  private isActive(id: string): boolean {
+    const user = this.accounts.users.get(id);
+    return user !== undefined && user.enable && !this.hasExpired(user);
   }
 
   private unexpired(value: string): Ticket | undefined {
     const ticket = this.tickets.get(value);
-    return ticket && ticket.expiresAt > this.clock.now() ? ticket : undefined;
+    return ticket && ticket.expiresAt > this.clock.now() && this.isActive(ticket.user) ? ticket : undefined;
   }
 
   private issue(user: string, needsSecondFactor: boolean): Ticket {

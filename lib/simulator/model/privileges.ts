@@ -22,25 +22,33 @@ export const PRIVILEGES: Readonly<Record<Release, readonly string[]>> = {
   ],
 };
 
-const ROLES = new Map([
-  ["Administrator", /./],
-  ["NoAccess", /^$/],
-  ["PVEAuditor", /\.Audit$/],
-  ["PVEDatastoreAdmin", /^Datastore\./],
-  ["PVEDatastoreUser", /^Datastore\.(AllocateSpace|Audit)$/],
-  ["PVEMappingUser", /^Mapping\.(Audit|Use)$/],
-  ["PVEPoolAdmin", /^Pool\./],
-  ["PVEPoolUser", /^Pool\.Audit$/],
-  ["PVETemplateUser", /^VM\.(Audit|Clone)$/],
-  ["PVESDNUser", /^SDN\.(Audit|Use)$/],
-  ["PVEVMAdmin", /^VM\./],
-]);
+const ROLES = {
+  Administrator: /./,
+  NoAccess: /^$/,
+  PVEAdmin:
+    /^(?!Permissions\.|Realm\.Allocate$|Mapping\.Modify|Sys\.(PowerMgmt|Modify|Incoming|AccessNetwork))/,
+  PVEAuditor: /\.Audit$/,
+  PVEDatastoreAdmin: /^Datastore\./,
+  PVEDatastoreUser: /^Datastore\.(AllocateSpace|Audit)$/,
+  PVEMappingAdmin: /^Mapping\./,
+  PVEMappingUser: /^Mapping\.(Audit|Use)$/,
+  PVEPoolAdmin: /^Pool\./,
+  PVEPoolUser: /^Pool\.Audit$/,
+  PVESDNAdmin: /^SDN\./,
+  PVESDNUser: /^SDN\.(Audit|Use)$/,
+  PVESysAdmin: /^Sys\.(Audit|Console|Syslog)$/,
+  PVETemplateUser: /^VM\.(Audit|Clone)$/,
+  PVEUserAdmin: /^(User\.|Group\.|Realm\.AllocateUser$)/,
+  PVEVMAdmin: /^VM\./,
+  PVEVMUser: /^VM\.(Audit|Backup|Console|PowerMgmt|Config\.(CDROM|Cloudinit)|GuestAgent\.(Audit|File))/,
+};
 
-export const privilegesMatching = (pattern: RegExp, release: Release): string[] =>
-  PRIVILEGES[release].filter((privilege) => pattern.test(privilege));
-
-/** Nothing for an unknown role. */
-export function privilegesOfRole(role: string, release: Release): string[] | undefined {
-  const pattern = ROLES.get(role);
-  return pattern && privilegesMatching(pattern, release);
+/** The privileges of each. */
+export function builtInRoles(release: Release): Map<string, readonly string[]> {
+  return new Map(
+    Object.entries(ROLES).map(([role, pattern]) => [
+      role,
+      PRIVILEGES[release].filter((name) => pattern.test(name)),
+    ]),
+  );
 }

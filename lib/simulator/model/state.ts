@@ -1,4 +1,8 @@
 import { z } from "zod";
+import { accessSchema } from "../access/state";
+import { backupJobSchema } from "../backup/jobs";
+import { firewallSchema } from "../firewall/state";
+import { hardwareSchema, mappingSchema } from "../hardware/state";
 
 const count = z.number().nonnegative();
 const config = z.record(z.string(), z.string());
@@ -24,7 +28,7 @@ const vm = z.object({
 });
 
 /** Only enough of one to hold an id, and to refer to volumes. */
-const container = z.object({ vmid: count, node: z.string(), config });
+const container = z.object({ vmid: count, node: z.string(), config, pool: z.string().optional() });
 
 const volume = z.object({
   storage: z.string(),
@@ -50,7 +54,7 @@ const volume = z.object({
 const storage = z.object({
   id: z.string(),
   /** Each has an entry in `PLUGINS`, which holds all that is particular to it. */
-  type: z.enum(["dir", "nfs", "cifs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd", "drbd", "esxi"]),
+  type: z.enum(["dir", "nfs", "cifs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd", "drbd", "esxi", "pbs"]),
   content: z.array(z.string()),
   shared: z.boolean(),
   /** In bytes, on each node unless shared. */
@@ -88,6 +92,8 @@ const node = z.object({
   crashed: z.boolean().optional(),
   address: z.string().optional(),
   bridges: z.array(bridge),
+  /** The default devices unless stated. */
+  hardware: hardwareSchema.optional(),
 });
 
 const token = z.object({
@@ -100,7 +106,7 @@ const token = z.object({
 });
 
 const credentials = z.object({
-  /** Shared by root and the first token's user. */
+  /** With `tokens`, what the accounts start from where `access` is absent. */
   password: z.string(),
   tokens: z.tuple([token], token),
   /** The code that each user with a second factor must give. */
@@ -120,8 +126,6 @@ const task = z.object({
   exitstatus: z.string().optional(),
   log: z.array(z.string()),
 });
-
-const mapping = z.object({ kind: z.enum(["pci", "usb"]), id: z.string(), nodes: z.array(z.string()) });
 
 const pool = z.object({ id: z.string(), comment: z.string().optional(), storages: z.array(z.string()) });
 
@@ -159,7 +163,13 @@ const haService = z.object({
 
 const haRule = z.object({ id: z.string(), vmids: z.array(count), options: config });
 
-const ha = z.object({ services: z.array(haService), commands: z.array(haCommand), rules: z.array(haRule) });
+const ha = z.object({
+  services: z.array(haService),
+  commands: z.array(haCommand),
+  rules: z.array(haRule),
+  /** Of version 8: the options of each, by name. */
+  groups: z.record(z.string(), config).optional(),
+});
 
 /** Everything that outlives the process. */
 export const stateSchema = z.object({
@@ -172,7 +182,7 @@ export const stateSchema = z.object({
   vms: z.array(vm),
   containers: z.array(container).default([]),
   pools: z.array(pool),
-  mappings: z.array(mapping),
+  mappings: z.array(mappingSchema),
   /** The names of custom CPU models, without `custom-`. Absent in older state files. */
   cpuModels: z.array(z.string()).optional(),
   ha: ha.default(() => ({ services: [], commands: [], rules: [] })),
@@ -182,6 +192,9 @@ export const stateSchema = z.object({
   options: config,
   quorate: z.boolean(),
   credentials,
+  access: accessSchema.optional(),
+  firewall: firewallSchema.optional(),
+  backupJobs: z.array(backupJobSchema).optional(),
   tasks: z.array(task),
 });
 
@@ -193,10 +206,8 @@ export type Volume = z.infer<typeof volume>;
 export type Storage = z.infer<typeof storage>;
 export type Bridge = z.infer<typeof bridge>;
 export type ClusterNode = z.infer<typeof node>;
-export type Token = z.infer<typeof token>;
 export type Credentials = z.infer<typeof credentials>;
 export type TaskRecord = z.infer<typeof task>;
-export type Mapping = z.infer<typeof mapping>;
 export type Pool = z.infer<typeof pool>;
 export type HaCommand = z.infer<typeof haCommand>;
 export type HaService = z.infer<typeof haService>;

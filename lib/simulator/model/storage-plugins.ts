@@ -260,6 +260,17 @@ const esxi: StoragePlugin = {
   definition: () => ({ server: "192.0.2.27", username: "root" }),
 };
 
+/** A Proxmox Backup Server. It has the content type `backup`, and takes no disk and no upload. */
+const pbs: StoragePlugin = {
+  ...files((id) => `pbs://${id}`),
+  holdsFiles: false,
+  sharedByDefault: true,
+  stream: () => undefined,
+  requested: () => fail("can't allocate space in pbs storage"),
+  inactive: offline,
+  definition: (id) => ({ server: "192.0.2.28", datastore: id, username: "root@pam" }),
+};
+
 const PLUGINS: Readonly<Record<Storage["type"], StoragePlugin>> = {
   dir,
   nfs,
@@ -271,6 +282,7 @@ const PLUGINS: Readonly<Record<Storage["type"], StoragePlugin>> = {
   rbd,
   drbd,
   esxi,
+  pbs,
 };
 
 export function pluginOf({

@@ -1,9 +1,11 @@
-import { ApiError, fail } from "../errors";
+import { userOf } from "../access/accounts";
+import { ApiError } from "../errors";
 import type { Call } from "../model/call";
-import { userOf } from "../model/logins";
-import { privilegesMatching, privilegesOfRole } from "../model/privileges";
+import { Caller } from "../model/caller";
+import type { Cluster } from "../model/cluster";
 import { each, mapValues } from "../records";
-import { flag, integer, required, text, words, type Shape } from "../schema/field";
+import { userOrTokenId } from "../schema/account-formats";
+import { flag, required, text, words, type Shape } from "../schema/field";
 import { route, type Route } from "./route";
 
 const STANDARD_PATHS = words("/ /access /access/groups /nodes /pool /sdn /storage /vms");
@@ -27,10 +29,21 @@ const LOGIN: Shape = {
   otp: text,
   "tfa-challenge": text,
 };
-const TOKEN: Shape = { privsep: flag, expire: integer(0), comment: text };
-const ACL: Shape = { path: required(text), roles: required(text), tokens: required(text) };
 
-const asFlags = (privileges: readonly string[]): object => each(privileges, 1);
+/** Each group counts what is held in its own part of the tree. What is held on a pool counts for its members. */
+function capabilitiesOf(cluster: Cluster, user: Caller): object {
+  const paths = [...STANDARD_PATHS, "/mapping", ...cluster.accounts.acl.paths()];
+  return mapValues(CAPABILITIES, (pattern, group) => {
+    const parts = [group === "dc" ? "" : group, ...(group === "vms" || group === "storage" ? ["pool"] : [])];
+    const held = paths
+      .filter((path) => parts.includes(path.split("/")[1] ?? ""))
+      .flatMap((path) => [...user.privilegesOn(path).keys()]);
+    return each(
+      held.filter((name) => pattern.test(name)),
+      1,
+    );
+  });
+}
 
 function logIn({ cluster, params }: Call): object {
   const name = params.text("username");
@@ -45,70 +58,31 @@ function logIn({ cluster, params }: Call): object {
   if (!login) throw new ApiError(401, "authentication failure");
   const answer = { username, ticket: login.ticket, CSRFPreventionToken: login.csrfToken };
   if (login.needsSecondFactor) return { ...answer, NeedTFA: 1 };
-  const cap = mapValues(CAPABILITIES, (pattern) => asFlags(privilegesMatching(pattern, cluster.release)));
-  return { ...answer, cap };
+  return { ...answer, cap: capabilitiesOf(cluster, new Caller(cluster, username)) };
 }
 
-/** A token is not its user, so without a privilege it sees nobody. */
-function listUsers({ cluster, caller, params }: Call): object[] {
-  const { users, credentials } = cluster.logins;
-  const tokensOf = (user: string): object[] =>
-    credentials.tokens
-      .filter(({ id }) => userOf(id) === user)
-      .map(({ id, acl, expire = 0 }) => ({ tokenid: id.replace(/.*!/, ""), expire, privsep: acl ? 1 : 0 }));
-  if (params.get("enabled") === "0") return [];
-  return [...new Set(users)]
-    .toSorted()
-    .filter((user) => user === caller.id || caller.may("/access/groups", "User.Modify", "Sys.Audit"))
-    .map((userid) => ({
-      userid,
-      enable: 1,
-      expire: 0,
-      "realm-type": userid.replace(/.*@/, ""),
-      ...(params.flag("full") && { groups: "", tokens: tokensOf(userid) }),
-    }));
+function pooledPaths({ vms, containers, pools }: Cluster): string[] {
+  return [
+    ...[...vms.values(), ...containers.values()].filter(({ pool }) => pool).map(({ vmid }) => `/vms/${vmid}`),
+    ...[...pools.values()].flatMap(({ storages }) => storages.map((id) => `/storage/${id}`)),
+  ];
 }
 
+/** A privilege's value says whether it propagates, so one with 0 is held too. */
 function permissions({ cluster, caller, params }: Call): object {
+  const subject = new Caller(cluster, params.get("userid") ?? caller.id);
+  if (subject.id !== caller.id && userOf(subject.id) !== caller.id) caller.needs("/access", "Sys.Audit");
+  const heldOn = (path: string): object => mapValues(Object.fromEntries(subject.privilegesOn(path)), Number);
   const asked = params.get("path");
-  if (asked !== undefined) return { [asked]: asFlags(caller.privilegesOn(asked)) };
-  const pooled = [...cluster.vms.values()].filter(({ pool }) => pool).map(({ vmid }) => `/vms/${vmid}`);
-  const paths = [...STANDARD_PATHS, ...Object.keys(caller.acl ?? {}), ...pooled];
+  if (asked) return { [asked]: heldOn(asked) };
   return Object.fromEntries(
-    paths
-      .filter((path) => caller.privilegesOn(path).length > 0)
-      .map((path) => [path, asFlags(caller.privilegesOn(path))]),
+    [...STANDARD_PATHS, ...cluster.accounts.acl.paths(), ...pooledPaths(cluster)]
+      .map((path) => [path, heldOn(path)] as const)
+      .filter(([, held]) => Object.keys(held).length > 0),
   );
-}
-
-function createToken({ cluster, caller, params }: Call): object {
-  caller.needs("/access/groups", "User.Modify");
-  const user = params.text("userid");
-  const id = `${user}!${params.text("tokenid")}`;
-  if (!cluster.logins.users.includes(user)) fail(`no such user ('${user}')`);
-  if (cluster.logins.token(id)) fail("Token already exists.");
-  const acl = params.get("privsep") === "0" ? undefined : {};
-  const { secret } = cluster.logins.addToken({ id, acl, expire: params.number("expire") });
-  return { "full-tokenid": id, value: secret, info: params.pick(TOKEN) };
-}
-
-function grantRoles({ cluster, caller, params }: Call): void {
-  const path = params.text("path");
-  caller.needs(path, "Permissions.Modify");
-  if (!path.startsWith("/")) fail(`invalid ACL path '${path}'`);
-  const granted = params
-    .list("roles")
-    .flatMap((role) => privilegesOfRole(role, cluster.release) ?? fail(`role '${role}' does not exist`));
-  for (const id of params.list("tokens")) {
-    const { acl } = cluster.logins.token(id) ?? fail(`no such token '${id}'`);
-    if (acl) acl[path] = [...new Set([...(acl[path] ?? []), ...granted])];
-  }
 }
 
 export const accessRoutes: readonly Route[] = [
   route("POST /access/ticket", LOGIN, logIn),
-  route("GET /access/permissions", { path: text }, permissions),
-  route("GET /access/users", { enabled: flag, full: flag }, listUsers),
-  route("POST /access/users/{userid}/token/{tokenid}", TOKEN, createToken),
-  route("PUT /access/acl", ACL, grantRoles),
+  route("GET /access/permissions", { path: text, userid: userOrTokenId }, permissions),
 ];

@@ -1,7 +1,8 @@
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
-import type { Mapping } from "../model/state";
+import type { ClusterNode } from "../model/state";
 import { isActiveOn } from "../model/storages";
+import type { Store } from "../model/store";
 import { oneOf } from "../schema/field";
 import * as formats from "../schema/formats";
 import { readProperties } from "../schema/property-string";
@@ -34,20 +35,27 @@ function nodeResources(call: Call): object[] {
   }));
 }
 
+export function storageResource(
+  { name: node, online, crashed }: ClusterNode,
+  { storage, used }: Store,
+): object {
+  return {
+    id: `storage/${node}/${storage.id}`,
+    type: "storage",
+    node,
+    storage: storage.id,
+    plugintype: storage.type,
+    content: storage.content.join(","),
+    shared: Number(storage.shared),
+    ...((online || crashed) && isActiveOn(storage, node)
+      ? { status: "available", disk: used, maxdisk: storage.capacity }
+      : { status: "unknown" }),
+  };
+}
+
 function storageResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].flatMap(({ name: node, online, crashed }) =>
-    visibleStores(call, node).map(({ storage, used }) => ({
-      id: `storage/${node}/${storage.id}`,
-      type: "storage",
-      node,
-      storage: storage.id,
-      plugintype: storage.type,
-      content: storage.content.join(","),
-      shared: Number(storage.shared),
-      ...((online || crashed) && isActiveOn(storage, node)
-        ? { status: "available", disk: used, maxdisk: storage.capacity }
-        : { status: "unknown" }),
-    })),
+  return [...call.cluster.nodes.values()].flatMap((node) =>
+    visibleStores(call, node.name).map((store) => storageResource(node, store)),
   );
 }
 
@@ -116,27 +124,6 @@ function nextId({ cluster, params }: Call): string {
   return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
 }
 
-function mappingRoutes(kind: Mapping["kind"]): Route[] {
-  const list = ({ cluster, caller }: Call): { id: string; map: string[] }[] =>
-    cluster.mappings
-      .filter((mapping) => mapping.kind === kind)
-      .filter(({ id }) =>
-        caller.may(`/mapping/${kind}/${id}`, "Mapping.Audit", "Mapping.Use", "Mapping.Modify"),
-      )
-      .map(({ id, nodes }, index) => {
-        const path = kind === "pci" ? `,path=0000:${String(index + 1).padStart(2, "0")}:00.0` : "";
-        const map = nodes.map((node) => `id=1234:5678,node=${node}${path}`);
-        return { id, type: kind, description: "", map };
-      });
-  return [
-    route(`GET /cluster/mapping/${kind}`, { "check-node": formats.nodeName }, list),
-    route(`GET /cluster/mapping/${kind}/{id}`, {}, (call) => {
-      const wanted = call.params.text("id");
-      return list(call).find(({ id }) => id === wanted) ?? fail(`mapping '${wanted}' not found`);
-    }),
-  ];
-}
-
 export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/resources", { type: oneOf(Object.keys(RESOURCES).join(" ")) }, resources),
   route("GET /cluster/status", {}, clusterStatus),
@@ -144,6 +131,4 @@ export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/replication", {}, (call) =>
     visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
   ),
-  ...mappingRoutes("pci"),
-  ...mappingRoutes("usb"),
 ];

@@ -12,12 +12,16 @@ function summaryOf({ vmid, config }: Container): object {
   return { vmid, type: "lxc", name: config.hostname ?? `CT${vmid}`, status: "stopped", tags: config.tags };
 }
 
+export function containerResource(cluster: Call["cluster"], container: Container): object {
+  const { vmid, node } = container;
+  const known = cluster.node(node).online && { ...summaryOf(container), template: 0 };
+  return { id: `lxc/${vmid}`, type: "lxc", vmid, node, status: "unknown", ...known };
+}
+
 export function containerResources(call: Call): object[] {
-  return visibleGuests(call, call.cluster.containers).map((container) => {
-    const { vmid, node } = container;
-    const known = call.cluster.node(node).online && { ...summaryOf(container), template: 0 };
-    return { id: `lxc/${vmid}`, type: "lxc", vmid, node, status: "unknown", ...known };
-  });
+  return visibleGuests(call, call.cluster.containers).map((container) =>
+    containerResource(call.cluster, container),
+  );
 }
 
 function displayConfig({ config }: Container): Record<string, string | number> {

@@ -6,12 +6,14 @@ import type { Config, HaRule } from "../model/state";
 import { mapValues, omit } from "../records";
 import { flag, listOf, oneOf, required, text, textUpTo, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
+import { haNodeList, sortedNodes } from "./ha-groups";
 import { assertFileUnchanged, route, type Route } from "./route";
+import { checkDeletions } from "./sections";
 
 const OPTIONS: Shape = {
   comment: textUpTo(4096),
   disable: flag,
-  nodes: listOf(formats.pattern(/^[a-z0-9-]+(:\d+)?$/i, (node) => `unable to parse HA node entry '${node}'`)),
+  nodes: haNodeList,
   strict: flag,
   affinity: oneOf("positive negative"),
 };
@@ -81,12 +83,7 @@ function save(call: Call, id: string, old?: HaRule): void {
   const { cluster, params } = call;
   const vmids = old && params.get("resources") === undefined ? old.vmids : vmidsOf(call);
   const sent = omit(params.pick(OPTIONS), (key) => key === "disable" && !params.flag(key));
-  if (sent.nodes !== undefined)
-    sent.nodes = params
-      .list("nodes")
-      .map((entry) => entry.replace(/:0$/, ""))
-      .toSorted()
-      .join(",");
+  if (sent.nodes !== undefined) sent.nodes = sortedNodes(sent.nodes) || fail("no nodes were specified");
   const kept = omit(old?.options ?? {}, (key) => params.list("delete").includes(key));
   const wanted: HaRule = { id, vmids, options: { ...kept, ...sent } };
 
@@ -114,8 +111,14 @@ function updateRule(call: Call): void {
     assertFileUnchanged(call, cluster.ha.rulesDigest.toString());
     const old = cluster.ha.rules.get(id) ?? fail(`HA rule '${id}' does not exist`);
     if (typeOf(old) !== params.get("type")) fail("unexpected property 'type'");
-    const needed = params.list("delete").find((key) => ["resources", "nodes", "affinity"].includes(key));
-    if (needed) fail(`unable to delete required option '${needed}'`);
+    const [needed, ...optional] = OWN_OPTIONS[typeOf(old)];
+    // `disable=0` counts as not sent.
+    const sent = Object.keys(params.pick(OPTIONS)).filter((key) => key !== "disable" || params.flag(key));
+    checkDeletions(params.list("delete"), {
+      needed: ["resources", needed],
+      optional: ["comment", "disable", ...optional],
+      sent,
+    });
     save(call, id, old);
   });
 }

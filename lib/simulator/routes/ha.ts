@@ -1,4 +1,4 @@
-import { ApiError, fail, withContext } from "../errors";
+import { fail, withContext } from "../errors";
 import { blockersOn, partnersOf } from "../ha/placement";
 import { errorStateComplaint } from "../ha/requests";
 import type { Call } from "../model/call";
@@ -14,11 +14,11 @@ import {
   oneOf,
   onlyIn,
   required,
-  text,
   textUpTo,
   type Shape,
 } from "../schema/field";
 import * as formats from "../schema/formats";
+import { NO_GROUPS } from "./ha-groups";
 import { assertFileUnchanged, route, type Route } from "./route";
 
 const OPTIONS: Shape = {
@@ -31,15 +31,6 @@ const OPTIONS: Shape = {
 };
 const sid = required(matching(/^(vm:)?\d+$/));
 const type = oneOf("ct vm");
-
-const GROUP: Shape = {
-  group: required(formats.configId),
-  nodes: required(text),
-  comment: text,
-  nofailback: flag,
-  restricted: flag,
-};
-const NO_GROUPS = "ha groups have been migrated to rules";
 
 const vmidOf = ({ params }: Call): number => Number(params.text("sid").replace("vm:", ""));
 
@@ -58,7 +49,16 @@ function describe({ cluster }: Call, { vmid, ha = {} }: Vm): object {
 function listResources(call: Call): object[] {
   const { ha, vms } = call.cluster;
   if (call.params.get("type") === "ct") return [];
-  return [...ha.resources].flatMap((vmid) => vms.get(vmid) ?? []).map((vm) => describe(call, vm));
+  return [...ha.resources]
+    .flatMap((vmid) => vms.get(vmid) ?? [])
+    .map((vm) => {
+      const group = vm.ha?.group;
+      const isLost = group !== undefined && !ha.groups.has(group);
+      return {
+        ...describe(call, vm),
+        ...(isLost && { errors: { group: `group '${group}' does not exist` } }),
+      };
+    });
 }
 
 function refuseGroup({ cluster, params }: Call): void {
@@ -86,6 +86,9 @@ function addResource(call: Call): void {
 
 function updateResource(call: Call): void {
   refuseGroup(call);
+  // Only an update looks the group up.
+  const group = call.params.get("group");
+  if (group && !call.cluster.ha.groups.has(group)) fail(`HA group '${group}' does not exist`);
   assertNotInError(call);
   withContext("update resources config failed: ", () => {
     assertFileUnchanged(call, call.cluster.ha.resourcesDigest.toString());
@@ -124,14 +127,6 @@ function haRoute(signature: string, params: Shape, handle: Route["handle"]): Rou
   });
 }
 
-/** The groups of version 8 are not simulated: there a resource may name any. */
-function groupRoute(signature: string, params: Shape, action: string): Route {
-  return haRoute(signature, params, ({ cluster }) => {
-    if (cluster.release === 8) throw new ApiError(501, `Method '${signature}' not implemented`);
-    fail(`cannot ${action}: ${NO_GROUPS}`);
-  });
-}
-
 export const haRoutes: readonly Route[] = [
   haRoute("GET /cluster/ha/resources", { type }, listResources),
   haRoute("POST /cluster/ha/resources", { ...OPTIONS, sid, type }, addResource),
@@ -147,6 +142,4 @@ export const haRoutes: readonly Route[] = [
     { sid, node: required(formats.nodeName) },
     migrateResource,
   ),
-  groupRoute("GET /cluster/ha/groups", {}, "index groups"),
-  groupRoute("POST /cluster/ha/groups", GROUP, "create group"),
 ];

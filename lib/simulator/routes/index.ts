@@ -2,20 +2,29 @@ import { ApiError } from "../errors";
 import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
+import { aclRoutes } from "./acl";
+import { backupJobRoutes } from "./backup-jobs";
 import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
+import { firewallRoutes } from "./firewall";
 import { haRoutes } from "./ha";
+import { haGroupRoutes } from "./ha-groups";
 import { haRuleRoutes } from "./ha-rules";
 import { haStatusRoutes } from "./ha-status";
+import { hardwareRoutes } from "./hardware";
+import { mappingRoutes } from "./mappings";
 import { networkRoutes } from "./network";
 import { nodeRoutes } from "./nodes";
 import { optionRoutes } from "./options";
 import { poolRoutes } from "./pools";
+import { roleRoutes } from "./roles";
 import type { Route } from "./route";
 import { storageRoutes } from "./storage";
 import { taskRoutes } from "./tasks";
+import { userGroupRoutes } from "./user-groups";
+import { userRoutes } from "./users";
 import { vmConfigRoutes } from "./vm-config";
 import { vmLifecycleRoutes } from "./vm-lifecycle";
 import { vmPowerRoutes } from "./vm-power";
@@ -33,6 +42,15 @@ export const ROUTES: readonly Route[] = [
   ...storageRoutes,
   ...fileRoutes,
   ...accessRoutes,
+  ...userRoutes,
+  ...userGroupRoutes,
+  ...roleRoutes,
+  ...aclRoutes,
+  ...firewallRoutes,
+  ...backupJobRoutes,
+  ...mappingRoutes,
+  ...hardwareRoutes,
+  ...haGroupRoutes,
   ...poolRoutes,
   ...haRoutes,
   ...haRuleRoutes,

@@ -1,9 +1,13 @@
+import { storedText } from "../access/accounts";
 import { fail } from "../errors";
 import type { Call } from "../model/call";
-import type { Pool, Vm } from "../model/state";
+import type { Container, Pool, Vm } from "../model/state";
+import { isOnNode } from "../model/storages";
 import { flag, listOf, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { resourceOf } from "../vm/status";
+import { storageResource } from "./cluster";
+import { containerResource } from "./containers";
 import { route, type Route } from "./route";
 
 const poolid = required(formats.poolId);
@@ -23,24 +27,31 @@ function poolOf({ cluster, caller, params }: Call, privilege: string, errorPrefi
   return cluster.pools.get(id) ?? fail(`${errorPrefix}pool '${id}' does not exist`);
 }
 
-const vmsIn = ({ cluster }: Call, { id }: Pool): Vm[] =>
-  [...cluster.vms.values()].filter((vm) => vm.pool === id);
+const guestsIn = ({ cluster }: Call, { id }: Pool): (Vm | Container)[] =>
+  [...cluster.vms.values(), ...cluster.containers.values()].filter((guest) => guest.pool === id);
+
+/** A storage is shown as the node contacted sees it, or else the first that has it. */
+function storageMember({ cluster, node: contacted }: Call, id: string): object[] {
+  const storage = cluster.storages.definitions.get(id);
+  const node =
+    storage &&
+    [cluster.node(contacted), ...cluster.nodes.values()].find(({ name }) => isOnNode(storage, name));
+  return node ? [storageResource(node, cluster.storages.on(node.name, id))] : [];
+}
 
 function readPool(call: Call): object {
+  const { cluster, params } = call;
   const pool = poolOf(call, "Pool.Audit");
-  const members = [
-    ...vmsIn(call, pool).map((vm) => resourceOf(call.cluster, vm)),
-    ...pool.storages.map((storage) => ({
-      id: `storage/${call.node}/${storage}`,
-      type: "storage",
-      node: call.node,
-      storage,
-    })),
-  ];
+  const isMember = (guest: Vm | Container): boolean => guest.pool === pool.id;
+  const members = {
+    qemu: [...cluster.vms.values()].filter(isMember).map((vm) => resourceOf(cluster, vm)),
+    lxc: [...cluster.containers.values()].filter(isMember).map((guest) => containerResource(cluster, guest)),
+    storage: pool.storages.flatMap((id) => storageMember(call, id)),
+  };
   return {
     poolid: pool.id,
     comment: pool.comment,
-    members: members.filter((member) => call.params.selects("type", member.type)),
+    members: Object.entries(members).flatMap(([kind, rows]) => (params.selects("type", kind) ? rows : [])),
   };
 }
 
@@ -59,10 +70,10 @@ function createPool({ cluster, caller, params }: Call): void {
   if (parent && !cluster.pools.has(parent))
     fail(`create pool failed: parent '${parent}' of pool '${id}' does not exist`);
   if (!/^[a-z]/i.test(leaf)) fail("create pool failed: pool name must start with a letter");
-  cluster.pools.set(id, { id, comment: params.get("comment"), storages: [] });
+  cluster.pools.set(id, { id, comment: storedText(params.get("comment")), storages: [] });
 }
 
-function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm): void {
+function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm | Container): void {
   const refuse = (reason: string): never => fail(`update pools failed: VM ${vm.vmid} ${reason}`);
   caller.needs(`/vms/${vm.vmid}`, "Permissions.Modify", "VM.Allocate");
   if (params.flag("delete")) {
@@ -76,16 +87,27 @@ function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm): void {
   }
 }
 
+function checkStorageMembership({ caller, params }: Call, pool: Pool, id: string): void {
+  caller.needs(`/storage/${id}`, "Permissions.Modify", "Datastore.Allocate");
+  const isMember = pool.storages.includes(id);
+  if (isMember !== params.flag("delete"))
+    fail(`update pools failed: Storage '${id}' is ${isMember ? "already" : "not"} a pool member`);
+}
+
 function updatePool(call: Call): void {
   const { cluster, params } = call;
   const pool = poolOf(call, "Pool.Allocate", "update pools failed: ");
-  const vms = params.list("vms").flatMap((vmid) => cluster.vms.get(Number(vmid)) ?? []);
+  const vms = params
+    .list("vms")
+    .map(Number)
+    .flatMap((vmid) => cluster.vms.get(vmid) ?? cluster.containers.get(vmid) ?? []);
   for (const vm of vms) checkMembership(call, pool, vm);
+  for (const id of params.list("storage")) checkStorageMembership(call, pool, id);
 
   for (const vm of vms) vm.pool = params.flag("delete") ? undefined : pool.id;
   const others = pool.storages.filter((id) => !params.list("storage").includes(id));
   pool.storages = params.flag("delete") ? others : [...others, ...params.list("storage")];
-  pool.comment = params.get("comment") ?? pool.comment;
+  pool.comment = storedText(params.get("comment") ?? pool.comment);
 }
 
 function deletePool(call: Call): void {
@@ -93,12 +115,13 @@ function deletePool(call: Call): void {
   const refuse = (member: string): never =>
     fail(`delete pool failed: pool '${pool.id}' is not empty (contains ${member})`);
   const nested = [...call.cluster.pools.keys()].find((id) => id.startsWith(`${pool.id}/`));
-  const [vm] = vmsIn(call, pool);
+  const [vm] = guestsIn(call, pool);
   if (nested) refuse(`pool '${nested}'`);
   if (vm) refuse(`VM ${vm.vmid}`);
   if (pool.storages[0]) refuse(`storage '${pool.storages[0]}'`);
   call.cluster.pools.delete(pool.id);
-  call.cluster.logins.forgetPath(`/pool/${pool.id}`);
+  // Proxmox misses the entries of a nested pool.
+  if (!pool.id.includes("/")) call.cluster.accounts.forgetPath(`/pool/${pool.id}`);
 }
 
 export const poolRoutes: readonly Route[] = [

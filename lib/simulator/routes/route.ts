@@ -12,6 +12,8 @@ export interface Route {
   readonly path: string;
   /** Those in the path included. */
   readonly params: Shape;
+  /** Answered by the node contacted, whichever one the path names. */
+  readonly isLocal?: boolean;
   /** Returns the answer's `data`. */
   handle(call: Call): unknown;
 }

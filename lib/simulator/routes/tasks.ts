@@ -1,6 +1,6 @@
+import { userOf } from "../access/accounts";
 import { reject } from "../errors";
 import type { Call } from "../model/call";
-import { userOf } from "../model/logins";
 import type { TaskRecord } from "../model/state";
 import { flag, integer, oneOf, text, type Shape } from "../schema/field";
 import { vmid } from "../schema/formats";

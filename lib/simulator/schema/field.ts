@@ -15,6 +15,7 @@ export interface Field {
   readonly required?: boolean;
   readonly min?: number;
   readonly max?: number;
+  readonly minLength?: number;
   readonly maxLength?: number;
   readonly values?: readonly string[];
   readonly pattern?: RegExp;
@@ -22,6 +23,8 @@ export interface Field {
   readonly format?: (value: string, place: Place) => void;
   /** A list may also be sent as an array. */
   readonly isList?: boolean;
+  /** Sent as an array or as a repeated key. Each item has to fit this field. */
+  readonly items?: Field;
   /** Another field that must be present with this one. */
   readonly requires?: string;
   /** The one release that knows this field. */
@@ -61,6 +64,8 @@ export const listOf = (item: Field): Field => ({
   format: (list, place) => splitList(list).forEach((value) => item.format?.(value, place)),
 });
 
+export const arrayOf = (items: Field): Field => ({ type: "string", isList: true, items });
+
 export const numbered = (prefix: string, count: number): string[] =>
   Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
@@ -85,6 +90,9 @@ export function checkValue(field: Field, value: string, place: Place): string | 
   if (field.pattern?.test(value) === false) return "value does not match the regex pattern";
   if (field.maxLength !== undefined && Array.from(value).length > field.maxLength) {
     return `value may only be ${field.maxLength} characters long`;
+  }
+  if (field.minLength !== undefined && value.length < field.minLength) {
+    return `value must be at least ${field.minLength} characters long`;
   }
   if (field.max !== undefined && Number(value) > field.max) {
     return `value must have a maximum value of ${field.max}`;

@@ -1,5 +1,5 @@
 import { fail, ParameterError } from "../errors";
-import { checkValues, fieldOf, splitList, type Release, type Shape } from "./field";
+import { checkValue, checkValues, fieldOf, splitList, type Release, type Shape } from "./field";
 
 /** Parameters as sent: text, or any JSON value. A repeated form key is an array. */
 export type RawParams = ReadonlyMap<string, unknown>;
@@ -14,6 +14,7 @@ export function textOf(value: unknown): string {
 /** The parameters of one call, checked against its shape. */
 export class Params {
   private readonly values = new Map<string, string>();
+  private readonly arrays = new Map<string, string[]>();
 
   constructor(shape: Shape, raw: RawParams, release: Release) {
     const wrongTypes = new Map<string, string>();
@@ -25,6 +26,13 @@ export class Params {
         wrongTypes.set(name, `type check ('${field.type}') failed - got ${kind}`);
       }
       this.values.set(name, textOf(value));
+      if (!field?.items) continue;
+      this.arrays.set(name, [value].flat().map(textOf));
+      for (const [index, item] of this.items(name).entries()) {
+        const path = `${name}[${index}]`;
+        const complaint = checkValue(field.items, item, { path, release });
+        if (complaint) wrongTypes.set(path, complaint);
+      }
     }
     const complaints = [...checkValues(shape, this.values, release), ...wrongTypes];
     if (complaints.length > 0) throw new ParameterError(Object.fromEntries(complaints));
@@ -49,6 +57,11 @@ export class Params {
 
   list(name: string): string[] {
     return splitList(this.text(name));
+  }
+
+  /** Of an array, whose items may hold commas. */
+  items(name: string): string[] {
+    return this.arrays.get(name) ?? [];
   }
 
   /** For a filter: whether it was left out, or names `value`. */

@@ -60,8 +60,7 @@ function addWhatItNames(cluster: Cluster, node: string, config: Config): void {
   for (const file of Object.values(readProperties(CICUSTOM, config.cicustom)))
     addVolume(cluster, node, { file, size: "1K" });
   for (const device of mappedDevicesOf(config)) {
-    if (!isMappedOn(cluster, node, device))
-      cluster.mappings.push({ kind: device.kind, id: device.id, nodes: [...cluster.nodes.keys()] });
+    if (!isMappedOn(cluster, node, device)) cluster.mappings.seed(device.kind, device.id);
   }
   seedCpuModel(cluster, config);
   const nics = entriesOf(config, "net").map(([, value]) => parseNic(value));

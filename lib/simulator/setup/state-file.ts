@@ -7,7 +7,7 @@ import { messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { type State, stateSchema } from "../model/state";
 
 const FORMAT = "slotwise-simulator";
-const VERSION = 1;
+const VERSION = 2;
 const SAVE_DELAY_MS = 250;
 
 const header = z.object({ format: z.literal(FORMAT), version: z.number().int().positive() });

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { defaultHardware } from "../hardware/devices";
+import type { Hardware } from "../hardware/state";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
 import { pluginOf } from "../model/storage-plugins";
@@ -9,9 +11,9 @@ import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
 export interface StorageDescription {
   readonly id: string;
   readonly type: Storage["type"];
-  /** `images` unless stated, or `import` on `esxi`. */
+  /** `images` unless stated, `import` on `esxi` and `backup` on `pbs`. */
   readonly content?: readonly string[];
-  /** Unless stated, only `nfs`, `cifs`, `rbd` and `drbd` are. */
+  /** Unless stated, only `nfs`, `cifs`, `rbd`, `drbd` and `pbs` are. */
   readonly shared?: boolean;
   /** Bytes, or a size such as `500G`. `100T` unless stated. */
   readonly capacity?: string | number;
@@ -56,6 +58,9 @@ export interface WorldDescription {
   readonly files?: readonly { readonly volid: string; readonly size: number; readonly node?: string }[];
   readonly vms?: readonly VmDescription[];
   readonly pools?: readonly string[];
+  /** The devices and directories of every node. A kind that is left out is as in the default world. */
+  readonly hardware?: Partial<Hardware>;
+  /** Each is given a device on every node: the first that no mapping has, or else a new one. */
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
   /** The names of custom CPU models, without `custom-`. */
@@ -104,6 +109,7 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
     },
   ],
   pools: [],
+  hardware: {},
   pciMappings: ["gpu", "hba"],
   usbMappings: ["zigbee"],
   cpuModels: [],
@@ -115,11 +121,13 @@ export function completeWorld(world: WorldDescription = {}): Required<WorldDescr
   return { ...DEFAULT_WORLD, ...(world.storages && { files: [], vms: [] }), ...world };
 }
 
+const ONLY_CONTENT: Partial<Record<Storage["type"], string>> = { esxi: "import", pbs: "backup" };
+
 export function storageOf(description: StorageDescription): Storage {
   const { type, content, shared, capacity, nodes, inactiveOn } = description;
   return {
     ...description,
-    content: [...(content ?? [type === "esxi" ? "import" : "images"])],
+    content: [...(content ?? [ONLY_CONTENT[type] ?? "images"])],
     shared: shared ?? pluginOf(description).sharedByDefault ?? false,
     capacity: bytesOf(capacity ?? 100 * TIB),
     nodes: nodes && [...nodes],
@@ -147,6 +155,7 @@ export function emptyState(world: Required<WorldDescription>): State {
       online: true,
       address: world.addresses[name],
       bridges: bridgesOn(name, world.bridges),
+      hardware: { ...defaultHardware(), ...structuredClone(world.hardware) },
     })),
     storages: world.storages.map(storageOf),
     pools: world.pools.map((id) => ({ id, storages: [] })),

@@ -94,6 +94,7 @@ export class Clone implements Job {
       );
     }
     cluster.addVm(node, newid, { lock: "clone", description: " qmclone temporary file" });
+    cluster.firewall.copyGuest(this.context.vmid, newid);
   }
 
   /** The real config replaces the stub once the first drive is copied, and stays locked until the last. */
@@ -114,6 +115,7 @@ export class Clone implements Job {
   undo(): void {
     for (const [store, volume] of this.made) store.remove(volume);
     this.context.cluster.vms.delete(this.request.newid);
+    this.context.cluster.firewall.removeGuest(this.request.newid);
   }
 
   interruption(): string {

@@ -48,7 +48,7 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false, log
   }
   cluster.ha.removeResource(vm, true);
   cluster.vms.delete(vmid);
-  cluster.logins.forgetPath(`/vms/${vmid}`);
+  cluster.forgetGuest(vmid);
 }
 
 export function destroyJob(call: VmCall): Job {
@@ -59,5 +59,6 @@ export function destroyJob(call: VmCall): Job {
     const vm = checkDestroy(call);
     if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
     removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"), log);
+    if (params.flag("purge")) cluster.backupJobs.purge(vm.vmid);
   });
 }

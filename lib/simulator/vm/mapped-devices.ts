@@ -1,11 +1,14 @@
+import { entriesOn } from "../hardware/mappings";
 import type { Cluster } from "../model/cluster";
-import type { Config, Mapping } from "../model/state";
+import type { Config } from "../model/state";
 import { readProperties } from "../schema/property-string";
 import { HOSTPCI, USB } from "../schema/vm-options";
 import { entriesOf } from "./config";
 
 /** A use of a PCI or USB mapping, under the config key `key`. */
-export interface MappedDevice extends Pick<Mapping, "kind" | "id"> {
+export interface MappedDevice {
+  readonly kind: "pci" | "usb";
+  readonly id: string;
   readonly key: string;
 }
 
@@ -24,9 +27,7 @@ export function mappedDevicesOf(config: Config): MappedDevice[] {
 }
 
 export function isMappedOn(cluster: Cluster, node: string, device: MappedDevice): boolean {
-  return cluster.mappings.some(
-    ({ kind, id, nodes }) => kind === device.kind && id === device.id && nodes.includes(node),
-  );
+  return entriesOn(cluster.mappings.find(device.kind, device.id), node).length > 0;
 }
 
 /** The keys of devices that are the host's own, and not mapped. */

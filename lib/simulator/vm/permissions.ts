@@ -61,7 +61,7 @@ export function checkDrive(context: PooledContext, drive: Drive): void {
 /** A NIC with VLANs needs each of them, and not the bridge itself. */
 export function checkBridge({ cluster, caller, node }: Context, value: string): void {
   const nic = parseNic(value);
-  if (!nic.bridge || !caller.acl) return;
+  if (!nic.bridge) return;
   const path = bridgePath(bridgeOn(cluster.node(node), nic.bridge) ?? { name: nic.bridge });
   const vlans = vlansOf(nic);
   if (vlans.length === 0) caller.needs(path, "SDN.Use");

@@ -55,6 +55,8 @@ export function worldOf(recording: Recording): WorldDescription {
     cpus,
     files: volumes,
     vms: templates,
+    pciMappings: [],
+    usbMappings: [],
     storages: storages.map(({ storage, type, content, shared, nodes: only }) => ({
       id: storage,
       type,

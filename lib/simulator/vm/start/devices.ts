@@ -1,14 +1,14 @@
 import { fail } from "../../errors";
-import type { Config, Vm } from "../../model/state";
+import type { Config } from "../../model/state";
 import { percentDecode } from "../../schema/formats";
 import { readProperties, type Properties } from "../../schema/property-string";
 import { HOSTPCI } from "../../schema/vm-options";
-import { entriesOf, isRunning } from "../config";
+import { entriesOf } from "../config";
 import { drivesOf, type Drive } from "../drive";
 import { isMachineAtLeast, isQ35 } from "../machine";
-import { isMappedOn, mappedDevicesOf } from "../mapped-devices";
 import { mtuProblem, parseNic, plugProblem } from "../nic";
 import { qemuExits, type Attempt } from "./attempt";
+import { checkMappings, choosePciDevices } from "./passthrough";
 
 const USB_PORTS_OF_OLD_CONTROLLERS = 5;
 
@@ -21,32 +21,9 @@ function checkLegacyGraphics(config: Config, device: Properties): void {
   if (isQ35(config)) refuse("is not compatible with q35");
 }
 
-/** A mapping here has one device on each node. A mediated device can be shared, and so is left out. */
-export function exclusiveDevicesOf(config: Config): string[] {
-  return entriesOf(config, "hostpci")
-    .map(([, value]) => readProperties(HOSTPCI, value))
-    .flatMap(({ host, mapping, mdev }) => (mdev ? [] : (host ?? mapping ?? [])));
-}
-
-function checkPciIsFree({ cluster, host, vmid, config }: Attempt): void {
-  const devices = exclusiveDevicesOf(config);
-  for (const [index, id] of devices.entries()) {
-    if (devices.indexOf(id) < index) fail(`device '${id}' assigned more than once`);
-    const holder: Vm | undefined = cluster.findVm(
-      host.name,
-      cluster.pciUsers.get(`${host.name}/${id}`) ?? vmid,
-    );
-    if (holder && holder.vmid !== vmid && isRunning(holder) && exclusiveDevicesOf(holder.config).includes(id))
-      fail(`PCI device '${id}' already in use by VMID '${holder.vmid}'`);
-  }
-}
-
 export function checkPassthrough(attempt: Attempt): void {
   const { cluster, host, config } = attempt;
-  for (const device of mappedDevicesOf(config)) {
-    if (!isMappedOn(cluster, host.name, device))
-      fail(`${device.kind.toUpperCase()} device mapping not found for '${device.id}'`);
-  }
+  checkMappings(cluster, host, config);
   for (const [, value] of entriesOf(config, "hostpci")) {
     const device = readProperties(HOSTPCI, value);
     if (device.host && device.mapping) fail("Cannot set both 'host' and 'mapping'.");
@@ -54,7 +31,7 @@ export function checkPassthrough(attempt: Attempt): void {
     if (device.pcie === "1" && !isQ35(config)) fail("q35 machine model is not enabled");
     if (device["legacy-igd"] === "1") checkLegacyGraphics(config, device);
   }
-  checkPciIsFree(attempt);
+  choosePciDevices(cluster, { node: host.name, vmid: attempt.vmid, config });
 
   const hasXhci =
     isMachineAtLeast(cluster, config, "7.1") && /^(l26|win(8|10|11))$/.test(config.ostype ?? "");

@@ -3,7 +3,7 @@ import type { Cluster } from "../../model/cluster";
 import type { Vm } from "../../model/state";
 import type { Log } from "../../model/tasks";
 import { drivesOf, isCloudInit } from "../drive";
-import { checkDrives, checkNics, checkPassthrough, exclusiveDevicesOf } from "./devices";
+import { checkDrives, checkNics, checkPassthrough } from "./devices";
 import { checkCpus, checkDisplay, checkFirmware, checkMachine } from "./machine";
 import { checkMemory } from "./memory";
 
@@ -34,6 +34,4 @@ export function checkVolumes(cluster: Cluster, { node, config }: Vm): void {
   }
 }
 
-export function reservePciDevices(cluster: Cluster, { node, vmid, config }: Vm): void {
-  for (const id of exclusiveDevicesOf(config)) cluster.pciUsers.set(`${node}/${id}`, vmid);
-}
+export { reservePciDevices } from "./passthrough";
