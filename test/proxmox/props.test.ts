@@ -124,6 +124,7 @@ test.for(ROWS)("$name is applied, plans empty, is imported back, and is dropped"
     ...AWARE,
     pciMappings: ["gpu"],
     usbMappings: ["key"],
+    haGroups: ["all"],
     files: [{ volid: SAMPLES["cdrom.iso"], size: 2048 }],
   };
   const bed = await simulatorBed({ world, version: name === "proxmox.ha.group" ? 8 : undefined });

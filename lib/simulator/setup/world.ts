@@ -4,6 +4,7 @@ import type { Hardware } from "../hardware/state";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
 import { pluginOf } from "../model/storage-plugins";
+import { each } from "../records";
 import { GIB, KIB, MIB, TIB } from "../schema/size";
 import { addReplication } from "../vm/replication";
 import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
@@ -63,6 +64,8 @@ export interface WorldDescription {
   /** Each is given a device on every node: the first that no mapping has, or else a new one. */
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
+  /** For version 8. Each has every node. */
+  readonly haGroups?: readonly string[];
   /** The names of custom CPU models, without `custom-`. */
   readonly cpuModels?: readonly string[];
   /** The datacenter's, spelled as `PUT /cluster/options` takes them. */
@@ -112,6 +115,7 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
   hardware: {},
   pciMappings: ["gpu", "hba"],
   usbMappings: ["zigbee"],
+  haGroups: [],
   cpuModels: [],
   options: {},
   tokenId: "slotwise@pve!simulator",
@@ -168,7 +172,12 @@ export function emptyState(world: Required<WorldDescription>): State {
     vms: [],
     containers: [],
     tasks: [],
-    ha: { services: [], commands: [], rules: [] },
+    ha: {
+      services: [],
+      commands: [],
+      rules: [],
+      groups: each(world.haGroups, { nodes: nodes.toSorted().join(",") }),
+    },
     hostDisks: {},
     cpuModels: [...world.cpuModels],
     options: { ...world.options },
