@@ -4,6 +4,7 @@ import { encode, encodeUpload, send, taskPath, tokenHeader, type Json } from "./
 import { ManualClock } from "./manual-clock";
 import { isOfCluster, worldOf, type Recording, type Step } from "./recording";
 import { comparable, firmPartOf, Masker } from "./volatile";
+import { RECORDED_ORIGIN, startWebServer } from "./web-server";
 
 interface Outcome {
   label: string;
@@ -50,6 +51,7 @@ class Replay {
     private readonly simulator: Simulator,
     private readonly clock: ManualClock,
     private readonly recording: Recording,
+    private readonly webOrigin: string,
   ) {
     const { name } = recording;
     // Between two steps the HA manager is taken not to have run.
@@ -156,6 +158,7 @@ class Replay {
   private async requestOf(step: Step) {
     const swaps = [
       ["<password>", this.simulator.rootPassword],
+      [RECORDED_ORIGIN, this.webOrigin],
       ["<ticket>", this.login.ticket],
     ];
     for (const { step: source, pointer, value } of step.uses ?? []) {
@@ -214,6 +217,7 @@ const escapeFully = (text: string) => encodeURIComponent(text).replaceAll("!", "
 
 export async function replay(recording: Recording) {
   const clock = new ManualClock();
+  const web = await startWebServer();
   const simulator = await startSimulator({
     clock,
     timeScale: 1,
@@ -221,8 +225,9 @@ export async function replay(recording: Recording) {
     world: worldOf(recording),
   });
   try {
-    return await new Replay(simulator, clock, recording).run();
+    return await new Replay(simulator, clock, recording, web.origin).run();
   } finally {
     await simulator.close();
+    web.close();
   }
 }
