@@ -10,9 +10,13 @@ export class ApiError extends Error {
 
 /** A 400, with one complaint for each parameter. */
 export class ParameterError extends ApiError {
-  constructor(readonly errors: Readonly<Record<string, string>>) {
+  constructor(
+    readonly errors: Readonly<Record<string, string>>,
+    status = 400,
+    heading = "Parameter verification failed.",
+  ) {
     const lines = Object.entries(errors).map(([name, text]) => `${name}: ${text}`);
-    super(400, ["Parameter verification failed.", ...lines].join("\n"));
+    super(status, [heading, ...lines].join("\n"));
   }
 }
 

@@ -5,5 +5,11 @@ export type { Fault, Interceptor, LoggedRequest } from "./http/interception";
 export type { Clock } from "./model/clock";
 export type { Guest, GuestAddress, GuestInterface } from "./model/guests";
 export type { VmOptions } from "./setup/seed";
-export type { BridgeDescription, StorageDescription, VmDescription, WorldDescription } from "./setup/world";
+export type {
+  BridgeDescription,
+  FileDescription,
+  StorageDescription,
+  VmDescription,
+  WorldDescription,
+} from "./setup/world";
 export { startSimulator, type Simulator, type SimulatorOptions } from "./simulator";

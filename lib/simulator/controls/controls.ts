@@ -1,3 +1,7 @@
+import { ContainerClone } from "../container/clone";
+import { removeContainer } from "../container/destroy";
+import { operationsOn } from "../container/operations";
+import { updateContainer } from "../container/update";
 import { fail } from "../errors";
 import type { HaManager } from "../ha/manager";
 import type { Interception, Interceptor, LoggedRequest } from "../http/interception";
@@ -7,26 +11,28 @@ import type { Config, HaService, Vm } from "../model/state";
 import { runNow } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { omit } from "../records";
+import { CONTAINER_OPTIONS } from "../schema/container-options";
 import { VM_OPTIONS } from "../schema/vm-options";
-import { bytesOf, checkOptions, seedContainer, seedFile, seedVm, type VmOptions } from "../setup/seed";
+import { bytesOf, checkOptions, seedFile, seedVm, type VmOptions } from "../setup/seed";
+import { seedContainer } from "../setup/seed-container";
 import { diskAt } from "../vm/allocate";
 import { Clone } from "../vm/clone";
 import { isRunning } from "../vm/config";
-import { removeVm } from "../vm/destroy";
+import { forgetGuest, removeVm } from "../vm/destroy";
 import { localVolumesOf } from "../vm/local-volumes";
-import { powerOff, startJob } from "../vm/power";
 import { addReplication, isReplicatedTo, moveToNode, replicate } from "../vm/replication";
-import { deleteSnapshotJob, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { Update } from "../vm/update";
 import { ClusterControls } from "./cluster-controls";
 import { attachCsiVolume, type CsiVolumeRequest } from "./csi";
 import { growByHand, lastFreeSlot, moveByHand, swapVolumeNames } from "./disks";
-import { backupAndRestore } from "./restore";
-import { survey, type Survey, type VolumeInfo } from "./survey";
+import { backupAndRestore, backupAndRestoreContainer } from "./restore";
+import { kindOf, survey, type Survey, type SurveyedGuest, type VolumeInfo } from "./survey";
 
-export interface Erasure extends Pick<VolumeInfo, "volid" | "node"> {
-  /** Whether its VM is being destroyed. */
+export interface Erasure extends Pick<VolumeInfo, "volid" | "node" | "mark"> {
+  /** Whether its VM or container is being destroyed, or overwritten by a restore. */
   readonly withVm: boolean;
+  /** Of the guest whose id the volume bears, if there is one. */
+  readonly kind?: SurveyedGuest["kind"];
 }
 
 /** For tests: looks behind the API, and plays the people, programs and failures around a cluster. */
@@ -56,8 +62,12 @@ export class Controls extends ClusterControls {
     return this.cluster.tasks.allEnded();
   }
 
+  /** Of VMs and containers. */
   vmids(): number[] {
-    return [...this.cluster.vms.keys()].toSorted((a, b) => a - b);
+    return this.cluster
+      .allGuests()
+      .map(({ vmid }) => vmid)
+      .toSorted((a, b) => a - b);
   }
 
   /** The current config, without pending changes. */
@@ -103,8 +113,17 @@ export class Controls extends ClusterControls {
 
   /** Calls `listener` just before a request erases a volume. What a control erases is not reported. */
   onErase(listener: (erasure: Erasure) => void): void {
-    this.cluster.storages.beforeErase = (volume, withVm) => {
-      if (!this.isActing) listener({ volid: volidOf(volume), node: volume.node, withVm });
+    const { cluster } = this;
+    cluster.storages.beforeErase = (volume, withVm, owner) => {
+      if (this.isActing) return;
+      const guest = owner === undefined ? undefined : cluster.guest(owner);
+      listener({
+        volid: volidOf(volume),
+        node: volume.node,
+        mark: volume.mark,
+        withVm,
+        kind: guest && kindOf(guest),
+      });
     };
   }
 
@@ -129,9 +148,12 @@ export class Controls extends ClusterControls {
 
   /** As root would in the web interface. */
   editConfig(vmid: number, set: VmOptions, deleteKeys: readonly string[] = []): void {
-    this.onVm(vmid, (root) =>
-      new Update(root, { set: checkOptions(this.cluster, VM_OPTIONS, set), remove: deleteKeys }).run(),
-    );
+    this.onVm(vmid, (root) => {
+      const options = root.type === "lxc" ? CONTAINER_OPTIONS : VM_OPTIONS;
+      const request = { set: checkOptions(this.cluster, options, set), remove: deleteKeys };
+      if (root.type === "lxc") updateContainer(root, request);
+      else new Update(root, request).run();
+    });
   }
 
   attachCsiVolume(vmid: number, request: CsiVolumeRequest = {}): { slot: string; volid: string } {
@@ -143,30 +165,36 @@ export class Controls extends ClusterControls {
   }
 
   snapshot(vmid: number, name = "snapshot"): void {
-    this.onVm(vmid, (root) => runNow(snapshotJob(root, name)));
+    this.onVm(vmid, (root) => runNow(operationsOn(root).snapshotJob(root, name)));
   }
 
   /** To the latest snapshot unless one is named. It leaves the VM stopped. */
   rollback(vmid: number, name?: string): void {
-    this.onVm(vmid, (root, vm) => runNow(rollbackJob(root, name ?? vm.snapshots.at(-1)?.name ?? "")));
+    this.onVm(vmid, (root, vm) =>
+      runNow(operationsOn(root).rollbackJob(root, name ?? vm.snapshots.at(-1)?.name ?? "")),
+    );
   }
 
   deleteSnapshot(vmid: number, name = "snapshot"): void {
-    this.onVm(vmid, (root) => runNow(deleteSnapshotJob(root, name)));
+    this.onVm(vmid, (root) => runNow(operationsOn(root).deleteSnapshotJob(root, name)));
   }
 
   backupAndRestore(vmid: number, { newVmid = vmid } = {}): void {
-    this.onVm(vmid, (_, vm) => backupAndRestore(this.cluster, vm, newVmid));
+    this.onVm(vmid, (_, vm) =>
+      (vm.type === "lxc" ? backupAndRestoreContainer : backupAndRestore)(this.cluster, vm, newVmid),
+    );
   }
 
   /** A full clone, as the web interface makes one, or a linked clone of a template. */
   cloneByHand(vmid: number, newVmid: number, { linked = false } = {}): void {
-    this.onVm(vmid, (root) => runNow(new Clone(root, { newid: newVmid, full: !linked })));
+    this.onVm(vmid, (root) =>
+      runNow(new (root.type === "lxc" ? ContainerClone : Clone)(root, { newid: newVmid, full: !linked })),
+    );
   }
 
   /** As root would, who first stops it and lifts its protection. Its own volumes go with it. */
   deleteVm(vmid: number): void {
-    this.onVm(vmid, (_, vm) => removeVm(this.cluster, vm));
+    this.onVm(vmid, (_, vm) => (vm.type === "lxc" ? removeContainer : removeVm)(this.cluster, vm));
   }
 
   /** Attaches a volume that exists, whoever else has it. Returns the slot: the highest free SCSI one unless stated. */
@@ -196,23 +224,25 @@ export class Controls extends ClusterControls {
     return () => this.setGuest(vmid, { bootsOnlyFrom: undefined });
   }
 
-  /** A stopped container. Any volume that `rootfs`, `mpN` or `unusedN` names is made, unless it exists. */
-  addContainer(node: string, vmid: number, config: Config): void {
-    seedContainer(this.cluster, node, vmid, config);
+  /** In `rootfs` and `mpN`, `storage:size` allocates. Any volume that the options name is made, unless it exists. */
+  addContainer(node: string, vmid: number, config: VmOptions, { running = false } = {}): void {
+    const container = seedContainer(this.cluster, node, vmid, config);
+    if (running) container.power = "running";
     this.changed();
   }
 
   /** Its volumes stay. */
   removeContainer(vmid: number): void {
-    this.cluster.containers.delete(vmid);
+    const container = this.cluster.containers.get(vmid);
+    if (container) forgetGuest(this.cluster, container);
     this.changed();
   }
 
-  /** Starts the VM, or pulls its plug. */
+  /** Starts the guest, or pulls its plug. */
   setRunning(vmid: number, running: boolean): void {
     this.onVm(vmid, (root, vm) => {
-      if (!running) powerOff(this.cluster, vm);
-      else if (!isRunning(vm)) runNow(startJob(root));
+      if (!running) operationsOn(vm).powerOff(this.cluster, vm);
+      else if (!isRunning(vm)) runNow(operationsOn(vm).startJob(root));
     });
   }
 
@@ -246,7 +276,7 @@ export class Controls extends ClusterControls {
   }
 
   private vm(vmid: number): Vm {
-    return this.cluster.vms.get(vmid) ?? fail(`the simulator has no VM ${vmid}`);
+    return this.cluster.guest(vmid) ?? fail(`the simulator has no VM ${vmid}`);
   }
 
   private onVm<Result>(vmid: number, act: (root: VmContext, vm: Vm) => Result): Result {

@@ -1,6 +1,10 @@
+import { moveToStorageJob } from "../container/move-volume";
+import { planResize } from "../container/resize";
 import { fail } from "../errors";
+import { asRoot } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
+import { noLog, runNow } from "../model/tasks";
 import { numbered } from "../schema/field";
 import { carryDisk, diskAt, printMoved, type Disk } from "../vm/allocate";
 import { assertUnlocked, mergedConfig } from "../vm/config";
@@ -20,6 +24,8 @@ function movableDiskAt(cluster: Cluster, vm: Vm, slot: string): Disk {
 }
 
 export function moveByHand(cluster: Cluster, vm: Vm, slot: string, storage: string): void {
+  if (vm.type === "lxc")
+    return runNow(moveToStorageJob(asRoot(cluster, vm), { slot, storage, erasesSource: true }));
   const from = movableDiskAt(cluster, vm, slot);
   const { drive } = from;
   const store = cluster.storages.forDisks(vm.node, storage);
@@ -46,6 +52,7 @@ export function swapVolumeNames(cluster: Cluster, vm: Vm, slot: string, otherSlo
 
 export function growByHand(cluster: Cluster, vm: Vm, slot: string, bytes: number): void {
   assertUnlocked(vm);
+  if (vm.type === "lxc") return planResize(cluster, vm, slot, String(bytes))(noLog);
   const { drive, store, volume } = diskAt(cluster, vm, slot);
   if (bytes < volume.size) fail("shrinking disks is not supported");
   store.resize(volume, bytes);

@@ -1,14 +1,14 @@
+import { operationsOn } from "../container/operations";
 import { asRoot, startTask } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import { isHaManaged } from "../model/ha";
 import type { ClusterNode, Vm } from "../model/state";
-import { startJob } from "../vm/power";
 import { keepLastSample } from "../vm/status";
 
 const SECONDS_UNTIL_MISSED = 10;
 
-const vmsOn = ({ vms }: Cluster, { name }: ClusterNode): Vm[] =>
-  [...vms.values()].filter((vm) => vm.node === name);
+const vmsOn = (cluster: Cluster, { name }: ClusterNode): Vm[] =>
+  cluster.allGuests().filter((vm) => vm.node === name);
 
 export function crash(cluster: Cluster, node: ClusterNode): void {
   if (node.crashed) return;
@@ -31,6 +31,6 @@ export function boot(cluster: Cluster, node: ClusterNode): void {
   for (const vm of vmsOn(cluster, node)) {
     cluster.lastSamples.delete(vm.vmid);
     const root = asRoot(cluster, vm);
-    if (vm.config.onboot === "1" && !isHaManaged(vm)) startTask(root, startJob(root));
+    if (vm.config.onboot === "1" && !isHaManaged(vm)) startTask(root, operationsOn(vm).startJob(root));
   }
 }

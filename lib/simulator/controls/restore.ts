@@ -1,5 +1,10 @@
+import { backupOf } from "../archive/dump";
+import { eraseVolumes } from "../container/destroy";
+import { mountedFrom, mountsOf, printMount } from "../container/mount";
+import { MountAllocation } from "../container/volumes";
 import { freshVm, type Cluster } from "../model/cluster";
-import type { Vm } from "../model/state";
+import type { Container, Vm } from "../model/state";
+import { noLog } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
 import { omit } from "../records";
 import { backedBy, carryDisk } from "../vm/allocate";
@@ -53,4 +58,20 @@ export function backupAndRestore(cluster: Cluster, vm: Vm, newVmid: number): voi
     );
   }
   for (const volid of leftOver) addUnused(restored, volid);
+}
+
+/** The same for a container, each volume on its own storage. A mount point without `backup=1` comes back blank. */
+export function backupAndRestoreContainer(cluster: Cluster, container: Container, newVmid: number): void {
+  const { node } = container;
+  const backup = backupOf(cluster, container);
+  const config = omit(backup.config, isUnusedSlot);
+  const restored = newVmid === container.vmid ? container : cluster.addContainer(node, newVmid, {});
+  const allocation = new MountAllocation(cluster, restored, noLog);
+  for (const [slot, mount] of mountsOf(config).filter(([, candidate]) => !isHostPath(candidate))) {
+    const { store, volume } = cluster.storages.existing(node, mount.file);
+    const copy = allocation.allocate(store.storage.id, volume.size, backup.contents[slot]);
+    config[slot] = printMount(slot, mountedFrom(mount, copy));
+  }
+  eraseVolumes(cluster, restored);
+  Object.assign(restored, freshVm(config));
 }

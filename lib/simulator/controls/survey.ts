@@ -1,10 +1,9 @@
+import { volumesIn } from "../container/mount";
 import type { Cluster } from "../model/cluster";
-import { mountsOf } from "../model/mounts";
-import type { Config, Container, Vm } from "../model/state";
+import type { Config, Vm } from "../model/state";
 import { volidOf } from "../model/volume-name";
 import { agentAnswers } from "../vm/agent";
 import { isRunning } from "../vm/config";
-import { volumesOf } from "../vm/drive";
 
 export interface VolumeInfo {
   readonly volid: string;
@@ -15,7 +14,7 @@ export interface VolumeInfo {
   readonly content: string;
   /** Stands for the contents. It is kept when they are renamed, moved, migrated or restored. */
   readonly mark: string;
-  /** The mark of the volume that this one was cloned or imported from. */
+  /** The mark of the volume that this one was cloned, imported or unpacked from. */
   readonly origin?: string;
 }
 
@@ -30,6 +29,8 @@ interface Reference {
   readonly slot: string;
   readonly volid: string;
   readonly serial?: string;
+  /** Of a mount point, inside its container. */
+  readonly path?: string;
   /** The snapshot that holds it. Absent for the config itself, and what is pending. */
   readonly snapshot?: string;
 }
@@ -51,43 +52,37 @@ export interface Survey {
   readonly volumes: readonly SurveyedVolume[];
 }
 
-const referencesOf = (config: Config, snapshot?: string): Reference[] =>
-  volumesOf(config).map(([slot, { file, serial }]) => ({ slot, volid: file, serial, snapshot }));
+export const kindOf = ({ type }: Vm): SurveyedGuest["kind"] => (type === "lxc" ? "container" : "vm");
 
-function surveyVm(cluster: Cluster, vm: Vm): SurveyedGuest {
+const referencesOf = (guest: Vm, section: Config, snapshot?: string): Reference[] =>
+  volumesIn(guest, section).map(([slot, { file, serial, mp }]) => ({
+    slot,
+    volid: file,
+    serial,
+    path: mp,
+    snapshot,
+  }));
+
+function surveyGuest(cluster: Cluster, guest: Vm): SurveyedGuest {
   return {
-    identity: vm,
-    kind: "vm",
-    vmid: vm.vmid,
-    node: vm.node,
-    config: { ...vm.config },
-    isRunning: isRunning(vm),
-    agentAnswers: agentAnswers(cluster, vm),
+    identity: guest,
+    kind: kindOf(guest),
+    vmid: guest.vmid,
+    node: guest.node,
+    config: { ...guest.config },
+    isRunning: isRunning(guest),
+    agentAnswers: agentAnswers(cluster, guest),
     references: [
-      ...referencesOf(vm.config),
-      ...referencesOf(vm.pending),
-      ...vm.snapshots.flatMap(({ name, config }) => referencesOf(config, name)),
+      ...referencesOf(guest, guest.config),
+      ...referencesOf(guest, guest.pending),
+      ...guest.snapshots.flatMap(({ name, config }) => referencesOf(guest, config, name)),
     ],
-  };
-}
-
-function surveyContainer(container: Container): SurveyedGuest {
-  return {
-    ...container,
-    identity: container,
-    kind: "container",
-    isRunning: false,
-    agentAnswers: false,
-    references: mountsOf(container.config).map(([slot, volid]) => ({ slot, volid })),
   };
 }
 
 export function survey(cluster: Cluster): Survey {
   return {
-    guests: [
-      ...[...cluster.vms.values()].map((vm) => surveyVm(cluster, vm)),
-      ...[...cluster.containers.values()].map(surveyContainer),
-    ],
+    guests: cluster.allGuests().map((guest) => surveyGuest(cluster, guest)),
     volumes: cluster.storages.allVolumes().map(({ store, volume, content, owner }) => {
       const { node, mark, origin, base } = volume;
       const restsOn = base === undefined ? undefined : store.find(base)?.mark;

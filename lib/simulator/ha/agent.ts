@@ -1,10 +1,11 @@
+import { migrationJob as containerMigrationJob } from "../container/migrate";
+import { operationsOn } from "../container/operations";
 import { asRoot, startTask } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import type { HaService, Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { isRunning } from "../vm/config";
 import { migrationJob } from "../vm/migrate";
-import { shutdownJob, startJob, stopJob } from "../vm/power";
 
 /** The nodes' side of HA. It brings each VM to the state that the manager has set, in tasks that run as root. */
 export class HaAgent {
@@ -18,19 +19,32 @@ export class HaAgent {
       return;
     const root = asRoot(this.cluster, vm);
 
+    const { startJob, stopJob, shutdownJob } = operationsOn(vm);
     if (state === "started") {
       if (!isRunning(vm)) this.run(vm, startJob(root), () => this.reportStart(vm, service));
       else if (!service.running) this.report(service, true);
     } else if (state === "migrate" && target) {
-      // The options of the caller's migration are not passed on.
-      const job = migrationJob(root, { target, withLocalDisks: true, force: true });
-      if (vm.node === target) this.report(service, true);
-      else this.run(vm, job, () => this.report(service, vm.node === target));
+      this.migrate(vm, service, target);
     } else if (state === "request_stop" || state === "stopped") {
-      const job = timeout === 0 ? stopJob(root) : shutdownJob(root, { timeout, forceStop: true });
+      const job =
+        timeout === 0 ? stopJob(root) : shutdownJob(root, { timeout, forceStop: vm.type !== "lxc" });
       if (isRunning(vm)) this.run(vm, job, () => this.report(service, !isRunning(vm)));
       else if (state === "request_stop") this.report(service, true);
     }
+  }
+
+  /** The options of the caller's migration are not passed on. A container is shut down first, and started after. */
+  private migrate(vm: Vm, service: HaService, target: string): void {
+    const root = asRoot(this.cluster, vm);
+    const reportArrival = (): void => this.report(service, vm.node === target);
+    if (vm.node === target) reportArrival();
+    else if (vm.type !== "lxc")
+      this.run(vm, migrationJob(root, { target, withLocalDisks: true, force: true }), reportArrival);
+    else if (!isRunning(vm)) this.run(vm, containerMigrationJob(root, { target }), reportArrival);
+    else
+      this.run(vm, operationsOn(vm).shutdownJob(root), () =>
+        this.report(service, isRunning(vm) ? false : undefined),
+      );
   }
 
   private run(vm: Vm, job: Job, then: () => void): void {

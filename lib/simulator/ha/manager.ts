@@ -29,7 +29,7 @@ export class HaManager {
   }
 
   round(): void {
-    const { ha, vms, quorate, settings } = this.cluster;
+    const { ha, quorate, settings } = this.cluster;
     if (!quorate) return;
     for (const vmid of ha.unsettled) this.readResource(vmid);
     for (const command of ha.commands.splice(0)) this.readCommand(command);
@@ -37,7 +37,7 @@ export class HaManager {
     ha.unsettled.clear();
 
     for (const vmid of due) {
-      const vm = vms.get(vmid);
+      const vm = this.cluster.guest(vmid);
       const service = ha.services.get(vmid);
       if (vm && service) this.agent.act(vm, this.advance(vm, service));
     }
@@ -57,7 +57,7 @@ export class HaManager {
 
   private readResource(vmid: number): void {
     const { services } = this.cluster.ha;
-    const vm = this.cluster.vms.get(vmid);
+    const vm = this.cluster.guest(vmid);
     const service = services.get(vmid);
     if (!vm || !isHaManaged(vm)) services.delete(vmid);
     else if (!service)

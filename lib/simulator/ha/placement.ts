@@ -43,7 +43,7 @@ export function rivalsOf(cluster: Cluster, vmid: number): HaService[] {
 export function blockersOn(cluster: Cluster, vmid: number, node: string): { sid: string; cause: string }[] {
   return rivalsOf(cluster, vmid)
     .filter((rival) => rival.node === node && (rival.target ?? node) === node)
-    .map((rival) => ({ sid: sidOf(rival.vmid), cause: "resource-affinity" }));
+    .map((rival) => ({ sid: sidOf(cluster, rival.vmid), cause: "resource-affinity" }));
 }
 
 /** A stopped resource takes up no node. */
@@ -79,7 +79,7 @@ export function selectNode(
   );
   const fits = (name: string): boolean =>
     !avoided.includes(name) && !apart.includes(name) && (gathering ?? name) === name;
-  if (cluster.vms.get(vmid)?.ha?.failback === "0" && ranked.has(node) && fits(node)) return node;
+  if (cluster.guest(vmid)?.ha?.failback === "0" && ranked.has(node) && fits(node)) return node;
 
   const highest = Math.max(...ranked.values());
   const candidates = [...ranked.keys()].filter((name) => ranked.get(name) === highest && fits(name));

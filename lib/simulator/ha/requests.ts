@@ -1,5 +1,5 @@
 import { fail } from "../errors";
-import type { VmContext } from "../model/call";
+import { vmOf, type VmContext } from "../model/call";
 import type { Cluster } from "../model/cluster";
 import { isHaManaged, sidOf } from "../model/ha";
 import type { Job, Log } from "../model/tasks";
@@ -8,9 +8,9 @@ import { blockersOn } from "./placement";
 /* The tasks of a start, stop or migration of an HA resource. Each only files a request, and ends OK before anything happens. */
 
 /** A resource in `error` takes no request but to be disabled. */
-export function errorStateComplaint({ ha, vms }: Cluster, vmid: number): string | undefined {
-  if (!isHaManaged(vms.get(vmid)) || ha.services.get(vmid)?.state !== "error") return undefined;
-  return `service '${sidOf(vmid)}' in error state, must be disabled and fixed first`;
+export function errorStateComplaint(cluster: Cluster, vmid: number): string | undefined {
+  if (!isHaManaged(cluster.guest(vmid)) || cluster.ha.services.get(vmid)?.state !== "error") return undefined;
+  return `service '${sidOf(cluster, vmid)}' in error state, must be disabled and fixed first`;
 }
 
 function commandFails(log: Log, reason: string, command: string, code: number): never {
@@ -18,14 +18,15 @@ function commandFails(log: Log, reason: string, command: string, code: number): 
   return fail(`command 'ha-manager ${command}' failed: exit code ${code}`);
 }
 
-export function haStartJob({ cluster, node, vmid }: VmContext): Job {
+export function haStartJob(context: VmContext): Job {
+  const { cluster, vmid } = context;
   return {
     type: "hastart",
     id: vmid,
     finish(log) {
       const complaint = errorStateComplaint(cluster, vmid);
-      if (complaint) commandFails(log, complaint, `set ${sidOf(vmid)} --state started`, 255);
-      const vm = cluster.vm(node, vmid);
+      if (complaint) commandFails(log, complaint, `set ${sidOf(cluster, vmid)} --state started`, 255);
+      const vm = vmOf(context);
       if (vm.ha) cluster.ha.setResource(vm, { ...vm.ha, state: "started" });
     },
   };
@@ -37,7 +38,7 @@ export function haStopJob({ cluster, vmid }: VmContext, timeout: number): Job {
 }
 
 export function haMigrateJob({ cluster, vmid }: VmContext, target: string): Job {
-  const command = `migrate ${sidOf(vmid)} ${target}`;
+  const command = `migrate ${sidOf(cluster, vmid)} ${target}`;
   return {
     type: "hamigrate",
     id: vmid,
@@ -47,7 +48,7 @@ export function haMigrateJob({ cluster, vmid }: VmContext, target: string): Job 
       cluster.ha.queue({ vmid, target });
       const blockers = blockersOn(cluster, vmid, target).map(({ sid }) => sid);
       if (blockers.length === 0) return;
-      const reason = `cannot migrate resource '${sidOf(vmid)}' to node '${target}': in negative affinity with ${blockers.join(", ")}`;
+      const reason = `cannot migrate resource '${sidOf(cluster, vmid)}' to node '${target}': in negative affinity with ${blockers.join(", ")}`;
       commandFails(log, reason, command, 2);
     },
   };

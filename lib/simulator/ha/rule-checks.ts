@@ -21,7 +21,7 @@ const hasSeveralPriorities = (rule: HaRule): boolean => new Set(prioritiesOf(rul
 /** The enabled rules as they would be with `rule` saved. Only those near it are ever read. */
 class Neighbourhood {
   constructor(
-    private readonly cluster: Cluster,
+    readonly cluster: Cluster,
     private readonly rule: HaRule,
   ) {}
 
@@ -64,7 +64,7 @@ function nodeRuleFindings(near: Neighbourhood, rule: HaRule): Finding[] {
   return [
     ...rule.vmids.map((vmid): Finding => [
       near.touching([vmid], "node").length > 1,
-      `resource '${sidOf(vmid)}' is already used in another node affinity rule`,
+      `resource '${sidOf(near.cluster, vmid)}' is already used in another node affinity rule`,
     ]),
     [
       positives.length + negatives.length > 0 && hasSeveralPriorities(rule),

@@ -1,6 +1,7 @@
 import type { Params } from "../schema/params";
 import type { Caller } from "./caller";
 import type { Cluster } from "./cluster";
+import type { LockRequest } from "./locks";
 import type { ReceivedFile } from "./received-file";
 import type { Vm } from "./state";
 import type { Job, TaskFault } from "./tasks";
@@ -17,6 +18,8 @@ export interface Context {
 
 export interface VmContext extends Context {
   readonly vmid: number;
+  /** Of the guest that is meant. */
+  readonly type?: Vm["type"];
 }
 
 /** An API call whose parameters have passed their checks. */
@@ -33,13 +36,20 @@ export function startTask({ cluster, caller, node, fault }: Context, job: Job): 
 }
 
 /** The context in which Proxmox's own daemons, and the controls, act on a VM. */
-export function asRoot(cluster: Cluster, { node, vmid }: { node: string; vmid: number }): VmContext {
-  return { cluster, caller: cluster.root, node, vmid };
+export function asRoot(
+  cluster: Cluster,
+  { node, vmid, type }: Pick<Vm, "node" | "vmid" | "type">,
+): VmContext {
+  return { cluster, caller: cluster.root, node, vmid, type };
 }
 
-export const vmOf = ({ cluster, node, vmid }: VmContext): Vm => cluster.vm(node, vmid);
+export const vmOf = ({ cluster, node, vmid, type }: VmContext): Vm =>
+  type === "lxc" ? cluster.container(node, vmid) : cluster.vm(node, vmid);
 
-/** A job that holds the VM's file lock. */
-export function vmJob({ vmid }: VmContext, type: string, finish: Job["finish"]): Job {
-  return { type, id: vmid, locks: [{ vmid }], finish };
+export const fileLockOf = ({ vmid, type }: VmContext): LockRequest =>
+  type === "lxc" ? { vmid, file: `/run/lock/lxc/pve-config-${vmid}.lock` } : { vmid };
+
+/** A job that holds the guest's file lock. */
+export function vmJob(context: VmContext, type: string, finish: Job["finish"]): Job {
+  return { type, id: context.vmid, locks: [fileLockOf(context)], finish };
 }

@@ -11,7 +11,7 @@ export class Caller {
     private readonly cluster: {
       readonly release: Release;
       readonly pools: ReadonlyMap<string, Pool>;
-      readonly vms: ReadonlyMap<number, Vm>;
+      guest(vmid: number): Vm | undefined;
     },
     /** A user, or `user!token`. */
     readonly id: string,
@@ -63,7 +63,7 @@ export class Caller {
         .filter((pool) => pool.storages.includes(id))
         .map((pool) => pool.id);
     }
-    const pool = kind === "vms" ? this.cluster.vms.get(Number(id))?.pool : undefined;
+    const pool = kind === "vms" ? this.cluster.guest(Number(id))?.pool : undefined;
     return pool ? [pool] : [];
   }
 }

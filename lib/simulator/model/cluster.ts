@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { fail, forbid } from "../errors";
+import { fail, forbid, withContext } from "../errors";
 import type { Release } from "../schema/field";
 import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
@@ -42,6 +42,9 @@ export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"
   return { config, pending: {}, deletions: {}, snapshots: [], power: "stopped" };
 }
 
+/** How Proxmox's messages name a guest's type. */
+export const wordFor = ({ type }: Pick<Vm, "type">): string => (type === "lxc" ? "CT" : "VM");
+
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
@@ -49,6 +52,7 @@ export class Cluster {
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
   readonly containers: Map<number, Container>;
+  readonly appliances?: Config[];
   readonly pools: Map<string, Pool>;
   readonly mappings: Mapping[];
   readonly cpuModels: Set<string>;
@@ -82,6 +86,7 @@ export class Cluster {
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
     this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
+    this.appliances = state.appliances;
     this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
     this.mappings = state.mappings;
@@ -149,13 +154,39 @@ export class Cluster {
     );
   }
 
+  container(node: string, vmid: number): Container {
+    const container = this.containers.get(vmid);
+    return container?.node === node
+      ? container
+      : fail(`Configuration file 'nodes/${node}/lxc/${vmid}.conf' does not exist`);
+  }
+
+  /** The VM or container with that id, on any node. */
+  guest(vmid: number): Vm | undefined {
+    return this.vms.get(vmid) ?? this.containers.get(vmid);
+  }
+
+  allGuests(): Vm[] {
+    return [...this.vms.values(), ...this.containers.values()];
+  }
+
+  assertFree(vmid: number): void {
+    const other = this.guest(vmid);
+    if (other) fail(`${wordFor(other)} ${vmid} already exists on node '${other.node}'`);
+  }
+
   addVm(node: string, vmid: number, config: Config): Vm {
-    const other = this.vms.get(vmid) ?? this.containers.get(vmid);
-    const kind = this.vms.has(vmid) ? "VM" : "CT";
-    if (other) fail(`unable to create VM ${vmid} - ${kind} ${vmid} already exists on node '${other.node}'`);
+    withContext(`unable to create VM ${vmid} - `, () => this.assertFree(vmid));
     const vm: Vm = { vmid, node, ...freshVm(config), startCount: 0 };
     this.vms.set(vmid, vm);
     return vm;
+  }
+
+  addContainer(node: string, vmid: number, config: Config): Container {
+    this.assertFree(vmid);
+    const container: Container = { type: "lxc", vmid, node, ...freshVm(config), startCount: 0 };
+    this.containers.set(vmid, container);
+    return container;
   }
 
   assertPoolExists(pool: string | undefined): void {
@@ -176,6 +207,7 @@ export class Cluster {
       volumes: this.storages.allStores().flatMap((store) => store.all()),
       vms: [...this.vms.values()],
       containers: [...this.containers.values()],
+      appliances: this.appliances,
       pools: [...this.pools.values()],
       mappings: this.mappings,
       cpuModels: [...this.cpuModels],

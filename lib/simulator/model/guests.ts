@@ -11,19 +11,26 @@ export interface GuestInterface {
   readonly "ip-addresses"?: readonly GuestAddress[];
 }
 
-/** How the operating system inside a VM behaves. */
+/** How the operating system inside a VM or a container behaves. */
 export interface Guest {
   readonly obeysShutdown: boolean;
   readonly releasesDevices: boolean;
   /** Whether the agent is installed. It answers only if the VM's `agent` option is on as well. */
   readonly agent: boolean;
+  /** For a container: whether a resize also grows the file system. If not, its task only logs that. */
+  readonly growsFileSystems?: boolean;
   /** The mark of the one disk that boots. Without that disk the VM runs, and its agent never answers. */
   readonly bootsOnlyFrom?: string;
   /** Reported after the loopback interface, in place of what the VM's config implies. */
   readonly interfaces?: readonly GuestInterface[];
 }
 
-const WELL_BEHAVED: Guest = { obeysShutdown: true, releasesDevices: true, agent: true };
+const WELL_BEHAVED: Guest = {
+  obeysShutdown: true,
+  releasesDevices: true,
+  agent: true,
+  growsFileSystems: true,
+};
 
 export class Guests {
   private readonly quirks = new Map<number | "default", Partial<Guest>>();

@@ -1,7 +1,14 @@
 import { createHash } from "node:crypto";
 import type { Config, HaCommand, HaRule, HaService, State, Vm } from "./state";
 
-export const sidOf = (vmid: number): string => `vm:${vmid}`;
+/** Goes by the guest's type, or by what HA last knew of one that is gone. */
+export function sidOf(
+  cluster: { readonly ha: HaFiles; guest(vmid: number): Vm | undefined },
+  vmid: number,
+): string {
+  const guest = cluster.guest(vmid);
+  return `${(guest ? guest.type === "lxc" : cluster.ha.formerContainers.has(vmid)) ? "ct" : "vm"}:${vmid}`;
+}
 
 export const isHaManaged = (vm: Vm | undefined): boolean => vm?.ha !== undefined && vm.ha.state !== "ignored";
 
@@ -31,15 +38,17 @@ export class HaFiles {
   readonly rulesDigest = new FileDigest();
   /** What the next round has to look at. A settled resource costs nothing. */
   readonly unsettled = new Set<number>();
+  /** The manager lists a removed resource until its next round. */
+  readonly formerContainers = new Set<number>();
   /** Set by the manager. */
   wake = (): void => {};
   private readonly rulesByVmid = new Map<number, Set<HaRule>>();
 
-  constructor({ vms, ha }: State) {
+  constructor({ vms, containers, ha }: State) {
     this.services = new Map(ha.services.map((service) => [service.vmid, service]));
     this.commands = ha.commands;
     for (const rule of ha.rules) this.setRule(rule);
-    for (const vm of vms.filter((candidate) => candidate.ha)) {
+    for (const vm of [...vms, ...containers].filter((candidate) => candidate.ha)) {
       this.resources.add(vm.vmid);
       this.resourcesDigest.toggle([vm.vmid, vm.ha]);
     }
@@ -79,6 +88,8 @@ export class HaFiles {
     this.resourcesDigest.toggle([vm.vmid, vm.ha]);
     this.resources.delete(vm.vmid);
     vm.ha = undefined;
+    if (vm.type === "lxc") this.formerContainers.add(vm.vmid);
+    else this.formerContainers.delete(vm.vmid);
     for (const rule of purge ? this.rulesOf(vm.vmid) : []) {
       const vmids = rule.vmids.filter((vmid) => vmid !== vm.vmid);
       if (vmids.length > 0) this.setRule({ ...rule, vmids });

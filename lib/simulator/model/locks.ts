@@ -3,6 +3,8 @@ import type { Clock } from "./clock";
 
 export interface LockRequest {
   readonly vmid: number;
+  /** A VM's unless stated. */
+  readonly file?: string;
   readonly shared?: boolean;
   /** Ten seconds unless stated. */
   readonly waitMs?: number;
@@ -35,7 +37,7 @@ export class FileLocks {
       };
       const cancelTimeout = this.clock.after(request.waitMs ?? DEFAULT_WAIT_MS, () => {
         this.waiters.delete(retry);
-        const file = `/var/lock/qemu-server/lock-${request.vmid}.conf`;
+        const file = request.file ?? `/var/lock/qemu-server/lock-${request.vmid}.conf`;
         reject(new ApiError(500, `can't lock file '${file}' - got timeout`));
       });
       this.waiters.add(retry);
@@ -50,8 +52,7 @@ export class FileLocks {
     for (const retry of this.waiters) retry();
   }
 
-  async holding(vmid: number, action: () => unknown): Promise<void> {
-    const request = { vmid };
+  async holding(request: LockRequest, action: () => unknown): Promise<void> {
     await this.acquire(request);
     try {
       action();

@@ -4,6 +4,8 @@ const count = z.number().nonnegative();
 const config = z.record(z.string(), z.string());
 
 const vm = z.object({
+  /** Absent on a VM. A container is kept in the same way. */
+  type: z.literal("lxc").optional(),
   vmid: count,
   node: z.string(),
   config,
@@ -23,8 +25,33 @@ const vm = z.object({
   replicatedTo: z.array(z.string()).optional(),
 });
 
-/** Only enough of one to hold an id, and to refer to volumes. */
-const container = z.object({ vmid: count, node: z.string(), config });
+/** In the oldest state files, a container has nothing but its config. */
+const container = vm.extend({
+  type: z.literal("lxc").default("lxc").optional(),
+  pending: vm.shape.pending.default(() => ({})),
+  deletions: vm.shape.deletions.default(() => ({})),
+  snapshots: vm.shape.snapshots.default(() => []),
+  power: vm.shape.power.default("stopped"),
+  startCount: count.default(0),
+});
+
+/** What goes with a volume's data when that is moved or restored. */
+const contents = z.object({
+  mark: z.string(),
+  origin: z.string().optional(),
+  /** One that a container can mount. */
+  hasFileSystem: z.boolean().optional(),
+  /** Of the system in a container's root, or in a template. */
+  ostype: z.string().optional(),
+});
+
+/** A guest's config, and by slot the data that was included. */
+const backup = z.object({
+  config,
+  contents: z.record(z.string(), contents),
+  notes: z.string().optional(),
+  isProtected: z.boolean().optional(),
+});
 
 const volume = z.object({
   storage: z.string(),
@@ -39,8 +66,10 @@ const volume = z.object({
   /** In bytes, where the file is smaller than the disk that it holds. */
   fileSize: count.optional(),
   ctime: count,
-  mark: z.string(),
-  origin: z.string().optional(),
+  ...contents.shape,
+  backup: backup.optional(),
+  /** A template that cannot be unpacked. */
+  isDamaged: z.boolean().optional(),
   /** Of an uploaded or downloaded file, by algorithm. */
   checksums: config.optional(),
   /** The contents of a small ISO file. */
@@ -171,6 +200,8 @@ export const stateSchema = z.object({
   volumes: z.array(volume),
   vms: z.array(vm),
   containers: z.array(container).default([]),
+  /** The index of container templates. Absent where it is the default one. */
+  appliances: z.array(config).optional(),
   pools: z.array(pool),
   mappings: z.array(mapping),
   /** The names of custom CPU models, without `custom-`. Absent in older state files. */
@@ -188,7 +219,9 @@ export const stateSchema = z.object({
 export type State = z.infer<typeof stateSchema>;
 export type Config = z.infer<typeof config>;
 export type Vm = z.infer<typeof vm>;
-export type Container = z.infer<typeof container>;
+export type Container = Vm;
+export type Contents = z.infer<typeof contents>;
+export type Backup = z.infer<typeof backup>;
 export type Volume = z.infer<typeof volume>;
 export type Storage = z.infer<typeof storage>;
 export type Bridge = z.infer<typeof bridge>;

@@ -16,6 +16,8 @@ export interface StoragePlugin {
   readonly sharedByDefault?: boolean;
   /** The default comes first. */
   readonly formats: readonly [string, ...string[]];
+  /** Whether a container's volume can be a directory or a dataset, of the format `subvol`. */
+  readonly subvolumes?: boolean;
   /** Whether it makes a raw disk when asked for another format, where others refuse. */
   readonly ignoresFormat?: boolean;
   /** Sizes are rounded up to this many bytes. */
@@ -64,11 +66,18 @@ const offline = (id: string): string => `storage '${id}' is not online`;
 
 const rawStream: StoragePlugin["stream"] = (_, withSnapshots) => (withSnapshots ? undefined : "raw+size");
 
+const FOLDERS: Readonly<Record<string, string>> = {
+  iso: "template/iso",
+  vztmpl: "template/cache",
+  backup: "dump",
+};
+
 function files(directoryOf: (id: string) => string): StoragePlugin {
   const path = (id: string, name: string): string =>
-    `${directoryOf(id)}/${name.replace(/^(?=\d)/, "images/").replace(/^iso\//, "template/iso/")}`;
+    `${directoryOf(id)}/${name.replace(/^(?=\d)/, "images/").replace(/^\w+(?=\/)/, (content) => FOLDERS[content] ?? content)}`;
   return {
     holdsFiles: true,
+    subvolumes: true,
     formats: ["raw", "qcow2", "vmdk"],
     allocationUnit: KIB,
     linkedClones: "dependent",
@@ -132,8 +141,9 @@ const blocks = {
 /** `plugin` is the word for it in error texts. */
 const blockNames = (plugin: string): Pick<StoragePlugin, "parse" | "requested"> => ({
   parse: (volname) => parseBlockName(plugin, volname),
-  requested(filename, owner) {
-    if (!filename.startsWith(`vm-${owner}-`)) fail(`illegal name '${filename}' - should be 'vm-${owner}-*'`);
+  requested(filename, owner, format) {
+    const prefix = `${format === "subvol" ? "subvol" : "vm"}-${owner}-`;
+    if (!filename.startsWith(prefix)) fail(`illegal name '${filename}' - should be '${prefix}*'`);
     return parseBlockName(plugin, filename).name;
   },
 });
@@ -210,11 +220,12 @@ const rbd: StoragePlugin = {
 const zfspool: StoragePlugin = {
   ...pooled,
   ...blockNames("zfs"),
+  subvolumes: true,
   migratesSnapshots: ["raw"],
   migratesVolumes: true,
   replicates: true,
   stream: () => "zfs",
-  path: (id, name) => `/dev/zvol/${id}/${name}`,
+  path: (id, name) => `${/^(sub|base)vol-/.test(name) ? "" : "/dev/zvol"}/${id}/${name}`,
   alreadyExists: (id, name) => `zfs error: cannot create '${id}/${name}': dataset already exists`,
   vanished: (id) => `zfs error: cannot open '${id}/${STRANGERS_DISK}': dataset does not exist`,
   inactive: (id) =>

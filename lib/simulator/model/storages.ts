@@ -25,7 +25,7 @@ export const isActiveOn = (storage: Storage, node: string): boolean =>
 export class Storages {
   readonly definitions: Map<string, Storage>;
   /** Told of each volume just before it is erased, and whether it goes with its VM. */
-  beforeErase?: (volume: Volume, withVm: boolean) => void;
+  beforeErase?: (volume: Volume, withVm: boolean, owner?: number) => void;
   /** By storage: listings that meet someone else's deletion, and ZFS commands that take too long. */
   readonly disturbedListings = new Countdowns();
   readonly slowCommands = new Countdowns();
@@ -110,7 +110,9 @@ export class Storages {
     if (location.store.hasLinkedClones(location.volume)) {
       fail(`base volume '${location.name}' is still in use by linked clones`);
     }
-    this.beforeErase?.(location.volume, withVm);
+    if (location.volume.backup?.isProtected)
+      fail(`cannot remove protected volume '${location.name}' on '${store.storage.id}'`);
+    this.beforeErase?.(location.volume, withVm, location.owner);
     location.store.remove(location.volume);
   }
 

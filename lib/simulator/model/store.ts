@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { fail } from "../errors";
 import { roundUp } from "../schema/size";
 import { secondsOn, type Clock } from "./clock";
-import type { Storage, Volume } from "./state";
+import type { Contents, Storage, Volume } from "./state";
 import type { StorageLocks } from "./storage-locks";
 import { pluginOf, type StoragePlugin } from "./storage-plugins";
 import type { VolumeName } from "./volume-name";
@@ -18,6 +18,10 @@ export interface NewDisk extends Omit<NewVolume, "name"> {
 }
 
 export const spaceOf = (volume: Volume): number => volume.fileSize ?? volume.size;
+
+export function contentsOf({ mark, origin, hasFileSystem, ostype }: Volume): Contents {
+  return { mark, origin, hasFileSystem, ostype };
+}
 
 /** The volumes of one storage on one node, or on all nodes if it is shared. */
 export class Store {
@@ -66,19 +70,24 @@ export class Store {
     return this.storage.format ?? this.plugin.formats[0];
   }
 
+  /** Whether it can have a volume of that format. `subvol` is for containers only. */
+  holds(format: string): boolean {
+    return format === "subvol" ? this.plugin.subvolumes === true : this.plugin.formats.includes(format);
+  }
+
   /** The format that a copy gets: the one wished for, if this storage can hold it. */
   formatFor(wish: string): string {
     return this.plugin.formats.includes(wish) ? wish : this.defaultFormat;
   }
 
   diskName({ owner, stem, format }: Omit<NewDisk, "size">): string {
-    const chosen = stem ?? this.plugin.newStem?.(owner) ?? this.freeStem(owner);
+    const chosen = stem ?? this.plugin.newStem?.(owner) ?? this.freeStem(owner, format);
     return this.plugin.nameOf(owner, chosen, this.checkedFormat(format));
   }
 
   allocate(disk: NewDisk): Volume {
-    const { size, base, mark, origin } = disk;
-    return this.make({ name: this.diskName(disk), size, base, mark, origin });
+    const { size, base, mark, origin, hasFileSystem, ostype } = disk;
+    return this.make({ name: this.diskName(disk), size, base, mark, origin, hasFileSystem, ostype });
   }
 
   /** Makes a disk under the name that a caller chose. */
@@ -144,7 +153,8 @@ export class Store {
   }
 
   private checkedFormat(format = this.defaultFormat): string {
-    if (this.plugin.formats.includes(format) || this.plugin.ignoresFormat) return this.formatFor(format);
+    if (this.holds(format)) return format;
+    if (this.plugin.ignoresFormat) return this.defaultFormat;
     return this.storage.type === "lvm" && format === "qcow2"
       ? fail("snapshot-as-volume-chain option need to be enabled to use qcow2 format")
       : fail(`unsupported format '${format}'`);
@@ -154,11 +164,11 @@ export class Store {
     return roundUp(bytes, this.plugin.allocationUnit);
   }
 
-  private freeStem(owner: number): string {
+  private freeStem(owner: number, format: string | undefined): string {
     const taken = new Set(this.ownedBy(owner).map(({ name }) => /-disk-(\d+)/.exec(name)?.[1]));
     let number = 0;
     while (taken.has(String(number))) number++;
-    return `vm-${owner}-disk-${number}`;
+    return `${format === "subvol" ? "subvol" : "vm"}-${owner}-disk-${number}`;
   }
 
   private assertRoomFor(bytes: number): void {

@@ -27,10 +27,23 @@ export const extensionOf = (name: string): string => name.slice(name.lastIndexOf
 export const isFileName = (content: string, name: string): boolean =>
   FILE_NAMES[content]?.test(name) ?? false;
 
+/** The guest that a backup is of. It is not the file's owner: no destroy erases it. */
+export function backupOwnerOf(name: string): number | undefined {
+  const vmid = /^backup\/vzdump-(?:lxc|qemu)-(\d+)-/.exec(name)?.[1];
+  return vmid === undefined ? undefined : Number(vmid);
+}
+
+function formatOfFile(content: string, name: string): string {
+  const extension = extensionOf(name);
+  if (content === "vztmpl") return extension === "tar" ? extension : `t${extension}`;
+  if (content === "backup") return /\.((?:tar|vma)(?:\.\w+)?)$/.exec(name)?.[1] ?? extension;
+  return content === "iso" ? "iso" : extension;
+}
+
 export function parseDirectoryName(volname: string): VolumeName {
   const [, base, owner, file] = /^(?:(\d+\/[^\s/]+)\/)?(\d+)\/(\S+)$/.exec(volname) ?? [];
   if (file) {
-    if (!/^[^/]+\.(raw|qcow2|vmdk)$/.test(file)) fail(`unable to parse volume filename '${file}'`);
+    if (!/^[^/]+\.(raw|qcow2|vmdk|subvol)$/.test(file)) fail(`unable to parse volume filename '${file}'`);
     const name = `${owner}/${file}`;
     const isBase = file.startsWith("base-");
     return { name, base, content: "images", format: extensionOf(file), owner: Number(owner), isBase };
@@ -38,7 +51,7 @@ export function parseDirectoryName(volname: string): VolumeName {
   const content =
     Object.keys(FILE_NAMES).find((candidate) => isFileName(candidate, volname)) ??
     fail(`unable to parse directory volume name '${volname}'`);
-  return { name: volname, content, format: content === "iso" ? "iso" : extensionOf(volname), isBase: false };
+  return { name: volname, content, format: formatOfFile(content, volname), isBase: false };
 }
 
 /** LINSTOR's own names end with the owner. It has no base volumes. */
@@ -57,11 +70,14 @@ export function parseThickLvmName(name: string): VolumeName {
   return { name, content: "images", format, owner: Number(owner), isBase: false };
 }
 
+/** Only ZFS has subvolumes. */
 export function parseBlockName(plugin: string, volname: string): VolumeName {
-  const [, base, name = "", kind, owner] =
-    /^(?:(base-\d+-[^\s/]+)\/)?((vm|base)-(\d+)-[^\s/]+)$/.exec(volname) ??
+  const [, base, name = "", kind = "", owner] =
+    /^(?:(base(?:vol)?-\d+-[^\s/]+)\/)?((vm|base|subvol|basevol)-(\d+)-[^\s/]+)$/.exec(volname) ?? [];
+  const format = kind.endsWith("vol") ? "subvol" : "raw";
+  if (!owner || (format === "subvol" && plugin !== "zfs"))
     fail(`unable to parse ${plugin} volume name '${volname}'`);
-  return { name, base, content: "images", format: "raw", owner: Number(owner), isBase: kind === "base" };
+  return { name, base, content: "images", format, owner: Number(owner), isBase: kind.startsWith("base") };
 }
 
 /** Nothing for `none`, `cdrom` or a host path. */

@@ -72,7 +72,10 @@ function listUsers({ cluster, caller, params }: Call): object[] {
 function permissions({ cluster, caller, params }: Call): object {
   const asked = params.get("path");
   if (asked !== undefined) return { [asked]: asFlags(caller.privilegesOn(asked)) };
-  const pooled = [...cluster.vms.values()].filter(({ pool }) => pool).map(({ vmid }) => `/vms/${vmid}`);
+  const pooled = cluster
+    .allGuests()
+    .filter(({ pool }) => pool)
+    .map(({ vmid }) => `/vms/${vmid}`);
   const paths = [...STANDARD_PATHS, ...Object.keys(caller.acl ?? {}), ...pooled];
   return Object.fromEntries(
     paths

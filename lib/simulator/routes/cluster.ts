@@ -7,7 +7,6 @@ import * as formats from "../schema/formats";
 import { readProperties } from "../schema/property-string";
 import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
-import { containerResources } from "./containers";
 import { hasHaManager } from "./ha-status";
 import { nodeResource } from "./nodes";
 import { route, visibleGuests, type Route } from "./route";
@@ -15,7 +14,7 @@ import { visibleStores } from "./storage";
 
 function vmResources(call: Call): object[] {
   const { cluster, caller } = call;
-  return visibleGuests(call, cluster.vms).map((vm) =>
+  return [...visibleGuests(call, cluster.vms), ...visibleGuests(call, cluster.containers)].map((vm) =>
     Object.assign(resourceOf(cluster, vm), {
       tags: vm.config.tags,
       lock: vm.config.lock,
@@ -68,7 +67,7 @@ function networkResources({ cluster, caller }: Call): object[] {
 }
 
 const RESOURCES = {
-  vm: (call: Call) => [...vmResources(call), ...containerResources(call)],
+  vm: vmResources,
   storage: storageResources,
   node: nodeResources,
   sdn: networkResources,
@@ -142,7 +141,9 @@ export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/status", {}, clusterStatus),
   route("GET /cluster/nextid", { vmid: formats.vmid }, nextId),
   route("GET /cluster/replication", {}, (call) =>
-    visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
+    [call.cluster.vms, call.cluster.containers]
+      .flatMap((guests) => visibleGuests(call, guests))
+      .flatMap(replicationJobsOf),
   ),
   ...mappingRoutes("pci"),
   ...mappingRoutes("usb"),

@@ -1,59 +1,101 @@
-import { fail } from "../errors";
-import type { Call } from "../model/call";
-import type { Container } from "../model/state";
-import { mapValues } from "../records";
-import { flag, type Shape } from "../schema/field";
+import { fail, ParameterError } from "../errors";
+import { displaySection, displayValue, RAW_LINES } from "../container/config";
+import { interfacesOf } from "../container/interfaces";
+import { mountsOf } from "../container/mount";
+import { containerSummary } from "../container/status";
+import { updateContainer } from "../container/update";
+import { hasFeature, type Feature } from "../container/volumes";
+import { fileLockOf, vmOf, type VmCall } from "../model/call";
+import type { Config } from "../model/state";
+import { CONTAINER_OPTIONS } from "../schema/container-options";
+import { flag, listOf, oneOf, required, textUpTo, words, type Shape } from "../schema/field";
 import { configId } from "../schema/formats";
-import { digestOfJson, route, visibleGuests, type Route } from "./route";
+import { digestOf, mergedConfig, pendingRows, snapshotOf } from "../vm/config";
+import { containerRoute, route, visibleGuests, type Route } from "./route";
 
-const NUMBERS = /^(cores|memory|swap|onboot|protection|template|unprivileged)$/;
+const MAY_CONFIGURE = words("Disk CPU Memory Network Options").map((name) => `VM.Config.${name}`);
 
-function summaryOf({ vmid, config }: Container): object {
-  return { vmid, type: "lxc", name: config.hostname ?? `CT${vmid}`, status: "stopped", tags: config.tags };
+const UPDATE: Shape = {
+  ...CONTAINER_OPTIONS,
+  delete: listOf(configId),
+  revert: listOf(configId),
+  digest: textUpTo(40),
+};
+
+const FEATURES: readonly Feature[] = ["snapshot", "clone", "copy"];
+
+const SUBDIRECTORIES =
+  words(`config pending status vncproxy termproxy vncwebsocket spiceproxy migrate clone rrd
+  rrddata firewall snapshot resize interfaces`);
+
+/** The environment may hold secrets, so a caller who may only audit cannot read a config that has one. */
+function guardEnvironment({ caller, vmid }: VmCall, section: Config): void {
+  if ("env" in section) caller.needs(`/vms/${vmid}`, "VM.Config.Options");
 }
 
-export function containerResources(call: Call): object[] {
-  return visibleGuests(call, call.cluster.containers).map((container) => {
-    const { vmid, node } = container;
-    const known = call.cluster.node(node).online && { ...summaryOf(container), template: 0 };
-    return { id: `lxc/${vmid}`, type: "lxc", vmid, node, status: "unknown", ...known };
-  });
+function readConfig(call: VmCall): object {
+  const { params } = call;
+  const snapshot = params.get("snapshot");
+  if (snapshot && params.flag("current")) {
+    const complaint = "cannot use 'snapshot' parameter with 'current'";
+    throw new ParameterError({ snapshot: complaint, current: complaint });
+  }
+  const container = vmOf(call);
+  const present = params.flag("current") ? container.config : mergedConfig(container);
+  const section = snapshot ? snapshotOf(container, snapshot) : present;
+  guardEnvironment(call, section);
+  return { ...displaySection(section), digest: digestOf(container) };
 }
 
-function displayConfig({ config }: Container): Record<string, string | number> {
-  const shown = mapValues(config, (value, key) => (NUMBERS.test(key) ? Number(value) : value));
-  return { ...shown, digest: digestOfJson(config) };
+function readPending(call: VmCall): object[] {
+  const container = vmOf(call);
+  guardEnvironment(call, { ...container.config, ...container.pending });
+  return pendingRows(container, (key, value) => displayValue(value, key)).filter(
+    ({ key }) => key !== RAW_LINES,
+  );
 }
 
-function readRoute(
-  path: string,
-  params: Shape,
-  answer: (container: Container, call: Call) => unknown,
-): Route {
-  return route(`GET /nodes/{node}/lxc/{vmid}${path}`, params, (call) => {
-    const vmid = Number(call.params.text("vmid"));
-    call.caller.needs(`/vms/${vmid}`, "VM.Audit");
-    const container = call.cluster.containers.get(vmid);
-    if (container?.node !== call.node)
-      fail(`Configuration file 'nodes/${call.node}/lxc/${vmid}.conf' does not exist`);
-    return answer(container, call);
-  });
+function update(call: VmCall): Promise<void> {
+  const { cluster, params } = call;
+  const request = {
+    set: params.pick(CONTAINER_OPTIONS),
+    remove: params.list("delete"),
+    revert: params.list("revert"),
+    digest: params.get("digest"),
+  };
+  if (Object.keys(params.pick(UPDATE)).every((name) => name === "digest")) fail("no options specified");
+  return cluster.locks.holding(fileLockOf(call), () => updateContainer(call, request));
+}
+
+function readFeature(call: VmCall): object {
+  const { cluster, node, params } = call;
+  const container = vmOf(call);
+  const snapshot = params.get("snapname");
+  const feature = FEATURES.find((name) => name === params.text("feature")) ?? "snapshot";
+  const mounts = mountsOf(snapshot ? snapshotOf(container, snapshot) : container.config);
+  const hasAll = mounts.every(([, mount]) =>
+    hasFeature(cluster, node, mount, feature, snapshot !== undefined),
+  );
+  return { hasFeature: Number(hasAll) };
 }
 
 export const containerRoutes: readonly Route[] = [
   route("GET /nodes/{node}/lxc", {}, (call) =>
     visibleGuests(call, call.cluster.containers)
       .filter(({ node }) => node === call.node)
-      .map(summaryOf),
+      .map((container) => containerSummary(call.cluster, container)),
   ),
-  readRoute("/config", { current: flag, snapshot: configId }, (container, { params }) => {
-    if (params.get("snapshot")) fail(`snapshot '${params.text("snapshot")}' does not exist`);
-    return displayConfig(container);
-  }),
-  readRoute("/pending", {}, (container) =>
-    Object.entries(displayConfig(container)).map(([key, value]) => ({ key, value })),
+  containerRoute("GET /", [], {}, (call) => vmOf(call) && SUBDIRECTORIES.map((subdir) => ({ subdir }))),
+  containerRoute("GET /config", ["VM.Audit"], { current: flag, snapshot: configId }, readConfig),
+  containerRoute("PUT /config", MAY_CONFIGURE, UPDATE, update),
+  containerRoute("GET /pending", ["VM.Audit"], {}, readPending),
+  containerRoute(
+    "GET /feature",
+    ["VM.Audit"],
+    { feature: required(oneOf(FEATURES.join(" "))), snapname: configId },
+    readFeature,
   ),
-  readRoute("/snapshot", {}, (container) => [
-    { name: "current", description: "You are here!", digest: digestOfJson(container.config), running: 0 },
-  ]),
+  containerRoute("GET /interfaces", ["VM.Audit"], {}, ({ cluster, node, vmid }) =>
+    interfacesOf(cluster, node, vmid),
+  ),
 ];

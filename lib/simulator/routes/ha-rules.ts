@@ -46,7 +46,10 @@ function describe({ cluster }: Call, saved: HaRule, index: number): object {
     ...mapValues(saved.options, (value, key) => (OPTIONS[key] === flag ? Number(value) : value)),
     rule: saved.id,
     type: typeOf(saved),
-    resources: saved.vmids.map(sidOf).toSorted().join(","),
+    resources: saved.vmids
+      .map((vmid) => sidOf(cluster, vmid))
+      .toSorted()
+      .join(","),
     order: index + 1,
     digest: cluster.ha.rulesDigest.toString(),
     errors: complaints.length > 0 ? { resources: complaints } : undefined,
@@ -55,7 +58,8 @@ function describe({ cluster }: Call, saved: HaRule, index: number): object {
 
 function listRules(call: Call): object[] {
   const { cluster, params } = call;
-  const names = ({ vmids }: HaRule): boolean => vmids.some((vmid) => params.selects("resource", sidOf(vmid)));
+  const names = ({ vmids }: HaRule): boolean =>
+    vmids.some((vmid) => params.selects("resource", sidOf(cluster, vmid)));
   return [...cluster.ha.rules.values()].flatMap((saved, index) =>
     params.selects("type", typeOf(saved)) && names(saved) ? [describe(call, saved, index)] : [],
   );
@@ -69,8 +73,10 @@ function readRule(call: Call): object {
 
 function vmidsOf({ cluster, params }: Call): number[] {
   const sids = [...new Set(params.list("resources"))].toSorted();
-  const vmidOf = (sid: string): number => Number(sid.replace("vm:", ""));
-  const unmanaged = sids.filter((sid) => !cluster.ha.resources.has(vmidOf(sid)));
+  const vmidOf = (sid: string): number => Number(sid.replace(/.*:/, ""));
+  const unmanaged = sids.filter(
+    (sid) => !cluster.ha.resources.has(vmidOf(sid)) || sid !== sidOf(cluster, vmidOf(sid)),
+  );
   if (sids.length === 0) fail("no resources were specified");
   if (unmanaged.length > 0) fail(`cannot use unmanaged resource(s) ${unmanaged.join(", ")}.`);
   return sids.map(vmidOf);

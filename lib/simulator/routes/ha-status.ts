@@ -25,9 +25,9 @@ function stateInWords(service: HaService | undefined, options: Config | undefine
 }
 
 function serviceRow(cluster: Cluster, vmid: number): object {
-  const vm = cluster.vms.get(vmid);
+  const vm = cluster.guest(vmid);
   const service = cluster.ha.services.get(vmid);
-  const sid = sidOf(vmid);
+  const sid = sidOf(cluster, vmid);
   const node = service?.node ?? vm?.node;
   const state = stateInWords(service, vm?.ha);
   return {

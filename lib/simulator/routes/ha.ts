@@ -2,6 +2,7 @@ import { ApiError, fail, withContext } from "../errors";
 import { blockersOn, partnersOf } from "../ha/placement";
 import { errorStateComplaint } from "../ha/requests";
 import type { Call } from "../model/call";
+import { wordFor } from "../model/cluster";
 import { isHaManaged, sidOf } from "../model/ha";
 import type { Vm } from "../model/state";
 import { mapValues, omit } from "../records";
@@ -29,7 +30,7 @@ const OPTIONS: Shape = {
   max_relocate: integer(0),
   failback: onlyIn(9, flag),
 };
-const sid = required(matching(/^(vm:)?\d+$/));
+const sid = required(matching(/^((vm|ct):)?\d+$/));
 const type = oneOf("ct vm");
 
 const GROUP: Shape = {
@@ -41,24 +42,44 @@ const GROUP: Shape = {
 };
 const NO_GROUPS = "ha groups have been migrated to rules";
 
-const vmidOf = ({ params }: Call): number => Number(params.text("sid").replace("vm:", ""));
+const vmidOf = ({ params }: Call): number => Number(params.text("sid").replace(/.*:/, ""));
 
-function resourceOf(call: Call, refusal = `no such resource '${sidOf(vmidOf(call))}'`): Vm {
-  const vm = call.cluster.vms.get(vmidOf(call));
+/** A bare id stands for whichever guest has it. */
+function sidIn(call: Call): string {
+  const sent = call.params.text("sid");
+  return sent.includes(":") ? sent : sidOf(call.cluster, vmidOf(call));
+}
+
+/** Nothing if the guest is of the other type. */
+const guestIn = (call: Call): Vm | undefined =>
+  sidIn(call) === sidOf(call.cluster, vmidOf(call)) ? call.cluster.guest(vmidOf(call)) : undefined;
+
+function resourceOf(call: Call, refusal = `no such resource '${sidIn(call)}'`): Vm {
+  const vm = guestIn(call);
   return vm?.ha ? vm : fail(refusal);
 }
 
-function describe({ cluster }: Call, { vmid, ha = {} }: Vm): object {
+const typeOf = (guest: Vm): string => wordFor(guest).toLowerCase();
+
+function describe({ cluster }: Call, guest: Vm): object {
+  const { vmid, ha = {} } = guest;
   const options = mapValues(ha, (value, key) =>
     fieldOf(OPTIONS, key)?.type === "string" ? value : Number(value),
   );
-  return { sid: sidOf(vmid), type: "vm", digest: cluster.ha.resourcesDigest.toString(), ...options };
+  return {
+    sid: sidOf(cluster, vmid),
+    type: typeOf(guest),
+    digest: cluster.ha.resourcesDigest.toString(),
+    ...options,
+  };
 }
 
 function listResources(call: Call): object[] {
-  const { ha, vms } = call.cluster;
-  if (call.params.get("type") === "ct") return [];
-  return [...ha.resources].flatMap((vmid) => vms.get(vmid) ?? []).map((vm) => describe(call, vm));
+  const { cluster, params } = call;
+  return [...cluster.ha.resources]
+    .flatMap((vmid) => cluster.guest(vmid) ?? [])
+    .filter((guest) => params.selects("type", typeOf(guest)))
+    .map((guest) => describe(call, guest));
 }
 
 function refuseGroup({ cluster, params }: Call): void {
@@ -77,8 +98,9 @@ function configure({ cluster, params }: Call, vm: Vm): void {
 }
 
 function addResource(call: Call): void {
-  const id = sidOf(vmidOf(call));
-  const vm = call.cluster.vms.get(vmidOf(call)) ?? fail(`resource '${id}' does not exist in cluster`);
+  const id = sidIn(call);
+  const vm = guestIn(call) ?? fail(`resource '${id}' does not exist in cluster`);
+  if (!call.params.selects("type", typeOf(vm))) fail("types does not match");
   refuseGroup(call);
   if (vm.ha) fail(`create resource failed: resource ID '${id}' already defined`);
   configure(call, vm);
@@ -94,7 +116,7 @@ function updateResource(call: Call): void {
 }
 
 function deleteResource(call: Call): void {
-  const vm = resourceOf(call, `cannot delete service '${sidOf(vmidOf(call))}', not HA managed!`);
+  const vm = resourceOf(call, `cannot delete service '${sidIn(call)}', not HA managed!`);
   call.cluster.ha.removeResource(vm, call.params.get("purge") !== "0");
 }
 
@@ -103,14 +125,14 @@ function migrateResource(call: Call): object | undefined {
   const { cluster, params } = call;
   const vmid = vmidOf(call);
   const target = params.text("node");
-  if (!isHaManaged(cluster.vms.get(vmid))) fail(`resource '${sidOf(vmid)}' is not HA managed`);
+  if (!isHaManaged(guestIn(call))) fail(`resource '${sidIn(call)}' is not HA managed`);
   assertNotInError(call);
   cluster.ha.queue({ vmid, target });
   if (cluster.release === 8) return undefined;
-  const partners = partnersOf(cluster, vmid).map((partner) => sidOf(partner.vmid));
+  const partners = partnersOf(cluster, vmid).map((partner) => sidOf(cluster, partner.vmid));
   const blockers = blockersOn(cluster, vmid, target);
   return {
-    sid: sidOf(vmid),
+    sid: sidOf(cluster, vmid),
     "requested-node": target,
     ...(partners.length > 0 && { "comigrated-resources": partners }),
     ...(blockers.length > 0 && { "blocking-resources": blockers }),

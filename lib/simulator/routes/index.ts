@@ -4,6 +4,8 @@ import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
 import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
+import { containerLifecycleRoutes } from "./container-lifecycle";
+import { containerPowerRoutes } from "./container-power";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { haRoutes } from "./ha";
@@ -14,6 +16,7 @@ import { nodeRoutes } from "./nodes";
 import { optionRoutes } from "./options";
 import { poolRoutes } from "./pools";
 import type { Route } from "./route";
+import { snapshotRoutes } from "./snapshots";
 import { storageRoutes } from "./storage";
 import { taskRoutes } from "./tasks";
 import { vmConfigRoutes } from "./vm-config";
@@ -38,6 +41,9 @@ export const ROUTES: readonly Route[] = [
   ...haRuleRoutes,
   ...haStatusRoutes,
   ...containerRoutes,
+  ...containerPowerRoutes,
+  ...containerLifecycleRoutes,
+  ...snapshotRoutes,
 ];
 
 const MATCHERS = ROUTES.map((route) => {

@@ -23,8 +23,7 @@ function poolOf({ cluster, caller, params }: Call, privilege: string, errorPrefi
   return cluster.pools.get(id) ?? fail(`${errorPrefix}pool '${id}' does not exist`);
 }
 
-const vmsIn = ({ cluster }: Call, { id }: Pool): Vm[] =>
-  [...cluster.vms.values()].filter((vm) => vm.pool === id);
+const vmsIn = ({ cluster }: Call, { id }: Pool): Vm[] => cluster.allGuests().filter((vm) => vm.pool === id);
 
 function readPool(call: Call): object {
   const pool = poolOf(call, "Pool.Audit");
@@ -79,7 +78,7 @@ function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm): void {
 function updatePool(call: Call): void {
   const { cluster, params } = call;
   const pool = poolOf(call, "Pool.Allocate", "update pools failed: ");
-  const vms = params.list("vms").flatMap((vmid) => cluster.vms.get(Number(vmid)) ?? []);
+  const vms = params.list("vms").flatMap((vmid) => cluster.guest(Number(vmid)) ?? []);
   for (const vm of vms) checkMembership(call, pool, vm);
 
   for (const vm of vms) vm.pool = params.flag("delete") ? undefined : pool.id;

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { fail } from "../errors";
 import { startTask, type Call, type VmCall } from "../model/call";
-import type { Container } from "../model/state";
+import type { Vm } from "../model/state";
 import type { Job } from "../model/tasks";
 import { text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
@@ -40,30 +40,35 @@ export function route(signature: string, params: Shape, handle: Route["handle"])
   return { method, path, params: { ...Object.fromEntries(inPath), ...params }, handle };
 }
 
-/** A call on one VM, for which the caller needs any one of `privileges`. Its path is relative to the VM's. */
-export function vmRoute(
+type GuestRoute<Answer> = (
   signature: string,
   privileges: readonly string[],
   params: Shape,
-  handle: (call: VmCall) => unknown,
-): Route {
-  const absolute = signature.replace(" ", " /nodes/{node}/qemu/{vmid}").replace(/\/$/, "");
-  return route(absolute, params, (call) => {
-    const vmid = Number(call.params.text("vmid"));
-    if (privileges.length > 0) call.caller.needs(`/vms/${vmid}`, ...privileges);
-    return handle({ ...call, vmid });
-  });
+  handle: (call: VmCall) => Answer,
+) => Route;
+
+/** Calls on one guest, for which the caller needs any one of `privileges`. Their paths are relative to the guest's. */
+function routesOn(type: Vm["type"]): GuestRoute<unknown> {
+  return (signature, privileges, params, handle) => {
+    const absolute = signature.replace(" ", ` /nodes/{node}/${type ?? "qemu"}/{vmid}`).replace(/\/$/, "");
+    return route(absolute, params, (call) => {
+      const vmid = Number(call.params.text("vmid"));
+      if (privileges.length > 0) call.caller.needs(`/vms/${vmid}`, ...privileges);
+      return handle({ ...call, vmid, type });
+    });
+  };
 }
 
-/** A call on one VM that starts a task, and answers with its id. */
-export function vmTaskRoute(
-  signature: string,
-  privileges: readonly string[],
-  params: Shape,
-  jobFor: (call: VmCall) => Job,
-): Route {
-  return vmRoute(signature, privileges, params, (call) => startTask(call, jobFor(call)));
+/** Calls that start a task, and answer with its id. */
+function asTasks(guestRoute: GuestRoute<unknown>): GuestRoute<Job> {
+  return (signature, privileges, params, jobFor) =>
+    guestRoute(signature, privileges, params, (call) => startTask(call, jobFor(call)));
 }
+
+export const vmRoute = routesOn(undefined);
+export const vmTaskRoute = asTasks(vmRoute);
+export const containerRoute = routesOn("lxc");
+export const containerTaskRoute = asTasks(containerRoute);
 
 export const digestOfJson = (value: unknown): string =>
   createHash("sha1").update(JSON.stringify(value)).digest("hex");
@@ -74,9 +79,6 @@ export function assertFileUnchanged({ params }: Call, digest: string): void {
 }
 
 /** The VMs, or the containers, that the caller may see. */
-export function visibleGuests<Guest extends Container>(
-  { caller }: Call,
-  guests: Map<number, Guest>,
-): Guest[] {
+export function visibleGuests({ caller }: Call, guests: Map<number, Vm>): Vm[] {
   return [...guests.values()].filter(({ vmid }) => caller.may(`/vms/${vmid}`, "VM.Audit"));
 }

@@ -4,7 +4,7 @@ import type { Storage, Volume } from "../model/state";
 import { pluginOf } from "../model/storage-plugins";
 import { isActiveOn, isOnNode } from "../model/storages";
 import { spaceOf, type Store } from "../model/store";
-import { splitVolid, volidOf } from "../model/volume-name";
+import { backupOwnerOf, splitVolid, volidOf } from "../model/volume-name";
 import { each } from "../records";
 import { flag, integer, matching, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
@@ -117,19 +117,35 @@ function readStatus(call: Call): object {
   return statusOf(call, storage);
 }
 
-function rowOf({ cluster, node }: Call, store: Store, volume: Volume): object {
-  const { content, format, owner } = store.parse(volume.name);
+/** A disk counts as `rootdir` for as long as a container has its owner's id. */
+function contentOf({ cluster }: Call, store: Store, volume: Volume): string {
+  const { content, owner } = store.parse(volume.name);
+  return owner !== undefined && cluster.containers.has(owner) ? "rootdir" : content;
+}
+
+const backupFields = ({ name, backup }: Volume): object => ({
+  vmid: backupOwnerOf(name),
+  subtype: /vzdump-(lxc|qemu)-/.exec(name)?.[1] ?? "unknown",
+  notes: backup?.notes?.split("\n")[0],
+  protected: backup?.isProtected ? 1 : undefined,
+});
+
+function rowOf(call: Call, store: Store, volume: Volume): object {
+  const { format, owner } = store.parse(volume.name);
+  const content = contentOf(call, store, volume);
   const row = { volid: volidOf(volume), content, format, ctime: volume.ctime, size: spaceOf(volume) };
-  if (owner === undefined) return row;
-  const vm = cluster.findVm(node, owner);
+  if (owner === undefined) return content === "backup" ? { ...row, ...backupFields(volume) } : row;
+  const vm = call.cluster.findVm(call.node, owner);
   return { ...row, vmid: owner, ...store.plugin.diskRow?.(volume, vm !== undefined && isRunning(vm)) };
 }
 
-/** `vmid` narrows the disks and hides ISOs, but not the files for import or the snippets. */
-function volumesFor(store: Store, vmid: number | undefined, content: string | undefined): Volume[] {
-  if (vmid === undefined) return (content ?? "images") === "images" ? store.all() : store.ownedBy(undefined);
-  const files = store.ownedBy(undefined).filter(({ name }) => /^(import|snippets)\//.test(name));
-  return [...store.ownedBy(vmid), ...files];
+/** `vmid` narrows the disks and backups and hides ISOs, but not the files for import or the snippets. */
+function volumesFor(store: Store, vmid: number | undefined, content = "images"): Volume[] {
+  if (vmid === undefined)
+    return ["images", "rootdir"].includes(content) ? store.all() : store.ownedBy(undefined);
+  const isListed = ({ name }: Volume): boolean =>
+    /^(import|snippets)\//.test(name) || backupOwnerOf(name) === vmid;
+  return [...store.ownedBy(vmid), ...store.ownedBy(undefined).filter(isListed)];
 }
 
 /** A directory opens only the disks that are asked for. The others list their whole pool, whatever the vmid. */
@@ -150,7 +166,7 @@ function listContent(call: Call): object[] {
   const vmid = call.params.number("vmid");
   return volumesFor(store, vmid, wanted)
     .filter((volume) => {
-      const { content } = store.parse(volume.name);
+      const content = contentOf(call, store, volume);
       if ((wanted ?? content) !== content || !store.storage.content.includes(content)) return false;
       return complaintOf(() => checkVolumeAccess(call, volidOf(volume))) === undefined;
     })
@@ -195,11 +211,28 @@ function readVolume(call: Call): object {
       location?.store.plugin.missing?.(location.name) ?? `volume_size_info on '${volid}' failed - no format`,
     );
   return {
-    format: location.content === "iso" ? "raw" : location.format,
+    format: ["iso", "vztmpl", "backup"].includes(location.content) ? "raw" : location.format,
+    notes: location.volume.backup?.notes,
+    protected: location.volume.backup?.isProtected ? 1 : undefined,
     path: location.store.pathOf(location.name),
     size: location.volume.size,
     used: 0,
   };
+}
+
+function annotateVolume(call: Call): void {
+  const { cluster, node, params } = call;
+  const volid = volidInPath(call);
+  checkVolumeAccess(call, volid);
+  const notes = params.get("notes");
+  if (cluster.storages.locate(node, volid)?.content !== "backup") {
+    if (notes !== undefined) fail("only backups can have notes");
+    if (params.get("protected")) fail("only backups support attribute 'protected'");
+    return;
+  }
+  const backup = (cluster.storages.existing(node, volid).volume.backup ??= { config: {}, contents: {} });
+  if (notes !== undefined) backup.notes = notes || undefined;
+  if (params.get("protected")) backup.isProtected = params.flag("protected");
 }
 
 /** Does not look at whether a VM uses the volume. */
@@ -233,5 +266,10 @@ export const storageRoutes: readonly Route[] = [
   route("GET /nodes/{node}/storage/{storage}/content", { content: text, vmid: formats.vmid }, listContent),
   route("POST /nodes/{node}/storage/{storage}/content", ALLOCATE, allocate),
   route("GET /nodes/{node}/storage/{storage}/content/{volume*}", {}, readVolume),
+  route(
+    "PUT /nodes/{node}/storage/{storage}/content/{volume*}",
+    { notes: text, protected: flag },
+    annotateVolume,
+  ),
   route("DELETE /nodes/{node}/storage/{storage}/content/{volume*}", { delay: integer(1, 30) }, deleteVolume),
 ];

@@ -1,5 +1,5 @@
 import { fail } from "../errors";
-import { startTask, vmJob, vmOf, type VmCall } from "../model/call";
+import { fileLockOf, startTask, vmJob, vmOf, type VmCall } from "../model/call";
 import { sleep } from "../model/clock";
 import { CONFIG_PRIVILEGES } from "../model/privileges";
 import { flag, integer, listOf, oneOf, required, textUpTo, words, type Shape } from "../schema/field";
@@ -38,12 +38,6 @@ function readConfig(call: VmCall): object {
   return displayConfig(vm, call.params.flag("current") ? vm.config : mergedConfig(vm));
 }
 
-/** Unlike `config?snapshot=`, it has no digest. */
-function readSnapshot(call: VmCall): object {
-  const vm = vmOf(call);
-  return { ...displayConfig(vm, snapshotOf(vm, call.params.text("snapname"))), digest: undefined };
-}
-
 function updateOf(call: VmCall): Update {
   const { params } = call;
   return new Update(call, {
@@ -59,14 +53,14 @@ function updateOf(call: VmCall): Update {
 function updateNow(call: VmCall): Promise<void> {
   const update = updateOf(call);
   if (call.cluster.release === 9) update.check();
-  return call.cluster.locks.holding(call.vmid, () => update.run());
+  return call.cluster.locks.holding(fileLockOf(call), () => update.run());
 }
 
 /** Answers with the task's id, or with nothing if the task ends within `background_delay`. */
 async function updateInTask(call: VmCall): Promise<string | undefined> {
   const { cluster, vmid, params } = call;
   const update = updateOf(call);
-  if (cluster.release === 8) await cluster.locks.holding(vmid, () => update.check());
+  if (cluster.release === 8) await cluster.locks.holding(fileLockOf(call), () => update.check());
   else update.check();
   const job = vmJob(call, "qmconfig", (log) => update.run(log));
   const upid = startTask(call, job);
@@ -82,7 +76,7 @@ async function updateInTask(call: VmCall): Promise<string | undefined> {
 }
 
 function regenerateCloudInit(call: VmCall): Promise<void> {
-  return call.cluster.locks.holding(call.vmid, () => {
+  return call.cluster.locks.holding(fileLockOf(call), () => {
     assertUnlocked(vmOf(call));
     buildCloudInitImage(call.cluster, vmOf(call));
   });
@@ -101,12 +95,6 @@ function agentRoute(signature: string, answer: (call: VmCall) => unknown): Route
 export const vmConfigRoutes: readonly Route[] = [
   vmRoute("GET /pending", ["VM.Audit"], {}, (call) => pendingRows(vmOf(call))),
   vmRoute("GET /config", ["VM.Audit"], { current: flag, snapshot: configId }, readConfig),
-  vmRoute(
-    "GET /snapshot/{snapname}/config",
-    ["VM.Snapshot", "VM.Snapshot.Rollback", "VM.Audit"],
-    {},
-    readSnapshot,
-  ),
   vmRoute("PUT /config", CONFIG_PRIVILEGES, UPDATE_PARAMS, updateNow),
   vmRoute(
     "POST /config",

@@ -29,14 +29,12 @@ import { checkReplicationTarget, migrationJob, type MigrationRequest } from "../
 import { migrationPreconditions } from "../vm/migrate-preconditions";
 import { moveDiskJob } from "../vm/move-disk";
 import { resizeJob } from "../vm/resize";
-import { deleteSnapshotJob, listSnapshots, rollbackJob, snapshotJob } from "../vm/snapshot";
 import { templateJob } from "../vm/template";
 import { route, vmRoute, vmTaskRoute, type Route } from "./route";
 
 const bwlimit = integer(0);
 const digest = textUpTo(40);
 const format = oneOf("raw qcow2 vmdk");
-const snapname: Field = { ...formats.configId, maxLength: 40 };
 const driveSlot: Field = { type: "string", values: DRIVE_SLOTS };
 const anySlot: Field = { type: "string", values: [...DRIVE_SLOTS, ...UNUSED_SLOTS] };
 
@@ -52,8 +50,6 @@ const CREATE: Shape = {
 };
 
 const DESTROY: Shape = { purge: flag, skiplock: flag, "destroy-unreferenced-disks": flag };
-const SNAPSHOT: Shape = { snapname: required(snapname), description: text };
-
 const CLONE: Shape = {
   newid: required(formats.vmid),
   name: formats.dnsName,
@@ -63,7 +59,7 @@ const CLONE: Shape = {
   storage: formats.storageId,
   target: formats.nodeName,
   format,
-  snapname,
+  snapname: formats.snapshotName,
   bwlimit,
 };
 
@@ -157,15 +153,5 @@ export const vmLifecycleRoutes: readonly Route[] = [
   vmTaskRoute("POST /migrate", ["VM.Migrate"], MIGRATE, migrate),
   vmRoute("GET /migrate", ["VM.Migrate"], { target: formats.nodeName }, (call) =>
     migrationPreconditions(call.cluster, vmOf(call)),
-  ),
-  vmRoute("GET /snapshot", ["VM.Audit"], {}, (call) => listSnapshots(vmOf(call))),
-  vmTaskRoute("POST /snapshot", ["VM.Snapshot"], SNAPSHOT, (call) =>
-    snapshotJob(call, call.params.text("snapname"), call.params.get("description")),
-  ),
-  vmTaskRoute("DELETE /snapshot/{snapname}", ["VM.Snapshot"], { force: flag }, (call) =>
-    deleteSnapshotJob(call, call.params.text("snapname")),
-  ),
-  vmTaskRoute("POST /snapshot/{snapname}/rollback", ["VM.Snapshot", "VM.Snapshot.Rollback"], {}, (call) =>
-    rollbackJob(call, call.params.text("snapname")),
   ),
 ];

@@ -20,7 +20,7 @@ import { vmRoute, vmTaskRoute, type Route } from "./route";
 const skiplock = flag;
 const timeout = integer(0);
 
-function optionsOf(call: VmCall): PowerOptions {
+export function optionsOf(call: VmCall): PowerOptions {
   return {
     skipLock: rootOnlyFlag(call, "skiplock"),
     timeout: call.params.number("timeout"),
@@ -39,14 +39,16 @@ function start(call: VmCall): Job {
   return goesThroughHa(call) ? haStartJob(call) : startJob(call, optionsOf(call));
 }
 
+export function overruleShutdowns({ cluster: { tasks }, vmid, params }: VmCall, taskType: string): void {
+  if (!params.flag("overrule-shutdown")) return;
+  for (const { upid, type, id } of tasks.active()) {
+    if (type === taskType && id === String(vmid)) tasks.interrupt(upid);
+  }
+}
+
 function stop(call: VmCall): Job {
   if (goesThroughHa(call)) return haStopJob(call, 0);
-  const { tasks } = call.cluster;
-  if (call.params.flag("overrule-shutdown")) {
-    for (const { upid, type, id } of tasks.active()) {
-      if (type === "qmshutdown" && id === String(call.vmid)) tasks.interrupt(upid);
-    }
-  }
+  overruleShutdowns(call, "qmshutdown");
   return stopJob(call, optionsOf(call));
 }
 

@@ -15,6 +15,7 @@ export interface Field {
   readonly required?: boolean;
   readonly min?: number;
   readonly max?: number;
+  readonly minLength?: number;
   readonly maxLength?: number;
   readonly values?: readonly string[];
   readonly pattern?: RegExp;
@@ -85,6 +86,9 @@ export function checkValue(field: Field, value: string, place: Place): string | 
   if (field.pattern?.test(value) === false) return "value does not match the regex pattern";
   if (field.maxLength !== undefined && Array.from(value).length > field.maxLength) {
     return `value may only be ${field.maxLength} characters long`;
+  }
+  if (field.minLength !== undefined && Array.from(value).length < field.minLength) {
+    return `value must be at least ${field.minLength} characters long`;
   }
   if (field.max !== undefined && Number(value) > field.max) {
     return `value must have a maximum value of ${field.max}`;

@@ -26,6 +26,7 @@ export const vmid: Field = { ...pattern(/^[1-9]\d{2,8}$/, notA("VM ID")), type: 
 export const dnsName = pattern(DNS_NAME, notA("DNS name"));
 export const nodeName = pattern(/^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/i, notA("node name"));
 export const configId = pattern(/^[a-z][a-z0-9_-]+$/i, (id) => `invalid configuration ID '${id}'`);
+export const snapshotName: Field = { ...configId, maxLength: 40 };
 export const storageId = pattern(
   /^[a-z][a-z0-9_.-]*[a-z0-9]$/i,
   (id) => `storage ID '${id}' contains illegal characters`,

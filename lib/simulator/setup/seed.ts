@@ -1,7 +1,6 @@
 import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
-import { mountsOf } from "../model/mounts";
-import type { Config, Vm } from "../model/state";
+import type { Config, Vm, Volume } from "../model/state";
 import { isOnNode } from "../model/storages";
 import { noLog } from "../model/tasks";
 import { splitVolid } from "../model/volume-name";
@@ -37,13 +36,19 @@ export function checkOptions(cluster: Cluster, shape: Shape, options: VmOptions)
 const emptyQcow2Bytes = (size: number): number => 3 * 64 * KIB + 8 * Math.ceil(size / (512 * MIB));
 
 /** Makes a volume exist, unless it already does or its storage is not on that node. */
-export function seedFile(cluster: Cluster, node: string, volid: string, size: number): void {
+export function seedFile(
+  cluster: Cluster,
+  node: string,
+  volid: string,
+  size: number,
+  traits: Pick<Volume, "ostype" | "isDamaged"> = {},
+): void {
   const parts = splitVolid(volid);
   if (!parts || !isOnNode(cluster.storages.get(parts.storage), node)) return;
   const store = cluster.storages.on(node, parts.storage);
   const { name, base, content, format } = store.parse(parts.volname);
   const fileSize = content === "import" && format === "qcow2" ? emptyQcow2Bytes(size) : undefined;
-  if (!store.find(name)) store.create({ name, base, size, fileSize });
+  if (!store.find(name)) store.create({ ...traits, name, base, size, fileSize });
 }
 
 /** Makes what a drive names exist, at the size that it states. */
@@ -75,10 +80,4 @@ export function seedVm(cluster: Cluster, node: string, vmid: number, given: VmOp
     cluster.vms.delete(vmid);
     throw error;
   }
-}
-
-export function seedContainer(cluster: Cluster, node: string, vmid: number, config: Config): void {
-  if (cluster.isTaken(vmid)) fail(`unable to create CT ${vmid} - the id is taken`);
-  for (const [, volid] of mountsOf(config)) seedFile(cluster, node, volid, GIB);
-  cluster.containers.set(vmid, { vmid, node: cluster.node(node).name, config: { ...config } });
 }

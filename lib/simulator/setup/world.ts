@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { DEFAULT_APPLIANCES } from "../model/appliances";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
 import { pluginOf } from "../model/storage-plugins";
 import { GIB, KIB, MIB, TIB } from "../schema/size";
 import { addReplication } from "../vm/replication";
 import { bytesOf, seedFile, seedVm, type VmOptions } from "./seed";
+import { seedContainer } from "./seed-container";
 
 export interface StorageDescription {
   readonly id: string;
@@ -41,6 +43,19 @@ export interface VmDescription {
   readonly replicatedTo?: readonly string[];
 }
 
+/** An ISO, a file for import or a container template. */
+export interface FileDescription {
+  readonly volid: string;
+  /** Of the disk inside, if it holds one. */
+  readonly size: number;
+  /** On every node unless stated. */
+  readonly node?: string;
+  /** Of a template. Unless stated: the one in its name, or `debian`. */
+  readonly ostype?: string;
+  /** A template that cannot be unpacked. */
+  readonly isDamaged?: boolean;
+}
+
 /** What is left out is as in the default world, except that other `storages` start without its files and VMs. */
 export interface WorldDescription {
   readonly nodes?: readonly string[];
@@ -52,9 +67,11 @@ export interface WorldDescription {
   readonly cpus?: number;
   readonly storages?: readonly StorageDescription[];
   readonly bridges?: readonly (string | BridgeDescription)[];
-  /** ISO and import files, on every node unless one is named. `size` is that of the disk inside. */
-  readonly files?: readonly { readonly volid: string; readonly size: number; readonly node?: string }[];
+  readonly files?: readonly FileDescription[];
   readonly vms?: readonly VmDescription[];
+  readonly containers?: readonly VmDescription[];
+  /** The rows of `GET aplinfo`, each with at least `template`, `location` and `sha512sum`. */
+  readonly appliances?: readonly Readonly<Record<string, string>>[];
   readonly pools?: readonly string[];
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
@@ -72,7 +89,7 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
   addresses: {},
   cpus: 128,
   storages: [
-    { id: "local", type: "dir", content: ["iso", "import", "images", "vztmpl", "backup"] },
+    { id: "local", type: "dir", content: ["iso", "import", "images", "rootdir", "vztmpl", "backup"] },
     { id: "local-lvm", type: "lvmthin", content: ["images", "rootdir"] },
     { id: "ceph", type: "rbd", content: ["images", "rootdir"] },
   ],
@@ -82,6 +99,7 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
     { volid: "local:iso/win11.iso", size: 5 * GIB },
     { volid: "local:iso/virtio-win.iso", size: 692 * MIB },
     { volid: "local:iso/unattend.iso", size: 374 * KIB },
+    { volid: "local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst", size: 120 * MIB },
   ],
   vms: [
     {
@@ -103,6 +121,8 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
       },
     },
   ],
+  containers: [],
+  appliances: DEFAULT_APPLIANCES,
   pools: [],
   pciMappings: ["gpu", "hba"],
   usbMappings: ["zigbee"],
@@ -158,6 +178,7 @@ export function emptyState(world: Required<WorldDescription>): State {
     volumes: [],
     vms: [],
     containers: [],
+    appliances: world.appliances.map((row) => ({ ...row })),
     tasks: [],
     ha: { services: [], commands: [], rules: [] },
     hostDisks: {},
@@ -167,14 +188,19 @@ export function emptyState(world: Required<WorldDescription>): State {
   };
 }
 
-/** Adds the world's files and VMs. A loaded VM keeps its id. */
+/** Adds the world's files and guests. A loaded guest keeps its id. */
 export function populate(cluster: Cluster, world: Required<WorldDescription>): void {
-  for (const { volid, size, node: only } of world.files) {
-    for (const node of only ? [only] : cluster.nodes.keys()) seedFile(cluster, node, volid, size);
+  for (const { volid, size, node: only, ...traits } of world.files) {
+    for (const node of only ? [only] : cluster.nodes.keys()) seedFile(cluster, node, volid, size, traits);
   }
-  for (const { node = cluster.contactNode, vmid, config, replicatedTo = [] } of world.vms) {
-    if (cluster.vms.has(vmid)) continue;
-    const vm = seedVm(cluster, node, vmid, config);
-    for (const target of replicatedTo) addReplication(cluster, vm, target);
+  for (const [guests, seed] of [
+    [world.vms, seedVm],
+    [world.containers, seedContainer],
+  ] as const) {
+    for (const { node = cluster.contactNode, vmid, config, replicatedTo = [] } of guests) {
+      if (cluster.isTaken(vmid)) continue;
+      const guest = seed(cluster, node, vmid, config);
+      for (const target of replicatedTo) addReplication(cluster, guest, target);
+    }
   }
 }

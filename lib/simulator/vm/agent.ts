@@ -19,7 +19,7 @@ const LOOPBACK: GuestInterface = {
 };
 
 /** Leases come from documentation ranges, and stay the same for a NIC. */
-function leases(vmid: number, index: number): { ipv4: string; ipv6: string } {
+export function leases(vmid: number, index: number): { ipv4: string; ipv6: string } {
   const network = index % 2 === 0 ? "198.51.100" : "203.0.113";
   const host = ((vmid + 100 * Math.floor(index / 2)) % 253) + 2;
   return {

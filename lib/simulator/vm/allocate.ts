@@ -68,7 +68,7 @@ export function carryDisk(
 
 /** Renames a disk to `base-…`, as a template's are. It stays as it is where there are no linked clones. */
 export function makeBase(store: Store, volume: Volume): Volume {
-  const name = volume.name.replace(/(^|\/)vm-/, "$1base-");
+  const name = volume.name.replace(/(^|\/)vm-/, "$1base-").replace(/^subvol-/, "basevol-");
   return name === volume.name || store.plugin.linkedClones === "none" ? volume : store.rename(volume, name);
 }
 

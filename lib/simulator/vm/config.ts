@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
-import type { Cluster } from "../model/cluster";
+import { wordFor, type Cluster } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
 import { mapValues, omit } from "../records";
 import { fieldOf, splitList } from "../schema/field";
@@ -58,8 +58,14 @@ export function assertDigest(cluster: Cluster, vm: Vm, digest: string | undefine
   fail(`checksum ${cluster.release === 8 ? "missmatch" : "mismatch"} (file change by other user?)`);
 }
 
-export function assertUnlocked({ config }: Vm): void {
-  if (config.lock) fail(`VM is locked (${config.lock})`);
+/** The same check, in the words of containers and of moving a disk. */
+export function assertNotModified(vm: Vm, digest: string | undefined): void {
+  if (digest && digest !== digestOf(vm))
+    fail("detected modified configuration - file changed by other user? Try again.");
+}
+
+export function assertUnlocked({ config, type }: Vm): void {
+  if (config.lock) fail(`${wordFor({ type })} is locked (${config.lock})`);
 }
 
 export function assertUnprotected({ config }: Vm, refusal: string): void {
@@ -95,13 +101,13 @@ export interface PendingRow {
   delete?: 1 | 2;
 }
 
-export function pendingRows(vm: Vm): PendingRow[] {
+export function pendingRows(vm: Vm, display = displayValue): PendingRow[] {
   const rows = Object.keys({ ...vm.config, ...vm.pending }).map((key) => {
     const row: PendingRow = { key };
     const value = vm.config[key];
     const pending = vm.pending[key];
-    if (value !== undefined) row.value = displayValue(key, value);
-    if (pending !== undefined) row.pending = displayValue(key, pending);
+    if (value !== undefined) row.value = display(key, value);
+    if (pending !== undefined) row.pending = display(key, pending);
     if (key in vm.deletions) row.delete = vm.deletions[key] ? 2 : 1;
     return row;
   });

@@ -1,6 +1,6 @@
 import { complaintOf, fail } from "../errors";
 import { vmJob, type VmCall } from "../model/call";
-import type { Cluster } from "../model/cluster";
+import { wordFor, type Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import { noLog, type Job, type Log } from "../model/tasks";
 import { volidOf } from "../model/volume-name";
@@ -9,14 +9,27 @@ import { owns } from "./detach";
 import { isRemovable, volumesOf } from "./drive";
 import { replicationJobsOf } from "./replication";
 
+/** What stops a destroy without `purge`. */
+export function assertNotNeeded(guest: Vm): void {
+  const { vmid } = guest;
+  if (guest.ha)
+    fail(`unable to remove ${wordFor(guest)} ${vmid} - used in HA resources and purge parameter not set.`);
+  const [job] = replicationJobsOf(guest);
+  if (job) fail(`There is a replication job '${job.id}' for guest '${vmid}' - Please remove that first.`);
+}
+
+/** Takes a VM or a container away, with all that the cluster keeps under its id but its volumes. */
+export function forgetGuest(cluster: Cluster, guest: Vm): void {
+  const { vmid } = guest;
+  cluster.ha.removeResource(guest, true);
+  (guest.type === "lxc" ? cluster.containers : cluster.vms).delete(vmid);
+  cluster.logins.forgetPath(`/vms/${vmid}`);
+}
+
 function checkDestroy({ cluster, node, vmid, params }: VmCall): Vm {
   const vm = cluster.vm(node, vmid);
   assertUnprotected(vm, `can't remove VM ${vmid}`);
-  if (vm.ha && !params.flag("purge"))
-    fail(`unable to remove VM ${vmid} - used in HA resources and purge parameter not set.`);
-  const [job] = replicationJobsOf(vm);
-  if (job && !params.flag("purge"))
-    fail(`There is a replication job '${job.id}' for guest '${vmid}' - Please remove that first.`);
+  if (!params.flag("purge")) assertNotNeeded(vm);
   if (isRunning(vm)) fail(`VM ${vmid} is running - destroy failed`);
   return vm;
 }
@@ -46,9 +59,7 @@ export function removeVm(cluster: Cluster, vm: Vm, withUnreferenced = false, log
     const complaint = complaintOf(() => cluster.storages.free(node, volid, true));
     if (complaint) log(`WARN: Could not remove disk '${volid}', check manually: ${complaint}`);
   }
-  cluster.ha.removeResource(vm, true);
-  cluster.vms.delete(vmid);
-  cluster.logins.forgetPath(`/vms/${vmid}`);
+  forgetGuest(cluster, vm);
 }
 
 export function destroyJob(call: VmCall): Job {

@@ -1,7 +1,8 @@
+import { volumesIn } from "../container/mount";
 import type { Cluster } from "../model/cluster";
 import type { Vm } from "../model/state";
 import type { Location } from "../model/storages";
-import { isUnusedSlot, volumesOf, type Drive } from "./drive";
+import { isUnusedSlot, newDiskRequest, type Drive } from "./drive";
 
 /** A volume, host path or host CD drive that another node cannot reach. */
 export interface LocalVolume {
@@ -23,7 +24,9 @@ export function localVolumesOf(cluster: Cluster, vm: Vm): LocalVolume[] {
     ...vm.snapshots,
   ];
   for (const { name, config } of sections) {
-    for (const [slot, drive] of volumesOf(config)) {
+    for (const [slot, drive] of volumesIn(vm, config)) {
+      // A container allocates what is pending only when it stops.
+      if (newDiskRequest(drive)) continue;
       const location = cluster.storages.locate(vm.node, drive.file);
       // `shared=1` is believed of a host path only.
       if (location ? location.store.storage.shared : drive.file === "none" || drive.shared === "1") continue;

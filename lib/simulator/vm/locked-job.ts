@@ -3,7 +3,7 @@ import type { Vm } from "../model/state";
 import type { Job, Log } from "../model/tasks";
 import { assertUnlocked } from "./config";
 
-/** A job that sets the VM's `lock:` key while it runs. The key stays for good if its task is killed. */
+/** A job that sets the guest's `lock:` key while it runs. The key stays for good if its task is killed. */
 export function lockedJob(
   context: VmContext,
   type: string,
@@ -11,7 +11,7 @@ export function lockedJob(
   work: (vm: Vm, log: Log) => void,
 ): Job {
   const unlock = (): void => {
-    delete context.cluster.vms.get(context.vmid)?.config.lock;
+    delete context.cluster.guest(context.vmid)?.config.lock;
   };
   return {
     ...vmJob(context, type, (log) => {

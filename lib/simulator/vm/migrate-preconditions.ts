@@ -64,7 +64,7 @@ export function migrationPreconditions(cluster: Cluster, vm: Vm): object {
     ...(cluster.release === 9 && {
       "has-dbus-vmstate": 1,
       "dependent-ha-resources": isHaManaged(vm)
-        ? partnersOf(cluster, vm.vmid).map(({ vmid }) => sidOf(vmid))
+        ? partnersOf(cluster, vm.vmid).map(({ vmid }) => sidOf(cluster, vmid))
         : undefined,
     }),
   };

@@ -2,7 +2,7 @@ import { fail, withContext } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Vm, Volume } from "../model/state";
 import type { Found } from "../model/storages";
-import type { Store } from "../model/store";
+import { contentsOf, type Store } from "../model/store";
 import { volidOf } from "../model/volume-name";
 import { splitList } from "../schema/field";
 import { backedBy, carryDisk, makeBase } from "./allocate";
@@ -25,7 +25,7 @@ export const isMirrored = (vm: Vm, { isAttached, slot, drive }: LocalVolume): bo
 function checkStream({ snapshots }: LocalVolume, from: Found, to: Store): void {
   const { format, store } = from;
   const [source, target] = [store.storage.type, to.storage.type];
-  if (source !== target && !to.plugin.formats.includes(format))
+  if (source !== target && !to.holds(format))
     fail(`unsupported format '${format}' for storage type ${target}`);
   // An image file may hold snapshots that no config knows.
   const withSnapshots = snapshots.length > 0 || format !== "raw";
@@ -35,13 +35,18 @@ function checkStream({ snapshots }: LocalVolume, from: Found, to: Store): void {
 }
 
 /** Keeps the format, and the name if that is free. */
-function stream(local: LocalVolume, from: Found, to: Store, owner: number): Volume {
+export function stream(local: LocalVolume, from: Found, to: Store, owner: number): Volume {
   checkStream(local, from, to);
   const { format, volume } = from;
   const stem = from.name.replace(/^\d+\//, "").replace(new RegExp(`\\.${format}$`), "");
   const isTaken = to.find(to.diskName({ owner, stem, format }));
-  const { size, mark, origin } = volume;
-  const copy = to.allocate({ owner, stem: isTaken ? undefined : stem, format, size, mark, origin });
+  const copy = to.allocate({
+    owner,
+    stem: isTaken ? undefined : stem,
+    format,
+    size: volume.size,
+    ...contentsOf(volume),
+  });
   return from.isBase ? makeBase(to, copy) : copy;
 }
 

@@ -100,7 +100,7 @@ function prepare(cluster: Cluster, vm: Vm, request: MigrationRequest, log: Log):
 }
 
 /** Proxmox ends a failed migration with a bare `status`, and gives the reason in the log. */
-function phase(log: Log, status: string, work: () => void): void {
+export function phase(log: Log, status: string, work: () => void): void {
   const complaint = complaintOf(work);
   if (complaint === undefined) return;
   log(`ERROR: ${complaint}`);

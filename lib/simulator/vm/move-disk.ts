@@ -8,7 +8,7 @@ import { driveShape } from "../schema/drive-options";
 import { fieldOf } from "../schema/field";
 import { carryDisk, printMoved, type Disk } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
-import { assertUnlocked, digestOf, isRunning } from "./config";
+import { assertNotModified, assertUnlocked, isRunning } from "./config";
 import { addUnused, isHeldElsewhere } from "./detach";
 import { driveAt, isCdrom, isRemovable, isUnusedSlot, without } from "./drive";
 import { isMachineAtLeast } from "./machine";
@@ -19,8 +19,7 @@ type Move = () => void;
 function loadUnchanged({ cluster, node }: VmCall, vmid: number, digest: string | undefined): Vm {
   const vm = cluster.vm(node, vmid);
   assertUnlocked(vm);
-  if (digest && digest !== digestOf(vm))
-    fail("detected modified configuration - file changed by other user? Try again.");
+  assertNotModified(vm, digest);
   return vm;
 }
 

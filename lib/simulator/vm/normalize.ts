@@ -12,7 +12,7 @@ import { isCdrom, isDriveSlot, newDiskRequest, parseDrive, printDrive, without, 
 import { isNicSlot, parseNic, printNic } from "./nic";
 
 /** The most that a cgroup's CPU weight can be. */
-const MAX_CPU_UNITS = 10_000;
+export const MAX_CPU_UNITS = 10_000;
 
 export function normalizeTags(cluster: Cluster, tags: string): string {
   const style = readProperties({}, cluster.options["tag-style"]);
@@ -27,8 +27,8 @@ function isPublicKey(line: string): boolean {
   return Buffer.from(data, "base64").toString("latin1", 4, 4 + type.length) === type;
 }
 
-function checkSshKeys(encoded: string): void {
-  const lines = percentDecode(encoded).split("\n");
+export function checkSshKeys(keys: string): void {
+  const lines = keys.split("\n");
   if (!lines.every((line) => /^\s*(#|$)/.test(line) || isPublicKey(line)))
     fail("SSH public key validation error");
 }
@@ -62,7 +62,7 @@ function normalizeValue(cluster: Cluster, key: string, value: string): string {
   if (isNicSlot(key)) return printNic(cluster, parseNic(value));
   if (key === "vmgenid" && value === "1") return randomUUID();
   if (key === "cpuunits") return String(Math.min(Number(value), MAX_CPU_UNITS));
-  if (key === "sshkeys") checkSshKeys(value);
+  if (key === "sshkeys") checkSshKeys(percentDecode(value));
   return fieldOf(VM_OPTIONS, key)?.type === "integer" ? String(Number(value)) : value;
 }
 

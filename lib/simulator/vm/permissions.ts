@@ -1,6 +1,7 @@
 import { fail, forbid, reject } from "../errors";
 import type { Context, VmContext } from "../model/call";
 import type { Config } from "../model/state";
+import { backupOwnerOf } from "../model/volume-name";
 import { familyOf } from "../schema/drive-options";
 import { words } from "../schema/field";
 import { readProperties } from "../schema/property-string";
@@ -100,6 +101,11 @@ export function checkVolumeAccess({ cluster, caller, node }: Context, volid: str
   }
   const path = `/storage/${location.store.storage.id}`;
   if (caller.may(path, "Datastore.Allocate")) return;
+  const backedUp = backupOwnerOf(location.name);
+  if (backedUp !== undefined) {
+    caller.needs(path, "Datastore.AllocateSpace");
+    return caller.needs(`/vms/${backedUp}`, "VM.Backup");
+  }
   if (location.owner === undefined) return caller.needs(path, "Datastore.AllocateSpace", "Datastore.Audit");
   caller.needs(path, "Datastore.Audit");
   caller.needs(`/vms/${location.owner}`, "VM.Config.Disk");

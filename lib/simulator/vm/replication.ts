@@ -1,10 +1,11 @@
+import { volumesIn } from "../container/mount";
 import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Config, Vm } from "../model/state";
 import type { Found } from "../model/storages";
 import { splitVolid } from "../model/volume-name";
 import { sectionsOf } from "./config";
-import { drivesOf, isCdrom, isCloudInit, volumesOf, type Drive } from "./drive";
+import { isCdrom, isCloudInit, isUnusedSlot, type Drive } from "./drive";
 
 const wantsReplica = (drive: Drive): boolean =>
   !isCdrom(drive) && !isCloudInit(drive) && drive.replicate !== "0";
@@ -25,7 +26,7 @@ export function replicationJobsOf({ vmid, node, replicatedTo = [] }: Vm): { id: 
 /** Brings the replicas on `target` up to date. Returns the volumes that have one, by id. */
 export function replicate(cluster: Cluster, vm: Vm, target: string): Map<string, Found> {
   const sources = new Map<string, Found>();
-  for (const [, drive] of sectionsOf(vm).flatMap(volumesOf)) {
+  for (const [, drive] of sectionsOf(vm).flatMap((section) => volumesIn(vm, section))) {
     if (!wantsReplica(drive)) continue;
     const { store, owner } =
       cluster.storages.locate(vm.node, drive.file) ??
@@ -57,7 +58,9 @@ export function moveToNode(vm: Vm, target: string): void {
 
 export function checkReplicable(cluster: Cluster, vm: Vm, options: Config): void {
   if (!vm.replicatedTo) return;
-  for (const [, drive] of drivesOf(options).filter(([, candidate]) => wantsReplica(candidate))) {
+  for (const [, drive] of volumesIn(vm, options).filter(
+    ([slot, candidate]) => !isUnusedSlot(slot) && wantsReplica(candidate),
+  )) {
     const { storage } =
       splitVolid(drive.file) ?? fail("cannot add non-managed/pass-through volume to a replicated VM");
     const store = cluster.storages.on(vm.node, storage);

@@ -1,23 +1,15 @@
+import { containerSample } from "../container/status";
 import { VERSIONS, type Cluster, type Statistics } from "../model/cluster";
 import { isHaManaged } from "../model/ha";
 import type { Config, Vm } from "../model/state";
-import { each } from "../records";
-import { words } from "../schema/field";
 import { MIB, parseSize } from "../schema/size";
 import { bootDrivesOf } from "./boot";
 import { entriesOf, hasAgent, isRunning, isTemplate, maxCpusOf, memoryOf } from "./config";
 import { driveAt, drivesOf, isCdrom } from "./drive";
 import { machineWithRevision } from "./machine";
-
-type Report = Record<string, unknown>;
-
-/** No guest really runs, so every usage figure is zero. */
-const zeros = (names: string): Report => each(words(names), 0);
+import { PRESSURE, zeros, type Report } from "./usage";
 
 const DISK_TRAFFIC = zeros("diskread diskwrite");
-const PRESSURE = zeros(
-  "pressurecpufull pressurecpusome pressureiofull pressureiosome pressurememoryfull pressurememorysome",
-);
 
 function bootDiskSize(config: Config): number {
   const disk = bootDrivesOf(config)
@@ -76,20 +68,24 @@ function processStatus(cluster: Cluster, { vmid, config }: Vm): Report {
   };
 }
 
+export function haStatusOf(cluster: Cluster, guest: Vm): Report {
+  if (!isHaManaged(guest)) return { managed: 0 };
+  return { managed: 1, state: cluster.ha.services.get(guest.vmid)?.state ?? null, group: guest.ha?.group };
+}
+
 export function currentStatus(cluster: Cluster, vm: Vm): Report {
   return {
     ...summaryOf(vm),
     qmpstatus: vm.power,
-    ha: isHaManaged(vm)
-      ? { managed: 1, state: cluster.ha.services.get(vm.vmid)?.state ?? null, group: vm.ha?.group }
-      : { managed: 0 },
+    ha: haStatusOf(cluster, vm),
     ...(hasAgent(vm.config) && { agent: 1 }),
     ...(vm.config.vga !== undefined && { clipboard: /clipboard=(\w+)/.exec(vm.config.vga)?.[1] ?? null }),
     ...(isRunning(vm) && processStatus(cluster, vm)),
   };
 }
 
-function sample(vm: Vm): Report {
+function sample(cluster: Cluster, vm: Vm): Report {
+  if (vm.type === "lxc") return containerSample(cluster, vm);
   const { config, power } = vm;
   return Object.assign(basics(vm), DISK_TRAFFIC, {
     status: power,
@@ -99,14 +95,14 @@ function sample(vm: Vm): Report {
 }
 
 export function takeStatistics(cluster: Cluster): Statistics {
-  const vms = new Map([...cluster.vms.values()].map((vm) => [vm.vmid, sample(vm)]));
+  const vms = new Map(cluster.allGuests().map((vm) => [vm.vmid, sample(cluster, vm)]));
   cluster.statistics = { takenAt: cluster.settings.clock.now(), vms };
   return cluster.statistics;
 }
 
 /** A node that loses power leaves its last figures in the lists. */
 export function keepLastSample(cluster: Cluster, vm: Vm): void {
-  cluster.lastSamples.set(vm.vmid, sample(vm));
+  cluster.lastSamples.set(vm.vmid, sample(cluster, vm));
 }
 
 function sampleOf(cluster: Cluster, vm: Vm): Report | undefined {
@@ -114,15 +110,15 @@ function sampleOf(cluster: Cluster, vm: Vm): Report | undefined {
   const { online, crashed } = cluster.node(vm.node);
   if (crashed) return cluster.lastSamples.get(vm.vmid);
   if (!online) return undefined;
-  if (statisticsMs === 0) return sample(vm);
+  if (statisticsMs === 0) return sample(cluster, vm);
   const last = cluster.statistics;
   return (last && clock.now() - last.takenAt < statisticsMs ? last : takeStatistics(cluster)).vms.get(
     vm.vmid,
   );
 }
 
-/** What the cluster-wide lists say of a VM. Its name, status and sizes are as old as the statistics. */
+/** What the cluster-wide lists say of a guest. Its name, status and sizes are as old as the statistics. */
 export function resourceOf(cluster: Cluster, vm: Vm): Report {
-  const { vmid, node } = vm;
-  return { id: `qemu/${vmid}`, type: "qemu", vmid, node, status: "unknown", ...sampleOf(cluster, vm) };
+  const { vmid, node, type = "qemu" } = vm;
+  return { id: `${type}/${vmid}`, type, vmid, node, status: "unknown", ...sampleOf(cluster, vm) };
 }

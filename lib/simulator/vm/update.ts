@@ -3,7 +3,7 @@ import { fail, ParameterError, reject } from "../errors";
 import type { VmContext } from "../model/call";
 import type { Config, Vm } from "../model/state";
 import { noLog, type Log } from "../model/tasks";
-import { fieldOf } from "../schema/field";
+import { fieldOf, type Shape } from "../schema/field";
 import { STORED_OPTIONS } from "../schema/vm-options";
 import { Allocation } from "./allocate";
 import { bootOrderOf, printBootOrder } from "./boot";
@@ -37,14 +37,13 @@ export interface UpdateRequest {
   readonly skipLock?: boolean;
 }
 
-function checkConflicts({ set, remove, revert = [] }: UpdateRequest): void {
-  if (Object.keys(set).length + remove.length + revert.length === 0) fail("no options specified");
+export function checkConflicts({ set, remove, revert = [] }: UpdateRequest, options: Shape): void {
   for (const key of revert) {
-    if (!fieldOf(STORED_OPTIONS, key)) reject("revert", `unknown option '${key}'`);
+    if (!fieldOf(options, key)) reject("revert", `unknown option '${key}'`);
     if (key in set) reject("delete", `you can't use '-${key}' and -revert ${key}' at the same time`);
   }
   for (const key of remove) {
-    if (!fieldOf(STORED_OPTIONS, key)) reject("delete", `unknown option '${key}'`);
+    if (!fieldOf(options, key)) reject("delete", `unknown option '${key}'`);
     if (key in set) reject("delete", `you can't use '-${key}' and -delete ${key}' at the same time`);
     if (revert.includes(key))
       reject("revert", `you can't use '-delete ${key}' and -revert ${key}' at the same time`);
@@ -72,7 +71,9 @@ export class Update {
     private readonly context: VmContext,
     private readonly request: UpdateRequest,
   ) {
-    checkConflicts(request);
+    const { set, remove, revert = [] } = request;
+    if (Object.keys(set).length + remove.length + revert.length === 0) fail("no options specified");
+    checkConflicts(request, STORED_OPTIONS);
     this.set = normalizeOptions(context.cluster, request.set);
     if (this.set.tags !== undefined) this.set.tags = normalizeTags(context.cluster, this.set.tags);
     this.touched = new Set([...request.remove, ...Object.keys(this.set)]);

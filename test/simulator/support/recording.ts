@@ -1,5 +1,6 @@
 import type { StorageDescription, WorldDescription } from "../../../lib/simulator";
 import type { Json } from "./http";
+import { RECORDED_ORIGIN, sha512Of } from "./web-server";
 
 export interface Step {
   method: string;
@@ -42,8 +43,23 @@ export interface Recording {
 
 export const isOfCluster = ({ given }: Recording) => given.nodes.length > 1;
 
+/** What the recordings' README says of their templates. */
+const traitsOf = (volid: string) =>
+  volid.includes(":vztmpl/") ? { ostype: "alpine", isDamaged: volid.includes("broken") } : {};
+
+/** The index was a stand-in, so it is taken from the recording, and pointed at our web server. */
+function appliancesOf({ steps }: Recording, webOrigin: string) {
+  const rows: Record<string, string>[] = steps.find(isApplianceIndex)?.body.data ?? [];
+  return rows.map((row) => {
+    const path = row.location.replace(RECORDED_ORIGIN, "");
+    return path === row.location ? row : { ...row, location: webOrigin + path, sha512sum: sha512Of(path) };
+  });
+}
+
+export const isApplianceIndex = ({ method, path }: Step) => method === "GET" && path.endsWith("/aplinfo");
+
 /** The machines that the recordings were made on. `given` leaves out their addresses and bridges. */
-export function worldOf(recording: Recording): WorldDescription {
+export function worldOf(recording: Recording, webOrigin: string): WorldDescription {
   const { nodes, cpus, storages, volumes, templates = [] } = recording.given;
   const first = isOfCluster(recording) ? 21 : 11;
   const addresses = Object.fromEntries(nodes.map((node, index) => [node, `192.0.2.${first + index}`]));
@@ -53,7 +69,8 @@ export function worldOf(recording: Recording): WorldDescription {
     nodes,
     addresses,
     cpus,
-    files: volumes,
+    files: volumes.map((file) => ({ ...file, ...traitsOf(file.volid) })),
+    appliances: appliancesOf(recording, webOrigin),
     vms: templates,
     storages: storages.map(({ storage, type, content, shared, nodes: only }) => ({
       id: storage,

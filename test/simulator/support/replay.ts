@@ -38,6 +38,10 @@ const BACKGROUND_MS = 8000;
 /** Here Proxmox respells an empty value in the file, which moves the digest and shows nowhere else. */
 const DIGEST_MOVES_UNSEEN = ["balloon", "cloudinit-sshkeys", "description", "empty-and-conflicting-updates"];
 
+/** A read straight after a create races with its task, and shows who won. */
+const showsNewContainer = (step?: Step) =>
+  step?.path.includes("/lxc/") === true && step.body?.data?.lock === "create";
+
 class Replay {
   private readonly recorded: Masker;
   private readonly simulated: Masker;
@@ -83,7 +87,8 @@ class Replay {
       const label = `${index}: ${method} ${path}`;
       const meanwhile = await this.wait(step);
       this.simulator.controls.setContactNode(step.via ?? given.nodes[0]);
-      this.isSlow = Boolean(step.background) && isOfCluster(this.recording);
+      this.isSlow =
+        Boolean(step.background) && (isOfCluster(this.recording) || showsNewContainer(steps[index + 1]));
       const answer = await send(this.simulator, await this.requestOf(step));
       this.isSlow = false;
       this.bodies.push(answer.body);
@@ -120,8 +125,8 @@ class Replay {
     if (waitFor === "ha") this.releaseHa = controls.holdHa();
     // Each of these waits is longer than the statistics daemon's ten seconds.
     if (["statistics", "membership", "ha"].includes(waitFor ?? "")) controls.refreshStatistics();
-    for (const vmid of controls.vmids()) {
-      controls.setGuest(vmid, controls.config(vmid).ide2?.includes("tiny-linux.iso") ? TINY_LINUX : NO_OS);
+    for (const { vmid, config } of controls.survey().guests.filter(({ kind }) => kind === "vm")) {
+      controls.setGuest(vmid, config.ide2?.includes("tiny-linux.iso") ? TINY_LINUX : NO_OS);
     }
     return meanwhile && this.haWork(Object.keys(meanwhile.states), earlier);
   }
@@ -222,7 +227,7 @@ export async function replay(recording: Recording) {
     clock,
     timeScale: 1,
     statisticsMs: Infinity,
-    world: worldOf(recording),
+    world: worldOf(recording, web.origin),
   });
   try {
     return await new Replay(simulator, clock, recording, web.origin).run();

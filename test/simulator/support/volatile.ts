@@ -1,5 +1,5 @@
 import type { Json } from "./http";
-import { isOfCluster, type Recording, type Step } from "./recording";
+import { isApplianceIndex, isOfCluster, type Recording, type Step } from "./recording";
 
 /** Figures that differ from one recording to the next. Only their presence and type are compared. */
 const VOLATILE_NUMBERS =
@@ -20,6 +20,11 @@ const VOLATILE_BY_TYPE: Record<string, string[]> = {
 const SAID_EITHER_WAY: [RegExp, string][] = [
   [/(rbd create '[^']+' error: )[^"]*?(File exists|already exists)/g, "$1exists"],
   [/"(Connection timed out|No route to host)"/g, '"unreachable"'],
+  [/\/dev\/loop\d+/g, "/dev/loop"],
+  [/(\.pm line )\d+/g, "$1N"],
+  // What a container derives from a generated MAC.
+  [/bc:24:11:(?!00:00:0)[0-9a-f:]{8}/g, "<generated MAC>"],
+  [/fe80::be24:11ff:fe(?!00:[0-9a-f]\b)[0-9a-f:]+/g, "<link-local>"],
 ];
 
 const GENERATED = new RegExp(
@@ -70,6 +75,9 @@ export class Masker {
     if (typeof value === "string") return this.maskText(value, key);
     if (typeof value === "number") {
       const isOfHost = owner.type === "node" || "content" in owner;
+      // Of a running container it is the size of the file system, and a backup's is that of what was in it.
+      if (key === "maxdisk" && owner.type === "lxc" && owner.status === "running") return "<number>";
+      if (key === "size" && owner.content === "backup") return "<number>";
       return VOLATILE_NUMBERS.test(key) || (isOfHost && HOST_CAPACITY.test(key)) ? "<number>" : value;
     }
     if (typeof value !== "object" || value === null) return value;
@@ -108,8 +116,16 @@ export function comparable(recording: Recording, step: Step, answer: object) {
   );
   // When one update allocates several disks, Proxmox numbers them in random order.
   if (step.note?.includes("which number is volatile")) text = text.replace(/disk-\d/g, "disk-N");
+  // So it does in every clone of a container.
+  for (const { params } of recording.steps.filter(({ path }) => /\/lxc\/\d+\/clone$/.test(path)))
+    text = text.replace(new RegExp(`(-${String(params.newid)}-disk-)\\d+`, "g"), "$1N");
   const result = JSON.parse(text);
   const data = result.body?.data;
+
+  // The replay's web server has another port, and other bytes in its template.
+  if (isApplianceIndex(step) && Array.isArray(data))
+    for (const row of data)
+      Object.assign(row, { location: new URL(row.location).pathname, sha512sum: row.sha512sum.length });
 
   // Debian's QEMU, which stood in on the single node, lacks what Proxmox's build adds to a VM's status.
   if (data?.["running-machine"] && !step.body?.data?.["proxmox-support"]) {
