@@ -89,7 +89,7 @@ describe("a download", () => {
     const origin = await serveImage(bytes);
     const params = { content: "import", filename: "cloud.qcow2", url: `${origin}/image` };
     const download = (more: object) => task(`POST ${LOCAL}/download-url`, { ...params, ...more });
-    expect(await download({ url: `${origin}/missing` })).toContain("404");
+    expect(await download({ url: `${origin}/missing` })).toBe("download failed: exit code 8");
     expect(await download({})).toBe("OK");
     expect(await download({})).toContain("refusing to override");
     expect(await download({ checksum: sha256(bytes), "checksum-algorithm": "sha256" })).toBe("OK");

@@ -157,7 +157,7 @@ describe("a folder of configs", () => {
   it.each([
     [{}, "no .conf file"],
     [{ "100.conf": "" }, "100.conf: This file holds no setting"],
-    [{ "100.conf": "rootfs: local:100/disk.raw\n" }, "container"],
+    [{ "100.conf": "rootfs: local:nonsense\n" }, "100.conf: This config cannot be loaded"],
     [{ "100.conf": "scsi0: local:nonsense\n" }, "100.conf: This config cannot be loaded"],
   ])("refuses %j", async (files, complaint) => {
     await expect(startSimulator({ loadDir: folderWith(files) })).rejects.toThrow(complaint);

@@ -2,6 +2,7 @@ import { ApiError } from "../errors";
 import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
+import { applianceRoutes } from "./appliances";
 import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
 import { containerLifecycleRoutes } from "./container-lifecycle";
@@ -44,6 +45,7 @@ export const ROUTES: readonly Route[] = [
   ...containerPowerRoutes,
   ...containerLifecycleRoutes,
   ...snapshotRoutes,
+  ...applianceRoutes,
 ];
 
 const MATCHERS = ROUTES.map((route) => {

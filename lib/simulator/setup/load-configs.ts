@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import {
   error,
   isError,
@@ -9,29 +9,34 @@ import {
   warning,
   type Diagnostic,
 } from "../../spec/diagnostic";
+import { writeConfig } from "../container/config";
+import { mountsAndUnusedOf } from "../container/mount";
+import { nicsOf } from "../container/nic";
 import type { Cluster } from "../model/cluster";
 import type { ClusterNode, Config, Storage, Vm } from "../model/state";
 import { splitVolid } from "../model/volume-name";
 import { readProperties, type Properties } from "../schema/property-string";
 import { CICUSTOM } from "../schema/vm-options";
 import { entriesOf, maxCpusOf, sectionsOf } from "../vm/config";
-import { volumesOf, type Drive } from "../vm/drive";
+import { newDiskRequest, volumesOf, type Drive } from "../vm/drive";
 import { isMappedOn, mappedDevicesOf } from "../vm/mapped-devices";
 import { bridgeOn, DEFAULT_MTU, parseNic } from "../vm/nic";
 import { parseConfFile } from "./conf-file";
 import { seedCpuModel, seedDrive } from "./seed";
+import { seedMount } from "./seed-container";
 import { storageOf } from "./world";
 
 /** A config does not say what kind a storage is, so this goes by the names. */
 function guessStorageType(storage: string, volname: string): Storage["type"] {
   if (volname.startsWith("pm-") || /linstor|drbd/i.test(storage)) return "drbd";
+  if (/^(sub|base)vol-\d+-[^/]+(\/subvol-[^/]+)?$/.test(volname)) return "zfspool";
   if (!/^(vm|base)-/.test(volname)) return "dir";
   if (volname.endsWith(".qcow2") && !volname.includes("/")) return "lvm";
   if (/ceph|rbd/i.test(storage)) return "rbd";
   return /zfs|zpool|rpool|tank/i.test(storage) || volname.includes("/") ? "zfspool" : "lvmthin";
 }
 
-function addVolume(cluster: Cluster, node: string, drive: Drive): void {
+function addStorage(cluster: Cluster, node: string, drive: Drive, diskContent = "images"): void {
   const parts = splitVolid(drive.file);
   if (parts) {
     const { definitions } = cluster.storages;
@@ -41,9 +46,13 @@ function addVolume(cluster: Cluster, node: string, drive: Drive): void {
     const snapshotAsVolumeChain = type === "lvm" || undefined;
     if (!definitions.has(id)) definitions.set(id, storageOf({ id, type, snapshotAsVolumeChain }));
     const store = cluster.storages.on(node, id);
-    const { content } = store.parse(parts.volname);
+    const content = store.parse(parts.volname).content.replace("images", diskContent);
     if (!store.storage.content.includes(content)) store.storage.content.push(content);
   }
+}
+
+function addVolume(cluster: Cluster, node: string, drive: Drive): void {
+  addStorage(cluster, node, drive);
   seedDrive(cluster, node, drive);
 }
 
@@ -73,15 +82,35 @@ function addWhatItNames(cluster: Cluster, node: string, config: Config): void {
   }
 }
 
+/** The same for a container. A volume that is pending as `storage:size` does not exist yet. */
+function addWhatContainerNames(cluster: Cluster, node: string, config: Config): void {
+  for (const [slot, mount] of mountsAndUnusedOf(config).filter(
+    ([, candidate]) => !newDiskRequest(candidate),
+  )) {
+    addStorage(cluster, node, mount, "rootdir");
+    seedMount(cluster, node, slot, mount, config);
+  }
+  if (config.hookscript) addVolume(cluster, node, { file: config.hookscript, size: "1K" });
+  for (const [, nic] of nicsOf(config)) {
+    for (const host of cluster.nodes.values()) if (nic.bridge) fitBridge(host, nic.bridge, nic);
+  }
+}
+
 const hasPendingChanges = (vm: Vm): boolean => Object.keys({ ...vm.pending, ...vm.deletions }).length > 0;
 
 function loadFile(cluster: Cluster, path: string, vmid: number): readonly Diagnostic[] {
   try {
-    const { warnings, ...sections } = parseConfFile(path, readFileSync(path));
-    const vm = Object.assign(cluster.addVm(cluster.contactNode, vmid, {}), sections);
-    // Changes stay pending only on a VM that runs.
+    const { warnings, isContainer, ...sections } = parseConfFile(path, readFileSync(path));
+    const node = cluster.contactNode;
+    const vm = Object.assign(
+      isContainer ? cluster.addContainer(node, vmid, {}) : cluster.addVm(node, vmid, {}),
+      sections,
+    );
+    if (isContainer) writeConfig(vm);
+    // Changes stay pending only on a guest that runs.
     if (hasPendingChanges(vm)) vm.power = "running";
-    for (const section of sectionsOf(vm)) addWhatItNames(cluster, vm.node, section);
+    for (const section of sectionsOf(vm))
+      (isContainer ? addWhatContainerNames : addWhatItNames)(cluster, node, section);
     return warnings;
   } catch (cause) {
     if (isSlotwiseError(cause)) return cause.diagnostics;
@@ -98,12 +127,17 @@ function loadFile(cluster: Cluster, path: string, vmid: number): readonly Diagno
 
 function listConfFiles(directory: string): string[] {
   const refuse = (summary: string): never => {
-    const fix = "Give a folder that holds copies of files from /etc/pve/qemu-server, such as 100.conf.";
+    const fix =
+      "Give a folder that holds copies of files from /etc/pve/qemu-server or /etc/pve/lxc, such as 100.conf.";
     throw new SlotwiseError({ code: "simulator-config-folder", path: directory, summary, fix });
   };
   let names: string[] = [];
   try {
-    names = readdirSync(directory).filter((name) => /\.conf$/i.test(name));
+    names = readdirSync(directory)
+      .flatMap((name) =>
+        name === "lxc" ? readdirSync(join(directory, name)).map((file) => join(name, file)) : [name],
+      )
+      .filter((name) => /\.conf$/i.test(name));
   } catch (cause) {
     refuse(`This folder cannot be read (${messageOf(cause)}).`);
   }
@@ -114,7 +148,7 @@ function listConfFiles(directory: string): string[] {
 export function loadConfigs(cluster: Cluster, directory: string): Diagnostic[] {
   const diagnostics = listConfFiles(directory).flatMap((name) => {
     const path = join(directory, name);
-    const vmid = Number(/^([1-9]\d{2,8})\.conf$/i.exec(name)?.[1]);
+    const vmid = Number(/^([1-9]\d{2,8})\.conf$/i.exec(basename(name))?.[1]);
     if (vmid) return cluster.isTaken(vmid) ? [] : loadFile(cluster, path, vmid);
     return [
       warning({

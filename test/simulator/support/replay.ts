@@ -36,7 +36,13 @@ const STEP_MS = 100;
 const BACKGROUND_MS = 8000;
 
 /** Here Proxmox respells an empty value in the file, which moves the digest and shows nowhere else. */
-const DIGEST_MOVES_UNSEEN = ["balloon", "cloudinit-sshkeys", "description", "empty-and-conflicting-updates"];
+const DIGEST_MOVES_UNSEEN = [
+  "balloon",
+  "cloudinit-sshkeys",
+  "description",
+  "empty-and-conflicting-updates",
+  "volume-reassign",
+];
 
 /** A read straight after a create races with its task, and shows who won. */
 const showsNewContainer = (step?: Step) =>
