@@ -52,6 +52,7 @@ export class ContainerClone implements Job {
     this.checkSource(config, target);
     this.clone = cluster.addContainer(node, newid, this.inherited(config));
     writeConfig(this.clone);
+    cluster.firewall.copyGuest(vmid, newid);
     this.source.config.lock = "disk";
   }
 
@@ -76,6 +77,7 @@ export class ContainerClone implements Job {
     delete this.source.config.lock;
     this.allocation?.undo();
     this.context.cluster.containers.delete(this.clone.vmid);
+    this.context.cluster.firewall.removeGuest(this.clone.vmid);
   }
 
   interruption(): string {

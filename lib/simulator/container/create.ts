@@ -161,8 +161,10 @@ class Creation implements Job {
 
   undo(): void {
     this.allocation?.undo();
-    if (this.isCommitted) this.call.cluster.containers.delete(this.id);
-    else delete this.container.config.lock;
+    delete this.container.config.lock;
+    if (!this.isCommitted) return;
+    this.call.cluster.containers.delete(this.id);
+    this.call.cluster.firewall.removeGuest(this.id);
   }
 
   private recover(volid: string, log: Log): Backup {

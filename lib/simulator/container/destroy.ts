@@ -55,5 +55,6 @@ export function destroyJob(call: VmCall): Job {
     if (params.flag("destroy-unreferenced-disks")) eraseUnreferenced(cluster, container, log);
     if (params.flag("purge")) log(`purging CT ${vmid} from related configurations..`);
     forgetGuest(cluster, container);
+    if (params.flag("purge")) cluster.backupJobs.purge(vmid);
   });
 }

@@ -1,4 +1,4 @@
-import { backupOf } from "../archive/dump";
+import { backupOf } from "../backup/dump";
 import { eraseVolumes } from "../container/destroy";
 import { mountedFrom, mountsOf, printMount } from "../container/mount";
 import { MountAllocation } from "../container/volumes";

@@ -1,4 +1,4 @@
-import { ApiError, fail, withContext } from "../errors";
+import { fail, withContext } from "../errors";
 import { blockersOn, partnersOf } from "../ha/placement";
 import { errorStateComplaint } from "../ha/requests";
 import type { Call } from "../model/call";
@@ -15,11 +15,11 @@ import {
   oneOf,
   onlyIn,
   required,
-  text,
   textUpTo,
   type Shape,
 } from "../schema/field";
 import * as formats from "../schema/formats";
+import { NO_GROUPS } from "./ha-groups";
 import { assertFileUnchanged, route, type Route } from "./route";
 
 const OPTIONS: Shape = {
@@ -32,15 +32,6 @@ const OPTIONS: Shape = {
 };
 const sid = required(matching(/^((vm|ct):)?\d+$/));
 const type = oneOf("ct vm");
-
-const GROUP: Shape = {
-  group: required(formats.configId),
-  nodes: required(text),
-  comment: text,
-  nofailback: flag,
-  restricted: flag,
-};
-const NO_GROUPS = "ha groups have been migrated to rules";
 
 const vmidOf = ({ params }: Call): number => Number(params.text("sid").replace(/.*:/, ""));
 
@@ -79,7 +70,14 @@ function listResources(call: Call): object[] {
   return [...cluster.ha.resources]
     .flatMap((vmid) => cluster.guest(vmid) ?? [])
     .filter((guest) => params.selects("type", typeOf(guest)))
-    .map((guest) => describe(call, guest));
+    .map((guest) => {
+      const group = guest.ha?.group;
+      const isLost = group !== undefined && !cluster.ha.groups.has(group);
+      return {
+        ...describe(call, guest),
+        ...(isLost && { errors: { group: `group '${group}' does not exist` } }),
+      };
+    });
 }
 
 function refuseGroup({ cluster, params }: Call): void {
@@ -108,6 +106,9 @@ function addResource(call: Call): void {
 
 function updateResource(call: Call): void {
   refuseGroup(call);
+  // Only an update looks the group up.
+  const group = call.params.get("group");
+  if (group && !call.cluster.ha.groups.has(group)) fail(`HA group '${group}' does not exist`);
   assertNotInError(call);
   withContext("update resources config failed: ", () => {
     assertFileUnchanged(call, call.cluster.ha.resourcesDigest.toString());
@@ -146,14 +147,6 @@ function haRoute(signature: string, params: Shape, handle: Route["handle"]): Rou
   });
 }
 
-/** The groups of version 8 are not simulated: there a resource may name any. */
-function groupRoute(signature: string, params: Shape, action: string): Route {
-  return haRoute(signature, params, ({ cluster }) => {
-    if (cluster.release === 8) throw new ApiError(501, `Method '${signature}' not implemented`);
-    fail(`cannot ${action}: ${NO_GROUPS}`);
-  });
-}
-
 export const haRoutes: readonly Route[] = [
   haRoute("GET /cluster/ha/resources", { type }, listResources),
   haRoute("POST /cluster/ha/resources", { ...OPTIONS, sid, type }, addResource),
@@ -169,6 +162,4 @@ export const haRoutes: readonly Route[] = [
     { sid, node: required(formats.nodeName) },
     migrateResource,
   ),
-  groupRoute("GET /cluster/ha/groups", {}, "index groups"),
-  groupRoute("POST /cluster/ha/groups", GROUP, "create group"),
 ];

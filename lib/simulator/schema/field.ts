@@ -23,6 +23,8 @@ export interface Field {
   readonly format?: (value: string, place: Place) => void;
   /** A list may also be sent as an array. */
   readonly isList?: boolean;
+  /** Sent as an array or as a repeated key. Each item has to fit this field. */
+  readonly items?: Field;
   /** Another field that must be present with this one. */
   readonly requires?: string;
   /** The one release that knows this field. */
@@ -62,6 +64,8 @@ export const listOf = (item: Field): Field => ({
   format: (list, place) => splitList(list).forEach((value) => item.format?.(value, place)),
 });
 
+export const arrayOf = (items: Field): Field => ({ type: "string", isList: true, items });
+
 export const numbered = (prefix: string, count: number): string[] =>
   Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 
@@ -87,7 +91,7 @@ export function checkValue(field: Field, value: string, place: Place): string | 
   if (field.maxLength !== undefined && Array.from(value).length > field.maxLength) {
     return `value may only be ${field.maxLength} characters long`;
   }
-  if (field.minLength !== undefined && Array.from(value).length < field.minLength) {
+  if (field.minLength !== undefined && value.length < field.minLength) {
     return `value must be at least ${field.minLength} characters long`;
   }
   if (field.max !== undefined && Number(value) > field.max) {

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { defaultHardware } from "../hardware/devices";
+import type { Hardware } from "../hardware/state";
 import { DEFAULT_APPLIANCES } from "../model/appliances";
 import type { Cluster } from "../model/cluster";
 import type { Bridge, State, Storage } from "../model/state";
@@ -11,9 +13,9 @@ import { seedContainer } from "./seed-container";
 export interface StorageDescription {
   readonly id: string;
   readonly type: Storage["type"];
-  /** `images` unless stated, or `import` on `esxi`. */
+  /** `images` unless stated, `import` on `esxi` and `backup` on `pbs`. */
   readonly content?: readonly string[];
-  /** Unless stated, only `nfs`, `cifs`, `rbd` and `drbd` are. */
+  /** Unless stated, only `nfs`, `cifs`, `rbd`, `drbd` and `pbs` are. */
   readonly shared?: boolean;
   /** Bytes, or a size such as `500G`. `100T` unless stated. */
   readonly capacity?: string | number;
@@ -73,6 +75,9 @@ export interface WorldDescription {
   /** The rows of `GET aplinfo`, each with at least `template`, `location` and `sha512sum`. */
   readonly appliances?: readonly Readonly<Record<string, string>>[];
   readonly pools?: readonly string[];
+  /** The devices and directories of every node. A kind that is left out is as in the default world. */
+  readonly hardware?: Partial<Hardware>;
+  /** Each is given a device on every node: the first that no mapping has, or else a new one. */
   readonly pciMappings?: readonly string[];
   readonly usbMappings?: readonly string[];
   /** The names of custom CPU models, without `custom-`. */
@@ -124,6 +129,7 @@ const DEFAULT_WORLD: Required<WorldDescription> = {
   containers: [],
   appliances: DEFAULT_APPLIANCES,
   pools: [],
+  hardware: {},
   pciMappings: ["gpu", "hba"],
   usbMappings: ["zigbee"],
   cpuModels: [],
@@ -135,11 +141,13 @@ export function completeWorld(world: WorldDescription = {}): Required<WorldDescr
   return { ...DEFAULT_WORLD, ...(world.storages && { files: [], vms: [] }), ...world };
 }
 
+const ONLY_CONTENT: Partial<Record<Storage["type"], string>> = { esxi: "import", pbs: "backup" };
+
 export function storageOf(description: StorageDescription): Storage {
   const { type, content, shared, capacity, nodes, inactiveOn } = description;
   return {
     ...description,
-    content: [...(content ?? [type === "esxi" ? "import" : "images"])],
+    content: [...(content ?? [ONLY_CONTENT[type] ?? "images"])],
     shared: shared ?? pluginOf(description).sharedByDefault ?? false,
     capacity: bytesOf(capacity ?? 100 * TIB),
     nodes: nodes && [...nodes],
@@ -167,6 +175,7 @@ export function emptyState(world: Required<WorldDescription>): State {
       online: true,
       address: world.addresses[name],
       bridges: bridgesOn(name, world.bridges),
+      hardware: { ...defaultHardware(), ...structuredClone(world.hardware) },
     })),
     storages: world.storages.map(storageOf),
     pools: world.pools.map((id) => ({ id, storages: [] })),

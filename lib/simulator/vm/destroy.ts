@@ -23,7 +23,7 @@ export function forgetGuest(cluster: Cluster, guest: Vm): void {
   const { vmid } = guest;
   cluster.ha.removeResource(guest, true);
   (guest.type === "lxc" ? cluster.containers : cluster.vms).delete(vmid);
-  cluster.logins.forgetPath(`/vms/${vmid}`);
+  cluster.forgetGuest(vmid);
 }
 
 function checkDestroy({ cluster, node, vmid, params }: VmCall): Vm {
@@ -70,5 +70,6 @@ export function destroyJob(call: VmCall): Job {
     const vm = checkDestroy(call);
     if (!skipLock && vm.config.lock !== "suspended") assertUnlocked(vm);
     removeVm(cluster, vm, params.flag("destroy-unreferenced-disks"), log);
+    if (params.flag("purge")) cluster.backupJobs.purge(vm.vmid);
   });
 }

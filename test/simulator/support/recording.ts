@@ -72,6 +72,8 @@ export function worldOf(recording: Recording, webOrigin: string): WorldDescripti
     files: volumes.map((file) => ({ ...file, ...traitsOf(file.volid) })),
     appliances: appliancesOf(recording, webOrigin),
     vms: templates,
+    pciMappings: [],
+    usbMappings: [],
     storages: storages.map(({ storage, type, content, shared, nodes: only }) => ({
       id: storage,
       type,

@@ -162,7 +162,9 @@ class Replay {
         path: `${taskPath(upid)}/status`,
         headers: tokenHeader(this.simulator.apiToken),
       });
-      if (body.data?.status !== "running" || !(await this.clock.fireNext())) return body.data?.exitstatus;
+      if (body.data?.status !== "running") return body.data?.exitstatus;
+      // A download waits for the web server, and not for the clock.
+      if (body.data.type !== "download" && !(await this.clock.fireNext())) return undefined;
     }
   }
 
