@@ -1,8 +1,8 @@
+import { mountsOf } from "../container/mount";
 import { fail } from "../errors";
 import type { Cluster } from "../model/cluster";
 import type { Config } from "../model/state";
 import { splitList } from "../schema/field";
-import { readProperties } from "../schema/property-string";
 import { drivesOf, isCdrom, isCloudInit } from "../vm/drive";
 import type { BackupJob } from "./jobs";
 
@@ -14,9 +14,9 @@ interface CoveredVolume {
 }
 
 /** The ids that a job names, with those that no guest has. */
-export function guestsOf(cluster: Cluster, { options }: BackupJob): number[] {
+export function guestsOf(cluster: Cluster, { options }: Pick<BackupJob, "options">): number[] {
   const { pool, vmid, all, exclude = "", node } = options;
-  const guests = new Map<number, { node: string; pool?: string }>([...cluster.vms, ...cluster.containers]);
+  const guests = new Map([...cluster.vms, ...cluster.containers]);
   if (pool && !cluster.pools.has(pool)) fail(`pool '${pool}' does not exist`);
   const isSelected = (id: number): boolean =>
     pool ? guests.get(id)?.pool === pool : all === "1" && !splitList(exclude).includes(String(id));
@@ -34,17 +34,12 @@ function disksOfVm(config: Config): CoveredVolume[] {
     );
 }
 
-const MOUNT = { volume: { type: "string", isDefaultKey: true }, backup: { type: "boolean" } } as const;
-
 function mountsOfContainer(config: Config): CoveredVolume[] {
-  return Object.entries(config)
-    .filter(([key]) => /^(rootfs|mp\d+)$/.test(key))
-    .map(([key, value]) => {
-      const { volume: name = "", backup } = readProperties(MOUNT, value);
-      if (key === "rootfs") return { key, name, included: true, reason: "rootfs" };
-      if (name.startsWith("/")) return { key, name, included: false, reason: "not a volume" };
-      return { key, name, included: backup === "1", reason: backup === "1" ? "enabled" : "disabled" };
-    });
+  return mountsOf(config).map(([key, { file: name, backup }]) => {
+    if (key === "rootfs") return { key, name, included: true, reason: "rootfs" };
+    if (name.startsWith("/")) return { key, name, included: false, reason: "not a volume" };
+    return { key, name, included: backup === "1", reason: backup === "1" ? "enabled" : "disabled" };
+  });
 }
 
 /** A guest and which of its volumes a backup takes, as a node of the web interface's tree. */

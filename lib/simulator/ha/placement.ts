@@ -43,7 +43,7 @@ export function rivalsOf(cluster: Cluster, vmid: number): HaService[] {
 export function blockersOn(cluster: Cluster, vmid: number, node: string): { sid: string; cause: string }[] {
   return rivalsOf(cluster, vmid)
     .filter((rival) => rival.node === node && (rival.target ?? node) === node)
-    .map((rival) => ({ sid: sidOf(rival.vmid), cause: "resource-affinity" }));
+    .map((rival) => ({ sid: sidOf(cluster, rival.vmid), cause: "resource-affinity" }));
 }
 
 /** A stopped resource takes up no node. */
@@ -54,9 +54,9 @@ const countOf = (nodes: readonly string[], node: string): number =>
   nodes.filter((name) => name === node).length;
 
 /** A group of version 8 places its members as a node rule does. */
-function ruleOfHaGroup({ ha, vms }: Cluster, vmid: number): HaRule | undefined {
-  const id = vms.get(vmid)?.ha?.group ?? "";
-  const group = ha.groups.get(id);
+function ruleOfHaGroup(cluster: Cluster, vmid: number): HaRule | undefined {
+  const id = cluster.guest(vmid)?.ha?.group ?? "";
+  const group = cluster.ha.groups.get(id);
   return group && { id, vmids: [vmid], options: { ...group, strict: group.restricted ?? "0" } };
 }
 
@@ -89,7 +89,7 @@ export function selectNode(
   const fits = (name: string): boolean =>
     !avoided.includes(name) && !apart.includes(name) && (gathering ?? name) === name;
   const stays =
-    cluster.vms.get(vmid)?.ha?.failback === "0" || ruleOfHaGroup(cluster, vmid)?.options.nofailback === "1";
+    cluster.guest(vmid)?.ha?.failback === "0" || ruleOfHaGroup(cluster, vmid)?.options.nofailback === "1";
   if (stays && ranked.has(node) && fits(node)) return node;
 
   const highest = Math.max(...ranked.values());

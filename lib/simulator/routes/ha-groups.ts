@@ -61,8 +61,8 @@ function updateGroup(call: Call, id: string): void {
 }
 
 function deleteGroup({ cluster }: Call, id: string): void {
-  const member = [...cluster.ha.resources].find((vmid) => cluster.vms.get(vmid)?.ha?.group === id);
-  if (member) fail(`delete ha group failed: ha group is used by service '${sidOf(member)}'`);
+  const member = [...cluster.ha.resources].find((vmid) => cluster.guest(vmid)?.ha?.group === id);
+  if (member) fail(`delete ha group failed: ha group is used by service '${sidOf(cluster, member)}'`);
   cluster.ha.groups.delete(id);
 }
 

@@ -3,9 +3,12 @@ import { mapValues } from "../records";
 import { percentDecode } from "../schema/formats";
 import { accessRoutes } from "./access";
 import { aclRoutes } from "./acl";
+import { applianceRoutes } from "./appliances";
 import { backupJobRoutes } from "./backup-jobs";
 import { capabilityRoutes } from "./capabilities";
 import { clusterRoutes } from "./cluster";
+import { containerLifecycleRoutes } from "./container-lifecycle";
+import { containerPowerRoutes } from "./container-power";
 import { containerRoutes } from "./containers";
 import { fileRoutes } from "./files";
 import { firewallRoutes } from "./firewall";
@@ -21,6 +24,7 @@ import { optionRoutes } from "./options";
 import { poolRoutes } from "./pools";
 import { roleRoutes } from "./roles";
 import type { Route } from "./route";
+import { snapshotRoutes } from "./snapshots";
 import { storageRoutes } from "./storage";
 import { taskRoutes } from "./tasks";
 import { userGroupRoutes } from "./user-groups";
@@ -28,6 +32,7 @@ import { userRoutes } from "./users";
 import { vmConfigRoutes } from "./vm-config";
 import { vmLifecycleRoutes } from "./vm-lifecycle";
 import { vmPowerRoutes } from "./vm-power";
+import { vzdumpRoutes } from "./vzdump";
 
 export const ROUTES: readonly Route[] = [
   ...vmConfigRoutes,
@@ -56,6 +61,11 @@ export const ROUTES: readonly Route[] = [
   ...haRuleRoutes,
   ...haStatusRoutes,
   ...containerRoutes,
+  ...containerPowerRoutes,
+  ...containerLifecycleRoutes,
+  ...snapshotRoutes,
+  ...applianceRoutes,
+  ...vzdumpRoutes,
 ];
 
 const MATCHERS = ROUTES.map((route) => {

@@ -1,13 +1,12 @@
 import { storedText } from "../access/accounts";
 import { fail } from "../errors";
 import type { Call } from "../model/call";
-import type { Container, Pool, Vm } from "../model/state";
+import type { Pool, Vm } from "../model/state";
 import { isOnNode } from "../model/storages";
 import { flag, listOf, oneOf, required, text, type Shape } from "../schema/field";
 import * as formats from "../schema/formats";
 import { resourceOf } from "../vm/status";
 import { storageResource } from "./cluster";
-import { containerResource } from "./containers";
 import { route, type Route } from "./route";
 
 const poolid = required(formats.poolId);
@@ -27,8 +26,8 @@ function poolOf({ cluster, caller, params }: Call, privilege: string, errorPrefi
   return cluster.pools.get(id) ?? fail(`${errorPrefix}pool '${id}' does not exist`);
 }
 
-const guestsIn = ({ cluster }: Call, { id }: Pool): (Vm | Container)[] =>
-  [...cluster.vms.values(), ...cluster.containers.values()].filter((guest) => guest.pool === id);
+const guestsIn = ({ cluster }: Call, { id }: Pool): Vm[] =>
+  cluster.allGuests().filter((guest) => guest.pool === id);
 
 /** A storage is shown as the node contacted sees it, or else the first that has it. */
 function storageMember({ cluster, node: contacted }: Call, id: string): object[] {
@@ -42,10 +41,10 @@ function storageMember({ cluster, node: contacted }: Call, id: string): object[]
 function readPool(call: Call): object {
   const { cluster, params } = call;
   const pool = poolOf(call, "Pool.Audit");
-  const isMember = (guest: Vm | Container): boolean => guest.pool === pool.id;
+  const isMember = (guest: Vm): boolean => guest.pool === pool.id;
   const members = {
     qemu: [...cluster.vms.values()].filter(isMember).map((vm) => resourceOf(cluster, vm)),
-    lxc: [...cluster.containers.values()].filter(isMember).map((guest) => containerResource(cluster, guest)),
+    lxc: [...cluster.containers.values()].filter(isMember).map((guest) => resourceOf(cluster, guest)),
     storage: pool.storages.flatMap((id) => storageMember(call, id)),
   };
   return {
@@ -73,7 +72,7 @@ function createPool({ cluster, caller, params }: Call): void {
   cluster.pools.set(id, { id, comment: storedText(params.get("comment")), storages: [] });
 }
 
-function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm | Container): void {
+function checkMembership({ caller, params }: Call, pool: Pool, vm: Vm): void {
   const refuse = (reason: string): never => fail(`update pools failed: VM ${vm.vmid} ${reason}`);
   caller.needs(`/vms/${vm.vmid}`, "Permissions.Modify", "VM.Allocate");
   if (params.flag("delete")) {
@@ -97,10 +96,7 @@ function checkStorageMembership({ caller, params }: Call, pool: Pool, id: string
 function updatePool(call: Call): void {
   const { cluster, params } = call;
   const pool = poolOf(call, "Pool.Allocate", "update pools failed: ");
-  const vms = params
-    .list("vms")
-    .map(Number)
-    .flatMap((vmid) => cluster.vms.get(vmid) ?? cluster.containers.get(vmid) ?? []);
+  const vms = params.list("vms").flatMap((vmid) => cluster.guest(Number(vmid)) ?? []);
   for (const vm of vms) checkMembership(call, pool, vm);
   for (const id of params.list("storage")) checkStorageMembership(call, pool, id);
 

@@ -4,6 +4,7 @@ import { encode, encodeUpload, send, taskPath, tokenHeader, type Json } from "./
 import { ManualClock } from "./manual-clock";
 import { isOfCluster, worldOf, type Recording, type Step } from "./recording";
 import { comparable, firmPartOf, Masker } from "./volatile";
+import { RECORDED_ORIGIN, startWebServer } from "./web-server";
 
 interface Outcome {
   label: string;
@@ -35,7 +36,17 @@ const STEP_MS = 100;
 const BACKGROUND_MS = 8000;
 
 /** Here Proxmox respells an empty value in the file, which moves the digest and shows nowhere else. */
-const DIGEST_MOVES_UNSEEN = ["balloon", "cloudinit-sshkeys", "description", "empty-and-conflicting-updates"];
+const DIGEST_MOVES_UNSEEN = [
+  "balloon",
+  "cloudinit-sshkeys",
+  "description",
+  "empty-and-conflicting-updates",
+  "volume-reassign",
+];
+
+/** A read straight after a create races with its task, and shows who won. */
+const showsNewContainer = (step?: Step) =>
+  step?.path.includes("/lxc/") === true && step.body?.data?.lock === "create";
 
 class Replay {
   private readonly recorded: Masker;
@@ -50,6 +61,7 @@ class Replay {
     private readonly simulator: Simulator,
     private readonly clock: ManualClock,
     private readonly recording: Recording,
+    private readonly webOrigin: string,
   ) {
     const { name } = recording;
     // Between two steps the HA manager is taken not to have run.
@@ -81,7 +93,8 @@ class Replay {
       const label = `${index}: ${method} ${path}`;
       const meanwhile = await this.wait(step);
       this.simulator.controls.setContactNode(step.via ?? given.nodes[0]);
-      this.isSlow = Boolean(step.background) && isOfCluster(this.recording);
+      this.isSlow =
+        Boolean(step.background) && (isOfCluster(this.recording) || showsNewContainer(steps[index + 1]));
       const answer = await send(this.simulator, await this.requestOf(step));
       this.isSlow = false;
       this.bodies.push(answer.body);
@@ -118,8 +131,8 @@ class Replay {
     if (waitFor === "ha") this.releaseHa = controls.holdHa();
     // Each of these waits is longer than the statistics daemon's ten seconds.
     if (["statistics", "membership", "ha"].includes(waitFor ?? "")) controls.refreshStatistics();
-    for (const vmid of controls.vmids()) {
-      controls.setGuest(vmid, controls.config(vmid).ide2?.includes("tiny-linux.iso") ? TINY_LINUX : NO_OS);
+    for (const { vmid, config } of controls.survey().guests.filter(({ kind }) => kind === "vm")) {
+      controls.setGuest(vmid, config.ide2?.includes("tiny-linux.iso") ? TINY_LINUX : NO_OS);
     }
     return meanwhile && this.haWork(Object.keys(meanwhile.states), earlier);
   }
@@ -149,13 +162,16 @@ class Replay {
         path: `${taskPath(upid)}/status`,
         headers: tokenHeader(this.simulator.apiToken),
       });
-      if (body.data?.status !== "running" || !(await this.clock.fireNext())) return body.data?.exitstatus;
+      if (body.data?.status !== "running") return body.data?.exitstatus;
+      // A download waits for the web server, and not for the clock.
+      if (body.data.type !== "download" && !(await this.clock.fireNext())) return undefined;
     }
   }
 
   private async requestOf(step: Step) {
     const swaps = [
       ["<password>", this.simulator.rootPassword],
+      [RECORDED_ORIGIN, this.webOrigin],
       ["<ticket>", this.login.ticket],
     ];
     for (const { step: source, pointer, value } of step.uses ?? []) {
@@ -214,15 +230,17 @@ const escapeFully = (text: string) => encodeURIComponent(text).replaceAll("!", "
 
 export async function replay(recording: Recording) {
   const clock = new ManualClock();
+  const web = await startWebServer();
   const simulator = await startSimulator({
     clock,
     timeScale: 1,
     statisticsMs: Infinity,
-    world: worldOf(recording),
+    world: worldOf(recording, web.origin),
   });
   try {
-    return await new Replay(simulator, clock, recording).run();
+    return await new Replay(simulator, clock, recording, web.origin).run();
   } finally {
     await simulator.close();
+    web.close();
   }
 }
