@@ -1,5 +1,9 @@
 import { createHash } from "node:crypto";
-import { fail, forbid } from "../errors";
+import { Accounts } from "../access/accounts";
+import { BackupJobs } from "../backup/jobs";
+import { fail, forbid, withContext } from "../errors";
+import { FirewallFiles } from "../firewall/files";
+import { Mappings } from "../hardware/mappings";
 import type { Release } from "../schema/field";
 import { TIB } from "../schema/size";
 import { Caller, ROOT } from "./caller";
@@ -7,7 +11,7 @@ import { Guests } from "./guests";
 import { HaFiles } from "./ha";
 import { FileLocks } from "./locks";
 import { Logins } from "./logins";
-import type { ClusterNode, Config, Container, Mapping, Pool, State, Vm } from "./state";
+import type { ClusterNode, Config, Container, Pool, State, Vm } from "./state";
 import { StorageLocks, type StorageLockSettings } from "./storage-locks";
 import { Storages } from "./storages";
 import { Tasks } from "./tasks";
@@ -42,6 +46,9 @@ export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"
   return { config, pending: {}, deletions: {}, snapshots: [], power: "stopped" };
 }
 
+/** How Proxmox's messages name a guest's type. */
+export const wordFor = ({ type }: Pick<Vm, "type">): string => (type === "lxc" ? "CT" : "VM");
+
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
@@ -49,15 +56,19 @@ export class Cluster {
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
   readonly containers: Map<number, Container>;
+  readonly appliances?: Config[];
   readonly pools: Map<string, Pool>;
-  readonly mappings: Mapping[];
+  readonly mappings: Mappings;
   readonly cpuModels: Set<string>;
   /** The VM that last started with each PCI device, by `node/device`. */
   readonly pciUsers = new Map<string, number>();
   readonly hostDisks: Record<string, number>;
   readonly options: Config;
   readonly storages: Storages;
+  readonly accounts: Accounts;
   readonly logins: Logins;
+  readonly firewall: FirewallFiles;
+  readonly backupJobs: BackupJobs;
   readonly locks: FileLocks;
   readonly tasks: Tasks;
   readonly ha: HaFiles;
@@ -82,15 +93,19 @@ export class Cluster {
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
     this.containers = new Map(state.containers.map((container) => [container.vmid, container]));
+    this.appliances = state.appliances;
     this.identity = state.identity;
     this.pools = new Map(state.pools.map((pool) => [pool.id, pool]));
-    this.mappings = state.mappings;
+    this.mappings = new Mappings(state.mappings, this.nodes);
     this.cpuModels = new Set(state.cpuModels);
     this.hostDisks = state.hostDisks;
     this.options = state.options;
     this.quorate = state.quorate;
     this.storages = new Storages(state.storages, state.volumes, settings.clock, new StorageLocks(settings));
-    this.logins = new Logins(state.credentials, settings.clock);
+    this.accounts = new Accounts(state.access, state.credentials, this.release);
+    this.logins = new Logins(state.credentials, this.accounts, settings.clock);
+    this.firewall = new FirewallFiles(state.firewall, settings.clock);
+    this.backupJobs = new BackupJobs(state.backupJobs);
     this.ha = new HaFiles(state);
     this.locks = new FileLocks(settings.clock);
     this.tasks = new Tasks(state.tasks, this.locks, this.storages.locks, settings);
@@ -149,13 +164,45 @@ export class Cluster {
     );
   }
 
+  container(node: string, vmid: number): Container {
+    const container = this.containers.get(vmid);
+    return container?.node === node
+      ? container
+      : fail(`Configuration file 'nodes/${node}/lxc/${vmid}.conf' does not exist`);
+  }
+
+  /** The VM or container with that id, on any node. */
+  guest(vmid: number): Vm | undefined {
+    return this.vms.get(vmid) ?? this.containers.get(vmid);
+  }
+
+  allGuests(): Vm[] {
+    return [...this.vms.values(), ...this.containers.values()];
+  }
+
+  assertFree(vmid: number): void {
+    const other = this.guest(vmid);
+    if (other) fail(`${wordFor(other)} ${vmid} already exists on node '${other.node}'`);
+  }
+
   addVm(node: string, vmid: number, config: Config): Vm {
-    const other = this.vms.get(vmid) ?? this.containers.get(vmid);
-    const kind = this.vms.has(vmid) ? "VM" : "CT";
-    if (other) fail(`unable to create VM ${vmid} - ${kind} ${vmid} already exists on node '${other.node}'`);
+    withContext(`unable to create VM ${vmid} - `, () => this.assertFree(vmid));
     const vm: Vm = { vmid, node, ...freshVm(config), startCount: 0 };
     this.vms.set(vmid, vm);
     return vm;
+  }
+
+  addContainer(node: string, vmid: number, config: Config): Container {
+    this.assertFree(vmid);
+    const container: Container = { type: "lxc", vmid, node, ...freshVm(config), startCount: 0 };
+    this.containers.set(vmid, container);
+    return container;
+  }
+
+  /** What goes with a guest that is destroyed, with or without `purge`. */
+  forgetGuest(vmid: number): void {
+    this.accounts.forgetPath(`/vms/${vmid}`);
+    this.firewall.removeGuest(vmid);
   }
 
   assertPoolExists(pool: string | undefined): void {
@@ -176,14 +223,18 @@ export class Cluster {
       volumes: this.storages.allStores().flatMap((store) => store.all()),
       vms: [...this.vms.values()],
       containers: [...this.containers.values()],
+      appliances: this.appliances,
       pools: [...this.pools.values()],
-      mappings: this.mappings,
+      mappings: this.mappings.toState(),
       cpuModels: [...this.cpuModels],
       ha: this.ha.toState(),
       hostDisks: this.hostDisks,
       options: this.options,
       quorate: this.quorate,
       credentials: this.logins.credentials,
+      access: this.accounts.toState(),
+      firewall: this.firewall.toState(),
+      backupJobs: this.backupJobs.toState(),
       tasks: this.tasks.toState(),
     };
   }

@@ -1,9 +1,15 @@
 import { z } from "zod";
+import { accessSchema } from "../access/state";
+import { backupJobSchema } from "../backup/jobs";
+import { firewallSchema } from "../firewall/state";
+import { hardwareSchema, mappingSchema } from "../hardware/state";
 
 const count = z.number().nonnegative();
 const config = z.record(z.string(), z.string());
 
 const vm = z.object({
+  /** Absent on a VM. A container is kept in the same way. */
+  type: z.literal("lxc").optional(),
   vmid: count,
   node: z.string(),
   config,
@@ -23,8 +29,33 @@ const vm = z.object({
   replicatedTo: z.array(z.string()).optional(),
 });
 
-/** Only enough of one to hold an id, and to refer to volumes. */
-const container = z.object({ vmid: count, node: z.string(), config });
+/** In the oldest state files, a container has nothing but its config. */
+const container = vm.extend({
+  type: z.literal("lxc").default("lxc").optional(),
+  pending: vm.shape.pending.default(() => ({})),
+  deletions: vm.shape.deletions.default(() => ({})),
+  snapshots: vm.shape.snapshots.default(() => []),
+  power: vm.shape.power.default("stopped"),
+  startCount: count.default(0),
+});
+
+/** What goes with a volume's data when that is moved or restored. */
+const contents = z.object({
+  mark: z.string(),
+  origin: z.string().optional(),
+  /** One that a container can mount. */
+  hasFileSystem: z.boolean().optional(),
+  /** Of the system in a container's root, or in a template. */
+  ostype: z.string().optional(),
+});
+
+/** A guest's config, and by slot the data that was included. */
+const backup = z.object({
+  config,
+  contents: z.record(z.string(), contents),
+  notes: z.string().optional(),
+  isProtected: z.boolean().optional(),
+});
 
 const volume = z.object({
   storage: z.string(),
@@ -39,8 +70,10 @@ const volume = z.object({
   /** In bytes, where the file is smaller than the disk that it holds. */
   fileSize: count.optional(),
   ctime: count,
-  mark: z.string(),
-  origin: z.string().optional(),
+  ...contents.shape,
+  backup: backup.optional(),
+  /** A template that cannot be unpacked. */
+  isDamaged: z.boolean().optional(),
   /** Of an uploaded or downloaded file, by algorithm. */
   checksums: config.optional(),
   /** The contents of a small ISO file. */
@@ -50,7 +83,7 @@ const volume = z.object({
 const storage = z.object({
   id: z.string(),
   /** Each has an entry in `PLUGINS`, which holds all that is particular to it. */
-  type: z.enum(["dir", "nfs", "cifs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd", "drbd", "esxi"]),
+  type: z.enum(["dir", "nfs", "cifs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd", "drbd", "esxi", "pbs"]),
   content: z.array(z.string()),
   shared: z.boolean(),
   /** In bytes, on each node unless shared. */
@@ -88,6 +121,8 @@ const node = z.object({
   crashed: z.boolean().optional(),
   address: z.string().optional(),
   bridges: z.array(bridge),
+  /** The default devices unless stated. */
+  hardware: hardwareSchema.optional(),
 });
 
 const token = z.object({
@@ -100,7 +135,7 @@ const token = z.object({
 });
 
 const credentials = z.object({
-  /** Shared by root and the first token's user. */
+  /** With `tokens`, what the accounts start from where `access` is absent. */
   password: z.string(),
   tokens: z.tuple([token], token),
   /** The code that each user with a second factor must give. */
@@ -120,8 +155,6 @@ const task = z.object({
   exitstatus: z.string().optional(),
   log: z.array(z.string()),
 });
-
-const mapping = z.object({ kind: z.enum(["pci", "usb"]), id: z.string(), nodes: z.array(z.string()) });
 
 const pool = z.object({ id: z.string(), comment: z.string().optional(), storages: z.array(z.string()) });
 
@@ -159,7 +192,13 @@ const haService = z.object({
 
 const haRule = z.object({ id: z.string(), vmids: z.array(count), options: config });
 
-const ha = z.object({ services: z.array(haService), commands: z.array(haCommand), rules: z.array(haRule) });
+const ha = z.object({
+  services: z.array(haService),
+  commands: z.array(haCommand),
+  rules: z.array(haRule),
+  /** Of version 8: the options of each, by name. */
+  groups: z.record(z.string(), config).optional(),
+});
 
 /** Everything that outlives the process. */
 export const stateSchema = z.object({
@@ -171,8 +210,10 @@ export const stateSchema = z.object({
   volumes: z.array(volume),
   vms: z.array(vm),
   containers: z.array(container).default([]),
+  /** The index of container templates. Absent where it is the default one. */
+  appliances: z.array(config).optional(),
   pools: z.array(pool),
-  mappings: z.array(mapping),
+  mappings: z.array(mappingSchema),
   /** The names of custom CPU models, without `custom-`. Absent in older state files. */
   cpuModels: z.array(z.string()).optional(),
   ha: ha.default(() => ({ services: [], commands: [], rules: [] })),
@@ -182,21 +223,24 @@ export const stateSchema = z.object({
   options: config,
   quorate: z.boolean(),
   credentials,
+  access: accessSchema.optional(),
+  firewall: firewallSchema.optional(),
+  backupJobs: z.array(backupJobSchema).optional(),
   tasks: z.array(task),
 });
 
 export type State = z.infer<typeof stateSchema>;
 export type Config = z.infer<typeof config>;
 export type Vm = z.infer<typeof vm>;
-export type Container = z.infer<typeof container>;
+export type Container = Vm;
+export type Contents = z.infer<typeof contents>;
+export type Backup = z.infer<typeof backup>;
 export type Volume = z.infer<typeof volume>;
 export type Storage = z.infer<typeof storage>;
 export type Bridge = z.infer<typeof bridge>;
 export type ClusterNode = z.infer<typeof node>;
-export type Token = z.infer<typeof token>;
 export type Credentials = z.infer<typeof credentials>;
 export type TaskRecord = z.infer<typeof task>;
-export type Mapping = z.infer<typeof mapping>;
 export type Pool = z.infer<typeof pool>;
 export type HaCommand = z.infer<typeof haCommand>;
 export type HaService = z.infer<typeof haService>;

@@ -1,13 +1,13 @@
 import { fail, reject } from "../errors";
 import type { Call } from "../model/call";
-import type { Mapping } from "../model/state";
+import type { ClusterNode } from "../model/state";
 import { isActiveOn } from "../model/storages";
+import type { Store } from "../model/store";
 import { oneOf } from "../schema/field";
 import * as formats from "../schema/formats";
 import { readProperties } from "../schema/property-string";
 import { replicationJobsOf } from "../vm/replication";
 import { resourceOf } from "../vm/status";
-import { containerResources } from "./containers";
 import { hasHaManager } from "./ha-status";
 import { nodeResource } from "./nodes";
 import { route, visibleGuests, type Route } from "./route";
@@ -15,7 +15,7 @@ import { visibleStores } from "./storage";
 
 function vmResources(call: Call): object[] {
   const { cluster, caller } = call;
-  return visibleGuests(call, cluster.vms).map((vm) =>
+  return [...visibleGuests(call, cluster.vms), ...visibleGuests(call, cluster.containers)].map((vm) =>
     Object.assign(resourceOf(cluster, vm), {
       tags: vm.config.tags,
       lock: vm.config.lock,
@@ -34,20 +34,27 @@ function nodeResources(call: Call): object[] {
   }));
 }
 
+export function storageResource(
+  { name: node, online, crashed }: ClusterNode,
+  { storage, used }: Store,
+): object {
+  return {
+    id: `storage/${node}/${storage.id}`,
+    type: "storage",
+    node,
+    storage: storage.id,
+    plugintype: storage.type,
+    content: storage.content.join(","),
+    shared: Number(storage.shared),
+    ...((online || crashed) && isActiveOn(storage, node)
+      ? { status: "available", disk: used, maxdisk: storage.capacity }
+      : { status: "unknown" }),
+  };
+}
+
 function storageResources(call: Call): object[] {
-  return [...call.cluster.nodes.values()].flatMap(({ name: node, online, crashed }) =>
-    visibleStores(call, node).map(({ storage, used }) => ({
-      id: `storage/${node}/${storage.id}`,
-      type: "storage",
-      node,
-      storage: storage.id,
-      plugintype: storage.type,
-      content: storage.content.join(","),
-      shared: Number(storage.shared),
-      ...((online || crashed) && isActiveOn(storage, node)
-        ? { status: "available", disk: used, maxdisk: storage.capacity }
-        : { status: "unknown" }),
-    })),
+  return [...call.cluster.nodes.values()].flatMap((node) =>
+    visibleStores(call, node.name).map((store) => storageResource(node, store)),
   );
 }
 
@@ -68,7 +75,7 @@ function networkResources({ cluster, caller }: Call): object[] {
 }
 
 const RESOURCES = {
-  vm: (call: Call) => [...vmResources(call), ...containerResources(call)],
+  vm: vmResources,
   storage: storageResources,
   node: nodeResources,
   sdn: networkResources,
@@ -116,34 +123,13 @@ function nextId({ cluster, params }: Call): string {
   return fail(`unable to get any free VMID in range [${lower}, ${upper}]`);
 }
 
-function mappingRoutes(kind: Mapping["kind"]): Route[] {
-  const list = ({ cluster, caller }: Call): { id: string; map: string[] }[] =>
-    cluster.mappings
-      .filter((mapping) => mapping.kind === kind)
-      .filter(({ id }) =>
-        caller.may(`/mapping/${kind}/${id}`, "Mapping.Audit", "Mapping.Use", "Mapping.Modify"),
-      )
-      .map(({ id, nodes }, index) => {
-        const path = kind === "pci" ? `,path=0000:${String(index + 1).padStart(2, "0")}:00.0` : "";
-        const map = nodes.map((node) => `id=1234:5678,node=${node}${path}`);
-        return { id, type: kind, description: "", map };
-      });
-  return [
-    route(`GET /cluster/mapping/${kind}`, { "check-node": formats.nodeName }, list),
-    route(`GET /cluster/mapping/${kind}/{id}`, {}, (call) => {
-      const wanted = call.params.text("id");
-      return list(call).find(({ id }) => id === wanted) ?? fail(`mapping '${wanted}' not found`);
-    }),
-  ];
-}
-
 export const clusterRoutes: readonly Route[] = [
   route("GET /cluster/resources", { type: oneOf(Object.keys(RESOURCES).join(" ")) }, resources),
   route("GET /cluster/status", {}, clusterStatus),
   route("GET /cluster/nextid", { vmid: formats.vmid }, nextId),
   route("GET /cluster/replication", {}, (call) =>
-    visibleGuests(call, call.cluster.vms).flatMap(replicationJobsOf),
+    [call.cluster.vms, call.cluster.containers]
+      .flatMap((guests) => visibleGuests(call, guests))
+      .flatMap(replicationJobsOf),
   ),
-  ...mappingRoutes("pci"),
-  ...mappingRoutes("usb"),
 ];
