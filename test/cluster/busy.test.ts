@@ -24,9 +24,9 @@ describe("Ceph's one lock", () => {
   async function destroyWhileLocked(lab, release) {
     await applyVm(lab, onCeph);
     const unlock = lab.controls.holdStorageLock("ceph");
-    lab.controls.intercept(
-      ({ method, path }) => void (method === "DELETE" && path.includes("/content") && release(unlock)),
-    );
+    lab.controls.intercept(({ method, path }) => {
+      if (method === "DELETE" && path.includes("/content")) release(unlock);
+    });
     return lab.tryApply({}, { mode: "destroy" });
   }
 
