@@ -39,7 +39,9 @@ export function moveToStorageJob(
   assertNotModified(container, digest);
   container.config.lock = "disk";
 
-  const unlock = (): void => void delete container.config.lock;
+  const unlock = (): void => {
+    delete container.config.lock;
+  };
   function finish(log: Log): void {
     const from = cluster.storages.existing(node, mount.file);
     const copy = new MountAllocation(cluster, container, log).copy(from, storage, contentsOf(from.volume));
