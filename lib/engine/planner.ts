@@ -181,7 +181,6 @@ class KindPlanner {
     const live = where.state === "absent" ? undefined : where.live;
     const vanished = live ? undefined : vanishing(this.kind, spec, intent);
     if (vanished) this.diagnostics.push(vanished);
-    if (vanished && isError(vanished)) return;
     if (where.state === "absent" && where.remark) this.diagnostics.push(where.remark);
     const task: Task | Wait | undefined = this.planner
       ? this.planner.taskFor(intent, live)

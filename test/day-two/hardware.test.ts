@@ -49,6 +49,13 @@ test.each([9, 8] as const)("on Proxmox VE %i, a pinned Windows machine is no dri
   expect((await applyVm(lab, windows("pc-q35-9.0"))).config.machine).toMatch(/^pc-q35-9.0/);
 });
 
+test("a VM that stops being Windows loses its pinned machine in the same plan", async () => {
+  const lab = await simulatorLab();
+  await applyVm(lab, blank({ power: "stopped", proxmox: { osType: "win11" } }));
+  const { config } = await applyVm(lab, blank({ power: "stopped", proxmox: { machine: "i440fx" } }));
+  expect(config.machine).toBe("pc");
+});
+
 test("there can be more CD drives than IDE has slots, and each keeps its own", async () => {
   const lab = await simulatorLab();
   const drives = (...names) => blank({ cdroms: names.map((name) => ({ name, iso: "local:iso/win11.iso" })) });

@@ -12,7 +12,7 @@ import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
 import { conversions } from "./base-volumes";
 import { hasArmCpu } from "./hardware";
-import { isArm, isWindowsType } from "./machine";
+import { isArm, isWindows } from "./machine";
 import { usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
 
@@ -38,7 +38,7 @@ export function wantedSettings(context: VmContext): Wanted {
   const stated = new Map(isNew ? statements : sparingDefaults(statements, live.settings, implied));
 
   const machine = stated.get("machine");
-  if (machine && isWindowsType(live.settings.ostype) && isPinOf(machine.value, live.settings.machine)) {
+  if (machine && isWindows(spec, live) && isPinOf(machine.value, live.settings.machine)) {
     stated.set("machine", { ...machine, value: live.settings.machine });
   }
   // An adopted UEFI VM that has run without an EFI disk does not need one now.
