@@ -189,7 +189,6 @@ class KindPlanner {
       return this.block(intent, { state: "blocked", id: live?.id, node: live?.node, why: obstacle });
     const vanished = live ? undefined : vanishing(this.kind, spec, intent);
     if (vanished) this.diagnostics.push(vanished);
-    if (vanished && isError(vanished)) return;
     if (where.state === "absent" && where.remark) this.diagnostics.push(where.remark);
     const task: Task | Wait | undefined = this.planner
       ? this.planner.taskFor(intent, live)
