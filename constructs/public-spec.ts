@@ -104,7 +104,7 @@ const FIELDS = [
 type Field = Words<(typeof FIELDS)[number]>;
 
 /** A copy with each of these fields, stated or not, and no other. */
-export function publicSpec(internal: VmSpec): VmSpec {
+export function publicSpec(internal: Omit<VmSpec, "source">): VmSpec {
   const picked = FIELDS.flatMap((line) => line.split(" ")).map((key) => [key, valueAt(internal, [key])]);
   const spec = structuredClone(Object.fromEntries(picked)) as Pick<Required<VmSpec>, Field>;
   const { proxmox }: VmSpec = spec satisfies Required<VmSpec>;

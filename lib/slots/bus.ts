@@ -1,4 +1,4 @@
-export type DeviceKind = "disk" | "nic" | "cdrom" | "pci" | "usb";
+export type DeviceKind = "disk" | "nic" | "cdrom" | "pci" | "usb" | "device";
 
 export interface Bus {
   readonly name: string;
@@ -20,6 +20,7 @@ export const KIND_LABELS: Readonly<Record<DeviceKind, string>> = {
   cdrom: "CD drive",
   pci: "PCI device",
   usb: "USB device",
+  device: "device",
 };
 
 /** Names are unique for each kind, so a disk and a NIC may share one. */

@@ -43,9 +43,9 @@ const resourceLine = z.strictObject({
 const deviceLine = z.strictObject({
   owner,
   vm: z.string().min(1),
-  kind: z.enum(["disk", "nic", "cdrom", "pci", "usb"]),
+  kind: z.enum(["disk", "nic", "cdrom", "pci", "usb", "device"]),
   name: z.string().min(1),
-  slot: z.string().regex(/^[a-z]+\d+(?::\d+)?$/, "expected a slot, such as scsi1"),
+  slot: z.string().regex(/^(?:[a-z]+\d+(?::\d+)?|rootfs)$/, "expected a slot, such as scsi1"),
   id: z
     .string()
     .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")

@@ -42,6 +42,8 @@ export type Code =
       | "old-boot-disk-kept origin-changed owner-unknown prevent-destroy protected record-damaged"
       | "record-too-new scrap-in-use staged-by-others staged-erase stray-device stray-disk vmid-changed"
       | "volume-missing wait-timeout"
+      // Containers, files and volumes
+      | "creation-only file-unimportable holds-volume path-clash resize-failed volume-clash volume-kept volume-local"
       // Proxmox
       | "bad-size bad-volume bridge-missing cannot-migrate cloud-init-rerun cloud-init-same-instance"
       | "cloud-init-snippets cloud-init-unread no-ide"

@@ -72,7 +72,14 @@ function toRow({ row, mark }: MarkedRow): Row {
   // The slot of a device that is gone is only held for it.
   const slot = row.status === "kept" || row.status === "removed" ? `(${row.slot ?? "none"})` : row.slot;
   return {
-    cells: [mark, slot, row.name, size ?? row.network, where, REMARKS[row.status]],
+    cells: [
+      mark,
+      slot,
+      row.name,
+      size ?? row.network,
+      [where, row.path].filter(Boolean).join(" at "),
+      REMARKS[row.status],
+    ],
     tone: TONES[mark],
   };
 }

@@ -16,11 +16,14 @@ const LIST_WIDTH = 90;
 export function vmLines(vm: VmPlan): Line[] {
   const steps = vm.steps.filter((step) => !isBookkeeping(step) && !isShownInTable(step, vm));
   const slots = vm.action === "destroy" ? [] : slotTable(vm);
-  return paragraphs([vm.action === "create" ? creationLines(steps) : steps.flatMap(stepLines), slots]);
+  return paragraphs([
+    vm.action === "create" ? creationLines(steps, vm) : steps.flatMap((step) => stepLines(step, vm)),
+    slots,
+  ]);
 }
 
 /** A new VM has no old values worth showing, so its settings are one list. */
-function creationLines(steps: readonly Step[]): Line[] {
+function creationLines(steps: readonly Step[], vm: VmPlan): Line[] {
   const [create, ...others] = steps.filter((step) => step.type !== "set");
   const settings = steps
     .filter((step) => step.type === "set")
@@ -32,8 +35,8 @@ function creationLines(steps: readonly Step[]): Line[] {
     if (last === undefined || last.length + setting.length > LIST_WIDTH) rows.push(setting);
     else rows.splice(-1, 1, `${last}, ${setting}`);
   }
-  const origin = create ? stepLines(create) : [];
-  return [...origin, ...rows.map((row) => line(row)), ...others.flatMap(stepLines)];
+  const origin = create ? stepLines(create, vm) : [];
+  return [...origin, ...rows.map((row) => line(row)), ...others.flatMap((step) => stepLines(step, vm))];
 }
 
 /** The slot table says enough about a new VM's plain disks. */
@@ -49,9 +52,12 @@ function optionsOf(step: Step): string[] {
   return stated.map(([key, value]) => `${key}=${value}`);
 }
 
-function stepLines(step: Step): Line[] {
+function stepLines(step: Step, { kind }: VmPlan): Line[] {
   const options = optionsOf(step).join(", ");
-  const headline = stepLine(step, describeStep(step) + (options ? ` (${options})` : ""));
+  const headline = stepLine(
+    step,
+    describeStep(step, { isContainer: kind === "container" }) + (options ? ` (${options})` : ""),
+  );
   if (step.type !== "destroy") return [headline];
   const volumes = [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),

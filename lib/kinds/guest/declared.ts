@@ -20,7 +20,8 @@ export function declaredDevices(
 ): DeclaredDevice[] {
   const bootDisk = spec.bootDisk ?? (hasBootDisk ? UNSTATED_BOOT_DISK : undefined);
   const asDisk = (disk: DiskSpec): DeclaredDevice => {
-    const bus = platform.diskBuses.find(({ name }) => name === disk.bus) ?? platform.diskBuses[0];
+    const stated = platform.diskBuses.find(({ name }) => name === disk.bus);
+    const bus = (disk === bootDisk && platform.bootBus) || (stated ?? platform.diskBuses[0]);
     return { kind: "disk", prop: diskProp(disk.name), bus, disk, ...naming(disk) };
   };
   const asNic = (nic: NicSpec): DeclaredDevice => {

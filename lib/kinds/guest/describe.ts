@@ -1,15 +1,24 @@
 import { labelOf } from "../../engine/observed";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
+import { BOOT_DISK } from "./spec";
 import type { Action, BootSource, Change } from "./step";
+import { nounOf, type Sort } from "./words";
 
 const LONGEST_VALUE = 60;
 
 /** One line of plain words, for plans and progress. */
-export function describeStep(step: Action): string {
+export function describeStep(step: Action, sort: Sort = {}): string {
+  const noun = nounOf(sort);
+  const name = "name" in step ? step.name : "";
+  const disk = !sort.isContainer
+    ? `disk "${name}"`
+    : name === BOOT_DISK
+      ? "the root disk"
+      : `mount "${name}"`;
   switch (step.type) {
     case "create":
-      return `${step.template ? `clone ${sourceName(step.template)} as` : "create"} VM ${step.id} on ${step.node}`;
+      return `${step.template ? `clone ${sourceName(step.template)} as` : "create"} ${noun} ${step.id} on ${step.node}${step.archive ? ` from ${step.archive.volume}` : ""}`;
     case "record":
       return step.reasons.join("; ") || "update the record";
     case "set":
@@ -17,24 +26,24 @@ export function describeStep(step: Action): string {
     case "add-disk": {
       const size = step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : "";
       const what = step.source ? ` from ${sourceName(step.source)}` : size;
-      return `add disk "${step.name}" at ${step.slot}${what}${step.storage ? ` on ${step.storage}` : ""}`;
+      return `add ${disk} at ${step.slot}${what}${step.storage ? ` on ${step.storage}` : ""}`;
     }
     case "attach-disk":
-      return `attach disk "${step.name}" at ${step.slot} (${step.volume})`;
+      return `attach ${disk} at ${step.slot} (${step.volume})`;
     case "detach-disk":
-      return `detach disk "${step.name}" from ${step.slot}${step.hostDisk || step.to ? ` (${step.volume})` : `, keeping ${step.volume}`}`;
+      return `detach ${disk} from ${step.slot}${step.hostDisk || step.to ? ` (${step.volume})` : `, keeping ${step.volume}`}`;
     case "grow-disk":
-      return `grow disk "${step.name}" ${step.beforeBytes ? `${formatSize(step.beforeBytes)} →` : "to"} ${formatSize(step.afterBytes)}`;
+      return `grow ${disk} ${step.beforeBytes ? `${formatSize(step.beforeBytes)} →` : "to"} ${formatSize(step.afterBytes)}`;
     case "move-disk":
-      return `move disk "${step.name}" ${step.before ? `${step.before} →` : "to"} ${step.after}`;
+      return `move ${disk} ${step.before ? `${step.before} →` : "to"} ${step.after}`;
     case "erase-disk":
-      return `erase ${step.volume} (disk "${step.name}"${step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : ""})`;
+      return `erase ${step.volume} (${disk}${step.sizeBytes ? `, ${formatSize(step.sizeBytes)}` : ""})`;
     case "erase-file":
       return `delete ${labelOf(step)}, which it no longer needs`;
     case "add-device":
       return `add ${deviceLabel(step)} at ${step.slot}`;
     case "update-device":
-      return `${deviceLabel(step)} ${step.changes.map(describeChange).join(", ")}`;
+      return `${step.kind === "disk" ? disk : deviceLabel(step)} ${step.changes.map(describeChange).join(", ")}`;
     case "remove-device":
       return `remove ${deviceLabel(step)} from ${step.slot}`;
     case "migrate":
@@ -46,7 +55,7 @@ export function describeStep(step: Action): string {
     case "tidy":
       return `delete ${step.files.join(", ")}`;
     case "destroy":
-      return "destroy the VM";
+      return `destroy the ${noun}`;
   }
 }
 
@@ -60,5 +69,7 @@ export function brief(value = "unset"): string {
   return line.length > LONGEST_VALUE ? `${line.slice(0, 20)}…${line.slice(21 - LONGEST_VALUE)}` : line;
 }
 
-const sourceName = (source: BootSource): string =>
-  source.kind === "image" ? `image "${source.image.key}"` : `template ${source.name}`;
+function sourceName(source: BootSource): string {
+  if (source.kind === "archive") return source.volume;
+  return source.kind === "image" ? `image "${source.image.key}"` : `template ${source.name}`;
+}

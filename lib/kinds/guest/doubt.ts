@@ -4,6 +4,7 @@ import { describeEvidence } from "./evidence";
 import { isDisk, type Matches } from "./match";
 import type { ObservedDisk, ObservedVm, ObservedVolume, SpareVolume } from "./observed";
 import type { DiskEvidence, RecordedDisk } from "./record";
+import { nounOf } from "./words";
 
 /* What to tell a user whose disk cannot be found for sure: the evidence, and the edit that ends the doubt. */
 
@@ -44,7 +45,7 @@ export function lostDisk(
     : "To start over with an empty disk, take the name out of the stack, apply, prune, and put it back.";
   const found = candidates.map(describeEvidence).join(" and ");
   if (namesake) {
-    const summary = `${recorded(entry)}, but the VM has ${found}. The evidence disagrees, so nothing is done to it.`;
+    const summary = `${recorded(entry)}, but the ${nounOf(live)} has ${found}. The evidence disagrees, so nothing is done to it.`;
     return { code: IN_DOUBT, prop, summary, fix: `${bind} ${startOver}` };
   }
   const missing = `Its volume ${entry.volume} is missing, and is never replaced by a blank one.`;
@@ -56,13 +57,13 @@ export function lostDisk(
 
 /** For a disk that has its volume's name, and nothing else to show that it is the same one. */
 export function unprovenDisk(entry: Named, found: ObservedDisk): Finding {
-  const summary = `${recorded(entry)}, but the VM has ${describeEvidence(found)}, and nothing proves that it is the same disk.`;
-  const fix = "If it is, declare it with the size that it has now, and apply. If not, detach it by hand.";
+  const summary = `${recorded(entry)}, but what is there is ${describeEvidence(found)}, and nothing proves that it is the same disk.`;
+  const fix = `If it is, declare it with the size${entry.path ? " and path" : ""} that it has now, and apply. If not, detach it by hand.`;
   return { code: IN_DOUBT, prop: diskProp(entry.name), summary, fix };
 }
 
 export function unknownOwner({ volume, ownerUnknown }: ObservedVolume): Finding {
-  const summary = `The storage has not said whether ${volume} is this VM's own (${ownerUnknown}), so nothing can be done that depends on it.`;
-  const fix = "Run again once this login can list it there, or take it off the VM by hand.";
+  const summary = `The storage has not said whether ${volume} is this guest's own (${ownerUnknown}), so nothing can be done that depends on it.`;
+  const fix = "Run again once this login can list it there, or take it off by hand.";
   return { code: "owner-unknown", summary, fix };
 }

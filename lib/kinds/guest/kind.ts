@@ -1,27 +1,41 @@
 import type { Kind } from "../../engine/kind";
 import { kindIn, type Platform } from "../../engine/platform";
+import type { Finding } from "../../spec/diagnostic";
 import { describeStep } from "./describe";
 import { IN_DOUBT } from "./doubt";
 import { erasuresOf } from "./gate/erasures";
 import { isProtected } from "./gate/unprotected";
 import type { ObservedVm } from "./observed";
 import { checkVms } from "./parse/clashes";
-import { VmParser } from "./parse/vm";
+import { ContainerParser } from "./parse/container";
+import { type GuestParser, VmParser } from "./parse/vm";
 import { VmPlanner } from "./plan/planner";
 import { planVmTask, type VmTypes } from "./plan/task";
 import type { VmPlatform } from "./platform";
 import { templateNode } from "./spec";
 import { isDeparture } from "./step";
 import { termsOf, tolerates } from "./terms";
+import { inOwnProps, isGuestKind, kindOf, nounOf } from "./words";
 
-export type VmKind = Kind<VmTypes> & { readonly platform: VmPlatform; readonly parser: VmParser };
+export type GuestKind<Parser extends GuestParser = GuestParser> = Kind<VmTypes> & {
+  readonly platform: VmPlatform;
+  readonly parser: Parser;
+};
+export type VmKind = GuestKind<VmParser>;
 
 /** The VM, on one platform. */
-export function vmKind(platform: VmPlatform): VmKind {
-  const parser = new VmParser(platform);
+export const vmKind = (platform: VmPlatform): VmKind => guestKind(platform, new VmParser(platform));
+
+/** A container takes some of the cluster's defaults, which the VM's parser reads. */
+export const containerKind = (platform: VmPlatform, vms: VmKind): GuestKind =>
+  guestKind(platform, new ContainerParser(platform, vms.parser));
+
+function guestKind<Parser extends GuestParser>(platform: VmPlatform, parser: Parser): GuestKind<Parser> {
+  const worded = <Item extends Finding>(all: readonly Item[]): Item[] =>
+    all.map((each) => inOwnProps(each, platform));
   return {
-    name: "vm",
-    noun: "VM",
+    name: kindOf(platform),
+    noun: nounOf(platform),
     doubtCode: IN_DOUBT,
     platform,
     parser,
@@ -33,15 +47,19 @@ export function vmKind(platform: VmPlatform): VmKind {
     isApart: (spec, { isTemplate, node }) => isTemplate && (templateNode(spec) ?? node) !== node,
     isProtected: (spec) => isProtected(spec, platform),
     planner: (input) => new VmPlanner(platform, input),
-    plan: (task, live, mayErase) => planVmTask(platform, task, live, mayErase),
+    plan: (task, live, mayErase) => {
+      const work = planVmTask(platform, task, live, mayErase);
+      return { ...work, diagnostics: worded(work.diagnostics) };
+    },
     erasures: (steps, live, { intent }, now) => {
       // A record that a plan begins with is the one that its other steps rest on.
       const record = !now && steps[0]?.type === "record" ? steps[0].record : live.record;
-      return record ? erasuresOf(steps, { live, record, intent, now }) : [];
+      const erasures = record ? erasuresOf(steps, { live, record, intent, now }) : [];
+      return erasures.map((each) => ({ ...each, doubts: worded(each.doubts) }));
     },
     // What is taken off a VM is kept, but its guest would still miss it.
     isRemoval: (step) => isDeparture(step) && step.to === undefined,
-    describe: describeStep,
+    describe: (step) => describeStep(step, platform),
     termsOf,
     tolerates: (reviewed, step, live: ObservedVm | undefined) => tolerates(platform, reviewed, step, live),
   };
@@ -49,3 +67,6 @@ export function vmKind(platform: VmPlatform): VmKind {
 
 /** Every platform has VMs. */
 export const vmKindOf = ({ kinds }: Platform): VmKind => kindIn(kinds, "vm").kind as VmKind;
+
+export const guestKindOf = ({ kinds }: Platform, name: string): GuestKind | undefined =>
+  kinds.find(({ kind }) => kind.name === name && isGuestKind(name))?.kind as GuestKind | undefined;

@@ -110,6 +110,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     return error({ code, summary, fix, path: spec.path, prop });
   };
   const next: LockedResource = {
+    ...(spec.isContainer && { kind: spec.kind }),
     id: locked?.id,
     unmade: locked?.unmade,
     protected: locked?.protected,

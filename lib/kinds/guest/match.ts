@@ -1,5 +1,5 @@
 import { isBootDisk } from "./declared";
-import { isSameSize, isSmaller, sizeDisagrees, serialAgrees, serialDisagrees } from "./evidence";
+import { isSameSize, isSmaller, looksDifferent, serialAgrees, serialDisagrees } from "./evidence";
 import type { ObservedDevice, ObservedDisk, ObservedVm, SpareVolume } from "./observed";
 import {
   type DiskEvidence,
@@ -69,15 +69,15 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
         disk.slot === known.slot &&
         pairing.isFree(disk) &&
         couldBe(known, disk) &&
-        !sizeDisagrees(known, disk),
+        !looksDifferent(known, disk),
     );
     return wasAnothers || (hasStandIn && Boolean(known.unstamped) && !known.off && !known.isNew);
   };
   const fitsByName = (known: Known, disk: ObservedDisk): boolean => {
     if (disk.volume !== known.volume) return false;
-    if (known.hostDisk || disk.hostDisk) return Boolean(disk.hostDisk);
+    if (known.hostDisk || disk.hostDisk) return Boolean(disk.hostDisk) || !disk.owned;
     const hasStayed = disk.slot === known.slot && !known.off;
-    return couldBe(known, disk) && (hasStayed || !sizeDisagrees(known, disk));
+    return couldBe(known, disk) && (hasStayed || !looksDifferent(known, disk));
   };
   /** A move that keeps its source leaves the disk in its slot. Any other with its serial may be from a clone. */
   const isCopy = (known: Known, disk: ObservedDisk): boolean =>
@@ -85,10 +85,21 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
   const wasMovedByUs = (known: Known, disk: ObservedDisk): boolean =>
     !known.isNew && disk.slot === known.slot && (record.moving?.includes(disk.slot) ?? false);
 
+  const isMountedAs = (known: Known, disk: ObservedDisk): boolean =>
+    known.path !== undefined && known.path === disk.options.path && known.slot === disk.slot && !known.off;
+  /** A move, a clone or a restore renames a mount's volume. If its old name is still about, another of ours must have it now. */
+  const wasRenamed = (known: Known, disk: ObservedDisk): boolean =>
+    isMountedAs(known, disk) &&
+    disk.owned &&
+    isSameSize(disk.sizeBytes, known.sizeBytes) &&
+    !live.spareVolumes.some(({ volume }) => volume === known.volume) &&
+    live.disks.every((each) => each.volume !== known.volume || all.some((other) => isMountedAs(other, each)));
+
   // Never by slot alone: volumes are renamed, and their names and slots are given out again.
   const disks = pairing.pair(all, live.disks, [
     (known, disk) => hasSerialAlone(known, disk) && disk.volume === known.volume,
     (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known) && !isCopy(known, disk),
+    wasRenamed,
     (known, disk) => fitsByName(known, disk) && disk.slot === known.slot,
     (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk) && !findSpare(live, known),
     (known, disk) => fitsByName(known, disk) && !isContested(known, disk.slot),
@@ -103,7 +114,7 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
   ]);
   const inheritedDisks = inherited.flatMap((known) => {
     const disk = disks.get(known);
-    if (disk && sizeDisagrees(known, disk)) pairing.release(disk);
+    if (disk && looksDifferent(known, disk)) pairing.release(disk);
     return disk && !pairing.isFree(disk) ? disk : [];
   });
 

@@ -64,6 +64,7 @@ export interface StagedChange {
 }
 
 export interface ObservedVm extends Observed {
+  readonly isContainer?: boolean;
   readonly node: string;
   readonly running: boolean;
   readonly isTemplate: boolean;
@@ -105,7 +106,7 @@ export interface VmInventory extends Inventory<ObservedVm> {
 }
 
 /** A VM with nothing in it. */
-export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node">): ObservedVm {
+export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node" | "isContainer">): ObservedVm {
   return {
     ...identity,
     running: false,

@@ -1,3 +1,5 @@
+import { isGuestKind } from "./words";
+
 /** What is true of a VM now, for `slotwise output` and for the bridge's tokens. */
 export interface VmOutput {
   readonly name: string;
@@ -26,12 +28,15 @@ export interface DiskOutput {
   readonly storage?: string;
   readonly sizeBytes?: number;
   readonly devicePath?: string;
+  /** Where a container has it mounted. */
+  readonly path?: string;
 }
 
-/** The VMs among a run's outputs. */
+/** The VMs and containers among a run's outputs. */
 export function vmOutputs(
   outputs: ReadonlyMap<string, ReadonlyMap<string, object>>,
 ): ReadonlyMap<string, VmOutput> {
   // Each kind's driver has made its own, which the engine passes on unseen.
-  return (outputs.get("vm") ?? new Map()) as ReadonlyMap<string, VmOutput>;
+  const guests = [...outputs].flatMap(([kind, byKey]) => (isGuestKind(kind) ? [...byKey] : []));
+  return new Map(guests) as Map<string, VmOutput>;
 }

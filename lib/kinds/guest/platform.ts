@@ -60,12 +60,15 @@ export type SettingPhase =
 export interface VmPlatform {
   /** Also the prop that holds what only it has. */
   readonly name: string;
+  readonly isContainer?: boolean;
   /** How its own props are read: those under its name, and those that it adds to disks and NICs. */
   readonly ownProps: Readonly<Record<"vm" | "disk" | "nic", z.ZodRawShape>>;
   /** What it takes for a VM's name. */
   readonly names: { readonly pattern: RegExp; readonly words: string };
   /** The first is the default, and its first slot is a new boot disk's. */
   readonly diskBuses: readonly [Bus, ...Bus[]];
+  /** Where the boot disk has a slot that no other can have. */
+  readonly bootBus?: Bus;
   readonly nicBus: Bus;
   readonly cdromBus: Bus;
   /** Where that depends on the machine. Synth has no `live`, here or in `ownDevices`. */

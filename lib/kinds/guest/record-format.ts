@@ -73,10 +73,11 @@ const DISK = new Fields({
   preventDestroy: flag,
   incarnation: incarnation.optional(),
   serial: text,
+  path: text,
   off: flag,
 });
 const diskTuple = z.tuple([name, diskId, name, z.string(), size, listIndex, DISK.schema.optional()]);
-const deviceKind = z.enum(["nic", "cdrom", "pci", "usb"]);
+const deviceKind = z.enum(["nic", "cdrom", "pci", "usb", "device"]);
 const deviceTuple = z.tuple([deviceKind, name, name, z.string(), listIndex, DEVICE.schema.optional()]);
 const RECORD = new Fields({
   v: z.literal(RECORD_VERSION),

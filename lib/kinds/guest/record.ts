@@ -30,6 +30,8 @@ export interface DiskEvidence {
   readonly sizeBytes?: number;
   /** A serial of its own, which it had when it was last seen. */
   readonly serial?: string;
+  /** Where a container had it mounted. It has no serial, and its name is given out again. */
+  readonly path?: string;
   /** Adopted: a serial that changed under a guest that has run could break its mounts. */
   readonly unstamped?: boolean;
 }

@@ -1,4 +1,6 @@
-import type { CdromProps, DiskProps, NicSettings } from "../../../constructs/props/devices";
+import type { DiskProps, NicSettings } from "../../../constructs/props/devices";
+import type { ContainerDeviceProps, ContainerSettingsProps } from "../../../constructs/props/container";
+import type { DeviceProps } from "../../../constructs/props/values";
 import type {
   CloudInitProps,
   DnsProps,
@@ -6,8 +8,10 @@ import type {
   VmStructureProps,
 } from "../../../constructs/props/vm";
 import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
+import type { Reference } from "../../spec/declaration";
 import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
+import { isGuestKind } from "./words";
 
 /*
  * A VM as the stack declared it: checked, in canonical units, and plain JSON.
@@ -27,7 +31,10 @@ export interface NamedDevice {
 }
 
 /** Those that only some platform has. */
-export interface DiskSpecOptions {}
+export interface DiskSpecOptions {
+  /** Where a container has it mounted. */
+  readonly path?: string;
+}
 
 export interface DiskSpec
   extends
@@ -37,16 +44,36 @@ export interface DiskSpec
   readonly bus?: string;
   /** Only a host disk, or a boot disk from a template, an image or an adopted VM, may lack it. */
   readonly sizeBytes?: number;
+  /** A `Volume`. Once that is known, `device` is its volume. */
+  readonly volume?: Reference;
+  readonly lent?: { readonly id: string; readonly holder: string; readonly sizeBytes?: number };
   readonly options: DiskSpecOptions;
   readonly extra: RawOptions;
 }
 
 /** Its `mac` is in upper case, with colons. */
 export interface NicSpec extends NamedDevice, NicSettings {
+  /** Its name inside a container. */
+  readonly interface?: string;
   readonly extra: RawOptions;
 }
 
-export interface CdromSpec extends NamedDevice, Pick<CdromProps, "iso"> {}
+export interface CdromSpec extends NamedDevice {
+  readonly iso?: string;
+  /** An `IsoImage`. Once that is known, `iso` is its volume. */
+  readonly image?: Reference;
+}
+
+/** A device of the host that a container may use. */
+export interface HostPathSpec extends NamedDevice, Partial<Omit<ContainerDeviceProps, keyof DeviceProps>> {}
+
+/** What only a container has. */
+export interface ContainerSettings extends Pick<ContainerSettingsProps, "unprivileged" | "features"> {
+  readonly swap?: number;
+  readonly sshKeys?: readonly string[];
+  readonly password?: SecretRef;
+  readonly devices?: readonly HostPathSpec[];
+}
 
 /** Its texts have LF line ends and no byte-order mark. */
 export interface CloudInitSpec extends Omit<CloudInitProps, "sshKeys" | "password"> {
@@ -61,7 +88,9 @@ export type VmSource =
   | { readonly kind: "template"; readonly template: string; readonly linked: boolean }
   /** A template that the same cluster declares, by key. */
   | { readonly kind: "vm"; readonly key: string; readonly linked: boolean }
-  | { readonly kind: "image"; readonly key: string };
+  | { readonly kind: "image"; readonly key: string }
+  /** A container's root file system. With `key` it is a `ContainerTemplate`, whose volume is known only at plan. */
+  | { readonly kind: "archive"; readonly volume: string; readonly key?: string };
 
 export interface WaitSpec {
   /** Unstated: every NIC with an address setting. */
@@ -83,6 +112,8 @@ export interface VmSpec
     ResourceSpec,
     Omit<VmSettings, "memory">,
     Pick<VmStructureProps, "vmid" | "power" | "restart" | "preventDestroy"> {
+  readonly isContainer?: boolean;
+  readonly container?: ContainerSettings;
   readonly memoryBytes?: number;
   /** The nodes that it may be on. */
   readonly nodes?: readonly string[];
@@ -111,6 +142,11 @@ export interface VmSpec
 export const isVmSpec = (spec: ResourceSpec): spec is VmSpec => spec.kind === "vm";
 
 export const vmsOf = ({ resources }: ClusterSpec): VmSpec[] => resources.filter(isVmSpec);
+
+export const isGuestSpec = (spec: ResourceSpec): spec is VmSpec => isGuestKind(spec.kind);
+
+/** VMs and containers. */
+export const guestsOf = ({ resources }: ClusterSpec): VmSpec[] => resources.filter(isGuestSpec);
 
 export const hasAddress = (nic: NicSpec): boolean => (nic.ipv4 ?? nic.ipv6) !== undefined;
 

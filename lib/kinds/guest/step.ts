@@ -16,6 +16,7 @@ export interface Change {
 }
 
 export type BootSource =
+  | { readonly kind: "archive"; readonly volume: string }
   | { readonly kind: "image"; readonly image: PlannedImage }
   | {
       readonly kind: "template";
@@ -49,6 +50,8 @@ export type Action =
       /** For a full clone's disks, and the VM's own files. */
       readonly storage?: string;
       readonly template?: Extract<BootSource, { kind: "template" }>;
+      /** For a container that is not cloned. */
+      readonly archive?: { readonly volume: string; readonly sizeBytes: number };
       /** The options of the NIC that a blank VM gets when `nics` is unstated. */
       readonly defaultNic?: Values;
       readonly record: VmRecord;

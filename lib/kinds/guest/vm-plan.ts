@@ -3,6 +3,7 @@ import type { DeviceKind } from "../../slots/bus";
 import type { ObservedVm } from "./observed";
 import type { VmRecord } from "./record";
 import type { Step } from "./step";
+import { isGuestKind, kindOf } from "./words";
 
 /** One line of a VM's slot table, as the VM will be after the plan. */
 export interface SlotRow {
@@ -14,6 +15,7 @@ export interface SlotRow {
   readonly volume?: string;
   readonly storage?: string;
   readonly sizeBytes?: number;
+  readonly path?: string;
   readonly network?: string;
   readonly address?: string;
   readonly mac?: string;
@@ -31,11 +33,11 @@ export function headOf(
   { revision }: VmRecord,
 ): Omit<VmPlan, "action" | "steps" | "slots" | "waiting"> {
   const { id, uuid, name, node, running } = live;
-  return { kind: "vm", key, id, uuid, name, node, running, revision };
+  return { kind: kindOf(live), key, id, uuid, name, node, running, revision };
 }
 
-/** A blocked VM has no plan of the kind's own. */
-export const isVmPlan = (plan: ResourcePlan): plan is VmPlan => plan.kind === "vm" && !plan.blocked;
+/** Of a VM or a container. A blocked one has no plan of the kind's own. */
+export const isVmPlan = (plan: ResourcePlan): plan is VmPlan => isGuestKind(plan.kind) && !plan.blocked;
 
 export const restarts = ({ steps }: ResourcePlan): boolean =>
   steps.some((step) => step.type === "shutdown") && steps.some((step) => step.type === "start");

@@ -87,6 +87,6 @@ export async function waitForAddresses(
     summary:
       `After ${timeoutSeconds} s the guest has not reported the address of NIC ${missing.join(", ")}. ` +
       `It reported ${reported.join("; ") || "nothing"}${report.remark ? ` (${report.remark})` : ""}.`,
-    fix: "The VM is left as it is. Check its console and its guest agent or tools, or allow more time, and apply again.",
+    fix: "It is left as it is. Check its console and its guest agent or tools, or allow more time, and apply again.",
   });
 }

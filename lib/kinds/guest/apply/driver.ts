@@ -15,6 +15,7 @@ import type { ObservedVm, VmInventory } from "../observed";
 import type { VmOutput } from "../output";
 import { type DeclaredTask, type VmTask, type VmTypes, withTemplate } from "../plan/task";
 import type { VmPlatform } from "../platform";
+import { resolved } from "../resolve";
 import { BOOT_DISK, type VmSpec } from "../spec";
 import type { Batch, Step } from "../step";
 import { restarts, type VmPlan } from "../vm-plan";
@@ -38,14 +39,17 @@ export class GuestDriver implements KindDriver<VmTypes> {
     readonly vms: VmDriver,
   ) {}
 
-  observe({ specs, locked, options: { allow, rebuild } }: Search<VmSpec>): Promise<VmInventory> {
+  observe({ specs, locked, lock, options: { allow, rebuild } }: Search<VmSpec>): Promise<VmInventory> {
+    const ofOthers = [...lock.resources].flatMap(([key, { id }]) => (locked.has(key) ? [] : (id ?? [])));
     return this.vms.observe({
       vms: specs,
       locked: new Map([...locked].map(([key, { id }]) => [key, id])),
-      heldIds: (allow.includes("recreate") ? [] : specs).flatMap((spec) => {
-        const entry = lockedEntry(locked, spec);
-        return (wasProtected(entry, isProtected(spec, this.platform)) && entry?.id) || [];
-      }),
+      heldIds: (allow.includes("recreate") ? [] : specs)
+        .flatMap((spec) => {
+          const entry = lockedEntry(locked, spec);
+          return (wasProtected(entry, isProtected(spec, this.platform)) && entry?.id) || [];
+        })
+        .concat(ofOthers),
       rebuild: new Set(specs.filter((spec) => selects(rebuild, spec)).map(({ key }) => key)),
     });
   }
@@ -125,7 +129,9 @@ function bind(
     mayRestart: restarts(reviewed),
     keepsOldBootDisks: !erasesBootDisk(reviewed),
   };
-  const bound = { ...task, input: { ...task.input, ...applying } };
+  const spec = resolved(task.intent.spec ?? task.input.spec, task.intent.referents);
+  const archive = spec.source.kind === "archive" && { source: spec.source };
+  const bound = { ...task, input: { ...task.input, ...applying, ...archive, spec } };
   const { source } = task.input.spec;
   // A `template` that is declared is always a VM.
   const template = source.kind === "vm" ? (before.get(source.key) as ObservedVm | undefined) : undefined;

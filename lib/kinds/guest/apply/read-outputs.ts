@@ -41,8 +41,13 @@ export async function readOutput(driver: VmDriver, spec: VmSpec, vm: Owned<Obser
     });
   const disks = matches.disks.flatMap(({ entry, attached }): [string, DiskOutput][] => {
     if (!attached) return [];
-    const { slot, volume, storage, sizeBytes, devicePath } = attached;
-    return [[entry.name, { slot, volume, storage, sizeBytes, devicePath }]];
+    const { slot, volume, storage, sizeBytes, devicePath, options } = attached;
+    return [
+      [
+        entry.name,
+        { slot, volume, storage, sizeBytes, devicePath, ...(options.path && { path: options.path }) },
+      ],
+    ];
   });
   return {
     name: vm.name,
@@ -50,7 +55,7 @@ export async function readOutput(driver: VmDriver, spec: VmSpec, vm: Owned<Obser
     node: vm.node,
     running: vm.running,
     tags: spec.tags ?? [],
-    user: spec.cloudInit?.user,
+    user: spec.isContainer ? "root" : spec.cloudInit?.user,
     nics: Object.fromEntries(nics),
     disks: Object.fromEntries(disks),
   };

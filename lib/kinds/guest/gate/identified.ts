@@ -3,15 +3,16 @@ import type { Finding } from "../../../spec/diagnostic";
 import { BOOT_DISK } from "../spec";
 import { declaresDisk } from "../declared";
 import { lostDisk, unknownOwner, unprovenDisk } from "../doubt";
-import { sizeDisagrees, serialAgrees } from "../evidence";
+import { looksDifferent, serialAgrees } from "../evidence";
 import { holdingsOf, volumesOf } from "../holdings";
 import type { DiskMatch } from "../match";
 import type { RecordedDisk } from "../record";
 import type { StepOf } from "../step";
+import { nounOf } from "../words";
 import { erasesOldBootDisk, type Question } from "./question";
 
 const changed = (what: string): Finding[] => [
-  { code: "vm-changed", summary: `The VM has changed since the plan: ${what}.`, fix: "Plan again." },
+  { code: "vm-changed", summary: `The guest has changed since the plan: ${what}.`, fix: "Plan again." },
 ];
 
 /** All the evidence agrees: the lock, serial, size, and the owner as the storage reports it. */
@@ -40,7 +41,7 @@ function strayVm({ step, live, intent }: Question): Finding[] {
   const isTakenOver =
     intent.allow.includes("takeover") && intent.spec !== undefined && step.type !== "destroy";
   if (isTakenOver || knows(intent.locked, live.record?.incarnation)) return [];
-  const summary = `VM ${live.id} has this key, but is not the one that the lock knows: its incarnation is ${live.record?.incarnation}, and the lock has ${intent.locked?.incarnations?.join(" ") ?? "none"}.`;
+  const summary = `${nounOf(live)} ${live.id} has this key, but is not the one that the lock knows: its incarnation is ${live.record?.incarnation}, and the lock has ${intent.locked?.incarnations?.join(" ") ?? "none"}.`;
   const fix =
     "Pull the branch that made it. If it is yours, run `slotwise apply --allow takeover` once, without --frozen.";
   return [{ code: "stray-vm", summary, fix }];
@@ -56,16 +57,16 @@ function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk):
 }
 
 function unproven({ entry, attached }: DiskMatch): Finding[] {
-  if (!attached) return [];
+  if (!attached || entry.hostDisk) return [];
   const cameBackByHand = entry.off && !serialAgrees(entry, attached);
-  return cameBackByHand || sizeDisagrees(entry, attached) ? [unprovenDisk(entry, attached)] : [];
+  return cameBackByHand || looksDifferent(entry, attached) ? [unprovenDisk(entry, attached)] : [];
 }
 
 function unprovenOldBootDisk({ record, matches: { replaced } }: Question): Finding[] {
   if (!replaced || !record.replaced) return [];
   if (replaced.ownerUnknown !== undefined) return [unknownOwner(replaced)];
   const entry = { ...record.replaced, name: BOOT_DISK };
-  return sizeDisagrees(entry, replaced) ? [unprovenDisk(entry, replaced)] : [];
+  return looksDifferent(entry, replaced) ? [unprovenDisk(entry, replaced)] : [];
 }
 
 /** Destroying a VM erases every volume of its own, so each must be accounted for. */
@@ -86,7 +87,7 @@ function unidentifiedHoldings(question: Question, step: StepOf<"destroy">): Find
       if (holdings.has(volume))
         return step.volumes.some((each) => each.volume === volume) ? [] : changed(`it has gained ${volume}`);
       const summary = `Destroying it would erase ${volume}${slot ? ` (${slot})` : ""}, which slotwise did not make, or which has changed since.`;
-      const fix = `Give that disk to another VM or erase it yourself; or declare it with bindTo: ${JSON.stringify(volume)}, and apply first.`;
+      const fix = `Give that disk to another guest or erase it yourself; or declare it with bindTo: ${JSON.stringify(volume)}, and apply first.`;
       return [{ code: "foreign-disk", summary, fix }];
     }),
   ];
@@ -129,7 +130,7 @@ function unidentifiedSource({ matches, now }: Question, { name, slot }: StepOf<"
   if (source?.ownerUnknown !== undefined) return [unknownOwner(source)];
   if (!source || (now && attached?.slot !== slot)) return changed(`its disk "${name}" is not at ${slot}`);
   if (source.owned) return [];
-  const summary = `Moving its disk "${name}" would free ${source.volume}, which belongs to another VM.`;
+  const summary = `Moving its disk "${name}" would free ${source.volume}, which belongs to another guest.`;
   const fix = "State the storage that it is on, or move it yourself.";
   return [{ code: "foreign-disk", summary, fix }];
 }

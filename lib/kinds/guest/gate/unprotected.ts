@@ -3,6 +3,7 @@ import { isBootDisk } from "../declared";
 import type { VmPlatform } from "../platform";
 import type { VmRecord } from "../record";
 import { BOOT_DISK, type VmSpec } from "../spec";
+import { nounOf } from "../words";
 import { isBlank } from "./identified";
 import { erasesOldBootDisk, type Question } from "./question";
 
@@ -31,12 +32,14 @@ export function protections({ step, live, record, matches, intent: { spec } }: Q
     );
     const names = new Set([...protectedDisks(spec), ...recorded.map(({ entry }) => entry.name)]);
     return [
-      ...([spec, live.record].some(isMarked) ? [prevented("The VM")] : []),
+      ...([spec, live.record].some(isMarked) ? [prevented(`The ${nounOf(live)}`)] : []),
       ...[...names].map((name) => prevented(`Its disk "${name}"`)),
     ];
   }
   if (erasesOldBootDisk(step, record) || (step.type === "add-disk" && matches.replaced))
-    return isBootDiskProtected(spec, live.record) ? [prevented(`The VM, or its disk "${BOOT_DISK}",`)] : [];
+    return isBootDiskProtected(spec, live.record)
+      ? [prevented(`The ${nounOf(live)}, or its disk "${BOOT_DISK}",`)]
+      : [];
   if (step.type !== "erase-disk") return [];
   const match = matches.disks.find(({ entry }) => entry.name === step.name);
   return match && isMarked(match.entry) && !isBlank(match) ? [prevented(`Its kept disk "${step.name}"`)] : [];

@@ -6,6 +6,7 @@ import { isToken } from "../../../spec/token";
 import { suggest } from "../../../spec/wording";
 import type { VmPlatform } from "../platform";
 import { BOOT_DISK, type NamedDevice, type VmSpec } from "../spec";
+import { nounOf } from "../words";
 import { checkPin } from "./devices";
 
 /** Adds the mistakes that lie between one VM's props to those that `diagnostics` already has. */
@@ -45,12 +46,12 @@ function checkName(spec: VmSpec, platform: VmPlatform, report: Report): void {
   const { pattern, words } = platform.names;
   const name = spec.name ?? (spec.adopt ? undefined : spec.defaultName);
   if (spec.key === "") {
-    const summary = 'This VM has no key: its path below the cluster is only "Default".';
+    const summary = 'This has no key: its path below the cluster is only "Default".';
     report(undefined, { code: "key-empty", summary, fix: "Give it another construct id." });
   } else if (name !== undefined && !pattern.test(name) && !isToken(name)) {
     report("name", {
       code: "name-invalid",
-      summary: `"${name}"${spec.name === undefined ? ", made from the key," : ""} cannot be a VM's name.`,
+      summary: `"${name}"${spec.name === undefined ? ", made from the key," : ""} cannot be a ${nounOf(spec)}'s name.`,
       fix: `State a \`name\` that is ${words}.`,
     });
   }
@@ -107,7 +108,7 @@ function checkBootOrder(spec: VmSpec, lists: readonly (readonly NamedDevice[])[]
 function checkWait({ waitFor, nics = [] }: VmSpec, report: Report): void {
   const names = nics.map((nic) => nic.name);
   for (const name of waitFor?.nics?.filter((each) => !names.includes(each)) ?? []) {
-    const summary = `This VM has no NIC named "${name}".`;
+    const summary = `There is no NIC named "${name}".`;
     report("waitFor.nics", { code: "wait-invalid", summary, fix: suggest(name, names) });
   }
 }

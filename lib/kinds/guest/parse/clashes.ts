@@ -4,12 +4,15 @@ import type { ClusterSpec } from "../../../spec/cluster";
 import { type Diagnostic, reportTo } from "../../../spec/diagnostic";
 import { staticAddress } from "../../../spec/props/values";
 import { isToken } from "../../../spec/token";
-import { templateNode, type VmSpec } from "../spec";
+import { templateNode, type VmSpec, vmsOf } from "../spec";
 
 /** The mistakes that lie between the VMs of one cluster. */
 export function checkVms(vms: readonly VmSpec[], cluster: ClusterSpec): Diagnostic[] {
   const byKey = new Map(vms.map((vm) => [vm.key, vm]));
-  const diagnostics = findClashes(vms, claimsOf);
+  // Ids and addresses are shared with the guests that are declared before these.
+  const earlier = vms[0]?.isContainer ? vmsOf(cluster) : [];
+  const paths = new Set(vms.map(({ path }) => path));
+  const diagnostics = findClashes([...earlier, ...vms], claimsOf).filter(({ path = "" }) => paths.has(path));
   const [first, last] = cluster.vmidRange ?? [0, Number.POSITIVE_INFINITY];
   for (const { path, source, vmid } of vms) {
     const report = reportTo(diagnostics, path);
@@ -32,10 +35,18 @@ function claimsOf(vm: VmSpec): Claim[] {
   if (name !== undefined) {
     const mayExist = vm.vmid !== undefined;
     const node = templateNode(vm);
-    const words = `The name "${name.toLowerCase()}"${node === undefined ? "" : ` on ${node}`}`;
+    const words = `The ${vm.isContainer ? "host " : ""}name "${name.toLowerCase()}"${node === undefined ? "" : ` on ${node}`}`;
     claims.push({ code: "name-clash", words, prop: "name", mayExist });
   }
   if (vm.vmid !== undefined) claims.push({ code: "vmid-clash", words: `The vmid ${vm.vmid}`, prop: "vmid" });
+
+  for (const { name: disk, volume } of vm.disks)
+    if (volume)
+      claims.push({
+        code: "volume-clash",
+        words: `The Volume "${volume.key}"`,
+        prop: `disks[${disk}].volume`,
+      });
 
   for (const nic of vm.nics ?? []) {
     const prop = `nics[${nic.name}]`;

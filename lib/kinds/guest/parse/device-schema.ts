@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { NicSettings } from "../../../../constructs/props/devices";
 import { MAX_DISK_COUNT } from "../../../spec/limits";
 import {
+  choose,
   deferrable,
   fixed,
   integer,
@@ -25,6 +26,9 @@ import {
   macAddress,
   rawOptions,
 } from "../../../spec/props/values";
+import { isObject, type Reference } from "../../../spec/declaration";
+import { referenceTo } from "../../../spec/references";
+import { isToken } from "../../../spec/token";
 import type { VmPlatform } from "../platform";
 
 const name = fixed(deviceName);
@@ -57,12 +61,13 @@ const diskShape = {
     ...volume,
     device: textual(matching(/^\/dev\/\S+$/, 'the path of a host disk, such as "/dev/disk/by-id/ata-…"')),
     serial: line,
+    volume: fixed(referenceTo("a Volume of this cluster", "volume")),
     bindTo: line,
   }),
   name,
 };
 
-const nicSettings = {
+export const nicSettings = {
   network: line,
   vlan: numeric(integer(1, 4094)),
   model: line,
@@ -96,4 +101,10 @@ export function deviceSchemas({ disk, nic }: VmPlatform["ownProps"]): DeviceSche
   };
 }
 
-export const cdromSchema = props({ ...optional({ ...naming, iso: line }), name });
+const iso = choose<string | Reference | undefined>((value) =>
+  isObject(value) && !isToken(value)
+    ? fixed(referenceTo("an ISO's volume or an IsoImage of this cluster", "iso-image"))
+    : line,
+);
+
+export const cdromSchema = props({ ...optional({ ...naming, iso }), name });

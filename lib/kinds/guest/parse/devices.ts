@@ -13,8 +13,11 @@ export interface DeviceContext {
   readonly report: Report;
 }
 
-const readSlotOf = ({ readSlots }: DeviceContext, kind: ReadSlot["kind"], name: string): string | undefined =>
-  readSlots.find((read) => read.kind === kind && read.name === name)?.slot;
+export const readSlotOf = (
+  { readSlots }: DeviceContext,
+  kind: ReadSlot["kind"],
+  name: string,
+): string | undefined => readSlots.find((read) => read.kind === kind && read.name === name)?.slot;
 
 /** 0 to `count - 1`, less `omit`. */
 export function indexesOf(count: number, omit: readonly number[] = []): number[] {
@@ -33,7 +36,11 @@ export function parseDisks(disk: ParsedDisk, isAdopted: boolean, context: Device
     refuse("name", `"${BOOT_DISK}" is the name of the system disk.`, fix);
     return [];
   }
-  if ("device" in disk) {
+  if ("volume" in disk) {
+    const own = ["size", "storage", "format", "count", "bindTo", "device", "serial", "preventDestroy"];
+    for (const key of own.filter((each) => each in disk))
+      refuse(key, `A disk that is a Volume takes no ${key}.`, "Remove it, or state it on the Volume.");
+  } else if ("device" in disk) {
     for (const key of ["size", "storage", "format", "count", "bindTo"].filter((each) => each in disk)) {
       const summary = `A host disk is passed through as it is, so it takes no ${key}.`;
       refuse(key, summary, "Remove it, or `device`.");
@@ -73,6 +80,7 @@ export function parseDisk(disk: ParsedDisk, prop: string, context: DeviceContext
     format,
     thin,
     device,
+    ...(disk.volume && { volume: disk.volume }),
     serial,
     bindTo,
     preventDestroy,

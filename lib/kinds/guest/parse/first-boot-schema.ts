@@ -33,6 +33,8 @@ const keyText = fixed((value) => {
   return "keys" in result ? result.keys : badText("ssh-key-invalid", result);
 });
 
+export const sshKeysSchema = oneOrMore(keyText).transform((texts) => texts && [...new Set(texts.flat())]);
+
 const checkedText = (check: (text: string) => TextProblem | undefined): Schema<string | undefined> =>
   textual((value) => {
     if (typeof value !== "string") return notA("text", value, AS_TEXT);
@@ -45,7 +47,7 @@ const userData = checkedText(checkUserData);
 export const cloudInitSchema = props(
   optional({
     user: line,
-    sshKeys: oneOrMore(keyText).transform((texts) => texts && [...new Set(texts.flat())]),
+    sshKeys: sshKeysSchema,
     password: secret,
     upgrade: flag,
     userData,

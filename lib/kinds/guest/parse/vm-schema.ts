@@ -37,7 +37,7 @@ import { cdromSchema, deviceSchemas, type DeviceSchemas, diskGroupShape } from "
 import { cloudInitSchema, dnsSchema } from "./first-boot-schema";
 
 /** A token of any kind still means a clone, so it passes as a string token. */
-const template = fixed((value) => {
+export const template = fixed((value) => {
   if (isObject(value) && typeof value.$vm === "string") return { key: value.$vm };
   if (isObject(value) && typeof value.$token === "string") return value.$token;
   if (isTextToken(value)) return value;
@@ -78,7 +78,7 @@ const settings = {
   description: textual(anyText),
 } satisfies Shape<VmSettings>;
 
-const vmShape = optional({
+export const vmShape = optional({
   ...settings,
   vmid: numeric(vmid),
   node: nodesSchema,

@@ -2,6 +2,7 @@ import { type ClusterDeclaration, isObject, valueAt, type VmDeclaration } from "
 import { type Report, reportTo } from "../../../spec/diagnostic";
 import type { Parsed, ParsedFleet } from "../../../spec/parse-cluster";
 import { parseProps } from "../../../spec/props/parse";
+import { isReference, orderOf } from "../../../spec/references";
 import type { VmPlatform } from "../platform";
 import { BOOT_DISK, type VmSource, type VmSpec } from "../spec";
 import { checkVm } from "./check";
@@ -12,8 +13,17 @@ import { type Defaults, type ParsedVmProps, type VmSchemas, vmSchemas } from "./
 
 const DEFAULT_WAIT_SECONDS = 600;
 
+export const waitOf = ({ waitFor }: Pick<ParsedVmProps, "waitFor">): VmSpec["waitFor"] =>
+  waitFor && { nics: waitFor.nics, timeoutSeconds: waitFor.timeout ?? DEFAULT_WAIT_SECONDS };
+
+export interface GuestParser {
+  readonly ownProps: readonly string[];
+  parseAll(cluster: ClusterDeclaration, fleets: ReadonlyMap<string, ParsedFleet>): Parsed<Parsed<VmSpec>[]>;
+  parse(declaration: VmDeclaration, defaults: Defaults, fleetNodes?: readonly string[]): Parsed<VmSpec>;
+}
+
 /** Reads VMs as one platform takes them. */
-export class VmParser {
+export class VmParser implements GuestParser {
   readonly ownProps: readonly string[];
   private built?: VmSchemas;
 
@@ -61,7 +71,7 @@ export class VmParser {
       defaultName: nameFromKey(key),
       nodes: "node" in props ? props.node : fleetNodes,
       placement: { nodes: defaults.node, storage: defaults.storage, network: defaults.network },
-      after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after,
+      ...orderOf({ after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after }, props),
       ...contentsOf(props, source, { platform, readSlots, report }),
     };
     checkVm(spec, platform, diagnostics);
@@ -98,20 +108,21 @@ function contentsOf(props: ParsedVmProps, source: VmSource, context: DeviceConte
     bootDisk: bootDisk && parseDisk({ ...bootDisk, name: BOOT_DISK }, "bootDisk", context),
     disks: disks.flatMap((disk) => parseDisks(disk, adopt, context)),
     nics: nics?.map((nic) => parseNic(nic, context)),
-    cdroms: cdroms.map(({ slot, ...cdrom }) => ({
+    cdroms: cdroms.map(({ slot, iso, ...cdrom }) => ({
       ...cdrom,
+      ...(isReference(iso) ? { image: iso } : iso !== undefined && { iso }),
       pin: checkPin(slot, [platform.cdromBus], `cdroms[${cdrom.name}]`, report),
     })),
     hasNoCdroms: props.cdroms?.length === 0 || undefined,
     foreignSlots: expandSlotRanges(foreignSlots, context),
     tags: tags && [...new Set(tags)],
-    waitFor: waitFor && { nics: waitFor.nics, timeoutSeconds: waitFor.timeout ?? DEFAULT_WAIT_SECONDS },
+    waitFor: waitOf({ waitFor }),
     ...rest,
   };
 }
 
 /** Lower case, with a hyphen for whatever a host name cannot hold. */
-function nameFromKey(key: string): string {
+export function nameFromKey(key: string): string {
   return key
     .toLowerCase()
     .replace(/[^a-z0-9.-]+/g, "-")

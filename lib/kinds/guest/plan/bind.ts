@@ -6,6 +6,7 @@ import type { ObservedVm } from "../observed";
 import { rebind } from "./rebind";
 import { beginRebuild, callOffRebuild } from "./rebuild";
 import { entriesOf, type VmRecord } from "../record";
+import { nounOf } from "../words";
 import type { PlanVmInput } from "./input";
 import { asInherited, findTakeovers, takeOver } from "./takeover";
 
@@ -97,7 +98,7 @@ function rename(
   const former = entries.find(({ kind, name }) => kind === device.kind && name === device.formerly);
   if (entries.some((entry) => sameDevice(entry, device))) {
     if (!former) return;
-    const summary = `The VM has both ${deviceLabel(former)} and ${deviceLabel(device)}, so nothing is renamed.`;
+    const summary = `The ${nounOf(spec)} has both ${deviceLabel(former)} and ${deviceLabel(device)}, so nothing is renamed.`;
     const fix = `To use the old one, declare it as "${former.name}" again.`;
     draft.diagnostics.push(
       warning({ code: "formerly-ignored", path: spec.path, prop: device.prop, summary, fix }),

@@ -1,4 +1,5 @@
 import { declaredIncarnations } from "../../../slots/incarnation";
+import { GiB } from "../../../spec/size";
 import { isBootDisk } from "../declared";
 import { applyChanges } from "../diff";
 import { emptyVm, type ObservedDevice, type ObservedDisk, type ObservedVm } from "../observed";
@@ -6,6 +7,8 @@ import type { VmRecord } from "../record";
 import type { BootSource, Step, StepOf } from "../step";
 import type { PlanVmInput, VmWork } from "./input";
 import { planVm } from "./vm";
+
+const DEFAULT_ROOT_BYTES = 4 * GiB;
 
 export function blankRecord({ project, owner, spec }: PlanVmInput, id: string): VmRecord {
   return { project, owner, key: spec.key, id, disks: [], devices: [], inherited: [], managed: [], marks: {} };
@@ -30,6 +33,9 @@ export function templateSource(template: ObservedVm, linked: boolean): BootSourc
 export function planCreation(input: PlanVmInput, id: string, template: ObservedVm | undefined): VmWork {
   const { platform, spec, node } = input;
   const source = input.source?.kind === "template" ? input.source : undefined;
+  const { sizeBytes = DEFAULT_ROOT_BYTES } = spec.bootDisk ?? {};
+  const archive = input.source?.kind === "archive" ? { volume: input.source.volume, sizeBytes } : undefined;
+  const slotsFromSource = archive ? platform.bootBus?.slots : template?.disks.map(({ slot }) => slot);
   const create: StepOf<"create"> = {
     type: "create",
     effect: "live",
@@ -38,12 +44,13 @@ export function planCreation(input: PlanVmInput, id: string, template: ObservedV
     name: spec.name ?? spec.defaultName,
     storage: source?.linked ? undefined : (spec.bootDisk?.storage ?? spec.placement.storage),
     template: source,
+    archive,
     defaultNic: source || spec.nics ? undefined : platform.defaultNic(spec),
     record: {
       ...blankRecord(input, id),
       incarnation: declaredIncarnations(input.locked, undefined, input.minted)?.at(-1),
       creatingOn: node,
-      clonedSlots: (template?.disks ?? []).map(({ slot }) => slot).join(),
+      clonedSlots: (slotsFromSource ?? []).join(),
       preventDestroy: spec.preventDestroy,
       rebuild: input.rebuildRun === undefined ? undefined : { run: input.rebuildRun, open: true },
     },
@@ -61,15 +68,19 @@ export function planCreation(input: PlanVmInput, id: string, template: ObservedV
 }
 
 export function bareVm(
-  { id, name, node, record, storage, defaultNic }: StepOf<"create">,
+  { id, name, node, record, storage, archive, defaultNic }: StepOf<"create">,
   { platform, spec }: Pick<PlanVmInput, "platform" | "spec">,
   template?: ObservedVm,
 ): ObservedVm {
-  const vm = { ...emptyVm({ id, name, node }), record };
+  const vm = { ...emptyVm({ id, name, node, isContainer: spec.isContainer }), record };
   if (!template) {
     const [slot = ""] = platform.nicBus.slots;
     const nic = { kind: "nic", slot, network: spec.placement.network } as const;
-    return { ...vm, settings: { name }, devices: defaultNic ? [{ ...nic, options: defaultNic }] : [] };
+    const bare = { ...vm, settings: { name }, devices: defaultNic ? [{ ...nic, options: defaultNic }] : [] };
+    const [bootSlot] = platform.bootBus?.slots ?? [];
+    if (!archive || bootSlot === undefined) return bare;
+    const root = { volume: `new volume for ${bootSlot}`, owned: true, storage, sizeBytes: archive.sizeBytes };
+    return { ...bare, bootSlot, disks: [{ kind: "disk", slot: bootSlot, ...root, options: { path: "/" } }] };
   }
   // What is set last, such as being a template, is not copied.
   const copied = Object.entries(template.settings).filter(

@@ -73,5 +73,5 @@ export function untouchedRow(device: ObservedDevice, status: SlotRow["status"], 
   const { kind, slot, mac, network } = device;
   if (!isDisk(device)) return { kind, status, slot, name: name ?? device.role, mac, network };
   const { volume, storage, sizeBytes } = device;
-  return { kind, status, slot, name, volume, storage, sizeBytes };
+  return { kind, status, slot, name, volume, storage, sizeBytes, path: device.options.path };
 }

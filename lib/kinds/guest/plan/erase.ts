@@ -12,6 +12,7 @@ import type { VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { erasing, type Step } from "../step";
 import { headOf, type SlotRow, type VmPlan } from "../vm-plan";
+import { nounOf } from "../words";
 import { untouchedRow } from "./devices";
 import { sortRows } from "./hardware";
 import type { VmWork } from "./input";
@@ -38,7 +39,9 @@ export function planDestroy(input: PlanErasureInput, live: ObservedVm, record: V
 function statedGuard({ platform, spec }: PlanErasureInput): Finding[] {
   const prop = spec && platform.guardingProp(spec);
   const fix = "State `false`, and apply that first.";
-  return prop ? [{ code: "protected", prop, summary: "The stack protects the VM.", fix }] : [];
+  return prop
+    ? [{ code: "protected", prop, summary: `The stack protects the ${nounOf(platform)}.`, fix }]
+    : [];
 }
 
 export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmRecord): VmWork {

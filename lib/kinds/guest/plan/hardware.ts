@@ -226,12 +226,14 @@ function renameHints(actions: readonly Action[], { record }: Binding, path: stri
   });
 }
 
-const KIND_ORDER = ["disk", "cdrom", "nic", "pci", "usb"];
+const KIND_ORDER = ["disk", "cdrom", "nic", "pci", "usb", "device"];
 
 export function sortRows(rows: readonly SlotRow[]): SlotRow[] {
   return rows.toSorted(
     (a, b) =>
       KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) ||
+      // A slot without a number is the root's.
+      Number(/^\D+$/.test(b.slot ?? "0")) - Number(/^\D+$/.test(a.slot ?? "0")) ||
       compareNaturally(a.slot ?? "~", b.slot ?? "~"),
   );
 }

@@ -9,8 +9,10 @@ import { awaitsBootDisk } from "../declared";
 import { plannedImage } from "../image";
 import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
+import { resolved } from "../resolve";
 import type { VmSpec } from "../spec";
-import { restarts, type VmPlan } from "../vm-plan";
+import { isVmPlan, restarts, type VmPlan } from "../vm-plan";
+import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
 import { Placement } from "./placement";
 import { RebuildRun } from "./rebuild-run";
@@ -51,15 +53,17 @@ export class VmPlanner implements Planner<VmTypes> {
     intent: Intent<VmSpec> & { spec: VmSpec },
     live: ObservedVm | undefined,
   ): DeclaredTask | Wait | undefined {
-    const { spec, owner, project, allow } = intent;
+    const { owner, project, allow } = intent;
+    const spec = resolved(intent.spec, intent.referents);
+    const noun = nounOf(spec);
     const { cluster, ours, options, minted, report } = this.input;
     const refuse = (finding: Finding): undefined => {
       report(error({ ...finding, path: spec.path }));
     };
-    const record = ours.get(spec)?.record;
+    const record = ours.get(intent.spec)?.record;
     if (record && spec.vmid !== undefined && String(spec.vmid) !== record.id) {
-      const summary = `The VM exists as ${record.id}, and no edit replaces a VM, so it cannot become ${spec.vmid}.`;
-      const fix = `State vmid: ${record.id}, or declare a new VM under another key.`;
+      const summary = `The ${noun} exists as ${record.id}, and no edit replaces a ${noun}, so it cannot become ${spec.vmid}.`;
+      const fix = `State vmid: ${record.id}, or declare a new one under another key.`;
       return refuse({ code: "vmid-changed", prop: "vmid", summary, fix });
     }
     const origin = originOf(spec, cluster, live?.record?.origin);
@@ -83,7 +87,7 @@ export class VmPlanner implements Planner<VmTypes> {
     );
     const destination = live ? destinationOf({ spec, node }, live, record) : node;
     if (this.input.inventory.downNodes?.includes(destination)) {
-      const summary = `Node ${destination} is down, so the VM waits${live ? ` on ${live.node}` : ""}.`;
+      const summary = `Node ${destination} is down, so the ${noun} waits${live ? ` on ${live.node}` : ""}.`;
       const fix = "Bring the node up, or state another.";
       return this.wait(spec, { code: "node-down", prop: "node", summary, fix });
     }
@@ -105,7 +109,10 @@ export class VmPlanner implements Planner<VmTypes> {
       rebuildFrom,
       rebuildRun: isNamed ? this.rebuildRun.id : undefined,
       node,
-      source: image && ({ kind: "image", image: plannedImage(image) } as const),
+      source:
+        source.kind === "archive"
+          ? source
+          : image && ({ kind: "image", image: plannedImage(image) } as const),
       mayRestart: spec.restart === "auto" || allow.includes("restart"),
     };
     const task = { goal: "declared", intent, input, newId } as const;
@@ -134,11 +141,22 @@ export class VmPlanner implements Planner<VmTypes> {
     // One at a time within a fleet. VMs in no fleet take turns too, since they may well form a cluster.
     const turn = goesFirst || restarts(plan) ? (spec?.fleet ?? "") : undefined;
     return {
-      after: spec?.after ?? [],
+      after: [...(spec?.after ?? []), ...this.lendersTo(plan)],
       turn,
       goesFirst,
       isDestroyedLast: vms.some(({ isTemplate }) => isTemplate),
     };
+  }
+
+  /** The keys of the guests that have a `Volume` which this plan attaches. */
+  private lendersTo(plan: ResourcePlan): string[] {
+    const volumes = isVmPlan(plan)
+      ? plan.steps.flatMap((step) => (step.type === "attach-disk" && step.hostDisk ? step.volume : []))
+      : [];
+    if (volumes.length === 0) return [];
+    const holds = ({ disks }: ObservedVm): boolean =>
+      disks.some((disk) => !disk.hostDisk && volumes.includes(disk.volume));
+    return [...this.ownedByKey].flatMap(([key, vms]) => (key !== plan.key && vms.some(holds) ? key : []));
   }
 
   private wait({ key, path }: VmSpec, finding: Finding): Wait {
@@ -154,7 +172,7 @@ export class VmPlanner implements Planner<VmTypes> {
     const found = source.kind === "vm" ? declared && [declared] : templates.get(name);
     if (found) return found;
     if (this.waiting.has(name) || unreadable.some(({ mayBeOurs }) => mayBeOurs))
-      return { code: "node-down", summary: `Its template "${name}" is out of reach, so the VM waits.` };
+      return { code: "node-down", summary: `Its template "${name}" is out of reach, so it waits.` };
     const summary = `Its template "${name}" is not there, and this run does not make it.`;
     return { code: "template-missing", summary, fix: "Apply the template first." };
   }
@@ -166,6 +184,6 @@ function templateOn(node: string, all: readonly ObservedVm[]): ObservedVm | Find
   const [template, another] = here.length > 0 ? here : all;
   if (template && !another) return template;
   const which = (here.length > 0 ? here : all).map((each) => `${each.id} on ${each.node}`).join(" and ");
-  const summary = `Templates ${which} are each named "${template?.name}", and the VM is on ${node}.`;
+  const summary = `Templates ${which} are each named "${template?.name}", and the clone is to be on ${node}.`;
   return { code: "template-ambiguous", prop: "template", summary, fix: "Give its vmid instead." };
 }

@@ -7,6 +7,7 @@ import { describeEvidence, ownSerial } from "../evidence";
 import { matchRecord } from "../match";
 import type { ObservedDisk, ObservedVm, SpareVolume } from "../observed";
 import type { RecordedDisk, VmRecord } from "../record";
+import { nounOf } from "../words";
 import type { PlanVmInput } from "./input";
 
 export interface Rebinding {
@@ -60,7 +61,7 @@ export function rebind(
       const how = disk.bindTo === undefined ? ", which carries its id" : "";
       reasons.push(`bind ${deviceLabel(device)} to ${describeEvidence(found)}${how}`);
     } else if (disk.bindTo !== undefined) {
-      const summary = `The VM has no volume ${JSON.stringify(disk.bindTo)} of its own that is free to be bound.`;
+      const summary = `The ${nounOf(live)} has no volume ${JSON.stringify(disk.bindTo)} of its own that is free to be bound.`;
       const fix =
         unclaimed.length > 0 ? `It has ${unclaimed.map(describeEvidence).join(", ")}.` : "Take it out.";
       diagnostics.push(error({ code: "bind-missing", ...where, summary, fix }));
@@ -85,5 +86,14 @@ function boundTo(
   const serial = ownSerial({ id: entry.id }, found);
   // A serial that changed under a guest that has run could break its mounts.
   const unstamped = found.serial === undefined ? entry.unstamped || entry.slot === "" : serial !== undefined;
-  return { ...entry, volume, sizeBytes, serial, unstamped, slot: found.slot, off: undefined };
+  return {
+    ...entry,
+    volume,
+    sizeBytes,
+    serial,
+    path: found.options.path,
+    unstamped,
+    slot: found.slot,
+    off: undefined,
+  };
 }

@@ -5,6 +5,7 @@ import type { ObservedVm } from "../observed";
 import type { VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import type { Step } from "../step";
+import { kindOf } from "../words";
 import type { VmWork } from "./input";
 
 /*
@@ -67,7 +68,7 @@ export function planConclusion(
   const closed = isDue && { ...record, rebuild: { ...rebuild, open: undefined } };
   const steps: Step[] = closed ? [{ type: "record", record: closed, reasons: [], effect: "live" }] : [];
   return {
-    plan: { kind: "vm", key, id: live.id, action: "none", steps, slots: [], waiting: [] },
+    plan: { kind: kindOf(live), key, id: live.id, action: "none", steps, slots: [], waiting: [] },
     diagnostics: [],
   };
 }

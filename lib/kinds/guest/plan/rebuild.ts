@@ -1,7 +1,7 @@
 import { successorId } from "../../../slots/disk-id";
 import { type Diagnostic, note } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
-import { ownSerial, sizeDisagrees } from "../evidence";
+import { ownSerial, looksDifferent } from "../evidence";
 import { isBootDiskProtected } from "../gate/unprotected";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
@@ -44,7 +44,7 @@ export function beginRebuild(input: PlanVmInput, live: ObservedVm, record: VmRec
       id: entry.id,
       volume: old.volume,
       // A size that nothing vouches for stays as it was recorded, for the gate to see.
-      sizeBytes: attached && sizeDisagrees(entry, attached) ? entry.sizeBytes : old.sizeBytes,
+      sizeBytes: attached && looksDifferent(entry, attached) ? entry.sizeBytes : old.sizeBytes,
       serial: attached && ownSerial(entry, attached),
       unstamped: entry.unstamped,
       origin: record.origin,

@@ -58,7 +58,7 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
   }
   return {
     steps: [...online, ...last],
-    waiting: [...stillStaged.map(describeStaged), ...offline.map(describeStep)],
+    waiting: [...stillStaged.map(describeStaged), ...offline.map((step) => describeStep(step, live))],
     resumes: false,
   };
 }

@@ -104,7 +104,7 @@ function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[],
   const candidates = available.filter((each) => each.kind === device.kind && isTakeable(each) && !each.role);
   if (candidates.length === 0) return [];
   const slots = candidates.map(({ slot }) => slot).join(", ");
-  const summary = `The VM has ${slots}, and slotwise will not guess whether ${deviceLabel(device)} is one of them.`;
+  const summary = `It has ${slots}, and slotwise will not guess whether ${deviceLabel(device)} is one of them.`;
   const fix = "Pin it with `slot`: a taken one to adopt what is there, a free one to add it.";
   return [error({ code: "adopt-ambiguous", path, prop: device.prop, summary, fix })];
 }
@@ -133,7 +133,8 @@ export function takeOver(
     return { ...record, inherited, devices };
   }
 
-  const { volume, sizeBytes, hostDisk } = attached;
+  const { volume, sizeBytes } = attached;
+  const hostDisk = device.disk?.device !== undefined || attached.hostDisk;
   const inUse = new Set(others(record.disks).map((disk) => disk.id));
   const known = [...record.disks, ...(vm.locked?.devices ?? [])].find((entry) =>
     sameDevice(entry, device),
@@ -151,6 +152,7 @@ export function takeOver(
     volume,
     sizeBytes,
     hostDisk,
+    path: attached.options.path,
     unstamped,
     serial: ownSerial({ id }, attached),
     // Another owner may have had it under another name.

@@ -99,6 +99,8 @@ export function originOf({ source }: VmSpec, { images }: ClusterSpec, recorded?:
       return `template ${source.template}`;
     case "vm":
       return `template ${source.key}`;
+    case "archive":
+      return `template ${source.volume.replace(/^.*[:/]/, "")}`;
     case "image": {
       const image = images.find(({ key }) => key === source.key);
       return image ? imageOrigin(image, recorded) : "image";

@@ -8,6 +8,7 @@ import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
+import { nounOf } from "../words";
 import { bind } from "./bind";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
@@ -61,7 +62,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...files.recorded,
   };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
-  const { claims, others } = recordReasons(record, next, steps);
+  const { claims, others } = recordReasons(nounOf(live), record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
@@ -111,8 +112,11 @@ function recordStep(record: VmRecord, reasons: readonly string[], claims: readon
   return { type: "record", record, reasons, claims, effect: "live" };
 }
 
-function adoptionReasons({ id, record }: ObservedVm): string[] {
-  return ["adopt the VM", ...(record?.id === id ? [`take it from its owner "${record.owner}"`] : [])];
+function adoptionReasons({ id, record, ...live }: ObservedVm): string[] {
+  return [
+    `adopt the ${nounOf(live)}`,
+    ...(record?.id === id ? [`take it from its owner "${record.owner}"`] : []),
+  ];
 }
 
 function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): ResourceAction {
@@ -166,6 +170,7 @@ function movingSlots(
 
 /** Changes to the record that the user asked for, and that no other step shows. */
 function recordReasons(
+  noun: string,
   before: VmRecord,
   after: VmRecord,
   steps: readonly Step[],
@@ -180,7 +185,7 @@ function recordReasons(
   const claims = [
     ...(before.project === after.project ? [] : ["take it over from another project"]),
     ...(before.key === after.key ? [] : [`rename from "${before.key}"`]),
-    ...protection("the VM", before.preventDestroy, after.preventDestroy),
+    ...protection(`the ${noun}`, before.preventDestroy, after.preventDestroy),
     ...after.disks.flatMap((disk) =>
       protection(
         deviceLabel(disk),

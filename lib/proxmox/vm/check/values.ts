@@ -73,6 +73,7 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
   },
   pci: {},
   usb: {},
+  device: {},
 };
 
 /** The keys and values that Proxmox's schema would refuse, of those that the plan writes. */

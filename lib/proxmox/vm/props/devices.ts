@@ -123,6 +123,7 @@ export const OPTIONS: Readonly<Record<DeviceKind, PropTable<OptionRow>>> = {
   }),
   pci: tableOf<OptionRow>(PCI_ROWS),
   usb: tableOf<OptionRow>(USB_ROWS),
+  device: tableOf<OptionRow>({}),
 };
 
 /** Reads a list of PCI or USB devices. */

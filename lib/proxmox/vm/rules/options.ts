@@ -48,7 +48,7 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
   }
   if (kind === "cdrom")
     return spec.cdroms.filter(isIt).flatMap(({ iso = EMPTY_DRIVE }) => statements({ iso }));
-  const device = spec.proxmox?.[kind]?.find(isIt);
+  const device = kind === "device" ? undefined : spec.proxmox?.[kind]?.find(isIt);
   return device
     ? statements({ ...device, mapping: device.mapping ?? "", host: device.host ?? "" }, device.extra)
     : [];

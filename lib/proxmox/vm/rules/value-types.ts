@@ -71,6 +71,7 @@ const TYPES = {
     text: "driver mapping mdev romfile",
   }),
   usb: byKey({ boolean: "usb3", text: "host mapping" }),
+  device: byKey({}),
 };
 
 /** Those that no prop's row has. A default that depends on the storage, the host or the guest is left out. */
@@ -106,6 +107,7 @@ export const SCHEMA_DEFAULTS: Readonly<Record<DeviceKind | "setting", Values>> =
   nic: { link_down: "0" },
   pci: { driver: "vfio", "legacy-igd": "0" },
   usb: {},
+  device: {},
 };
 
 /** The key as the tables have it. */

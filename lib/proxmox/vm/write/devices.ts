@@ -60,6 +60,7 @@ function editOf(editor: VmEditor, step: DeviceStep): ConfigEdit {
       return { [slot]: encodeCdrom(options.iso ?? EMPTY_DRIVE, options) };
     case "pci":
     case "usb":
+    case "device":
       return { [slot]: printProperties(options) };
   }
 }

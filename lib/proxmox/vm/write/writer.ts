@@ -42,7 +42,7 @@ export class Writer {
   async prepare(job: Job): Promise<void> {
     const { steps, node = "" } = job.plan;
     const step = bootDiskStep(steps);
-    if (!step?.source) return;
+    if (!step?.source || step.source.kind === "archive") return;
     const target = steps.find((each) => each.type === "migrate")?.after ?? node;
     if (step.source.kind === "template") {
       const live = await this.context.reader.read(job.plan.id ?? "");
@@ -131,6 +131,7 @@ export class Writer {
     editor: VmEditor,
     node: string,
   ): Promise<string> {
+    if (source.kind === "archive") throw new Error("Only a container is made from an archive");
     if (source.kind === "image") return (await this.fetch(source.image, node, editor.job)).volid;
     const volume =
       source.node === node ? source.disk?.volume : await bringTemplateDisk(editor, source, { node, storage });

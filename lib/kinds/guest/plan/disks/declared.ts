@@ -1,7 +1,7 @@
 import { isBootDisk } from "../../declared";
 import { applyChanges } from "../../diff";
 import { lostDisk, unprovenDisk } from "../../doubt";
-import { isSameSize, serialAgrees, sizeDisagrees } from "../../evidence";
+import { isSameSize, pathDisagrees, serialAgrees, looksDifferent } from "../../evidence";
 import type { LaidOutDevice } from "../../layout";
 import { isDisk, type Matches } from "../../match";
 import type { ObservedDisk, ObservedVolume } from "../../observed";
@@ -39,7 +39,7 @@ export function planDisk(
   const { attached, spare } = match ?? {};
 
   if ((attached ?? spare) && Boolean(entry.hostDisk) !== (disk.device !== undefined)) {
-    const summary = "A name cannot change between a host disk and a volume.";
+    const summary = "A name cannot change between a volume of its own and anything else.";
     return refuse(input, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
   }
   if (match && attached && isUnproven(input, attached)) return planUnproven(input, match.entry, attached);
@@ -50,23 +50,26 @@ export function planDisk(
     matches.foreign.some((each) => isDisk(each) && each.owned && each.slot === known.slot);
   if (spare && !entry.isNew && isDisplaced && disk.bindTo === undefined)
     return refuse(input, lostDisk(known, context.live, matches, spare));
-  if (disk.device !== undefined) return planAttachment(input, { volume: disk.device, owned: false });
+  if (disk.device !== undefined)
+    return planAttachment(input, { volume: disk.device, sizeBytes: disk.lent?.sizeBytes, owned: false });
   // A volume that the config refers to has been attached once, whatever its mark says.
   if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(input, spare);
   if (!match || entry.isNew || entry.hostDisk) return planNewDisk(input);
   return refuse(input, lostDisk(match.entry, context.live, matches));
 }
 
-/** Going on would record it as ours. A stated size that it has is the stack's word for that. */
+/** Going on would record it as ours. A stated size and path that it has are the stack's word for that. */
 function isUnproven({ disk, entry, context: { record } }: PlanDiskInput, attached: ObservedDisk): boolean {
-  const isStated = disk.sizeBytes !== undefined && isSameSize(disk.sizeBytes, attached.sizeBytes);
+  const isSizeStated = disk.sizeBytes !== undefined && isSameSize(disk.sizeBytes, attached.sizeBytes);
+  const isStated =
+    isSizeStated && (!pathDisagrees(entry, attached) || disk.options.path === attached.options.path);
   const isBeingMade = entry.isNew || record.creatingOn !== undefined;
   return (
     !isStated &&
     !isBeingMade &&
-    !attached.hostDisk &&
+    !entry.hostDisk &&
     !serialAgrees(entry, attached) &&
-    sizeDisagrees(entry, attached)
+    looksDifferent(entry, attached)
   );
 }
 
@@ -83,7 +86,7 @@ function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
   const { live, record } = input.context;
   const { platform } = vm;
   const { name, slot } = entry;
-  const { hostDisk } = attached;
+  const { hostDisk } = entry;
   const volume = disk.device ?? attached.volume;
   const { changes, managed } = diffOptions(input, attached.options, record.creatingOn !== undefined);
   const options = applyChanges(attached.options, changes);
@@ -108,6 +111,7 @@ function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
     entry: {
       ...foundAt(vm, entry, attached),
       ...(getsOwnSerial && { serial: undefined }),
+      ...(options.path !== attached.options.path && { path: undefined }),
       managed,
       held: isLeaving ? heldOptions(platform, entry, attached) : undefined,
     },
@@ -129,7 +133,7 @@ function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
   const { storage, sizeBytes = entry.sizeBytes } = found;
   const { actions, diagnostics } = planResizing(input, { storage, sizeBytes });
   return {
-    entry: { ...entry, volume, hostDisk, isNew: undefined, off: undefined, managed },
+    entry: { ...entry, volume, hostDisk, path: undefined, isNew: undefined, off: undefined, managed },
     actions: [attach, ...actions],
     diagnostics,
     row: rowOf(input, found),
@@ -138,5 +142,14 @@ function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
 
 function rowOf({ disk, entry: { name, slot } }: PlanDiskInput, actual: ObservedVolume): SlotRow {
   const { storage = actual.storage, sizeBytes = actual.sizeBytes } = disk;
-  return { kind: "disk", status: "ours", name, slot, volume: actual.volume, storage, sizeBytes };
+  return {
+    kind: "disk",
+    status: "ours",
+    name,
+    slot,
+    volume: actual.volume,
+    storage,
+    sizeBytes,
+    path: disk.options.path,
+  };
 }

@@ -23,16 +23,17 @@ export interface PlanDiskInput {
   readonly entry: RecordedDisk;
 }
 
-const stampOf = (platform: VmPlatform, entry: RecordedDisk, slot: string): Values =>
-  entry.unstamped ? {} : platform.stamp(entry.id, slot);
+const stampOf = (platform: VmPlatform, entry: RecordedDisk, slot: string, id = entry.id): Values =>
+  entry.unstamped ? {} : platform.stamp(id, slot);
 
 /** The stamp is kept like a stated option, but is never listed as managed. */
 export function diffOptions(
-  { vm: { platform }, wanted, entry }: PlanDiskInput,
+  { vm: { platform }, wanted, entry, disk }: PlanDiskInput,
   actual: Values,
   isNew: boolean,
 ): Diff {
-  const stamp = stampOf(platform, entry, entry.slot);
+  // A `Volume` carries its own id, on whichever VM.
+  const stamp = stampOf(platform, entry, entry.slot, disk.lent?.id);
   const stated = new Map(wanted.stated);
   for (const key in stamp) if (!stated.has(key)) stated.set(key, { value: stamp[key], prop: "name" });
   const { changes, managed } = diffValues({
@@ -65,6 +66,7 @@ export function foundAt(
     slot: attached.slot,
     volume: attached.volume,
     sizeBytes: attached.sizeBytes,
+    path: attached.options.path,
     isNew: undefined,
     off: undefined,
     serial: isApplying ? ownSerial(entry, attached) : entry.serial,

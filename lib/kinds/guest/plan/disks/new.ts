@@ -19,7 +19,7 @@ export function planNewDisk(input: PlanDiskInput): DiskWork {
     return refuse(input, { code: "disk-source", summary, fix: "Check the template." });
   }
   if (disk.sizeBytes !== undefined) return planBlank(input, disk.sizeBytes);
-  const summary = "The VM has no such disk yet, and no size is stated for it.";
+  const summary = "There is no such disk yet, and no size is stated for it.";
   return refuse(input, { code: "disk-source", summary, fix: "State its `size`." });
 }
 
@@ -44,7 +44,9 @@ function planCopy(input: PlanDiskInput, source: BootSource): DiskWork {
   const { live, record } = input.context;
   const replaced = live.disks.find(({ volume }) => volume === record.replaced?.volume);
   const storage = storageOf(input, replaced?.storage);
-  const sourceBytes = source.kind === "template" ? source.disk?.sizeBytes : undefined;
+  // An archive is unpacked into a volume of any size.
+  const archiveBytes = source.kind === "archive" ? (input.disk.sizeBytes ?? replaced?.sizeBytes) : undefined;
+  const sourceBytes = source.kind === "template" ? source.disk?.sizeBytes : archiveBytes;
   // A driver that names the copy ahead goes on with the one that an earlier run began.
   const { volume } = input.entry;
   const { entry, actions = [], row } = planAddition(input, { volume }, storage, source);
@@ -69,11 +71,19 @@ function planAddition(
   const { changes, managed } = diffOptions(input, held, true);
   const options = applyChanges(held, changes);
   const { volume, sizeBytes: knownBytes } = known;
-  const entry = { ...input.entry, volume, sizeBytes: knownBytes, hostDisk: undefined, managed, isNew: true };
+  const entry = {
+    ...input.entry,
+    volume,
+    sizeBytes: knownBytes,
+    path: options.path,
+    hostDisk: undefined,
+    managed,
+    isNew: true,
+  };
   return {
     entry: input.match?.entry,
     actions: [{ type: "add-disk", name, slot, entry, storage, sizeBytes, source, options }],
-    row: { kind: "disk", status: "ours", name, slot, storage, sizeBytes },
+    row: { kind: "disk", status: "ours", name, slot, storage, sizeBytes, path: options.path },
   };
 }
 

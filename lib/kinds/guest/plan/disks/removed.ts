@@ -1,6 +1,6 @@
 import { error, type Finding, note } from "../../../../spec/diagnostic";
 import { lostDisk, unprovenDisk } from "../../doubt";
-import { serialAgrees, sizeDisagrees } from "../../evidence";
+import { serialAgrees, looksDifferent } from "../../evidence";
 import { type DiskMatch, evidenceOf, type Matches } from "../../match";
 import type { ObservedDisk, ObservedVolume } from "../../observed";
 import type { VmContext } from "../../platform";
@@ -30,7 +30,7 @@ export function planRemovedDisk(
     const diagnostics = [note({ code: "kept-disk-attached", path: spec.path, summary, fix })];
     return { entry, row: rowOf(entry, attached.slot, attached), diagnostics };
   }
-  if (attached && !hostDisk && sizeDisagrees(entry, attached)) return stop(unprovenDisk(entry, attached));
+  if (attached && !hostDisk && looksDifferent(entry, attached)) return stop(unprovenDisk(entry, attached));
   if (attached) {
     return {
       entry: { ...foundAt(input, entry, attached), held: heldOptions(platform, entry, attached) },

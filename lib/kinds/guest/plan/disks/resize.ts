@@ -16,10 +16,10 @@ export function planResizing(
   input: PlanDiskInput,
   actual: Pick<ObservedVolume, "storage" | "sizeBytes">,
 ): Resizing {
-  const { storage, sizeBytes: wanted, device } = input.disk;
+  const { storage, sizeBytes: wanted, device, lent } = input.disk;
   const { name, slot } = input.entry;
   const { sizeBytes } = actual;
-  if (device !== undefined) return { actions: [], diagnostics: [] };
+  if (device !== undefined && !lent) return { actions: [], diagnostics: [] };
 
   const moves: Action[] =
     storage === undefined || storage === actual.storage
@@ -32,7 +32,7 @@ export function planResizing(
   }
   return {
     actions: moves,
-    diagnostics: isSameSize(sizeBytes, wanted) ? [] : [shrinking(input, sizeBytes, wanted)],
+    diagnostics: lent || isSameSize(sizeBytes, wanted) ? [] : [shrinking(input, sizeBytes, wanted)],
   };
 }
 

@@ -1,0 +1,152 @@
+import * as z from "zod";
+import type {
+  ContainerFeatures,
+  ContainerSettingsProps,
+  ContainerStructureProps,
+} from "../../../../constructs/props/container";
+import { isObject, type Reference } from "../../../spec/declaration";
+import {
+  choose,
+  deferrable,
+  fixed,
+  integer,
+  matching,
+  numeric,
+  oneOrMore,
+  optional,
+  props,
+  type Props,
+  type Schema,
+  type Shape,
+  textual,
+} from "../../../spec/props/schema";
+import { flag, line, memorySize, rawOptions, secret } from "../../../spec/props/values";
+import { referenceTo } from "../../../spec/references";
+import { isToken } from "../../../spec/token";
+import type { VmPlatform } from "../platform";
+import { diskGroupShape, naming, nicSettings } from "./device-schema";
+import { sshKeysSchema } from "./first-boot-schema";
+import { template, vmShape } from "./vm-schema";
+
+/** No property string could hold a comma, and the platform follows no `..`. */
+const absolutePath = (example: string): Schema<string | undefined> =>
+  textual((value) =>
+    matching(
+      /^(?!.*\/\.\.?(?:\/|$))(?:\/[^/,\s\p{Cc}]+(?: +[^/,\s\p{Cc}]+)*)+$/u,
+      `an absolute path without commas, such as "${example}"`,
+    )(typeof value === "string" ? value.replace(/(?<=.)\/+$/, "") : value),
+  );
+
+const volume = {
+  size: diskGroupShape.size,
+  storage: line,
+  bindTo: line,
+  preventDestroy: flag,
+  extra: rawOptions,
+};
+const mountShape = {
+  ...optional({ ...naming, ...volume, hostPath: absolutePath("/tank/media") }),
+  name: naming.name,
+  path: absolutePath("/srv"),
+};
+
+const { model: _model, ...ofNics } = nicSettings;
+const nicShape = {
+  ...optional({
+    ...naming,
+    ...ofNics,
+    interface: textual(matching(/^[\w.-]{1,15}$/, 'the name of an interface, such as "eth0"')),
+    extra: rawOptions,
+  }),
+  name: naming.name,
+};
+
+const id = numeric(integer(0, 2 ** 32 - 1));
+const deviceShape = {
+  ...optional({
+    ...naming,
+    uid: id,
+    gid: id,
+    mode: textual(matching(/^0[0-7]{3}$/, 'an octal mode, such as "0660"')),
+    readOnly: flag,
+  }),
+  name: naming.name,
+  path: textual(matching(/^\/dev\/[^,\s]+$/, 'the path of a device, such as "/dev/net/tun"')),
+};
+
+const features = {
+  nesting: flag,
+  keyctl: flag,
+  fuse: flag,
+  mknod: flag,
+  mount: oneOrMore(textual(matching(/^\w+$/, 'a file system, such as "nfs"'))),
+} satisfies Shape<ContainerFeatures>;
+
+const SHARED = [
+  "name",
+  "cores",
+  "memory",
+  "startOnBoot",
+  "dns",
+  "tags",
+  "description",
+  "vmid",
+  "node",
+  "clone",
+  "power",
+  "restart",
+  "waitFor",
+  "preventDestroy",
+  "formerly",
+  "adopt",
+  "dependsOn",
+] as const;
+
+function ownShape({ disk, nic }: VmPlatform["ownProps"]) {
+  const declared = fixed(
+    referenceTo(
+      "a volume, a ContainerTemplate or a Container of this cluster",
+      "container-template",
+      "container",
+    ),
+  );
+  return {
+    ...z
+      .object(vmShape)
+      .pick(Object.fromEntries(SHARED.map((key) => [key, true])) as Record<(typeof SHARED)[number], true>)
+      .shape,
+    ...optional({
+      template: choose<Reference | z.output<typeof template>>((value) =>
+        isObject(value) && !isToken(value) ? declared : template,
+      ),
+      swap: deferrable((value) =>
+        value === 0 || (typeof value === "string" && /^0+[KMGT]?$/.test(value)) ? 0 : memorySize(value),
+      ),
+      unprivileged: flag,
+      features: props(optional(features)),
+      sshKeys: sshKeysSchema,
+      password: secret,
+      rootDisk: props(optional(volume)),
+      mounts: z.array(props(mountShape, { more: disk })),
+      nics: z.array(props(nicShape, { more: nic })),
+      devices: z.array(props(deviceShape)),
+    }),
+  } satisfies Record<
+    keyof ContainerSettingsProps | keyof ContainerStructureProps | "template" | "dependsOn",
+    unknown
+  >;
+}
+
+export type ParsedContainer = Props<ReturnType<typeof ownShape>>;
+export type ParsedMount = Props<typeof mountShape>;
+
+export function containerSchema({ name, ownProps }: VmPlatform): Schema<ParsedContainer> {
+  return props(ownShape(ownProps), {
+    more: { [name]: props({}, { more: ownProps.vm }) },
+    elsewhere: [
+      ...Object.keys(ownProps.vm).map((key) => `${name}.${key}`),
+      "features.nesting",
+      "rootDisk.storage",
+    ],
+  });
+}
