@@ -1,7 +1,22 @@
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
+export {
+  Container,
+  ContainerFleet,
+  type ContainerFleetProps,
+  type ContainerProps,
+  type Mount,
+} from "./container";
 export type { Disk, Nic } from "./devices";
 export type * from "./props/cluster";
+export type {
+  ContainerDeviceProps,
+  ContainerFeatures,
+  ContainerNicProps,
+  MountProps,
+  ProxmoxContainerProps,
+  RootDiskProps,
+} from "./props/container";
 export type { BootDiskProps, CdromProps, DiskOptions, DiskProps, NicProps } from "./props/devices";
 export type {
   HaProps,

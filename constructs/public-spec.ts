@@ -1,5 +1,13 @@
+import type { VmSpec as GuestSpec } from "../lib/kinds/guest/spec";
 import type { Words } from "../lib/spec/codes";
 import { valueAt } from "../lib/spec/declaration";
+import type {
+  ContainerDeviceProps,
+  ContainerNicProps,
+  ContainerSettingsProps,
+  MountProps,
+  ProxmoxContainerProps,
+} from "./props/container";
 import type { CdromProps, DiskProps, NicProps } from "./props/devices";
 import type {
   HaProps,
@@ -112,4 +120,51 @@ export function publicSpec(internal: Omit<VmSpec, "source">): VmSpec {
   return proxmox?.startup
     ? { ...spec, proxmox: { ...proxmox, startup: { order, upSeconds, downSeconds } } }
     : spec;
+}
+
+type OfAnyGuest =
+  "key path name defaultName vmid nodes placement fleet after cores memoryBytes startOnBoot dns tags description power restart waitFor preventDestroy formerly adopt";
+
+export interface MountSpec extends NamedDevice, Omit<MountProps, keyof DeviceProps | "size" | "path"> {
+  readonly path?: string;
+  readonly sizeBytes?: number;
+}
+
+export interface ContainerSpec
+  extends
+    Pick<VmSpec, Words<OfAnyGuest>>,
+    WithSecretSources<Pick<ContainerSettingsProps, "unprivileged" | "features" | "password">> {
+  readonly source:
+    | VmSpec["source"]
+    | { readonly kind: "archive"; readonly volume: string; readonly key?: string };
+  readonly swapBytes?: number;
+  readonly sshKeys?: readonly string[];
+  readonly rootDisk?: MountSpec;
+  readonly mounts: readonly MountSpec[];
+  readonly nics?: readonly WithExtra<ContainerNicProps>[];
+  readonly devices?: readonly (NamedDevice & Partial<Omit<ContainerDeviceProps, keyof DeviceProps>>)[];
+  readonly proxmox?: Pick<NonNullable<VmSpec["proxmox"]>, keyof ProxmoxContainerProps>;
+}
+
+export function publicContainerSpec(internal: GuestSpec): ContainerSpec {
+  const {
+    bootDisk: _boot,
+    disks: _disks,
+    cdroms: _cdroms,
+    foreignSlots: _slots,
+    ...common
+  } = publicSpec(internal);
+  const { container: { swap: swapBytes, ...own } = {}, bootDisk, disks } = structuredClone(internal);
+  const mountOf = ({ device: hostPath, options, ...disk }: GuestSpec["disks"][number]): MountSpec => ({
+    ...disk,
+    ...options,
+    hostPath,
+  });
+  return {
+    ...common,
+    ...own,
+    swapBytes,
+    rootDisk: bootDisk && mountOf(bootDisk),
+    mounts: disks.map(mountOf),
+  };
 }

@@ -11,7 +11,7 @@ import type { Neighbour } from "../lib/engine/neighbours";
 import { type ClusterPlan, hasChanges, type PlanOptions, type ResourceAction } from "../lib/engine/plan";
 import type { ClusterRun } from "../lib/engine/run";
 import { type VmOutput, vmOutputs } from "../lib/kinds/guest/output";
-import { vmsOf } from "../lib/kinds/guest/spec";
+import { guestsOf } from "../lib/kinds/guest/spec";
 import { kindsOf } from "../lib/platforms";
 import { startSimulator } from "../lib/simulator";
 import type { LockStore } from "../lib/slots/lock";
@@ -21,18 +21,21 @@ import type { ClusterSpec } from "../lib/spec/cluster";
 import { type Diagnostic, isError, SlotwiseError } from "../lib/spec/diagnostic";
 import { suggest } from "../lib/spec/wording";
 import { collect, useLock } from "./collect";
-import { publicSpec, type VmSpec } from "./public-spec";
+import { Container } from "./container";
+import { type ContainerSpec, publicContainerSpec, publicSpec, type VmSpec } from "./public-spec";
 import type { Vm } from "./vm";
 
-export type { VmOutput, VmSpec };
+export type { ContainerSpec, VmOutput, VmSpec };
 
-/** What a VM declares, in canonical units and with the cluster's defaults. Throws if its App has mistakes. */
-export function specOf(vm: Vm): VmSpec {
-  const { clusters, diagnostics } = collect(vm);
+/** What a guest declares, in canonical units and with the cluster's defaults. Throws if its App has mistakes. */
+export function specOf(container: Container): ContainerSpec;
+export function specOf(vm: Vm): VmSpec;
+export function specOf(guest: Vm | Container): VmSpec | ContainerSpec {
+  const { clusters, diagnostics } = collect(guest);
   throwIfErrors(diagnostics.filter(isError));
-  const spec = clusters.flatMap(vmsOf).find(({ path }) => path === vm.node.path);
-  if (spec) return publicSpec(spec);
-  throw new SlotwiseError({ code: "no-match", path: vm.node.path, summary: "This VM is in no cluster." });
+  const spec = clusters.flatMap(guestsOf).find(({ path }) => path === guest.node.path);
+  if (spec) return spec.isContainer ? publicContainerSpec(spec) : publicSpec(spec);
+  throw new SlotwiseError({ code: "no-match", path: guest.node.path, summary: "This VM is in no cluster." });
 }
 
 /** An App, or a function that fills a fresh one. Only a function sees the simulation's lock as it builds. */
@@ -86,7 +89,7 @@ export interface Simulation {
   apply(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
   prune(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
   destroy(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
-  /** A VM as the last apply left it, as `slotwise output` gives it. */
+  /** A VM or container as the last apply left it, as `slotwise output` gives it. */
   vm(key: string): VmOutput;
   /** Its Proxmox config now, such as `scsi1` and `balloon`, less what waits for a restart. */
   config(key: string): Readonly<Record<string, string>>;

@@ -1,5 +1,5 @@
 import { Tokenization } from "cdktf";
-import { vmsOf } from "../../lib/kinds/guest/spec";
+import { guestsOf } from "../../lib/kinds/guest/spec";
 import { type Diagnostic, error, formatDiagnostic, warning } from "../../lib/spec/diagnostic";
 import type { BridgeBlocks } from "../../lib/terraform/bridge";
 import type { BridgeFile } from "../../lib/terraform/bridge-file";
@@ -35,7 +35,7 @@ export function findLoopMistakes({ path, stack }: ClusterModel, blocks: BridgeBl
 }
 
 export function warnOfUnawaitedAddresses({ spec }: Analysis, outputs: BridgeFile["outputs"]): Diagnostic[] {
-  const byKey = new Map(vmsOf(spec).map((vm) => [vm.key, vm]));
+  const byKey = new Map(guestsOf(spec).map((vm) => [vm.key, vm]));
   return outputs.flatMap(({ key, attribute }) => {
     const vm = byKey.get(key);
     if (!vm || vm.waitFor || !("nic" in attribute) || !attribute.field.startsWith("address")) return [];

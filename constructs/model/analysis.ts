@@ -1,7 +1,8 @@
-import { vmKindOf } from "../../lib/kinds/guest/kind";
+import { guestKindOf, vmKindOf } from "../../lib/kinds/guest/kind";
 import { layOut, type Layout } from "../../lib/kinds/guest/layout";
 import { findTokenProps } from "../../lib/kinds/guest/parse/token-props";
-import { isVmSpec } from "../../lib/kinds/guest/spec";
+import { isGuestSpec } from "../../lib/kinds/guest/spec";
+import { inOwnProps } from "../../lib/kinds/guest/words";
 import { platformOf } from "../../lib/platforms";
 import { declaredEntry, newIncarnation } from "../../lib/slots/incarnation";
 import { FIRST_KIND, type LockedCluster, lockedEntry, type LockStore } from "../../lib/slots/lock";
@@ -33,15 +34,17 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
     const { spec: resource } = parsed;
     const entry = lockedEntry(locked?.resources, resource);
     if (entry && (entry.kind ?? FIRST_KIND) !== resource.kind) return [kindChange(resource)];
-    const layout = isVmSpec(resource)
-      ? layOut({ owner, platform: vmKind.platform, spec: resource, locked: entry, minted })
-      : undefined;
+    const rules = guestKindOf(platform, resource.kind)?.platform;
+    const layout =
+      rules && isGuestSpec(resource)
+        ? layOut({ owner, platform: rules, spec: resource, locked: entry, minted })
+        : undefined;
     if (layout) layouts.set(resource.key, layout);
     if (resource.formerly !== undefined) resources.delete(resource.formerly);
     resources.set(resource.key, layout?.locked ?? declaredEntry(resource.kind, entry, minted));
     return [
       ...validatedDespite(unknownPropsOf(resource.path), parsed, kind, isNative),
-      ...(layout ? slotMistakes(layout, isNative) : []),
+      ...(layout ? slotMistakes(layout, isNative).map((each) => inOwnProps(each, rules ?? {})) : []),
     ];
   });
   return {

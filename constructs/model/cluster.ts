@@ -1,5 +1,6 @@
 import { type ITerraformDependable, TerraformStack } from "cdktf";
 import type { Construct, IConstruct } from "constructs";
+import type { Platform } from "../../lib/engine/platform";
 import { type VmKind, vmKindOf } from "../../lib/kinds/guest/kind";
 import type { Defaults } from "../../lib/kinds/guest/parse/vm-schema";
 import { platformOf } from "../../lib/platforms";
@@ -30,6 +31,7 @@ export class ClusterModel implements DeclaredCluster {
   readonly app: AppModel;
   readonly stack: TerraformStack;
   readonly path: string;
+  readonly platform: Platform;
   readonly vmKind: VmKind;
   readonly head: ClusterHead;
   readonly defaults: Parsed<Defaults>;
@@ -54,7 +56,8 @@ export class ClusterModel implements DeclaredCluster {
     this.app = AppModel.of(construct);
     this.stack = TerraformStack.of(construct);
     this.path = construct.node.path;
-    this.vmKind = vmKindOf(platformOf(platform));
+    this.platform = platformOf(platform);
+    this.vmKind = vmKindOf(this.platform);
 
     const { rest: defaults, dependencies } = takeDependencies(isObject(props) ? props.defaults : undefined);
     const stack = this.stack.node.id;
@@ -66,7 +69,7 @@ export class ClusterModel implements DeclaredCluster {
       defaultOwner: [stack, ...segmentsBetween(this.stack, construct)].join("-"),
       props: toPlain(isObject(props) ? { ...props, defaults } : props, this),
     };
-    this.head = parseClusterHead(this.ownDeclaration, platformOf(platform));
+    this.head = parseClusterHead(this.ownDeclaration, this.platform);
     this.defaults = this.vmKind.parser.parseDefaults(this.ownDeclaration);
     this.app.add(this);
   }

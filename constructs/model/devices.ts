@@ -1,6 +1,7 @@
 import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
 import { mayBeUnstamped } from "../../lib/kinds/guest/literals";
 import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
+import { nounOf } from "../../lib/kinds/guest/words";
 import { KIND_LABELS, sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot } from "../../lib/spec/declaration";
@@ -50,7 +51,7 @@ export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
   if (kind === "disk" && (spec.bootDisk || spec.source.kind !== "blank")) names.unshift(BOOT_DISK);
   const parts = [vm.preview, vm.cluster.head, vm.cluster.defaults];
   if (names.includes(name) || parts.some(({ diagnostics }) => diagnostics.length > 0)) return;
-  const summary = `This VM has no ${KIND_LABELS[kind]} named "${name}".`;
+  const summary = `This ${nounOf(spec)} has no ${spec.isContainer && kind === "disk" ? "mount" : KIND_LABELS[kind]} named "${name}".`;
   throw new SlotwiseError({ code: "device-unknown", path: vm.path, summary, fix: suggest(name, names) });
 }
 
@@ -94,7 +95,7 @@ function knownDevicePath(vm: VmModel, name: string): string | undefined {
   if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
     return undefined;
   const { spec, layout } = vm.preview;
-  const { platform } = vm.cluster.vmKind;
+  const { platform } = vm.guestKind;
   const isMarked = layout.locked.devices.some((entry) => sameDevice(entry, device) && entry.unstamped);
   const statesOwnId = Object.keys(platform.stamp(device.id, device.slot)).some(
     (key) => device.disk?.extra[key] !== undefined,

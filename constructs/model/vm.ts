@@ -1,12 +1,14 @@
 import type { ITerraformDependable } from "cdktf";
 import type { Construct } from "constructs";
+import { type GuestKind, guestKindOf } from "../../lib/kinds/guest/kind";
 import { type Layout, layOut } from "../../lib/kinds/guest/layout";
 import type { VmSpec } from "../../lib/kinds/guest/spec";
 import { sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, ResourceDeclaration, VmDeclaration } from "../../lib/spec/declaration";
 import { type Parsed, parseFleet } from "../../lib/spec/parse-cluster";
-import type { DeclaredVm } from "./parts";
+import { Attachment } from "./attach";
+import { type DeclaredVm, RESOURCE, VM } from "./parts";
 import { toPlain } from "./plain";
 import { ResourceModel } from "./resource";
 
@@ -15,7 +17,15 @@ interface Preview extends Parsed<VmSpec> {
   readonly layout: Layout;
 }
 
-/** Gathers what is declared about one VM, and what the stack reads from it. */
+export const GUEST = new Attachment<VmModel>("guest");
+
+export function modelOf(guest: Construct): VmModel {
+  const model = GUEST.of(guest);
+  if (model) return model;
+  throw new Error(`${guest.node.path} is no guest`);
+}
+
+/** Gathers what is declared about one VM or container, and what the stack reads from it. */
 export class VmModel extends ResourceModel implements DeclaredVm {
   withDisks?: boolean;
 
@@ -23,10 +33,11 @@ export class VmModel extends ResourceModel implements DeclaredVm {
   private added?: { disks: unknown[]; nics: unknown[] };
   private cachedPreview?: Preview;
 
-  constructor(construct: Construct & ITerraformDependable, props: unknown) {
-    super(construct, "vm", props);
+  constructor(construct: Construct & ITerraformDependable, kind: "vm" | "container", props: unknown) {
+    super(construct, kind, props);
     this.cluster.app.reserveVms(this.cluster.stack, 1, this.path);
-    this.cluster.vms.push(this);
+    if (kind === "vm") this.cluster.vms.push(VM.set(construct, this));
+    else this.cluster.resources.push(RESOURCE.set(construct, this));
   }
 
   override declaration(): VmDeclaration & ResourceDeclaration {
@@ -41,15 +52,22 @@ export class VmModel extends ResourceModel implements DeclaredVm {
     this.cluster.app.declared();
   }
 
+  /** A platform that lacks the kind refuses it later, with the stack's other mistakes. */
+  get guestKind(): GuestKind {
+    const { platform, vmKind } = this.cluster;
+    return guestKindOf(platform, this.kind) ?? vmKind;
+  }
+
   get preview(): Preview {
     if (this.cachedPreview) return this.cachedPreview;
-    const { owner, vmKind, defaults, fleets, locked } = this.cluster;
+    const { owner, defaults, fleets, locked } = this.cluster;
+    const { parser, platform } = this.guestKind;
     const fleet = fleets.find(({ key }) => key === this.fleet);
     const nodes = fleet && parseFleet(fleet).nodes;
     const declaration = { ...this.declaration(), readSlots: [] };
-    const { spec, diagnostics } = vmKind.parser.parse(declaration, defaults.spec, nodes);
+    const { spec, diagnostics } = parser.parse(declaration, defaults.spec, nodes);
     const entry = lockedEntry(locked?.resources, spec);
-    const layout = layOut({ owner, platform: vmKind.platform, spec, locked: entry });
+    const layout = layOut({ owner, platform, spec, locked: entry });
     this.cachedPreview = { spec, diagnostics, layout };
     return this.cachedPreview;
   }

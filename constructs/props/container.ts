@@ -50,7 +50,7 @@ export interface ContainerNicProps extends Omit<NicProps, "model" | "queues"> {
   readonly interface?: string;
 }
 
-/** Needs a root password login, and a restart. */
+/** Needs a root password login. Added live. Changing or removing one needs a restart. */
 export interface ContainerDeviceProps extends DeviceProps {
   /** On the node and in the container, such as `"/dev/net/tun"`. */
   readonly path: string;

@@ -3,6 +3,7 @@ import { describeChanges } from "../engine/approval";
 import type { ApplyResult } from "../engine/events";
 import { type ClusterPlan, hasChanges } from "../engine/plan";
 import { isVmPlan } from "../kinds/guest/vm-plan";
+import { isGuestKind } from "../kinds/guest/words";
 import { kindsOf } from "../platforms";
 import type { Diagnostic } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
@@ -85,6 +86,7 @@ const source = z.object({
   name: text,
   node: text,
   linked: flag,
+  volume: text,
   disk: volume.optional(),
   image: image.optional(),
 });
@@ -110,6 +112,7 @@ const step = z.object({
   defaultNic: values,
   changes: listOf(z.object(change)),
   template: source.optional(),
+  archive: z.object(sized).optional(),
   source: source.optional(),
   entry: device.optional(),
   record: record.optional(),
@@ -138,11 +141,15 @@ const slot = z.object({
   slot: text,
   ...sized,
   storage: text,
+  path: text,
   network: text,
   address: text,
   mac: text,
 });
+/** A VM's entry has no kind. */
+const guestKind = text.transform((kind) => (kind === "vm" ? undefined : kind));
 const vm = z.object({
+  kind: guestKind,
   ...resource,
   uuid: text,
   running: flag,
@@ -165,6 +172,7 @@ const cluster = z.object({
 });
 
 const outcome = z.object({
+  kind: guestKind,
   ...place,
   status: z.string(),
   problems: listOf(diagnostic),
@@ -181,11 +189,11 @@ const result = z.object({
 const pick = <Shape extends z.ZodType>(shape: Shape, given: z.input<Shape>): z.output<Shape> =>
   shape.parse(given);
 
-/** VMs have a list of their own. The other kinds share one, which is left out while it is empty. */
+/** VMs and containers have a list of their own. The other kinds share one, which is left out while it is empty. */
 function byKind<Item extends { readonly kind: string }>(
   all: readonly Item[],
 ): { vms: Item[]; resources?: Item[] } {
-  const groups = groupBy(all, ({ kind }) => kind === "vm");
+  const groups = groupBy(all, ({ kind }) => isGuestKind(kind));
   return { vms: groups.get(true) ?? [], resources: groups.get(false) };
 }
 

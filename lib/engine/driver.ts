@@ -28,6 +28,8 @@ export interface DriverOptions {
 export interface Connection {
   readonly endpoint: string;
   identify(): Promise<ClusterIdentity>;
+  /** Before the kinds are observed: drops what they have shared in an earlier observation. */
+  forget?(): void;
   /** Who refers to these now, of all guests but those with the ids in `skip`. */
   findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
   /** Sleeps, at the driver's pace. */

@@ -58,6 +58,7 @@ export class ClusterRun {
     options: PlanOptions,
   ): Promise<(DrivenKind & { inventory: Inventory })[]> {
     const observed: (DrivenKind & { inventory: Inventory })[] = [];
+    this.driver.connection.forget?.();
     for (const { kind } of this.driver.platform.kinds) {
       const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
       const locked = lockedOfKind(lock, kind.name);

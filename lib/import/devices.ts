@@ -102,7 +102,7 @@ export class Devices {
   }
 
   private stemOf(device: ObservedDevice): string {
-    if (isDisk(device)) return device.hostDisk ? "host-disk" : "data";
+    if (isDisk(device) && !this.vm.isContainer) return device.hostDisk ? "host-disk" : "data";
     const word = slug(this.rules.wordFor(device) ?? "");
     return word === "" || word === BOOT_DISK ? device.kind : word;
   }

@@ -1,9 +1,10 @@
 import { isOwnedBy } from "../engine/observed";
-import { type Driver, kindIn, type Platform } from "../engine/platform";
+import type { Driver, Platform } from "../engine/platform";
 import { GuestDriver } from "../kinds/guest/apply/driver";
 import { compact, type Describe, type DraftProps, type ImportedVm } from "../kinds/guest/draft";
 import type { Selected, SelectedVm, Selection } from "../kinds/guest/driver";
 import type { ObservedVm } from "../kinds/guest/observed";
+import { isGuestKind, kindOf, nounOf } from "../kinds/guest/words";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
 import { freeName, keysOf, slug } from "./names";
 import { rehearse } from "./rehearse";
@@ -25,11 +26,9 @@ export interface Imported {
 }
 
 /** Reads the selected VMs, and writes the stack that adopts them as they are. */
-export async function importVms({ platform, kinds }: Driver, request: ImportRequest): Promise<Imported> {
-  const { driver } = kindIn(kinds, "vm");
-  if (!(driver instanceof GuestDriver)) throw new Error("The platform's VMs have no guest driver");
-  const { vms } = driver;
-  const [selected, describe] = await Promise.all([vms.select(request.selection), vms.describer()]);
+export async function importVms(driver: Driver, request: ImportRequest): Promise<Imported> {
+  const { platform } = driver;
+  const { selected, describe } = await selectGuests(driver, request.selection);
   const head: StackHead = {
     platform,
     stack: request.stack ?? stackNameFor(request.selection, selected, platform),
@@ -59,6 +58,29 @@ export async function importVms({ platform, kinds }: Driver, request: ImportRequ
     source: printStack(head, entries),
     vms: entries.map(({ key, vm: { id, name } }) => ({ key, id, name })),
     diagnostics: [...diagnostics, ...othersOfStack(head.stack, selected.idsOf(owner), entries)],
+  };
+}
+
+async function selectGuests(
+  { platform, load }: Driver,
+  selection: Selection,
+): Promise<{ selected: Selected; describe: Describe }> {
+  const parts: Selected[] = [];
+  const describers = new Map<string, Describe>();
+  for (const { kind } of platform.kinds.filter((each) => isGuestKind(each.kind.name))) {
+    const { driver } = await load(kind.name);
+    if (!(driver instanceof GuestDriver))
+      throw new Error(`The platform's ${kind.noun}s have no guest driver`);
+    parts.push(await driver.vms.select(selection));
+    describers.set(kind.name, await driver.vms.describer());
+  }
+  return {
+    selected: {
+      vms: parts.flatMap(({ vms }) => vms),
+      misses: parts.flatMap(({ misses }) => misses),
+      idsOf: (owner) => parts.flatMap((part) => part.idsOf(owner)),
+    },
+    describe: (vm) => describers.get(kindOf(vm))?.(vm) ?? { props: {}, remarks: [], warnings: [] },
   };
 }
 
@@ -101,7 +123,7 @@ function asObstacle({ code, summary, fix }: Finding): Finding {
 function leftOut({ id, isNamed, found }: SelectedVm, why: Finding | undefined): Diagnostic[] {
   if (!why) return [];
   if (why.code === "vm-missing") return [(isNamed ? error : warning)(why)];
-  const path = "code" in found ? `VM ${id}` : `VM ${id} ("${found.name}")`;
+  const path = "code" in found ? `VM ${id}` : `${nounOf(found)} ${id} ("${found.name}")`;
   return [(isNamed ? error : warning)({ ...why, path, summary: `Left out. ${why.summary}` })];
 }
 

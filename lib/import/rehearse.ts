@@ -2,12 +2,13 @@ import { planCluster } from "../engine/planner";
 import type { Platform } from "../engine/platform";
 import { declaredDevices } from "../kinds/guest/declared";
 import type { ImportedVm } from "../kinds/guest/draft";
-import { vmKindOf } from "../kinds/guest/kind";
+import { guestKindOf } from "../kinds/guest/kind";
 import type { VmInventory } from "../kinds/guest/observed";
 import type { VmPlatform } from "../kinds/guest/platform";
-import { vmsOf, type VmSpec } from "../kinds/guest/spec";
+import { guestsOf, type VmSpec } from "../kinds/guest/spec";
 import type { Step } from "../kinds/guest/step";
 import { isVmPlan } from "../kinds/guest/vm-plan";
+import { inOwnProps, kindOf } from "../kinds/guest/words";
 import { sameDevice } from "../slots/bus";
 import type { ClusterSpec } from "../spec/cluster";
 import { propName } from "../spec/declaration";
@@ -62,34 +63,53 @@ function objectionsTo(entries: readonly ImportedVm[], head: StackHead, owner: st
   );
   if (tokens.length > 0) return tokens;
 
-  const vms = entries.map(({ key, props }) => ({ key, path: key, props, after: [], readSlots: [] }));
+  const all = entries.map(({ key, props, vm }) => ({
+    kind: kindOf(vm),
+    key,
+    path: key,
+    props,
+    after: [],
+    readSlots: [],
+  }));
+  const [vms, resources] = [all.filter(({ kind }) => kind === "vm"), all.filter(({ kind }) => kind !== "vm")];
   const { platform, stack } = head;
   const cluster = { platform: platform.name, stack, path: stack, defaultOwner: owner, props: head.props };
   // Warnings count too: a name or an address that two VMs share would bring one with every plan.
-  const { spec, diagnostics } = parseCluster({ ...cluster, images: [], fleets: [], vms }, platform);
+  const { spec, diagnostics } = parseCluster(
+    { ...cluster, images: [], fleets: [], vms, resources },
+    platform,
+  );
   return diagnostics.length > 0 ? [...diagnostics] : plannedChanges(entries, spec, platform);
 }
 
 function plannedChanges(entries: readonly ImportedVm[], spec: ClusterSpec, platform: Platform): Finding[] {
   const vms = entries.map(({ vm }) => vm);
   const nodes = [...new Set(vms.map(({ node }) => node))];
-  const kind = vmKindOf(platform);
   const empty = { unreadable: [], templates: new Map(), freeIds: [], diagnostics: [] };
-  const inventory: VmInventory = { ...empty, found: vms, nodes };
+  const kinds = platform.kinds.flatMap(({ kind: { name } }) => {
+    const kind = guestKindOf(platform, name);
+    const inventory: VmInventory = { ...empty, found: vms.filter((vm) => kindOf(vm) === name), nodes };
+    return kind ? { kind, inventory } : [];
+  });
   const { plan } = planCluster({
     spec,
-    kinds: [{ kind, inventory }],
+    kinds,
     lock: { project: "rehearsal", route: spec.route, resources: new Map() },
     options: { mode: "apply", allow: ["takeover"], only: [], rebuild: [] },
   });
   const stepsByKey = new Map(plan.resources.filter(isVmPlan).map(({ key, steps }) => [key, steps]));
-  const changes = vmsOf(spec).flatMap((vm) =>
-    (stepsByKey.get(vm.key) ?? []).filter(changesTheVm).map((step): Finding => ({
-      code: "import-would-change",
-      path: vm.key,
-      prop: propBehind(step, vm, kind.platform),
-      summary: "No prop says exactly what the VM has, so stating it would change it.",
-    })),
+  const changes = guestsOf(spec).flatMap((vm) =>
+    (stepsByKey.get(vm.key) ?? []).filter(changesTheVm).map((step): Finding =>
+      inOwnProps(
+        {
+          code: "import-would-change",
+          path: vm.key,
+          prop: propBehind(step, vm, guestKindOf(platform, vm.kind)?.platform),
+          summary: "No prop says exactly what it has, so stating it would change it.",
+        },
+        vm,
+      ),
+    ),
   );
   return [...plan.diagnostics.filter(isError), ...changes];
 }
@@ -98,9 +118,9 @@ function plannedChanges(entries: readonly ImportedVm[], spec: ClusterSpec, platf
 const changesTheVm = (step: Step): boolean =>
   step.type !== "record" && !(step.type === "set" && step.prop === "owner");
 
-function propBehind(step: Step, spec: VmSpec, platform: VmPlatform): string | undefined {
+function propBehind(step: Step, spec: VmSpec, platform?: VmPlatform): string | undefined {
   if (step.type === "set") return step.prop;
-  if (!("slot" in step)) return undefined;
+  if (!platform || !("slot" in step)) return undefined;
   const device = { kind: "kind" in step ? step.kind : "disk", name: step.name } as const;
   return declaredDevices(spec, platform, false).find((each) => sameDevice(each, device))?.prop;
 }

@@ -18,7 +18,10 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
     ...(Object.keys(props).length > 0 ? [block(props)] : []),
   ];
   const paragraphs = [
-    ['import { App, TerraformStack } from "cdktf";', `import { ${construct}, Vm } from "slotwise";`],
+    [
+      'import { App, TerraformStack } from "cdktf";',
+      `import { ${[construct, ...new Set(entries.map(constructOf).toSorted())].join(", ")} } from "slotwise";`,
+    ],
     [
       "const app = new App();",
       comment(
@@ -32,8 +35,14 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
   return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-function vmLines({ key, props, remarks, unstated }: ImportedVm, scope: string): string[] {
+const constructOf = ({ vm }: ImportedVm): string => (vm.isContainer ? "Container" : "Vm");
+
+function vmLines(entry: ImportedVm, scope: string): string[] {
+  const { key, props, remarks, unstated } = entry;
   const unstatedProps = unstated.map(({ prop }) => prop);
   const refused = leftAlone("what a stack cannot state as it is", unstatedProps);
-  return [...[...remarks, ...refused].map(comment), `new Vm(${scope}, ${quote(key)}, ${block(props)});`];
+  return [
+    ...[...remarks, ...refused].map(comment),
+    `new ${constructOf(entry)}(${scope}, ${quote(key)}, ${block(props)});`,
+  ];
 }

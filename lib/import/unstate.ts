@@ -2,7 +2,7 @@ import { propName, type PropPath, valueAt } from "../spec/declaration";
 import { compact, isList, type DraftProps, type DraftValue } from "../kinds/guest/draft";
 
 /** The props by which a device is found. Without one of them, the rest would describe a new device. */
-const DEVICE_IDENTITY = new Set(["name", "slot", "device", "host", "mapping"]);
+const DEVICE_IDENTITY = new Set(["name", "slot", "device", "host", "mapping", "path", "hostPath"]);
 
 /**
  * Takes out the prop that a diagnostic names, such as `disks[data].size`, and says what went with it.

@@ -29,6 +29,7 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
       const marks = nodes.map(({ node, ssl_fingerprint: mark }) => `${node} ${mark ?? ""}`).toSorted();
       return { endpoint, marks };
     },
+    forget: () => catalog.reservedIds.clear(),
     findUses: (targets, skip) => users.find(targets, skip),
     pause: (milliseconds) => client.pause(milliseconds),
     close: () => client.close(),

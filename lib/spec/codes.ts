@@ -43,7 +43,7 @@ export type Code =
       | "record-too-new scrap-in-use staged-by-others staged-erase stray-device stray-disk vmid-changed"
       | "volume-missing wait-timeout"
       // Containers, files and volumes
-      | "creation-only file-unimportable holds-volume path-clash resize-failed volume-clash volume-kept volume-local"
+      | "creation-only file-unimportable holds-volume hostname-waits path-clash resize-failed volume-clash volume-kept volume-local"
       // Proxmox
       | "bad-size bad-volume bridge-missing cannot-migrate cloud-init-rerun cloud-init-same-instance"
       | "cloud-init-snippets cloud-init-unread no-ide"
@@ -55,7 +55,7 @@ export type Code =
       | "proxmox-forbidden proxmox-login-refused proxmox-uncertain proxmox-unexpected-reply record-overflow"
       | "root-only shutdown-timeout state-volume stated-twice storage-content storage-format storage-full"
       | "storage-inactive storage-missing tag-invalid template-courier token too-many-cpus unplug-failed"
-      | "unsafe-option unsupported usage vm-hidden vm-is-container vm-locked vm-missing vm-moving"
+      | "unsafe-option unsupported usage vm-hidden vm-locked vm-missing vm-moving"
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
       | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
       | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"

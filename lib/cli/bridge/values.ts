@@ -1,10 +1,10 @@
 import type { ClusterPlan } from "../../engine/plan";
 import { vmOutputs } from "../../kinds/guest/output";
-import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
+import { readAttribute, type VmAttribute } from "../../kinds/guest/reference";
+import { guestsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
-import { readAttribute, type VmAttribute } from "../../kinds/guest/reference";
 import { FORESEEN_KEY } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
 import { lenientSpec, withRun } from "./cluster";
@@ -51,7 +51,7 @@ async function readValues(
   const addressed = new Set(wanted.filter(({ attribute }) => isAddress(attribute)).map(({ key }) => key));
   // A guest is asked only for the sake of its declared NICs.
   const dropUnreadNics = (vm: VmSpec): VmSpec => (addressed.has(vm.key) ? vm : { ...vm, nics: [] });
-  const asked = { ...spec, resources: vmsOf(spec).map(dropUnreadNics) };
+  const asked = { ...spec, resources: guestsOf(spec).map(dropUnreadNics) };
   const vms = vmOutputs(await withRun(file, asked, (run) => run.outputs()));
   return Object.fromEntries(
     wanted.flatMap(({ name, key, attribute }) => {

@@ -1,6 +1,7 @@
 import { selects } from "../../engine/select";
 import { type VmOutput, vmOutputs } from "../../kinds/guest/output";
 import { resolveOutput } from "../../kinds/guest/reference";
+import { isGuestKind } from "../../kinds/guest/words";
 import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError, warning } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
@@ -36,7 +37,7 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
-    const others = [...selected].flatMap(([kind, named]) => (kind === "vm" ? [] : [...named]));
+    const others = [...selected].flatMap(([kind, named]) => (isGuestKind(kind) ? [] : [...named]));
     report.add(() => ({
       vms: Object.fromEntries(vms),
       resources: others.length > 0 ? Object.fromEntries(others) : undefined,

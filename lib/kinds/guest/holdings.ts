@@ -25,6 +25,8 @@ export function holdingsOf(live: ObservedVm, matches: Matches): Holding[] {
     ),
     ...matches.inherited.filter(isDisk).flatMap((disk) => labelled(disk, `${disk.slot} (inherited)`)),
     ...oldBootDisks.flatMap((disk) => labelled(disk, "old boot disk")),
-    ...live.systemVolumes.flatMap((volume) => labelled(volume, "firmware or TPM state")),
+    ...live.systemVolumes.flatMap((volume) =>
+      labelled(volume, live.isContainer ? "unfinished root disk" : "firmware or TPM state"),
+    ),
   ];
 }

@@ -147,5 +147,5 @@ function expectsBootDisk(spec: VmSpec, entries: readonly LockedDevice[]): boolea
   const isLocked = entries.some(
     (entry) => entry.kind === "disk" && entry.name === BOOT_DISK && !entry.removed,
   );
-  return isLocked || (spec.source.kind !== "blank" && !spec.adopt);
+  return isLocked || spec.isContainer === true || (spec.source.kind !== "blank" && !spec.adopt);
 }

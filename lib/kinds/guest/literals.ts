@@ -22,6 +22,7 @@ export const mayHaveOwnName = ({ name, defaultName, adopt, formerly }: VmSpec): 
 /** Whether the name may stand for a disk that a guest has known by another path. */
 export function mayBeUnstamped(spec: VmSpec, device: DeclaredDevice, locked?: LockedResource): boolean {
   const { disk, pin } = device;
+  if (spec.isContainer) return false;
   if (spec.adopt || disk?.bindTo !== undefined) return true;
   return pin !== undefined && (locked?.inherited?.includes(pin) ?? false);
 }

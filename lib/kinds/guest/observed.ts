@@ -76,7 +76,7 @@ export interface ObservedVm extends Observed {
   /** Everything but disks. */
   readonly devices: readonly ObservedDevice[];
   readonly spareVolumes: readonly SpareVolume[];
-  /** Firmware and TPM state, which go with the VM. */
+  /** What goes with it and has no name: firmware and TPM state, or a root disk that a rebuild is preparing. */
   readonly systemVolumes: readonly ObservedVolume[];
   /** The slot of its system disk. */
   readonly bootSlot?: string;

@@ -93,7 +93,7 @@ export class ProxmoxClient {
   /** As `write`, for a call that destroys these things. */
   erase(
     { permit, things }: Erasure,
-    method: "POST" | "DELETE",
+    method: "POST" | "PUT" | "DELETE",
     path: string,
     params?: Params,
     options?: WriteOptions,
@@ -138,7 +138,7 @@ export class ProxmoxClient {
     const follow = async (data: unknown): Promise<TaskResult> =>
       isUpid(data) ? awaitTask(this, data, options) : { warnings: [] };
     // This one starts no task, and should not wait behind those that do.
-    if (call.method === "PUT" && call.path.endsWith("/config"))
+    if (call.method === "PUT" && call.path.endsWith("/config") && !options.storage && !options.frees)
       return this.#limits.read(call.path, send).then(follow);
     return this.#limits.write(call.path, options, () => send().then(follow));
   }

@@ -23,6 +23,8 @@ const taskLog = z.array(z.object({ t: z.string() }));
 export interface TaskResult {
   /** The task's `WARN:` log lines, without that prefix. */
   readonly warnings: readonly string[];
+  /** Only with `needsLog`. */
+  readonly log?: readonly string[];
 }
 
 export interface WriteOptions extends StorageUse {
@@ -30,6 +32,8 @@ export interface WriteOptions extends StorageUse {
   readonly timeoutSeconds?: number;
   /** Runs once the call has its turn, just before it is sent. It throws to call it off. */
   readonly lastLook?: () => Promise<unknown>;
+  /** For a task that ends well although a part of it has failed. */
+  readonly needsLog?: boolean;
   /** Scrubbed from errors and warnings. */
   readonly secrets?: readonly string[];
 }
@@ -63,7 +67,8 @@ export async function awaitTask(poller: Poller, upid: string, options: WriteOpti
   const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, secrets } = options;
   const task = taskOf(upid);
   const exitStatus = await pollUntilStopped(poller, task, timeoutSeconds);
-  if (exitStatus === "OK") return { warnings: [] };
+  if (exitStatus === "OK")
+    return { warnings: [], ...(options.needsLog && { log: await readLog(poller, upid) }) };
   if (/^WARNINGS: \d+$/.test(exitStatus)) {
     const warnings = await readWarnings(poller, task);
     return { warnings: warnings.map((warning) => scrub(warning, secrets)) };

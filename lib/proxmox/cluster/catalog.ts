@@ -5,6 +5,7 @@ import { ProxmoxError } from "../client/errors";
 import { toList } from "../codec/property-string";
 import { typeOf } from "../storage-types";
 import { says } from "./failures";
+import { idOfSid } from "./guest-type";
 import { freshest, Memo } from "./memo";
 import {
   type Content,
@@ -70,6 +71,10 @@ export class Catalog {
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
   private readonly unreachable = new Set<string>();
+  /** The vmids that this run has planned for guests of any kind, or has found to be taken. */
+  readonly reservedIds = new Set<string>();
+  /** Each kind that is in use adds the content types that it needs. */
+  readonly contents = new Set(OUR_CONTENT);
   private readonly haResources = freshest(() => this.client.get("/cluster/ha/resources", haReply));
 
   constructor(private readonly client: ProxmoxClient) {}
@@ -90,15 +95,13 @@ export class Catalog {
     return this.storageLists.get(node, async () => {
       const list = (content?: string): Promise<Storage[]> =>
         this.client.get(apiPath`/nodes/${node}/storage`, storagesReply, { format: true, content });
-      const ours = await list(OUR_CONTENT.join()).catch((cause: unknown) => {
+      const ours = await list([...this.contents].join()).catch((cause: unknown) => {
         // An early version 8 does not know `import`.
         if (cause instanceof ProxmoxError && cause.status === 400) return list();
         throw cause;
       });
       const others = this.listing.storages
-        .filter(
-          (row) => row.node === node && !row.content.split(",").some((each) => OUR_CONTENT.includes(each)),
-        )
+        .filter((row) => row.node === node && !row.content.split(",").some((each) => this.contents.has(each)))
         .map((row) => ({ ...row, storage: row.name }));
       return [...ours, ...storagesReply.parse(others)]
         .filter((storage) => storage.enabled)
@@ -157,7 +160,7 @@ export class Catalog {
         const settings: Record<string, string> = { ha: state === "ignored" ? state : "on" };
         for (const [key, value] of Object.entries(options))
           if (value !== undefined) settings[`ha.${key}`] = value;
-        return [sid.replace("vm:", ""), settings];
+        return [idOfSid(sid), settings];
       }),
     );
   }

@@ -9,7 +9,10 @@ export class VolumeOwners {
   private readonly known = new Map<string, { readonly vmid: string }>();
   private readonly listers = new Map<string, () => Promise<void>>();
 
-  constructor(private readonly catalog: Catalog) {}
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly content: string,
+  ) {}
 
   async of(volumes: readonly string[], node: string): Promise<Owners> {
     const storages = new Set(volumes.filter((volume) => !this.known.has(volume)).map(storageOf));
@@ -31,7 +34,9 @@ export class VolumeOwners {
     const lister =
       this.listers.get(key) ??
       freshest(async () => {
-        for (const { volid, vmid } of await this.catalog.listContent(node, storage, { content: "images" }))
+        for (const { volid, vmid } of await this.catalog.listContent(node, storage, {
+          content: this.content,
+        }))
           if (vmid !== undefined) this.known.set(volid, { vmid });
       });
     this.listers.set(key, lister);

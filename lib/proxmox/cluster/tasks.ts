@@ -2,9 +2,9 @@ import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import type { Catalog, Guest } from "./catalog";
 import { tasksReply } from "./replies";
 
-const MAKES_A_VM = new Set(["qmcreate", "qmclone", "qmrestore"]);
+const MAKES_A_VM = new Set(["qmcreate", "qmclone", "qmrestore", "vzcreate", "vzclone", "vzrestore"]);
 /** Consoles are tasks too, and can stay open for days. */
-const CHANGES_A_VM = /^(?:qm|ha|resize|vzdump|imgdel)/;
+const CHANGES_A_VM = /^(?:qm|vz|ha|resize|move_volume|imgdel)/;
 
 async function waitForTasks(
   client: ProxmoxClient,

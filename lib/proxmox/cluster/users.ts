@@ -1,11 +1,13 @@
 import type { Usage, Use } from "../../engine/gate/unused";
 import type { Located } from "../../engine/observed";
+import { nounOf } from "../../kinds/guest/words";
 import { groupBy } from "../../spec/group";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import { fileNameOf, referencesIn, withoutBase } from "../codec/references";
 import { isHostPath, storageOf } from "../codec/volume";
 import type { Catalog, Guest } from "./catalog";
 import { isNotHere } from "./failures";
+import { apiTypeOf } from "./guest-type";
 import { freshest } from "./memo";
 import { configReply, pendingReply, snapshotsReply } from "./replies";
 
@@ -91,14 +93,14 @@ export class UserSearch {
   }
 
   private async read({ id, node, isContainer }: Guest): Promise<Holder[]> {
-    const path = apiPath`/nodes/${node}/${isContainer ? "lxc" : "qemu"}/${id}`;
+    const path = apiPath`/nodes/${node}/${apiTypeOf({ isContainer })}/${id}`;
     const rows = await this.client.get(`${path}/pending`, pendingReply);
     const valueOf = (...keys: string[]): string | undefined =>
       rows.find(({ key }) => keys.includes(key))?.value?.toString();
     const named = valueOf("name", "hostname");
     const guest = {
       guestId: id,
-      guest: `${isContainer ? "container" : "VM"} ${id}${named ? ` ("${named}")` : ""}`,
+      guest: `${nounOf({ isContainer })} ${id}${named ? ` ("${named}")` : ""}`,
     };
     const holders = (entries: readonly [string, unknown][], snapshot?: string): Holder[] =>
       entries

@@ -5,6 +5,7 @@ import { volumesOf } from "../holdings";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import { erasingOldBootDisk, type Step } from "../step";
+import { nounOf } from "../words";
 import { unidentified } from "./identified";
 import { prematurity } from "./last";
 import { erasesOldBootDisk, isErasing, type Question, volumesAtStake } from "./question";
@@ -77,6 +78,8 @@ export type Scrap =
   | { readonly kind: "duplicate"; readonly vm: ObservedVm; readonly kept: ObservedVm }
   /** It was made for the sake of `target`, and has no record of its own. */
   | { readonly kind: "temporary"; readonly vm: ObservedVm; readonly target: ObservedVm }
+  /** A root disk that a rebuild began to prepare, and that was never in place. */
+  | { readonly kind: "unfinished"; readonly vm: ObservedVm; readonly volume: string }
   /** The gate has let the VM be destroyed with this volume, which the platform then failed to erase. */
   | { readonly kind: "remains"; readonly vm: ObservedVm; readonly volume: string };
 
@@ -84,7 +87,7 @@ export type Scrap =
 export const isBare = ({ record, running }: ObservedVm): boolean =>
   !running && record?.creatingOn !== undefined && record.origin === undefined;
 
-function isWhatItSeems(scrap: Exclude<Scrap, { kind: "remains" }>, owner: string): boolean {
+function isWhatItSeems(scrap: Exclude<Scrap, { kind: "remains" | "unfinished" }>, owner: string): boolean {
   const { vm } = scrap;
   if (scrap.kind === "temporary") return scrap.target.temporaryVm === vm.id && !vm.running && !vm.record;
   const { kept } = scrap;
@@ -97,9 +100,21 @@ export function scrapErasure(scrap: Scrap, owner: string): ScrapErasure {
   const eraser = { id: vm.id, isDestroyed: true };
   if (scrap.kind === "remains")
     return { eraser, targets: [{ volume: scrap.volume, node: vm.node }], things: [], doubts: [] };
+  if (scrap.kind === "unfinished") {
+    const { volume } = scrap;
+    const summary = `${volume} is no longer the root disk that a rebuild was preparing.`;
+    const isStill = vm.systemVolumes.some((each) => each.owned && each.volume === volume);
+    const doubts: Finding[] = isStill ? [] : [{ code: "vm-changed", summary, fix: "Plan again." }];
+    return {
+      eraser: { ...eraser, isDestroyed: false },
+      targets: [{ volume, node: vm.node }],
+      things: [volume],
+      doubts,
+    };
+  }
   const isUntouched =
     vm.spareVolumes.length === 0 && vm.disks.every(({ ownerUnknown }) => ownerUnknown === undefined);
-  const summary = `slotwise made VM ${vm.id} only for a while, but someone has put it to use since.`;
+  const summary = `slotwise made ${nounOf(vm)} ${vm.id} only for a while, but someone has put it to use since.`;
   const inUse: Finding = { code: "scrap-in-use", summary, fix: "Remove it yourself, and apply again." };
   return {
     eraser,

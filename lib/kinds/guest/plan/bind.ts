@@ -76,7 +76,12 @@ const wasCloned = ({ clonedSlots }: VmRecord, slot: string): boolean =>
   clonedSlots?.split(",").includes(slot) ?? true;
 
 /** Whether the VM has, or is to get, a boot disk even if `bootDisk` is unstated. */
-function hasBootDisk({ spec: { source } }: PlanVmInput, live: ObservedVm, record: VmRecord): boolean {
+function hasBootDisk(
+  { spec: { source, isContainer } }: PlanVmInput,
+  live: ObservedVm,
+  record: VmRecord,
+): boolean {
+  if (isContainer) return true;
   const entry = record.disks.find(isBootDisk);
   const cameWithOne =
     record.origin === undefined && live.bootSlot !== undefined && wasCloned(record, live.bootSlot);

@@ -8,7 +8,7 @@ import type { BootSource, Step, StepOf } from "../step";
 import type { PlanVmInput, VmWork } from "./input";
 import { planVm } from "./vm";
 
-const DEFAULT_ROOT_BYTES = 4 * GiB;
+export const DEFAULT_ROOT_BYTES = 4 * GiB;
 
 export function blankRecord({ project, owner, spec }: PlanVmInput, id: string): VmRecord {
   return { project, owner, key: spec.key, id, disks: [], devices: [], inherited: [], managed: [], marks: {} };

@@ -161,7 +161,9 @@ function layOutLive(
       diskNames: record.disks.map((disk) => disk.name),
       found: {
         name: live.name,
-        unstamped: record.disks.filter((disk) => disk.unstamped && !disk.hostDisk).map(({ name }) => name),
+        unstamped: record.disks
+          .filter((disk) => disk.unstamped && !disk.hostDisk && !spec.isContainer)
+          .map(({ name }) => name),
         inherited: matches.inherited.filter(isDisk).map(({ slot }) => slot),
       },
       taken: new Map([

@@ -1,10 +1,14 @@
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import type { VmPlatform } from "../../../kinds/guest/platform";
+import type { Step } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
+import { inOwnProps, kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { isStub } from "../../cluster/catalog";
 import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
+import { proxmoxVms } from "../rules";
 import { usesSeed } from "../rules/seed";
 import { changeOf } from "../rules/steps";
 import {
@@ -24,33 +28,58 @@ import { migrationProblems } from "./migration";
 import { nodeProblems } from "./node";
 import { clusterNotes } from "./notes";
 import { poolGrants, poolProblems } from "./pools";
-import { grantsFor, Permissions } from "./privileges";
+import { type Grant, grantsFor, Permissions } from "./privileges";
 import { rootOnly } from "./root-only";
 import { snippetProblems } from "./snippets";
 import { type Demand, shortfalls, type StorageNeed, storageNeeds, storageProblem } from "./storage";
 import { tagProblems } from "./tags";
 import { valueProblems } from "./values";
 
+/** Where the checks of VMs and of containers differ. */
+export interface OwnChecks {
+  readonly platform: VmPlatform;
+  needs(context: DriverContext, vm: CheckedVm): Promise<StorageNeed[]>;
+  problems(facts: Facts, vm: CheckedVm, permissions: Permissions): Promise<Problem[]>;
+  grants(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[];
+  rootOnly(step: Step, vm: CheckedVm): Finding[];
+}
+
+const OF_VMS: OwnChecks = {
+  platform: proxmoxVms,
+  needs: storageNeeds,
+  problems: async (facts, vm, permissions) => {
+    const found = await Promise.all([
+      nodeProblems(facts, vm),
+      diskProblems(facts, vm),
+      snippetProblems(facts, vm, permissions),
+    ]);
+    return [...valueProblems(vm), ...secretProblems(facts.context, vm), ...found.flat()];
+  },
+  grants: grantsFor,
+  rootOnly,
+};
+
 /** All that the cluster can show to be wrong with a plan, before any of it is written. */
 export async function check(
   context: DriverContext,
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
+  own = OF_VMS,
 ): Promise<Diagnostic[]> {
-  const vms = checkedVms(context.spec, plans, observed);
+  const vms = checkedVms(context.spec, plans, observed, own.platform);
   const facts = new Facts(context);
-  const checker = new Checker(facts, vms);
+  const checker = new Checker(facts, vms, own);
   const findings = await Promise.all(
     vms.map(async (vm) => {
       const problems = (await checker.problemsOf(vm)).filter((finding) => finding !== undefined);
       const distinct = new Map(problems.map((finding) => [finding.summary, finding]));
       // A finding that has no severity of its own is an error.
-      return [...distinct.values()].map((finding) => error({ ...finding, path: vm.path }));
+      return [...distinct.values()].map((finding) => error({ ...inOwnProps(finding, vm), path: vm.path }));
     }),
   );
   return [
     ...findings.flat(),
-    ...shortfalls(checker.demands),
+    ...shortfalls(checker.demands).map((each) => inOwnProps(each, own.platform)),
     ...(await pciShortages(facts, vms, observed)),
     ...(await clusterNotes(facts, vms)),
   ];
@@ -63,6 +92,7 @@ class Checker {
   constructor(
     private readonly facts: Facts,
     private readonly all: readonly CheckedVm[],
+    private readonly own: OwnChecks,
   ) {
     this.permissions = new Permissions(facts.context);
   }
@@ -76,7 +106,7 @@ class Checker {
     const written = vm.plan.steps.flatMap((step) => writtenDevice(step, vm));
     const [storages, needs] = await Promise.all([
       context.catalog.storagesOn(vm.node),
-      storageNeeds(context, vm),
+      this.own.needs(context, vm),
     ]);
     for (const need of needs) {
       const storage = storages.find((each) => each.storage === need.storage);
@@ -84,9 +114,7 @@ class Checker {
     }
     const found = await Promise.all([
       deviceProblems(facts, vm, written),
-      nodeProblems(facts, vm),
-      diskProblems(facts, vm),
-      snippetProblems(facts, vm, this.permissions),
+      this.own.problems(facts, vm, this.permissions),
       migrationProblems(facts, vm),
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
@@ -94,8 +122,6 @@ class Checker {
     ]);
     return [
       vmidProblem(context, vm),
-      ...valueProblems(vm),
-      ...secretProblems(context, vm, written),
       ...needs.map((need) => storageProblem(need, vm.node, storages)),
       ...found.flat(),
     ];
@@ -108,9 +134,9 @@ class Checker {
   ): Promise<Problem[]> {
     const { facts, permissions } = this;
     const [ofDevices, ofPools] = await Promise.all([deviceGrants(facts, vm, written), poolGrants(facts, vm)]);
-    const grants = [...grantsFor(vm, needs), ...ofDevices, ...ofPools];
+    const grants = [...this.own.grants(vm, needs), ...ofDevices, ...ofPools];
     return [
-      ...vm.plan.steps.flatMap((step) => rootOnly(step, vm)),
+      ...vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm)),
       ...(await Promise.all(grants.map((each) => permissions.lacks(each)))),
       ...(await tagProblems(facts, vm, permissions)),
     ];
@@ -128,16 +154,14 @@ function nodeProblem({ catalog }: DriverContext, { node, spec }: CheckedVm): Fin
 function vmidProblem({ catalog }: DriverContext, { plan }: CheckedVm): Finding | undefined {
   const guest = plan.action === "create" && catalog.listing.guests.get(plan.id ?? "");
   if (!guest) return undefined;
-  const kind = guest.isContainer ? "a container" : "another VM";
+  const kind = `${kindOf(guest) === plan.kind ? "another" : "a"} ${nounOf(guest)}`;
   const summary = `vmid ${guest.id} is held by ${isStub(guest) ? `the remains of a ${guest.lock} task` : kind}.`;
   return { code: "vm-conflict", prop: "vmid", summary, fix: "Have that cleared, or state another `vmid`." };
 }
 
-function secretProblems(
-  { options }: DriverContext,
-  { spec, plan }: CheckedVm,
-  devices: readonly WrittenDevice[],
-): Finding[] {
+function secretProblems({ options }: DriverContext, vm: CheckedVm): Finding[] {
+  const { spec, plan } = vm;
+  const devices = plan.steps.flatMap((step) => writtenDevice(step, vm));
   const password = spec?.cloudInit?.password;
   if (!password) return [];
   const writesDrive =

@@ -1,18 +1,19 @@
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { bareVm, foresee } from "../../../kinds/guest/plan/create";
+import type { VmPlatform } from "../../../kinds/guest/platform";
 import type { Values } from "../../../kinds/guest/record";
-import { vmsOf, type VmSpec } from "../../../kinds/guest/spec";
+import { guestsOf, type VmSpec } from "../../../kinds/guest/spec";
 import type { Step, StepOf } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
+import type { Sort } from "../../../kinds/guest/words";
 import type { DeviceKind } from "../../../slots/bus";
 import type { ClusterSpec } from "../../../spec/cluster";
 import { type Diagnostic, type Finding, isSlotwiseError } from "../../../spec/diagnostic";
-import { proxmoxVms } from "../rules";
 import { type Hardware, hardwareAfter } from "../rules/hardware";
 
 /** One changed VM, as the checks see it. */
-export interface CheckedVm {
+export interface CheckedVm extends Sort {
   readonly plan: VmPlan;
   readonly path: string;
   readonly spec?: VmSpec;
@@ -34,8 +35,9 @@ export function checkedVms(
   cluster: ClusterSpec,
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
+  platform: VmPlatform,
 ): CheckedVm[] {
-  const specs = new Map(vmsOf(cluster).map((spec) => [spec.key, spec]));
+  const specs = new Map(guestsOf(cluster).map((spec) => [spec.key, spec]));
   const byId = new Map(observed.map((vm) => [vm.id, vm]));
   const templates = new Map(
     plans.filter(({ key }) => specs.get(key)?.isTemplate).map((plan) => [plan.id, plan]),
@@ -45,7 +47,7 @@ export function checkedVms(
     const [[first], spec] = [steps, specs.get(key)];
     const before =
       first?.type === "create" && spec
-        ? bareVm(first, { platform: proxmoxVms, spec }, forecast(first.template?.id))
+        ? bareVm(first, { platform, spec }, forecast(first.template?.id))
         : byId.get(id ?? "");
     return before && steps.length > 0 ? foresee(before, steps) : before;
   };
@@ -59,6 +61,7 @@ export function checkedVms(
     return {
       plan,
       spec,
+      isContainer: platform.isContainer,
       path: spec?.path ?? `${cluster.path}/${key}`,
       live,
       base,

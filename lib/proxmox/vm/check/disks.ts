@@ -1,5 +1,6 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { StepOf } from "../../../kinds/guest/step";
+import { nounOf } from "../../../kinds/guest/words";
 import { warning } from "../../../spec/diagnostic";
 import { unlessRefused } from "../../cluster/failures";
 import { parseBoolean } from "../../codec/property-string";
@@ -27,7 +28,7 @@ export async function diskProblems(facts: Facts, vm: CheckedVm): Promise<Problem
   return [...templateProblems(facts, vm), ...found.flat()];
 }
 
-function templateProblems({ context }: Facts, { create, base }: CheckedVm): Problem[] {
+export function templateProblems({ context }: Facts, { create, base }: CheckedVm): Problem[] {
   if (!create?.template || !base) return [];
   const prop = "template";
   const has = `The template "${base.name}" has`;
@@ -36,7 +37,7 @@ function templateProblems({ context }: Facts, { create, base }: CheckedVm): Prob
   const { lock } = base.traits;
   return [
     ...hostDisks.map((slot): Problem => {
-      const summary = `${has} a host disk at ${slot}, and Proxmox cannot clone that.`;
+      const summary = `${has} a host ${base.isContainer ? "folder" : "disk"} at ${slot}, and Proxmox cannot clone that.`;
       return { code: "cannot-clone", prop, summary, fix: "Take it off the template." };
     }),
     ...raw.map(({ slot }): Problem => {
@@ -53,7 +54,7 @@ function templateProblems({ context }: Facts, { create, base }: CheckedVm): Prob
   ];
 }
 
-async function cloneProblems(facts: Facts, { create, base, spec }: CheckedVm): Promise<Problem[]> {
+export async function cloneProblems(facts: Facts, { create, base, spec }: CheckedVm): Promise<Problem[]> {
   if (!create?.template || !base) return [];
   const { catalog } = facts;
   if (create.template.linked) {
@@ -75,9 +76,9 @@ async function cloneProblems(facts: Facts, { create, base, spec }: CheckedVm): P
   return leftover ? [leftoverFinding(leftover, create.id)] : [];
 }
 
-async function replicationProblems(
+export async function replicationProblems(
   facts: Facts,
-  { plan, live, after, node, create }: CheckedVm,
+  { plan, live, after, node, create, isContainer }: CheckedVm,
 ): Promise<Problem[]> {
   const arrivals = plan.steps.filter(
     (step) => step.type === "add-disk" || step.type === "move-disk" || step.type === "attach-disk",
@@ -106,7 +107,7 @@ async function replicationProblems(
     const isLeftOut =
       parseBoolean(after.parts.find(({ slot }) => slot === step.slot)?.options.replicate) === false;
     if (isLeftOut || storage?.shared || (storage && typeOf(storage).stream === "zfs")) return undefined;
-    const summary = `The VM is replicated, and ${name === undefined ? "a host disk" : `a disk on "${name}"`} cannot be.`;
+    const summary = `The ${nounOf({ isContainer })} is replicated, and ${name === undefined ? "a host disk" : `a disk on "${name}"`} cannot be.`;
     return {
       code: "replication",
       prop: diskProp(step.name),
@@ -118,7 +119,7 @@ async function replicationProblems(
 }
 
 /** Those of a VM that is to start where it is. */
-async function inactiveStorages(
+export async function inactiveStorages(
   { catalog }: Facts,
   { live, node, runsAnew, create, after }: CheckedVm,
 ): Promise<Problem[]> {

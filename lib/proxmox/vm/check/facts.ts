@@ -3,6 +3,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { apiPath, type Params } from "../../client/params";
 import { Catalog } from "../../cluster/catalog";
 import { says, unlessRefused } from "../../cluster/failures";
+import { idOfSid } from "../../cluster/guest-type";
 import { Memo } from "../../cluster/memo";
 import {
   contentReply,
@@ -118,12 +119,12 @@ export class Facts {
   }
 
   async haResource(id: string | undefined): Promise<z.output<typeof haReply>[number] | undefined> {
-    return (await this.tryGet("/cluster/ha/resources", haReply))?.find(({ sid }) => sid === `vm:${id}`);
+    return (await this.tryGet("/cluster/ha/resources", haReply))?.find(({ sid }) => idOfSid(sid) === id);
   }
 
   async haRules(id: string | undefined): Promise<HaRule[]> {
     const all = await this.tryGet("/cluster/ha/rules", rulesReply);
-    return all?.filter(({ resources }) => resources.includes(`vm:${id}`)) ?? [];
+    return all?.filter(({ resources }) => resources.some((sid) => idOfSid(sid) === id)) ?? [];
   }
 
   /** "rules" where version 9 has replaced them. */

@@ -1,4 +1,5 @@
 import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
+import { idOfSid } from "../../cluster/guest-type";
 import { parseBoolean } from "../../codec/property-string";
 import { changeOf } from "../rules/steps";
 import { HA_IGNORED } from "../write/membership";
@@ -55,14 +56,13 @@ export async function haProblems(facts: Facts, vm: CheckedVm, all: readonly Chec
       .map(({ rule, nodes, strict }) => ({ what: `rule "${rule}"`, nodes, isStrict: strict, movesBack })),
     ...(await groupPreference(facts, after.settings["ha.group"] ?? resource?.group)),
   ];
-  const idOf = (sid: string): string => sid.replace(/^\w+:/, "");
-  const nodeNow = (sid: string): string | undefined => facts.catalog.listing.guests.get(idOf(sid))?.node;
+  const nodeNow = (sid: string): string | undefined => facts.catalog.listing.guests.get(idOfSid(sid))?.node;
   const nodeOf = (sid: string): string | undefined =>
-    all.find((each) => each.plan.id === idOf(sid))?.node ?? nodeNow(sid);
+    all.find((each) => each.plan.id === idOfSid(sid))?.node ?? nodeNow(sid);
   return [
     ...preferences.map((each) => preferenceProblem(each, vm, facts.catalog.listing.onlineNodes)),
     ...active.map(({ rule, affinity, resources }): Problem => {
-      const others = resources.filter((sid) => sid !== `vm:${plan.id}`);
+      const others = resources.filter((sid) => idOfSid(sid) !== plan.id);
       // One that is about to leave is still in the way, since the moves run side by side.
       const isThere = (sid: string): boolean => [nodeOf(sid), nodeNow(sid)].includes(node);
       const rival = others.find((sid) => (affinity === "negative" ? isThere(sid) : nodeOf(sid) !== node));
@@ -118,7 +118,7 @@ function preferenceProblem(
 function ruleNote({ rule, resources }: HaRule, isDestroyed: boolean): Diagnostic {
   const code = "ha-rule-changed";
   if (!isDestroyed)
-    return note({ code, summary: `The HA rule "${rule}" stays as it is, and still names this VM.` });
+    return note({ code, summary: `The HA rule "${rule}" stays as it is, and still names it.` });
   const fate = resources.length > 1 ? "takes it out of" : "also deletes";
   return warning({ code, summary: `Destroying it ${fate} the HA rule "${rule}", which is not slotwise's.` });
 }

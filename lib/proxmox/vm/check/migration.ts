@@ -1,8 +1,10 @@
 import type { ObservedDevice, ObservedVm, ObservedVolume } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import { isDeparture, type StepOf } from "../../../kinds/guest/step";
+import { nounOf } from "../../../kinds/guest/words";
 import type { Finding } from "../../../spec/diagnostic";
 import { holds } from "../../cluster/catalog";
+import { contentOf } from "../../cluster/guest-type";
 import type { Storage } from "../../cluster/replies";
 import { parseBoolean } from "../../codec/property-string";
 import { withoutBase } from "../../codec/references";
@@ -83,7 +85,7 @@ async function copyProblem(
 function lacksStorage(node: string, name: string | undefined, found: Storage | undefined): Finding {
   const why = found?.active === false ? "is not active on" : found ? "takes no disks on" : "is missing on";
   return obstacle(
-    `The storage "${name}" for the VM's volumes ${why} ${node}.`,
+    `The storage "${name}" for its volumes ${why} ${node}.`,
     `State a \`storage\` that ${node} has.`,
   );
 }
@@ -136,7 +138,7 @@ async function moveProblems(facts: Facts, vm: CheckedVm, live: ObservedVm): Prom
       : undefined,
     ha && ha.state !== HA_IGNORED && moves.size > 0
       ? obstacle(
-          `HA moves a VM only to the same storages, and ${node} lacks "${[...moves.keys()].join('", "')}".`,
+          `HA moves a ${nounOf(live)} only to the same storages, and ${node} lacks "${[...moves.keys()].join('", "')}".`,
           "Move its disks first, or apply `ha: false` for the move.",
         )
       : undefined,
@@ -167,13 +169,15 @@ async function volumeObstacle({ catalog }: Facts, found: Travelling, route: Rout
   const label = slot ? `${volume} (${slot})` : volume;
   if (!source?.shared && !owned)
     return obstacle(
-      `${label} is on ${live.node} alone and is not the VM's to move.`,
-      "Have it detached first.",
+      `${label} is on ${live.node} alone and is not the ${nounOf(live)}'s to move.`,
+      live.isContainer && isHostPath(volume)
+        ? "State `shared: true` if every node has that folder, or remove the mount first."
+        : "Have it detached first.",
     );
   if (!source) return undefined;
   const targetName = (source.shared ? undefined : moves.get(source.storage)) ?? name;
   const target = await catalog.storage(node, targetName);
-  if (!target?.active || !holds(target, "images")) return lacksStorage(node, targetName, target);
+  if (!target?.active || !holds(target, contentOf(live))) return lacksStorage(node, targetName, target);
   if (source.shared) return undefined;
 
   if (withoutBase(volume) !== volume)
@@ -187,13 +191,13 @@ async function volumeObstacle({ catalog }: Facts, found: Travelling, route: Rout
       return obstacle("The VM has snapshots, so its local disks cannot be moved live.", "Delete them first.");
     if ([source, target].some((storage) => typeOf(storage).migratesSnapshotsOf !== format))
       return obstacle(
-        `The VM has snapshots, which cannot leave "${source.storage}" for "${target.storage}".`,
+        `The ${nounOf(live)} has snapshots, which cannot leave "${source.storage}" for "${target.storage}".`,
         "Delete them first.",
       );
   }
   const why = isMirrored && typeOf(source).stream ? undefined : copyObstacle(format, source, target);
   const fix =
-    slot && !route.isLive && typeOf(source).stream
+    slot && !route.isLive && !live.isContainer && typeOf(source).stream
       ? "Migrate it while it runs, or first apply another `storage` for the disk."
       : "Move that volume to a shared storage in Proxmox first. A kept disk can also be pruned.";
   return why ? obstacle(`${label} cannot get to "${target.storage}" on ${node}: ${why}.`, fix) : undefined;

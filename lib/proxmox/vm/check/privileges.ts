@@ -19,9 +19,9 @@ export interface Grant {
 }
 
 /** Without `paths` it is on the VM, or on its pool. */
-type Need = Pick<Grant, "privileges"> & Partial<Grant>;
+export type Need = Pick<Grant, "privileges"> & Partial<Grant>;
 
-const onVm = (...privileges: string[]): Need => ({ privileges });
+export const onVm = (...privileges: string[]): Need => ({ privileges });
 export const grant = (path: string, ...privileges: string[]): Grant => ({ paths: [path], privileges });
 
 /** For the keys that only `extra` reaches. The others have their rows. */
@@ -32,7 +32,7 @@ const PRIVILEGE_OF_KEYS: readonly (readonly [privilege: string, keys: RegExp])[]
   ["VM.Config.HWType", /^(?:acpi|kvm|smbios1|watchdog|audio0)$/],
 ];
 
-export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[] {
+export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[], ofKey = ofSetting): Grant[] {
   const { plan, spec, live } = vm;
   const pool = spec?.proxmox?.pool;
   const paths = [`/vms/${plan.id}`, ...(pool ? [`/pool/${pool}`] : [])];
@@ -68,7 +68,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
       case "record":
         return [onVm("VM.Config.Options")];
       case "set":
-        return ofSetting(step.key);
+        return ofKey(step.key);
       case "add-disk":
         return [onVm("VM.Config.Disk"), ...toImport(step.source)];
       case "attach-disk":
@@ -97,9 +97,10 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
         return [];
     }
   };
-  const agent = spec?.waitFor
-    ? [onVm("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted", "VM.Monitor")]
-    : [];
+  const agent =
+    spec?.waitFor && !vm.isContainer
+      ? [onVm("VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted", "VM.Monitor")]
+      : [];
   const renewsCloudInit =
     plan.running &&
     live?.devices.some(({ options }) => options.source === BUILT_IN) &&
@@ -115,11 +116,12 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[]): Grant[]
 function ofStorage({ storage, content }: StorageNeed): Need[] {
   if (storage === undefined) return [];
   const path = `/storage/${storage}`;
-  const toWrite = content === "images" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate";
+  const toWrite =
+    content === "images" || content === "rootdir" ? "Datastore.AllocateSpace" : "Datastore.AllocateTemplate";
   return [grant(path, "Datastore.Audit", "Datastore.Allocate"), grant(path, toWrite)];
 }
 
-function ofSetting(settingKey: string): Need[] {
+export function ofSetting(settingKey: string): Need[] {
   const key = configKeyOf(settingKey);
   if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];

@@ -21,22 +21,24 @@ export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
       /^(?:hostpci|usb|serial)\d+$/.test(step.key) &&
       [step.before, step.after].some((value) => ![undefined, "spice", "socket"].includes(value));
     if (!ROOT_ONLY_KEYS.test(key) && !isRealDevice) return [];
-    return [refusal(step.prop, `The setting ${key}`, /^(?:hostpci|usb)/.test(key) ? BY_MAPPING : undefined)];
+    return [
+      needsRoot(step.prop, `The setting ${key}`, /^(?:hostpci|usb)/.test(key) ? BY_MAPPING : undefined),
+    ];
   }
   if (step.type === "attach-disk" && step.hostDisk)
-    return [refusal(diskProp(step.name), `The host disk ${step.volume}`, BY_CONTROLLER)];
+    return [needsRoot(diskProp(step.name), `The host disk ${step.volume}`, BY_CONTROLLER)];
   if (step.type === "update-device" && vm.live && diskAt(vm.live, step.slot)?.hostDisk)
-    return [refusal(diskProp(step.name), `An option of the host disk at ${step.slot}`)];
+    return [needsRoot(diskProp(step.name), `An option of the host disk at ${step.slot}`)];
   return writtenDevice(step, vm)
     .filter(({ before, after }) =>
       [before, after].some((options) => isRawDevice(options) || "romfile" in options),
     )
     .map(({ kind, name }) =>
-      refusal(`proxmox.${kind}[${name}]`, "A device with a host address or a ROM file", BY_MAPPING),
+      needsRoot(`proxmox.${kind}[${name}]`, "A device with a host address or a ROM file", BY_MAPPING),
     );
 }
 
-function refusal(prop: string | undefined, what: string, alternative?: string): Finding {
+export function needsRoot(prop: string | undefined, what: string, alternative?: string): Finding {
   const summary = `${what} needs a password login as root@pam. No API token may write it, not even root's.`;
   const fix = alternative === undefined ? AS_ROOT : `${AS_ROOT} ${alternative}`;
   return { code: "root-only", prop, summary, fix };

@@ -18,7 +18,7 @@ import { type CheckedVm, writtenDevice } from "./checked-vm";
 /** What one step asks of a storage on the VM's node. */
 export interface StorageNeed {
   readonly storage?: string;
-  readonly content: "images" | "iso" | "import";
+  readonly content: "images" | "rootdir" | "iso" | "import";
   readonly prop: string;
   readonly bytes?: number;
   readonly format?: string;
@@ -83,7 +83,7 @@ export function storageProblem(
     const summary = `The storage "${name}" holds only ${formats.join(" and ")} volumes, not ${format}.`;
     return { code: "storage-format", prop: `${prop}.format`, summary, fix: "Leave `format` out." };
   }
-  if (storage && content !== "images" && typeOf(storage).takesNoUpload) {
+  if (storage && (content === "iso" || content === "import") && typeOf(storage).takesNoUpload) {
     const summary = `The storage "${name}" is of type ${storage.type}, which takes no files.`;
     return { code: "storage-content", prop, summary, fix: "State another." };
   }

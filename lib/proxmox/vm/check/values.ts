@@ -1,5 +1,6 @@
-import type { Change } from "../../../kinds/guest/step";
+import type { Change, Step } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
+import type { Finding } from "../../../spec/diagnostic";
 import { nearest } from "../../../spec/wording";
 import { parseBoolean, toList } from "../../codec/property-string";
 import { isConversionKey } from "../rules/base-volumes";
@@ -8,7 +9,7 @@ import { generalKey, keysOf, NUMBER, typeOfKey } from "../rules/value-types";
 import { type CheckedVm, type Problem, useOneOf } from "./checked-vm";
 
 /** The words that a key takes, the form of its text, or its least and greatest number. */
-type Allowed =
+export type Allowed =
   | string
   | { readonly form: RegExp; readonly fix: string }
   | readonly [least: number, most?: number];
@@ -78,35 +79,49 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
 
 /** The keys and values that Proxmox's schema would refuse, of those that the plan writes. */
 export function valueProblems({ plan }: CheckedVm): Problem[] {
-  return plan.steps.flatMap((step) => {
-    if (step.type === "set") return isConversionKey(step.key) ? [] : valueProblem(step);
+  return writtenValues(plan.steps).map((change) =>
+    !change.kind && isConversionKey(change.key) ? undefined : valueProblem(change, change.kind),
+  );
+}
+
+/** `kind` is unset for a setting. */
+export function writtenValues(steps: readonly Step[]): (Change & { readonly kind?: DeviceKind })[] {
+  return steps.flatMap((step): (Change & { readonly kind?: DeviceKind })[] => {
+    if (step.type === "set") return [step];
     if (step.type !== "add-disk" && step.type !== "add-device" && step.type !== "update-device") return [];
     const kind = "kind" in step ? step.kind : "disk";
     const prop = propOfPart({ kind, name: step.name });
     const changes =
       "changes" in step ? step.changes : Object.entries(step.options).map(([key, after]) => ({ key, after }));
-    return changes.map((change) => valueProblem({ ...change, prop }, kind));
+    return changes.map((change) => ({ ...change, prop, kind }));
   });
 }
 
-function valueProblem({ key, after: value, prop }: Change, kind?: DeviceKind): Problem {
+function valueProblem(change: Change, kind?: DeviceKind): Problem {
+  const { key, after: value } = change;
   if (!value) return undefined;
-  const code = "value-refused";
   const type = typeOfKey(key, kind);
-  if (type === undefined) {
-    const near = nearest(generalKey(key, kind), keysOf(kind));
-    const fix = near === undefined ? "Remove it." : `Did you mean "${near}"?`;
-    return { code, prop, summary: `Proxmox VE 9.2 has no option "${key}".`, fix };
-  }
+  if (type === undefined) return unknownOption(change, nearest(generalKey(key, kind), keysOf(kind)));
   // Only within a property string does Proxmox take a word for a boolean.
   const isWord = type === "boolean" && !kind && /^(?!agent$)[^.]+$/.test(key) && !/^[01]$/.test(value);
-  const fix = isWord ? "Use 1 or 0." : remedy(value, type, ALLOWED[kind ?? "setting"][generalKey(key, kind)]);
-  return fix === undefined
-    ? undefined
-    : { code, prop, summary: `${key} cannot be ${JSON.stringify(value)}.`, fix };
+  return refusedValue(
+    change,
+    isWord ? "Use 1 or 0." : remedy(value, type, ALLOWED[kind ?? "setting"][generalKey(key, kind)]),
+  );
 }
 
-function remedy(value: string, type: string, allowed: Allowed | undefined): string | undefined {
+export function unknownOption({ key, prop }: Change, near: string | undefined): Finding {
+  const fix = near === undefined ? "Remove it." : `Did you mean "${near}"?`;
+  return { code: "value-refused", prop, summary: `Proxmox VE 9.2 has no option "${key}".`, fix };
+}
+
+export function refusedValue({ key, prop, after }: Change, fix: string | undefined): Problem {
+  return fix === undefined
+    ? undefined
+    : { code: "value-refused", prop, summary: `${key} cannot be ${JSON.stringify(after)}.`, fix };
+}
+
+export function remedy(value: string, type: string, allowed: Allowed | undefined): string | undefined {
   if (typeof allowed === "string")
     return toList(allowed).includes(value) ? undefined : useOneOf(toList(allowed));
   if (allowed && "form" in allowed) return allowed.form.test(value) ? undefined : allowed.fix;

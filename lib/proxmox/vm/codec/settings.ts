@@ -17,6 +17,7 @@ const DEFAULT_KEYS: ReadonlyMap<string, string> = new Map(
     cicustom: "",
     cpu: "cputype",
     efidisk0: "file",
+    features: "",
     hostpci: "host",
     "intel-tdx": "type",
     ipconfig: "",
@@ -36,7 +37,7 @@ const DEFAULT_KEYS: ReadonlyMap<string, string> = new Map(
 
 export const DEFAULT_CPU = "kvm64";
 
-const IN_MEBIBYTES = new Set(["memory", "balloon"]);
+const IN_MEBIBYTES = new Set(["memory", "balloon", "swap"]);
 
 /** Stands for the volume of `efidisk0` and `tpmstate0`, whose name is not ours to choose. */
 export const PRESENT = "present";

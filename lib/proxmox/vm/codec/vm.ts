@@ -103,7 +103,10 @@ export function decodeVm(
   };
 }
 
-function configOf(rows: readonly PendingRow[], valueOf: (row: PendingRow) => PendingRow["value"]): Config {
+export function configOf(
+  rows: readonly PendingRow[],
+  valueOf: (row: PendingRow) => PendingRow["value"],
+): Config {
   const config: Record<string, string> = {};
   for (const row of rows) {
     const value = valueOf(row);
@@ -123,7 +126,7 @@ function decodeSettings(config: Config): Record<string, string> {
 }
 
 /** The two settings that the config alone cannot tell: which part of the Notes is ours, and which password is set. */
-function markedSettings(config: Config, notes: string, record: VmRecord | undefined): Values {
+export function markedSettings(config: Config, notes: string, record: VmRecord | undefined): Values {
   const { description: mark, cipassword } = record?.marks ?? {};
   const isManaged = mark !== undefined || record?.managed.includes("description");
   return definedOnly({
@@ -133,7 +136,7 @@ function markedSettings(config: Config, notes: string, record: VmRecord | undefi
 }
 
 /** A resize leaves the old size in a staged drive, so the size that counts is the current one. */
-function withCurrentSize(disk: ObservedDisk, current: Config): ObservedDisk {
+export function withCurrentSize(disk: ObservedDisk, current: Config): ObservedDisk {
   const { volume, sizeBytes } = parseDrive(current[disk.slot] ?? "");
   return volume === disk.volume ? { ...disk, sizeBytes } : disk;
 }
@@ -171,13 +174,18 @@ function stagedChanges(
     const { owned, ownerUnknown } = volumeAt(before ?? "");
     return [{ key, before, after, erases: deletion === FORCED && (owned || ownerUnknown !== undefined) }];
   }
+  return stagedSettings({ key, before, after });
+}
+
+/** One config key's change, by flat key. */
+export function stagedSettings({ key, before, after }: StagedChange): StagedChange[] {
   const [was, will] = [new Map(flattenSetting(key, before ?? "")), new Map(flattenSetting(key, after ?? ""))];
   return [...new Set([...was.keys(), ...will.keys()])]
     .filter((each) => was.get(each) !== will.get(each))
     .map((each) => ({ key: each, before: was.get(each), after: will.get(each) }));
 }
 
-function sharedVolume(disks: readonly ObservedDisk[]): Finding | undefined {
+export function sharedVolume(disks: readonly ObservedDisk[]): Finding | undefined {
   const attached = disks.filter((disk) => disk.owned && disk.staged !== "remove");
   const shared = attached.find(
     (disk, index) => attached.findIndex((other) => other.volume === disk.volume) < index,
@@ -189,7 +197,7 @@ function sharedVolume(disks: readonly ObservedDisk[]): Finding | undefined {
   return { code: "volume-attached-twice", summary, fix };
 }
 
-function definedOnly(values: Readonly<Record<string, string | undefined>>): Values {
+export function definedOnly(values: Readonly<Record<string, string | undefined>>): Values {
   const defined: Record<string, string> = {};
   for (const key in values) if (values[key] !== undefined) defined[key] = values[key];
   return defined;

@@ -2,8 +2,10 @@ import { Devices } from "../../../import/devices";
 import { compact, describeNotes, type Draft, leftAlone } from "../../../kinds/guest/draft";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
+import { nounOf } from "../../../kinds/guest/words";
 import { isObject } from "../../../spec/declaration";
 import type { Finding } from "../../../spec/diagnostic";
+import { toolOf } from "../../cluster/guest-type";
 import { toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN } from "../codec/devices";
 import { configKeyOf, indexTag } from "../codec/settings";
@@ -52,7 +54,7 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
 }
 
 /** Without the tags by which slotwise finds its VMs. */
-function tagsOf(settings: Values): string[] {
+export function tagsOf(settings: Values): string[] {
   return Object.entries(settings).flatMap(([key, tag]) =>
     configKeyOf(key) === "tags" && !tag.startsWith(indexTag("")) ? tag : [],
   );
@@ -69,16 +71,20 @@ function cloudInitRemarks({ settings, devices }: ObservedVm, hasCloudInit: boole
     : [];
 }
 
-function* warningsOf(
-  { running, traits: { lock } }: ObservedVm,
+export function* warningsOf(
+  { running, isContainer, traits: { lock } }: ObservedVm,
   pending: readonly string[],
 ): Generator<Finding> {
   if (lock !== undefined) {
     const summary = `It is locked (${lock}), and cannot be adopted until that ends.`;
-    yield { code: "vm-locked", summary, fix: 'Root can clear a stale lock with "qm unlock".' };
+    yield {
+      code: "vm-locked",
+      summary,
+      fix: `Root can clear a stale lock with "${toolOf({ isContainer })} unlock".`,
+    };
   }
   if (!running && pending.length > 0) {
-    const summary = `Any write to a stopped VM applies its pending changes (${pending.join(", ")}), and so will adopting it.`;
+    const summary = `Any write to a stopped ${nounOf({ isContainer })} applies its pending changes (${pending.join(", ")}), and so will adopting it.`;
     yield { code: "staged-by-others", summary, fix: "If they are unwanted, revert them in Proxmox first." };
   }
 }

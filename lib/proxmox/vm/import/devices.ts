@@ -37,7 +37,7 @@ function systemDiskSlot({ bootSlot, disks, settings }: ObservedVm): string | und
   return bootable.length === 0 || bootable.some(({ slot }) => slot === bootSlot) ? bootSlot : undefined;
 }
 
-function addressProps(options: Values, family: 4 | 6): DraftProps {
+export function addressProps(options: Values, family: 4 | 6): DraftProps {
   const [address, gateway] = family === 4 ? [options.ip, options.gw] : [options.ip6, options.gw6];
   // Stating DHCP would remove a gateway that someone left beside it.
   if (gateway !== undefined && !address?.includes("/")) return {};
@@ -54,7 +54,7 @@ export function foreignSlots(devices: Devices): string | string[] {
 export function volumeRemarks({ foreign }: Devices, { spareVolumes }: ObservedVm): string[] {
   const describe = (disk: ObservedDisk): string => {
     if (isCsiVolume(disk)) return "volumes of proxmox-csi-plugin";
-    return disk.volume.includes(":iso/") ? "ISO files attached as disks" : "volumes that are not this VM's";
+    return disk.volume.includes(":iso/") ? "ISO files attached as disks" : "volumes that are not its own";
   };
   const unused = spareVolumes.map(({ reference = "" }) => reference).filter(isUnusedKey);
   const slots = [...groupBy(foreign, describe)].map(([what, disks]) => leftAlone(what, disks.map(slotOf)));

@@ -1,51 +1,61 @@
 import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
+import { kindOf } from "../../../kinds/guest/words";
 import { compareNaturally } from "../../../slots/bus";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { ProxmoxError } from "../../client";
-import { indexTag } from "../codec/settings";
 import { type Catalog, isStub } from "../../cluster/catalog";
 import { whyUnreadable } from "../../cluster/failures";
+import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
 
 const VMID = /^[1-9]\d{2,8}$/;
 
 export async function select(context: DriverContext, selection: Selection): Promise<Selected> {
   checkSelection(selection);
-  const { catalog } = context;
-  const guests = [...(await catalog.refresh()).guests.values()];
-  const qemu = guests.filter((guest) => !guest.isContainer);
+  const { catalog, dialect } = context;
+  const listed = (await catalog.refresh()).guests;
+  const guests = [...listed.values()];
+  // What is neither a VM nor a container is for the VMs' driver to report.
+  const isOfItsSort = (id: string): boolean => kindOf(listed.get(id) ?? {}) === kindOf(dialect);
   const groups = [
     ...selection.tags.map((tag) => ({
       what: `has the tag "${tag}"`,
-      members: qemu.filter((guest) => guest.tags.includes(tag.toLowerCase())),
+      members: guests.filter((guest) => guest.tags.includes(tag.toLowerCase())),
     })),
     ...selection.pools.map((pool) => ({
       what: `is in the pool "${pool}"`,
-      members: qemu.filter((guest) => guest.pool === pool),
+      members: guests.filter((guest) => guest.pool === pool),
     })),
   ];
-  const members = selection.all ? qemu : groups.flatMap((group) => group.members);
+  const members = selection.all ? guests : groups.flatMap((group) => group.members);
   const ids = new Set([...selection.vms, ...members.map((guest) => guest.id)]);
   const ha = await catalog.highAvailability().catch(noneIfForbidden);
 
   const vms = await Promise.all(
-    [...ids].toSorted(compareNaturally).map(async (id): Promise<SelectedVm> => {
-      const found = (await obstacleTo(id, catalog)) ?? (await read(id, context, ha.get(id)));
-      return { id, isNamed: selection.vms.includes(id), found };
-    }),
+    [...ids]
+      .filter(isOfItsSort)
+      .toSorted(compareNaturally)
+      .map(async (id): Promise<SelectedVm> => {
+        const found = (await obstacleTo(id, catalog)) ?? (await read(id, context, ha.get(id)));
+        return { id, isNamed: selection.vms.includes(id), found };
+      }),
   );
   return {
     vms,
     misses: groups
-      .filter((group) => group.members.length === 0)
+      .filter((group) => group.members.length === 0 && !dialect.isContainer)
       .map(({ what }) => ({
         code: "vm-missing",
-        summary: `No VM that this login can see ${what}.`,
+        summary: `No guest that this login can see ${what}.`,
         fix: "Check the spelling, or use --all.",
       })),
-    idsOf: (owner) => qemu.filter((guest) => guest.tags.includes(indexTag(owner))).map((guest) => guest.id),
+    idsOf: (owner) =>
+      guests
+        .filter((guest) => guest.tags.includes(indexTag(owner)))
+        .map((guest) => guest.id)
+        .filter(isOfItsSort),
   };
 }
 
@@ -68,9 +78,6 @@ async function obstacleTo(id: string, catalog: Catalog): Promise<Finding | undef
     if (!(await catalog.isTaken(id))) return missing(id);
     const fix = `Grant VM.Audit on /vms/${id}.`;
     return { code: "vm-hidden", summary: "It exists, but this login cannot see it.", fix };
-  }
-  if (guest.isContainer) {
-    return { code: "vm-is-container", summary: "It is a container, and slotwise manages only VMs." };
   }
   if (isStub(guest)) {
     const summary = `Its ${guest.lock} task is still running, or was killed.`;

@@ -53,7 +53,7 @@ export const DISK_ROWS = {
 const replugs = { isLive: (_: Change, vm: ObservedVm): boolean => hotplugs(vm, "network") };
 const address = (key: string): OptionRow<string> => ({ key, isLive: true, telmate: BY_EMITTER });
 
-const NIC_ROWS = {
+export const NIC_ROWS = {
   network: { ...textAt("bridge"), isLive: true, isKept: true, telmate: BY_EMITTER },
   vlan: { ...numberAt("tag"), isLive: true, telmate: "tag" },
   model: { ...textAt("model", "virtio"), ...replugs, isKept: true, telmate: "model" },

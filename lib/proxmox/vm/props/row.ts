@@ -131,6 +131,5 @@ export const textOf = (value: RawValue): string =>
   typeof value === "boolean" ? String(Number(value)) : String(value);
 
 /** The empty string asks for a key to be unset. */
-export const tableOf = <AnyRow extends OptionRow>(
-  rows: Readonly<Record<string, AnyRow>>,
-): PropTable<AnyRow> => new PropTable(rows, (value) => textOf(value) || undefined);
+export const tableOf = <AnyRow extends Row>(rows: Readonly<Record<string, AnyRow>>): PropTable<AnyRow> =>
+  new PropTable(rows, (value) => textOf(value) || undefined);

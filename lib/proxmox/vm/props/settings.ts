@@ -81,7 +81,7 @@ export const DNS_ROWS = {
 } satisfies SettingRows<NonNullable<VmSettings["dns"]>>;
 
 /** Unsetting one that `isKept` would fall back to a default that few guests survive. */
-const COMMON_ROWS = {
+export const COMMON_ROWS = {
   name: { ...textAt("name"), ...liveOption, isKept: true, telmate: BY_EMITTER },
   cores: {
     key: "cores",

@@ -3,11 +3,13 @@ import { awaitsBootDisk } from "../../../kinds/guest/declared";
 import type { VmSearch } from "../../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
+import { nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, type Finding, warning } from "../../../spec/diagnostic";
 import { apiPath } from "../../client";
 import { NOT_FORWARDED, ProxmoxError } from "../../client/errors";
-import { Catalog, type Guest, isStub, type Sizes } from "../../cluster/catalog";
+import { type Guest, isStub, type Sizes } from "../../cluster/catalog";
 import { isNotHere, isRefusal, whyUnreadable } from "../../cluster/failures";
+import { apiTypeOf, contentOf, toolOf } from "../../cluster/guest-type";
 import { Memo } from "../../cluster/memo";
 import { nodeVmsReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
@@ -21,7 +23,7 @@ import type { Lookups } from "./reader";
  * is every other VM read too: a tag can be missing, and a duplicate must never be made.
  */
 export async function observe(context: DriverContext, search: VmSearch): Promise<VmInventory> {
-  const { catalog, spec } = context;
+  const { catalog, spec, reader } = context;
   catalog.forget();
   context.seeds.forget();
   await catalog.refresh();
@@ -57,13 +59,16 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
     unreadable: [...survey.unreadable, ...hidden],
     nodes: catalog.listing.onlineNodes,
     downNodes: catalog.listing.nodes.filter((node) => catalog.isDown(node)),
-    templates: new Map([...new Set(names)].map((name) => [name, findTemplates(name, survey, catalog)])),
+    templates: new Map([...new Set(names)].map((name) => [name, findTemplates(name, survey, context)])),
     freeIds: await context.vmids.reserve(
       absent.filter(({ vmid }) => vmid === undefined).length,
       [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
-    diagnostics: missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : [],
+    diagnostics:
+      missing.size > 0
+        ? catalog.listing.stubs.filter((stub) => reader.isOfItsSort(stub)).map(stubWarning)
+        : [],
   };
 }
 
@@ -96,7 +101,11 @@ class Survey {
 
   async read(isWanted: (guest: Guest) => boolean): Promise<void> {
     const guests = [...this.context.catalog.listing.guests.values()].filter(
-      (guest) => !guest.isContainer && !isStub(guest) && !this.visited.has(guest.id) && isWanted(guest),
+      (guest) =>
+        this.context.reader.isOfItsSort(guest) &&
+        !isStub(guest) &&
+        !this.visited.has(guest.id) &&
+        isWanted(guest),
     );
     for (const { id } of guests) this.visited.add(id);
     const vms = await Promise.all(guests.map((guest) => this.readOne(guest)));
@@ -133,7 +142,7 @@ class Survey {
   private async volumesOf({ id, node }: ObservedVm, storage: string): Promise<Sizes> {
     const { catalog } = this.context;
     const list = (vmid?: string): Promise<Sizes> =>
-      catalog.content(node, storage, { content: "images", vmid });
+      catalog.content(node, storage, { content: contentOf(this.context.dialect), vmid });
     const type = catalog.listing.storages.find(({ name }) => name === storage)?.type ?? "";
     if (!listsAll(type) && this.narrowListings++ < MOST_NARROW_LISTINGS) return list(id);
     return this.wholeListings.get(catalog.placeOf(node, storage), list).catch((cause: unknown) => {
@@ -149,7 +158,10 @@ class Survey {
 
   private runningOn(node: string): Promise<ReadonlySet<string>> {
     return this.running.get(node, async () => {
-      const vms = await this.context.client.get(apiPath`/nodes/${node}/qemu`, nodeVmsReply);
+      const vms = await this.context.client.get(
+        apiPath`/nodes/${node}/${apiTypeOf(this.context.dialect)}`,
+        nodeVmsReply,
+      );
       return new Set(vms.filter(({ status }) => status !== "stopped").map(({ vmid }) => vmid));
     });
   }
@@ -164,18 +176,23 @@ async function hiddenVms({ catalog }: DriverContext, ids: readonly string[]): Pr
     .map((id) => ({ id, reason: `no VM.Audit on /vms/${id}`, mayBeOurs: false }));
 }
 
-function findTemplates(name: string, { vms, unreadable }: Survey, catalog: Catalog): ObservedVm[] | Finding {
+function findTemplates(
+  name: string,
+  { vms, unreadable }: Survey,
+  { catalog, dialect }: DriverContext,
+): ObservedVm[] | Finding {
+  const noun = nounOf(dialect);
   const named = vms.filter((vm) => vm.id === name || vm.name === name);
   if (named.some((vm) => vm.isTemplate)) return named.filter((vm) => vm.isTemplate);
   const suspect = unreadable.find(({ id }) =>
     /^\d+$/.test(name) ? id === name : (catalog.listing.guests.get(id)?.lastName ?? name) === name,
   );
   if (suspect) {
-    const summary = `The template "${name}" may be VM ${suspect.id}, which cannot be read (${suspect.reason}), so the VM waits.`;
+    const summary = `The template "${name}" may be ${noun} ${suspect.id}, which cannot be read (${suspect.reason}), so the ${noun} waits.`;
     return { code: "node-down", summary };
   }
   if (named[0]) {
-    const summary = `VM ${named[0].id} ("${named[0].name}") is not a template.`;
+    const summary = `${noun} ${named[0].id} ("${named[0].name}") is not a template.`;
     return { code: "template-missing", summary, fix: "Convert it to one, or name another." };
   }
   const known = vms
@@ -185,12 +202,13 @@ function findTemplates(name: string, { vms, unreadable }: Survey, catalog: Catal
   const fix =
     known.length > 0
       ? `Use one of ${known.join(", ")}.`
-      : "This login sees no template at all: make one, or use `image`.";
+      : `This login sees no template at all: make one, or ${dialect.isContainer ? 'name a file, as "local:vztmpl/…"' : "use `image`"}.`;
   return { code: "template-missing", summary: `There is no template "${name}".`, fix };
 }
 
-function stubWarning({ id, node, lock }: Guest): Diagnostic {
-  const summary = `VM ${id} on ${node} is the remains of a ${lock} task that no longer runs. slotwise skips this vmid.`;
-  const fix = `Root can clear it on that node with "qm unlock ${id}" and "qm destroy ${id}".`;
+function stubWarning(stub: Guest): Diagnostic {
+  const { id, node, lock } = stub;
+  const summary = `${nounOf(stub)} ${id} on ${node} is the remains of a ${lock} task that no longer runs. slotwise skips this vmid.`;
+  const fix = `Root can clear it on that node with "${toolOf(stub)} unlock ${id}" and "${toolOf(stub)} destroy ${id}".`;
   return warning({ code: "dead-stub", summary, fix });
 }

@@ -3,22 +3,29 @@ import { isOwnedBy } from "../../../engine/observed";
 import { volumesOf } from "../../../kinds/guest/holdings";
 import type { ObservedVm, SpareVolume } from "../../../kinds/guest/observed";
 import { replacedDisks, type Values } from "../../../kinds/guest/record";
-import { vmsOf } from "../../../kinds/guest/spec";
+import { guestsOf } from "../../../kinds/guest/spec";
+import { kindOf, nounOf, type Sort } from "../../../kinds/guest/words";
 import type { ClusterSpec } from "../../../spec/cluster";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../../client";
 import type { Catalog, Guest, Sizes } from "../../cluster/catalog";
 import { isNotHere, says } from "../../cluster/failures";
+import { apiTypeOf, contentOf } from "../../cluster/guest-type";
 import { VolumeOwners } from "../../cluster/owners";
 import { pendingReply, statusReply } from "../../cluster/replies";
 import { waitForVmTasks } from "../../cluster/tasks";
 import { parseNotes } from "../../codec/notes";
 import { ownerOf, ownership, storageOf } from "../../codec/volume";
 import { withFollowedVolumes } from "../codec/own-fields";
-import { decodeVm, type PendingRow } from "../codec/vm";
+import type { PendingRow, VmFacts } from "../codec/vm";
 import type { SeedIndex } from "./seed-index";
 
-export const vmPath = ({ node, id }: { readonly node: string; readonly id: string }): string =>
-  apiPath`/nodes/${node}/qemu/${id}`;
+export const vmPath = (guest: Sort & { readonly node: string; readonly id: string }): string =>
+  apiPath`/nodes/${guest.node}/${apiTypeOf(guest)}/${guest.id}`;
+
+/** Which sort of guest is read, and how. */
+export interface Dialect extends Sort {
+  decode(rows: readonly PendingRow[], facts: VmFacts): ObservedVm;
+}
 
 /** What a run knows of a VM that it has just made, from its own last call. */
 interface Foresight {
@@ -45,11 +52,12 @@ export class VmReader {
     private readonly catalog: Catalog,
     private readonly seeds: SeedIndex,
     private readonly spec: ClusterSpec,
+    private readonly dialect: Dialect,
   ) {
-    this.owners = new VolumeOwners(catalog);
+    this.owners = new VolumeOwners(catalog, contentOf(dialect));
     this.wantsHa = new Set(
-      vmsOf(spec)
-        .filter((vm) => vm.proxmox?.ha !== undefined)
+      guestsOf(spec)
+        .filter((vm) => vm.kind === kindOf(dialect) && vm.proxmox?.ha !== undefined)
         .flatMap((vm) => [vm.key, vm.formerly ?? vm.key]),
     );
   }
@@ -69,18 +77,19 @@ export class VmReader {
     this.foresights.delete(id);
     const known = this.busy.has(id) ? await this.waitForTasks(id) : this.catalog.listing.guests.get(id);
     try {
-      if (known && !this.catalog.isDown(known.node)) return await this.readAt(known, foresight);
+      if (known && this.isOfItsSort(known) && !this.catalog.isDown(known.node))
+        return await this.readAt(known, foresight);
     } catch (cause) {
       // Destroying a VM also drops the privileges that were granted on it.
       const mayBeGone = cause instanceof ProxmoxError && (cause.status === 403 || cause.kind === "busy");
       if (!mayBeGone && !isNotHere(cause)) throw cause;
     }
     const guest = (await this.catalog.refresh()).guests.get(id);
-    if (guest?.isContainer || (!guest && !(await this.catalog.isTaken(id)))) return undefined;
+    if (guest ? !this.isOfItsSort(guest) : !(await this.catalog.isTaken(id))) return undefined;
     if (!guest)
       throw new PlatformError("busy", {
         code: "vm-hidden",
-        summary: `VM ${id} exists, but this login cannot see it.`,
+        summary: `${nounOf(this.dialect)} ${id} exists, but this login cannot see it.`,
         fix: `Grant VM.Audit on /vms/${id}.`,
       });
     if (this.catalog.isDown(guest.node)) {
@@ -89,9 +98,13 @@ export class VmReader {
     }
     return this.readAt(guest).catch((cause: unknown) => {
       if (!isNotHere(cause)) throw cause;
-      const summary = `VM ${id} is moving between nodes.`;
+      const summary = `${nounOf(guest)} ${id} is moving between nodes.`;
       throw new PlatformError("conflict", { code: "vm-moving", summary }, { cause });
     });
+  }
+
+  isOfItsSort(guest: Guest): boolean {
+    return kindOf(guest) === kindOf(this.dialect);
   }
 
   async pendingRows(guest: Guest): Promise<PendingRow[]> {
@@ -113,11 +126,11 @@ export class VmReader {
     const { owner } = this.spec;
     const membership: Values = guest.pool === undefined ? {} : { pool: guest.pool };
     const facts = { ...guest, running, owner, membership };
-    const byName = decodeVm(rows, facts);
+    const byName = this.dialect.decode(rows, facts);
     const unclear = volumesOf(byName).flatMap(({ volume, ownerUnknown }) => (ownerUnknown ? volume : []));
     const decoded =
       unclear.length > 0
-        ? decodeVm(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
+        ? this.dialect.decode(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
         : byName;
     const vm = withFollowedVolumes(decoded);
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
@@ -142,7 +155,7 @@ export class VmReader {
       made: foresight?.made,
       highAvailability: () => this.catalog.highAvailability(),
       volumes: ({ node, id }, storage) =>
-        this.catalog.content(node, storage, { content: "images", vmid: id }),
+        this.catalog.content(node, storage, { content: contentOf(guest), vmid: id }),
     });
     if (foresight) return { ...vm, traits: { ...vm.traits, foreseen: "1" } };
     return current?.ha?.managed
@@ -173,7 +186,9 @@ async function withSpareVolumes(vm: ObservedVm, lookups: Lookups, owners: Volume
   // One whose owner is unknown is looked for all the same, so that a failed listing is never taken for its absence.
   const detached = inNoSlot.filter((volume) => {
     const { owned, ownerUnknown } = ownership(volume, vm.id, said);
-    return owned || ownerUnknown !== undefined;
+    // A container's volume names are given out again, so one that its config does not list may be anything.
+    const isListed = !vm.isContainer || vm.spareVolumes.some((spare) => spare.volume === volume);
+    return isListed && (owned || ownerUnknown !== undefined);
   });
   if (detached.length === 0) return vm;
 

@@ -3,7 +3,8 @@ import { isSameCluster, type Neighbour } from "../../../engine/neighbours";
 import { isOwnedBy } from "../../../engine/observed";
 import { isBare } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import { vmsOf } from "../../../kinds/guest/spec";
+import { guestsOf } from "../../../kinds/guest/spec";
+import { kindOf, type Sort } from "../../../kinds/guest/words";
 import type { ClusterSpec } from "../../../spec/cluster";
 import type { ProxmoxClient } from "../../client";
 import { type Catalog, isStub, type Listing } from "../../cluster/catalog";
@@ -19,8 +20,6 @@ const CSI_VMID = "9999";
 
 /** Hands out vmids, and notices VMs that appear during the run: from a lost reply, or from another run. */
 export class Vmids implements Neighbour {
-  /** Ids that are planned or found to be taken. */
-  private reserved = new Set<string>();
   private readonly identity = new Memo<ClusterIdentity>();
   /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
   private known = new Set<string>();
@@ -43,6 +42,7 @@ export class Vmids implements Neighbour {
     private readonly reader: VmReader,
     private readonly spec: ClusterSpec,
     private readonly connection?: Pick<ProxmoxConnection, "identify" | "options">,
+    private readonly sort: Sort = {},
   ) {
     connection?.options.neighbours?.add(this);
   }
@@ -56,7 +56,10 @@ export class Vmids implements Neighbour {
   }
 
   heldIds(): string[] {
-    return [...this.reserved, ...vmsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? [])];
+    return [
+      ...this.catalog.reservedIds,
+      ...guestsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? []),
+    ];
   }
 
   /** Starts afresh from an observation, and returns up to `count` free ids. */
@@ -66,7 +69,7 @@ export class Vmids implements Neighbour {
       (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
     );
     this.known = new Set([...vms, ...unreadable].map(({ id }) => id));
-    this.reserved = new Set(hidden);
+    for (const id of hidden) this.catalog.reservedIds.add(id);
     this.newcomers.clear();
     return count > 0 ? this.next(count) : [];
   }
@@ -83,7 +86,7 @@ export class Vmids implements Neighbour {
     for (let vmid = first; vmid <= last && ids.length < count; vmid++) {
       const id = String(vmid);
       if (held.has(id) || this.catalog.listing.guests.has(id)) continue;
-      this.reserved.add(id);
+      this.catalog.reservedIds.add(id);
       ids.push(id);
     }
     return ids;
@@ -93,7 +96,8 @@ export class Vmids implements Neighbour {
   private async neighboursHere(): Promise<Neighbour[]> {
     const here: Neighbour[] = [];
     for (const other of this.connection?.options.neighbours ?? []) {
-      if (other === this || other.heldIds().length === 0) continue;
+      if ((other instanceof Vmids && other.catalog === this.catalog) || other.heldIds().length === 0)
+        continue;
       if (isSameCluster(await this.identify(), await other.identify())) here.push(other);
     }
     return here;
@@ -145,7 +149,7 @@ export class Vmids implements Neighbour {
     const { hasRival } = this;
     if (hasRival) for (const id of this.bare) this.newcomers.delete(id);
     const appeared = [...listing.guests.values()].filter(
-      (guest) => !this.known.has(guest.id) && !guest.isContainer && !isStub(guest),
+      (guest) => !this.known.has(guest.id) && kindOf(guest) === kindOf(this.sort) && !isStub(guest),
     );
     const keys = await Promise.all(appeared.map(({ id }) => this.keyAt(id)));
     if (this.hasRival !== hasRival) return this.index(listing);

@@ -45,7 +45,7 @@ export function hardwareAfter(live: ObservedVm | undefined, steps: readonly Step
 export function propOfPart({ kind, name }: DeviceName): string {
   if (kind === "disk") return diskProp(name);
   if (name === CLOUD_INIT) return "cloudInit";
-  return kind === "nic" || kind === "cdrom" ? `${kind}s[${name}]` : `proxmox.${kind}[${name}]`;
+  return kind === "pci" || kind === "usb" ? `proxmox.${kind}[${name}]` : `${kind}s[${name}]`;
 }
 
 export const hasArmCpu = ({ arch }: Values): boolean => arch === "aarch64";

@@ -47,7 +47,7 @@ export const proxmoxVms: VmPlatform = {
   review,
 };
 
-function guardingProp({ proxmox }: VmSpec): string | undefined {
+export function guardingProp({ proxmox }: VmSpec): string | undefined {
   if (proxmox?.protection) return "proxmox.protection";
   return parseBoolean(proxmox?.extra?.protection?.toString()) ? "proxmox.extra.protection" : undefined;
 }

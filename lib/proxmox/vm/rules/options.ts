@@ -55,11 +55,11 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
 }
 
 /** A gateway beside DHCP, perhaps left by the template, gives the guest no address at all. */
-const noGatewayBeside = (address?: string): string | undefined =>
+export const noGatewayBeside = (address?: string): string | undefined =>
   address === "dhcp" || address === "auto" ? "" : undefined;
 
 /** The template's gateway is of no use to an address on another network. */
-function withoutStrayGateways(stated: Wanted["stated"], inherited: Values): Statement[] {
+export function withoutStrayGateways(stated: Wanted["stated"], inherited: Values): Statement[] {
   return ["", "6"].flatMap((family) => {
     const [address, key] = [stated.get(`ip${family}`), `gw${family}`];
     const gateway = stated.has(key) ? undefined : inherited[key];

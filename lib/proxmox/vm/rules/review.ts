@@ -4,6 +4,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Change, Step } from "../../../kinds/guest/step";
+import { nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding, note, warning } from "../../../spec/diagnostic";
 import { formatSize, parseSize } from "../../../spec/size";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
@@ -20,7 +21,7 @@ import { changeOf, optionsAfter } from "./steps";
 const RECORD_GROWTH_PER_DISK = 110;
 const RECORD_GROWTH = 120;
 
-interface Outlook {
+export interface Outlook {
   readonly steps: readonly Step[];
   readonly live: ObservedVm;
   /** The VM's settings once the steps are done. */
@@ -49,19 +50,19 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
   ];
 }
 
-function stepRefusal(step: Step, live: ObservedVm): Finding | undefined {
+export function stepRefusal(step: Step, live: ObservedVm): Finding | undefined {
   if (step.type === "set") return settingRefusal(step, live);
   if (step.type === "start" && live.isTemplate) return templateRefusal("power", "A template cannot run.");
   const freesOldVolume =
     step.type === "move-disk" || (step.type === "add-disk" && step.source && !live.record?.creatingOn);
   if (!freesOldVolume || live.traits.snapshot === undefined) return undefined;
-  const summary = `The old volume could not be freed, because the VM has snapshots (such as "${live.traits.snapshot}").`;
+  const summary = `The old volume could not be freed, because the ${nounOf(live)} has snapshots (such as "${live.traits.snapshot}").`;
   return { code: "has-snapshots", prop: diskProp(step.name), summary, fix: "Delete them first." };
 }
 
 function settingRefusal({ key, prop, before, after }: Change, live: ObservedVm): Finding | undefined {
   if (key === "template" && after === undefined)
-    return templateRefusal(prop, "A template cannot become a VM again.");
+    return templateRefusal(prop, `A template cannot become a ${nounOf(live)} again.`);
   if (key === "tpmstate0" && after === undefined) {
     const summary = "The VM has a TPM, and removing it would discard the keys that it holds.";
     const fix = "Leave `tpm` out, or remove the TPM in Proxmox yourself.";
@@ -118,14 +119,14 @@ function bootOrderRefusal({ steps, live }: Outlook): Finding | undefined {
     : undefined;
 }
 
-function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {
+export function overflowRefusal({ steps, live, after }: Outlook): Finding | undefined {
   const record = steps.findLast((step) => step.type === "record")?.record ?? live.record;
   if (!record || steps.some((step) => step.type === "destroy")) return undefined;
   const text = replaceMarked(live.traits.notes ?? "", live.record?.marks.description, after.description);
   const newDisks = steps.filter((step) => step.type === "add-disk").length;
   const length = printNotes(record, text).length + newDisks * RECORD_GROWTH_PER_DISK + RECORD_GROWTH;
   if (length <= DESCRIPTION_LIMIT) return undefined;
-  const summary = `The VM's Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`;
+  const summary = `The ${nounOf(live)}'s Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`;
   const fix = "Shorten the description or the Notes, or prune kept disks.";
   return { code: "record-overflow", prop: "description", summary, fix };
 }

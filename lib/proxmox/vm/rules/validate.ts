@@ -2,6 +2,7 @@ import { type DeclaredDevice, declaredDevices } from "../../../kinds/guest/decla
 import type { VmPlatform } from "../../../kinds/guest/platform";
 import type { Statement } from "../../../kinds/guest/prop-table";
 import { type DiskSpec, hasAddress, type VmSpec } from "../../../kinds/guest/spec";
+import { nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { formatSize, KiB, MiB } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
@@ -38,8 +39,8 @@ const LEAST_MEMORY = 16 * MiB;
 export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
   const devices = declaredDevices(spec, platform, false).filter((device) => !device.implicit);
   return [
-    ...settingFindings(spec),
-    ...extraFindings(spec),
+    ...settingFindings(spec, statedSettings(spec, [])),
+    ...extraFindings(spec, propInsteadOf),
     ...combinationFindings(spec),
     ...cloudInitPinFindings(spec),
     ...devices.flatMap((device) =>
@@ -48,7 +49,7 @@ export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
   ].map((finding) => error({ ...finding, path: spec.path }));
 }
 
-function* settingFindings(spec: VmSpec): Generator<Finding> {
+export function* settingFindings(spec: VmSpec, statements: readonly Statement[]): Generator<Finding> {
   const { tags = [], memoryBytes, balloon, description = "" } = spec;
   for (const tag of tags.filter((each) => !/^\w[\w+.-]*$/.test(each) && !isToken(each))) {
     const fix = 'Use letters, digits and "_", and after the first character also "-", "+" and ".".';
@@ -60,7 +61,7 @@ function* settingFindings(spec: VmSpec): Generator<Finding> {
     yield { code: "prop-invalid", prop: "proxmox.cpuFlags", summary, fix: "Keep one." };
   }
 
-  const stated = statedSettings(spec, []).filter(([key]) => !key.startsWith("tags."));
+  const stated = statements.filter(([key]) => !key.startsWith("tags."));
   yield* unsafeValues(stated.filter(([key]) => !FREE_TEXT.has(key)));
   yield* statedTwice([...stated, ...extraSettings(spec)]);
   yield* notMultipleOf(MiB, memoryBytes, "memory");
@@ -75,15 +76,15 @@ function* settingFindings(spec: VmSpec): Generator<Finding> {
   }
 }
 
-function* extraFindings(spec: VmSpec): Generator<Finding> {
+export function* extraFindings(spec: VmSpec, propFor: typeof propInsteadOf): Generator<Finding> {
   for (const [key, value] of Object.entries(spec.proxmox?.extra ?? {})) {
     const prop = `proxmox.extra.${key}`;
-    const instead = propInsteadOf(key, spec);
+    const instead = propFor(key, spec);
     if (instead) {
       const summary = `${key} cannot be passed through.`;
       yield { code: "extra-refused", prop, summary, fix: `Use \`${instead}\`.` };
     } else if (NOT_SETTINGS.has(key) || !isPropertyKey(key)) {
-      const summary = `${JSON.stringify(key)} is not a setting of a VM.`;
+      const summary = `${JSON.stringify(key)} is not a setting of a ${nounOf(spec)}.`;
       yield { code: "extra-refused", prop, summary, fix: "Remove it." };
     } else if (/\p{Cc}/u.test(String(value))) {
       const summary = `${JSON.stringify(value)} holds a line break or another control character.`;
@@ -104,7 +105,7 @@ function propInsteadOf(key: string, spec: VmSpec): string | undefined {
   return key === "description" ? "description" : undefined;
 }
 
-function* combinationFindings(spec: VmSpec): Generator<Finding> {
+export function* combinationFindings(spec: VmSpec): Generator<Finding> {
   const { isTemplate, ha } = spec.proxmox ?? {};
   if (spec.secureBoot && spec.firmware === "bios")
     yield unsupported("secureBoot", "Secure Boot needs UEFI.", 'State firmware: "uefi".');
@@ -159,7 +160,7 @@ function* diskFindings(disk: DiskSpec, statements: readonly Statement[]): Genera
     yield unsupported("thin", "On Proxmox the storage decides whether a disk is thin.", "Remove it.");
 }
 
-function* unsafeValues(statements: readonly Statement[]): Generator<Finding> {
+export function* unsafeValues(statements: readonly Statement[]): Generator<Finding> {
   for (const [key, { prop, value }] of statements) {
     if (isPropertyKey(key.replace(".", "-")) && (value === undefined || isPropertyValue(value))) continue;
     const summary = `${JSON.stringify(value)} cannot be written as ${JSON.stringify(key)}: Proxmox has no way to quote it.`;
@@ -168,7 +169,7 @@ function* unsafeValues(statements: readonly Statement[]): Generator<Finding> {
   }
 }
 
-function* statedTwice(statements: readonly Statement[]): Generator<Finding> {
+export function* statedTwice(statements: readonly Statement[]): Generator<Finding> {
   const props = new Map<string, string>();
   for (const [key, { prop }] of statements) {
     const summary = `${key} is stated both here and by \`${props.get(key)}\`.`;
@@ -177,12 +178,12 @@ function* statedTwice(statements: readonly Statement[]): Generator<Finding> {
   }
 }
 
-function* notMultipleOf(unit: number, bytes: number | undefined, prop: string): Generator<Finding> {
+export function* notMultipleOf(unit: number, bytes: number | undefined, prop: string): Generator<Finding> {
   if (bytes === undefined || bytes % unit === 0) return;
   const summary = `${formatSize(bytes)} is not a multiple of ${formatSize(unit)}.`;
   yield { code: "bad-size", prop, summary, fix: `Use ${formatSize(Math.ceil(bytes / unit) * unit)}.` };
 }
 
-function unsupported(prop: string, summary: string, fix: string): Finding {
+export function unsupported(prop: string, summary: string, fix: string): Finding {
   return { code: "unsupported", prop, summary, fix };
 }

@@ -35,9 +35,9 @@ export class Creator {
   /** Ids that no clone can get. */
   private readonly spoiled = new Set<string>();
   /** Until the datacenter refuses one. Then they are left to a write of their own. */
-  private setsTags = true;
+  protected setsTags = true;
 
-  constructor(private readonly context: DriverContext) {
+  constructor(protected readonly context: DriverContext) {
     const { catalog, options } = context;
     const { least, perGuest } = LISTING_GAP_MS;
     const gapMs = (): number => (least + perGuest * catalog.listing.guests.size) * (options.pace ?? 1);
@@ -66,7 +66,7 @@ export class Creator {
     await this.listings.next();
     const made = new Set([id, ...(await vmids.newcomersOf(key))]);
     if (made.size > 1) return discardDuplicates(this.context, [...made], job);
-    reader.foresee(id, { running: false });
+    if (!this.context.dialect.isContainer) reader.foresee(id, { running: false });
     return id;
   }
 
@@ -97,18 +97,28 @@ export class Creator {
     if (pool) await ensurePool(this.context, pool);
     this.attempts.set(step.record.key, step.id);
     await this.context.vmids.claim(step.id, step.record.key, async () => {
-      const task = step.template ? this.clone(step, step.template, job) : this.createBlank(step, job);
-      for (const message of (await task).warnings) job.warn(message);
+      for (const message of (await this.send(step, job)).warnings) job.warn(message);
     });
+  }
+
+  protected send(step: Create, job: Job): Promise<TaskResult> {
+    return step.template ? this.clone(step, step.template, job) : this.createBlank(step, job);
+  }
+
+  /** The settings that can go with the create call. */
+  protected firstSettings({ plan, spec }: Job): StepOf<"set">[] {
+    return (
+      plan.steps
+        .filter((step) => step.type === "set")
+        .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices")
+        // Tags are checked on the VM's own path, where a pool's grants count only once the VM has joined it.
+        .filter((step) => !step.key.startsWith("tags.") || (this.setsTags && !spec?.proxmox?.pool))
+    );
   }
 
   /** With its NICs, so that the first read has their MACs. The password is left for an update: only that hashes it. */
   private createBlank({ id, name, node, record, defaultNic }: Create, job: Job): Promise<TaskResult> {
-    const steps = job.plan.steps
-      .filter((step) => step.type === "set")
-      .filter((step) => isPlainSetting(step) && phaseOf(step) === "before-devices")
-      // Tags are checked on the VM's own path, where a pool's grants count only once the VM has joined it.
-      .filter((step) => !step.key.startsWith("tags.") || (this.setsTags && !job.spec?.proxmox?.pool));
+    const steps = this.firstSettings(job);
     const storage = (): string => requireStorage(homeStorageOf(job));
     const settings = configEdit({}, steps, storage);
     const nics = job.plan.steps
@@ -136,7 +146,7 @@ export class Creator {
   }
 
   /** Where Proxmox cannot clone straight to the VM's node, the clone is made beside its template and migrated. */
-  private async clone(
+  protected async clone(
     { id, name, node, record, storage: wanted }: Create,
     source: NonNullable<Create["template"]>,
     job: Job,
@@ -153,14 +163,15 @@ export class Creator {
       (wanted === undefined || storage?.shared) &&
       (await isOnSharedStorage(this.context, template));
     const own = storage?.storage ?? source.disk?.storage;
+    const isCopiedDisk = !source.linked && !template.isContainer;
     const travelling = await travelFormat(this.context, template.node, node, own, wanted);
     const notes = job.spec?.description === undefined ? (template.traits.notes ?? "") : "";
     const params: Params = {
       newid: id,
-      name,
+      [template.isContainer ? "hostname" : "name"]: name,
       full: !source.linked,
       storage: storage?.storage,
-      format: source.linked ? undefined : (travelling ?? job.spec?.bootDisk?.format),
+      format: isCopiedDisk ? (travelling ?? job.spec?.bootDisk?.format) : undefined,
       target: isDirect ? node : undefined,
       pool: job.spec?.proxmox?.pool || undefined,
       description: printNotes(record, notes),

@@ -2,6 +2,7 @@ import type { Permit } from "../../../engine/gate/gate";
 import { pollUntil } from "../../../engine/poll";
 import { aGuest } from "../../../kinds/guest/gate/erasures";
 import { volumesOf } from "../../../kinds/guest/holdings";
+import { nounOf } from "../../../kinds/guest/words";
 import { isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
 import { ProxmoxError } from "../../client/errors";
 import { apiPath } from "../../client/params";
@@ -99,5 +100,6 @@ async function eraseLeftover(
     }
     return true;
   });
-  if (remark !== undefined) job.warn(`The VM is gone, but its volume ${volume} is left. ${remark}`);
+  if (remark !== undefined)
+    job.warn(`The ${nounOf(live)} is gone, but its volume ${volume} is left. ${remark}`);
 }

@@ -36,7 +36,7 @@ export async function writeDevices(editor: VmEditor, steps: readonly DeviceStep[
   if (Object.keys(edit).some((key) => key.startsWith("ipconfig"))) await regenerateCloudInit(editor);
 }
 
-function optionsToWrite(editor: VmEditor, step: DeviceStep): Values {
+export function optionsToWrite(editor: VmEditor, step: DeviceStep): Values {
   if (step.type === "update-device")
     return applyChanges(deviceAt(editor.live, step.slot)?.options ?? {}, step.changes);
   return step.mac === undefined ? step.options : { macaddr: step.mac, ...step.options };

@@ -5,6 +5,7 @@ import { aMigration } from "../../../kinds/guest/gate/erasures";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmRecord } from "../../../kinds/guest/record";
 import { encodeRecord } from "../../../kinds/guest/record-format";
+import { nounOf } from "../../../kinds/guest/words";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Erasure, Params, TaskResult, WriteOptions } from "../../client";
 import { printNotes } from "../../codec/notes";
@@ -17,6 +18,10 @@ export type ConfigEdit = Readonly<Record<string, string | undefined>>;
 
 export const deleting = (keys: readonly string[]): ConfigEdit =>
   Object.fromEntries(keys.map((key) => [key, undefined]));
+
+/** A container's name is its `hostname`. */
+export const withHostname = (edit: ConfigEdit): ConfigEdit =>
+  Object.fromEntries(Object.entries(edit).map(([key, value]) => [key === "name" ? "hostname" : key, value]));
 
 /** Any other call on a VM goes through `edit` or `erase`. */
 type HarmlessCall =
@@ -39,7 +44,7 @@ export class VmEditor {
   ) {}
 
   get record(): VmRecord {
-    if (!this.live.record) throw conflict(`VM ${this.live.id} has lost its record.`);
+    if (!this.live.record) throw conflict(`${nounOf(this.live)} ${this.live.id} has lost its record.`);
     return this.live.record;
   }
 
@@ -55,20 +60,26 @@ export class VmEditor {
   async edit(edit: ConfigEdit, { slow, ...options }: EditOptions = {}): Promise<void> {
     const [key] = Object.entries(edit).find(([each, value]) => this.wouldErase(each, value)) ?? [];
     if (key !== undefined) throw new Error(`Refusing to write ${key} of VM ${this.live.id} without a permit`);
-    const method = slow || options.storage ? "POST" : "PUT";
+    const method = (slow || options.storage) && !this.live.isContainer ? "POST" : "PUT";
     const path = `${vmPath(this.live)}/config`;
     this.warnOf(await this.context.client.write(method, path, this.paramsOf(edit), options));
   }
 
   /** For an edit that erases an unused volume, or writes over a disk. */
   erasingEdit(erasure: Erasure, edit: ConfigEdit, options?: WriteOptions): Promise<void> {
-    return this.erase(erasure, "POST", "/config", this.paramsOf(edit), options);
+    return this.erase(
+      erasure,
+      this.live.isContainer ? "PUT" : "POST",
+      "/config",
+      this.paramsOf(edit),
+      options,
+    );
   }
 
   async erase(
     erasure: Erasure,
-    method: "POST",
-    subpath: "/config" | "/move_disk" | "/migrate",
+    method: "POST" | "PUT",
+    subpath: "/config" | "/move_disk" | "/move_volume" | "/migrate",
     params?: Params,
     options?: WriteOptions,
   ): Promise<void> {
@@ -89,8 +100,9 @@ export class VmEditor {
   }
 
   private paramsOf(edit: ConfigEdit): Params {
-    const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
-    return { ...edit, delete: deleted.join(",") || undefined, digest: this.live.version };
+    const config = this.live.isContainer ? withHostname(edit) : edit;
+    const deleted = Object.keys(config).filter((key) => config[key] === undefined);
+    return { ...config, delete: deleted.join(",") || undefined, digest: this.live.version };
   }
 
   private warnOf({ warnings }: TaskResult): void {
@@ -116,10 +128,10 @@ export class VmEditor {
   /** A write changes the digest and does not return the new one. */
   async reread(): Promise<VmEditor> {
     const live = await this.context.reader.read(this.live.id);
-    if (!live) throw conflict(`VM ${this.live.id} has disappeared.`);
+    if (!live) throw conflict(`${nounOf(this.live)} ${this.live.id} has disappeared.`);
     const [before, after] = [this.live.record, live.record];
     if (before?.key !== after?.key || before?.owner !== after?.owner)
-      throw conflict(`The record of VM ${live.id} has changed.`);
+      throw conflict(`The record of ${nounOf(live)} ${live.id} has changed.`);
     return new VmEditor(this.context, live, this.job);
   }
 

@@ -3,6 +3,7 @@ import type { Change } from "../../../kinds/guest/step";
 import { apiPath } from "../../client";
 import { ProxmoxError } from "../../client/errors";
 import { says } from "../../cluster/failures";
+import { sidOf } from "../../cluster/guest-type";
 import { poolsReply } from "../../cluster/replies";
 import type { DriverContext } from "../context";
 import type { VmEditor } from "./editor";
@@ -12,8 +13,6 @@ import { spreadSeed } from "./seed";
 
 /** The state in which HA keeps a resource, but leaves its VM alone. */
 export const HA_IGNORED = "ignored";
-
-const sidOf = ({ id }: ObservedVm): string => `vm:${id}`;
 
 export const haResourcePath = (live: ObservedVm): string => apiPath`/cluster/ha/resources/${sidOf(live)}`;
 

@@ -7,6 +7,7 @@ import { replacedDisks } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { StepOf } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
+import { nounOf } from "../../../kinds/guest/words";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { apiPath, type ProxmoxError } from "../../client";
 import { readLog } from "../../client/tasks";
@@ -80,7 +81,9 @@ async function requestMigration(editor: VmEditor, target: string, permit: Permit
   const moves = await storageMoves(context, live, target, job.plan, job.spec);
   const targetstorage = [...moves].map(([from, to]) => `${from}:${to ?? from}`).join(",") || undefined;
   const online = live.running ? { online: true, "with-local-disks": true } : {};
-  const params = { target, targetstorage, ...online };
+  const params = live.isContainer
+    ? { target, "target-storage": targetstorage }
+    : { target, targetstorage, ...online };
   await editor.migrate(permit, params, { timeoutSeconds: COPY_TIMEOUT_SECONDS });
 }
 
@@ -91,7 +94,7 @@ async function migrateThroughHa(
   request: () => Promise<void>,
 ): Promise<void> {
   const { live, context } = editor;
-  const filter = { vmid: live.id, typefilter: "qmigrate", errors: true };
+  const filter = { vmid: live.id, typefilter: live.isContainer ? "vzmigrate" : "qmigrate", errors: true };
   const failures = (): Promise<z.infer<typeof endedTasks>> =>
     context.client.get(apiPath`/nodes/${live.node}/tasks`, endedTasks, filter);
   const earlier = new Set((await failures()).map(({ upid }) => upid));
@@ -110,7 +113,7 @@ async function migrateThroughHa(
     return false;
   });
   if (outcome !== "done") {
-    const summary = `HA has dropped the request to move VM ${live.id}.`;
+    const summary = `HA has dropped the request to move ${nounOf(live)} ${live.id}.`;
     throw new PlatformError("busy", {
       code: "ha-request-lost",
       summary,
@@ -125,7 +128,7 @@ async function migrateThroughHa(
   await waitUntil(editor, "come to rest after its move", hasEnded);
   const { node } = (await editor.reread()).live;
   if (node === target) return;
-  const summary = `HA has left VM ${live.id} on ${node}, and not on ${target}.`;
+  const summary = `HA has left ${nounOf(live)} ${live.id} on ${node}, and not on ${target}.`;
   const fix = "Look at its HA rules or group, and at its task log.";
   throw new SlotwiseError({ code: "migration-failed", prop: "node", summary, fix });
 }

@@ -1,8 +1,10 @@
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import { nounOf } from "../../../kinds/guest/words";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { says } from "../../cluster/failures";
+import { sidOf } from "../../cluster/guest-type";
 import { conflict, type VmEditor } from "./editor";
 import { HA_IGNORED, haResourcePath } from "./membership";
 
@@ -31,14 +33,18 @@ export async function waitUntil(
     }
   });
   if (outcome === "done") return;
-  const summary = `VM ${editor.live.id} has not ${what} after ${timeoutSeconds} s.`;
+  const summary = `${nounOf(editor.live)} ${editor.live.id} has not ${what} after ${timeoutSeconds} s.`;
   const fix = "Check its task log and the HA manager's status, then apply again.";
   throw new SlotwiseError({ code: "ha-timeout", summary, fix });
 }
 
-function haError({ id }: ObservedVm): SlotwiseError {
-  const fix = `Find the cause in its task log. Then reset it with "ha-manager set vm:${id} --state disabled".`;
-  return new SlotwiseError({ code: "ha-error", summary: `HA has given up on VM ${id}.`, fix });
+function haError(live: ObservedVm): SlotwiseError {
+  const fix = `Find the cause in its task log. Then reset it with "ha-manager set ${sidOf(live)} --state disabled".`;
+  return new SlotwiseError({
+    code: "ha-error",
+    summary: `HA has given up on ${nounOf(live)} ${live.id}.`,
+    fix,
+  });
 }
 
 export const isHaAtRest = ({ traits: { haState } }: ObservedVm): boolean =>
@@ -51,7 +57,7 @@ export async function whenHaRests(editor: VmEditor): Promise<VmEditor> {
   const next = await editor.reread();
   const { node, running, version } = editor.live;
   if (next.live.node === node && next.live.running === running && next.live.version === version) return next;
-  throw conflict(`HA has changed VM ${next.live.id}.`);
+  throw conflict(`HA has changed ${nounOf(next.live)} ${next.live.id}.`);
 }
 
 export async function start(editor: VmEditor): Promise<void> {
@@ -62,7 +68,8 @@ export async function start(editor: VmEditor): Promise<void> {
 /** HA turns a shutdown that times out into a hard stop, so it is never the one to ask. */
 export async function shutdown(editor: VmEditor): Promise<void> {
   if (!isHaManaged(editor.live)) return askGuest(editor, "shutdown");
-  if (editor.job.plan.steps[1]?.type !== "start") return shutDownBesideHa(editor);
+  // A container's reboot ends in a hard stop too.
+  if (editor.job.plan.steps[1]?.type !== "start" || editor.live.isContainer) return shutDownBesideHa(editor);
   // A reboot bypasses HA, and applies what is staged.
   await askGuest(editor, "reboot");
   await waitUntil(editor, "come back", (live) => live.running);
@@ -85,7 +92,7 @@ async function askGuest(editor: VmEditor, action: "shutdown" | "reboot"): Promis
   try {
     await editor.call("POST", `/status/${action}`, { timeout: SHUTDOWN_SECONDS });
   } catch (cause) {
-    if (!says(cause, /powerdown failed/)) throw cause;
+    if (!says(cause, /powerdown failed|container did not stop|lxc-stop .*--nokill/)) throw cause;
     const summary = `The guest did not shut down within ${SHUTDOWN_SECONDS} s, and is left running.`;
     const fix = "Shut it down or stop it yourself, then apply again.";
     throw new SlotwiseError({ code: "shutdown-timeout", summary, fix }, { cause });

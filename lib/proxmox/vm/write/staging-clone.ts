@@ -1,4 +1,5 @@
 import type { BootSource } from "../../../kinds/guest/step";
+import { nounOf } from "../../../kinds/guest/words";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { Params } from "../../client";
 import { isStub } from "../../cluster/catalog";
@@ -19,8 +20,8 @@ import { deleting, requireStorage, VmEditor } from "./editor";
 
 type Template = Extract<BootSource, { kind: "template" }>;
 
-const notesFor = ({ record }: VmEditor): string =>
-  `slotwise removes this VM once it has rebuilt VM ${record.id} of project ${record.project}.`;
+export const notesFor = ({ record, live }: VmEditor): string =>
+  `slotwise removes this ${nounOf(live)} once it has rebuilt ${nounOf(live)} ${record.id} of project ${record.project}.`;
 
 const notesOf = (editor: VmEditor, template: Template): string =>
   `${notesFor(editor)} It is a copy of template ${template.id}.`;
@@ -73,6 +74,17 @@ async function findStagingClone(editor: VmEditor): Promise<VmEditor | undefined>
   return live && isStagingClone ? new VmEditor(context, live, job) : undefined;
 }
 
+/** Takes a free vmid, and puts it in the record. */
+export async function noteStagingId(editor: VmEditor): Promise<string> {
+  const id = await editor.context.vmids.nextFree();
+  if (id === undefined) {
+    const summary = "This rebuild needs one more vmid for a while, and none is free.";
+    throw new SlotwiseError({ code: "no-free-id", summary, fix: "Widen `vmidRange`." });
+  }
+  await editor.writeRecord(withOwnFields(editor.record, { courier: id }));
+  return id;
+}
+
 async function makeStagingClone(
   editor: VmEditor,
   template: Template,
@@ -80,13 +92,7 @@ async function makeStagingClone(
   wanted?: string,
 ): Promise<VmEditor> {
   const { context, job, record } = editor;
-  const id = await context.vmids.nextFree();
-  if (id === undefined) {
-    const summary =
-      "A rebuild from a template on another node needs one more vmid for a while, and none is free.";
-    throw new SlotwiseError({ code: "no-free-id", summary, fix: "Widen `vmidRange`." });
-  }
-  await editor.writeRecord(withOwnFields(record, { courier: id }));
+  const id = await noteStagingId(editor);
   const storage = (await context.catalog.activeStorage(template.node, wanted))?.storage;
   const params: Params = {
     newid: id,

@@ -1,12 +1,10 @@
-import { PlatformError } from "../../../engine/faults";
 import type { Job } from "../../../kinds/guest/driver";
 import { isSameSize } from "../../../kinds/guest/evidence";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Batch, BootSource, StepOf } from "../../../kinds/guest/step";
 import type { ImageSpec } from "../../../spec/cluster";
-import { messageOf, SlotwiseError } from "../../../spec/diagnostic";
+import { SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
-import { isNotHere, isRefusal, says } from "../../cluster/failures";
 import { declaredImage, ImageStore, type StoredImage } from "../../images";
 import { MIGRATION_NOTE, withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
@@ -19,7 +17,7 @@ import { destroy } from "./destroy";
 import { removeDevices, writeDevices } from "./devices";
 import { attachDisks, eraseDisks, growDisk, importDisk, moveDisk } from "./disks";
 import { conflict, requireStorage, VmEditor } from "./editor";
-import { isTagRefusal, tryIndexTag } from "./index-tag";
+import { afterFailure } from "./failures";
 import { migrate } from "./migrate";
 import { shutdown, start } from "./power";
 import { deleteSeeds } from "./seed";
@@ -68,9 +66,7 @@ export class Writer {
       if (!made) await this.dispatch(batch, isForeseen && !starts ? await confirmed(editor) : editor);
       if (isForeseen && (made || starts)) this.context.reader.foresee(live.id, { running: starts, made });
     } catch (cause) {
-      if (cause instanceof PlatformError && cause.kind !== "failed") this.context.reader.markBusy(live.id);
-      if (isTagRefusal(cause) && (await tryIndexTag(editor))) throw conflict(messageOf(cause), cause);
-      throw reinterpret(cause);
+      throw await afterFailure(editor, cause);
     }
   }
 
@@ -154,15 +150,4 @@ async function confirmed(foreseen: VmEditor): Promise<VmEditor> {
   const read = await foreseen.reread();
   if (read.live.version === foreseen.live.version && read.live.running === foreseen.live.running) return read;
   throw conflict(`VM ${read.live.id} has changed since it was read.`);
-}
-
-/** Refusals that only mean that the VM is no longer as it was read, and one that deserves advice. */
-function reinterpret(cause: unknown): unknown {
-  if (!isRefusal(cause)) return cause;
-  if (isNotHere(cause) || says(cause, /VM \d+ (?:is )?(?:already|not) running|is running - destroy failed/))
-    return conflict(cause.message, cause);
-  if (!cause.reason.includes("hot-unplugging")) return cause;
-  const fix =
-    "The removal stays staged and the device holds its slot. Free it in the guest and apply again, or restart the VM.";
-  return new SlotwiseError({ code: "unplug-failed", summary: cause.message, fix }, { cause });
 }
