@@ -30,7 +30,9 @@ const detachments = (plan: ClusterPlan) =>
 
 /** A VM that is only a means to an end, and has never held anyone's data: a rebuild's courier, or a bare twin. */
 const isScaffolding = (guest) =>
-  recordOf(guest)?.creatingOn ? !guest.isRunning : guest.config.name?.startsWith("slotwise-courier-");
+  recordOf(guest)?.creatingOn
+    ? !guest.isRunning
+    : (guest.config.name ?? guest.config.hostname)?.startsWith("slotwise-courier-");
 
 /**
  * A second opinion on erasing, for one simulator. It knows the promises, the simulator's truth and what the stacks have
@@ -133,7 +135,11 @@ export class Checker {
     const slot = guest && world.holdings(guest).find((each) => each.volume === volume)?.slot;
     const loss = { how, guest, volume, slot } as const;
     const isReviewed = reviewed?.some((each) => each.how === how && each.volume?.mark === volume.mark);
-    if (!oldMarks.has(volume.mark) || (!isReviewed && guest && isScaffolding(guest))) return [];
+    // A container's next root disk holds nothing of the user's until it is in place.
+    const isUnfinished =
+      guest && recordOf(guest)?.nextRoot === volume.volid && !ledger.of(guest)?.disks.get(volume.mark)?.name;
+    if (isUnfinished || !oldMarks.has(volume.mark) || (!isReviewed && guest && isScaffolding(guest)))
+      return [];
     if (withVm) doomed.add(guest.vmid);
     return [
       ...(reviewed && !isReviewed

@@ -53,9 +53,10 @@ export class World {
     });
   }
 
-  /** The volume that an entry of a record stands for: by its serial, or else by its name. */
-  volumeOfEntry(guest: SurveyedGuest, { id, volid }) {
-    const stamped = this.holdings(guest).find((each) => isAttached(each) && each.serial === id);
+  /** The volume that an entry of a record stands for: by its serial or its mount path, or else by its name. */
+  volumeOfEntry(guest: SurveyedGuest, { id, volid, path, isNew }) {
+    const isIt = (each) => each.serial === id || (isNew && path !== undefined && each.path === path);
+    const stamped = this.holdings(guest).find((each) => isAttached(each) && isIt(each));
     return stamped?.volume ?? this.volume(guest.node, volid);
   }
 

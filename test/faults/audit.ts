@@ -5,7 +5,7 @@ import type { SimulatorBed } from "../support/proxmox-bed";
 
 type Controls = SimulatorBed["controls"];
 
-const DRIVE = /^(?:scsi|virtio|sata|ide|unused|efidisk|tpmstate)\d+$/;
+const DRIVE = /^(?:(?:scsi|virtio|sata|ide|unused|efidisk|tpmstate|mp)\d+|rootfs)$/;
 
 const drivesOf = (config: Record<string, string>) =>
   Object.entries(config)
@@ -26,18 +26,20 @@ export function markOf(controls: Controls, node: string, volume: string) {
   return controls.volumes().find((each) => each.volid === volume && (each.node ?? node) === node)?.mark;
 }
 
-/** What a guest finds under each name's serial: the mark of that volume's contents. */
+/** What a guest finds under each name's serial, or a container at its path: the mark of that volume's contents. */
 export function dataByName(controls: Controls, { config, record, node }): Record<string, string> {
   return Object.fromEntries(
-    (record.disks ?? []).flatMap(([name, id]) => {
-      const drive = drivesOf(config).find(({ text }) => text.includes(`serial=${id}`));
+    (record.disks ?? []).flatMap(([name, id, , , , , { path, off } = {}]) => {
+      const isMounted = ({ slot, text }) =>
+        slot === "rootfs" ? name === "boot" : !off && text.split(",").includes(`mp=${path}`);
+      const drive = drivesOf(config).find((each) => each.text.includes(`serial=${id}`) || isMounted(each));
       return drive ? [[name, markOf(controls, node, drive.volume)]] : [];
     }),
   );
 }
 
 /** The short-lived clone by which a rebuild brings a template's disk to another node. */
-const isCourier = ({ name = "" }) => name.startsWith("slotwise-courier-");
+const isCourier = ({ hostname = "", name = hostname }) => name.startsWith("slotwise-courier-");
 
 /** Every CSI attachment, and every VM that is not ours, in a form that can be compared. */
 export function foreignThings(controls: Controls) {

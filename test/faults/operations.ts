@@ -1,5 +1,6 @@
 import { CloudImage, Vm } from "slotwise";
 import { expect, test } from "vitest";
+import { containers, mount } from "../containers/support";
 import { Lab } from "../support/lab";
 import { startSimulatorBed } from "../support/proxmox-bed";
 import { dataByName, expectNoDuplicate, foreignThings, leakedVolumes, managedVms, shapeOf } from "./audit";
@@ -20,6 +21,27 @@ const fromImage = (cluster) =>
     disks: [disk("a")],
     ...userData,
   });
+
+const ct = (props = {}) =>
+  containers({ ct: { mounts: [mount("a"), mount("b")], restart: "auto", ...props } });
+const withoutA = ct({ mounts: [mount("b")] });
+
+const OF_CONTAINERS = {
+  create: { setup: [], stack: ct({ nics: [{ name: "lan", ipv4: "dhcp" }], proxmox: { pool: "team" } }) },
+  add: { setup: [ct()], stack: ct({ mounts: [mount("a"), mount("b"), mount("c"), mount("d")] }) },
+  detach: { setup: [ct()], stack: withoutA },
+  reattach: { setup: [ct(), withoutA], stack: ct() },
+  "move to another slot": { setup: [ct()], stack: ct({ mounts: [mount("a", { slot: "mp9" }), mount("b")] }) },
+  "move to another storage": {
+    setup: [ct()],
+    stack: ct({ mounts: [mount("a", { storage: "ceph" }), mount("b")] }),
+  },
+  resize: { setup: [ct()], stack: ct({ mounts: [mount("a", { size: "2G" }), mount("b")] }) },
+  rebuild: { setup: [ct()], stack: ct(), options: { rebuild: ["ct"] }, erases: ["boot"] },
+  migrate: { setup: [ct(), withoutA], stack: ct({ mounts: [mount("b")], node: "pve3" }) },
+  prune: { setup: [ct(), withoutA], stack: withoutA, options: { mode: "prune" }, erases: ["a"] },
+  destroy: { setup: [ct(), withoutA], stack: {}, erases: ["boot", "a", "b"] },
+};
 
 /** `setup` is applied in turn and without faults. `erases` names the disks that the operation may erase. */
 const OPERATIONS = {
@@ -61,6 +83,7 @@ const OPERATIONS = {
     stack: {},
     erases: ["boot", "a", "b"],
   },
+  ...Object.fromEntries(Object.entries(OF_CONTAINERS).map(([name, each]) => [`a container's ${name}`, each])),
 };
 
 /** Long enough that a rerun finds the stopped client's task still running. */
@@ -78,7 +101,9 @@ async function trial({ setup, erases = [] }, taskMs: number, act) {
       Object.assign(data, dataByName(controls, managedVms(controls)[0]));
     }
     const csi =
-      setup.length > 0 && controls.attachCsiVolume(managedVms(controls)[0].vmid, { storage: "ceph" });
+      setup.length > 0 &&
+      !managedVms(controls)[0].config.rootfs &&
+      controls.attachCsiVolume(managedVms(controls)[0].vmid, { storage: "ceph" });
     const foreign = foreignThings(controls);
     const writesBefore = bed.writeCount();
 

@@ -71,7 +71,7 @@ export class Catalog {
   readonly refresh = freshest(async () => (this.listing = await this.list()));
   private readonly storageLists = new Memo<Storage[]>();
   private readonly unreachable = new Set<string>();
-  /** The vmids that this run has planned for guests of any kind, or has found to be taken. */
+  /** The vmids that this run has planned for guests of any kind. */
   readonly reservedIds = new Set<string>();
   /** Each kind that is in use adds the content types that it needs. */
   readonly contents = new Set(OUR_CONTENT);

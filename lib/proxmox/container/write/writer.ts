@@ -1,7 +1,7 @@
 import type { Job } from "../../../kinds/guest/driver";
 import type { ObservedVm, StagedChange } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import type { Batch } from "../../../kinds/guest/step";
+import type { Batch, StepOf } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { waitForVmTasks } from "../../cluster/tasks";
 import { printNotes } from "../../codec/notes";
@@ -17,7 +17,7 @@ import { type ConfigEdit, conflict, VmEditor } from "../../vm/write/editor";
 import { afterFailure } from "../../vm/write/failures";
 import { migrate } from "../../vm/write/migrate";
 import { shutdown, start } from "../../vm/write/power";
-import { writeSettings } from "../../vm/write/settings";
+import { configEdit, isPlainSetting, writeSettings } from "../../vm/write/settings";
 import { removeStagingClone } from "../../vm/write/staging-clone";
 import { encodeInterface, encodeMount, isMountKey } from "../codec";
 import { ContainerCreator } from "./create";
@@ -50,8 +50,7 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
         description: printNotes(batch.steps[0].record, editor.live.traits.notes ?? ""),
       });
     case "set":
-      await writeSettings(editor, batch.steps);
-      return changeOf(batch.steps, "template") && awaitTemplate(editor);
+      return setOnContainer(editor, batch.steps);
     case "add-disk": {
       const [step] = batch.steps;
       return step.source?.kind === "archive"
@@ -62,7 +61,13 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
       return attachMounts(editor, batch.steps);
     case "detach-disk":
     case "remove-device":
-      return removeDevices(editor, batch.steps);
+      return removeDevices(
+        await unstage(
+          editor,
+          batch.steps.map(({ slot }) => slot),
+        ),
+        batch.steps,
+      );
     case "grow-disk":
       return growMount(editor, batch.steps[0]);
     case "move-disk":
@@ -84,7 +89,7 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
     case "shutdown":
       return shutdown(editor);
     case "start":
-      return start(editor);
+      return start(await clearRebuild(editor));
     case "tidy":
       if (batch.steps[0].files.includes(MIGRATION_NOTE))
         return editor.writeRecord(withOwnFields(editor.record, { migrating: undefined }));
@@ -95,6 +100,27 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
     case "destroy":
       return destroy(await removeStagingClone(editor), batch.steps[0]);
   }
+}
+
+async function setOnContainer(editor: VmEditor, steps: readonly StepOf<"set">[]): Promise<void> {
+  const edit = configEdit(editor.live.settings, steps.filter(isPlainSetting), () => "");
+  const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
+  await writeSettings(await unstage(editor, deleted), steps);
+  if (changeOf(steps, "template")) await awaitTemplate(editor);
+}
+
+/** Deleting a key leaves the value that is staged for it, which would then bring it back. */
+async function unstage(editor: VmEditor, keys: readonly string[]): Promise<VmEditor> {
+  const { live } = editor;
+  const staged = keys.filter((key) =>
+    live.staged.some((each) => configKeyOf(each.key) === key && each.after !== undefined),
+  );
+  if (staged.length === 0) return editor;
+  await editor.revert(staged);
+  const next = await editor.reread();
+  if (staged.some((slot) => diskAt(next.live, slot)?.volume !== diskAt(live, slot)?.volume))
+    throw conflict("A mount has changed since it was read.");
+  return next;
 }
 
 function encodeSlot(live: ObservedVm, slot: string, options: Values): string {

@@ -20,6 +20,8 @@ const CSI_VMID = "9999";
 
 /** Hands out vmids, and notices VMs that appear during the run: from a lost reply, or from another run. */
 export class Vmids implements Neighbour {
+  /** Ids that are taken out of sight, or that another's return would need. */
+  private avoided: readonly string[] = [];
   private readonly identity = new Memo<ClusterIdentity>();
   /** Listed ids that the observation has dealt with, and stubs that no task will finish. */
   private known = new Set<string>();
@@ -57,6 +59,7 @@ export class Vmids implements Neighbour {
 
   heldIds(): string[] {
     return [
+      ...this.avoided,
       ...this.catalog.reservedIds,
       ...guestsOf(this.spec).flatMap(({ vmid }) => vmid?.toString() ?? []),
     ];
@@ -69,7 +72,7 @@ export class Vmids implements Neighbour {
       (guest) => isStub(guest) || !onlineNodes.includes(guest.node),
     );
     this.known = new Set([...vms, ...unreadable].map(({ id }) => id));
-    for (const id of hidden) this.catalog.reservedIds.add(id);
+    this.avoided = hidden;
     this.newcomers.clear();
     return count > 0 ? this.next(count) : [];
   }
