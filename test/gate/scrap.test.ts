@@ -68,3 +68,23 @@ describe("a VM that a driver made for itself", () => {
     expect(scrapErasure(scrap, "prod").targets).toEqual([{ volume: "vol-boot", node: NODE }]);
   });
 });
+
+describe("a volume that a destroy has left", () => {
+  const remains = { kind: "remains", vm: vm(), volume: "vol-boot" };
+
+  test.each([
+    ["goes", [], YES],
+    ["stays if another guest has taken it since", [{ guestId: "200" }], ["disk-in-use"]],
+  ])("%s", (_rule, uses, refusals) => {
+    expect(refusalsOf(() => permitForScrap(remains, intent(), usage({ "vol-boot": uses })))).toEqual(
+      refusals,
+    );
+  });
+
+  test("is looked for on the VM's node, and gets no permit of its own", () => {
+    expect(scrapErasure(remains, "prod")).toMatchObject({
+      targets: [{ volume: "vol-boot", node: NODE }],
+      things: [],
+    });
+  });
+});
