@@ -56,6 +56,14 @@ test("a VM that stops being Windows loses its pinned machine in the same plan", 
   expect(config.machine).toBe("pc");
 });
 
+test("a VM that migrates by a restart gets a local ISO only on its next node", async () => {
+  const lab = await simulatorLab({ world: { pciMappings: ["gpu"] } });
+  await applyVm(lab, blank({ proxmox: { pci: [{ mapping: "gpu" }] } }));
+  const cdroms = [{ name: "cd", iso: "local:iso/win11.iso" }];
+  const { id } = await applyVm(lab, blank({ node: "pve2", cdroms, restart: "auto" }));
+  expect(lab.bed.controls.nodeOf(id)).toBe("pve2");
+});
+
 test("there can be more CD drives than IDE has slots, and each keeps its own", async () => {
   const lab = await simulatorLab();
   const drives = (...names) => blank({ cdroms: names.map((name) => ({ name, iso: "local:iso/win11.iso" })) });

@@ -107,11 +107,19 @@ function rank(action: Action, { platform, spec }: PlanVmInput, live: ObservedVm)
 }
 
 /** Whatever builds on a step that has to wait for a shutdown waits with it. */
-function withEffects(actions: readonly Action[], { platform }: PlanVmInput, live: ObservedVm): Step[] {
+function withEffects(
+  actions: readonly Action[],
+  { platform, mayRestart }: PlanVmInput,
+  live: ObservedVm,
+): Step[] {
   const blockedSlots = new Set<string>();
   const effectOf = (action: Action): Effect => {
     if (action.type === "add-disk" && action.source) return "offline";
     if ("slot" in action && blockedSlots.has(action.slot)) return "offline";
+    // What it gets may be only on its next node, or keep it from getting there.
+    const isMigrated =
+      mayRestart && steps.some((step) => step.type === "migrate" && step.effect === "offline");
+    if (isMigrated && (isArrival(action) || action.type === "move-disk")) return "offline";
     const followsDevices = action.type === "set" && platform.phaseOf(action) === "after-devices";
     if (followsDevices && steps.some((step) => step.effect === "offline" && isArrival(step)))
       return "offline";
