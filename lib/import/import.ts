@@ -62,13 +62,13 @@ export async function importVms(driver: Driver, request: ImportRequest): Promise
 }
 
 async function selectGuests(
-  { platform, load }: Driver,
+  opened: Driver,
   selection: Selection,
 ): Promise<{ selected: Selected; describe: Describe }> {
   const parts: Selected[] = [];
   const describers = new Map<string, Describe>();
-  for (const { kind } of platform.kinds.filter((each) => isGuestKind(each.kind.name))) {
-    const { driver } = await load(kind.name);
+  for (const { kind } of opened.platform.kinds.filter((each) => isGuestKind(each.kind.name))) {
+    const { driver } = await opened.load(kind.name);
     if (!(driver instanceof GuestDriver))
       throw new Error(`The platform's ${kind.noun}s have no guest driver`);
     parts.push(await driver.vms.select(selection));

@@ -88,3 +88,33 @@ describe("a volume that a destroy has left", () => {
     });
   });
 });
+
+describe("a root disk that a rebuild did not finish", () => {
+  const unfinished = (...systemVolumes) => ({
+    kind: "unfinished",
+    vm: vm({ systemVolumes }),
+    volume: "vol-data",
+  });
+
+  test.each([
+    ["goes", unfinished(spare(BOOT), spare(DATA)), [{ guestId: "100" }], YES],
+    ["stays if it is no longer that", unfinished(spare(BOOT)), [], ["vm-changed"]],
+    ["stays if it is another guest's", unfinished(spare(DATA, { owned: false })), [], ["vm-changed"]],
+    ["stays if another guest uses it", unfinished(spare(DATA)), [{ guestId: "200" }], ["disk-in-use"]],
+    [
+      "stays if a snapshot holds it",
+      unfinished(spare(DATA)),
+      [{ guestId: "100", snapshot: "s" }],
+      ["disk-in-use"],
+    ],
+  ])("%s", (_rule, scrap, uses, refusals) => {
+    expect(refusalsOf(() => permitForScrap(scrap, intent(), usage({ "vol-data": uses })))).toEqual(refusals);
+  });
+
+  test("is all that its permit covers", () => {
+    expect(scrapErasure(unfinished(), "prod")).toMatchObject({
+      targets: [{ volume: "vol-data", node: NODE }],
+      things: ["vol-data"],
+    });
+  });
+});

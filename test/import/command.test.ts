@@ -1,6 +1,4 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { decodeVm } from "../../lib/proxmox/vm/codec/vm";
 import { describeProxmoxVm } from "../../lib/proxmox/vm/import/describe";
 import { Lab } from "../support/lab";
@@ -47,29 +45,13 @@ describe("choosing VMs", () => {
     [["../100"], /is not a vmid/],
     [[""], /is empty/],
     [["555"], /There is no VM 555/],
-    [["--tag", "none"], /No VM that this login can see has the tag "none"/],
+    [["--tag", "none"], /No guest that this login can see has the tag "none"/],
     [["--pool", "none"], /is in the pool "none"/],
     [["--folder", "a"], /Proxmox has no folders/],
     [["--all", "--datacenter", "a"], /Proxmox has no datacenter/],
     [["--all", "--stack", "a b"], /cannot be a stack's name/],
   ])("%j is refused", async (args, message) => {
     expect(await (await startLab()).refusal(...args)).toMatch(message);
-  });
-
-  test("a container is named as one, and is no part of --all", async () => {
-    // The simulator has no containers.
-    const guests = [{ type: "lxc", node: "pve1", vmid: 150 }];
-    const server = createServer(({ url }, response) =>
-      response.end(JSON.stringify({ data: url.endsWith("/cluster/resources") ? guests : [] })),
-    );
-    onTestFinished(() => void server.close());
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    const env = {
-      PROXMOX_VE_ENDPOINT: `http://127.0.0.1:${server.address().port}`,
-      PROXMOX_VE_API_TOKEN: "ops@pve!test=secret",
-    };
-    expect((await runImport(env, "150")).stderr).toMatch(/VM 150: Left out. It is a container/);
-    expect((await runImport(env, "--all")).stderr).toMatch(/^Error: There is no VM to import/);
   });
 
   test("a VM that cannot be read is not called missing", async () => {

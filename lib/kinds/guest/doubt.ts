@@ -57,7 +57,7 @@ export function lostDisk(
 
 /** For a disk that has its volume's name, and nothing else to show that it is the same one. */
 export function unprovenDisk(entry: Named, found: ObservedDisk): Finding {
-  const summary = `${recorded(entry)}, but what is there is ${describeEvidence(found)}, and nothing proves that it is the same disk.`;
+  const summary = `${recorded(entry)}, but the ${nounOf({ isContainer: "path" in found.options })} has ${describeEvidence(found)}, and nothing proves that it is the same disk.`;
   const fix = `If it is, declare it with the size${entry.path ? " and path" : ""} that it has now, and apply. If not, detach it by hand.`;
   return { code: IN_DOUBT, prop: diskProp(entry.name), summary, fix };
 }

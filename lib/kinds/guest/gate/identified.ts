@@ -57,7 +57,7 @@ function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk):
 }
 
 function unproven({ entry, attached }: DiskMatch): Finding[] {
-  if (!attached || entry.hostDisk) return [];
+  if (!attached) return [];
   const cameBackByHand = entry.off && !serialAgrees(entry, attached);
   return cameBackByHand || looksDifferent(entry, attached) ? [unprovenDisk(entry, attached)] : [];
 }

@@ -82,71 +82,76 @@ const features = {
   mount: oneOrMore(textual(matching(/^\w+$/, 'a file system, such as "nfs"'))),
 } satisfies Shape<ContainerFeatures>;
 
-const SHARED = [
-  "name",
-  "cores",
-  "memory",
-  "startOnBoot",
-  "dns",
-  "tags",
-  "description",
-  "vmid",
-  "node",
-  "clone",
-  "power",
-  "restart",
-  "waitFor",
-  "preventDestroy",
-  "formerly",
-  "adopt",
-  "dependsOn",
-] as const;
+const declared = fixed(
+  referenceTo(
+    "a volume, a ContainerTemplate or a Container of this cluster",
+    "container-template",
+    "container",
+  ),
+);
 
-function ownShape({ disk, nic }: VmPlatform["ownProps"]) {
-  const declared = fixed(
-    referenceTo(
-      "a volume, a ContainerTemplate or a Container of this cluster",
-      "container-template",
-      "container",
+const { name, cores, memory, startOnBoot, dns, tags, description, vmid, node, clone } = vmShape;
+const { power, restart, waitFor, preventDestroy, formerly, adopt, dependsOn } = vmShape;
+
+const containerShape = {
+  name,
+  cores,
+  memory,
+  startOnBoot,
+  dns,
+  tags,
+  description,
+  vmid,
+  node,
+  clone,
+  power,
+  restart,
+  waitFor,
+  preventDestroy,
+  formerly,
+  adopt,
+  dependsOn,
+  ...optional({
+    template: choose<Reference | z.output<typeof template>>((value) =>
+      isObject(value) && !isToken(value) ? declared : template,
     ),
-  );
-  return {
-    ...z
-      .object(vmShape)
-      .pick(Object.fromEntries(SHARED.map((key) => [key, true])) as Record<(typeof SHARED)[number], true>)
-      .shape,
-    ...optional({
-      template: choose<Reference | z.output<typeof template>>((value) =>
-        isObject(value) && !isToken(value) ? declared : template,
-      ),
-      swap: deferrable((value) =>
-        value === 0 || (typeof value === "string" && /^0+[KMGT]?$/.test(value)) ? 0 : memorySize(value),
-      ),
-      unprivileged: flag,
-      features: props(optional(features)),
-      sshKeys: sshKeysSchema,
-      password: secret,
-      rootDisk: props(optional(volume)),
-      mounts: z.array(props(mountShape, { more: disk })),
-      nics: z.array(props(nicShape, { more: nic })),
-      devices: z.array(props(deviceShape)),
-    }),
-  } satisfies Record<
-    keyof ContainerSettingsProps | keyof ContainerStructureProps | "template" | "dependsOn",
-    unknown
-  >;
-}
+    swap: deferrable((value) =>
+      value === 0 || (typeof value === "string" && /^0+[KMGT]?$/.test(value)) ? 0 : memorySize(value),
+    ),
+    unprivileged: flag,
+    features: props(optional(features)),
+    sshKeys: sshKeysSchema,
+    password: secret,
+    rootDisk: props(optional(volume)),
+    devices: z.array(props(deviceShape)),
+  }),
+} satisfies Record<
+  | Exclude<keyof ContainerSettingsProps | keyof ContainerStructureProps, "mounts" | "nics">
+  | "template"
+  | "dependsOn",
+  unknown
+>;
 
-export type ParsedContainer = Props<ReturnType<typeof ownShape>>;
 export type ParsedMount = Props<typeof mountShape>;
+export type ParsedContainer = Props<typeof containerShape> & {
+  mounts?: ParsedMount[];
+  nics?: Props<typeof nicShape>[];
+};
 
-export function containerSchema({ name, ownProps }: VmPlatform): Schema<ParsedContainer> {
-  return props(ownShape(ownProps), {
-    more: { [name]: props({}, { more: ownProps.vm }) },
-    elsewhere: [
-      ...Object.keys(ownProps.vm).map((key) => `${name}.${key}`),
-      "features.nesting",
-      "rootDisk.storage",
-    ],
+export function containerSchema({ name: platform, ownProps }: VmPlatform): Schema<ParsedContainer> {
+  const devices = optional({
+    mounts: z.array(props(mountShape, { more: ownProps.disk })),
+    nics: z.array(props(nicShape, { more: ownProps.nic })),
   });
+  return props(
+    { ...containerShape, ...devices },
+    {
+      more: { [platform]: props({}, { more: ownProps.vm }) },
+      elsewhere: [
+        ...Object.keys(ownProps.vm).map((key) => `${platform}.${key}`),
+        "features.nesting",
+        "rootDisk.storage",
+      ],
+    },
+  );
 }

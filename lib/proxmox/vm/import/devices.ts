@@ -3,6 +3,7 @@ import { compact, type DraftProps, leftAlone } from "../../../kinds/guest/draft"
 import { isDisk } from "../../../kinds/guest/match";
 import type { ObservedDisk, ObservedVm } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
+import { nounOf } from "../../../kinds/guest/words";
 import { groupBy } from "../../../spec/group";
 import { parseBoolean, toList } from "../../codec/property-string";
 import { ownerOf } from "../../codec/volume";
@@ -51,10 +52,12 @@ export function foreignSlots(devices: Devices): string | string[] {
   return devices.foreignSlots(slots, DISK_BUSES);
 }
 
-export function volumeRemarks({ foreign }: Devices, { spareVolumes }: ObservedVm): string[] {
+export function volumeRemarks({ foreign }: Devices, { spareVolumes, isContainer }: ObservedVm): string[] {
   const describe = (disk: ObservedDisk): string => {
     if (isCsiVolume(disk)) return "volumes of proxmox-csi-plugin";
-    return disk.volume.includes(":iso/") ? "ISO files attached as disks" : "volumes that are not its own";
+    return disk.volume.includes(":iso/")
+      ? "ISO files attached as disks"
+      : `volumes that are not this ${nounOf({ isContainer })}'s`;
   };
   const unused = spareVolumes.map(({ reference = "" }) => reference).filter(isUnusedKey);
   const slots = [...groupBy(foreign, describe)].map(([what, disks]) => leftAlone(what, disks.map(slotOf)));
