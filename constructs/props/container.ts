@@ -110,7 +110,7 @@ type Shared =
 export interface ContainerStructureProps extends Pick<VmStructureProps, Shared> {
   /** Its root file system, which plans and outputs call `boot`. */
   readonly rootDisk?: RootDiskProps;
-  /** Each is known by its name. Order means nothing. */
+  /** Each is known by its name. Order means nothing. One that holds another's path needs the lower slot, and a new pair gets that. */
   readonly mounts?: readonly MountProps[];
   /** Each is known by its name. `[]`: none. Unstated: a template container's, or one on `defaults.network` with DHCP. */
   readonly nics?: readonly ContainerNicProps[];

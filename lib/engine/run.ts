@@ -59,10 +59,12 @@ export class ClusterRun {
   ): Promise<(DrivenKind & { inventory: Inventory })[]> {
     const observed: (DrivenKind & { inventory: Inventory })[] = [];
     this.driver.connection.forget?.();
-    for (const { kind } of this.driver.platform.kinds) {
+    for (const entry of this.driver.platform.kinds) {
+      const { kind } = entry;
       const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
       const locked = lockedOfKind(lock, kind.name);
-      if (kind.name !== FIRST_KIND && specs.length + locked.size === 0) continue;
+      const isInUse = specs.length + locked.size > 0 || entry.isInSight?.(this.driver.connection);
+      if (kind.name !== FIRST_KIND && !isInUse) continue;
       const { driver } = await this.driver.load(kind.name);
       observed.push({ kind, driver, inventory: await driver.observe({ specs, locked, options, lock }) });
     }

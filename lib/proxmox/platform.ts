@@ -2,6 +2,7 @@ import type { Platform } from "../engine/platform";
 import { containerKind, vmKind } from "../kinds/guest/kind";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
+import { indexTag } from "./vm/codec/settings";
 import { proxmoxVms } from "./vm/rules";
 
 const vms = vmKind(proxmoxVms);
@@ -19,6 +20,10 @@ export const proxmox: Platform<ProxmoxConnection> = {
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),
+      isInSight: ({ catalog, spec }) =>
+        [...catalog.listing.guests.values()].some(
+          ({ isContainer, tags }) => isContainer && tags.includes(indexTag(spec.owner)),
+        ),
       drive: async (link) => (await import("./container/driver")).driveContainers(link),
     },
   ],

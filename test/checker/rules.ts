@@ -25,7 +25,10 @@ interface Case extends Scene, Loss {
 /** A rule returns its objection, if it has one. */
 type Rule = (loss: Case) => string | false | undefined;
 
-const isFirmware = ({ slot }: Case) => /^(efidisk|tpmstate)/.test(slot ?? "");
+/** Firmware state goes with its guest, and so does a root disk that a rebuild has not put in place. */
+const isFirmware = ({ slot, guest, volume }: Case) =>
+  /^(efidisk|tpmstate)/.test(slot ?? "") ||
+  (recordOf(guest)?.nextRoot && (slot === "mp255" || recordOf(guest).nextRoot === volume.volid));
 const isBoot = ({ disk, how }: Case) => disk?.name === "boot" && how !== "destroy" && how !== "move";
 const stepsBefore = ({ planned }: Loss) => planned?.vm.steps.slice(0, planned.index) ?? [];
 
@@ -117,7 +120,8 @@ function unused(loss: Scene & Loss) {
   for (const reference of world.referencesTo(volume)) {
     const user = reference.guest;
     const isOwn = user.vmid === guest?.vmid;
-    if (doomed.has(user.vmid) || (!isOwn && mayOverlook)) continue;
+    const isCourier = guest && recordOf(guest)?.courier === String(user.vmid);
+    if (doomed.has(user.vmid) || (planned && isCourier) || (!isOwn && mayOverlook)) continue;
     if (reference.snapshot) return `snapshot ${reference.snapshot} of guest ${user.vmid} holds it`;
     // Proxmox erases a disk while the slot that it is leaving is still in the config.
     if (!isOwn || (isAttached(reference) && !isVacated(reference)))

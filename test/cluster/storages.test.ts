@@ -73,7 +73,7 @@ describe("a migration to another storage", () => {
     const lab = await labWith({ it: { type: "lvmthin", inactiveOn: ["pve2"] } });
     await applyVm(lab, { disks: [disk("it")] });
     expect(await lab.refusal({ db: { node: "pve2", disks: [disk("it")] } })).toContain(
-      '"it" for the VM\'s volumes is not active on pve2',
+      '"it" for the guest\'s volumes is not active on pve2',
     );
   });
 

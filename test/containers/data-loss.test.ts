@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { memoryLock } from "../../lib/slots/lock-file";
 import { leakedVolumes } from "../faults/audit";
 import { applyWithFault } from "../faults/inject";
 import { simulatorLab } from "../support/proxmox-bed";
@@ -93,26 +94,95 @@ test("a mount stays in backups when the stack stops saying so", async () => {
   expect(seen(lab).config.mp0).toContain("backup=1");
 });
 
-test("mounts that a move by hand has renamed are found by their paths", async () => {
-  const { lab, before } = await labWith(stopped("a", "b"));
-  const move = (volume, storage) =>
-    lab.bed.api.write("POST", `/nodes/pve1/lxc/${before.vmid}/move_volume`, {
-      volume,
-      storage,
-      delete: true,
-    });
-  for (const [slot, storage] of [
-    ["mp0", "ceph"],
-    ["mp1", "ceph"],
-    ["mp1", "local-lvm"],
-    ["mp0", "local-lvm"],
-  ])
-    await move(slot, storage);
+const moveByHand = ({ bed }, volume, storage) =>
+  bed.api.write("POST", "/nodes/pve1/lxc/100/move_volume", { volume, storage, delete: true });
+
+test("a mount that gets a vanished one's name by a move is found by its path, and never comes back as that one", async () => {
+  const { lab, before } = await labWith(stopped("a", "b"), stopped("b"));
+  await editByHand(lab, before, { delete: "unused0" });
+  for (const storage of ["ceph", "local-lvm"]) await moveByHand(lab, "mp1", storage);
   expect(seen(lab).config.mp1.split(",")[0]).toBe(before.config.mp0.split(",")[0]);
+  await lab.apply(stopped());
+  expect(JSON.stringify(await lab.plan(stopped("a")))).toContain("never replaced by a blank one");
   await lab.apply(stopped("b"));
-  await lab.apply(stopped("b"), PRUNE);
-  expect(seen(lab).data).toEqual({ "/": before.data["/"], "/b": before.data["/b"] });
-  expect(marksOf(lab)).not.toContain(before.data["/a"]);
+  expect(seen(lab).data["/b"]).toBe(before.data["/b"]);
+});
+
+test("two mounts whose volumes have swapped places are in doubt until they are bound", async () => {
+  const { lab, before } = await labWith(stopped("a", "b"));
+  const [a, b] = [before.config.mp0, before.config.mp1].map((text) => text.split(",")[0]);
+  await editByHand(lab, before, { mp0: `${b},mp=/a`, mp1: `${a},mp=/b` });
+  expect((await lab.plan(stopped("b"))).resources[0].blocked.summary).toContain("The evidence disagrees");
+  await lab.apply(stopped(mount("a", { bindTo: a }), mount("b", { bindTo: b })));
+  expect(seen(lab).data).toEqual(before.data);
+});
+
+test("what someone mounts in place of a host's folder, or beside it, is not ours", async () => {
+  const lab = await simulatorLab();
+  lab.env = lab.bed.rootLogin;
+  await lab.apply(stopped({ name: "media", path: "/media", hostPath: "/tank" }));
+  await editByHand(lab, seen(lab), { mp0: "local-lvm:7,mp=/media" });
+  lab.bed.controls.editConfig(100, { mp5: "/tank,mp=/theirs" });
+  const { config } = seen(lab);
+  expect(await lab.refusal({})).toContain("which slotwise did not make");
+  await lab.apply(stopped());
+  expect(seen(lab).config).toMatchObject({ mp0: config.mp0, mp5: config.mp5 });
+});
+
+test("no mount hides another", async () => {
+  const [db, srv] = [mount("db", { path: "/srv/db" }), mount("srv")];
+  const { lab } = await labWith(ct({ mounts: [db, srv] }));
+  expect(seen(lab).config.mp0).toContain("mp=/srv,");
+  expect(await lab.refusal(ct({ mounts: [db, { ...srv, slot: "mp5" }], restart: "auto" }))).toContain(
+    "and hide it",
+  );
+  const { next } = await lab.apply(ct({ mounts: [srv, mount("next", { path: "/srv/db" })] }));
+  expect(next.resources[0].waiting).toEqual(["remove mp1", expect.stringContaining('add mount "next"')]);
+});
+
+test("with the lock lost, a container that is no longer declared is still seen", async () => {
+  const { lab } = await labWith(ct());
+  lab.lock = memoryLock();
+  expect(await lab.refusal({})).toContain("takeover");
+});
+
+test("a rebuild that another run has taken over does not swap that run's blank volume in", async () => {
+  const { lab, before, controls } = await labWith(stopped());
+  const remove = controls.intercept(({ method }) => {
+    if (method !== "DELETE") return undefined;
+    remove();
+    const run = () =>
+      controls.editConfig(100, {
+        description: controls.config(100).description.replace(/attempt \w+/, "attempt 0"),
+      });
+    return { type: "after", run };
+  });
+  await lab.tryApply(stopped(), { rebuild: ["ct"] });
+  expect(lab.bed.writes().filter(({ params }) => params.ostemplate)).toHaveLength(3);
+  expect(seen(lab).data["/"]).not.toBe(before.data["/"]);
+});
+
+test.each(
+  [
+    ["a destroy", {}],
+    ["a migration", ct({ node: "pve2" })],
+    ["protection", ct({ power: "stopped", preventDestroy: true, proxmox: { protection: true } })],
+  ].flatMap((each) => [3, 5].map((index) => [...each, index])),
+)("%s is not held up by a rebuild that was cut off (%#)", async (_name, stack, index) => {
+  const { lab, controls } = await labWith(ct());
+  await applyWithFault(lab, ct(), { rebuild: ["ct"] }, "stop before", index);
+  await lab.apply(stack);
+  expect(controls.vmids().filter((vmid) => vmid !== 100)).toEqual([9000]);
+  expect(leakedVolumes(controls)).toEqual([]);
+});
+
+test("a snapshot that holds an unfinished root disk does not keep the container down", async () => {
+  const { lab, controls } = await labWith(ct());
+  await applyWithFault(lab, ct(), { rebuild: ["ct"] }, "stop before", 3);
+  controls.snapshot(100);
+  const { result } = await lab.apply(ct({ preventDestroy: true }));
+  expect(result.resources[0].warnings.join()).toContain("can be removed by hand");
+  expect(seen(lab).isRunning).toBe(true);
 });
 
 test("after a rollback, a later mount is attached again and not made anew", async () => {

@@ -316,6 +316,12 @@ test.each([
   ],
   ["a key that Proxmox lacks", { proxmox: { extra: { timzone: "UTC" } } }, /Did you mean "timezone"/],
   ["a volume by way of extra", { proxmox: { extra: { mp5: "local:1,mp=/x" } } }, /cannot be passed through/],
+  ["a mount's option on the root disk", { rootDisk: { extra: { backup: true } } }, /no option "backup"/],
+  [
+    "a mount option that Proxmox lacks",
+    { mounts: [mount("a", { extra: { mountoptions: "sync" } })] },
+    /Use discard/,
+  ],
   ["a VM's prop", { balloon: false }, /balloon/],
   ["keys for a clone", { template: "base", sshKeys: KEY }, /a clone has its template's/],
 ])("%s is refused, with nothing written", async (_name, props, message) => {

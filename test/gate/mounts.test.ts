@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { describeEvidence, looksDifferent } from "../../lib/kinds/guest/evidence";
+import { erasuresOf } from "../../lib/kinds/guest/gate/erasures";
 import { holdingsOf } from "../../lib/kinds/guest/holdings";
 import { matchRecord } from "../../lib/kinds/guest/match";
-import { attached, entry, GiB, record, spare, vm } from "./build";
+import { intent } from "./ask";
+import { attached, entry, GiB, record, spare, step, vm } from "./build";
 
 /* A container's mount has no serial, and has a path. */
 
@@ -39,6 +41,13 @@ describe("a mount whose volume has another name", () => {
       "vol-new",
     ],
     ["is found beside a stranger's mount", [A], { disks: [renamed(A), mounted(B)] }, "vol-new"],
+    ["is not found for a host's folder", [{ ...A, hostDisk: true }], { disks: [renamed(A)] }, undefined],
+    [
+      "is not found if two of ours have swapped names",
+      [A, B],
+      { disks: [mounted(A, { volume: "vol-b" }), mounted(B, { volume: "vol-a" })] },
+      undefined,
+    ],
     [
       "is found if another of ours has its old name",
       [A, B],
@@ -86,4 +95,29 @@ test.each([
     vm({ disks: [mounted(A, { ...found, slot: "mp5" })] }),
   ).disks;
   expect(disk !== undefined).toBe(isMatched);
+});
+
+test.each([
+  ["mp0", "/x", true],
+  ["mp5", "/x", false],
+])("a host's folder at %s and %s is ours: %s", (slot, path, isMatched) => {
+  const live = vm({ disks: [mounted(A, { hostDisk: true, owned: false, slot, options: { path } })] });
+  expect(matchRecord(record({ disks: [{ ...A, hostDisk: true }] }), live).foreign).toHaveLength(
+    Number(!isMatched),
+  );
+});
+
+test.each([
+  [{ isContainer: true, temporaryVm: "101" }, ["vol-b"]],
+  [{ isContainer: true }, ["vol-a", "vol-b"]],
+  [{ temporaryVm: "101" }, ["vol-a", "vol-b"]],
+])("only the volume that a scratch container is filling is left for the next look (%#)", (more, volumes) => {
+  const live = vm({
+    ...more,
+    record: record(),
+    systemVolumes: [spare(A), spare(entry("c", "mp2"))],
+    localVolumes: ["vol-a", "vol-b"],
+  });
+  const [{ targets }] = erasuresOf([step("migrate")], { live, record: record(), intent: intent() });
+  expect(targets.map(({ volume }) => volume)).toEqual(volumes);
 });

@@ -1,5 +1,12 @@
 import { isBootDisk } from "./declared";
-import { isSameSize, isSmaller, looksDifferent, serialAgrees, serialDisagrees } from "./evidence";
+import {
+  isSameSize,
+  isSmaller,
+  looksDifferent,
+  pathDisagrees,
+  serialAgrees,
+  serialDisagrees,
+} from "./evidence";
 import type { ObservedDevice, ObservedDisk, ObservedVm, SpareVolume } from "./observed";
 import {
   type DiskEvidence,
@@ -75,8 +82,10 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
   };
   const fitsByName = (known: Known, disk: ObservedDisk): boolean => {
     if (disk.volume !== known.volume) return false;
-    if (known.hostDisk || disk.hostDisk) return Boolean(disk.hostDisk) || !disk.owned;
     const hasStayed = disk.slot === known.slot && !known.off;
+    // A host's folder may be mounted twice.
+    if (known.hostDisk || disk.hostDisk)
+      return (Boolean(disk.hostDisk) || !disk.owned) && (hasStayed || !pathDisagrees(known, disk));
     return couldBe(known, disk) && (hasStayed || !looksDifferent(known, disk));
   };
   /** A move that keeps its source leaves the disk in its slot. Any other with its serial may be from a clone. */
@@ -85,21 +94,11 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
   const wasMovedByUs = (known: Known, disk: ObservedDisk): boolean =>
     !known.isNew && disk.slot === known.slot && (record.moving?.includes(disk.slot) ?? false);
 
-  const isMountedAs = (known: Known, disk: ObservedDisk): boolean =>
-    known.path !== undefined && known.path === disk.options.path && known.slot === disk.slot && !known.off;
-  /** A move, a clone or a restore renames a mount's volume. If its old name is still about, another of ours must have it now. */
-  const wasRenamed = (known: Known, disk: ObservedDisk): boolean =>
-    isMountedAs(known, disk) &&
-    disk.owned &&
-    isSameSize(disk.sizeBytes, known.sizeBytes) &&
-    !live.spareVolumes.some(({ volume }) => volume === known.volume) &&
-    live.disks.every((each) => each.volume !== known.volume || all.some((other) => isMountedAs(other, each)));
-
   // Never by slot alone: volumes are renamed, and their names and slots are given out again.
   const disks = pairing.pair(all, live.disks, [
     (known, disk) => hasSerialAlone(known, disk) && disk.volume === known.volume,
     (known, disk) => hasSerialAlone(known, disk) && !isSmaller(disk, known) && !isCopy(known, disk),
-    wasRenamed,
+    (known, disk) => wasRenamed(known, disk, all, live),
     (known, disk) => fitsByName(known, disk) && disk.slot === known.slot,
     (known, disk) => wasMovedByUs(known, disk) && couldBe(known, disk) && !findSpare(live, known),
     (known, disk) => fitsByName(known, disk) && !isContested(known, disk.slot),
@@ -140,6 +139,21 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
     }),
     foreign: [...live.disks, ...live.devices].filter((device) => pairing.isFree(device)),
   };
+}
+
+/**
+ * A move, a clone or a restore renames a mount's volume, and keeps its slot, path and size. Its old name must be gone,
+ * or have passed to another of ours whose own is. Names that have only gone round could as well be a swap by hand.
+ */
+function wasRenamed(known: Known, disk: ObservedDisk, others: readonly Known[], live: ObservedVm): boolean {
+  const isInPlace =
+    known.path !== undefined && known.path === disk.options.path && known.slot === disk.slot && !known.off;
+  if (!isInPlace || known.hostDisk || !disk.owned || !isSameSize(disk.sizeBytes, known.sizeBytes))
+    return false;
+  if (live.spareVolumes.some(({ volume }) => volume === known.volume)) return false;
+  const heir = live.disks.find(({ volume }) => volume === known.volume);
+  const rest = others.filter((other) => other !== known);
+  return !heir || rest.some((other) => wasRenamed(other, heir, rest, live));
 }
 
 /** A disk does not carry our id while it is being made, nor if the stack states a serial for it. */

@@ -206,7 +206,8 @@ export function decodeRecord(source: string): RecordReading {
 }
 
 function damaged(reason: string): RecordReading {
-  const fix = "Restore the record from a backup, or delete it and take the VM over again with `adopt: true`.";
+  const fix =
+    "Restore the record from a backup, or delete it and take the guest over again with `adopt: true`.";
   return { damage: { code: "record-damaged", summary: `Its slotwise record is damaged: ${reason}.`, fix } };
 }
 

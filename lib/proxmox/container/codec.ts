@@ -117,6 +117,7 @@ export function decodeContainer(
       lock: current.lock,
       snapshot: current.parent,
       nextRootKey: nextRoot && ("slot" in nextRoot ? nextRoot.slot : nextRoot.reference),
+      unusedVolumes: unused.map(({ volume }) => volume).join(),
       unusedKeys: Object.keys(current).filter(isUnusedKey).join(),
     }),
   };

@@ -1,3 +1,5 @@
+import { diskProp } from "../../kinds/guest/declared";
+import { BOOT_DISK } from "../../kinds/guest/spec";
 import type { DeviceKind } from "../../slots/bus";
 import { nearest } from "../../spec/wording";
 import { toList } from "../codec/property-string";
@@ -9,6 +11,20 @@ type Table = Readonly<Record<string, readonly [type: string, allowed?: Allowed]>
 
 const all = (type: string, keys: string): Table =>
   Object.fromEntries(toList(keys).map((key) => [key, [type]]));
+
+const MOUNT_OPTION = "(?:discard|lazytime|noatime|nodev|noexec|nosuid)";
+
+const OF_ROOT: Table = {
+  ...all("boolean", "acl quota replicate ro shared"),
+  ...all("text", "idmap path"),
+  mountoptions: [
+    "text",
+    {
+      form: new RegExp(`^${MOUNT_OPTION}(?:;${MOUNT_OPTION})*$`),
+      fix: 'Use discard, lazytime, noatime, nodev, noexec or nosuid, with ";" between them.',
+    },
+  ],
+};
 
 /** Proxmox's schema for a container, by flat key. */
 const SCHEMA: Readonly<Partial<Record<DeviceKind | "setting", Table>>> = {
@@ -30,10 +46,7 @@ const SCHEMA: Readonly<Partial<Record<DeviceKind | "setting", Table>>> = {
     ostype: ["text", "debian devuan ubuntu centos fedora opensuse archlinux alpine gentoo nixos unmanaged"],
     tty: ["number", [0, 6]],
   },
-  disk: {
-    ...all("boolean", "acl backup keepattrs quota replicate ro shared"),
-    ...all("text", "idmap mountoptions path"),
-  },
+  disk: { ...OF_ROOT, ...all("boolean", "backup keepattrs") },
   nic: {
     ...all("boolean", "firewall host-managed link_down"),
     ...all("text", "bridge gw gw6 ip ip6 macaddr name trunks"),
@@ -49,7 +62,7 @@ const ELSEWHERE = new Set(["tags", "ha", "firewall"]);
 /** The keys and values that the schema would refuse, of those that the plan writes. */
 export function containerValueProblems({ plan }: CheckedVm): Problem[] {
   return writtenValues(plan.steps).map(({ key, after: value, prop, kind }): Problem => {
-    const table = SCHEMA[kind ?? "setting"];
+    const table = prop === diskProp(BOOT_DISK) ? OF_ROOT : SCHEMA[kind ?? "setting"];
     if (!value || !table || (!kind && ELSEWHERE.has(configKeyOf(key)))) return undefined;
     const entry = Object.hasOwn(table, key) ? table[key] : undefined;
     if (!entry) return unknownOption({ key, prop }, nearest(key, Object.keys(table)));

@@ -64,12 +64,12 @@ export async function awaitReturn(
 ): Promise<boolean> {
   const live = await driver.read(id);
   if (!live)
-    throw new SlotwiseError({ code: "vm-gone", summary: `VM ${id} has disappeared during the run.` });
+    throw new SlotwiseError({ code: "vm-gone", summary: `Guest ${id} has disappeared during the run.` });
   if (live.isMute) return true;
   tell("waiting for the guest to come back");
   const outcome = await awaitAnswer(driver, live, signal);
   if (outcome !== "timeout") return outcome === "done";
   const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
-  const fix = "Check its console. No other VM is restarted in this run.";
+  const fix = "Check its console. No other guest is restarted in this run.";
   throw new SlotwiseError({ code: "not-back-up", summary, fix });
 }

@@ -42,7 +42,7 @@ function erasureOf(question: Question): Erasure {
     record,
     eraser: { id: live.id, isDestroyed, isMigrated: step.type === "migrate" },
     targets: volumesAtStake(question)
-      .filter((volume) => volume !== oldBoot)
+      .filter((volume) => volume !== oldBoot && !isBeingFilled(volume, live))
       .map((volume) => ({ volume, node })),
     things: thingsOf(question),
     files: isDestroyed
@@ -58,6 +58,10 @@ function erasureOf(question: Question): Erasure {
     prematurity: prematurity(question),
   };
 }
+
+/** By a scratch container, which is removed first. The gate is then asked again, and looks for its users. */
+const isBeingFilled = (volume: string, { isContainer, temporaryVm, systemVolumes }: ObservedVm): boolean =>
+  isContainer === true && temporaryVm !== undefined && systemVolumes.some((each) => each.volume === volume);
 
 function thingsOf(question: Question): string[] {
   const { step, live } = question;

@@ -77,7 +77,7 @@ export class ContainerParser implements GuestParser {
       memoryBytes: memory,
       isTemplate: valueAt(props, [platform.name, "isTemplate"]) === true,
       bootDisk: rootDisk && parseDisk({ ...rootDisk, name: BOOT_DISK }, "rootDisk", context),
-      disks: mounts.flatMap((mount) => parseMount(mount, mounts, props.adopt === true, context)),
+      disks: outerFirst(mounts).flatMap((mount) => parseMount(mount, mounts, props.adopt === true, context)),
       nics: nics?.map((nic) => parseNic(nic, context)),
       cdroms: [],
       foreignSlots: [],
@@ -129,6 +129,13 @@ function sourceOf(props: ParsedContainer, isWhole: boolean, report: Report): VmS
   if (!adopt && isWhole)
     report("template", { code: "prop-missing", summary: "A container needs a template.", fix });
   return { kind: "blank" };
+}
+
+/** Mounts are made in the order of their slots, so one that holds another must get the lower slot. */
+function outerFirst(mounts: readonly ParsedMount[]): ParsedMount[] {
+  const depthOf = ({ path }: ParsedMount): number =>
+    mounts.filter((outer) => path?.startsWith(`${outer.path}/`)).length;
+  return mounts.toSorted((a, b) => depthOf(a) - depthOf(b));
 }
 
 function parseMount(

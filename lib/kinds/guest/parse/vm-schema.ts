@@ -96,7 +96,7 @@ export const vmShape = optional({
   formerly: fixed(oneLine),
   adopt: fixed(trueOrFalse),
   // The constructs take a list of dependencies out of the props, so only a mistake arrives here.
-  dependsOn: fixed((value) => notA("a list of VMs, fleets or Terraform resources", value)),
+  dependsOn: fixed((value) => notA("a list of constructs, fleets or Terraform resources", value)),
 } satisfies Record<Exclude<keyof VmStructureProps, keyof DeviceSchemas>, unknown> & z.ZodRawShape);
 
 const placing = optional({ storage: line, network: line });

@@ -1,11 +1,11 @@
-import { type DeviceName, deviceLabel, sameDevice } from "../../../slots/bus";
+import { deviceLabel, type DeviceName, sameDevice } from "../../../slots/bus";
 import { newDiskId } from "../../../slots/disk-id";
 import { type Diagnostic, error } from "../../../spec/diagnostic";
 import { type DeclaredDevice, isBootDisk } from "../declared";
 import { unknownOwner } from "../doubt";
 import { ownSerial } from "../evidence";
 import { isDisk, type Matches, matchRecord } from "../match";
-import type { ObservedDevice, ObservedVm } from "../observed";
+import type { ObservedDevice, ObservedDisk, ObservedVm } from "../observed";
 import { entriesOf, type InheritedDevice, type RecordedDisk, type VmRecord } from "../record";
 import type { PlanVmInput } from "./input";
 
@@ -46,7 +46,9 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
   const selfEvident = declared.filter((device) => device.implicit || device.disk?.device !== undefined);
   for (const device of selfEvident) {
     if (attached.some(({ entry }) => sameDevice(entry, device))) continue;
-    take(device, (each) => (isDisk(each) ? each.volume === device.disk?.device : each.role === device.name));
+    const isItsDisk = ({ volume, options }: ObservedDisk): boolean =>
+      volume === device.disk?.device && options.path === device.disk.options.path;
+    take(device, (each) => (isDisk(each) ? isItsDisk(each) : each.role === device.name));
   }
 
   const entries = entriesOf(record);

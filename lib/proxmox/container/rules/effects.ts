@@ -1,7 +1,7 @@
 import type { Effect } from "../../../engine/plan";
-import type { ObservedVm } from "../../../kinds/guest/observed";
-import { type Action, isDeparture } from "../../../kinds/guest/step";
-import { deviceAt } from "../../vm/codec/devices";
+import type { ObservedDevice, ObservedVm } from "../../../kinds/guest/observed";
+import { type Action, isArrival, isDeparture } from "../../../kinds/guest/step";
+import { deviceAt, parseDrive } from "../../vm/codec/devices";
 import { configKeyOf } from "../../vm/codec/settings";
 import { CONTAINER_SETTINGS } from "../props";
 
@@ -19,6 +19,7 @@ export function effectOnContainer(action: Action, live: ObservedVm): Effect {
       : "staged";
   }
   if (action.type === "move-disk" || action.type === "migrate") return "offline";
+  if (isArrival(action) && action.type !== "add-device" && wouldCover(action, live)) return "offline";
   if (action.type === "update-device") return action.kind === "nic" ? "live" : "staged";
   if (
     !isDeparture(action) ||
@@ -29,3 +30,18 @@ export function effectOnContainer(action: Action, live: ObservedVm): Effect {
   // A move goes on only once the old slot is empty.
   return action.to === undefined ? "staged" : "offline";
 }
+
+/** Whether it would be mounted over one that the running container still has, though it may be about to leave. */
+function wouldCover(
+  { slot, options: { path = "" } }: Pick<ObservedDevice, "slot" | "options">,
+  live: ObservedVm,
+): boolean {
+  return live.disks.some((disk) => {
+    const before = live.staged.find(({ key }) => key === disk.slot)?.before;
+    const now = before === undefined ? disk.options.path : parseDrive(before).options.mp;
+    return disk.slot !== slot && isWithin(now, path);
+  });
+}
+
+export const isWithin = (inner: string | undefined, outer: string | undefined): boolean =>
+  `${inner}/`.startsWith(`${outer}/`);

@@ -2,14 +2,16 @@ import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { isArrival, type Step } from "../../../kinds/guest/step";
+import { compareNaturally } from "../../../slots/bus";
 import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
 import { parseBoolean } from "../../codec/property-string";
 import { deviceAt } from "../../vm/codec/devices";
 import { ownFieldsOf } from "../../vm/codec/own-fields";
-import { type Hardware, hardwareAfter, propOfPart } from "../../vm/rules/hardware";
+import { type Hardware, hardwareAfter, type Part, propOfPart } from "../../vm/rules/hardware";
 import { type Outlook, overflowRefusal, stepRefusal } from "../../vm/rules/review";
 import { bootDiskStep, changeOf } from "../../vm/rules/steps";
-import { NEXT_ROOT } from "../codec";
+import { NEXT_ROOT, ROOT_SLOT } from "../codec";
+import { isWithin } from "./effects";
 import { accessMark, isUnmade } from "./wanted";
 
 export function reviewContainer(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
@@ -30,6 +32,7 @@ export function reviewContainer(steps: readonly Step[], live: ObservedVm, spec?:
           isUnmade(live, spec) ? undefined : privilegeRefusal(steps),
           protectionRefusal(outlook),
           ...clashes(hardwareAfter(live, steps), steps),
+          hiddenMount(hardwareAfter(live, steps), steps),
           overflowRefusal(outlook),
         ];
   return [
@@ -101,47 +104,79 @@ function protectionRefusal({ steps, live, after }: Outlook): Finding | undefined
   if (!parseBoolean(after.protection) || !steps.some(isForbidden)) return undefined;
   const summary =
     "Proxmox's protection flag is on, which forbids removing the container, and any change to its mounts.";
-  return { code: "protected", prop: "proxmox.protection", summary, fix: "Apply `protection: false` first." };
+  return {
+    code: "protected",
+    prop: "proxmox.protection",
+    summary,
+    fix:
+      live.version === ""
+        ? "Its template has it. State `protection: false` until it is made."
+        : "Apply `protection: false` first.",
+  };
 }
 
 /** Proxmox takes both, and then one mount hides the other, or the container does not start. */
 function clashes({ parts, settings }: Hardware, steps: readonly Step[]): Finding[] {
-  const written = parts.filter(({ slot }) =>
-    steps.some((step) => (isArrival(step) || step.type === "update-device") && step.slot === slot),
-  );
-  return written.flatMap((part): Finding[] => {
-    const { kind, options } = part;
-    const key = kind === "nic" ? "name" : "path";
-    const prop = propOfPart(part);
-    const rival = parts.find(
-      (each) => each !== part && each.kind === kind && each.options[key] === options[key],
-    );
-    if (parseBoolean(options.quota) && settings.unprivileged !== undefined)
-      return [
-        {
-          code: "cannot-start",
-          prop,
-          summary: "An unprivileged container can have no quotas.",
-          fix: "Remove `extra.quota`.",
-        },
-      ];
-    if (!rival || kind === "device") return [];
-    return kind === "nic"
-      ? [
+  return parts
+    .filter((part) => isWritten(part, steps))
+    .flatMap((part): Finding[] => {
+      const { kind, options } = part;
+      const key = kind === "nic" ? "name" : "path";
+      const prop = propOfPart(part);
+      const rival = parts.find(
+        (each) => each !== part && each.kind === kind && each.options[key] === options[key],
+      );
+      if (parseBoolean(options.quota) && settings.unprivileged !== undefined)
+        return [
           {
             code: "cannot-start",
             prop,
-            summary: `${rival.slot} is also named ${options.name} inside the container.`,
-            fix: "State another `interface`.",
-          },
-        ]
-      : [
-          {
-            code: "path-clash",
-            prop,
-            summary: `${rival.slot} is also mounted at ${options.path}, and one would hide the other.`,
-            fix: "State another `path`, or take that one off.",
+            summary: "An unprivileged container can have no quotas.",
+            fix: "Remove `extra.quota`.",
           },
         ];
-  });
+      if (!rival || kind === "device") return [];
+      return kind === "nic"
+        ? [
+            {
+              code: "cannot-start",
+              prop,
+              summary: `${rival.slot} is also named ${options.name} inside the container.`,
+              fix: "State another `interface`.",
+            },
+          ]
+        : [
+            {
+              code: "path-clash",
+              prop,
+              summary: `${rival.slot} is also mounted at ${options.path}, and one would hide the other.`,
+              fix: "State another `path`, or take that one off.",
+            },
+          ];
+    });
+}
+
+const isWritten = ({ slot }: Part, steps: readonly Step[]): boolean =>
+  steps.some((step) => (isArrival(step) || step.type === "update-device") && step.slot === slot);
+
+/** Proxmox mounts them in the order of their slots. */
+function hiddenMount({ parts }: Hardware, steps: readonly Step[]): Finding | undefined {
+  const mounts = parts
+    .filter(({ kind, slot }) => kind === "disk" && slot !== ROOT_SLOT)
+    .toSorted((a, b) => compareNaturally(a.slot, b.slot));
+  for (const [index, inner] of mounts.entries()) {
+    const { path } = inner.options;
+    const outer = mounts
+      .slice(index + 1)
+      .find((each) => each.options.path !== path && isWithin(path, each.options.path));
+    if (!outer || !(isWritten(inner, steps) || isWritten(outer, steps))) continue;
+    const summary = `${outer.options.path} (${outer.slot}) would be mounted after ${path} (${inner.slot}), and hide it.`;
+    return {
+      code: "path-clash",
+      prop: propOfPart(outer),
+      summary,
+      fix: `Give "${inner.name}" a higher \`slot\` than this one. It keeps its data.`,
+    };
+  }
+  return undefined;
 }

@@ -8,6 +8,7 @@ import { SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
 import { isRefusal, says, unlessRefused } from "../../cluster/failures";
 import { printNotes } from "../../codec/notes";
+import { toList } from "../../codec/property-string";
 import { fileNameOf } from "../../codec/references";
 import { diskAt } from "../../vm/codec/devices";
 import { vmPath } from "../../vm/read/reader";
@@ -64,10 +65,17 @@ async function warnOfLeak({ context, live, job }: VmEditor, storage: string): Pr
       );
 }
 
-/** The next volume may get the name of a kept one that has vanished. Without its storage, that name matches nothing. */
-function withoutLostNames(record: VmRecord, live: ObservedVm): VmRecord {
-  const isLost = ({ volume, hostDisk }: RecordedDisk): boolean =>
-    !hostDisk && !volumesOf(live).some((each) => each.volume === volume);
+/**
+ * The name of a volume that has vanished is given out again, or has been. Without its storage it matches nothing.
+ */
+export function withoutLostNames(record: VmRecord, live: ObservedVm): VmRecord {
+  const isLost = ({ volume, slot, hostDisk }: RecordedDisk): boolean => {
+    const holder = live.disks.find((disk) => disk.volume === volume);
+    const isAnothers =
+      holder?.slot !== slot &&
+      record.disks.some((other) => other.volume === volume && other.slot === holder?.slot && !other.off);
+    return !hostDisk && (holder ? isAnothers : !toList(live.traits.unusedVolumes).includes(volume ?? ""));
+  };
   const disks = record.disks.map((disk) =>
     disk.volume !== undefined && isLost(disk) ? { ...disk, volume: fileNameOf(disk.volume) } : disk,
   );

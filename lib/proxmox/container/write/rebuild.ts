@@ -1,12 +1,15 @@
+import { randomUUID } from "node:crypto";
+import { PlatformError } from "../../../engine/faults";
 import { aSlot } from "../../../kinds/guest/gate/erasures";
 import { DEFAULT_ROOT_BYTES } from "../../../kinds/guest/plan/create";
 import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
 import { numberedBus } from "../../../slots/bus";
+import { isSlotwiseError } from "../../../spec/diagnostic";
 import { printNotes } from "../../codec/notes";
-import { toList } from "../../codec/property-string";
+import { parseBoolean, toList } from "../../codec/property-string";
 import { diskAt } from "../../vm/codec/devices";
-import { withOwnFields } from "../../vm/codec/own-fields";
+import { ownFieldsOf, withOwnFields } from "../../vm/codec/own-fields";
 import { definedOnly } from "../../vm/codec/vm";
 import { withDisks } from "../../vm/write/allocate";
 import { conflict, requireStorage, VmEditor } from "../../vm/write/editor";
@@ -33,13 +36,21 @@ export async function replaceRoot(
   const storage = requireStorage(step.storage);
   const sizeBytes = step.sizeBytes ?? (diskAt(clean.live, ROOT_SLOT)?.sizeBytes || DEFAULT_ROOT_BYTES);
   const mount = { slot: NEXT_ROOT.slot, storage, sizeBytes, options: { path: NEXT_ROOT.path } };
-  await allocateMount(clean, mount, withOwnFields(clean.record, { nextRoot: "" }));
+  // Another run may throw this attempt away, and get the same name for its own, blank volume.
+  const attempt = `attempt ${randomUUID().slice(0, 8)}`;
+  const reread = async (): Promise<VmEditor> => {
+    const next = await clean.reread();
+    if (ownFieldsOf(next.record).nextRoot === attempt) return next;
+    throw conflict("Another run has taken its rebuild over.");
+  };
+  await allocateMount(clean, mount, withOwnFields(clean.record, { nextRoot: attempt }));
 
-  const allocated = await clean.reread();
+  const allocated = await reread();
   const volume = allocated.live.systemVolumes[0]?.volume;
   if (volume === undefined) throw conflict("Its next root disk has gone.");
   const { ostype, arch } = await fill(allocated, volume, archive);
-  const editor = await removeStagingClone(await allocated.reread());
+  await removeStagingClone(await reread());
+  const editor = await reread();
   const { live, record, job } = editor;
   const old = diskAt(live, ROOT_SLOT)?.volume;
   if (live.running || live.traits.nextRootKey !== NEXT_ROOT.slot || live.systemVolumes[0]?.volume !== volume)
@@ -95,11 +106,23 @@ export async function clearRebuild(first: VmEditor): Promise<VmEditor> {
   const noted = (nextRoot?: string): VmRecord => withOwnFields(record, { nextRoot });
   if (!found || key === undefined) return editor.withRecord(noted());
   const { volume, storage } = found;
+  // A volume that holds nothing must not hold the container up.
+  const leave = (why: string): Promise<VmEditor> => {
+    job.warn(
+      `${volume} (${key}) is left from a rebuild that did not finish, and can be removed by hand. ${why}`,
+    );
+    return editor.withRecord(noted());
+  };
+  if (parseBoolean(live.settings.protection)) return leave("Proxmox's protection is on.");
   if (key === NEXT_ROOT.slot) {
     await editor.edit({ [key]: undefined, description: printNotes(noted(volume), notes) });
     return live.running ? editor.reread() : clearRebuild(await editor.reread());
   }
-  const permit = await job.permitScrap({ kind: "unfinished", vm: live, volume });
+  const permit = await job.permitScrap({ kind: "unfinished", vm: live, volume }).catch((cause: unknown) => {
+    if (!isSlotwiseError(cause) || cause instanceof PlatformError) throw cause;
+    return cause.diagnostics[0]?.summary ?? "";
+  });
+  if (typeof permit === "string") return leave(permit);
   await editor.erasingEdit(
     { permit, things: [volume] },
     { [key]: undefined, description: printNotes(noted(), notes) },

@@ -21,7 +21,7 @@ import { configEdit, isPlainSetting, writeSettings } from "../../vm/write/settin
 import { removeStagingClone } from "../../vm/write/staging-clone";
 import { encodeInterface, encodeMount, isMountKey } from "../codec";
 import { ContainerCreator } from "./create";
-import { addMount, attachMounts, eraseMount, growMount, moveMount } from "./mounts";
+import { addMount, attachMounts, eraseMount, growMount, moveMount, withoutLostNames } from "./mounts";
 import { clearRebuild, replaceRoot } from "./rebuild";
 
 type Change = Exclude<Batch, { type: "create" }>;
@@ -47,7 +47,10 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
     case "record":
       return editor.edit({
         ...stagedEdit(editor.live),
-        description: printNotes(batch.steps[0].record, editor.live.traits.notes ?? ""),
+        description: printNotes(
+          withoutLostNames(batch.steps[0].record, editor.live),
+          editor.live.traits.notes ?? "",
+        ),
       });
     case "set":
       return setOnContainer(editor, batch.steps);
@@ -85,7 +88,7 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
         ),
       );
     case "migrate":
-      return migrate(editor, batch.steps[0]);
+      return migrate(await clearRebuild(editor), batch.steps[0]);
     case "shutdown":
       return shutdown(editor);
     case "start":
@@ -105,7 +108,9 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
 async function setOnContainer(editor: VmEditor, steps: readonly StepOf<"set">[]): Promise<void> {
   const edit = configEdit(editor.live.settings, steps.filter(isPlainSetting), () => "");
   const deleted = Object.keys(edit).filter((key) => edit[key] === undefined);
-  await writeSettings(await unstage(editor, deleted), steps);
+  // Protection would keep an unfinished root disk from being taken off.
+  const cleared = changeOf(steps, "protection")?.after === "1" ? await clearRebuild(editor) : editor;
+  await writeSettings(await unstage(cleared, deleted), steps);
   if (changeOf(steps, "template")) await awaitTemplate(editor);
 }
 

@@ -85,7 +85,7 @@ async function copyProblem(
 function lacksStorage(node: string, name: string | undefined, found: Storage | undefined): Finding {
   const why = found?.active === false ? "is not active on" : found ? "takes no disks on" : "is missing on";
   return obstacle(
-    `The storage "${name}" for its volumes ${why} ${node}.`,
+    `The storage "${name}" for the guest's volumes ${why} ${node}.`,
     `State a \`storage\` that ${node} has.`,
   );
 }

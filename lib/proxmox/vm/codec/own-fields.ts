@@ -7,7 +7,7 @@ import { type DiskEvidence, replacedDisks, type VmRecord } from "../../../kinds/
 const ownFields = z.object({
   /** The id of a clone that a rebuild has made, and has yet to remove. */
   courier: z.string().regex(/^\d+$/).optional().catch(undefined),
-  /** A container's next root disk, from when it is made until it is in place. Empty until its volume is known. */
+  /** A container's next root disk, from when it is made until it is in place. A mark of the attempt, or its volume once that is being thrown away. */
   nextRoot: z.string().optional().catch(undefined),
   /** The mark of the keys and password that a container's root disk was made with. */
   access: z.string().optional().catch(undefined),
