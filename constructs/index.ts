@@ -1,6 +1,15 @@
+export { type BackupGuest, BackupJob, type BackupJobProps, type BackupRetention } from "./backup-job";
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export type { Disk, Nic } from "./devices";
+export {
+  type MappedPciDevice,
+  type MappedUsbDevice,
+  PciMapping,
+  type PciMappingProps,
+  UsbMapping,
+  type UsbMappingProps,
+} from "./mapping";
 export type * from "./props/cluster";
 export type { BootDiskProps, CdromProps, DiskOptions, DiskProps, NicProps } from "./props/devices";
 export type {

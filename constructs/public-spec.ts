@@ -42,7 +42,9 @@ type DiskSpec = WithExtra<Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "si
   readonly options: ProxmoxDiskOptions;
 };
 
-type HostDeviceSpec = WithExtra<PciDeviceProps & UsbDeviceProps>;
+type HostDeviceSpec = WithExtra<Omit<PciDeviceProps & UsbDeviceProps, "mapping">> & {
+  readonly mapping?: string;
+};
 
 export interface VmSpec
   extends
@@ -108,6 +110,8 @@ export function publicSpec(internal: VmSpec): VmSpec {
   const picked = FIELDS.flatMap((line) => line.split(" ")).map((key) => [key, valueAt(internal, [key])]);
   const spec = structuredClone(Object.fromEntries(picked)) as Pick<Required<VmSpec>, Field>;
   const { proxmox }: VmSpec = spec satisfies Required<VmSpec>;
+  for (const device of [...(proxmox?.pci ?? []), ...(proxmox?.usb ?? [])])
+    Reflect.deleteProperty(device, "declared");
   const { order, upSeconds, downSeconds } = proxmox?.startup ?? {};
   return proxmox?.startup
     ? { ...spec, proxmox: { ...proxmox, startup: { order, upSeconds, downSeconds } } }

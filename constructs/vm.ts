@@ -107,6 +107,11 @@ export interface VmFleetProps {
   readonly vm?: VmProps | ((index: number) => VmProps);
   /** New members are spread across these nodes. A member on any of them is left there. */
   readonly nodes?: readonly string[];
+  /**
+   * On Proxmox: moves members so that `nodes` share them evenly, each on its own while there are enough. An HA rule
+   * keeps those with `proxmox.ha` apart in a failover too. Unstated: only new members are spread.
+   */
+  readonly spread?: boolean;
 }
 
 /** Numbered VMs that are spread across nodes, and that restart one at a time. */

@@ -69,6 +69,8 @@ export interface DeclaredResource {
   readonly cluster: DeclaredCluster;
   readonly kind: KindName;
   readonly key: string;
+  /** Its `name` prop. */
+  readonly statedName?: string;
   /** What it depends on, other than resources of its own cluster. */
   readonly outsideDependencies: readonly ITerraformDependable[];
   /** Mistakes in reading from it. */

@@ -35,7 +35,8 @@ function objectMarker(value: object, cluster: object): Marker | undefined {
   const vm = VM.of(value);
   if (vm?.cluster === cluster) return { $vm: vm.key };
   const resource = RESOURCE.of(value);
-  if (resource?.cluster === cluster) return { $resource: { kind: resource.kind, key: resource.key } };
+  if (resource?.cluster === cluster)
+    return { $resource: { kind: resource.kind, key: resource.key, name: resource.statedName } };
   const image = IMAGE.of(value);
   if (image?.cluster === cluster) return { $image: image.key };
   if (Construct.isConstruct(value)) return { $other: `The construct ${value.node.path}` };

@@ -2,7 +2,7 @@ import { type ITerraformDependable, Lazy, Token } from "cdktf";
 import type { Construct } from "constructs";
 import type { VmAttribute } from "../../lib/kinds/guest/reference";
 import type { KindName } from "../../lib/spec/codes";
-import type { ResourceDeclaration } from "../../lib/spec/declaration";
+import { type ResourceDeclaration, valueAt } from "../../lib/spec/declaration";
 import { type Diagnostic, SlotwiseError } from "../../lib/spec/diagnostic";
 import { ClusterModel } from "./cluster";
 import { takeDependencies } from "./dependencies";
@@ -42,6 +42,11 @@ export class ResourceModel implements DeclaredResource {
     this.after = [...new Set(dependencies.flatMap((dependency) => siblingKey(dependency) ?? []))];
     this.outsideDependencies = dependencies.filter((dependency) => siblingKey(dependency) === undefined);
     fleet?.members.push(construct);
+  }
+
+  get statedName(): string | undefined {
+    const name = valueAt(this.props, ["name"]);
+    return typeof name === "string" ? name : undefined;
   }
 
   declaration(): ResourceDeclaration {

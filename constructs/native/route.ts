@@ -1,7 +1,8 @@
 import { type IResolveContext, ref, TerraformElement, TerraformProvider, Token } from "cdktf";
 import { isVmSpec, vmsOf } from "../../lib/kinds/guest/spec";
 import { lockedEntry } from "../../lib/slots/lock";
-import { error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
+import type { ClusterSpec } from "../../lib/spec/cluster";
+import { type Diagnostic, error, formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
 import { onceForEachFleet } from "../../lib/spec/parse-cluster";
 import type { VmAttribute } from "../../lib/kinds/guest/reference";
 import { type Emission, emitCluster, vmAddress, type VmInput } from "../../lib/terraform/native/cluster";
@@ -12,6 +13,15 @@ import { acrossStacks, dependablesIn } from "../model/dependencies";
 import type { Analysis, Route } from "../model/parts";
 import { NullRequirement } from "../null-provider";
 import { isolateTokens } from "./tokens";
+
+function spreadRefusals(cluster: ClusterSpec): Diagnostic[] {
+  const summary =
+    "Spreading a fleet takes a look at where its members are, which a native route has no part in.";
+  const fix = 'Use terraform: "bridge", or remove it.';
+  return vmsOf(cluster)
+    .filter(({ spread }) => spread)
+    .map(({ path }) => error({ code: "native-unsupported", path, prop: "spread", summary, fix }));
+}
 
 /** Gives each VM a resource of the platform's own Terraform provider, so that an apply needs no Node. */
 export class NativeRoute extends TerraformElement implements Route {
@@ -43,6 +53,7 @@ export class NativeRoute extends TerraformElement implements Route {
           fix: 'Use terraform: "bridge", or move it to a cluster that does.',
         });
       });
+    refusals.push(...onceForEachFleet(spreadRefusals(analysis.spec), analysis.spec));
     if (refusals.length > 0) return { ...analysis, diagnostics: [...analysis.diagnostics, ...refusals] };
     const { app, owner, vmKind, defaultDependencies } = this.#cluster;
     const { platform } = vmKind;

@@ -33,18 +33,21 @@ export interface ProxmoxNicOptions {
 type HotplugFeature = "disk" | "network" | "usb" | "memory" | "cpu" | "cloudinit";
 
 /** Adding, changing or removing a PCI device needs a restart. */
-export interface HostDeviceProps extends Omit<DeviceProps, "name"> {
+export interface HostDeviceProps<Bus extends "pci" | "usb" = "pci" | "usb"> extends Omit<
+  DeviceProps,
+  "name"
+> {
   /** The device's identity, which ties it to its slot. Unstated: its `mapping`. */
   readonly name?: string;
-  /** A resource mapping of the cluster. State this or `host`. */
-  readonly mapping?: string;
+  /** A `PciMapping` or `UsbMapping`, or the name of a mapping that exists. State this or `host`. */
+  readonly mapping?: string | { readonly bus: Bus; readonly key: string };
   /** A raw address, such as `"0000:01:00"`. Only a root password login may write one. */
   readonly host?: string;
   /** Any other option of the device. */
   readonly extra?: Extra;
 }
 
-export interface PciDeviceProps extends HostDeviceProps {
+export interface PciDeviceProps extends HostDeviceProps<"pci"> {
   /** Attaches it by PCI Express, which needs a q35 `machine`. */
   readonly pcie?: boolean;
   /** Makes it the guest's display adapter. */
@@ -55,7 +58,7 @@ export interface PciDeviceProps extends HostDeviceProps {
   readonly mdev?: string;
 }
 
-export interface UsbDeviceProps extends HostDeviceProps {
+export interface UsbDeviceProps extends HostDeviceProps<"usb"> {
   /** Attaches it to a USB 3 controller. */
   readonly usb3?: boolean;
 }
@@ -63,6 +66,10 @@ export interface UsbDeviceProps extends HostDeviceProps {
 export interface HaProps {
   /** The HA group, on Proxmox VE 8. */
   readonly group?: string;
+  /** On Proxmox VE 9: the nodes that HA runs it on, or a priority for each, of which the highest wins. Unstated: any. */
+  readonly nodes?: readonly string[] | Readonly<Record<string, number>>;
+  /** With all of `nodes` down, it stays off. Unstated: it runs on another node until one is back. */
+  readonly strict?: boolean;
   /** How often a failed start is tried again on the same node. */
   readonly maxRestart?: number;
   /** How often the VM is then moved to another node. */

@@ -86,6 +86,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly isSettings?: boolean;
   /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
   readonly usedBy?: readonly KindName[];
+  /** The earlier kinds whose members it is planned in sight of, although it neither names nor waits for them. */
+  readonly watches?: readonly KindName[];
   /** The id that the stack states for it. */
   idOf?(spec: T["spec"]): string | undefined;
   /** Whether one of the same name is plainly another thing, and no clash. */

@@ -181,7 +181,8 @@ class KindPlanner {
 
   private planDeclared(spec: ResourceSpec, where: Whereabouts): void {
     const { referents, obstacle } = this.referents.of(spec);
-    const intent = { ...this.intentOf(spec.key, spec), spec, referents };
+    const watched = this.kind.watches && this.referents.ofKinds(this.kind.watches);
+    const intent = { ...this.intentOf(spec.key, spec), spec, referents, watched };
     if (where.state === "refused") return void this.diagnostics.push(where.why);
     if (where.state === "blocked") return this.block(intent, where);
     const live = where.state === "absent" ? undefined : where.live;

@@ -20,6 +20,10 @@ export class Referents {
     this.byKey.set(spec.key, { ...this.byKey.get(spec.key), spec, plan, id: plan.id });
   }
 
+  ofKinds(kinds: readonly string[]): Referent[] {
+    return [...this.byKey.values()].filter(({ spec }) => kinds.includes(spec.kind));
+  }
+
   of({ references, path }: ResourceSpec): {
     referents?: ReadonlyMap<string, Referent>;
     obstacle?: Diagnostic;

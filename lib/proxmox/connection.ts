@@ -1,9 +1,19 @@
 import type { Connection, DriverOptions } from "../engine/driver";
+import type { ResourcePlan } from "../engine/plan";
 import type { ClusterSpec } from "../spec/cluster";
+import { Archives } from "./backup/archives";
 import { connectProxmox, type ProxmoxClient } from "./client/client";
 import { Catalog } from "./cluster/catalog";
 import { nodesReply } from "./cluster/replies";
 import { UserSearch } from "./cluster/users";
+import { SectionFile } from "./sections/file";
+
+const RULE_FORMAT = {
+  path: "/cluster/ha/rules",
+  idField: "rule",
+  commentField: "comment",
+  derived: ["order", "errors"],
+};
 
 /** One run's connection to a cluster, and what it has learned of the cluster as a whole. */
 export interface ProxmoxConnection extends Connection {
@@ -11,6 +21,10 @@ export interface ProxmoxConnection extends Connection {
   readonly options: DriverOptions;
   readonly client: ProxmoxClient;
   readonly catalog: Catalog;
+  readonly archives: Archives;
+  readonly haRules: SectionFile;
+  /** The plans of every kind, once a guest's has been checked. A guest's move and destroy must fit the others. */
+  readonly run: { plans: readonly ResourcePlan[] };
 }
 
 export function openConnection(spec: ClusterSpec, options: DriverOptions): ProxmoxConnection {
@@ -23,6 +37,9 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
     options,
     client,
     catalog,
+    archives: new Archives({ client, catalog, spec }),
+    haRules: new SectionFile(client, RULE_FORMAT),
+    run: { plans: [] },
     endpoint,
     identify: async () => {
       const nodes = await client.get("/nodes", nodesReply);

@@ -1,6 +1,9 @@
 import type { Platform } from "../engine/platform";
 import { vmKind } from "../kinds/guest/kind";
+import { backupJobKind } from "./backup/kind";
 import type { ProxmoxConnection } from "./connection";
+import { haRuleKind } from "./ha/kind";
+import { pciMappingKind, usbMappingKind } from "./mapping/kind";
 import { proxmoxVms } from "./vm/rules";
 
 export const proxmox: Platform<ProxmoxConnection> = {
@@ -12,5 +15,17 @@ export const proxmox: Platform<ProxmoxConnection> = {
   unsupportedCode: "unsupported",
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
-  kinds: [{ kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) }],
+  kinds: [
+    {
+      kind: pciMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "pci"),
+    },
+    {
+      kind: usbMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
+    },
+    { kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    { kind: haRuleKind, drive: async (link) => new (await import("./ha/driver")).HaRuleDriver(link) },
+    { kind: backupJobKind, drive: async (link) => (await import("./backup/driver")).driveBackupJobs(link) },
+  ],
 };

@@ -22,6 +22,8 @@ export type Marker =
 export interface Reference {
   readonly kind: KindName;
   readonly key: string;
+  /** Its `name` prop, for a prop that needs its name at synth. */
+  readonly name?: string;
 }
 
 export interface Declared {

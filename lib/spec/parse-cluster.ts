@@ -1,7 +1,7 @@
 import { checkKeys } from "./clashes";
 import type { ClusterSpec, Credentials, ImageSpec, ResourceSpec } from "./cluster";
 import type { Code, KindName } from "./codes";
-import type { ClusterDeclaration, Declared } from "./declaration";
+import { type ClusterDeclaration, type Declared, valueAt } from "./declaration";
 import { type Diagnostic, error, type Report, reportTo } from "./diagnostic";
 import { groupBy } from "./group";
 import { type ClusterProps, clusterSchema, fleetSchema, imageSchema } from "./props/cluster";
@@ -23,6 +23,8 @@ export interface KindParser<Spec extends ResourceSpec = ResourceSpec> {
   parse(
     declaration: ClusterDeclaration,
     fleets: ReadonlyMap<string, ParsedFleet>,
+    /** Those of the kinds before it, for a kind that their props imply. */
+    earlier: readonly ResourceSpec[],
   ): Parsed<readonly Parsed<Spec>[]>;
   /** What the platform cannot honour. It is not asked while only Terraform knows some of the props. */
   validate?(spec: Spec): Diagnostic[];
@@ -95,12 +97,18 @@ export interface ParsedFleet {
   readonly count: number;
   readonly omit?: readonly number[];
   readonly nodes?: readonly string[];
+  readonly spread?: boolean;
   readonly diagnostics: readonly Diagnostic[];
 }
 
 export function parseFleet({ props, path }: Declared): ParsedFleet {
   const { value = { count: 0 }, diagnostics } = parseProps(fleetSchema, props, path);
-  return { ...value, diagnostics };
+  const { spread, nodes }: Omit<ParsedFleet, "diagnostics"> = value;
+  if (!spread || (valueAt(props, ["nodes"]) !== undefined && nodes?.length !== 0))
+    return { ...value, diagnostics };
+  const summary = "`spread` needs the nodes to spread the members over.";
+  const missing = error({ code: "prop-missing", path, prop: "nodes", summary, fix: "List them." });
+  return { ...value, diagnostics: [...diagnostics, missing] };
 }
 
 function parseImage({ key, path, props }: Declared, diagnostics: Diagnostic[]): ImageSpec {
@@ -127,8 +135,10 @@ export function parseCluster(
   const fleets = new Map(declaration.fleets.map((fleet) => [fleet.key, parseFleet(fleet)]));
   for (const fleet of fleets.values()) diagnostics.push(...fleet.diagnostics);
 
+  const earlier: ResourceSpec[] = [];
   const kinds = platform.kinds.map(({ kind }) => {
-    const { spec: all, diagnostics: general } = kind.parse(declaration, fleets);
+    const { spec: all, diagnostics: general } = kind.parse(declaration, fleets, earlier);
+    for (const { spec } of all) earlier.push(spec);
     const own = all.flatMap((parsed) => review(parsed, kind));
     return { kind, general, own, specs: all.map(({ spec }) => spec) };
   });

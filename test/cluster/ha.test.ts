@@ -18,9 +18,7 @@ const both = (a, b = {}) => ({
 
 test("a group is refused where rules have replaced groups", async () => {
   const lab = await labWith({});
-  expect(await lab.refusal({ db: { proxmox: { ha: { group: "all" } } } })).toContain(
-    "list the nodes that the VM may be on in `node`",
-  );
+  expect(await lab.refusal({ db: { proxmox: { ha: { group: "all" } } } })).toContain("`proxmox.ha.nodes`");
 });
 
 describe.each([1, 10, 60])("with rounds of %i ms", (haRoundMs) => {

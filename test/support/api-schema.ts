@@ -56,7 +56,8 @@ const TYPE_SHAPES: Record<string, RegExp> = {
 let routes: { shape: RegExp; methods: Methods }[] | undefined;
 
 function loadRoutes() {
-  const schema: Record<string, Methods> = JSON.parse(readFileSync(sharedPath(API_SCHEMA), "utf8"));
+  const read = (path: string) => JSON.parse(readFileSync(sharedPath(path), "utf8"));
+  const schema: Record<string, Methods> = { ...read("proxmox/api-schema-kinds.json"), ...read(API_SCHEMA) };
   // "{" sorts after letters, so a fixed segment wins over a placeholder.
   return Object.keys(schema)
     .toSorted()
@@ -118,7 +119,10 @@ function findRule(rules: Rules, name: string): Rule | undefined {
 }
 
 function checkValue(value: unknown, rule: Rule): string[] {
-  if (rule.type === "array") return [value].flat().flatMap((item) => checkValue(item, rule.items ?? {}));
+  if (rule.type === "array")
+    return (typeof value === "string" ? value.split("\n") : [value].flat()).flatMap((item) =>
+      checkValue(item, rule.items ?? {}),
+    );
   const text = String(typeof value === "boolean" ? Number(value) : value);
   const problems = [
     TYPE_SHAPES[rule.type ?? ""]?.test(text) === false && `is no ${rule.type}`,

@@ -32,6 +32,8 @@ export interface Intent<Spec extends ResourceSpec = ResourceSpec> {
   readonly locked?: LockedResource;
   /** By key: each of the spec's `references`. */
   readonly referents?: ReadonlyMap<string, Referent>;
+  /** All that are declared of the kinds that its own `watches`, as the plan foresees them. */
+  readonly watched?: readonly Referent[];
   /** The incarnation for any name that is new. */
   readonly minted?: string;
   readonly isUnfinished: boolean;

@@ -6,6 +6,7 @@ import { erasuresOf } from "./gate/erasures";
 import { isProtected } from "./gate/unprotected";
 import type { ObservedVm } from "./observed";
 import { checkVms } from "./parse/clashes";
+import { withSpread } from "./parse/spread";
 import { VmParser } from "./parse/vm";
 import { VmPlanner } from "./plan/planner";
 import { planVmTask, type VmTypes } from "./plan/task";
@@ -26,9 +27,10 @@ export function vmKind(platform: VmPlatform): VmKind {
     platform,
     parser,
     ownProps: parser.ownProps,
-    parse: (declaration, fleets) => parser.parseAll(declaration, fleets),
+    parse: (declaration, fleets) => withSpread(parser.parseAll(declaration, fleets), fleets),
     validate: (spec) => platform.validate(spec),
     checkTogether: (specs, cluster) => checkVms(specs, cluster),
+    usedBy: ["backup-job", "ha-rule"],
     idOf: ({ vmid }) => vmid?.toString(),
     isApart: (spec, { isTemplate, node }) => isTemplate && (templateNode(spec) ?? node) !== node,
     isProtected: (spec) => isProtected(spec, platform),

@@ -98,6 +98,8 @@ export interface VmInventory extends Inventory<ObservedVm> {
   readonly downNodes?: readonly string[];
   /** By key: the nodes that suit a VM which names none, where the platform's own props narrow the choice. */
   readonly suitableNodes?: ReadonlyMap<string, readonly string[]>;
+  /** By key: the nodes that the platform itself would move a VM to, and so the first choice of those that it may be on. */
+  readonly preferredNodes?: ReadonlyMap<string, readonly string[]>;
   /** By the name or id that the stack gave: those that a new or rebuilt VM needs, or why there is none. */
   readonly templates: ReadonlyMap<string, readonly ObservedVm[] | Finding>;
   /** Ids for new VMs, best first: one for each VM that may need it, unless the range runs out. */

@@ -86,6 +86,8 @@ export interface VmSpec
   readonly memoryBytes?: number;
   /** The nodes that it may be on. */
   readonly nodes?: readonly string[];
+  /** Its fleet chooses which of them, and may move it. */
+  readonly spread?: boolean;
   /** Where new things go when the VM does not say: the cluster's defaults. They move nothing. */
   readonly placement: {
     readonly nodes?: readonly string[];

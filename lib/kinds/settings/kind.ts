@@ -22,6 +22,7 @@ export function settingsKind<Shape extends z.ZodRawShape>(
     name,
     noun,
     usedBy,
+    watches: rules.watches,
     isSettings: true,
     parse: (declaration) =>
       parseKind(

@@ -61,6 +61,7 @@ export interface SettingsRules<Shape extends z.ZodRawShape, Props = z.output<z.Z
   readonly name: KindName;
   readonly noun: string;
   readonly usedBy?: readonly KindName[];
+  readonly watches?: readonly KindName[];
   /** How its own props are read. Called only for a stack that has one. */
   shape(): Shape;
   /** As the platform will spell it. `key` is for one that states no name. */

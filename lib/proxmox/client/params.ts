@@ -1,5 +1,5 @@
-/** `undefined` is left out, and booleans go as 1 and 0. */
-export type Params = Readonly<Record<string, string | number | boolean | undefined>>;
+/** `undefined` is left out, and booleans go as 1 and 0. A list repeats its name. */
+export type Params = Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
 
 /** A tagged template that URL-encodes each value. */
 export function apiPath(strings: TemplateStringsArray, ...values: (string | number)[]): string {
@@ -10,7 +10,9 @@ export function apiPath(strings: TemplateStringsArray, ...values: (string | numb
 export function encodeParams(params: Params): string {
   const form = new URLSearchParams();
   for (const [name, value] of Object.entries(params)) {
-    if (value !== undefined) form.append(name, String(typeof value === "boolean" ? Number(value) : value));
+    if (typeof value === "object") for (const item of value) form.append(name, item);
+    else if (value !== undefined)
+      form.append(name, String(typeof value === "boolean" ? Number(value) : value));
   }
   return form.toString();
 }

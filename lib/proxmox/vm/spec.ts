@@ -7,11 +7,15 @@ import type {
   UsbDeviceProps,
 } from "../../../constructs/props/proxmox";
 import type { NamedDevice } from "../../kinds/guest/spec";
+import type { Reference } from "../../spec/declaration";
 import type { RawOptions } from "../../spec/props/values";
 
 /** A PCI or USB device: by cluster-wide `mapping`, or by raw `host` address, which needs a root login. */
 export interface HostDeviceSpec
-  extends NamedDevice, Omit<PciDeviceProps & UsbDeviceProps, "name" | "slot" | "extra"> {
+  extends NamedDevice, Omit<PciDeviceProps & UsbDeviceProps, "name" | "slot" | "extra" | "mapping"> {
+  readonly mapping?: string;
+  /** Set if the stack declares that mapping. */
+  readonly declared?: Reference;
   readonly extra: RawOptions;
 }
 

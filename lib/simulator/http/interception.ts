@@ -26,6 +26,9 @@ export type Interceptor = (
   request: LoggedRequest,
 ) => Fault | undefined | void | Promise<Fault | undefined | void>;
 
+/** The items of an array may hold commas, so each gets a line. */
+const loggedText = (value: unknown): string => [value].flat().map(textOf).join("\n");
+
 /** Sees each request before the API does. */
 export class Interception {
   readonly requests: LoggedRequest[] = [];
@@ -40,7 +43,7 @@ export class Interception {
 
   /** The first fault that an interceptor returns. */
   async faultFor({ method, path, params }: ApiRequest): Promise<Fault | undefined> {
-    const request = { method, path, params: mapValues(Object.fromEntries(params), textOf) };
+    const request = { method, path, params: mapValues(Object.fromEntries(params), loggedText) };
     if (this.logsRequests) this.requests.push(request);
     for (const interceptor of this.interceptors) {
       const fault = await interceptor(request);

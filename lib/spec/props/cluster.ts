@@ -15,6 +15,7 @@ import {
   optional,
   props,
   textual,
+  trueOrFalse,
 } from "./schema";
 import { anyText, flag, line, nodesSchema, oneLine, secret, vmid } from "./values";
 
@@ -93,5 +94,10 @@ const memberProps = fixed((value) =>
 
 export const fleetSchema = props({
   count: fixed(integer(0, MAX_VMS_IN_STACK)),
-  ...optional({ omit: z.array(fixed(integer(0, MAX_VMS_IN_STACK))), vm: memberProps, nodes: nodesSchema }),
+  ...optional({
+    omit: z.array(fixed(integer(0, MAX_VMS_IN_STACK))),
+    vm: memberProps,
+    nodes: nodesSchema,
+    spread: fixed(trueOrFalse),
+  }),
 });

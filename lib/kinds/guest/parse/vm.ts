@@ -2,6 +2,7 @@ import { type ClusterDeclaration, isObject, valueAt, type VmDeclaration } from "
 import { type Report, reportTo } from "../../../spec/diagnostic";
 import type { Parsed, ParsedFleet } from "../../../spec/parse-cluster";
 import { parseProps } from "../../../spec/props/parse";
+import { orderOf } from "../../../spec/references";
 import type { VmPlatform } from "../platform";
 import { BOOT_DISK, type VmSource, type VmSpec } from "../spec";
 import { checkVm } from "./check";
@@ -61,7 +62,7 @@ export class VmParser {
       defaultName: nameFromKey(key),
       nodes: "node" in props ? props.node : fleetNodes,
       placement: { nodes: defaults.node, storage: defaults.storage, network: defaults.network },
-      after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after,
+      ...orderOf({ after: source.kind === "vm" ? [...new Set([source.key, ...after])] : after }, props),
       ...contentsOf(props, source, { platform, readSlots, report }),
     };
     checkVm(spec, platform, diagnostics);

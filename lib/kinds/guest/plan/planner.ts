@@ -39,7 +39,7 @@ export class VmPlanner implements Planner<VmTypes> {
     );
     const named = [...ours].flatMap(([spec, { record }]) => (selects(options.rebuild, spec) ? record : []));
     this.rebuildRun = new RebuildRun(named, minted, options.allow.includes("recreate"));
-    this.placement = new Placement(inventory);
+    this.placement = new Placement(input);
     this.freeIds = inventory.freeIds.values();
     for (const [spec, vm] of ours) {
       this.placement.count(spec, vm.node);

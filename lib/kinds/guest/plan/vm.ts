@@ -126,6 +126,7 @@ export function destinationOf(
   live: ObservedVm,
   record?: VmRecord,
 ): string {
+  if (spec.spread) return node;
   const preferred = record?.creatingOn ?? live.node;
   return (spec.nodes?.includes(preferred) ?? true) ? preferred : node;
 }

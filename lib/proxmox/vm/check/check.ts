@@ -7,6 +7,7 @@ import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { usesSeed } from "../rules/seed";
 import { changeOf } from "../rules/steps";
+import { backupProblems } from "./backups";
 import {
   type CheckedVm,
   checkedVms,
@@ -90,6 +91,7 @@ class Checker {
       migrationProblems(facts, vm),
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
+      backupProblems(facts, vm, this.permissions),
       context.client.isRootLogin ? [] : this.privilegeProblems(vm, needs, written),
     ]);
     return [

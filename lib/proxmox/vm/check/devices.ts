@@ -36,7 +36,7 @@ export async function deviceProblems(
   const problemOf = async (part: Part): Promise<Problem> => {
     if (part.kind === "nic") return nicProblem(facts, part, node);
     if (part.kind === "cdrom") return part.name === CLOUD_INIT ? undefined : isoProblem(facts, part, node);
-    return part.kind === "disk" ? undefined : mappingProblem(facts, part, node);
+    return part.kind === "disk" ? undefined : mappingProblem(facts, part, vm);
   };
   // What stays as it is has likely started before, and may be only out of this login's sight.
   const problems = parts.map(async (part) => {
@@ -90,15 +90,17 @@ async function nicProblem(facts: Facts, nic: Part, node: string): Promise<Proble
   return { code: "bridge-unfit", prop: `${prop}.mtu`, summary, fix: "Lower it, or raise the bridge's." };
 }
 
-async function mappingProblem(facts: Facts, device: Part, node: string): Promise<Problem> {
+async function mappingProblem(facts: Facts, device: Part, { node, spec }: CheckedVm): Promise<Problem> {
   const { mapping } = device.options;
   if (mapping === undefined) return undefined;
-  const here = (await facts.mappings(device.kind))
+  const here = (await facts.mappings(device.kind, spec?.after))
     .filter(({ map }) => map.some((entry) => parseProperties(entry).node === node))
     .map(({ id }) => id);
   if (here.includes(mapping)) return undefined;
   const summary = `The mapping "${mapping}" has no device on ${node}.`;
-  const fix = useOneOf(here) ?? "Add it under Datacenter > Resource Mappings.";
+  const fix =
+    useOneOf(here) ??
+    `Give it a ${device.kind === "pci" ? "PciMapping" : "UsbMapping"} with a device there, or add one under Datacenter > Resource Mappings.`;
   return { code: "mapping-missing", prop: propOfPart(device), summary, fix };
 }
 

@@ -14,6 +14,8 @@ import {
   statusReply,
 } from "../../cluster/replies";
 import { parseBoolean, parseProperties, toList } from "../../codec/property-string";
+import { changingRules } from "../../ha/pause";
+import { mappingsAfter } from "../../mapping/planned";
 import { typeOf } from "../../storage-types";
 import type { DriverContext } from "../context";
 import { vmPath } from "../read/reader";
@@ -78,8 +80,12 @@ export class Facts {
     return all?.find((each) => each.vnet === vnet)?.vlanaware;
   }
 
-  mappings(kind: string): Promise<z.output<typeof mappingsReply>> {
-    return this.get(`/cluster/mapping/${kind}`, mappingsReply);
+  /** As the run leaves them. `after`: a guest's own, since it cannot count on a change that it does not wait for. */
+  async mappings(kind: string, after?: readonly string[]): Promise<z.output<typeof mappingsReply>> {
+    const plans = this.context.run.plans.filter(
+      ({ key, action }) => action === "destroy" || (after?.includes(key) ?? true),
+    );
+    return mappingsAfter(await this.get(`/cluster/mapping/${kind}`, mappingsReply), kind, plans);
   }
 
   async volumes(
@@ -121,9 +127,12 @@ export class Facts {
     return (await this.tryGet("/cluster/ha/resources", haReply))?.find(({ sid }) => sid === `vm:${id}`);
   }
 
+  /** Less those of ours that this run changes, which make way. */
   async haRules(id: string | undefined): Promise<HaRule[]> {
     const all = await this.tryGet("/cluster/ha/rules", rulesReply);
-    return all?.filter(({ resources }) => resources.includes(`vm:${id}`)) ?? [];
+    const naming = all?.filter(({ resources }) => resources.includes(`vm:${id}`)) ?? [];
+    const changing = naming.length > 0 ? changingRules(this.context) : [];
+    return naming.filter(({ rule }) => !changing.includes(rule));
   }
 
   /** "rules" where version 9 has replaced them. */

@@ -27,7 +27,7 @@ export async function haProblems(facts: Facts, vm: CheckedVm, all: readonly Chec
         code: "ha-group",
         prop,
         summary,
-        fix: "Remove it, and list the nodes that the VM may be on in `node`.",
+        fix: "State the nodes that HA is to run it on in `proxmox.ha.nodes` instead.",
       },
     ];
   }
@@ -120,5 +120,8 @@ function ruleNote({ rule, resources }: HaRule, isDestroyed: boolean): Diagnostic
   if (!isDestroyed)
     return note({ code, summary: `The HA rule "${rule}" stays as it is, and still names this VM.` });
   const fate = resources.length > 1 ? "takes it out of" : "also deletes";
-  return warning({ code, summary: `Destroying it ${fate} the HA rule "${rule}", which is not slotwise's.` });
+  return warning({
+    code,
+    summary: `Destroying it ${fate} the HA rule "${rule}", which this run otherwise leaves alone.`,
+  });
 }

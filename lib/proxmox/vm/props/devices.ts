@@ -13,8 +13,22 @@ import { naming } from "../../../kinds/guest/parse/device-schema";
 import { type AllRead, PropTable, shapeOf } from "../../../kinds/guest/prop-table";
 import type { Change } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
-import { Mistake, notA, numeric, optional, props, refined, type Schema } from "../../../spec/props/schema";
+import { isObject, type Reference } from "../../../spec/declaration";
+import {
+  choose,
+  fixed,
+  Mistake,
+  notA,
+  numeric,
+  optional,
+  props,
+  refined,
+  type Schema,
+} from "../../../spec/props/schema";
 import { deviceName, line, rawOptions } from "../../../spec/props/values";
+import { referenceTo } from "../../../spec/references";
+import { isToken } from "../../../spec/token";
+import { mappingName } from "../../mapping/kind";
 import { EMPTY_DRIVE } from "../codec/devices";
 import type { HostDeviceSpec } from "../spec";
 import { hotplugs } from "./hotplug";
@@ -95,7 +109,9 @@ function vlanRange(value: unknown): string | Mistake {
     : notA('a VLAN from 1 to 4094, or a range such as "20-29"', value);
 }
 
-type HostOptions<Device> = OptionRows<Omit<Device, keyof DeviceProps | "extra">>;
+type HostOptions<Device> = OptionRows<
+  Omit<Device, keyof DeviceProps | "extra" | "mapping"> & Pick<HostDeviceSpec, "mapping">
+>;
 
 const HOST_ROWS = {
   mapping: { ...textAt("mapping"), telmate: BY_EMITTER },
@@ -125,13 +141,38 @@ export const OPTIONS: Readonly<Record<DeviceKind, PropTable<OptionRow>>> = {
   usb: tableOf<OptionRow>(USB_ROWS),
 };
 
+/** From here on a declared mapping goes by its name too, so that stating it either way is the same device. */
+function withMappingName<Device extends { readonly mapping?: Reference | string }>(
+  device: Device,
+): Omit<Device, "mapping"> & Pick<HostDeviceSpec, "mapping" | "declared"> {
+  const { mapping, ...rest } = device;
+  if (typeof mapping === "object")
+    return { ...rest, mapping: mappingName(mapping.name, mapping.key), declared: mapping };
+  return "mapping" in device ? { ...rest, mapping } : rest;
+}
+
 /** Reads a list of PCI or USB devices. */
-export function hostDevices(rows: HostOptions<HostDeviceProps>): Schema<HostDeviceSpec[]> {
-  const given = props(optional({ ...naming, mapping: line, extra: rawOptions }), { more: shapeOf(rows) });
+export function hostDevices(
+  bus: "pci" | "usb",
+  rows: HostOptions<HostDeviceProps>,
+): Schema<HostDeviceSpec[]> {
+  const reference = fixed(
+    referenceTo(
+      `a ${bus === "pci" ? "PciMapping" : "UsbMapping"} of this cluster, or a name`,
+      `${bus}-mapping`,
+    ),
+  );
+  const mapping = choose<Reference | string | undefined>((value) =>
+    isObject(value) && !isToken(value) ? reference : line,
+  );
+  const given = props(optional({ ...naming, mapping, extra: rawOptions }), {
+    more: { ...shapeOf(rows), mapping },
+  });
   const refuse = (summary: string, fix: string): Mistake =>
     new Mistake({ code: "device-invalid", summary, fix });
   return z.array(
-    refined(given, ({ slot, extra = {}, ...device }) => {
+    refined(given, ({ slot, extra = {}, ...stated }) => {
+      const device = withMappingName(stated);
       if ("mapping" in device === "host" in device)
         return refuse("A device needs either a `mapping` or a `host` address.", "State exactly one of them.");
       const name = device.name ?? deviceName(device.mapping);

@@ -17,6 +17,7 @@ import { formatSize, MiB } from "../../../spec/size";
 import { isToken } from "../../../spec/token";
 import { markOf, storedForm } from "../../codec/notes";
 import { parseBoolean, toList } from "../../codec/property-string";
+import { haNodes } from "../../ha/nodes";
 import { DEFAULT_CPU, PRESENT, tagKey } from "../codec/settings";
 import { passwordMark } from "../rules/seed";
 import type { ProxmoxVmSpec } from "../spec";
@@ -157,6 +158,9 @@ const COMMON_ROWS = {
 
 const HA_ROWS = {
   group: { ...textAt("ha.group"), ...membership, telmate: "hagroup" },
+  // These two make a rule, which is a resource of its own.
+  nodes: { ...elsewhere, read: haNodes },
+  strict: { ...elsewhere, read: flag },
   maxRestart: { ...numberAt("ha.max_restart", undefined, "1"), ...membership, telmate: noSuchSetting },
   maxRelocate: { ...numberAt("ha.max_relocate", undefined, "1"), ...membership, telmate: noSuchSetting },
 } satisfies SettingRows<HaProps> & AllRead<HaProps>;
@@ -301,8 +305,8 @@ export const OWN_ROWS = {
     imported: (text) => text === "on" || undefined,
     telmate: BY_EMITTER,
   },
-  pci: { ...elsewhere, read: hostDevices(PCI_ROWS) },
-  usb: { ...elsewhere, read: hostDevices(USB_ROWS) },
+  pci: { ...elsewhere, read: hostDevices("pci", PCI_ROWS) },
+  usb: { ...elsewhere, read: hostDevices("usb", USB_ROWS) },
   extra: { ...elsewhere, read: rawOptions },
 } satisfies SettingRows<ProxmoxVmSpec> & AllRead<ProxmoxVmSpec>;
 

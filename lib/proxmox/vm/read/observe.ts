@@ -11,6 +11,7 @@ import { isNotHere, isRefusal, whyUnreadable } from "../../cluster/failures";
 import { Memo } from "../../cluster/memo";
 import { nodeVmsReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
+import { preferredNodes } from "../../ha/nodes";
 import { listsAll } from "../../storage-types";
 import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
@@ -24,6 +25,7 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
   const { catalog, spec } = context;
   catalog.forget();
   context.seeds.forget();
+  context.archives.forget();
   await catalog.refresh();
   const survey = new Survey(context);
   const tag = indexTag(spec.owner);
@@ -57,6 +59,7 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
     unreadable: [...survey.unreadable, ...hidden],
     nodes: catalog.listing.onlineNodes,
     downNodes: catalog.listing.nodes.filter((node) => catalog.isDown(node)),
+    preferredNodes: preferredNodes(search.vms, catalog.listing.onlineNodes),
     templates: new Map([...new Set(names)].map((name) => [name, findTemplates(name, survey, catalog)])),
     freeIds: await context.vmids.reserve(
       absent.filter(({ vmid }) => vmid === undefined).length,

@@ -42,7 +42,7 @@ export class Vmids implements Neighbour {
     private readonly catalog: Catalog,
     private readonly reader: VmReader,
     private readonly spec: ClusterSpec,
-    private readonly connection?: Pick<ProxmoxConnection, "identify" | "options">,
+    private readonly connection?: Pick<ProxmoxConnection, "identify" | "options" | "archives">,
   ) {
     connection?.options.neighbours?.add(this);
   }
@@ -78,7 +78,8 @@ export class Vmids implements Neighbour {
       LAST_VMID,
     ];
     const holders = [this, ...(await this.neighboursHere())];
-    const held = new Set([CSI_VMID, ...holders.flatMap((each) => each.heldIds())]);
+    const backedUp = (await this.connection?.archives.usedIds()) ?? [];
+    const held = new Set([CSI_VMID, ...backedUp, ...holders.flatMap((each) => each.heldIds())]);
     const ids: string[] = [];
     for (let vmid = first; vmid <= last && ids.length < count; vmid++) {
       const id = String(vmid);

@@ -19,7 +19,7 @@ const LEFTOVER_SECONDS = 180;
  * `purge` takes it out of HA and backup jobs, and erases nothing more. A destroy that cannot get a storage's lock
  * only warns, and leaves the volume with nothing that leads to it.
  */
-export async function destroyWhole(editor: VmEditor, permit: Permit): Promise<void> {
+export async function destroyWhole(editor: VmEditor, permit: Permit, purge = true): Promise<void> {
   const { live, context, job } = editor;
   const drive = cloudInitDrive(live)?.options.iso ?? "";
   const volumes = [
@@ -31,7 +31,7 @@ export async function destroyWhole(editor: VmEditor, permit: Permit): Promise<vo
       { permit, things: [aGuest(live.id)] },
       "DELETE",
       vmPath(live),
-      { purge: true },
+      { purge },
       { frees: volumes.map(storageOf) },
     )
     .then(

@@ -1,4 +1,5 @@
 import type { StepOf } from "../../../kinds/guest/step";
+import { leaveHaUnpurged, mayPurge } from "../../backup/guests";
 import { isRefusal } from "../../cluster/failures";
 import { destroyWhole } from "./destroy-whole";
 import { eraseLooseVolume } from "./disks";
@@ -15,13 +16,15 @@ export async function destroy(editor: VmEditor, step: StepOf<"destroy">): Promis
   const stopped = editor.live.running
     ? await stop(await whenHaRests(editor), step.survivors.length > 0)
     : editor;
+  const purge = await mayPurge(editor.context, editor.live.id);
   // Destroy takes no digest, so the gate's look at what it would erase is the last word.
   const permit = await editor.job.permit([step], stopped.live);
   // Before the VM, since afterwards nothing would lead to them.
   for (const { volume, reference } of stopped.live.spareVolumes)
     if (reference === undefined) await eraseLooseVolume(stopped, permit, volume);
   await deleteSeeds(editor.context, permit, step.files);
-  await destroyWhole(stopped, permit);
+  if (!purge) await leaveHaUnpurged(editor.context, `vm:${editor.live.id}`);
+  await destroyWhole(stopped, permit, purge);
 }
 
 async function stop(editor: VmEditor, isGentle: boolean): Promise<VmEditor> {

@@ -24,7 +24,7 @@ export function poolsToMake(pool: string, existing: readonly string[]): string[]
 }
 
 /** A pool is made when a VM first needs it, and is never removed. */
-export async function ensurePool({ client }: DriverContext, pool: string): Promise<void> {
+export async function ensurePool({ client }: Pick<DriverContext, "client">, pool: string): Promise<void> {
   const existing = (await client.get("/pools", poolsReply)).map(({ poolid }) => poolid);
   for (const poolid of poolsToMake(pool, existing)) {
     await client.write("POST", "/pools", { poolid }).catch((cause: unknown) => {

@@ -12,6 +12,7 @@ import { apiPath, type ProxmoxError } from "../../client";
 import { readLog } from "../../client/tasks";
 import { isRefusal } from "../../cluster/failures";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
+import { pauseRulesAgainst } from "../../ha/pause";
 import { EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import { withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
@@ -33,6 +34,7 @@ const isHaMoving = ({ traits }: ObservedVm): boolean => /migrate|relocate/.test(
 export async function migrate(planned: VmEditor, step: StepOf<"migrate">): Promise<void> {
   const editor = await noteKeptVolumes(await ejectInherited(await whenHaRests(planned)));
   const { live, context, job } = editor;
+  if (isHaManaged(live)) await pauseRulesAgainst(context, `vm:${live.id}`, step.after);
   const permit = await job.permit([step], live);
   const request = (): Promise<void> => requestMigration(editor, step.after, permit);
   // A local ISO blocks a migration. The next round puts the seed back, from the new node's storage.

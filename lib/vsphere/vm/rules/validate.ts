@@ -34,6 +34,7 @@ export function validate(spec: VmSpec): Diagnostic[] {
   const disks = [...(spec.bootDisk ? [spec.bootDisk] : []), ...spec.disks];
   const findings = [
     ...unsupportedVmProps(spec),
+    ...(spec.spread ? [unsupported("spread", "DRS moves VMs by rules of its own")] : []),
     ...badValues(spec),
     ...badExtras(spec),
     ...badFirstBoot(spec),
