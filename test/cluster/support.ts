@@ -29,6 +29,9 @@ export const disk = (storage, more = {}) => ({ name: "data", size: "1G", storage
 /** Every privilege but these, and then what `acl` adds. */
 export async function tokenWithout(lab, lacking: RegExp, acl = {}) {
   const all = Object.keys((await lab.bed.get("/access/permissions", { path: "/" }))["/"]);
-  const token = lab.controls.addToken("limited", { "/": all.filter((each) => !lacking.test(each)), ...acl });
+  const token = lab.bed.controls.addToken("limited", {
+    "/": all.filter((each) => !lacking.test(each)),
+    ...acl,
+  });
   lab.env = { PROXMOX_VE_API_TOKEN: token };
 }
