@@ -1,10 +1,11 @@
 import type { Construct } from "constructs";
+import type { Container, ContainerFleet } from "./container";
 import { FLEET } from "./model/parts";
 import { Resource, type ResourceProps } from "./resource";
 import type { Vm, VmFleet } from "./vm";
 
 /** A guest or a fleet of the same cluster, or the vmid of a guest that the stack does not declare. */
-export type BackupGuest = Vm | VmFleet | number;
+export type BackupGuest = Vm | VmFleet | Container | ContainerFleet | number;
 
 /** How many backups of each guest stay. Each count covers the time before that of the one above it. */
 export interface BackupRetention {

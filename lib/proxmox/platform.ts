@@ -1,10 +1,13 @@
 import type { Platform } from "../engine/platform";
-import { vmKind } from "../kinds/guest/kind";
+import { containerKind, vmKind } from "../kinds/guest/kind";
 import { backupJobKind } from "./backup/kind";
 import type { ProxmoxConnection } from "./connection";
+import { proxmoxContainers } from "./container/rules";
 import { haRuleKind } from "./ha/kind";
 import { pciMappingKind, usbMappingKind } from "./mapping/kind";
 import { proxmoxVms } from "./vm/rules";
+
+const vms = vmKind(proxmoxVms);
 
 export const proxmox: Platform<ProxmoxConnection> = {
   name: "proxmox",
@@ -24,7 +27,11 @@ export const proxmox: Platform<ProxmoxConnection> = {
       kind: usbMappingKind,
       drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
     },
-    { kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    {
+      kind: containerKind(proxmoxContainers, vms),
+      drive: async (link) => (await import("./container/driver")).driveContainers(link),
+    },
     { kind: haRuleKind, drive: async (link) => new (await import("./ha/driver")).HaRuleDriver(link) },
     { kind: backupJobKind, drive: async (link) => (await import("./backup/driver")).driveBackupJobs(link) },
   ],

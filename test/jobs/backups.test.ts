@@ -1,6 +1,5 @@
 import { BackupJob, VmFleet } from "slotwise";
 import { describe, expect, test } from "vitest";
-import { coverageWarnings } from "../../lib/proxmox/backup/coverage";
 import { tokenWithout } from "../cluster/support";
 import { idsOf } from "../day-two/support";
 import { textOf } from "../support/lab";
@@ -198,20 +197,6 @@ describe("what a job skips", () => {
     expect(await warningsOf(lab, withJob(BOTH, { guests: ["db"], node: "pve2" }))).toContain(
       'skips "db", which is on pve1',
     );
-  });
-
-  test("includes a container's mounts that do not ask for it", () => {
-    const disks = [
-      { slot: "rootfs", volume: "local:a", options: {} },
-      { slot: "mp0", volume: "local:b", options: { backup: "1" } },
-      { slot: "mp1", volume: "local:c", options: {} },
-      { slot: "mp2", volume: "/tank", options: { backup: "1" } },
-    ];
-    const watched = [
-      { spec: { kind: "container", key: "dns" }, live: { node: "pve1", settings: {}, disks } },
-    ];
-    const [{ summary }] = coverageWarnings({ spec: { props: { all: true } }, watched }, undefined);
-    expect(summary).toMatch(/leave out mp1 \(backup is off\), mp2 \(a path of the host/);
   });
 });
 

@@ -117,7 +117,7 @@ describe("spread", () => {
     const lab = await simulatorLab();
     for (const nodes of [NODES, ["pve1", "pve2"], NODES]) {
       await settled(lab, spreadFleet(3, nodes, { proxmox: { ha: { nodes, strict: true } } }));
-      expect([...new Set(nodesOf(lab))].toSorted()).toEqual(nodes);
+      expect(new Set(nodesOf(lab))).toEqual(new Set(nodes));
       expect(await rulesOf(lab)).toHaveLength(nodes.length + 1);
     }
   });

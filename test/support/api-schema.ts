@@ -32,9 +32,11 @@ const NOT_IN_SCHEMA =
 
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {
+  dev: 256,
   hostpci: 16,
   ide: 4,
   ipconfig: 32,
+  mp: 256,
   net: 32,
   numa: 8,
   parallel: 3,

@@ -110,6 +110,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     return error({ code, summary, fix, path: spec.path, prop });
   };
   const next: LockedResource = {
+    ...(spec.isContainer && { kind: spec.kind }),
     id: locked?.id,
     unmade: locked?.unmade,
     protected: locked?.protected,
@@ -146,5 +147,5 @@ function expectsBootDisk(spec: VmSpec, entries: readonly LockedDevice[]): boolea
   const isLocked = entries.some(
     (entry) => entry.kind === "disk" && entry.name === BOOT_DISK && !entry.removed,
   );
-  return isLocked || (spec.source.kind !== "blank" && !spec.adopt);
+  return isLocked || spec.isContainer === true || (spec.source.kind !== "blank" && !spec.adopt);
 }

@@ -64,6 +64,7 @@ export interface StagedChange {
 }
 
 export interface ObservedVm extends Observed {
+  readonly isContainer?: boolean;
   readonly node: string;
   readonly running: boolean;
   readonly isTemplate: boolean;
@@ -75,7 +76,7 @@ export interface ObservedVm extends Observed {
   /** Everything but disks. */
   readonly devices: readonly ObservedDevice[];
   readonly spareVolumes: readonly SpareVolume[];
-  /** Firmware and TPM state, which go with the VM. */
+  /** What goes with it and has no name: firmware and TPM state, or a root disk that a rebuild is preparing. */
   readonly systemVolumes: readonly ObservedVolume[];
   /** The slot of its system disk. */
   readonly bootSlot?: string;
@@ -107,7 +108,7 @@ export interface VmInventory extends Inventory<ObservedVm> {
 }
 
 /** A VM with nothing in it. */
-export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node">): ObservedVm {
+export function emptyVm(identity: Pick<ObservedVm, "id" | "name" | "node" | "isContainer">): ObservedVm {
   return {
     ...identity,
     running: false,

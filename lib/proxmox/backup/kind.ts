@@ -13,7 +13,7 @@ import { parseProperties, printProperties, toList } from "../codec/property-stri
 import { guestList } from "../sections/guests";
 import { nameOfKey, newNameProblems, statedFields } from "../sections/props";
 import { coverageWarnings } from "./coverage";
-import { escapeNotes, type JobProps, jobShape } from "./props";
+import { escapeNotes, JOB_SHAPE, type JobProps } from "./props";
 
 const LONGEST_COMMENT = 512;
 const LISTS = ["vmid", "exclude", "mailto"];
@@ -29,7 +29,7 @@ export const backupJobKind = settingsKind({
   name: "backup-job",
   noun: "backup job",
   watches: ["vm", "container"],
-  shape: jobShape,
+  shape: () => JOB_SHAPE,
   idOf: ({ name }, key) => name ?? nameOfKey(key, "job"),
   wanted,
   isSame,

@@ -72,7 +72,7 @@ const recipient = matching(
   "an email address or a user name",
 );
 
-export const jobShape = () => ({
+export const JOB_SHAPE = {
   schedule: textual(
     matching(/^\S(?:\P{Cc}{0,126}\S)?$/u, "a schedule", 'Write one such as "02:30" or "sun 01:00".'),
   ),
@@ -97,8 +97,8 @@ export const jobShape = () => ({
     mailWhen: deferrable(oneOf("always", "failure")),
     description,
   }),
-});
+};
 
-export type JobProps = z.output<z.ZodObject<ReturnType<typeof jobShape>>>;
+export type JobProps = z.output<z.ZodObject<typeof JOB_SHAPE>>;
 
 export const isJobSpec = (spec: ResourceSpec): spec is SettingsSpec<JobProps> => spec.kind === "backup-job";

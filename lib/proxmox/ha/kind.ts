@@ -9,10 +9,10 @@ import type {
   SettingsTypes,
   WantedField,
 } from "../../kinds/settings/model";
-import type { KindName } from "../../spec/codes";
 import { type Diagnostic, error, note } from "../../spec/diagnostic";
 import type { Schema } from "../../spec/props/schema";
-import { toList } from "../codec/property-string";
+import { sidOf } from "../cluster/guest-type";
+import { parseBoolean, toList } from "../codec/property-string";
 import { finalNode, guestList, isGuest } from "../sections/guests";
 import { impliedRules, nodeRuleKey, type RuleProps, spreadRuleKey } from "./implied";
 import { bestNodes, parsePriorities, printPriorities } from "./nodes";
@@ -23,8 +23,6 @@ export interface RuleInventory extends Inventory<ObservedSettings> {
 }
 
 type RuleTypes = SettingsTypes<RuleProps>;
-
-export const sidOf = (id: string, kind?: KindName): string => `${kind === "container" ? "ct" : "vm"}:${id}`;
 
 /** No props are read for it, so the shape only gives their types. */
 type RuleShape = { nodes: z.ZodOptional<Schema<string>>; strict: z.ZodOptional<Schema<boolean>> };
@@ -52,16 +50,25 @@ export const haRuleKind: Kind<RuleTypes> = {
   termsOf: (step) => ({ ...base.termsOf(step), implies: ["set disable"] }),
 };
 
-function wanted({ spec, referents }: DeclaredIntent<RuleProps>): Map<string, WantedField> {
+function wanted(
+  { spec, referents }: DeclaredIntent<RuleProps>,
+  live: ObservedSettings | undefined,
+): Map<string, WantedField> {
   const { nodes, strict } = spec.props;
   const prop = nodes === undefined ? "spread" : "proxmox.ha.nodes";
+  const guests = [...(referents?.values() ?? [])].filter(isGuest);
+  const resources = guestList(guests, (id, kind) => sidOf({ id, isContainer: kind === "container" }));
+  const isInForce =
+    live &&
+    !parseBoolean(live.fields.disable) &&
+    canonical("resources", live.fields.resources) === canonical("resources", resources.value);
+  // While a member's move waits for a restart, a new rule would have HA make that move unasked.
+  const isPremature = !isInForce && new Set(guests.map(finalNode)).size < guests.length;
   const own = nodes === undefined ? { affinity: "negative" } : { nodes, strict: strict ? "1" : undefined };
+  const fields = { ...own, disable: isPremature ? "1" : undefined };
   return new Map([
-    ["resources", { prop, ...guestList([...(referents?.values() ?? [])], sidOf) }],
-    ...Object.entries({ ...own, disable: undefined }).map(([field, value]): [string, WantedField] => [
-      field,
-      { prop, value },
-    ]),
+    ["resources", { prop, ...resources }],
+    ...Object.entries(fields).map(([field, value]): [string, WantedField] => [field, { prop, value }]),
   ]);
 }
 
@@ -71,7 +78,7 @@ function canonical(field: string, text: string | undefined): string {
 }
 
 function review(
-  { spec, referents }: DeclaredIntent<RuleProps>,
+  { spec, referents, allow }: DeclaredIntent<RuleProps>,
   _live: ObservedSettings | undefined,
   steps: readonly SettingsStep[],
 ): Diagnostic[] {
@@ -85,10 +92,14 @@ function review(
       return error({ code: "reference-missing", summary, fix: `Add --only ${key}.` });
     }
     const node = finalNode(guest) ?? "";
-    const summary = `HA will move it from ${node} to ${best.join(" or ")}, when it runs and that is up.`;
-    return best.length === 0 || best.includes(node)
-      ? []
-      : note({ code: "ha-rule-changed", prop: "proxmox.ha.nodes", summary });
+    if (best.length === 0 || best.includes(node)) return [];
+    const move = `HA will move it from ${node} to ${best.join(" or ")}, when it runs and that is up`;
+    const finding = { code: "ha-rule-changed", prop: "proxmox.ha.nodes" } as const;
+    const isRestarted = live?.isContainer && live.running && guest.spec.power !== "stopped";
+    if (!isRestarted || guest.spec.restart === "auto" || allow.includes("restart"))
+      return note({ ...finding, summary: `${move}.` });
+    const fix = 'Add --allow restart, or state restart: "auto".';
+    return error({ ...finding, summary: `${move}, and a container moves only by a restart.`, fix });
   });
 }
 

@@ -1,4 +1,5 @@
 import { isChanged } from "../../engine/plan";
+import { idOfSid } from "../cluster/guest-type";
 import { parseBoolean, toList } from "../codec/property-string";
 import type { ProxmoxConnection } from "../connection";
 import { bestNodes, parsePriorities } from "./nodes";
@@ -23,7 +24,7 @@ export async function pauseRulesAgainst(link: ProxmoxConnection, sid: string, ta
     const { guests, onlineNodes } = await catalog.refresh();
     const isInTheWay =
       nodes === undefined
-        ? sids.some((other) => guests.get(other.replace(/^\w+:/, ""))?.node === target)
+        ? sids.some((other) => guests.get(idOfSid(other))?.node === target)
         : !bestNodes(parsePriorities(nodes), onlineNodes).includes(target);
     if (isInTheWay) await haRules.edit(rule, { type, disable: true });
   }

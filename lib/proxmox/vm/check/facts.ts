@@ -3,6 +3,7 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { apiPath, type Params } from "../../client/params";
 import { Catalog } from "../../cluster/catalog";
 import { says, unlessRefused } from "../../cluster/failures";
+import { idOfSid } from "../../cluster/guest-type";
 import { Memo } from "../../cluster/memo";
 import {
   contentReply,
@@ -124,13 +125,13 @@ export class Facts {
   }
 
   async haResource(id: string | undefined): Promise<z.output<typeof haReply>[number] | undefined> {
-    return (await this.tryGet("/cluster/ha/resources", haReply))?.find(({ sid }) => sid === `vm:${id}`);
+    return (await this.tryGet("/cluster/ha/resources", haReply))?.find(({ sid }) => idOfSid(sid) === id);
   }
 
   /** Less those of ours that this run changes, which make way. */
   async haRules(id: string | undefined): Promise<HaRule[]> {
     const all = await this.tryGet("/cluster/ha/rules", rulesReply);
-    const naming = all?.filter(({ resources }) => resources.includes(`vm:${id}`)) ?? [];
+    const naming = all?.filter(({ resources }) => resources.some((sid) => idOfSid(sid) === id)) ?? [];
     const changing = naming.length > 0 ? changingRules(this.context) : [];
     return naming.filter(({ rule }) => !changing.includes(rule));
   }

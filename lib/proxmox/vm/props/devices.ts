@@ -67,7 +67,7 @@ export const DISK_ROWS = {
 const replugs = { isLive: (_: Change, vm: ObservedVm): boolean => hotplugs(vm, "network") };
 const address = (key: string): OptionRow<string> => ({ key, isLive: true, telmate: BY_EMITTER });
 
-const NIC_ROWS = {
+export const NIC_ROWS = {
   network: { ...textAt("bridge"), isLive: true, isKept: true, telmate: BY_EMITTER },
   vlan: { ...numberAt("tag"), isLive: true, telmate: "tag" },
   model: { ...textAt("model", "virtio"), ...replugs, isKept: true, telmate: "model" },
@@ -139,6 +139,7 @@ export const OPTIONS: Readonly<Record<DeviceKind, PropTable<OptionRow>>> = {
   }),
   pci: tableOf<OptionRow>(PCI_ROWS),
   usb: tableOf<OptionRow>(USB_ROWS),
+  device: tableOf<OptionRow>({}),
 };
 
 /** From here on a declared mapping goes by its name too, so that stating it either way is the same device. */

@@ -48,18 +48,18 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
   }
   if (kind === "cdrom")
     return spec.cdroms.filter(isIt).flatMap(({ iso = EMPTY_DRIVE }) => statements({ iso }));
-  const device = spec.proxmox?.[kind]?.find(isIt);
+  const device = kind === "device" ? undefined : spec.proxmox?.[kind]?.find(isIt);
   return device
     ? statements({ ...device, mapping: device.mapping ?? "", host: device.host ?? "" }, device.extra)
     : [];
 }
 
 /** A gateway beside DHCP, perhaps left by the template, gives the guest no address at all. */
-const noGatewayBeside = (address?: string): string | undefined =>
+export const noGatewayBeside = (address?: string): string | undefined =>
   address === "dhcp" || address === "auto" ? "" : undefined;
 
 /** The template's gateway is of no use to an address on another network. */
-function withoutStrayGateways(stated: Wanted["stated"], inherited: Values): Statement[] {
+export function withoutStrayGateways(stated: Wanted["stated"], inherited: Values): Statement[] {
   return ["", "6"].flatMap((family) => {
     const [address, key] = [stated.get(`ip${family}`), `gw${family}`];
     const gateway = stated.has(key) ? undefined : inherited[key];

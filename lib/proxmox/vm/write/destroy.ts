@@ -1,6 +1,7 @@
 import type { StepOf } from "../../../kinds/guest/step";
 import { leaveHaUnpurged, mayPurge } from "../../backup/guests";
 import { isRefusal } from "../../cluster/failures";
+import { sidOf } from "../../cluster/guest-type";
 import { destroyWhole } from "./destroy-whole";
 import { eraseLooseVolume } from "./disks";
 import type { VmEditor } from "./editor";
@@ -23,7 +24,7 @@ export async function destroy(editor: VmEditor, step: StepOf<"destroy">): Promis
   for (const { volume, reference } of stopped.live.spareVolumes)
     if (reference === undefined) await eraseLooseVolume(stopped, permit, volume);
   await deleteSeeds(editor.context, permit, step.files);
-  if (!purge) await leaveHaUnpurged(editor.context, `vm:${editor.live.id}`);
+  if (!purge) await leaveHaUnpurged(editor.context, sidOf(editor.live));
   await destroyWhole(stopped, permit, purge);
 }
 
