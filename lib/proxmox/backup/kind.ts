@@ -16,6 +16,8 @@ import { coverageWarnings } from "./coverage";
 import { escapeNotes, JOB_SHAPE, type JobProps } from "./props";
 
 const LONGEST_COMMENT = 512;
+/** A run through Terraform adds one of this length as it writes. */
+const ANY_REVISION = "00000000";
 const LISTS = ["vmid", "exclude", "mailto"];
 /** What Proxmox assumes of a field that is unset. */
 const IMPLIED: Readonly<Record<string, string>> = {
@@ -123,7 +125,10 @@ function commentProblems(
   const record = first && "record" in first ? first.record : live?.record;
   const isDropped = steps.some((step) => step.type === "set" && step.key === "comment");
   const text = intent.spec.props.description ?? (isDropped ? undefined : live?.fields.comment) ?? "";
-  const excess = first && record ? printStamped(text, record, live?.record).length - LONGEST_COMMENT : 0;
+  const excess =
+    first && record
+      ? printStamped(text, { ...record, revision: ANY_REVISION }, live?.record).length - LONGEST_COMMENT
+      : 0;
   if (excess <= 0) return [];
   const summary = `With slotwise's record, its comment is ${excess} characters longer than the ${LONGEST_COMMENT} that Proxmox takes.`;
   const fix = "State a shorter `description`, or give the job a shorter key.";
