@@ -14,6 +14,11 @@ export interface FleetProps {
   readonly omit?: readonly number[];
   /** New members are spread across these nodes. A member on any of them is left there. */
   readonly nodes?: readonly string[];
+  /**
+   * On Proxmox: moves members so that `nodes` share them evenly, each on its own while there are enough. An HA rule
+   * keeps those with `proxmox.ha` apart in a failover too. Unstated: only new members are spread.
+   */
+  readonly spread?: boolean;
 }
 
 /** What a fleet of VMs and one of containers share. */

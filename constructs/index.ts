@@ -1,3 +1,4 @@
+export { type BackupGuest, BackupJob, type BackupJobProps, type BackupRetention } from "./backup-job";
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export {
@@ -8,6 +9,14 @@ export {
   type Mount,
 } from "./container";
 export type { Disk, Nic } from "./devices";
+export {
+  type MappedPciDevice,
+  type MappedUsbDevice,
+  PciMapping,
+  type PciMappingProps,
+  UsbMapping,
+  type UsbMappingProps,
+} from "./mapping";
 export type * from "./props/cluster";
 export type {
   ContainerDeviceProps,

@@ -1,8 +1,11 @@
 import type { Platform } from "../engine/platform";
 import { containerKind, vmKind } from "../kinds/guest/kind";
+import { backupJobKind } from "./backup/kind";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
 import { indexTag } from "./vm/codec/settings";
+import { haRuleKind } from "./ha/kind";
+import { pciMappingKind, usbMappingKind } from "./mapping/kind";
 import { proxmoxVms } from "./vm/rules";
 
 const vms = vmKind(proxmoxVms);
@@ -17,6 +20,14 @@ export const proxmox: Platform<ProxmoxConnection> = {
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
   kinds: [
+    {
+      kind: pciMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "pci"),
+    },
+    {
+      kind: usbMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
+    },
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),
@@ -26,5 +37,7 @@ export const proxmox: Platform<ProxmoxConnection> = {
         ),
       drive: async (link) => (await import("./container/driver")).driveContainers(link),
     },
+    { kind: haRuleKind, drive: async (link) => new (await import("./ha/driver")).HaRuleDriver(link) },
+    { kind: backupJobKind, drive: async (link) => (await import("./backup/driver")).driveBackupJobs(link) },
   ],
 };

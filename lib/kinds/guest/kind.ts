@@ -8,6 +8,7 @@ import { isProtected } from "./gate/unprotected";
 import type { ObservedVm } from "./observed";
 import { checkVms } from "./parse/clashes";
 import { ContainerParser } from "./parse/container";
+import { withSpread } from "./parse/spread";
 import { type GuestParser, VmParser } from "./parse/vm";
 import { VmPlanner } from "./plan/planner";
 import { planVmTask, type VmTypes } from "./plan/task";
@@ -40,9 +41,10 @@ function guestKind<Parser extends GuestParser>(platform: VmPlatform, parser: Par
     platform,
     parser,
     ownProps: parser.ownProps,
-    parse: (declaration, fleets) => parser.parseAll(declaration, fleets),
+    parse: (declaration, fleets) => withSpread(parser.parseAll(declaration, fleets), fleets),
     validate: (spec) => platform.validate(spec),
     checkTogether: (specs, cluster) => checkVms(specs, cluster),
+    usedBy: ["backup-job", "ha-rule"],
     idOf: ({ vmid }) => vmid?.toString(),
     isApart: (spec, { isTemplate, node }) => isTemplate && (templateNode(spec) ?? node) !== node,
     isProtected: (spec) => isProtected(spec, platform),

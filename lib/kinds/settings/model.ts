@@ -21,6 +21,8 @@ export interface SettingsRecord extends Stamp {
   /** The fields that the stack has stated, and that go when it stops stating them. */
   readonly managed: readonly string[];
   readonly preventDestroy?: boolean;
+  /** The last Terraform run that changed it. */
+  readonly revision?: string;
 }
 
 export interface ObservedSettings extends Observed {
@@ -43,7 +45,8 @@ export interface SettingsTypes<Props = unknown> {
   readonly live: ObservedSettings;
   readonly inventory: Inventory<ObservedSettings>;
   readonly plan: ResourcePlan<SettingsStep>;
-  readonly task: Task<SettingsSpec<Props>>;
+  /** It has a `revision` while a Terraform run changes it. */
+  readonly task: Task<SettingsSpec<Props>> & { readonly revision?: string };
 }
 
 /** One field that the stack asks for. */
@@ -61,6 +64,7 @@ export interface SettingsRules<Shape extends z.ZodRawShape, Props = z.output<z.Z
   readonly name: KindName;
   readonly noun: string;
   readonly usedBy?: readonly KindName[];
+  readonly watches?: readonly KindName[];
   /** How its own props are read. Called only for a stack that has one. */
   shape(): Shape;
   /** As the platform will spell it. `key` is for one that states no name. */

@@ -39,7 +39,10 @@ export function driveContainers(connection: ProxmoxConnection): GuestDriver {
       return inventory;
     },
     select: async (selection) => (await import("../vm/import/select")).select(context, selection),
-    check: async (plans) => (await import("./check")).checkContainers(context, plans, observed),
+    check: async (plans, all) => {
+      context.run.plans = all;
+      return (await import("./check")).checkContainers(context, plans, observed);
+    },
     describer: async () => (await import("./describe")).describeContainer,
     create: async (step, job) => (await writer()).creator.create(step, job),
     read: (id) => context.reader.read(id),
