@@ -1,3 +1,13 @@
+export {
+  ApiToken,
+  type ApiTokenProps,
+  Grant,
+  type GrantProps,
+  Role,
+  type RoleProps,
+  User,
+  type UserProps,
+} from "./access";
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export type { Disk, Nic } from "./devices";

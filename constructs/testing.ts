@@ -3,6 +3,7 @@ import { checkKeys, selectStacks } from "../lib/cli/choices";
 import { lacksConsentToErase } from "../lib/cli/consent";
 import { throwIfErrors } from "../lib/cli/errors";
 import { planLines } from "../lib/cli/render/plan";
+import { isSettings } from "../lib/cli/render/settings";
 import { print } from "../lib/cli/render/text";
 import { connectSimulated, mattersInSimulation, withConnections } from "../lib/cli/target";
 import { findVmidClashes } from "../lib/cli/vmid-clashes";
@@ -19,6 +20,7 @@ import { memoryLock } from "../lib/slots/lock-file";
 import { capture } from "../lib/spec/capture";
 import type { ClusterSpec } from "../lib/spec/cluster";
 import { type Diagnostic, isError, SlotwiseError } from "../lib/spec/diagnostic";
+import { memoryFiles } from "../lib/spec/secret-files";
 import { suggest } from "../lib/spec/wording";
 import { collect, useLock } from "./collect";
 import { publicSpec, type VmSpec } from "./public-spec";
@@ -45,6 +47,8 @@ export interface SimulatedPlan {
   readonly hasChanges: boolean;
   /** By key. */
   readonly vms: Readonly<Record<string, SimulatedVmPlan>>;
+  /** By key: the settings, such as roles, security groups and backup jobs. */
+  readonly resources: Readonly<Record<string, SimulatedVmPlan>>;
   /** As `slotwise plan` prints it. */
   readonly text: string;
 }
@@ -55,6 +59,14 @@ export interface SimulatedVmPlan {
   readonly steps: readonly string[];
   /** What needs a restart, and is no longer a change. */
   readonly waiting: readonly string[];
+}
+
+/** A setting, such as a role, a security group or a backup job. */
+export interface ResourceOutput {
+  readonly kind: string;
+  /** As Proxmox knows it. */
+  readonly id: string;
+  readonly fields: Readonly<Record<string, string>>;
 }
 
 /** What is left out is as in the default world. */
@@ -88,6 +100,10 @@ export interface Simulation {
   destroy(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
   /** A VM as the last apply left it, as `slotwise output` gives it. */
   vm(key: string): VmOutput;
+  /** The same for a setting. */
+  resource(key: string): ResourceOutput;
+  /** What an `ApiToken` has written to this `secretFile`. It is kept in memory, and no real file is touched. */
+  secretFile(path: string): string | undefined;
   /** Its Proxmox config now, such as `scsi1` and `balloon`, less what waits for a restart. */
   config(key: string): Readonly<Record<string, string>>;
   /** Attaches a volume as proxmox-csi-plugin would. */
@@ -101,12 +117,14 @@ export interface Simulation {
 export async function simulate(options: SimulationOptions = {}): Promise<Simulation> {
   const simulator = await startSimulator({ ...options, logRequests: false });
   const { controls } = simulator;
+  const secretFiles = memoryFiles();
   const target = {
     connect: (spec: ClusterSpec, neighbours?: Set<Neighbour>) =>
-      connectSimulated(spec, simulator, neighbours),
+      connectSimulated(spec, simulator, neighbours, secretFiles),
   };
   const lock = memoryLock();
   let outputs = new Map<string, VmOutput>();
+  let settings = new Map<string, ResourceOutput>();
 
   async function planThen(
     work: ((plans: Plans) => Promise<void>) | undefined,
@@ -132,20 +150,20 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
     }
     const problems: Diagnostic[] = [];
     const found: [string, VmOutput][] = [];
+    settings = new Map();
     for (const [run, plan] of plans) {
       problems.push(...(await run.apply(plan)).resources.flatMap((each) => each.problems));
-      found.push(...vmOutputs(await run.outputs()));
+      const byKind = await run.outputs();
+      found.push(...vmOutputs(byKind));
+      for (const [kind, named] of byKind)
+        for (const [key, output] of isSettings(plan, { kind }) ? named : [])
+          settings.set(key, { kind, ...(output as Omit<ResourceOutput, "kind">) });
     }
     outputs = new Map(found);
     if (problems.length > 0) throw new SlotwiseError(problems);
   }
 
-  function vm(key: string): VmOutput {
-    const output = outputs.get(key);
-    if (output) return output;
-    const fix = suggest(key, [...outputs.keys()]);
-    throw new SlotwiseError({ code: "no-match", summary: `The last apply left no VM "${key}".`, fix });
-  }
+  const vm = (key: string): VmOutput => outputIn(outputs, "VM", key);
 
   return {
     plan: (declaration, given) => planThen(undefined, declaration, { ...given, mode: "apply" }),
@@ -153,6 +171,8 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
     prune: (declaration, given) => planThen(execute, declaration, { ...given, mode: "prune" }),
     destroy: (declaration, given) => planThen(execute, declaration, { ...given, mode: "destroy" }),
     vm,
+    resource: (key) => outputIn(settings, "resource", key),
+    secretFile: (path) => secretFiles.read(path),
     config: (key) => controls.config(Number(vm(key).vmid)),
     attachForeignDisk: (key) => {
       const { slot, volid } = controls.attachCsiVolume(Number(vm(key).vmid));
@@ -161,6 +181,13 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
     volumes: () => controls.volumes().map(({ volid }) => volid),
     close: () => simulator.close(),
   };
+}
+
+function outputIn<Output>(outputs: ReadonlyMap<string, Output>, noun: string, key: string): Output {
+  const output = outputs.get(key);
+  if (output) return output;
+  const fix = suggest(key, [...outputs.keys()]);
+  throw new SlotwiseError({ code: "no-match", summary: `The last apply left no ${noun} "${key}".`, fix });
 }
 
 type Plans = ReadonlyMap<ClusterRun, ClusterPlan>;
@@ -178,15 +205,19 @@ async function readClusters(declaration: Declaration, lock: LockStore): Promise<
 }
 
 function summarize(plans: readonly ClusterPlan[]): SimulatedPlan {
-  const entries = plans.flatMap(({ platform, resources }) =>
-    resources.map(({ kind, key, action, steps, waiting }): [string, SimulatedVmPlan] => [
-      key,
-      { action, steps: describeChanges(kindsOf(platform)(kind), steps), waiting },
-    ]),
-  );
+  const entries = (ofSettings: boolean): [string, SimulatedVmPlan][] =>
+    plans.flatMap(({ platform, resources }) =>
+      resources
+        .filter((each) => isSettings({ platform }, each) === ofSettings)
+        .map(({ kind, key, action, steps, waiting }): [string, SimulatedVmPlan] => [
+          key,
+          { action, steps: describeChanges(kindsOf(platform)(kind), steps), waiting },
+        ]),
+    );
   return {
     hasChanges: plans.some(hasChanges),
-    vms: Object.fromEntries(entries),
+    vms: Object.fromEntries(entries(false)),
+    resources: Object.fromEntries(entries(true)),
     text: print(planLines(plans)),
   };
 }

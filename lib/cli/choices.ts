@@ -5,6 +5,7 @@ import type { LockStore } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
 import { SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
+import { isSettings } from "./render/settings";
 import { abridge } from "./render/text";
 
 /* Checks what flags name: consents, stacks and keys. */
@@ -56,6 +57,16 @@ export function checkKeys(
   }
   const selected = only.length > 0 ? declared.filter((each) => selects(only, each)) : declared;
   requireMatches("--rebuild", only.length > 0 ? "VM that --only selects" : "declared VM", rebuild, selected);
+  if (rebuild.length === 0) return;
+  const chosen = new Set(selected);
+  const guests = clusters.flatMap(({ platform, resources }) =>
+    resources.filter((each) => chosen.has(each) && !isSettings({ platform }, each)),
+  );
+  const idle = rebuild.find((pattern) => !guests.some((each) => selects([pattern], each)));
+  if (idle === undefined) return;
+  const summary = `${JSON.stringify(idle)} has no boot disk to replace.`;
+  const fix = "Name a guest. An ApiToken gets a new secret from a new `secretVersion`.";
+  throw new SlotwiseError({ code: "no-match", path: "--rebuild", summary, fix });
 }
 
 function requireMatches(

@@ -149,7 +149,14 @@ const vm = z.object({
   steps: listOf(step),
   slots: listOf(slot).default([]),
 });
-const other = z.object({ kind: z.string(), ...resource, changes: texts });
+const plainStep = z.object({
+  type: z.string(),
+  id: text,
+  ...change,
+  reasons: texts.optional(),
+  hazard: text,
+});
+const other = z.object({ kind: z.string(), ...resource, changes: texts, steps: listOf(plainStep) });
 
 const cluster = z.object({
   stack: z.string(),
@@ -175,7 +182,7 @@ const result = z.object({
   path: z.string(),
   ok: z.boolean(),
   vms: listOf(outcome),
-  resources: listOf(outcome),
+  resources: listOf(outcome.extend({ kind: z.string() })),
 });
 
 const pick = <Shape extends z.ZodType>(shape: Shape, given: z.input<Shape>): z.output<Shape> =>

@@ -116,7 +116,8 @@ export function createProgram(report: Report): Command {
   program
     .command("import")
     .description("print a stack that adopts existing VMs, changing nothing")
-    .argument("[vms...]", "vmids, or on vSphere names or instance UUIDs")
+    .argument("[vms...]", "vmids, or on vSphere names or instance UUIDs; with --kind, names")
+    .addOption(repeatable("--kind <kind>", "in place of VMs, such as role or backup-job (repeatable)"))
     .addOption(repeatable("--tag <tag>", "Proxmox: every VM with this tag (repeatable)"))
     .addOption(repeatable("--pool <pool>", "every VM in this pool (repeatable)"))
     .addOption(repeatable("--folder <path>", "vSphere: every VM in or below this folder (repeatable)"))

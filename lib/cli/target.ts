@@ -10,6 +10,7 @@ import type { LockStore } from "../slots/lock";
 import { findLockPath, LOCK_FILE_NAME } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
+import { projectFiles, type SecretFiles, standInFiles } from "../spec/secret-files";
 import { writingTo } from "./files";
 
 /* What a command works on: the real clusters and the project's lock, or the simulator and a lock of its own. */
@@ -37,7 +38,11 @@ export function findTarget(projectFolder: string, simulate: boolean): Target {
     lockPath,
     connect: async (spec, neighbours) => ({
       spec,
-      driver: await connect(spec, { env: process.env, neighbours }),
+      driver: await connect(spec, {
+        env: process.env,
+        neighbours,
+        secretFiles: projectFiles(dirname(lockPath)),
+      }),
     }),
   };
 }
@@ -69,10 +74,12 @@ function simulatedTarget(folder: string): Target {
   });
   const options = { stateFile: join(folder, "simulator.json"), logRequests: false };
   const start = async (): Promise<Simulator> => (await import("../simulator")).startSimulator(options);
+  const secretFiles = standInFiles(join(folder, "secrets"));
   let started: Promise<Simulator> | undefined;
   return {
     lockPath: join(folder, LOCK_FILE_NAME),
-    connect: async (spec, neighbours) => connectSimulated(spec, await (started ??= start()), neighbours),
+    connect: async (spec, neighbours) =>
+      connectSimulated(spec, await (started ??= start()), neighbours, secretFiles),
     close: async () => (await started)?.close(),
   };
 }
@@ -88,6 +95,7 @@ export async function connectSimulated(
   declared: ClusterSpec,
   simulator: Simulator,
   neighbours?: Set<Neighbour>,
+  secretFiles?: SecretFiles,
 ): Promise<Connected> {
   if (declared.platform !== "proxmox") {
     const summary = `The simulator stands in for Proxmox VE only, and this is a ${platformOf(declared.platform).title} cluster.`;
@@ -109,6 +117,7 @@ export async function connectSimulated(
     pace: PACE,
     offline: true,
     neighbours,
+    secretFiles,
   });
   return { spec, driver };
 }

@@ -2,6 +2,7 @@ import type { LockedCluster, LockedResource } from "../slots/lock";
 import type { ResourceSpec } from "../spec/cluster";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
+import type { SecretFiles } from "../spec/secret-files";
 import type { ClusterIdentity } from "./approval";
 import type { Transfer } from "./events";
 import type { ScrapErasure } from "./gate/erasure";
@@ -22,6 +23,8 @@ export interface DriverOptions {
   readonly offline?: boolean;
   /** Shared by the drivers of one run. Each that hands out ids joins it. */
   readonly neighbours?: Set<Neighbour>;
+  /** Where the secrets go that the platform issues. Unset: none may be issued. */
+  readonly secretFiles?: SecretFiles;
 }
 
 /** What all kinds of one cluster share. */

@@ -4,7 +4,7 @@ import type { Code, KindName } from "../spec/codes";
 import type { Diagnostic } from "../spec/diagnostic";
 import type { KindParser } from "../spec/parse-cluster";
 import type { StepRules } from "./approval";
-import type { Erasure, Intent } from "./gate/erasure";
+import type { Erasure, Intent, Referent } from "./gate/erasure";
 import type { Inventory, Located, Observed, Owned } from "./observed";
 import type { PlanOptions, ResourcePlan } from "./plan";
 
@@ -88,6 +88,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly usedBy?: readonly KindName[];
   /** The id that the stack states for it. */
   idOf?(spec: T["spec"]): string | undefined;
+  /** Its name and id, where those follow from the ids of what it names. */
+  nameAmong?(spec: T["spec"], referents: ReadonlyMap<string, Referent>): string;
   /** Whether one of the same name is plainly another thing, and no clash. */
   isApart?(spec: T["spec"], namesake: T["live"]): boolean;
   /** Whether the stack protects it, so that its vanishing must be noticed. */

@@ -179,8 +179,10 @@ class KindPlanner {
     };
   }
 
-  private planDeclared(spec: ResourceSpec, where: Whereabouts): void {
+  private planDeclared(spec: ResourceSpec, found: Whereabouts): void {
     const { referents, obstacle } = this.referents.of(spec);
+    const defaultName = referents && this.kind.nameAmong?.(spec, referents);
+    const where = defaultName === undefined ? found : this.ownership.find(spec, { ...spec, defaultName });
     const intent = { ...this.intentOf(spec.key, spec), spec, referents };
     if (where.state === "refused") return void this.diagnostics.push(where.why);
     if (where.state === "blocked") return this.block(intent, where);
@@ -243,9 +245,10 @@ class KindPlanner {
 
   private accept(task: Task, { diagnostics, locked, ...work }: ReturnType<typeof planTask>): void {
     const { kind } = this;
-    const { plan } = work;
     const { intent } = task;
-    this.planned.push({ ...work, task, order: this.orderOf(plan, intent) });
+    const revision = intent.locked?.revision;
+    const plan = revision === undefined ? work.plan : { ...work.plan, revision };
+    this.planned.push({ ...work, plan, task, order: this.orderOf(plan, intent) });
     this.diagnostics.push(...diagnostics);
     if (locked) this.nextLock.set(plan.key, locked);
     const removal = intent.isUnfinished && plan.steps.find((step) => kind.isRemoval?.(step));

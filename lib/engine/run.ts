@@ -117,7 +117,9 @@ export class ClusterRun {
     // First, so that nothing ever carries a project id or a name that the lock does not know.
     lock.write(owner, last.lock);
     this.outcomes = await (await import("./execute")).execute(this.driver, last, options);
-    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes));
+    const revisionOf = ({ planned: { plan: each } }: Outcome): string | undefined =>
+      isChanged(each) && kindIn(this.driver.kinds, each.kind).kind.isSettings ? options.revision : undefined;
+    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes, revisionOf));
 
     const resources = this.outcomes
       .filter(
@@ -174,14 +176,29 @@ function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnos
 }
 
 /** Builds on the lock as it is now, since another run may have added to it in the meantime. */
-function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[]): LockedCluster {
+function lockAfter(
+  lock: LockedCluster,
+  outcomes: readonly Outcome[],
+  revisionOf: (outcome: Outcome) => string | undefined,
+): LockedCluster {
   const resources = new Map(lock.resources);
-  for (const { result, work, isGone } of outcomes) {
+  for (const outcome of outcomes) {
+    const { result, work, isGone } = outcome;
+    const entry = resources.get(result.key);
+    const revision = revisionOf(outcome);
     if (isGone) resources.delete(result.key);
-    else if (work?.locked && !work.diagnostics.some(isError)) resources.set(result.key, work.locked);
+    else if (entry?.claim !== undefined && wasNeverMade(outcome))
+      resources.set(result.key, { ...entry, id: undefined, unmade: undefined, claim: undefined });
+    else if (work?.locked && !work.diagnostics.some(isError))
+      resources.set(result.key, revision === undefined ? work.locked : { ...work.locked, revision });
   }
   return { ...lock, resources };
 }
+
+/** Whatever turns up under its name is then someone else's. */
+const wasNeverMade = ({ planned, result: { kind, status, problems } }: Outcome): boolean =>
+  planned.plan.action === "create" &&
+  (status === "skipped" || problems.some(({ code }) => code === `${kind}-conflict`));
 
 function refuseNativeRoute({ route, path }: ClusterSpec, locked: LockedCluster | undefined): void {
   const native = [route, locked?.route].find((each) => each !== undefined && each !== "bridge");

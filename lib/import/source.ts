@@ -9,31 +9,39 @@ export interface StackHead {
   readonly props: DraftProps;
 }
 
+/** Without `construct` it is a VM. */
+type Printed = Pick<ImportedVm, "key" | "props" | "remarks" | "unstated"> & { readonly construct?: string };
+
 /** A whole TypeScript file. */
-export function printStack({ platform, stack, props }: StackHead, entries: readonly ImportedVm[]): string {
+export function printStack({ platform, stack, props }: StackHead, entries: readonly Printed[]): string {
   const { name: construct, id } = platform.construct;
+  const imports = [...new Set([construct, ...entries.map((each) => each.construct ?? "Vm")])];
+  const noun = entries.some((each) => each.construct) ? "the stack" : "a VM";
   const clusterArguments = [
     `new TerraformStack(app, ${quote(stack)})`,
     quote(id),
     ...(Object.keys(props).length > 0 ? [block(props)] : []),
   ];
   const paragraphs = [
-    ['import { App, TerraformStack } from "cdktf";', `import { ${construct}, Vm } from "slotwise";`],
+    ['import { App, TerraformStack } from "cdktf";', `import { ${imports.join(", ")} } from "slotwise";`],
     [
       "const app = new App();",
       comment(
-        "The endpoint and the login come from the environment. What a VM does not state stays as it is.",
+        `The endpoint and the login come from the environment. What ${noun} does not state stays as it is.`,
       ),
       `const ${id} = new ${construct}(${clusterArguments.join(", ")});`,
     ],
-    ...entries.map((entry) => vmLines(entry, id)),
+    ...entries.map((entry) => entryLines(entry, id)),
     ["app.synth();"],
   ];
   return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-function vmLines({ key, props, remarks, unstated }: ImportedVm, scope: string): string[] {
+function entryLines({ key, props, remarks, unstated, construct = "Vm" }: Printed, scope: string): string[] {
   const unstatedProps = unstated.map(({ prop }) => prop);
   const refused = leftAlone("what a stack cannot state as it is", unstatedProps);
-  return [...[...remarks, ...refused].map(comment), `new Vm(${scope}, ${quote(key)}, ${block(props)});`];
+  return [
+    ...[...remarks, ...refused].map(comment),
+    `new ${construct}(${scope}, ${quote(key)}, ${block(props)});`,
+  ];
 }

@@ -75,6 +75,7 @@ function refuseChanges(
     kind: entry.kind,
     devices: entry.devices.map((device) => ({ ...device, incarnations: undefined, unstamped: undefined })),
     madeWith: entry.madeWith,
+    claim: entry.claim,
     removed: entry.removed && current?.resources.get(key)?.removed,
   });
   const linesOf = (cluster: LockedCluster): string[] => {
@@ -88,7 +89,9 @@ function refuseChanges(
   const dropped = [...before].find((line) => !after.has(line));
   if (added === undefined && dropped === undefined) return;
   const summary = `The lock is frozen, but it is out of date: it ${added ? `lacks ${added}` : `still has ${dropped}`}.`;
-  const fix = "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
+  const fix = added?.includes('"claim":')
+    ? "Only the lock can say that this is ours. Apply it without --frozen and SLOTWISE_FROZEN, and commit the lock."
+    : "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
   throw new SlotwiseError({ code: "lock-frozen", path, summary, fix });
 }
 

@@ -37,6 +37,8 @@ const resourceLine = z.strictObject({
   protected: z.boolean().optional(),
   ownName: z.boolean().optional(),
   inherited: z.array(z.string()).optional(),
+  claim: z.string().optional(),
+  revision: z.string().optional(),
   removed: z.boolean().optional(),
   settled: z.record(z.string(), z.string()).optional(),
 });
@@ -100,6 +102,8 @@ function resourceFields(entry: LockedResource): object {
     protected: entry.protected || undefined,
     ownName: entry.ownName || undefined,
     inherited: entry.inherited,
+    claim: entry.claim,
+    revision: entry.revision,
     removed: removed || undefined,
     settled: madeWith,
   };
@@ -228,6 +232,8 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       resource.protected ||= line.protected;
       resource.ownName ||= line.ownName;
       resource.inherited ??= line.inherited;
+      resource.claim ??= line.claim;
+      resource.revision ??= line.revision;
       resource.removed ||= line.removed;
       if (line.settled) {
         refuseDisagreement(`"${line.vm}"`, resource.madeWith, line.settled);

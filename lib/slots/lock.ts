@@ -44,6 +44,10 @@ export interface LockedResource extends Incarnated {
   /** The slots of disks that came with it, and that a pin would take over. */
   readonly inherited?: readonly string[];
   readonly madeWith?: MadeWith;
+  /** For what has no field for a stamp: this entry alone says that it is ours. What it is to be made as. */
+  readonly claim?: string;
+  /** The last Terraform run that changed it, where no record keeps that. */
+  readonly revision?: string;
   readonly devices: readonly LockedDevice[];
 }
 

@@ -57,6 +57,9 @@ export type Code =
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
       | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
       | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
+      // Access
+      | "access-hidden account-missing grant-without-effect own-login own-rights password-unchangeable"
+      | "secret-file secret-file-missing"
       // vSphere
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
@@ -70,7 +73,7 @@ export type Code =
       // The command line, import and the simulator
       | "apply-warning cancelled cannot-simulate certificate-untrusted config-invalid connection-failed"
       | "connection-lost endpoint-invalid entry-missing import-would-change internal plan-invalid"
-      | "proxy-failed proxy-invalid system-error"
+      | "already-managed proxy-failed proxy-invalid system-error"
       | "prop-unstated reply-too-large simulator-config-file simulator-config-folder simulator-config-line"
       | "simulator-config-name simulator-port simulator-state-damaged simulator-state-foreign"
       | "simulator-state-newer simulator-state-unwritable stack-failed stack-incomplete stack-syntax"
@@ -80,6 +83,7 @@ export type Code =
 /** The checks that rest on what the platform told us, or on our reading of it, each under the `--allow` that lifts it. */
 export const OVERRIDES = {
   overcommit: ["overcommit"],
+  lockout: ["own-rights"],
   "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
   "unchecked-bridges": ["bridge-missing", "bridge-unfit"],
   "unchecked-config": [

@@ -56,7 +56,8 @@ const TYPE_SHAPES: Record<string, RegExp> = {
 let routes: { shape: RegExp; methods: Methods }[] | undefined;
 
 function loadRoutes() {
-  const schema: Record<string, Methods> = JSON.parse(readFileSync(sharedPath(API_SCHEMA), "utf8"));
+  const read = (name: string) => JSON.parse(readFileSync(sharedPath(name), "utf8"));
+  const schema: Record<string, Methods> = { ...read("proxmox/api-schema-kinds.json"), ...read(API_SCHEMA) };
   // "{" sorts after letters, so a fixed segment wins over a placeholder.
   return Object.keys(schema)
     .toSorted()

@@ -13,6 +13,7 @@ import { kindsOf } from "../../lib/platforms";
 import type { LockStore } from "../../lib/slots/lock";
 import { memoryLock } from "../../lib/slots/lock-file";
 import { formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
+import { memoryFiles, type SecretFiles } from "../../lib/spec/secret-files";
 
 /** A cluster to run scenarios on: our simulator, vcsim, or a real one. */
 export interface TestBed {
@@ -49,6 +50,8 @@ export const textOf = ({ diagnostics }: Pick<ClusterPlan, "diagnostics">, severi
 
 /** One project on a test bed. Each call is a run of its own, which shares only the lock with the others. */
 export class Lab<Bed extends TestBed = TestBed> {
+  secretFiles: SecretFiles = memoryFiles();
+
   constructor(
     readonly bed: Bed,
     public lock: LockStore = memoryLock(),
@@ -73,6 +76,7 @@ export class Lab<Bed extends TestBed = TestBed> {
       env: { ...this.bed.env, ...this.env },
       pace: this.bed.pace,
       offline: true,
+      secretFiles: this.secretFiles,
     });
     try {
       return await work(new ClusterRun(spec, driver, this.lock), driver);

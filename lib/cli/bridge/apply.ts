@@ -43,7 +43,8 @@ export async function destroy(file: BridgeFile, inputs: InputValues): Promise<vo
   if (occasion === "replacement") return say("Terraform is only replacing this resource, so the VMs stay.");
   await withRun(file, lenientSpec(file, inputs), async (run) => {
     const plan = await checkedPlan(run, "destroy");
-    if (occasion !== "destroy" && lacksConsent(plan))
+    // Removing a firewall group or a token erases no data, but Terraform may not have meant that either.
+    if (occasion !== "destroy" && hasChanges(plan) && !plan.options.allow.includes("data-loss"))
       refuse(plan, { code: "consent-missing", ...NEEDS_CONSENT[occasion] });
     show(planLines([plan]));
     await execute(run, plan, {});

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { connect } from "../../connect";
 import type { ClusterPlan, PlanMode } from "../../engine/plan";
@@ -8,6 +8,7 @@ import { fileLock, isFrozenBy } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import { isError, messageOf, SlotwiseError } from "../../spec/diagnostic";
 import { parseCluster, type Parsed } from "../../spec/parse-cluster";
+import { projectFiles } from "../../spec/secret-files";
 import {
   BRIDGE_FILE_VERSION,
   type BridgeFile,
@@ -67,7 +68,7 @@ export async function withRun<Result>(
   work: (run: ClusterRun) => Promise<Result>,
 ): Promise<Result> {
   const lock = fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
-  const driver = await connect(spec, { env: process.env });
+  const driver = await connect(spec, { env: process.env, secretFiles: projectFiles(dirname(lock.location)) });
   try {
     return await work(new ClusterRun(spec, driver, lock));
   } finally {

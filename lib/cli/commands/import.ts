@@ -1,15 +1,20 @@
-import type { Platform } from "../../engine/platform";
-import { type Imported, importVms } from "../../import/import";
+import type { Kind } from "../../engine/kind";
+import type { Driver, Platform } from "../../engine/platform";
+import { importVms } from "../../import/import";
+import { importSettings } from "../../import/settings";
 import type { Selection } from "../../kinds/guest/driver";
 import { platformOf, PLATFORMS } from "../../platforms";
 import type { ClusterSpec } from "../../spec/cluster";
-import { isError, SlotwiseError } from "../../spec/diagnostic";
+import type { KindName } from "../../spec/codes";
+import { type Diagnostic, isError, SlotwiseError } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
+import { suggest } from "../../spec/wording";
 import { plural } from "../render/text";
 import type { Report } from "../report";
 import { findTarget } from "../target";
 
 export interface ImportFlags {
+  readonly kind?: readonly string[];
   readonly tag?: readonly string[];
   readonly pool?: readonly string[];
   readonly folder?: readonly string[];
@@ -26,17 +31,36 @@ export async function importCommand(vms: string[], flags: ImportFlags, report: R
   const platform = platformOf(flags.platform ?? platformIn(flags.simulate ? {} : process.env));
   const { tag: tags = [], pool: pools = [], folder: folders = [], all = false } = flags;
   const selection = { vms, tags, pools, folders, all };
-  checkUsage(selection, flags, platform);
+  const kinds = readKinds(selection, flags, platform);
+  checkUsage({ ...selection, all: all || kinds.length > 0 }, flags, platform);
 
-  const imported = await read(selection, flags, platform);
-  const { source, diagnostics } = imported;
-  report.add(() => ({ source, vms: imported.vms }));
+  const { stack } = flags;
+  if (kinds.length > 0) {
+    const { resources, ...imported } = await read(flags, platform, (driver) =>
+      importSettings(driver, { kinds, names: vms, stack }),
+    );
+    report.add(() => ({ source: imported.source, vms: [], resources }));
+    return conclude(imported, plural(resources.length, "resource"), flags, report);
+  }
+  const imported = await read(flags, platform, (driver, datacenter) =>
+    importVms(driver, { selection, stack, clusterProps: { datacenter } }),
+  );
+  report.add(() => ({ source: imported.source, vms: imported.vms }));
+  conclude(imported, plural(imported.vms.length, "VM"), flags, report);
+}
+
+function conclude(
+  { source, diagnostics }: { readonly source?: string; readonly diagnostics: readonly Diagnostic[] },
+  count: string,
+  flags: ImportFlags,
+  report: Report,
+): void {
   report.write(source ?? "");
   if (diagnostics.some(isError)) report.fail(diagnostics);
   else report.warn(diagnostics);
   if (source === undefined) return;
   const plan = `slotwise plan main.ts${flags.simulate ? " --simulate" : ""}`;
-  const advice = `The stack adopts ${plural(imported.vms.length, "VM")}. Nothing was changed. Save it as main.ts, then run \`${plan}\`.`;
+  const advice = `The stack adopts ${count}. Nothing was changed. Save it as main.ts, then run \`${plan}\`.`;
   report.tell(advice, "dim");
 }
 
@@ -46,11 +70,31 @@ function platformIn(env: Environment): string {
   return (named ?? PLATFORMS[0])?.name ?? "";
 }
 
+function refuse(summary: string, fix: string): never {
+  throw new SlotwiseError({ code: "usage", summary, fix });
+}
+
+/** An HA rule has no construct: it follows from a guest's or a fleet's props. */
+const canImport = ({ isSettings, name }: Kind): boolean => isSettings === true && name !== "ha-rule";
+
+function readKinds({ tags, pools, folders }: Selection, flags: ImportFlags, platform: Platform): KindName[] {
+  const known = platform.kinds.flatMap(({ kind }) => (canImport(kind) ? kind.name : []));
+  const { kind: given = [] } = flags;
+  if (given.length > 0 && [...tags, ...pools, ...folders].length > 0)
+    refuse(
+      "--tag, --pool and --folder choose guests, and do not go with --kind.",
+      "Give names, or none for all.",
+    );
+  const advise = (word: string): string => `${suggest(word, known)} Guests need no --kind.`;
+  return given.map(
+    (word) =>
+      known.find((each) => each === word) ??
+      refuse(`"${word}" is no kind that can be imported from ${platform.title}.`, advise(word)),
+  );
+}
+
 function checkUsage({ all, ...lists }: Selection, flags: ImportFlags, platform: Platform): void {
   const { stack, datacenter } = flags;
-  const refuse = (summary: string, fix: string): never => {
-    throw new SlotwiseError({ code: "usage", summary, fix });
-  };
   const given = Object.values(lists).flat();
   if (!all && given.length === 0) {
     refuse("No VM is named.", "Give vmids or vSphere names, or use --tag, --pool, --folder or --all.");
@@ -65,7 +109,11 @@ function checkUsage({ all, ...lists }: Selection, flags: ImportFlags, platform: 
   }
 }
 
-async function read(selection: Selection, flags: ImportFlags, platform: Platform): Promise<Imported> {
+async function read<Result>(
+  flags: ImportFlags,
+  platform: Platform,
+  work: (driver: Driver, datacenter?: string) => Promise<Result>,
+): Promise<Result> {
   const datacenter = platform.clusterProps.includes("datacenter")
     ? flags.datacenter || process.env.VSPHERE_DATACENTER || undefined
     : undefined;
@@ -82,8 +130,7 @@ async function read(selection: Selection, flags: ImportFlags, platform: Platform
   const target = findTarget(process.cwd(), flags.simulate === true);
   try {
     const { driver } = await target.connect(noStack);
-    const request = { selection, stack: flags.stack, clusterProps: { datacenter } };
-    return await importVms(driver, request).finally(() => driver.close());
+    return await work(driver, datacenter).finally(() => driver.close());
   } finally {
     await target.close?.();
   }

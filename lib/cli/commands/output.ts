@@ -36,7 +36,9 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
-    const others = [...selected].flatMap(([kind, named]) => (kind === "vm" ? [] : [...named]));
+    const others = [...selected].flatMap(([kind, named]) =>
+      kind === "vm" ? [] : [...named].map(([name, value]) => [name, { kind, ...value }] as const),
+    );
     report.add(() => ({
       vms: Object.fromEntries(vms),
       resources: others.length > 0 ? Object.fromEntries(others) : undefined,

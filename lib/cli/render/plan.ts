@@ -15,6 +15,7 @@ import { type Diagnostic, isError } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
 import { approximateSize } from "../../spec/size";
 import { diagnosticLines } from "./diagnostics";
+import { isSettings, withoutOldValue } from "./settings";
 import { stepLine } from "./step";
 import { countOf, indent, type Line, line, listKeys, paragraphs, plural, type Tone } from "./text";
 import { vmLines } from "./vm";
@@ -54,9 +55,10 @@ function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
   const { symbol, words, tone } = HEADINGS[resource.action];
   const kind = kindsOf(plan.platform)(resource.kind);
   const changes = resource.steps.filter((step) => !isBookkeeping(step));
-  const body = isVmPlan(resource)
-    ? vmLines(resource)
-    : changes.map((step) => stepLine(step, kind.describe(step)));
+  const isNewSettings = resource.action === "create" && isSettings(plan, resource);
+  const wordsOf = (step: PlanStep): string =>
+    isNewSettings ? withoutOldValue(kind.describe(step)) : kind.describe(step);
+  const body = isVmPlan(resource) ? vmLines(resource) : changes.map((step) => stepLine(step, wordsOf(step)));
   return [line(`${symbol} ${label(resource, plan)}: ${words}`, tone), ...indent(body, 4)];
 }
 

@@ -1,6 +1,8 @@
 import { type ClusterPlan, isChanged, type ResourceAction, type ResourcePlan } from "../../engine/plan";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
+import { kindsOf } from "../../platforms";
 import { remarkSections } from "./plan";
+import { isSettings } from "./settings";
 import { type Line, line, paragraphs, type Row, table } from "./text";
 
 const STATES: Readonly<Record<ResourceAction, string>> = {
@@ -15,14 +17,31 @@ const STATES: Readonly<Record<ResourceAction, string>> = {
 
 export function statusLines(plans: readonly ClusterPlan[]): Line[] {
   const sections = plans.flatMap((plan) => [
-    [...(plans.length > 1 ? [line(`Cluster ${plan.path}`, "bold")] : []), ...statusTable(plan)],
+    [
+      ...(plans.length > 1 ? [line(`Cluster ${plan.path}`, "bold")] : []),
+      ...paragraphs([statusTable(plan), settingsTable(plan)]),
+    ],
     ...remarkSections(plan),
   ]);
   return paragraphs(sections);
 }
 
-function statusTable({ resources }: ClusterPlan): Line[] {
-  if (resources.length === 0) return [line("No VMs.")];
+function settingsTable(plan: ClusterPlan): Line[] {
+  const rows = plan.resources
+    .filter((each) => isSettings(plan, each))
+    .map((each): Row => {
+      const { cells, tone } = toRow(each);
+      const [key, id] = cells;
+      return { cells: [key, kindsOf(plan.platform)(each.kind).noun, id, cells.at(-1)], tone };
+    });
+  return rows.length > 0
+    ? table([{ cells: ["RESOURCE", "KIND", "ID", "STATE"], tone: "bold" }, ...rows])
+    : [];
+}
+
+function statusTable(plan: ClusterPlan): Line[] {
+  const resources = plan.resources.filter((each) => !isSettings(plan, each));
+  if (resources.length === 0) return plan.resources.length > 0 ? [] : [line("No VMs.")];
   const noun = resources.every(({ kind }) => kind === "vm") ? "VM" : "RESOURCE";
   const header: Row = { cells: [noun, "ID", "NODE", "POWER", "DISKS", "STATE"], tone: "bold" };
   return table([header, ...resources.map(toRow)]);

@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import { z } from "zod";
 import type { Finding } from "../../spec/diagnostic";
 import { ProxmoxError } from "./errors";
@@ -20,6 +21,12 @@ const RETRY_RENEWAL_MS = 60_000;
 export function isRootLogin(login: Login): boolean {
   if (login.kind === "ticket") return login.ticket.startsWith("PVE:root@pam:");
   return login.kind === "password" && login.username === "root@pam";
+}
+
+/** `user@realm`, or `user@realm!token`. */
+export function idOfLogin(login: Login): string {
+  if (login.kind === "ticket") return unescape(login.ticket.split(":")[1] ?? "");
+  return login.kind === "token" ? login.id : login.username;
 }
 
 /** Makes calls as the configured user. All calls share one login, however many start at once. */

@@ -3,12 +3,12 @@ import type { z } from "zod";
 import type { Permit } from "../../engine/gate/gate";
 import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
-import { Authenticator, isRootLogin } from "./authenticator";
+import { Authenticator, idOfLogin, isRootLogin } from "./authenticator";
 import { NOT_FORWARDED, ProxmoxError } from "./errors";
 import { Limits, nodeOf } from "./limits";
 import { multipartPayload, type UploadBody, type UploadTarget } from "./multipart";
 import { apiPath, type Params } from "./params";
-import { resolveSettings, type Settings } from "./settings";
+import { type Login, resolveSettings, type Settings } from "./settings";
 import { awaitTask, isUpid, type TaskResult, type WriteOptions } from "./tasks";
 import { type Call, parseData, Transport } from "./transport";
 
@@ -37,7 +37,9 @@ export class ProxmoxClient {
   readonly endpoint: string;
   /** root@pam by password or ticket. A token never counts, even root's. */
   readonly isRootLogin: boolean;
+  readonly login: { readonly kind: Login["kind"]; readonly id: string };
   // Private to the runtime too, so that printing a client shows no credentials.
+  readonly #password?: string;
   readonly #transport: Transport;
   readonly #authenticator: Authenticator;
   readonly #limits = new Limits();
@@ -48,6 +50,8 @@ export class ProxmoxClient {
   constructor(settings: Settings, pace: number) {
     this.endpoint = settings.service.url.origin + settings.basePath.replace(/\/api2\/json$/, "");
     this.isRootLogin = isRootLogin(settings.login);
+    this.login = { kind: settings.login.kind, id: idOfLogin(settings.login) };
+    this.#password = settings.login.kind === "password" ? settings.login.password : undefined;
     this.#transport = new Transport(settings);
     this.#authenticator = new Authenticator(this.#transport, settings.login);
     this.#pace = pace;
@@ -100,6 +104,19 @@ export class ProxmoxClient {
   ): Promise<TaskResult> {
     permit.demand(things);
     return this.#perform({ method, path, params }, options);
+  }
+
+  /** As `write`, for a call that starts no task and answers with what it has made. */
+  async issue<T>(method: "POST" | "PUT", path: string, schema: z.ZodType<T>, params: Params): Promise<T> {
+    const call: Call = { method, path, params };
+    return parseData(call, schema, await this.#limits.write(path, {}, () => this.#authenticator.call(call)));
+  }
+
+  /** Proxmox has everyone but root confirm this with their own password. */
+  async changePassword(userid: string, password: string): Promise<void> {
+    const own = this.isRootLogin ? undefined : this.#password;
+    const params = { userid, password, "confirmation-password": own };
+    await this.write("PUT", "/access/password", params, { secrets: [password, own ?? ""] });
   }
 
   /** The one deletion that destroys no data. */

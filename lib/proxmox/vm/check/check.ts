@@ -112,6 +112,7 @@ class Checker {
     return [
       ...vm.plan.steps.flatMap((step) => rootOnly(step, vm)),
       ...(await Promise.all(grants.map((each) => permissions.lacks(each)))),
+      vm.plan.action === "destroy" ? await permissions.strandedBy(vm.plan.id) : undefined,
       ...(await tagProblems(facts, vm, permissions)),
     ];
   }

@@ -148,7 +148,7 @@ function ofDevice({ kind, before, after }: WrittenDevice): Need[] {
 export class Permissions {
   private readonly reads = new Memo<Record<string, Record<string, boolean>>>();
 
-  constructor(private readonly context: DriverContext) {}
+  constructor(private readonly context: Pick<DriverContext, "client">) {}
 
   async lacks({ paths, privileges }: Grant): Promise<Finding | undefined> {
     const all = await this.read("");
@@ -160,6 +160,18 @@ export class Permissions {
     }
     const fix = "Grant it. A token with privilege separation needs the grant as well as its user.";
     return { code: "privilege-missing", summary: `This login lacks ${privileges[0]} on ${paths[0]}.`, fix };
+  }
+
+  /** Destroying a guest drops every grant on it, which may be all that let this login make it. */
+  async strandedBy(vmid: string | undefined): Promise<Finding | undefined> {
+    const path = `/vms/${vmid}`;
+    const { [path]: own, ...rest } = await this.read("");
+    const inPool = (each: string): boolean =>
+      /^\/pool(?:\/|$)/.test(each) && inherits(rest, each, "VM.Allocate");
+    if (!own || !("VM.Allocate" in own)) return undefined;
+    if (inherits(rest, path, "VM.Allocate") || Object.keys(rest).some(inPool)) return undefined;
+    const summary = `This login has its rights on ${path} only from a grant there, which Proxmox removes with the guest. It could not make the guest again.`;
+    return { code: "own-rights", summary, fix: "Grant it the same on /vms or on a pool first." };
   }
 
   private read(path: string): Promise<Record<string, Record<string, boolean>>> {
