@@ -20,7 +20,7 @@ const CLI = [
   "test/cli/{promises,saved-plan,secret-streams,surroundings,whole-program}.test.ts",
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
-  "test/access/command.test.ts",
+  "test/cli/settings.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

@@ -6,6 +6,7 @@ import { isVmPlan } from "../kinds/guest/vm-plan";
 import { kindsOf } from "../platforms";
 import type { Diagnostic } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
+import { isSettings } from "./render/settings";
 
 /* The `--json` document. Only what is declared here gets out, whatever else a plan holds. */
 
@@ -204,6 +205,7 @@ export function plansJson(plans: readonly ClusterPlan[]): object {
       vms: vms.map((each) => (isVmPlan(each) ? (each satisfies z.input<typeof vm>) : each)),
       resources: resources?.map((each) => ({
         ...each,
+        steps: isSettings(plan, each) ? each.steps : undefined,
         changes: describeChanges(kindsOf(plan.platform)(each.kind), each.steps),
       })),
     });

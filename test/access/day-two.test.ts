@@ -209,7 +209,9 @@ test("what has vanished is made again, with a warning", async () => {
   const lab = await accessLab();
   await lab.apply(csi());
   await lab.remove(`users/${CSI_USER}`);
-  expect(textOf((await lab.apply(csi())).plan, "warning").match(/has vanished/g)).toHaveLength(3);
+  const warnings = textOf((await lab.apply(csi())).plan, "warning");
+  expect(warnings.match(/has vanished/g)).toHaveLength(3);
+  expect(warnings).toContain("holds the secret of an earlier");
   expect(await lab.rightsOf(lab.secret())).toEqual(CSI_PRIVILEGES.toSorted());
 });
 

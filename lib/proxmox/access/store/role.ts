@@ -1,9 +1,9 @@
+import { closest, distance } from "fastest-levenshtein";
 import type { Search } from "../../../engine/driver";
 import type { Draft } from "../../../kinds/guest/draft";
 import type { SettingsWrite } from "../../../kinds/settings/driver";
 import type { ObservedSettings, SettingsSpec } from "../../../kinds/settings/model";
 import { Claims } from "../../../kinds/settings/unstamped";
-import { nearest } from "../../../spec/wording";
 import { apiPath } from "../../client";
 import type { ProxmoxConnection } from "../../connection";
 import { grant as need } from "../../vm/check/privileges";
@@ -63,10 +63,11 @@ class RoleStore extends AccessStore<RoleProps> {
     return [
       await lacks(need("/access", "Sys.Modify")),
       ...unknown.map((name): Problem => {
-        const near = nearest(name, known);
-        const fix = near
-          ? `Did you mean "${near}"?`
-          : "`pveum role list` shows them all, under Administrator.";
+        const near = closest(name, known);
+        const fix =
+          distance(name, near) <= 2
+            ? `Did you mean "${near}"?`
+            : "`pveum role list` shows them all, under Administrator.";
         return {
           code: "value-refused",
           prop: "privileges",

@@ -1,4 +1,4 @@
-import { type Finding, messageOf, SlotwiseError } from "../../../spec/diagnostic";
+import { type Diagnostic, type Finding, messageOf, SlotwiseError, warning } from "../../../spec/diagnostic";
 import type { SecretFiles } from "../../../spec/secret-files";
 
 /** The file of one token. It holds `ID=SECRET`, as a login takes it, so it also says whose it is. */
@@ -16,6 +16,15 @@ export class SecretFile {
       // Whatever is there, it is nothing that we could have written.
       return false;
     }
+  }
+
+  /** For a token that is yet to be made. A token that was removed leaves its file behind. */
+  leftover(): Diagnostic | undefined {
+    const summary = `${this.path} holds the secret of an earlier "${this.token}", which this cluster does not have. It is replaced.`;
+    const fix = "If that is a token of another cluster, name another file.";
+    return this.holdsSecret()
+      ? warning({ code: "secret-file", prop: "secretFile", summary, fix })
+      : undefined;
   }
 
   /** Why a new secret could not go there. Nothing of what the file holds is quoted. */

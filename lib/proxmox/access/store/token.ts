@@ -87,10 +87,12 @@ class TokenStore extends AccessStore<TokenProps> {
     const { id, action, steps } = plan;
     const user = userOf(id);
     const issues = steps.some(issuesSecret);
+    const file = issues && props?.secretFile !== undefined ? this.fileOf(id, props) : undefined;
     return [
       this.client.login.id === user ? undefined : await review.lacks(need("/access/groups", "User.Modify")),
       action === "create" ? unknownName("user", "user", user, review.after.user.keys()) : undefined,
-      issues && props?.secretFile !== undefined ? this.fileOf(id, props).obstacle() : undefined,
+      file?.obstacle(),
+      action === "create" ? file?.leftover() : undefined,
       issues && action !== "create" ? await this.grantsAtRisk(id, review) : undefined,
     ];
   }

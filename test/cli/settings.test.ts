@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Lab, Sandbox, stackWith } from "../cli/sandbox";
+import { Lab, Sandbox, stackWith } from "./sandbox";
 
 const stack = (more = "") =>
   stackWith(`const role = new Role(pve, "CSI", { privileges: ["VM.Audit"] });
