@@ -246,7 +246,7 @@ class KindPlanner {
   private accept(task: Task, { diagnostics, locked, ...work }: ReturnType<typeof planTask>): void {
     const { kind } = this;
     const { intent } = task;
-    const revision = intent.locked?.revision;
+    const revision = work.plan.revision ?? intent.locked?.revision;
     const plan = revision === undefined ? work.plan : { ...work.plan, revision };
     this.planned.push({ ...work, plan, task, order: this.orderOf(plan, intent) });
     this.diagnostics.push(...diagnostics);

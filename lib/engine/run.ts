@@ -117,9 +117,7 @@ export class ClusterRun {
     // First, so that nothing ever carries a project id or a name that the lock does not know.
     lock.write(owner, last.lock);
     this.outcomes = await (await import("./execute")).execute(this.driver, last, options);
-    const revisionOf = ({ planned: { plan: each } }: Outcome): string | undefined =>
-      isChanged(each) && kindIn(this.driver.kinds, each.kind).kind.isSettings ? options.revision : undefined;
-    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes, revisionOf));
+    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes, options.revision));
 
     const resources = this.outcomes
       .filter(
@@ -176,24 +174,27 @@ function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnos
 }
 
 /** Builds on the lock as it is now, since another run may have added to it in the meantime. */
-function lockAfter(
-  lock: LockedCluster,
-  outcomes: readonly Outcome[],
-  revisionOf: (outcome: Outcome) => string | undefined,
-): LockedCluster {
+function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[], revision?: string): LockedCluster {
   const resources = new Map(lock.resources);
   for (const outcome of outcomes) {
     const { result, work, isGone } = outcome;
     const entry = resources.get(result.key);
-    const revision = revisionOf(outcome);
+    const keepsRevision = revision !== undefined && lacksRevision(outcome);
     if (isGone) resources.delete(result.key);
     else if (entry?.claim !== undefined && wasNeverMade(outcome))
       resources.set(result.key, { ...entry, id: undefined, unmade: undefined, claim: undefined });
     else if (work?.locked && !work.diagnostics.some(isError))
-      resources.set(result.key, revision === undefined ? work.locked : { ...work.locked, revision });
+      resources.set(result.key, keepsRevision ? { ...work.locked, revision } : work.locked);
   }
   return { ...lock, resources };
 }
+
+/** It has changed, and has no record that says in which run. */
+const lacksRevision = ({ planned: { plan }, result, work }: Outcome): boolean =>
+  plan.kind !== FIRST_KIND &&
+  isChanged(plan) &&
+  result.status === "done" &&
+  work?.plan.revision === undefined;
 
 /** Whatever turns up under its name is then someone else's. */
 const wasNeverMade = ({ planned, result: { kind, status, problems } }: Outcome): boolean =>

@@ -119,7 +119,7 @@ describe("a grant", () => {
     await lab.apply(audit({ path: "/vms/" }));
     lab.bed.controls.requests.length = 0;
     const { changes } = await lab.apply(audit({ pool: "team", propagate: false }));
-    expect(changes).toContain('then remove the grant "PVEAuditor on /vms for ann@pve"');
+    expect(changes).toContain('remove the old grant "PVEAuditor on /vms for ann@pve"');
     expect(lab.bed.writes().map(({ params }) => [params.path, params.delete])).toEqual([
       ["/pool/team", undefined],
       ["/vms", "1"],

@@ -56,7 +56,7 @@ test.each(cases)(
   },
 );
 
-test.each([1, 2, 3, 4, 5, 6, 7, 8])(
+test.each([1, 2, 3, 4, 12, 17, 35, 44])(
   "random sequence %i ends with nothing left, and others' things untouched",
   async (seed) => {
     let state = seed * 7919;

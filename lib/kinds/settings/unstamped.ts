@@ -22,24 +22,29 @@ export function withoutStamp<Props>(
       const steps = plan.steps.filter((step) => !isBookkeeping(step));
       const changes = steps.filter((step) => step.type === "set");
       const claim = (live && locked?.claim) ?? claimOf(applyChanges(live?.fields ?? {}, changes));
-      return { plan: { ...plan, steps }, diagnostics, locked: locked && { ...locked, claim } };
+      return {
+        plan: { ...plan, steps, revision: undefined },
+        diagnostics,
+        locked: locked && { ...locked, claim },
+      };
     },
   };
 }
 
 /** The records that the lock stands in for, and those that this run has added, by id. */
 export class Claims extends Map<string, SettingsRecord> {
-  /** `idsOf` gives what one entry stands for, of all that exists. */
+  /** `idOf` gives what one entry stands for, if that exists. */
   learn(
     owner: string,
     { project }: LockedCluster,
     entries: ReadonlyMap<string, LockedResource>,
-    idsOf: (entry: LockedResource) => readonly string[],
+    idOf: (entry: LockedResource) => string | undefined,
   ): void {
     this.clear();
     for (const [key, entry] of entries) {
       const record = { project, owner, key, managed: [], preventDestroy: entry.protected };
-      for (const id of entry.claim === undefined ? [] : idsOf(entry)) this.set(id, { ...record, id });
+      const id = entry.claim === undefined ? undefined : idOf(entry);
+      if (id !== undefined) this.set(id, { ...record, id });
     }
   }
 }

@@ -46,6 +46,10 @@ export function entryAt(id: string): Entry {
   return { role, path, to };
 }
 
+export const idList = (ids: readonly string[]): string => ids.join(", ");
+
+export const idsIn = (list: string | undefined): string[] => (list ? list.split(", ") : []);
+
 export function subjectOf(to: string): { readonly type: "user" | "token" | "group"; readonly name: string } {
   if (to.startsWith("@")) return { type: "group", name: to.slice(1) };
   return { type: isToken(to) ? "token" : "user", name: to };

@@ -26,12 +26,12 @@ export interface Edit {
 /** In the order in which they are made. */
 export function editsOf(plan: AccessPlan, state: AccessState): Edit[] {
   const { kind, id, steps } = plan;
-  if (plan.action === "destroy") return [{ plan, id }];
   const changes = steps.filter((step) => step.type === "set");
-  const fields = applyChanges(state[kind].get(id) ?? {}, changes);
   const replaced = changes.flatMap(({ key, before }) =>
     key === REPLACES && before ? { plan, id: before } : [],
   );
+  if (plan.action === "destroy") return [...replaced, { plan, id }];
+  const fields = applyChanges(state[kind].get(id) ?? {}, changes);
   return [{ plan, id: kind === "grant" ? entryId(fields) : id, fields }, ...replaced];
 }
 

@@ -8,7 +8,7 @@ import type { Reference } from "../../../spec/declaration";
 import { type Diagnostic, error } from "../../../spec/diagnostic";
 import { fixed, matching, notA, type Reader, type Schema } from "../../../spec/props/schema";
 import { referenceOr, referenceTo } from "../../../spec/references";
-import { type Entry, entryId, ROOT } from "../fields";
+import { type Entry, entryId, idList, idsIn, ROOT } from "../fields";
 import { nameIn, withNames } from "./named";
 import { roleKind } from "./role";
 import { tokenKind } from "./token";
@@ -108,36 +108,40 @@ const plain = settingsKind({
 
 const claimed = withoutStamp(plain, entryId);
 
-/** The field that holds the id of the entry that a changed grant had, until that is removed. */
+/** The field that lists the entries that a changed grant had, until those are removed. */
 export const REPLACES = "replaces";
 
 /** Its role, path and subject are its id. So a change adds the new entry, and then removes the old one. */
 const plan: typeof claimed.plan = (task, live, mayErase) => {
-  const { intent } = task;
-  if (task.goal !== "declared" || !intent.spec) return claimed.plan(task, live, mayErase);
-  const claim = entryId(entryOf(intent.spec.props, intent.referents));
-  const id = live?.id ?? claim;
-  const spec = { ...intent.spec, defaultName: id };
-  const work = claimed.plan({ ...task, intent: { ...intent, spec } }, live, mayErase);
-  const old = [live?.fields[REPLACES], id === claim ? undefined : id].filter((each) => each !== undefined);
+  const { goal, intent } = task;
+  const spec = goal === "declared" ? intent.spec : undefined;
+  const wanted = spec ? entryId(entryOf(spec.props, intent.referents)) : (live?.id ?? "");
+  const named = spec ? { ...intent, spec: { ...spec, defaultName: live?.id ?? wanted } } : intent;
+  const work = claimed.plan({ goal, intent: named }, live, mayErase);
+  if (!live || goal === "prune") return work;
+  const old = [live.id, ...idsIn(live.fields[REPLACES])].filter((id) => id !== wanted);
   const removals = old.map((before): SettingsStep => ({
     type: "set",
     effect: "live",
     key: REPLACES,
     before,
   }));
-  const action = work.plan.action === "none" && old.length > 0 ? "update" : work.plan.action;
+  const { action, steps } = work.plan;
   return {
     ...work,
-    plan: { ...work.plan, action, steps: [...work.plan.steps, ...removals] },
-    // The lock knows both entries for as long as both may exist.
-    locked: work.locked && { ...work.locked, id: old.at(-1) ?? id, claim },
+    plan: {
+      ...work.plan,
+      action: action === "none" && old.length > 0 ? "update" : action,
+      steps: spec ? [...steps, ...removals] : [...removals, ...steps],
+    },
+    // The lock knows each entry for as long as it may exist.
+    locked: work.locked && { ...work.locked, claim: idList([wanted, ...old]) },
   };
 };
 
 const describe = (step: SettingsStep): string =>
   step.type === "set" && step.key === REPLACES
-    ? `then remove the grant "${step.before}"`
+    ? `remove the old grant "${step.before}"`
     : plain.describe(step);
 
 /** The steps that follow a `create` say all that its id does, and allow for a guest's id to move. */

@@ -1,4 +1,5 @@
 import type { Round, Search } from "../../../engine/driver";
+import { applyChanges } from "../../../kinds/guest/diff";
 import type { Draft } from "../../../kinds/guest/draft";
 import type { SettingsWrite } from "../../../kinds/settings/driver";
 import type { ObservedSettings, SettingsSpec, SettingsTypes } from "../../../kinds/settings/model";
@@ -10,14 +11,14 @@ import { poolsReply } from "../../cluster/replies";
 import type { ProxmoxConnection } from "../../connection";
 import { useOneOf } from "../../vm/check/checked-vm";
 import { grant as need } from "../../vm/check/privileges";
-import { type Entry, entryAt, entryId, privilegesIn, subjectOf } from "../fields";
+import { type Entry, entryAt, entryId, idList, idsIn, privilegesIn, subjectOf } from "../fields";
 import { type AccessPlan, editsOf } from "../forecast";
 import { type GrantProps, REPLACES } from "../rules/grant";
 import { type Review, TO_SEE } from "./review";
 import { AccessDriver, AccessStore, type Permitting, type Problem, unknownName } from "./store";
 
 export function driveGrants(link: ProxmoxConnection): AccessDriver<GrantProps> {
-  return new GrantDriver(new GrantStore(link, "grant", TO_SEE.grants));
+  return new GrantDriver("grant", new GrantStore(link, "grant", TO_SEE.grants));
 }
 
 export async function writeEntry(client: ProxmoxClient, id: string, params: Params): Promise<void> {
@@ -34,36 +35,31 @@ const ALLOCATORS: Readonly<Record<string, string | undefined>> = {
 };
 
 class GrantDriver extends AccessDriver<GrantProps> {
-  constructor(private readonly grants: GrantStore) {
-    super("grant", grants);
-  }
-
+  /** A grant that has changed goes on under the id of its new entry. */
   override async perform(
     round: Round<SettingsTypes<GrantProps>>,
     live: ObservedSettings | undefined,
   ): Promise<string> {
-    return this.grants.successorOf(await super.perform(round, live));
+    const id = await super.perform(round, live);
+    const changes = round.plan.steps.filter((step) => step.type === "set");
+    return live ? entryId(applyChanges(live.fields, changes)) : id;
   }
 }
 
 class GrantStore extends AccessStore<GrantProps> {
   private readonly claims = new Claims();
-  /** By the id of a changed grant's new entry: its old one. */
-  private readonly replaced = new Map<string, string>();
+  /** By the id of a changed grant's newest entry: the others that it may still have. */
+  private readonly replaced = new Map<string, readonly string[]>();
 
   async list(search?: Search<SettingsSpec<GrantProps>>): Promise<ObservedSettings[]> {
     const grants = await this.directory.grants();
     const ids = new Set(grants.map(({ id }) => id));
     if (search) this.learn(search, ids);
     return grants.map((grant) => {
-      const old = this.replaced.get(grant.id);
-      const fields = old !== undefined && ids.has(old) ? { ...grant.fields, [REPLACES]: old } : grant.fields;
+      const old = this.replaced.get(grant.id)?.filter((id) => ids.has(id)) ?? [];
+      const fields = old.length > 0 ? { ...grant.fields, [REPLACES]: idList(old) } : grant.fields;
       return { ...grant, fields, record: this.claims.get(grant.id) };
     });
-  }
-
-  successorOf(id: string): string {
-    return [...this.replaced].find(([, old]) => old === id)?.[0] ?? id;
   }
 
   async create(write: SettingsWrite<GrantProps>): Promise<void> {
@@ -77,23 +73,19 @@ class GrantStore extends AccessStore<GrantProps> {
     live: ObservedSettings,
     { record, changes, fields }: SettingsWrite<GrantProps>,
   ): Promise<void> {
-    this.claims.set(live.id, record);
-    const old = live.fields[REPLACES];
-    if (old !== undefined) return writeEntry(this.client, old, { delete: true });
-    this.replaced.delete(live.id);
-    if (changes.length === 0) return;
     const id = entryId(fields);
-    await writeEntry(this.client, id, { propagate: fields.propagate === "true" });
-    if (id === live.id) return;
+    const old = [live.id, ...idsIn(live.fields[REPLACES])].filter((each) => each !== id);
     this.claims.set(id, { ...record, id });
-    this.replaced.set(id, live.id);
+    this.replaced.set(id, old);
+    if (changes.some(({ key }) => key !== REPLACES))
+      await writeEntry(this.client, id, { propagate: fields.propagate === "true" });
+    else for (const each of old) await writeEntry(this.client, each, { delete: true });
   }
 
-  async remove({ id, fields }: ObservedSettings, permitting: Permitting): Promise<void> {
+  async remove({ id }: ObservedSettings, permitting: Permitting): Promise<void> {
     const { permit, things } = await permitting();
     permit.demand(things);
-    for (const each of [fields[REPLACES], id])
-      if (each) await writeEntry(this.client, each, { delete: true });
+    await writeEntry(this.client, id, { delete: true });
   }
 
   draft({ id, fields }: ObservedSettings): Draft {
@@ -109,7 +101,7 @@ class GrantStore extends AccessStore<GrantProps> {
       const entry = entryAt(id);
       const lack = await this.lackOfRights(entry, review);
       if (!fields) return [lack];
-      const isTaken = id !== plan.id && review.before.grant.has(id) && !this.mayTake(plan.key, id);
+      const isTaken = review.before.grant.has(id) && !this.mayTake(plan, id);
       const summary = `The grant "${id}" already exists, and is not this one.`;
       const fix = "If the stack does not declare it, add `adopt: true` to take it over.";
       return [
@@ -122,18 +114,19 @@ class GrantStore extends AccessStore<GrantProps> {
     return (await Promise.all(problems)).flat();
   }
 
-  /** An entry of the lock stands for what it claims, or until that is made for what it had. */
+  /** A line of the lock stands for the first that exists of the entries that it claims. */
   private learn({ lock, locked }: Search<SettingsSpec<GrantProps>>, ids: ReadonlySet<string>): void {
     this.replaced.clear();
-    this.claims.learn(this.link.spec.owner, lock, locked, ({ id = "", claim = "" }) => {
-      if (id !== claim && ids.has(claim)) this.replaced.set(claim, id);
-      return [claim, id].filter((each) => ids.has(each)).slice(0, 1);
+    this.claims.learn(this.link.spec.owner, lock, locked, ({ claim }) => {
+      const [first, ...others] = idsIn(claim).filter((id) => ids.has(id));
+      if (first !== undefined) this.replaced.set(first, others);
+      return first;
     });
   }
 
-  private mayTake(key: string, id: string): boolean {
-    const isOwn = this.claims.get(this.successorOf(id))?.key === key;
-    return isOwn || (!this.claims.has(id) && this.specs.some((spec) => spec.key === key && spec.adopt));
+  private mayTake({ key, id: current }: AccessPlan, id: string): boolean {
+    if (id === current || this.replaced.get(current)?.includes(id)) return true;
+    return !this.claims.has(id) && this.specs.some((spec) => spec.key === key && spec.adopt);
   }
 
   private async lackOfRights({ role, path }: Entry, { before, after, lacks }: Review): Promise<Problem> {

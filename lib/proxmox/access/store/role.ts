@@ -22,8 +22,12 @@ class RoleStore extends AccessStore<RoleProps> {
   async list(search?: Search<SettingsSpec<RoleProps>>): Promise<ObservedSettings[]> {
     const roles = (await this.directory.roles()).filter(({ isBuiltIn }) => !isBuiltIn);
     if (search)
-      this.claims.learn(this.link.spec.owner, search.lock, search.locked, ({ id, unmade, claim }) =>
-        roles.flatMap((role) => (role.id === id && (!unmade || roleClaim(role.fields) === claim) ? id : [])),
+      this.claims.learn(
+        this.link.spec.owner,
+        search.lock,
+        search.locked,
+        ({ id, unmade, claim }) =>
+          roles.find((role) => role.id === id && (!unmade || roleClaim(role.fields) === claim))?.id,
       );
     return roles.map((role) => ({ ...role, record: this.claims.get(role.id) }));
   }
