@@ -1,5 +1,6 @@
 import { normalize } from "node:path";
 import type { Construct } from "constructs";
+import type { Container } from "./container";
 import { Attachment } from "./model/attach";
 import { Resource, type ResourceProps } from "./resource";
 import type { Secret } from "./secret";
@@ -114,7 +115,7 @@ export interface GrantProps extends ResourceProps {
   readonly pool?: string;
   readonly storage?: string;
   /** A guest of the same cluster. */
-  readonly guest?: Vm;
+  readonly guest?: Vm | Container;
   /** Whether it also holds below its path. Unstated: it does. */
   readonly propagate?: boolean;
 }

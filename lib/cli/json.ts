@@ -3,6 +3,7 @@ import { describeChanges } from "../engine/approval";
 import type { ApplyResult } from "../engine/events";
 import { type ClusterPlan, hasChanges } from "../engine/plan";
 import { isVmPlan } from "../kinds/guest/vm-plan";
+import { isGuestKind } from "../kinds/guest/words";
 import { kindsOf } from "../platforms";
 import type { Diagnostic } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
@@ -86,6 +87,7 @@ const source = z.object({
   name: text,
   node: text,
   linked: flag,
+  volume: text,
   disk: volume.optional(),
   image: image.optional(),
 });
@@ -111,6 +113,7 @@ const step = z.object({
   defaultNic: values,
   changes: listOf(z.object(change)),
   template: source.optional(),
+  archive: z.object(sized).optional(),
   source: source.optional(),
   entry: device.optional(),
   record: record.optional(),
@@ -139,11 +142,15 @@ const slot = z.object({
   slot: text,
   ...sized,
   storage: text,
+  path: text,
   network: text,
   address: text,
   mac: text,
 });
+/** A VM's entry has no kind. */
+const guestKind = text.transform((kind) => (kind === "vm" ? undefined : kind));
 const vm = z.object({
+  kind: guestKind,
   ...resource,
   uuid: text,
   running: flag,
@@ -173,6 +180,7 @@ const cluster = z.object({
 });
 
 const outcome = z.object({
+  kind: guestKind,
   ...place,
   status: z.string(),
   problems: listOf(diagnostic),
@@ -183,17 +191,17 @@ const result = z.object({
   path: z.string(),
   ok: z.boolean(),
   vms: listOf(outcome),
-  resources: listOf(outcome.extend({ kind: z.string() })),
+  resources: listOf(outcome),
 });
 
 const pick = <Shape extends z.ZodType>(shape: Shape, given: z.input<Shape>): z.output<Shape> =>
   shape.parse(given);
 
-/** VMs have a list of their own. The other kinds share one, which is left out while it is empty. */
+/** VMs and containers have a list of their own. The other kinds share one, which is left out while it is empty. */
 function byKind<Item extends { readonly kind: string }>(
   all: readonly Item[],
 ): { vms: Item[]; resources?: Item[] } {
-  const groups = groupBy(all, ({ kind }) => kind === "vm");
+  const groups = groupBy(all, ({ kind }) => isGuestKind(kind));
   return { vms: groups.get(true) ?? [], resources: groups.get(false) };
 }
 

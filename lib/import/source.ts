@@ -9,21 +9,23 @@ export interface StackHead {
   readonly props: DraftProps;
 }
 
-/** Without `construct` it is a VM. */
-type Printed = Pick<ImportedVm, "key" | "props" | "remarks" | "unstated"> & { readonly construct?: string };
+/** A guest, or anything else with the name of its construct. */
+type Printed = ImportedVm | (Omit<ImportedVm, "vm"> & { readonly construct: string });
 
 /** A whole TypeScript file. */
 export function printStack({ platform, stack, props }: StackHead, entries: readonly Printed[]): string {
   const { name: construct, id } = platform.construct;
-  const imports = [...new Set([construct, ...entries.map((each) => each.construct ?? "Vm")])];
-  const noun = entries.some((each) => each.construct) ? "the stack" : "a VM";
+  const noun = entries.every((each) => "vm" in each) ? "a VM" : "the stack";
   const clusterArguments = [
     `new TerraformStack(app, ${quote(stack)})`,
     quote(id),
     ...(Object.keys(props).length > 0 ? [block(props)] : []),
   ];
   const paragraphs = [
-    ['import { App, TerraformStack } from "cdktf";', `import { ${imports.join(", ")} } from "slotwise";`],
+    [
+      'import { App, TerraformStack } from "cdktf";',
+      `import { ${[construct, ...new Set(entries.map(constructOf).toSorted())].join(", ")} } from "slotwise";`,
+    ],
     [
       "const app = new App();",
       comment(
@@ -37,11 +39,15 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
   return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-function entryLines({ key, props, remarks, unstated, construct = "Vm" }: Printed, scope: string): string[] {
+const constructOf = (entry: Printed): string =>
+  "construct" in entry ? entry.construct : entry.vm.isContainer ? "Container" : "Vm";
+
+function entryLines(entry: Printed, scope: string): string[] {
+  const { key, props, remarks, unstated } = entry;
   const unstatedProps = unstated.map(({ prop }) => prop);
   const refused = leftAlone("what a stack cannot state as it is", unstatedProps);
   return [
     ...[...remarks, ...refused].map(comment),
-    `new ${construct}(${scope}, ${quote(key)}, ${block(props)});`,
+    `new ${constructOf(entry)}(${scope}, ${quote(key)}, ${block(props)});`,
   ];
 }

@@ -1,8 +1,11 @@
 import type { Platform } from "../engine/platform";
-import { vmKind } from "../kinds/guest/kind";
+import { containerKind, vmKind } from "../kinds/guest/kind";
 import { ACCESS_KINDS } from "./access/kinds";
 import type { ProxmoxConnection } from "./connection";
+import { proxmoxContainers } from "./container/rules";
 import { proxmoxVms } from "./vm/rules";
+
+const vms = vmKind(proxmoxVms);
 
 export const proxmox: Platform<ProxmoxConnection> = {
   name: "proxmox",
@@ -14,7 +17,11 @@ export const proxmox: Platform<ProxmoxConnection> = {
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
   kinds: [
-    { kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    {
+      kind: containerKind(proxmoxContainers, vms),
+      drive: async (link) => (await import("./container/driver")).driveContainers(link),
+    },
     ...ACCESS_KINDS,
   ],
 };

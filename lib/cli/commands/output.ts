@@ -1,6 +1,7 @@
 import { selects } from "../../engine/select";
 import { type VmOutput, vmOutputs } from "../../kinds/guest/output";
 import { resolveOutput } from "../../kinds/guest/reference";
+import { isGuestKind } from "../../kinds/guest/words";
 import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError, warning } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
@@ -37,7 +38,7 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
     const others = [...selected].flatMap(([kind, named]) =>
-      kind === "vm" ? [] : [...named].map(([name, value]) => [name, { kind, ...value }] as const),
+      isGuestKind(kind) ? [] : [...named].map(([name, value]) => [name, { kind, ...value }] as const),
     );
     report.add(() => ({
       vms: Object.fromEntries(vms),

@@ -53,7 +53,7 @@ export const DISK_ROWS = {
 const replugs = { isLive: (_: Change, vm: ObservedVm): boolean => hotplugs(vm, "network") };
 const address = (key: string): OptionRow<string> => ({ key, isLive: true, telmate: BY_EMITTER });
 
-const NIC_ROWS = {
+export const NIC_ROWS = {
   network: { ...textAt("bridge"), isLive: true, isKept: true, telmate: BY_EMITTER },
   vlan: { ...numberAt("tag"), isLive: true, telmate: "tag" },
   model: { ...textAt("model", "virtio"), ...replugs, isKept: true, telmate: "model" },
@@ -123,6 +123,7 @@ export const OPTIONS: Readonly<Record<DeviceKind, PropTable<OptionRow>>> = {
   }),
   pci: tableOf<OptionRow>(PCI_ROWS),
   usb: tableOf<OptionRow>(USB_ROWS),
+  device: tableOf<OptionRow>({}),
 };
 
 /** Reads a list of PCI or USB devices. */
