@@ -1,7 +1,8 @@
-import { Grant, Secret, Vm } from "slotwise";
+import { Container, Grant, Secret, Vm } from "slotwise";
 import { describe, expect, test } from "vitest";
 import { triggerOf } from "../../lib/cli/bridge/handoff";
 import { memoryLock } from "../../lib/slots/lock-file";
+import { DEBIAN } from "../containers/support";
 import { textOf } from "../support/lab";
 import { accessLab, csi, CSI_PRIVILEGES, CSI_USER, declare } from "./support";
 
@@ -130,15 +131,16 @@ describe("a grant", () => {
     expect(await lab.acl(/ann/)).toEqual(["/nodes PVEAuditor ann@pve"]);
   });
 
-  test("on a guest follows the id that the guest really gets", async () => {
+  test.each([
+    ["VM", (pve) => new Vm(pve, "db")],
+    ["container", (pve) => new Container(pve, "db", { template: DEBIAN })],
+  ])("on a %s follows the id that it really gets", async (_, guest) => {
     const lab = await accessLab();
     await lab.post("groups", { groupid: "ops" });
-    const stack = (pve) =>
-      new Grant(pve, "console", { role: "PVEVMUser", group: "ops", guest: new Vm(pve, "db") });
+    const stack = (pve) => new Grant(pve, "console", { role: "PVEVMUser", group: "ops", guest: guest(pve) });
     await lab.apply(stack, { between: () => lab.bed.controls.addVm("pve1", 100, { name: "late" }) });
     expect(await lab.acl(/ops/)).toEqual(["/vms/101 PVEVMUser ops"]);
-    const forgetful = lab.lock.read("lab-pve");
-    forgetful.resources.delete("console");
+    lab.lock.read("lab-pve").resources.delete("console");
     expect(await lab.refusal(stack)).toContain("add `adopt: true`");
     await lab.apply({});
     expect(await lab.acl(/ops/)).toEqual([]);
@@ -196,7 +198,7 @@ test.each([
   ],
   ["user", (lab) => lab.post(`users/${CSI_USER}/token/theirs`), `the API token "${CSI_USER}!theirs"`],
   ["API token", (lab) => lab.grant("/", "PVEAuditor", `${CSI_USER}!csi`), "the grant"],
-])("a %s that others use is not removed, even if they start after the plan", async (noun, use, user) => {
+])("the %s that others use is not removed, even if they start after the plan", async (noun, use, user) => {
   const lab = await accessLab();
   await lab.post("groups", { groupid: "ops" });
   await lab.apply(csi());
