@@ -94,7 +94,7 @@ export class ApiToken extends Resource {
 
 /** Across clusters, where two tokens may have one id, and the file could not tell them apart. */
 function reserveFile({ node }: Construct, file: string): void {
-  const holders = SECRET_FILES.of(node.root) ?? SECRET_FILES.set(node.root, new Map());
+  const holders = SECRET_FILES.of(node.root) ?? SECRET_FILES.set(node.root, new Map<string, string>());
   const holder = holders.get(file);
   const mistake = `The secretFile "${file}" is also used by ${holder}. Give each token a file of its own.`;
   if (holder === undefined) holders.set(file, node.path);

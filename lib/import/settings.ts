@@ -112,11 +112,11 @@ function missing(name: string, ids: readonly string[]): Diagnostic {
 
 /** A list need not have all the fields, so each that is wanted is read by itself. */
 async function survey(
-  { load }: Driver,
+  cluster: Driver,
   name: KindName,
   names: readonly string[],
 ): Promise<{ all: readonly ObservedSettings[]; selected: Found[] }> {
-  const { kind, driver } = await load(name);
+  const { kind, driver } = await cluster.load(name);
   if (!(driver instanceof SettingsDriver)) throw new Error(`The kind "${name}" has no settings driver`);
   const { store } = driver;
   const all = await store.list({ specs: [], locked: new Map(), options: OPTIONS, lock: NO_LOCK });
