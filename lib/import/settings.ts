@@ -218,7 +218,8 @@ function objectionsTo(entries: readonly Entry[], { platform, stack }: StackHead,
   const { plan } = planCluster({ spec, kinds, lock: NO_LOCK, options: OPTIONS });
   const changes = plan.resources.flatMap(({ key, steps }) =>
     steps
-      .filter(({ type }) => type !== "record")
+      // A step for the prop `owner` only stamps a part of it, such as a rule.
+      .filter((step) => step.type !== "record" && valueAt(step, ["prop"]) !== "owner")
       .map((step): Finding => {
         const prop = valueAt(step, ["prop"]);
         const summary = "No prop says exactly what it has, so stating it would change it.";

@@ -19,14 +19,14 @@ export function withNames<Props extends object>(
 ): Kind<SettingsTypes<Props>> {
   return {
     ...kind,
-    parse: (declaration, fleets) => {
-      const parsed = kind.parse(declaration, fleets);
+    parse: (...declared) => {
+      const parsed = kind.parse(...declared);
       if (parsed.spec.length === 0) return parsed;
-      const declared = Object.entries(named).map(
-        ([prop, other]) => [prop, other.parse(declaration, fleets).spec.map(({ spec }) => spec)] as const,
+      const others = Object.entries(named).map(
+        ([prop, other]) => [prop, other.parse(...declared).spec.map(({ spec }) => spec)] as const,
       );
       const resolve = (spec: SettingsSpec<Props>): SettingsSpec<Props> => {
-        const found = declared.flatMap(([prop, specs]) => {
+        const found = others.flatMap(([prop, specs]) => {
           const given = valueAt(spec.props, [prop]);
           const other = specs.find((each) =>
             isReference(given) ? each.key === given.key : each.defaultName === given,
