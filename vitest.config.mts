@@ -12,6 +12,7 @@ const FAULTS = [
   "test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts",
   "test/cluster/{plans-apply,scenarios}.test.ts",
   "test/faults/jobs.test.ts",
+  "test/access/faults.test.ts",
 ];
 
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */
@@ -20,6 +21,7 @@ const CLI = [
   "test/cli/{promises,saved-plan,secret-streams,surroundings,whole-program}.test.ts",
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
+  "test/cli/settings.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

@@ -1,4 +1,14 @@
 export { type BackupGuest, BackupJob, type BackupJobProps, type BackupRetention } from "./backup-job";
+export {
+  ApiToken,
+  type ApiTokenProps,
+  Grant,
+  type GrantProps,
+  Role,
+  type RoleProps,
+  User,
+  type UserProps,
+} from "./access";
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export {

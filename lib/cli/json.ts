@@ -7,6 +7,7 @@ import { isGuestKind } from "../kinds/guest/words";
 import { kindsOf } from "../platforms";
 import type { Diagnostic } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
+import { isSettings } from "./render/settings";
 
 /* The `--json` document. Only what is declared here gets out, whatever else a plan holds. */
 
@@ -156,7 +157,14 @@ const vm = z.object({
   steps: listOf(step),
   slots: listOf(slot).default([]),
 });
-const other = z.object({ kind: z.string(), ...resource, changes: texts });
+const plainStep = z.object({
+  type: z.string(),
+  id: text,
+  ...change,
+  reasons: texts.optional(),
+  hazard: text,
+});
+const other = z.object({ kind: z.string(), ...resource, changes: texts, steps: listOf(plainStep) });
 
 const cluster = z.object({
   stack: z.string(),
@@ -205,6 +213,7 @@ export function plansJson(plans: readonly ClusterPlan[]): object {
       vms: vms.map((each) => (isVmPlan(each) ? (each satisfies z.input<typeof vm>) : each)),
       resources: resources?.map((each) => ({
         ...each,
+        steps: isSettings(plan, each) ? each.steps : undefined,
         changes: describeChanges(kindsOf(plan.platform)(each.kind), each.steps),
       })),
     });

@@ -9,9 +9,13 @@ export interface StackHead {
   readonly props: DraftProps;
 }
 
+/** A guest, or anything else with the name of its construct. */
+type Printed = ImportedVm | (Omit<ImportedVm, "vm"> & { readonly construct: string });
+
 /** A whole TypeScript file. */
-export function printStack({ platform, stack, props }: StackHead, entries: readonly ImportedVm[]): string {
+export function printStack({ platform, stack, props }: StackHead, entries: readonly Printed[]): string {
   const { name: construct, id } = platform.construct;
+  const noun = entries.every((each) => "vm" in each) ? "a VM" : "the stack";
   const clusterArguments = [
     `new TerraformStack(app, ${quote(stack)})`,
     quote(id),
@@ -25,19 +29,20 @@ export function printStack({ platform, stack, props }: StackHead, entries: reado
     [
       "const app = new App();",
       comment(
-        "The endpoint and the login come from the environment. What a VM does not state stays as it is.",
+        `The endpoint and the login come from the environment. What ${noun} does not state stays as it is.`,
       ),
       `const ${id} = new ${construct}(${clusterArguments.join(", ")});`,
     ],
-    ...entries.map((entry) => vmLines(entry, id)),
+    ...entries.map((entry) => entryLines(entry, id)),
     ["app.synth();"],
   ];
   return `${paragraphs.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
-const constructOf = ({ vm }: ImportedVm): string => (vm.isContainer ? "Container" : "Vm");
+const constructOf = (entry: Printed): string =>
+  "construct" in entry ? entry.construct : entry.vm.isContainer ? "Container" : "Vm";
 
-function vmLines(entry: ImportedVm, scope: string): string[] {
+function entryLines(entry: Printed, scope: string): string[] {
   const { key, props, remarks, unstated } = entry;
   const unstatedProps = unstated.map(({ prop }) => prop);
   const refused = leftAlone("what a stack cannot state as it is", unstatedProps);

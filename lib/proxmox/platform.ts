@@ -1,6 +1,7 @@
 import type { Platform } from "../engine/platform";
 import { containerKind, vmKind } from "../kinds/guest/kind";
 import { backupJobKind } from "./backup/kind";
+import { ACCESS_KINDS } from "./access/kinds";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
 import { indexTag } from "./vm/codec/settings";
@@ -39,5 +40,6 @@ export const proxmox: Platform<ProxmoxConnection> = {
     },
     { kind: haRuleKind, drive: async (link) => new (await import("./ha/driver")).HaRuleDriver(link) },
     { kind: backupJobKind, drive: async (link) => (await import("./backup/driver")).driveBackupJobs(link) },
+    ...ACCESS_KINDS,
   ],
 };

@@ -37,7 +37,9 @@ export function output(entry: string | undefined, flags: Flags, report: Report):
       scope: stack,
       value: sensitive ? "<sensitive>" : resolveOutput(value, lookup),
     }));
-    const others = [...selected].flatMap(([kind, named]) => (isGuestKind(kind) ? [] : [...named]));
+    const others = [...selected].flatMap(([kind, named]) =>
+      isGuestKind(kind) ? [] : [...named].map(([name, value]) => [name, { kind, ...value }] as const),
+    );
     report.add(() => ({
       vms: Object.fromEntries(vms),
       resources: others.length > 0 ? Object.fromEntries(others) : undefined,

@@ -1,8 +1,7 @@
 import type { VmSpec } from "../../kinds/guest/spec";
 import type { SettingsSpec } from "../../kinds/settings/model";
 import type { ResourceSpec } from "../../spec/cluster";
-import type { ClusterDeclaration } from "../../spec/declaration";
-import { valueAt } from "../../spec/declaration";
+import { type ClusterDeclaration, valueAt } from "../../spec/declaration";
 import { type Diagnostic, reportTo } from "../../spec/diagnostic";
 import { textDigest } from "../../spec/digest";
 import { groupBy } from "../../spec/group";

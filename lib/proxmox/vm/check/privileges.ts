@@ -164,6 +164,18 @@ export class Permissions {
     return { code: "privilege-missing", summary: `This login lacks ${privileges[0]} on ${paths[0]}.`, fix };
   }
 
+  /** Destroying a guest drops every grant on it, which may be all that let this login make it. */
+  async strandedBy(vmid: string | undefined): Promise<Finding | undefined> {
+    const path = `/vms/${vmid}`;
+    const { [path]: own, ...rest } = await this.read("");
+    const inPool = (each: string): boolean =>
+      /^\/pool(?:\/|$)/.test(each) && inherits(rest, each, "VM.Allocate");
+    if (!own || !("VM.Allocate" in own)) return undefined;
+    if (inherits(rest, path, "VM.Allocate") || Object.keys(rest).some(inPool)) return undefined;
+    const summary = `This login has its rights on ${path} only from a grant there, which Proxmox removes with the guest. It could not make the guest again.`;
+    return { code: "own-rights", summary, fix: "Grant it the same on /vms or on a pool first." };
+  }
+
   private read(path: string): Promise<Record<string, Record<string, boolean>>> {
     return this.reads.get(path, () =>
       this.context.client.get("/access/permissions", permissionsReply, { path: path || undefined }),
