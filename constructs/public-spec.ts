@@ -1,6 +1,6 @@
 import type { Words } from "../lib/spec/codes";
 import { valueAt } from "../lib/spec/declaration";
-import type { CdromProps, DiskProps, NicProps } from "./props/devices";
+import type { DiskProps, NicProps } from "./props/devices";
 import type {
   HaProps,
   PciDeviceProps,
@@ -77,7 +77,11 @@ export interface VmSpec
   readonly disks: readonly DiskSpec[];
   readonly foreignSlots: readonly string[];
   readonly nics?: readonly WithExtra<NicProps>[];
-  readonly cdroms: readonly (NamedDevice & Pick<CdromProps, "iso">)[];
+  /** `image` is an `IsoImage`. */
+  readonly cdroms: readonly (NamedDevice & {
+    readonly iso?: string;
+    readonly image?: { readonly key: string };
+  })[];
   readonly cloudInit?: WithSecretSources<Omit<CloudInitProps, "sshKeys">> & {
     readonly sshKeys?: readonly string[];
   };

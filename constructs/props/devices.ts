@@ -68,8 +68,13 @@ export interface NicSettings {
   readonly gateway6?: string;
 }
 
+/** An `IsoImage`. */
+export interface IsoImageReference {
+  readonly isIsoImage: true;
+}
+
 /** Adding or removing a drive needs a restart. */
 export interface CdromProps extends DeviceProps {
-  /** `"local:iso/name.iso"` or `"[datastore] name.iso"`. Changed live. Unstated: an empty drive. */
-  readonly iso?: string;
+  /** An `IsoImage`, `"local:iso/name.iso"` or `"[datastore] name.iso"`. Changed live. Unstated: an empty drive. */
+  readonly iso?: string | IsoImageReference;
 }

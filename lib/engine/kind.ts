@@ -94,6 +94,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   isProtected(spec: T["spec"]): boolean;
 
   planner?(input: PlannerInput<T>): Planner<T>;
+  /** For one that goes where those that name it go: its task again, once they are planned. Its diagnostics stand. */
+  forUsers?(task: T["task"], users: readonly { spec: ResourceSpec; plan: ResourcePlan }[]): T["task"];
   /** `live` is unset for one that has yet to be made. A file that may not be erased is left out. */
   plan(task: T["task"], live: T["live"] | undefined, mayErase: (file: Located) => boolean): Work<T["plan"]>;
   /** Lays the steps that erase before the gate. `now` is set just before the call. */

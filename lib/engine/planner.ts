@@ -64,6 +64,7 @@ export function planCluster(input: ClusterInput): PlannedCluster {
     ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock, referents),
   );
   for (const planner of planners) planner.planAll();
+  for (const planner of planners) planner.followUsers(planners.flatMap((each) => each.planned));
 
   const planned = planners
     .flatMap((each) => each.planned)
@@ -160,6 +161,20 @@ class KindPlanner {
       if (claimed.has(key) || (locked && knows(locked, incarnation))) continue;
       this.strays.push({ kind: kind.name, key, id, name, node });
       if (locked) this.diagnostics.push(strayNote(kind, this.intentOf(key).path, id));
+    }
+  }
+
+  followUsers(all: readonly Planned[]): void {
+    for (const [index, each] of this.kind.forUsers ? this.planned.entries() : []) {
+      if (each.task?.goal !== "declared") continue;
+      const { key, vanished } = each.plan;
+      const users = all.flatMap(({ task, plan }) =>
+        task?.intent.spec?.references?.includes(key) ? { spec: task.intent.spec, plan } : [],
+      );
+      const task = this.kind.forUsers?.(each.task, users) ?? each.task;
+      const [, where] = this.declared.find(([spec]) => spec.key === key) ?? [];
+      const { plan } = this.plan(task, where && "live" in where ? where.live : undefined);
+      this.planned[index] = { ...each, task, plan: { ...plan, vanished } };
     }
   }
 

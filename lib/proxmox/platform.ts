@@ -1,7 +1,16 @@
-import type { Platform } from "../engine/platform";
+import type { KindEntry, Platform } from "../engine/platform";
+import { fileKind } from "../kinds/file/kind";
 import { vmKind } from "../kinds/guest/kind";
 import type { ProxmoxConnection } from "./connection";
+import { containerTemplates, isoImages } from "./file/rules";
 import { proxmoxVms } from "./vm/rules";
+
+const vms = vmKind(proxmoxVms);
+
+const files = [containerTemplates, isoImages].map((rules): KindEntry<ProxmoxConnection> => ({
+  kind: fileKind(rules, vms),
+  drive: async (link) => new (await import("./file/driver")).FileDriver(link, rules),
+}));
 
 export const proxmox: Platform<ProxmoxConnection> = {
   name: "proxmox",
@@ -12,5 +21,5 @@ export const proxmox: Platform<ProxmoxConnection> = {
   unsupportedCode: "unsupported",
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
-  kinds: [{ kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) }],
+  kinds: [...files, { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) }],
 };

@@ -11,7 +11,7 @@ const SIGNING =
 const AZURE_SIGNING = /^(?:sig|s[eiprstv]|spr|srt|sip|sk(?:oid|tid|[estv]))=/;
 
 /** In `/download?token=…`, the token may be all that says which file it is. */
-const NAMES_A_FILE = /\.(?:img|qcow2|raw|vmdk|gz|xz|zst|bz2)$/i;
+const NAMES_A_FILE = /\.(?:img|qcow2|raw|vmdk|iso|tar|tgz|gz|xz|zst|bz2)$/i;
 
 /**
  * The first is for what is made from now on. The other, if any, is what the first release made from the same

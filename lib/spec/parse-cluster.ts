@@ -105,12 +105,15 @@ export function parseFleet({ props, path }: Declared): ParsedFleet {
 
 function parseImage({ key, path, props }: Declared, diagnostics: Diagnostic[]): ImageSpec {
   const { value = {}, diagnostics: mistakes } = parseProps(imageSchema, props, path);
-  diagnostics.push(...mistakes);
-  if ("url" in value === "file" in value) {
-    const summary = "An image comes from either a `url` or a `file`.";
-    reportTo(diagnostics, path)("url", { code: "image-invalid", summary, fix: "State exactly one of them." });
-  }
-  return { ...value, key, path };
+  const image = { ...value, key, path };
+  diagnostics.push(...mistakes, ...checkSource(image));
+  return image;
+}
+
+export function checkSource(image: ImageSpec): Diagnostic[] {
+  const summary = "An image comes from either a `url` or a `file`.";
+  const finding = { path: image.path, prop: "url", summary, fix: "State exactly one of them." };
+  return "url" in image === "file" in image ? [error({ code: "image-invalid", ...finding })] : [];
 }
 
 /** Adds to one resource's diagnostics, and may drop some. */

@@ -5,11 +5,13 @@ import { Lineage } from "./lineage";
 import { type Loss, lossesOf, mayLoseAnything } from "./losses";
 import { describeLoss, judge } from "./rules";
 import type { Run } from "./run";
+import { isStored, judgeStored, reviewStored } from "./stored";
 import { isCloudInit, recordOf, World } from "./world";
 
 interface Audit extends Apply {
   /** What the reviewed plan takes away. Unknown for the built command. */
   readonly reviewed?: readonly Loss[];
+  readonly plan?: ClusterPlan;
   readonly objections: string[];
   /** Verdicts that wait to see which VMs the run destroys. */
   readonly deferred: ((doomed: Set<number>) => string[])[];
@@ -68,6 +70,7 @@ export class Checker {
     const scene = { run, world, ledger: this.ledger, lineage: this.lineage, doomed: destroyedBy(losses) };
     return [
       ...losses.flatMap((loss) => judge(scene, loss)),
+      ...reviewStored(run, plan, world),
       ...(run.spec?.unfinished ? detachments(plan) : []),
     ];
   }
@@ -80,6 +83,7 @@ export class Checker {
       ...run,
       before,
       oldMarks,
+      plan,
       reviewed: plan && lossesOf(plan, before),
       objections: [],
       deferred: [],
@@ -110,6 +114,7 @@ export class Checker {
   }
 
   private judgeErasure(audit: Audit, world: World, volume, withVm: boolean): string[] {
+    if (isStored(world, volume)) return judgeStored({ run: audit, plan: audit.plan, world, volume });
     const { before, oldMarks, reviewed } = audit;
     const { ledger, lineage } = this;
     const doomed = destroyedBy(reviewed ?? []);

@@ -66,7 +66,7 @@ function lossesAfter(earlier, world: World, guest: SurveyedGuest, step): Loss[] 
 export function lossesOf(plan: ClusterPlan, world: World): Loss[] {
   return plan.resources.flatMap((vm) => {
     const guest = vm.action === "create" ? undefined : world.guest(vm.id);
-    if (!guest) return [];
+    if (!guest || vm.kind === "volume") return [];
     return vm.steps
       .flatMap((step, index) =>
         lossesAfter(vm.steps.slice(0, index), world, guest, step).map((loss) => ({

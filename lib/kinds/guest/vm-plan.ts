@@ -39,5 +39,9 @@ export function headOf(
 /** Of a VM or a container. A blocked one has no plan of the kind's own. */
 export const isVmPlan = (plan: ResourcePlan): plan is VmPlan => isGuestKind(plan.kind) && !plan.blocked;
 
+/** The node that it ends up on. */
+export const finalNode = ({ steps, node = "" }: VmPlan): string =>
+  steps.find((step) => step.type === "migrate")?.after ?? node;
+
 export const restarts = ({ steps }: ResourcePlan): boolean =>
   steps.some((step) => step.type === "shutdown") && steps.some((step) => step.type === "start");

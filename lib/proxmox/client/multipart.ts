@@ -8,7 +8,7 @@ const UPLOAD_TIMEOUT_SECONDS = 300;
 export interface UploadTarget {
   readonly node: string;
   readonly storage: string;
-  readonly content: "iso" | "import";
+  readonly content: "iso" | "import" | "vztmpl";
   readonly filename: string;
 }
 

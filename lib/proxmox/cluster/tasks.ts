@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
 import type { Catalog, Guest } from "./catalog";
 import { tasksReply } from "./replies";
@@ -21,6 +22,24 @@ export async function waitForEnd(client: ProxmoxClient, upid: string): Promise<v
   await client.waitForTask(upid).catch((cause: unknown) => {
     if (!(cause instanceof ProxmoxError) || cause.kind === "uncertain") throw cause;
   });
+}
+
+const clusterTasks = z.array(
+  z.object({ upid: z.string(), type: z.string(), id: z.unknown(), endtime: z.number().optional() }),
+);
+
+/**
+ * An upload is listed while the node still copies it into place, as after a run that was killed, and a copy that
+ * fails removes its file. Waits for those, and for any download of `filename`. Returns whether there were any.
+ */
+export async function waitForCopies(client: ProxmoxClient, filename?: string): Promise<boolean> {
+  const running = (await client.get("/cluster/tasks", clusterTasks)).filter(
+    ({ type, id, endtime }) =>
+      endtime === undefined &&
+      (type === "imgcopy" || (type === "download" && filename !== undefined && id === filename)),
+  );
+  for (const { upid } of running) await waitForEnd(client, upid);
+  return running.length > 0;
 }
 
 export async function waitForVmTasks(client: ProxmoxClient, node: string, vmid: string): Promise<void> {

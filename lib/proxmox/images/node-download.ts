@@ -1,9 +1,12 @@
 import type { ImageSpec } from "../../spec/cluster";
+import { messageOf } from "../../spec/diagnostic";
 import type { Environment } from "../../spec/secret";
 import { apiPath, type ProxmoxClient, ProxmoxError } from "../client";
+import type { UploadTarget } from "../client/multipart";
 import { type Downloader, HttpStatusError } from "./download";
 import { checksumError, downloadError, imageError } from "./errors";
-import { imageFilename, type ImageFormat } from "./name";
+import { imageFilename, type ImageFormat, sourceName } from "./name";
+import type { OnProgress } from "./prepare";
 import { compressionOf, formatOf } from "./sniff";
 import { hasSecretUrl, secretParts, urlOf } from "./url";
 
@@ -31,11 +34,7 @@ export async function planNodeDownload(
   // Proxmox unpacks only ISO images.
   if (/\.(?:gz|bz2|xz|zst)$/.test(name) || !downloader.mayContact(url)) return undefined;
 
-  const head = await downloader.peek(url).catch((error: unknown) => {
-    if (error instanceof HttpStatusError && (error.status === 404 || hasSecretUrl(image)))
-      throw downloadError(image, url, error);
-    return undefined;
-  });
+  const head = await peekAt(image, url, downloader);
   if (head) {
     return hasSecretUrl(image) || compressionOf(head)
       ? undefined
@@ -46,38 +45,62 @@ export async function planNodeDownload(
   return { url, formats: known ? [known] : ["qcow2", "raw"], isReachableFromHere: false };
 }
 
-/**
- * Has the node fetch the image, and returns the file's name. Undefined means that the node cannot, for want of
- * a route or a privilege, but this machine can.
- */
+/** Its first bytes. Undefined if this machine cannot get them, and the node still may. */
+export function peekAt(image: ImageSpec, url: URL, downloader: Downloader): Promise<Buffer | undefined> {
+  return downloader.peek(url).catch((error: unknown) => {
+    if (error instanceof HttpStatusError && (error.status === 404 || hasSecretUrl(image)))
+      throw downloadError(image, url, error);
+    return undefined;
+  });
+}
+
+/** Has the node fetch the image, and returns the file's name. Undefined where `fetchOnNode` says no. */
 export async function downloadOnNode(
   client: ProxmoxClient,
   image: ImageSpec,
   { node, storage }: { node: string; storage: string },
-  { url, formats, isReachableFromHere }: NodeDownload,
+  plan: NodeDownload,
+  onProgress: OnProgress,
 ): Promise<string | undefined> {
-  const path = apiPath`/nodes/${node}/storage/${storage}/download-url`;
-  const checksum = image.sha256 && { checksum: image.sha256, "checksum-algorithm": "sha256" };
-  const options = { timeoutSeconds: DOWNLOAD_TIMEOUT_SECONDS, secrets: secretParts(image, url) };
-  for (const format of formats) {
-    const filename = imageFilename(image, format);
+  for (const format of plan.formats) {
+    const target = { node, storage, content: "import", filename: imageFilename(image, format) } as const;
     try {
-      await client.write("POST", path, { url: url.href, content: "import", filename, ...checksum }, options);
-      return filename;
+      return (await fetchOnNode(client, image, target, plan, onProgress)) ? target.filename : undefined;
     } catch (error) {
-      if (!(error instanceof ProxmoxError) || error.kind !== "failed") throw error;
-      const { reason, status, upid } = error;
-      const [, actualChecksum] = /checksum mismatch: got '(\w+)'/.exec(reason) ?? [];
-      if (actualChecksum) throw checksumError(image, actualChecksum);
-      // Another run fetched it meanwhile. A download appears only once it is whole.
-      if (reason.includes("refusing to override existing file")) return filename;
-      if (format !== formats.at(-1) && reason.includes(`not in ${format} format`)) continue;
-      if (isReachableFromHere && (upid || status === 403)) return undefined;
-      if (!upid) throw error;
-      const problem = `cannot be fetched from here, nor by ${node}: ${reason}`;
-      const fix = "Check the URL, and the node's DNS and route to it.";
-      throw imageError(image, "image-download", problem, fix);
+      if (format === plan.formats.at(-1) || !messageOf(error).includes(`not in ${format} format`))
+        throw error;
     }
   }
   return undefined;
+}
+
+/** False means that the node cannot, for want of a route or a privilege, but this machine can. */
+export async function fetchOnNode(
+  client: ProxmoxClient,
+  image: ImageSpec,
+  { node, storage, content, filename }: UploadTarget,
+  { url, isReachableFromHere }: Omit<NodeDownload, "formats">,
+  onProgress: OnProgress,
+): Promise<boolean> {
+  const why = hasSecretUrl(image) ? ", which is out of reach from here, so its task log shows the URL" : "";
+  onProgress({ label: `${node} is downloading ${sourceName(image)}${why}`, doneBytes: 0 });
+  const path = apiPath`/nodes/${node}/storage/${storage}/download-url`;
+  const checksum = image.sha256 && { checksum: image.sha256, "checksum-algorithm": "sha256" };
+  const options = { timeoutSeconds: DOWNLOAD_TIMEOUT_SECONDS, secrets: secretParts(image, url) };
+  try {
+    await client.write("POST", path, { url: url.href, content, filename, ...checksum }, options);
+    return true;
+  } catch (error) {
+    if (!(error instanceof ProxmoxError) || error.kind !== "failed") throw error;
+    const { reason, status, upid } = error;
+    const [, actualChecksum] = /checksum mismatch: got '(\w+)'/.exec(reason) ?? [];
+    if (actualChecksum) throw checksumError(image, actualChecksum);
+    // Another run fetched it meanwhile. A download appears only once it is whole.
+    if (reason.includes("refusing to override existing file")) return true;
+    if (isReachableFromHere && (upid || status === 403)) return false;
+    if (!upid) throw error;
+    const problem = `cannot be fetched from here, nor by ${node}: ${reason}`;
+    const fix = "Check the URL, and the node's DNS and route to it.";
+    throw imageError(image, "image-download", problem, fix);
+  }
 }

@@ -56,10 +56,9 @@ export class LocalImages {
       const placeholder = await LocalFile.temporary([Buffer.alloc(MiB)]);
       return { file: placeholder, format: "raw" };
     }
-    const published = await (url ? this.download(image, url, onProgress) : openFile(image));
+    const published = await obtain(this.downloader, image, url, onProgress);
     let file = published;
     try {
-      if (image.sha256 && image.sha256 !== published.sha256) throw checksumError(image, published.sha256);
       const compression = compressionOf(await published.read(0, HEAD_BYTES));
       if (compression) {
         const label = `unpacking ${sourceName(image)}`;
@@ -79,34 +78,52 @@ export class LocalImages {
       throw error;
     }
   }
+}
 
-  private async download(image: ImageSpec, url: URL, onProgress: OnProgress): Promise<LocalFile> {
-    const label = `downloading ${sourceName(image)}`;
-    const fetchChunks = async function* (downloader: Downloader): AsyncGenerator<Uint8Array> {
-      const { body, size } = await downloader.open(url).catch((error: unknown) => {
-        throw downloadError(image, url, error);
-      });
-      yield* counted(body, (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }));
-    };
-    return save(image, fetchChunks(this.downloader), (reason) => {
-      const problem = `was cut off while downloading: ${scrub(reason, secretParts(image, url))}`;
-      return imageError(image, "image-download", problem, "Run the command again.");
+/** The file as published, checked against its `sha256`. The caller closes it. */
+export async function obtain(
+  downloader: Downloader,
+  image: ImageSpec,
+  url: URL | undefined,
+  onProgress: OnProgress,
+): Promise<LocalFile> {
+  const file = await (url ? download(downloader, image, url, onProgress) : openFile(image));
+  if (!image.sha256 || image.sha256 === file.sha256) return file;
+  await file.close();
+  throw checksumError(image, file.sha256);
+}
+
+function download(
+  downloader: Downloader,
+  image: ImageSpec,
+  url: URL,
+  onProgress: OnProgress,
+): Promise<LocalFile> {
+  const label = `downloading ${sourceName(image)}`;
+  const fetchChunks = async function* (): AsyncGenerator<Uint8Array> {
+    const { body, size } = await downloader.open(url).catch((error: unknown) => {
+      throw downloadError(image, url, error);
     });
-  }
+    yield* counted(body, (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }));
+  };
+  return save(image, fetchChunks(), (reason) => {
+    const problem = `was cut off while downloading: ${scrub(reason, secretParts(image, url))}`;
+    return imageError(image, "image-download", problem, "Run the command again.");
+  });
 }
 
 export function sourceKey({ url, file, sha256, format }: ImageSpec): string {
   return JSON.stringify([url, file, sha256, format]);
 }
 
-function openFile(image: ImageSpec): Promise<LocalFile> {
+export function openFile(image: ImageSpec): Promise<LocalFile> {
   return LocalFile.open(image.file ?? "").catch((error: unknown) => {
     throw imageError(image, "image-file", `cannot be read: ${messageOf(error)}`, "Check its path.");
   });
 }
 
 /** Tells a fault of the temporary folder from one of the source, which `explain` describes. */
-async function save(
+export async function save(
   image: ImageSpec,
   chunks: Chunks,
   explain: (reason: string) => Error,

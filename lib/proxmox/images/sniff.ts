@@ -22,17 +22,25 @@ const FORMATS: readonly [ImageFormat, signature: string][] = [
   ["vmdk", "KDMV"],
 ];
 
-/** A raw image has no signature, so what is surely not one has to be listed. */
-const NOT_IMAGES: readonly [RegExp, what: string][] = [
+/** What a wrong URL or path leads to. */
+const STRAYS: readonly [RegExp, what: string][] = [
   [/^$/, "empty"],
   [/^(?:\xEF\xBB\xBF)?\s*<(?:!doctype|html|head|\?xml|!--)/i, "a web page"],
   [/^version https:\/\/git-lfs/, "a Git LFS pointer"],
-  [/^# Disk DescriptorFile/, "a VMDK descriptor without its data"],
   [/^PK\p{Cc}{2}/u, "a zip archive"],
   [/^7z\xBC\xAF/, "a 7z archive"],
+];
+
+/** A raw image has no signature, so what is surely not one has to be listed. */
+const NOT_IMAGES: readonly [RegExp, what: string][] = [
+  ...STRAYS,
+  [/^# Disk DescriptorFile/, "a VMDK descriptor without its data"],
   [/^.{257}ustar/s, "a tar or OVA archive"],
   [/^(?:vhdxfile|conectix|<<< .* Disk Image >>>)/, "a VHD, VHDX or VDI disk"],
 ];
+
+export const strayContent = (head: Buffer): string | undefined =>
+  STRAYS.find(([shape]) => shape.test(head.toString("latin1")))?.[1];
 
 export function compressionOf(head: Buffer): Compression | undefined {
   return COMPRESSIONS.find(([, signature]) => signature.test(head.toString("latin1")))?.[0];

@@ -4,13 +4,15 @@ import type { ImageSpec } from "../../spec/cluster";
 import { imageIdentities } from "../../spec/image-identity";
 import type { Environment } from "../../spec/secret";
 import { apiPath, type ProxmoxClient } from "../client";
+import type { UploadTarget } from "../client/multipart";
 import { Memo } from "../cluster/memo";
-import { waitForEnd } from "../cluster/tasks";
+import { waitForCopies } from "../cluster/tasks";
 import { Downloader } from "./download";
+import type { LocalFile } from "./local-file";
 import { findImage, imageFilename, sourceName } from "./name";
 import { downloadOnNode, type NodeDownload, planNodeDownload } from "./node-download";
 import { LocalImages, type OnProgress, sourceKey } from "./prepare";
-import { hasSecretUrl, urlOf } from "./url";
+import { urlOf } from "./url";
 
 interface ImageTarget {
   readonly node: string;
@@ -27,7 +29,6 @@ export interface StoredImage {
 
 const volumeList = z.array(z.object({ volid: z.string() }));
 const volumeInfo = z.object({ size: z.coerce.number() });
-const taskList = z.array(z.object({ upid: z.string(), type: z.string(), endtime: z.number().optional() }));
 
 /** Puts cloud images on storages, as `import` content, for the length of one run. */
 export class ImageStore {
@@ -66,16 +67,9 @@ export class ImageStore {
     await this.local.close();
   }
 
-  /** An upload is listed while the node still copies it into place, as after a run that was killed. */
   private async findWhole(image: ImageSpec, target: ImageTarget): Promise<string | undefined> {
     const volid = await this.find(image, target);
-    if (volid === undefined) return undefined;
-    const tasks = await this.client.get("/cluster/tasks", taskList);
-    const copies = tasks.filter(({ type, endtime }) => type === "imgcopy" && endtime === undefined);
-    if (copies.length === 0) return volid;
-    // A copy that fails removes its file.
-    for (const { upid } of copies) await waitForEnd(this.client, upid);
-    return this.find(image, target);
+    return volid !== undefined && (await waitForCopies(this.client)) ? this.find(image, target) : volid;
   }
 
   private async find(image: ImageSpec, { node, storage }: ImageTarget): Promise<string | undefined> {
@@ -91,24 +85,28 @@ export class ImageStore {
     const plan = await this.nodeDownloads.get(sourceKey(image), () =>
       planNodeDownload(image, this.downloader, this.#env),
     );
-    if (plan) {
-      const why = hasSecretUrl(image)
-        ? ", which is out of reach from here, so its task log shows the URL"
-        : "";
-      onProgress({ label: `${node} is downloading ${sourceName(image)}${why}`, doneBytes: 0 });
-      const fetched = await downloadOnNode(this.client, image, target, plan);
-      if (fetched) return fetched;
-    }
+    const fetched = plan && (await downloadOnNode(this.client, image, target, plan, onProgress));
+    if (fetched) return fetched;
 
     const { file, format } = await this.local.disk(image, urlOf(image, this.#env), onProgress);
     const filename = imageFilename(image, format);
-    const label = `uploading ${sourceName(image)} to ${storage} on ${node}`;
-    const { size, sha256 } = file;
-    await this.client.upload(
-      { node, storage, content: "import", filename },
-      { size, sha256, open: () => Readable.from(file.chunks(), { objectMode: false }) },
-      (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }),
-    );
+    await uploadFile(this.client, image, { node, storage, content: "import", filename }, file, onProgress);
     return filename;
   }
+}
+
+export function uploadFile(
+  client: ProxmoxClient,
+  image: ImageSpec,
+  target: UploadTarget,
+  file: LocalFile,
+  onProgress: OnProgress,
+): Promise<void> {
+  const label = `uploading ${sourceName(image)} to ${target.storage} on ${target.node}`;
+  const { size, sha256 } = file;
+  return client.upload(
+    target,
+    { size, sha256, open: () => Readable.from(file.chunks(), { objectMode: false }) },
+    (doneBytes) => onProgress({ label, doneBytes, totalBytes: size }),
+  );
 }

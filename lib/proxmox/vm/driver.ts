@@ -26,7 +26,7 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
       return inventory;
     },
     select: async (selection) => (await import("./import/select")).select(context, selection),
-    check: async (plans) => (await import("./check/check")).check(context, plans, observed),
+    check: async (plans, all) => (await import("./check/check")).check(context, plans, observed, all),
     describer: async () => (await import("./import/describe")).describeProxmoxVm,
     prepare: async (job) => (await writer()).prepare(job),
     create: async (step, job) => (await writer()).creator.create(step, job),

@@ -73,17 +73,19 @@ const imageFile = textual((value) =>
     : oneLine(value),
 );
 
-export const imageSchema = props(
-  optional({
-    url: choose<ImageSpec["url"]>((value) => (isObject(value) && "$secret" in value ? secret : plainUrl)),
-    file: imageFile,
-    sha256: textual((value) => {
-      const checksum = sha256(value);
-      return checksum instanceof Mistake ? checksum : checksum.slice(-64).toLowerCase();
-    }),
-    storage: line,
-    format: deferrable(oneOf("qcow2", "raw", "vmdk")),
+/** Where an image or a file comes from, and where it is kept. */
+export const sourceShape = {
+  url: choose<ImageSpec["url"]>((value) => (isObject(value) && "$secret" in value ? secret : plainUrl)),
+  file: imageFile,
+  sha256: textual((value) => {
+    const checksum = sha256(value);
+    return checksum instanceof Mistake ? checksum : checksum.slice(-64).toLowerCase();
   }),
+  storage: line,
+};
+
+export const imageSchema = props(
+  optional({ ...sourceShape, format: deferrable(oneOf("qcow2", "raw", "vmdk")) }),
 );
 
 /** Each member has the fleet's `vm` as its own props, so here it only has to be of the right kind. */

@@ -1,3 +1,4 @@
+import type { ResourcePlan } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
@@ -36,9 +37,10 @@ export async function check(
   context: DriverContext,
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
+  all: readonly ResourcePlan[],
 ): Promise<Diagnostic[]> {
   const vms = checkedVms(context.spec, plans, observed);
-  const facts = new Facts(context);
+  const facts = new Facts(context, all);
   const checker = new Checker(facts, vms);
   const findings = await Promise.all(
     vms.map(async (vm) => {

@@ -1,3 +1,4 @@
+import { isPutBy } from "../../../kinds/file/model";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { sameDevice } from "../../../slots/bus";
 import { type Diagnostic, error, type Finding, warning } from "../../../spec/diagnostic";
@@ -125,6 +126,7 @@ async function isoProblem(facts: Facts, drive: Part, node: string): Promise<Prob
   if (storageOf(iso) === undefined) return undefined;
   const storage = await facts.catalog.storage(node, storageOf(iso));
   const isUsable = storage?.active && holds(storage, "iso");
+  if (storage && isPutBy(facts.plans, { volume: iso, node })) return undefined;
   if (isUsable && (await facts.volumes(node, storage.storage, { content: "iso" })).includes(iso))
     return undefined;
   const fix =

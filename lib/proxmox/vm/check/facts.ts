@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { ResourcePlan } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import { apiPath, type Params } from "../../client/params";
 import { Catalog } from "../../cluster/catalog";
@@ -53,7 +54,11 @@ export class Facts {
   readonly catalog: Catalog;
   private readonly answers = new Memo<unknown>();
 
-  constructor(readonly context: DriverContext) {
+  /** `plans`: those of every kind in this run. */
+  constructor(
+    readonly context: DriverContext,
+    readonly plans: readonly ResourcePlan[] = [],
+  ) {
     this.catalog = context.catalog;
   }
 

@@ -148,7 +148,7 @@ function ofDevice({ kind, before, after }: WrittenDevice): Need[] {
 export class Permissions {
   private readonly reads = new Memo<Record<string, Record<string, boolean>>>();
 
-  constructor(private readonly context: DriverContext) {}
+  constructor(private readonly context: Pick<DriverContext, "client">) {}
 
   async lacks({ paths, privileges }: Grant): Promise<Finding | undefined> {
     const all = await this.read("");

@@ -18,7 +18,7 @@ import { type CheckedVm, writtenDevice } from "./checked-vm";
 /** What one step asks of a storage on the VM's node. */
 export interface StorageNeed {
   readonly storage?: string;
-  readonly content: "images" | "iso" | "import";
+  readonly content: "images" | "iso" | "import" | "vztmpl";
   readonly prop: string;
   readonly bytes?: number;
   readonly format?: string;
