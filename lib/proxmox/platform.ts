@@ -1,7 +1,8 @@
 import type { KindEntry, Platform } from "../engine/platform";
 import { fileKind } from "../kinds/file/kind";
-import { vmKind } from "../kinds/guest/kind";
+import { containerKind, vmKind } from "../kinds/guest/kind";
 import type { ProxmoxConnection } from "./connection";
+import { proxmoxContainers } from "./container/rules";
 import { containerTemplates, isoImages } from "./file/rules";
 import { proxmoxVms } from "./vm/rules";
 
@@ -21,5 +22,12 @@ export const proxmox: Platform<ProxmoxConnection> = {
   unsupportedCode: "unsupported",
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
-  kinds: [...files, { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) }],
+  kinds: [
+    ...files,
+    { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    {
+      kind: containerKind(proxmoxContainers, vms),
+      drive: async (link) => (await import("./container/driver")).driveContainers(link),
+    },
+  ],
 };

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { ContainerTemplate, IsoImage, Secret, Vm } from "slotwise";
+import { Container, ContainerTemplate, IsoImage, Secret, Vm } from "slotwise";
 import { expect, test } from "vitest";
 import { applyWithFault, FAULTS } from "../faults/inject";
 import { textOf } from "../support/lab";
@@ -123,6 +123,21 @@ test("a rename keeps the file, and protection outlasts the prop", async () => {
   expect(ourFiles(lab)).toHaveLength(2);
   await lab.apply({});
   expect(ourFiles(lab)).toEqual([]);
+});
+
+test("a container is made from its template, and a new source rebuilds it only when asked", async () => {
+  const lab = await simulatorLab();
+  const file = localFile("d.tar.zst", "one");
+  const stack = (pve) => new Container(pve, "dns", { node: "pve3", template: template({ file })(pve) });
+  const originOfRoot = () => lab.bed.controls.volumes().find(({ volid }) => volid.includes("-100-")).origin;
+  await lab.apply(stack);
+  expect(ourFiles(lab)).toMatchObject([{ node: "pve3", mark: originOfRoot() }]);
+  writeFileSync(file, "two");
+  const { next } = await lab.apply(stack);
+  expect(textOf(next, "note")).toContain("--rebuild");
+  await lab.apply(stack, { mode: "prune" });
+  await lab.apply(stack, { rebuild: ["dns"] });
+  expect(ourFiles(lab)).toMatchObject([{ node: "pve3", mark: originOfRoot() }]);
 });
 
 test("a new signature on a link is no new source", async () => {
