@@ -33,3 +33,4 @@ export type * from "./props/vsphere";
 export { Secret, type SecretOptions } from "./secret";
 export { Vm, VmFleet, type VmFleetProps, type VmProps } from "./vm";
 export { VmWithDisks, type VmWithDisksProps } from "./vm-with-disks";
+export { Volume, type VolumeProps } from "./volume";

@@ -44,7 +44,10 @@ type WithSecretSources<Props> = {
   readonly [Prop in keyof Props]: Secret extends Props[Prop] ? SecretSource : Props[Prop];
 };
 
-type DiskSpec = WithExtra<Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit">> & {
+type DiskSpec = WithExtra<
+  Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit" | "volume">
+> & {
+  readonly volume?: { readonly key: string };
   readonly bus?: string;
   readonly sizeBytes?: number;
   readonly options: ProxmoxDiskOptions;

@@ -2,9 +2,10 @@ import type { LaidOutDevice } from "../../lib/kinds/guest/layout";
 import { mayBeUnstamped } from "../../lib/kinds/guest/literals";
 import { BOOT_DISK, type NicSpec } from "../../lib/kinds/guest/spec";
 import { nounOf } from "../../lib/kinds/guest/words";
+import { expectedSerial } from "../../lib/kinds/volume/serial";
 import { KIND_LABELS, sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
-import type { ReadSlot } from "../../lib/spec/declaration";
+import { type ReadSlot, valueAt } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import { staticAddress } from "../../lib/spec/props/values";
 import { suggest } from "../../lib/spec/wording";
@@ -88,10 +89,20 @@ function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
   return conflict !== undefined;
 }
 
+function serialOf({ cluster }: VmModel, key: string): string {
+  const formerly = valueAt(cluster.resources.find((each) => each.key === key)?.declaration().props, [
+    "formerly",
+  ]);
+  const naming = { key, formerly: typeof formerly === "string" ? formerly : undefined };
+  return expectedSerial(cluster.owner, naming, cluster.locked?.resources);
+}
+
 function knownDevicePath(vm: VmModel, name: string): string | undefined {
   // A native provider cannot write a disk's wwn, so its route has paths of its own.
   if (vm.cluster.head.spec.route !== "bridge") return undefined;
   const device = laidOut(vm, "disk", name);
+  if (device?.disk?.volume)
+    return vm.guestKind.platform.devicePath(serialOf(vm, device.disk.volume.key), device.slot);
   if (device?.id === undefined || device.disk?.device !== undefined || isTakenOver(vm, device))
     return undefined;
   const { spec, layout } = vm.preview;

@@ -22,14 +22,21 @@ export interface BootDiskProps extends DiskOptions, Pick<DeviceProps, "slot">, P
   readonly size?: Size;
 }
 
+/** A `Volume`. */
+export interface VolumeReference {
+  readonly isVolume: true;
+}
+
 /** A removed disk is detached and kept, and comes back with its name. */
 export interface DiskProps extends DeviceProps, DiskOptions {
-  /** Grows live, and never shrinks. Only a host disk, or a disk of an adopted VM, goes without. */
+  /** Grows live, and never shrinks. Only a host disk, a `volume`, or a disk of an adopted VM, goes without. */
   readonly size?: Size;
   /** Makes this a group of disks, `name-0` to `name-(count-1)`. Unstated: one disk. */
   readonly count?: number;
   /** Indexes to leave out of the group. The other disks keep their names and slots. */
   readonly omit?: readonly number[];
+  /** Attaches this `Volume`, which has the size, storage and protection, in place of a volume of the VM's own. */
+  readonly volume?: VolumeReference;
   /** Passes a host disk through, such as `"/dev/disk/by-id/ata-…"`. Changing it swaps the disk in its slot. */
   readonly device?: string;
   /** The serial number that the guest sees on a host disk. */

@@ -77,6 +77,8 @@ export interface Planner<T extends KindTypes> {
   /** Told of each plan, in the order of their dependencies. */
   planned(task: T["task"], live: T["live"] | undefined, plan: T["plan"]): void;
   orderOf(plan: ResourcePlan, spec: T["spec"] | undefined): Order;
+  /** Once all are planned. By key: the further keys that are finished first, which only the whole could tell. */
+  finish?(): ReadonlyMap<string, readonly string[]>;
 }
 
 export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spec"]>, StepRules<StepIn<T>> {
@@ -84,6 +86,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** It holds no data, so making it again loses nothing. */
   readonly isSettings?: boolean;
+  /** It is nothing but its data, so one that has vanished is made again only when that is asked for. */
+  readonly isIrreplaceable?: boolean;
   /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
   readonly usedBy?: readonly KindName[];
   /** The id that the stack states for it. */

@@ -162,6 +162,11 @@ class KindPlanner {
       this.strays.push({ kind: kind.name, key, id, name, node });
       if (locked) this.diagnostics.push(strayNote(kind, this.intentOf(key).path, id));
     }
+    const waits = this.planner?.finish?.();
+    for (const [index, { plan, order, ...rest }] of waits ? this.planned.entries() : []) {
+      const after = [...order.after, ...(waits?.get(plan.key) ?? [])];
+      this.planned[index] = { ...rest, plan, order: { ...order, after } };
+    }
   }
 
   followUsers(all: readonly Planned[]): void {
@@ -191,6 +196,7 @@ class KindPlanner {
       minted,
       isUnfinished: cluster.unfinished === true,
       allow: options.allow,
+      mode: options.mode,
     };
   }
 

@@ -1,6 +1,7 @@
 import type { KindEntry, Platform } from "../engine/platform";
 import { fileKind } from "../kinds/file/kind";
 import { containerKind, vmKind } from "../kinds/guest/kind";
+import { volumeKind } from "../kinds/volume/kind";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
 import { containerTemplates, isoImages } from "./file/rules";
@@ -24,6 +25,7 @@ export const proxmox: Platform<ProxmoxConnection> = {
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
   kinds: [
     ...files,
+    { kind: volumeKind(vms), drive: async (link) => (await import("./volume/driver")).driveVolumes(link) },
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),

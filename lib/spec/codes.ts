@@ -44,6 +44,7 @@ export type Code =
       | "volume-missing wait-timeout"
       // Containers, files and volumes
       | "creation-only file-unimportable holds-volume hostname-waits path-clash resize-failed volume-clash volume-kept volume-local"
+      | "volume-hint volume-unattached volume-user-unknown"
       // Proxmox
       | "bad-size bad-volume bridge-missing cannot-migrate cloud-init-rerun cloud-init-same-instance"
       | "cloud-init-snippets cloud-init-unread no-ide"
@@ -82,6 +83,7 @@ export type Code =
 /** The checks that rest on what the platform told us, or on our reading of it, each under the `--allow` that lifts it. */
 export const OVERRIDES = {
   overcommit: ["overcommit"],
+  unreadable: ["volume-user-unknown"],
   "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
   "unchecked-bridges": ["bridge-missing", "bridge-unfit"],
   "unchecked-config": [

@@ -32,9 +32,11 @@ const NOT_IN_SCHEMA =
 
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {
+  dev: 256,
   hostpci: 16,
   ide: 4,
   ipconfig: 32,
+  mp: 256,
   net: 32,
   numa: 8,
   parallel: 3,
@@ -56,7 +58,8 @@ const TYPE_SHAPES: Record<string, RegExp> = {
 let routes: { shape: RegExp; methods: Methods }[] | undefined;
 
 function loadRoutes() {
-  const schema: Record<string, Methods> = JSON.parse(readFileSync(sharedPath(API_SCHEMA), "utf8"));
+  const read = (path: string) => JSON.parse(readFileSync(sharedPath(path), "utf8"));
+  const schema: Record<string, Methods> = { ...read("proxmox/api-schema-kinds.json"), ...read(API_SCHEMA) };
   // "{" sorts after letters, so a fixed segment wins over a placeholder.
   return Object.keys(schema)
     .toSorted()

@@ -10,6 +10,7 @@ import {
 } from "../../engine/plan";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan } from "../../kinds/guest/vm-plan";
+import { isVolumePlan, type VolumeStep } from "../../kinds/volume/model";
 import { kindsOf } from "../../platforms";
 import { type Diagnostic, isError } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
@@ -118,7 +119,9 @@ function hazardLines(resources: readonly ResourcePlan[]): Line[] {
     listKeys(resources.filter(({ steps }) => steps.some((step) => step.hazard === hazard)));
   const erasing = keysWith("data-loss");
   const stopping = keysWith("downtime");
-  const sizes = resources.filter(isVmPlan).flatMap((vm) => vm.steps.flatMap(erasedSizes));
+  const sizes = resources.flatMap((each) =>
+    isVmPlan(each) || isVolumePlan(each) ? each.steps.flatMap(erasedSizes) : [],
+  );
   const total = sizes.reduce((sum, size) => sum + size, 0);
   const amount = `${plural(sizes.length, "volume")}${total > 0 ? ` (${approximateSize(total)})` : ""}`;
   return [
@@ -127,7 +130,7 @@ function hazardLines(resources: readonly ResourcePlan[]): Line[] {
   ];
 }
 
-function erasedSizes(step: Step): number[] {
+function erasedSizes(step: Step | VolumeStep): number[] {
   if (step.type === "destroy") return step.volumes.map((volume) => volume.sizeBytes ?? 0);
   return step.type === "erase-disk" ? [step.sizeBytes ?? 0] : [];
 }

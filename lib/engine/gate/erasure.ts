@@ -4,7 +4,7 @@ import type { KindName } from "../../spec/codes";
 import type { Finding } from "../../spec/diagnostic";
 import { Approval, type StepRules } from "../approval";
 import type { Located, Observed, Stamp } from "../observed";
-import type { Allowance, PlanStep, ResourcePlan } from "../plan";
+import type { Allowance, PlanMode, PlanStep, ResourcePlan } from "../plan";
 import type { Eraser, Usage } from "./unused";
 
 /* What the gate is asked. */
@@ -36,6 +36,7 @@ export interface Intent<Spec extends ResourceSpec = ResourceSpec> {
   readonly minted?: string;
   readonly isUnfinished: boolean;
   readonly allow: readonly Allowance[];
+  readonly mode?: PlanMode;
 }
 
 /** What a driver has made for its own purposes, and that never held anything of the user's. */

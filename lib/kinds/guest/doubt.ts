@@ -62,6 +62,14 @@ export function unprovenDisk(entry: Named, found: ObservedDisk): Finding {
   return { code: IN_DOUBT, prop: diskProp(entry.name), summary, fix };
 }
 
+/** A restore, or a move by hand, puts a copy that the VM owns in the place of a `Volume`. Either may have the newer data. */
+export function copyOfVolume(name: string, copy: ObservedDisk): Finding {
+  const summary = `In place of its Volume, the VM has ${describeEvidence(copy)}: a copy of its own, as a restore or a move makes.`;
+  const fix =
+    "Copy over what you need of it. Then detach it by hand, and the next apply attaches the Volume again.";
+  return { code: IN_DOUBT, prop: diskProp(name), summary, fix };
+}
+
 export function unknownOwner({ volume, ownerUnknown }: ObservedVolume): Finding {
   const summary = `The storage has not said whether ${volume} is this guest's own (${ownerUnknown}), so nothing can be done that depends on it.`;
   const fix = "Run again once this login can list it there, or take it off by hand.";

@@ -1,6 +1,7 @@
 import type { KindDriver } from "../../engine/driver";
 import type { Transfer } from "../../engine/events";
 import type { Permit } from "../../engine/gate/gate";
+import type { Allowance } from "../../engine/plan";
 import type { Finding } from "../../spec/diagnostic";
 import type { Describe } from "./draft";
 import type { Scrap } from "./gate/erasures";
@@ -54,6 +55,7 @@ export interface Job {
   /** Unset for a VM that the stack no longer declares. */
   readonly spec?: VmSpec;
   readonly plan: VmPlan;
+  readonly allow?: readonly Allowance[];
   /** As in a `Round`. */
   readonly permit: (steps: readonly Step[], live: ObservedVm) => Promise<Permit>;
   readonly permitScrap: (scrap: Scrap) => Promise<Permit>;

@@ -1,28 +1,24 @@
 import type { Referent } from "../../engine/gate/erasure";
 import { fileOf } from "../file/model";
 import { lendingOf } from "../volume/model";
-import type { DiskSpec, VmSpec } from "./spec";
+import type { VmSpec } from "./spec";
 
 /** The spec, with the volume of each file and `Volume` that it names. */
 export function resolved(spec: VmSpec, referents: ReadonlyMap<string, Referent> | undefined): VmSpec {
   if (!referents) return spec;
-  const { source, placement } = spec;
-  const lending = ({ volume }: DiskSpec): ReturnType<typeof lendingOf> =>
-    lendingOf(referents.get(volume?.key ?? ""));
-  const tiedTo = spec.disks.map((disk) => lending(disk)?.onlyOn).find((node) => node !== undefined);
+  const { source } = spec;
   return {
     ...spec,
     source:
       source.kind === "archive" && source.key !== undefined
         ? { ...source, volume: fileOf(referents.get(source.key)) }
         : source,
-    placement: tiedTo === undefined ? placement : { ...placement, nodes: [tiedTo] },
     cdroms: spec.cdroms.map((cdrom) =>
       cdrom.image ? { ...cdrom, iso: fileOf(referents.get(cdrom.image.key)) } : cdrom,
     ),
     disks: spec.disks.map((disk) => {
-      const found = lending(disk);
-      return found ? { ...disk, device: found.volume, sizeBytes: found.wantedBytes, lent: found.lent } : disk;
+      const lent = disk.volume && lendingOf(referents.get(disk.volume.key));
+      return lent ? { ...disk, device: lent.volume, sizeBytes: lent.wantedBytes, lent } : disk;
     }),
   };
 }

@@ -11,6 +11,7 @@ import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
 import type { Reference } from "../../spec/declaration";
 import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
+import type { Lending } from "../volume/model";
 import { isGuestKind } from "./words";
 
 /*
@@ -46,7 +47,7 @@ export interface DiskSpec
   readonly sizeBytes?: number;
   /** A `Volume`. Once that is known, `device` is its volume. */
   readonly volume?: Reference;
-  readonly lent?: { readonly id: string; readonly holder: string; readonly sizeBytes?: number };
+  readonly lent?: Lending;
   readonly options: DiskSpecOptions;
   readonly extra: RawOptions;
 }

@@ -144,6 +144,7 @@ function jobOf(round: Round<VmTypes>): Job {
     plan,
     warn,
     progress,
+    allow: task.intent.allow,
     spec: task.goal === "declared" ? task.input.spec : undefined,
     permit: (steps, live) => round.permit(steps, live),
     permitScrap: (scrap) => round.permitScrap(scrapErasure(scrap, task.intent.owner)),

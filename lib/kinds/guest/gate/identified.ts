@@ -2,7 +2,7 @@ import { knows, knowsDevice } from "../../../slots/incarnation";
 import type { Finding } from "../../../spec/diagnostic";
 import { BOOT_DISK } from "../spec";
 import { declaresDisk } from "../declared";
-import { lostDisk, unknownOwner, unprovenDisk } from "../doubt";
+import { copyOfVolume, lostDisk, unknownOwner, unprovenDisk } from "../doubt";
 import { looksDifferent, serialAgrees } from "../evidence";
 import { holdingsOf, volumesOf } from "../holdings";
 import type { DiskMatch } from "../match";
@@ -57,7 +57,8 @@ function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk):
 }
 
 function unproven({ entry, attached }: DiskMatch): Finding[] {
-  if (!attached || entry.hostDisk) return [];
+  if (!attached) return [];
+  if (entry.hostDisk) return attached.owned ? [copyOfVolume(entry.name, attached)] : [];
   const cameBackByHand = entry.off && !serialAgrees(entry, attached);
   return cameBackByHand || looksDifferent(entry, attached) ? [unprovenDisk(entry, attached)] : [];
 }

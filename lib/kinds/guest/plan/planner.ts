@@ -11,9 +11,10 @@ import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
 import { resolved } from "../resolve";
 import type { VmSpec } from "../spec";
-import { isVmPlan, restarts, type VmPlan } from "../vm-plan";
+import { restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
+import { Loans, outOfReach, tiedNode } from "./loans";
 import { Placement } from "./placement";
 import { RebuildRun } from "./rebuild-run";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
@@ -22,6 +23,7 @@ import { destinationOf } from "./vm";
 /** Shares out nodes, ids and templates among the declared VMs. */
 export class VmPlanner implements Planner<VmTypes> {
   private readonly placement: Placement;
+  private readonly loans: Loans;
   private readonly rebuildRun: RebuildRun;
   private readonly freeIds: Iterator<string, undefined>;
   /** Declared templates, as they will be once they are finished. */
@@ -42,6 +44,7 @@ export class VmPlanner implements Planner<VmTypes> {
     const named = [...ours].flatMap(([spec, { record }]) => (selects(options.rebuild, spec) ? record : []));
     this.rebuildRun = new RebuildRun(named, minted, options.allow.includes("recreate"));
     this.placement = new Placement(inventory);
+    this.loans = new Loans(input);
     this.freeIds = inventory.freeIds.values();
     for (const [spec, vm] of ours) {
       this.placement.count(spec, vm.node);
@@ -81,11 +84,15 @@ export class VmPlanner implements Planner<VmTypes> {
       const finding = { ...candidates, prop: "template" };
       return finding.code === "node-down" ? this.wait(spec, finding) : refuse(finding);
     }
-    const node = this.placement.choose(
-      spec,
-      candidates?.map((each) => each.node),
-    );
+    const node =
+      tiedNode(spec) ??
+      this.placement.choose(
+        spec,
+        candidates?.map((each) => each.node),
+      );
     const destination = live ? destinationOf({ spec, node }, live, record) : node;
+    const tie = outOfReach(spec, destination);
+    if (tie) return refuse(tie);
     if (this.input.inventory.downNodes?.includes(destination)) {
       const summary = `Node ${destination} is down, so the ${noun} waits${live ? ` on ${live.node}` : ""}.`;
       const fix = "Bring the node up, or state another.";
@@ -122,8 +129,10 @@ export class VmPlanner implements Planner<VmTypes> {
   planned(
     { input: { spec, node }, template }: DeclaredTask,
     live: ObservedVm | undefined,
-    { steps }: VmPlan,
+    plan: VmPlan,
   ): void {
+    const { steps } = plan;
+    this.loans.planned(spec, plan);
     if (!live || steps.some((step) => step.type === "migrate")) this.placement.count(spec, node);
     if (!spec.isTemplate) return;
     const [first] = steps;
@@ -141,22 +150,16 @@ export class VmPlanner implements Planner<VmTypes> {
     // One at a time within a fleet. VMs in no fleet take turns too, since they may well form a cluster.
     const turn = goesFirst || restarts(plan) ? (spec?.fleet ?? "") : undefined;
     return {
-      after: [...(spec?.after ?? []), ...this.lendersTo(plan)],
+      after: spec?.after ?? [],
       turn,
       goesFirst,
       isDestroyedLast: vms.some(({ isTemplate }) => isTemplate),
     };
   }
 
-  /** The keys of the guests that have a `Volume` which this plan attaches. */
-  private lendersTo(plan: ResourcePlan): string[] {
-    const volumes = isVmPlan(plan)
-      ? plan.steps.flatMap((step) => (step.type === "attach-disk" && step.hostDisk ? step.volume : []))
-      : [];
-    if (volumes.length === 0) return [];
-    const holds = ({ disks }: ObservedVm): boolean =>
-      disks.some((disk) => !disk.hostDisk && volumes.includes(disk.volume));
-    return [...this.ownedByKey].flatMap(([key, vms]) => (key !== plan.key && vms.some(holds) ? key : []));
+  finish(): ReadonlyMap<string, readonly string[]> {
+    for (const each of this.loans.deadlocks()) this.input.report(each);
+    return this.loans.waits();
   }
 
   private wait({ key, path }: VmSpec, finding: Finding): Wait {

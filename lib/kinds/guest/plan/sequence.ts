@@ -112,6 +112,13 @@ function withEffects(actions: readonly Action[], { platform }: PlanVmInput, live
   const effectOf = (action: Action): Effect => {
     if (action.type === "add-disk" && action.source) return "offline";
     if ("slot" in action && blockedSlots.has(action.slot)) return "offline";
+    // Until then it would be in two slots at once.
+    const isStillOn = (step: Step): boolean =>
+      step.type === "detach-disk" &&
+      step.effect !== "live" &&
+      "volume" in action &&
+      step.volume === action.volume;
+    if (action.type === "attach-disk" && steps.some(isStillOn)) return "offline";
     const followsDevices = action.type === "set" && platform.phaseOf(action) === "after-devices";
     if (followsDevices && steps.some((step) => step.effect === "offline" && isArrival(step)))
       return "offline";

@@ -7,6 +7,7 @@ import { inOwnProps, kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { isStub } from "../../cluster/catalog";
+import { loanProblems } from "../../volume/check";
 import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { proxmoxVms } from "../rules";
@@ -53,6 +54,7 @@ const OF_VMS: OwnChecks = {
       nodeProblems(facts, vm),
       diskProblems(facts, vm),
       snippetProblems(facts, vm, permissions),
+      loanProblems(facts, vm, permissions),
     ]);
     return [...valueProblems(vm), ...secretProblems(facts.context, vm), ...found.flat()];
   },

@@ -1,6 +1,7 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { Step } from "../../../kinds/guest/step";
 import type { Finding } from "../../../spec/diagnostic";
+import { isHostPath } from "../../codec/volume";
 import { diskAt } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
 import { type CheckedVm, isRawDevice, writtenDevice } from "./checked-vm";
@@ -25,7 +26,7 @@ export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
       needsRoot(step.prop, `The setting ${key}`, /^(?:hostpci|usb)/.test(key) ? BY_MAPPING : undefined),
     ];
   }
-  if (step.type === "attach-disk" && step.hostDisk)
+  if (step.type === "attach-disk" && isHostPath(step.volume))
     return [needsRoot(diskProp(step.name), `The host disk ${step.volume}`, BY_CONTROLLER)];
   if (step.type === "update-device" && vm.live && diskAt(vm.live, step.slot)?.hostDisk)
     return [needsRoot(diskProp(step.name), `An option of the host disk at ${step.slot}`)];

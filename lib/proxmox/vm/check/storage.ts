@@ -109,7 +109,7 @@ export function storageProblem(
 export interface Demand {
   readonly need: StorageNeed;
   readonly storage: Storage;
-  readonly vm: CheckedVm;
+  readonly vm: Pick<CheckedVm, "node" | "path">;
 }
 
 /** Adds up what the whole plan asks of each storage, and names the largest demand. */

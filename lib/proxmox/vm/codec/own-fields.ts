@@ -13,6 +13,8 @@ const ownFields = z.object({
   access: z.string().optional().catch(undefined),
   /** The datacenter does not let this login set our tag. */
   untagged: z.boolean().optional().catch(undefined),
+  /** Its last claim on a Volume that another run took back. Writing this is what stops the attach. */
+  fenced: z.string().optional().catch(undefined),
   /** A migration may rename these volumes, but keeps the `unusedN` that each has. */
   migrating: z
     .object({ from: z.string(), keys: z.record(z.string(), z.string()) })

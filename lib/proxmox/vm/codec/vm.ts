@@ -13,6 +13,7 @@ import { parseNotes, splitMarked } from "../../codec/notes";
 import { parseBoolean, parseProperties } from "../../codec/property-string";
 import { type Owners, ownership, storageOf } from "../../codec/volume";
 import { type Config, decodeDevice, isDriveKey, isNicKey, isUnusedKey, parseDrive } from "./devices";
+import { holderFinding } from "../../volume/notes";
 import { ownFieldsOf } from "./own-fields";
 import { flattenSetting, indexTag, isStateVolumeKey, tagKey } from "./settings";
 
@@ -82,7 +83,7 @@ export function decodeVm(
     isTemplate: parseBoolean(current.template) ?? false,
     isMute: !parseBoolean(settings.agent),
     indexed: tagKey(indexTag(owner)) in settings,
-    damage: damage ?? sharedVolume(disks),
+    damage: damage ?? (record ? undefined : holderFinding(text)) ?? sharedVolume(disks),
     devices: all.filter((device) => device.kind !== "disk"),
     spareVolumes: spareVolumes(current, disks, volumeAt),
     systemVolumes: keys.filter(isStateVolumeKey).map((key) => volumeAt(occupied[key] ?? "")),

@@ -163,10 +163,14 @@ export function changesInstanceId(step: Step): boolean {
 }
 
 function foreignVolumeHint(live: ObservedVm, spec: VmSpec): Finding | undefined {
+  const isLent = (volume: string): boolean =>
+    spec.disks.some(({ device }) => device === volume) ||
+    (live.record?.disks.some((entry) => entry.hostDisk && entry.volume === volume) ?? false);
   const isExposed = live.disks.some(
     (disk) =>
       !disk.owned &&
       !disk.hostDisk &&
+      !isLent(disk.volume) &&
       /[:/]vm-\d+-/.test(disk.volume) &&
       !spec.foreignSlots.includes(disk.slot),
   );

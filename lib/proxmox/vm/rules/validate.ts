@@ -112,6 +112,12 @@ export function* combinationFindings(spec: VmSpec): Generator<Finding> {
   if (isTemplate && spec.power === "running")
     yield unsupported("power", "A template cannot run.", "Leave `power` out.");
   if (isTemplate && ha) yield unsupported("proxmox.ha", "A template cannot be an HA resource.", "Remove it.");
+  for (const { name } of spec.disks.filter(({ volume }) => isTemplate && volume))
+    yield unsupported(
+      `disks[${name}].volume`,
+      "A template cannot have a Volume.",
+      "Give it to one of its clones.",
+    );
   if (isTemplate && usesSeed(spec)) {
     const summary = "A template never boots, and its clones cannot share its user-data.";
     yield unsupported("cloudInit", summary, "State `userData`, `vendorData` and `metaData` on the clones.");

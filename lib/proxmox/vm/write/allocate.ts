@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { diskNamed } from "../../../kinds/guest/declared";
+import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
 import { sameDevice } from "../../../slots/bus";
@@ -11,6 +12,7 @@ import { says } from "../../cluster/failures";
 import { fileNameOf } from "../../codec/references";
 import { ownerOf, storageOf } from "../../codec/volume";
 import { formatOfVolume, newDiskFormat, typeOf } from "../../storage-types";
+import type { DriverContext } from "../context";
 import { requireStorage, type VmEditor } from "./editor";
 
 export function nameDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<RecordedDisk[]> {
@@ -38,7 +40,7 @@ export async function allocateDisks(editor: VmEditor, entries: readonly Recorded
       const { volume = "", sizeBytes } = entry;
       if (exists(editor, volume)) return;
       const storage = await editor.context.catalog.storage(editor.live.node, storageOf(volume));
-      if ((await allocate(editor, entry)) && storage && !typeOf(storage).isPlugin)
+      if ((await allocateVolume(editor.context, editor.live, entry)) && storage && !typeOf(storage).isPlugin)
         made.set(volume, sizeBytes);
     }),
   );
@@ -67,21 +69,32 @@ function recordedVolume(
   return ownerOf(volume) === live.id && (isSpare || storageOf(volume) === storage) ? volume : undefined;
 }
 
+function newVolume({ context, live, job }: VmEditor, step: StepOf<"add-disk">): Promise<string> {
+  return newVolumeId(context, live, requireStorage(step.storage), diskNamed(job.spec, step.name)?.format);
+}
+
+/** The guest that a volume is filed under, and the node on which it is made. */
+type Owner = Pick<ObservedVm, "id" | "node">;
+
 /** Proxmox gives the lowest free number out again and again. A random one never comes to mean another disk. */
-async function newVolume(editor: VmEditor, step: StepOf<"add-disk">): Promise<string> {
-  const { id, node } = editor.live;
-  const storage = requireStorage(step.storage);
+export async function newVolumeId(
+  { catalog }: DriverContext,
+  { id, node }: Owner,
+  storage: string,
+  stated?: string,
+): Promise<string> {
   const name = `vm-${id}-disk-${randomInt(100_000, 10_000_000)}`;
-  const found = await editor.context.catalog.storage(node, storage);
-  const format = diskNamed(editor.job.spec, step.name)?.format ?? (found ? newDiskFormat(found) : "raw");
+  const found = await catalog.storage(node, storage);
+  const format = stated ?? (found ? newDiskFormat(found) : "raw");
   if (found && typeOf(found).hasFiles) return `${storage}:${id}/${name}.${format}`;
   return `${storage}:${name}${format === "raw" ? "" : `.${format}`}`;
 }
 
 /** Returns false if it was there already. */
-async function allocate(
-  { context, live }: VmEditor,
-  { volume = "", sizeBytes = 0 }: RecordedDisk,
+export async function allocateVolume(
+  context: DriverContext,
+  live: Owner,
+  { volume = "", sizeBytes = 0 }: Pick<RecordedDisk, "volume" | "sizeBytes">,
 ): Promise<boolean> {
   const storage = requireStorage(storageOf(volume));
   const params = {

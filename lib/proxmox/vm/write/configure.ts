@@ -2,6 +2,7 @@ import { encodeRecord } from "../../../kinds/guest/record-format";
 import type { Step, StepOf, StepType } from "../../../kinds/guest/step";
 import type { Sizes } from "../../cluster/catalog";
 import { printNotes } from "../../codec/notes";
+import { isLoan } from "../../volume/lend";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
 import { phaseOf } from "../rules/effects";
 import { allocateDisks, nameDisks, withDisks } from "./allocate";
@@ -30,7 +31,7 @@ function isJoinable(step: Step, all: readonly Step[]): boolean {
   if (step.type === "set")
     return all.every((each) => each.type !== "set" || phaseOf(each) !== phaseOf(step) || isSimple(each));
   if (step.type === "update-device") return step.kind !== "cdrom";
-  return step.type === "record" || step.type === "attach-disk";
+  return step.type === "record" || (step.type === "attach-disk" && !isLoan(step));
 }
 
 /** It makes no volume, and needs no call of its own. */

@@ -6,6 +6,7 @@ import type { ImageSpec } from "../../../spec/cluster";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
 import { declaredImage, ImageStore, type StoredImage } from "../../images";
+import { withClaims } from "../../volume/lend";
 import { MIGRATION_NOTE, withOwnFields } from "../codec/own-fields";
 import type { DriverContext } from "../context";
 import { SEED_BOOT_ENTRY } from "../read/seed-index";
@@ -83,7 +84,7 @@ export class Writer {
       case "add-disk":
         return this.addDisks(editor, batch.steps);
       case "attach-disk":
-        return attachDisks(editor, batch.steps);
+        return withClaims(editor, batch.steps, () => attachDisks(editor, batch.steps));
       case "detach-disk":
       case "remove-device":
         return removeDevices(editor, batch.steps);

@@ -1,6 +1,6 @@
 import { isBootDisk } from "../../declared";
 import { applyChanges } from "../../diff";
-import { lostDisk, unprovenDisk } from "../../doubt";
+import { copyOfVolume, lostDisk, unprovenDisk } from "../../doubt";
 import { isSameSize, pathDisagrees, serialAgrees, looksDifferent } from "../../evidence";
 import type { LaidOutDevice } from "../../layout";
 import { isDisk, type Matches } from "../../match";
@@ -42,6 +42,9 @@ export function planDisk(
     const summary = "A name cannot change between a volume of its own and anything else.";
     return refuse(input, { code: "disk-kind", summary, fix: "Give the new disk a name of its own." });
   }
+  const copy =
+    disk.lent && context.live.disks.find(({ owned, serial }) => owned && serial === disk.lent?.serial);
+  if (copy) return refuse(input, copyOfVolume(name, copy));
   if (match && attached && isUnproven(input, attached)) return planUnproven(input, match.entry, attached);
   if (attached) return planAttached(input, attached);
   // Attached beside another disk in its slot, a boot disk would not be the one that the VM boots from.
@@ -51,7 +54,7 @@ export function planDisk(
   if (spare && !entry.isNew && isDisplaced && disk.bindTo === undefined)
     return refuse(input, lostDisk(known, context.live, matches, spare));
   if (disk.device !== undefined)
-    return planAttachment(input, { volume: disk.device, sizeBytes: disk.lent?.sizeBytes, owned: false });
+    return planAttachment(input, { ...disk.lent, volume: disk.device, owned: false });
   // A volume that the config refers to has been attached once, whatever its mark says.
   if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(input, spare);
   if (!match || entry.isNew || entry.hostDisk) return planNewDisk(input);
@@ -102,7 +105,8 @@ function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
     if (isStuck || attached.staged === "remove") return [attach];
     return changes.length > 0 ? [{ type: "update-device", kind: "disk", name, slot, changes }] : [];
   };
-  const { actions, diagnostics } = planResizing(input, attached);
+  const next = volume === attached.volume ? attached : { ...attached, ...disk.lent, volume };
+  const { actions, diagnostics } = planResizing(input, next);
   // While the stack changes it, neither the old serial nor the new one is evidence.
   const getsOwnSerial = changes.some(
     ({ key }) => key in platform.stamp(entry.id, slot) && (entry.unstamped || input.wanted.stated.has(key)),
@@ -117,7 +121,7 @@ function planAttached(input: PlanDiskInput, attached: ObservedDisk): DiskWork {
     },
     actions: [...placing(), ...actions],
     diagnostics,
-    row: rowOf(input, volume === attached.volume ? attached : { ...attached, volume }),
+    row: rowOf(input, next),
   };
 }
 
@@ -133,7 +137,16 @@ function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
   const { storage, sizeBytes = entry.sizeBytes } = found;
   const { actions, diagnostics } = planResizing(input, { storage, sizeBytes });
   return {
-    entry: { ...entry, volume, hostDisk, path: undefined, isNew: undefined, off: undefined, managed },
+    entry: {
+      ...entry,
+      ...(disk.lent && { serial: disk.lent.serial, sizeBytes }),
+      volume,
+      hostDisk,
+      path: undefined,
+      isNew: undefined,
+      off: undefined,
+      managed,
+    },
     actions: [attach, ...actions],
     diagnostics,
     row: rowOf(input, found),

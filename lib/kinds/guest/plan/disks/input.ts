@@ -23,8 +23,8 @@ export interface PlanDiskInput {
   readonly entry: RecordedDisk;
 }
 
-const stampOf = (platform: VmPlatform, entry: RecordedDisk, slot: string, id = entry.id): Values =>
-  entry.unstamped ? {} : platform.stamp(id, slot);
+const stampOf = (platform: VmPlatform, entry: RecordedDisk, slot: string): Values =>
+  entry.unstamped ? {} : platform.stamp(entry.id, slot);
 
 /** The stamp is kept like a stated option, but is never listed as managed. */
 export function diffOptions(
@@ -33,7 +33,9 @@ export function diffOptions(
   isNew: boolean,
 ): Diff {
   // A `Volume` carries its own id, on whichever VM.
-  const stamp = stampOf(platform, entry, entry.slot, disk.lent?.id);
+  const stamp = disk.lent
+    ? platform.stamp(disk.lent.serial, entry.slot)
+    : stampOf(platform, entry, entry.slot);
   const stated = new Map(wanted.stated);
   for (const key in stamp) if (!stated.has(key)) stated.set(key, { value: stamp[key], prop: "name" });
   const { changes, managed } = diffValues({
