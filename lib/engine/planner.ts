@@ -172,14 +172,14 @@ class KindPlanner {
   followUsers(all: readonly Planned[]): void {
     for (const [index, each] of this.kind.forUsers ? this.planned.entries() : []) {
       if (each.task?.goal !== "declared") continue;
-      const { key, vanished } = each.plan;
+      const { key } = each.plan;
       const users = all.flatMap(({ task, plan }) =>
         task?.intent.spec?.references?.includes(key) ? { spec: task.intent.spec, plan } : [],
       );
       const task = this.kind.forUsers?.(each.task, users) ?? each.task;
       const [, where] = this.declared.find(([spec]) => spec.key === key) ?? [];
       const { plan } = this.plan(task, where && "live" in where ? where.live : undefined);
-      this.planned[index] = { ...each, task, plan: { ...plan, vanished } };
+      this.planned[index] = { ...each, task, plan: { ...each.plan, ...plan } };
     }
   }
 

@@ -81,9 +81,7 @@ export async function observeVolumes(
     specs.some(({ adopt, defaultName }) => adopt && defaultName === holder.name);
   const found = await withVolumes(context, holders.filter(matters), unreadable);
   // The id of a holder that has vanished is not given out again, since its volume may still be filed under it.
-  const held = [...lock.resources].flatMap(([key, { id, unmade }]) =>
-    unmade && locked.has(key) ? [] : (id ?? []),
-  );
+  const held = [...lock.resources.values()].flatMap(({ id, unmade }) => (unmade ? [] : (id ?? [])));
   return {
     found,
     unreadable,
