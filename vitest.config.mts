@@ -11,7 +11,7 @@ const SEPARATE = ["live", "terraform-cli", "vcsim", "system", "guest", "package"
 const FAULTS = [
   "test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts",
   "test/cluster/{plans-apply,scenarios}.test.ts",
-  "test/volumes/{faults,sequences}.test.ts",
+  "test/volumes/{faults,moves,sequences}.test.ts",
 ];
 
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */
@@ -20,6 +20,7 @@ const CLI = [
   "test/cli/{promises,saved-plan,secret-streams,surroundings,whole-program}.test.ts",
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
+  "test/cli/volumes.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

@@ -75,14 +75,17 @@ export async function planClusters(
   connected: ConnectedStack,
   options: PlanOptions,
   report: Report,
+  saved: readonly ClusterPlan[] = [],
 ): Promise<ClusterWithPlan[]> {
   for (const { spec, driver } of process.stderr.isTTY ? connected.clusters : []) {
     report.tell(`Planning ${spec.path} against ${driver.connection.endpoint}`, "dim");
   }
   const planned: ClusterWithPlan[] = [];
   // In turn, so that clusters which share a Proxmox get the same vmids in every run.
-  for (const cluster of connected.clusters)
-    planned.push({ ...cluster, plan: await cluster.run.plan(options) });
+  for (const cluster of connected.clusters) {
+    const { project } = saved.find(({ owner }) => owner === cluster.spec.owner) ?? {};
+    planned.push({ ...cluster, plan: await cluster.run.plan(options, project) });
+  }
   const plans = planned.map(({ plan }) => plan);
   report.add(({ plansJson }) => plansJson(plans));
   throwIfErrors(plans.flatMap((plan) => plan.diagnostics));

@@ -24,6 +24,7 @@ const VERSION = 2;
 const PLAN_OUTLINE = z.looseObject({
   path: z.string(),
   owner: z.string(),
+  project: z.string().min(1).optional(),
   options: z.looseObject({}),
   vms: z.array(z.looseObject({ key: z.string(), steps: z.array(z.looseObject({ type: z.string() })) })),
 });

@@ -19,11 +19,11 @@ export function vanishing(kind: Kind, spec: ResourceSpec, { locked, allow }: Int
   if (!wasSeen(locked) || (locked?.removed && !locked.protected)) return undefined;
   const vanished = { code: `${kind.name}-vanished`, path: spec.path } as const;
   const what = `It was ${kind.noun} ${locked?.id}, and has vanished`;
-  if (kind.isIrreplaceable && !allow.includes("recreate")) {
+  if (kind.holds === "only-data" && !allow.includes("recreate")) {
     const fix = "Restore it from a backup. To make a blank one in its place, add --allow recreate.";
     return error({ ...vanished, summary: `${what}.`, fix });
   }
-  const blank = kind.isSettings ? "" : ", and its disks will be blank";
+  const blank = kind.isSettings || kind.holds === "no-data" ? "" : ", and its disks will be blank";
   if (!wasProtected(locked, kind.isProtected(spec)) || allow.includes("recreate"))
     return warning({ ...vanished, summary: `${what}. It is made again${blank}.` });
   const fix = `Restore it from a backup. To make it again${blank && " with blank disks"}, add --allow recreate.`;

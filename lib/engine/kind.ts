@@ -86,8 +86,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** It holds no data, so making it again loses nothing. */
   readonly isSettings?: boolean;
-  /** It is nothing but its data, so one that has vanished is made again only when that is asked for. */
-  readonly isIrreplaceable?: boolean;
+  /** If `only-data`, one that has vanished is made again only when that is asked for. Unset: it has disks. */
+  readonly holds?: "no-data" | "only-data";
   /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
   readonly usedBy?: readonly KindName[];
   /** The id that the stack states for it. */

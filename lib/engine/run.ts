@@ -27,13 +27,16 @@ export class ClusterRun {
     private readonly lock: LockStore,
   ) {}
 
-  /** Writes nothing, neither to the cluster nor to the lock. */
-  async plan(partial: Partial<PlanOptions> = {}): Promise<ClusterPlan> {
+  /**
+   * Writes nothing, neither to the cluster nor to the lock. `newProject` is for a cluster that the lock has yet to
+   * learn: the id that a saved plan gave it, on which the names in that plan may rest.
+   */
+  async plan(partial: Partial<PlanOptions> = {}, newProject?: string): Promise<ClusterPlan> {
     const { spec, driver } = this;
     const options = { ...DEFAULT_OPTIONS, ...partial };
     const locked = this.lock.read(spec.owner);
     refuseNativeRoute(spec, locked);
-    const lock = locked ?? this.emptyLock();
+    const lock = locked ?? this.emptyLock(newProject);
     const kinds = await this.observe(lock, options);
     const whole = await this.planWhole({ spec, kinds, lock, options, minted: newIncarnation() });
 
@@ -94,8 +97,8 @@ export class ClusterRun {
     return planCluster({ ...input, usage });
   }
 
-  private emptyLock(): LockedCluster {
-    return { project: newProjectId(), route: this.spec.route, resources: new Map() };
+  private emptyLock(project = newProjectId()): LockedCluster {
+    return { project, route: this.spec.route, resources: new Map() };
   }
 
   identify(): Promise<ClusterIdentity> {

@@ -40,6 +40,15 @@ describe("the record must be", () => {
   ]);
 });
 
+describe("a disk that the record has as lent", () => {
+  const lent = { ...DATA, hostDisk: true };
+  const having = (disk) => destroying({ entries: [BOOT, lent], disks: [attached(BOOT), disk] });
+  rules([
+    ["survives its VM", having({ ...attached(DATA), owned: false }), YES],
+    ["is not erased once a copy that the VM owns has its place", having(attached(DATA)), DOUBT],
+  ]);
+});
+
 describe("a lock may remove only the incarnation that it knows", () => {
   const another = { record: { incarnation: "b" }, intent: lock(["a"]) };
   const disk = (kept, incarnations) => ({

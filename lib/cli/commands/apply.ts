@@ -27,7 +27,12 @@ export function prune(entry: string | undefined, flags: Flags, report: Report): 
 
 function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
   return withClusters(request, report, async (connected) => {
-    const planned = await planClusters(connected, request.options, report);
+    const planned = await planClusters(
+      connected,
+      request.options,
+      report,
+      saved?.clusters.map(({ plan }) => plan),
+    );
     if (saved) await refuseIfStale(saved, planned);
     const plans = planned.map(({ plan }) => plan);
     report.show(planLines(plans));

@@ -24,7 +24,7 @@ export function fileKind({ name, noun, roams }: FileRules, vms: VmKind): Kind<Fi
   return {
     name,
     noun,
-    isSettings: true,
+    holds: "no-data",
     usedBy: ["vm", "container"],
     parse: (declaration) =>
       parseKind(

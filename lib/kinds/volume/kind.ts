@@ -26,7 +26,7 @@ export function volumeKind(vms: VmKind): Kind<VolumeTypes> {
     name: "volume",
     noun: "Volume",
     doubtCode: "volume-missing",
-    isIrreplaceable: true,
+    holds: "only-data",
     usedBy: ["vm"],
     parse: (declaration) =>
       parseKind(

@@ -58,7 +58,7 @@ function strayDisk({ intent: { spec, locked } }: Question, entry: RecordedDisk):
 
 function unproven({ entry, attached }: DiskMatch): Finding[] {
   if (!attached) return [];
-  if (entry.hostDisk) return attached.owned ? [copyOfVolume(entry.name, attached)] : [];
+  if (entry.hostDisk) return [copyOfVolume(entry.name, attached)];
   const cameBackByHand = entry.off && !serialAgrees(entry, attached);
   return cameBackByHand || looksDifferent(entry, attached) ? [unprovenDisk(entry, attached)] : [];
 }
