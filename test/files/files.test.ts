@@ -147,9 +147,12 @@ test("a new signature on a link is no new source", async () => {
   expect(await lab.changes(isoStack({ url: `${url}second` }))).toEqual([]);
 });
 
-test("a Secret URL reaches neither the plan nor the node", async () => {
+test.each([
+  ["t.iso", "inside"],
+  ["t.iso.gz", gzipSync("inside")],
+])("the Secret URL of %s reaches neither the plan nor the node", async (name, body) => {
   const lab = await simulatorLab();
-  lab.env.URL = `${await serve({ "/hush-hush/t.iso.gz": gzipSync("inside") })}/hush-hush/t.iso.gz`;
+  lab.env.URL = `${await serve({ [`/hush-hush/${name}`]: body })}/hush-hush/${name}`;
   const { plan } = await lab.apply(isoStack({ url: Secret.fromEnv("URL") }));
   expect(JSON.stringify([plan, lab.bed.controls.requests, ourFiles(lab)])).not.toContain("hush");
   expect(lab.bed.controls.fileBytes("pve1", ourFiles(lab)[0].volid).toString()).toBe("inside");

@@ -291,7 +291,7 @@ test.each([
 
 test("slotwise/testing shows it, and counts it as data loss", async () => {
   const simulation = await simulate();
-  onTestFinished(simulation.close);
+  onTestFinished(() => simulation.close());
   const declare = (app) => {
     const pve = new ProxmoxCluster(new TerraformStack(app, "lab"), "pve");
     return new Vm(pve, "db", { disks: [{ name: "data", volume: new Volume(pve, "data", ON_CEPH) }] });

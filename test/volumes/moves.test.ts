@@ -109,7 +109,7 @@ async function applyHeldUp(lab, stack, isIt, meanwhile, options = {}) {
 }
 
 const isClaim = ({ description }) => description?.includes('"claim"');
-const isAttach = (params) => Object.values(params).some((value) => /^ceph:vm-100-/.test(String(value)));
+const isAttach = (params) => Object.values(params).some((value) => String(value).startsWith("ceph:vm-100-"));
 
 test.each([
   ["its claim", isClaim],

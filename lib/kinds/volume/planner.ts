@@ -34,7 +34,9 @@ export class VolumePlanner implements Planner<VolumeTypes> {
   ): DeclaredVolumeTask | Wait | undefined {
     const { owner, key, path, spec, locked } = intent;
     const { inventory, report } = this.input;
-    const refuse = (finding: Finding): undefined => void report(error({ ...finding, path }));
+    const refuse = (finding: Finding): undefined => {
+      report(error({ ...finding, path }));
+    };
     const site = !live || isUnmade(live) ? this.siteOf(spec, live) : undefined;
     if (site && "code" in site)
       return site.code === "node-down" ? { why: warning({ ...site, path }) } : refuse(site);

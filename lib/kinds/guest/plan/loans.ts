@@ -1,4 +1,3 @@
-import type { Intent } from "../../../engine/gate/erasure";
 import type { PlannerInput } from "../../../engine/kind";
 import { isOwnedBy } from "../../../engine/observed";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
