@@ -189,7 +189,7 @@ const GROUPS = {
 };
 
 /** These take constructs, and have tests of their own. */
-const UNSAMPLED = ["image", "dependsOn"];
+const UNSAMPLED = ["image", "volume", "dependsOn"];
 /** A device's names matter only to the lock. */
 const isNaming = (group, prop) => group !== "vm" && prop in PLACING;
 
