@@ -13,6 +13,7 @@ const FAULTS = [
   "test/cluster/{plans-apply,scenarios}.test.ts",
   "test/faults/jobs.test.ts",
   "test/access/faults.test.ts",
+  "test/volumes/{faults,moves,sequences}.test.ts",
 ];
 
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */
@@ -22,6 +23,7 @@ const CLI = [
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
   "test/cli/settings.test.ts",
+  "test/cli/volumes.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

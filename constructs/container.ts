@@ -1,5 +1,6 @@
 import type { Construct } from "constructs";
 import type { Disk } from "./devices";
+import type { ContainerTemplate } from "./files";
 import { Fleet, type FleetProps } from "./fleet";
 import { Guest } from "./guest";
 import { diskOf, requireDevice } from "./model/devices";
@@ -19,7 +20,7 @@ export interface ContainerProps
    * template container to clone: a name, an id, or a `Container` with `proxmox.isTemplate`. Changing it rebuilds
    * nothing. Only an adopted container goes without.
    */
-  readonly template?: string | number | Container;
+  readonly template?: ContainerTemplate | string | number | Container;
   readonly proxmox?: ProxmoxContainerProps;
 }
 

@@ -27,6 +27,7 @@ export {
   UsbMapping,
   type UsbMappingProps,
 } from "./mapping";
+export { ContainerTemplate, type FileProps, IsoImage } from "./files";
 export type * from "./props/cluster";
 export type {
   ContainerDeviceProps,
@@ -51,3 +52,4 @@ export type * from "./props/vsphere";
 export { Secret, type SecretOptions } from "./secret";
 export { Vm, VmFleet, type VmFleetProps, type VmProps } from "./vm";
 export { VmWithDisks, type VmWithDisksProps } from "./vm-with-disks";
+export { Volume, type VolumeProps } from "./volume";

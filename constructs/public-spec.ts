@@ -8,7 +8,7 @@ import type {
   MountProps,
   ProxmoxContainerProps,
 } from "./props/container";
-import type { CdromProps, DiskProps, NicProps } from "./props/devices";
+import type { DiskProps, NicProps } from "./props/devices";
 import type {
   HaProps,
   PciDeviceProps,
@@ -44,7 +44,10 @@ type WithSecretSources<Props> = {
   readonly [Prop in keyof Props]: Secret extends Props[Prop] ? SecretSource : Props[Prop];
 };
 
-type DiskSpec = WithExtra<Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit">> & {
+type DiskSpec = WithExtra<
+  Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit" | "volume">
+> & {
+  readonly volume?: { readonly key: string };
   readonly bus?: string;
   readonly sizeBytes?: number;
   readonly options: ProxmoxDiskOptions;
@@ -87,7 +90,11 @@ export interface VmSpec
   readonly disks: readonly DiskSpec[];
   readonly foreignSlots: readonly string[];
   readonly nics?: readonly WithExtra<NicProps>[];
-  readonly cdroms: readonly (NamedDevice & Pick<CdromProps, "iso">)[];
+  /** `image` is an `IsoImage`. */
+  readonly cdroms: readonly (NamedDevice & {
+    readonly iso?: string;
+    readonly image?: { readonly key: string };
+  })[];
   readonly cloudInit?: WithSecretSources<Omit<CloudInitProps, "sshKeys">> & {
     readonly sshKeys?: readonly string[];
   };

@@ -77,6 +77,8 @@ export interface Planner<T extends KindTypes> {
   /** Told of each plan, in the order of their dependencies. */
   planned(task: T["task"], live: T["live"] | undefined, plan: T["plan"]): void;
   orderOf(plan: ResourcePlan, spec: T["spec"] | undefined): Order;
+  /** Once all are planned. By key: the further keys that are finished first, which only the whole could tell. */
+  finish?(): ReadonlyMap<string, readonly string[]>;
 }
 
 export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spec"]>, StepRules<StepIn<T>> {
@@ -84,6 +86,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** It holds no data, so making it again loses nothing. */
   readonly isSettings?: boolean;
+  /** If `only-data`, one that has vanished is made again only when that is asked for. Unset: it has disks. */
+  readonly holds?: "no-data" | "only-data";
   /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
   readonly usedBy?: readonly KindName[];
   /** The earlier kinds whose members it is planned in sight of, although it neither names nor waits for them. */
@@ -98,6 +102,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   isProtected(spec: T["spec"]): boolean;
 
   planner?(input: PlannerInput<T>): Planner<T>;
+  /** For one that goes where those that name it go: its task again, once they are planned. Its diagnostics stand. */
+  forUsers?(task: T["task"], users: readonly { spec: ResourceSpec; plan: ResourcePlan }[]): T["task"];
   /** `live` is unset for one that has yet to be made. A file that may not be erased is left out. */
   plan(task: T["task"], live: T["live"] | undefined, mayErase: (file: Located) => boolean): Work<T["plan"]>;
   /** Lays the steps that erase before the gate. `now` is set just before the call. */

@@ -64,6 +64,7 @@ export function planCluster(input: ClusterInput): PlannedCluster {
     ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock, referents),
   );
   for (const planner of planners) planner.planAll();
+  for (const planner of planners) planner.followUsers(planners.flatMap((each) => each.planned));
 
   const planned = planners
     .flatMap((each) => each.planned)
@@ -161,6 +162,25 @@ class KindPlanner {
       this.strays.push({ kind: kind.name, key, id, name, node });
       if (locked) this.diagnostics.push(strayNote(kind, this.intentOf(key).path, id));
     }
+    const waits = this.planner?.finish?.();
+    for (const [index, { plan, order, ...rest }] of waits ? this.planned.entries() : []) {
+      const after = [...order.after, ...(waits?.get(plan.key) ?? [])];
+      this.planned[index] = { ...rest, plan, order: { ...order, after } };
+    }
+  }
+
+  followUsers(all: readonly Planned[]): void {
+    for (const [index, each] of this.kind.forUsers ? this.planned.entries() : []) {
+      if (each.task?.goal !== "declared") continue;
+      const { key } = each.plan;
+      const users = all.flatMap(({ task, plan }) =>
+        task?.intent.spec?.references?.includes(key) ? { spec: task.intent.spec, plan } : [],
+      );
+      const task = this.kind.forUsers?.(each.task, users) ?? each.task;
+      const [, where] = this.declared.find(([spec]) => spec.key === key) ?? [];
+      const { plan } = this.plan(task, where && "live" in where ? where.live : undefined);
+      this.planned[index] = { ...each, task, plan: { ...each.plan, ...plan } };
+    }
   }
 
   private intentOf(key: string, spec?: ResourceSpec): Intent {
@@ -176,6 +196,7 @@ class KindPlanner {
       minted,
       isUnfinished: cluster.unfinished === true,
       allow: options.allow,
+      mode: options.mode,
     };
   }
 

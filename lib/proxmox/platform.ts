@@ -1,4 +1,5 @@
-import type { Platform } from "../engine/platform";
+import type { KindEntry, Platform } from "../engine/platform";
+import { fileKind } from "../kinds/file/kind";
 import { containerKind, vmKind } from "../kinds/guest/kind";
 import { backupJobKind } from "./backup/kind";
 import { ACCESS_KINDS } from "./access/kinds";
@@ -7,9 +8,16 @@ import { proxmoxContainers } from "./container/rules";
 import { indexTag } from "./vm/codec/settings";
 import { haRuleKind } from "./ha/kind";
 import { pciMappingKind, usbMappingKind } from "./mapping/kind";
+import { volumeKind } from "../kinds/volume/kind";
+import { containerTemplates, isoImages } from "./file/rules";
 import { proxmoxVms } from "./vm/rules";
 
 const vms = vmKind(proxmoxVms);
+
+const files = [containerTemplates, isoImages].map((rules): KindEntry<ProxmoxConnection> => ({
+  kind: fileKind(rules, vms),
+  drive: async (link) => new (await import("./file/driver")).FileDriver(link, rules),
+}));
 
 export const proxmox: Platform<ProxmoxConnection> = {
   name: "proxmox",
@@ -29,6 +37,8 @@ export const proxmox: Platform<ProxmoxConnection> = {
       kind: usbMappingKind,
       drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
     },
+    ...files,
+    { kind: volumeKind(vms), drive: async (link) => (await import("./volume/driver")).driveVolumes(link) },
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),

@@ -1,3 +1,5 @@
+import type { ResourcePlan } from "../../engine/plan";
+import { isPutBy } from "../../kinds/file/model";
 import { diskProp } from "../../kinds/guest/declared";
 import type { ObservedVm } from "../../kinds/guest/observed";
 import { BOOT_DISK } from "../../kinds/guest/spec";
@@ -27,8 +29,9 @@ export function checkContainers(
   context: DriverContext,
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
+  all: readonly ResourcePlan[],
 ): Promise<Diagnostic[]> {
-  return check(context, plans, observed, {
+  return check(context, plans, observed, all, {
     platform: proxmoxContainers,
     needs: (_, container) =>
       Promise.resolve(container.plan.steps.flatMap((step) => needsOf(step, container))),
@@ -83,11 +86,9 @@ function archiveOf({ create, plan }: CheckedVm): string | undefined {
 }
 
 async function archiveProblem(facts: Facts, container: CheckedVm): Promise<Problem> {
-  const { spec, node } = container;
+  const { node } = container;
   const volume = archiveOf(container);
-  // A declared one is put wherever it is needed.
-  if (volume === undefined || (spec?.source.kind === "archive" && spec.source.key !== undefined))
-    return undefined;
+  if (volume === undefined || isPutBy(facts.plans, { volume, node })) return undefined;
   const storage = await facts.catalog.activeStorage(node, storageOf(volume));
   const files =
     storage && holds(storage, "vztmpl")

@@ -28,7 +28,7 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
     select: async (selection) => (await import("./import/select")).select(context, selection),
     check: async (plans, all) => {
       context.run.plans = all;
-      return (await import("./check/check")).check(context, plans, observed);
+      return (await import("./check/check")).check(context, plans, observed, all);
     },
     describer: async () => (await import("./import/describe")).describeProxmoxVm,
     prepare: async (job) => (await writer()).prepare(job),

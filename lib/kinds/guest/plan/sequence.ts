@@ -116,6 +116,13 @@ function withEffects(
   const effectOf = (action: Action): Effect => {
     if (action.type === "add-disk" && action.source) return "offline";
     if ("slot" in action && blockedSlots.has(action.slot)) return "offline";
+    // Until then it would be in two slots at once.
+    const isStillOn = (step: Step): boolean =>
+      step.type === "detach-disk" &&
+      step.effect !== "live" &&
+      "volume" in action &&
+      step.volume === action.volume;
+    if (action.type === "attach-disk" && steps.some(isStillOn)) return "offline";
     // What it gets may be only on its next node, or keep it from getting there.
     const isMigrated =
       mayRestart && steps.some((step) => step.type === "migrate" && step.effect === "offline");

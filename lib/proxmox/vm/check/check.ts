@@ -1,3 +1,4 @@
+import type { ResourcePlan } from "../../../engine/plan";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmPlatform } from "../../../kinds/guest/platform";
 import type { Step } from "../../../kinds/guest/step";
@@ -6,6 +7,7 @@ import { inOwnProps, kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { isStub } from "../../cluster/catalog";
+import { loanProblems } from "../../volume/check";
 import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { proxmoxVms } from "../rules";
@@ -53,6 +55,7 @@ const OF_VMS: OwnChecks = {
       nodeProblems(facts, vm),
       diskProblems(facts, vm),
       snippetProblems(facts, vm, permissions),
+      loanProblems(facts, vm, permissions),
     ]);
     return [...valueProblems(vm), ...secretProblems(facts.context, vm), ...found.flat()];
   },
@@ -65,10 +68,11 @@ export async function check(
   context: DriverContext,
   plans: readonly VmPlan[],
   observed: readonly ObservedVm[],
+  all: readonly ResourcePlan[],
   own = OF_VMS,
 ): Promise<Diagnostic[]> {
   const vms = checkedVms(context.spec, plans, observed, own.platform);
-  const facts = new Facts(context);
+  const facts = new Facts(context, all);
   const checker = new Checker(facts, vms, own);
   const findings = await Promise.all(
     vms.map(async (vm) => {

@@ -18,7 +18,7 @@ import { type CheckedVm, writtenDevice } from "./checked-vm";
 /** What one step asks of a storage on the VM's node. */
 export interface StorageNeed {
   readonly storage?: string;
-  readonly content: "images" | "rootdir" | "iso" | "import";
+  readonly content: "images" | "rootdir" | "iso" | "import" | "vztmpl";
   readonly prop: string;
   readonly bytes?: number;
   readonly format?: string;
@@ -109,7 +109,7 @@ export function storageProblem(
 export interface Demand {
   readonly need: StorageNeed;
   readonly storage: Storage;
-  readonly vm: CheckedVm;
+  readonly vm: Pick<CheckedVm, "node" | "path">;
 }
 
 /** Adds up what the whole plan asks of each storage, and names the largest demand. */
