@@ -1,6 +1,7 @@
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export type { Disk, Nic } from "./devices";
+export * from "./firewall";
 export type * from "./props/cluster";
 export type { BootDiskProps, CdromProps, DiskOptions, DiskProps, NicProps } from "./props/devices";
 export type {

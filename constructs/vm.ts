@@ -8,6 +8,7 @@ import { parseFleet } from "../lib/spec/parse-cluster";
 import { isToken } from "../lib/spec/token";
 import { CloudImage } from "./cloud-image";
 import type { Disk, Nic } from "./devices";
+import type { FirewallProps } from "./firewall";
 import { ClusterModel } from "./model/cluster";
 import { diskOf, nicOf, requireDevice } from "./model/devices";
 import { FLEET, VM } from "./model/parts";
@@ -27,6 +28,8 @@ export interface VmProps extends VmSettingsProps, VmStructureProps {
   readonly image?: CloudImage;
   /** VMs and fleets that are finished first. Through Terraform, also any other resource. */
   readonly dependsOn?: readonly (ITerraformDependable | VmFleet)[];
+  /** Proxmox: turns the firewall on, for each NIC that does not say `firewall: false`. Live. Unstated: left alone. */
+  readonly firewall?: FirewallProps;
   /** What only Proxmox has. */
   readonly proxmox?: ProxmoxVmProps;
   /** What only vSphere has. */

@@ -20,7 +20,7 @@ export interface ProxmoxDiskOptions {
 }
 
 export interface ProxmoxNicOptions {
-  /** Proxmox: applies the VM's firewall rules to this NIC. */
+  /** Proxmox: applies the VM's firewall rules to this NIC. Unstated: true, if the VM states `firewall`. */
   readonly firewall?: boolean;
   /** Proxmox: packet queues, up to 64, and best no more than the VM has CPUs. Changing it replugs the NIC. */
   readonly queues?: number;

@@ -14,6 +14,7 @@ export const ALLOWANCES = [
   "recreate",
   "unreadable",
   "no-answer",
+  "lock-out",
   "unchecked-privileges",
   "unchecked-bridges",
   "unchecked-config",

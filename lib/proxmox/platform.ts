@@ -1,6 +1,7 @@
 import type { Platform } from "../engine/platform";
 import { vmKind } from "../kinds/guest/kind";
 import type { ProxmoxConnection } from "./connection";
+import { aliasKind, ipSetKind, securityGroupKind } from "./firewall/kinds";
 import { proxmoxVms } from "./vm/rules";
 
 export const proxmox: Platform<ProxmoxConnection> = {
@@ -12,5 +13,13 @@ export const proxmox: Platform<ProxmoxConnection> = {
   unsupportedCode: "unsupported",
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
-  kinds: [{ kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) }],
+  kinds: [
+    { kind: aliasKind, drive: async (link) => (await import("./firewall/stores")).driveAliases(link) },
+    { kind: ipSetKind, drive: async (link) => (await import("./firewall/stores")).driveIpSets(link) },
+    {
+      kind: securityGroupKind,
+      drive: async (link) => (await import("./firewall/stores")).driveSecurityGroups(link),
+    },
+    { kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+  ],
 };

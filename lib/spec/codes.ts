@@ -59,6 +59,7 @@ export type Code =
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
       | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
       | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
+      | "firewall-joint-change firewall-off node-access rule-invalid"
       // vSphere
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
@@ -82,6 +83,7 @@ export type Code =
 /** The checks that rest on what the platform told us, or on our reading of it, each under the `--allow` that lifts it. */
 export const OVERRIDES = {
   overcommit: ["overcommit"],
+  "lock-out": ["node-access"],
   "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
   "unchecked-bridges": ["bridge-missing", "bridge-unfit"],
   "unchecked-config": [

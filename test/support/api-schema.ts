@@ -28,7 +28,7 @@ export const API_SCHEMA = "proxmox/api-schema.json";
 
 /** Our copy of the schema leaves these out. They are read without parameters. */
 const NOT_IN_SCHEMA =
-  /^\/(?:cluster\/(?:replication|sdn\/vnets)|nodes\/[^/]+\/capabilities\/qemu\/(?:cpu|machines))$/;
+  /^\/(?:cluster\/(?:replication|sdn\/vnets)|nodes\/[^/]+\/(?:firewall\/rules|capabilities\/qemu\/(?:cpu|machines)))$/;
 
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {
@@ -56,7 +56,8 @@ const TYPE_SHAPES: Record<string, RegExp> = {
 let routes: { shape: RegExp; methods: Methods }[] | undefined;
 
 function loadRoutes() {
-  const schema: Record<string, Methods> = JSON.parse(readFileSync(sharedPath(API_SCHEMA), "utf8"));
+  const read = (name: string) => JSON.parse(readFileSync(sharedPath(name), "utf8"));
+  const schema: Record<string, Methods> = { ...read("proxmox/api-schema-kinds.json"), ...read(API_SCHEMA) };
   // "{" sorts after letters, so a fixed segment wins over a placeholder.
   return Object.keys(schema)
     .toSorted()

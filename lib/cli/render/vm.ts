@@ -28,7 +28,7 @@ function creationLines(steps: readonly Step[], vm: VmPlan): Line[] {
   const settings = steps
     .filter((step) => step.type === "set")
     .filter(({ prop }) => prop !== "owner")
-    .map(({ key, prop, after }) => `${prop === "tags" ? "tag" : key} ${brief(after)}`);
+    .map(({ key, prop, after }) => `${prop === "tags" ? "tag" : key} ${brief(after, key)}`);
   const rows: string[] = [];
   for (const setting of settings) {
     const last = rows.at(-1);

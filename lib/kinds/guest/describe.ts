@@ -1,6 +1,7 @@
 import { labelOf } from "../../engine/observed";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
+import { isRuleKey } from "../firewall/spec";
 import { BOOT_DISK } from "./spec";
 import type { Action, BootSource, Change } from "./step";
 import { nounOf, type Sort } from "./words";
@@ -60,11 +61,12 @@ export function describeStep(step: Action, sort: Sort = {}): string {
 }
 
 function describeChange({ key, before, after }: Change): string {
-  return `${key}: ${brief(before)} → ${brief(after)}`;
+  return `${key}: ${brief(before, key)} → ${brief(after, key)}`;
 }
 
-export function brief(value = "unset"): string {
+export function brief(value = "unset", key = ""): string {
   const line = value.replaceAll("\n", " ⏎ ");
+  if (isRuleKey(key)) return line;
   // Keys and paths differ most at their end.
   return line.length > LONGEST_VALUE ? `${line.slice(0, 20)}…${line.slice(21 - LONGEST_VALUE)}` : line;
 }

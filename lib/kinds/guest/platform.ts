@@ -82,6 +82,8 @@ export interface VmPlatform {
 
   settings(context: VmContext): Wanted;
   options(device: PlacedDevice, context: VmContext): Wanted;
+  /** The options that the guest's own props ask of a NIC that came with its template or the defaults. */
+  inheritedNicOptions?(spec: VmSpec): Values;
   /** The options by which a disk carries its id. */
   stamp(id: string, slot: string): Values;
   /** The options of the NIC that a VM gets when it has no template and `nics` is unstated. */

@@ -1,5 +1,6 @@
 import type { Referent } from "../../engine/gate/erasure";
 import { fileOf } from "../file/model";
+import { withNames } from "../firewall/spec";
 import { lendingOf } from "../volume/model";
 import type { DiskSpec, VmSpec } from "./spec";
 
@@ -17,6 +18,7 @@ export function resolved(spec: VmSpec, referents: ReadonlyMap<string, Referent> 
         ? { ...source, volume: fileOf(referents.get(source.key)) }
         : source,
     placement: tiedTo === undefined ? placement : { ...placement, nodes: [tiedTo] },
+    firewall: spec.firewall && { ...spec.firewall, rules: withNames(spec.firewall.rules, referents) },
     cdroms: spec.cdroms.map((cdrom) =>
       cdrom.image ? { ...cdrom, iso: fileOf(referents.get(cdrom.image.key)) } : cdrom,
     ),

@@ -11,6 +11,7 @@ import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
 import type { Reference } from "../../spec/declaration";
 import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
+import type { FirewallSpec } from "../firewall/spec";
 import { isGuestKind } from "./words";
 
 /*
@@ -137,6 +138,7 @@ export interface VmSpec
   /** Ranges are already expanded. */
   readonly foreignSlots: readonly string[];
   readonly waitFor?: WaitSpec;
+  readonly firewall?: FirewallSpec;
 }
 
 export const isVmSpec = (spec: ResourceSpec): spec is VmSpec => spec.kind === "vm";

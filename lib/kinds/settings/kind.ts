@@ -101,7 +101,7 @@ function describe(noun: string, step: SettingsStep): string {
     case "record":
       return step.reasons.join("; ") || "update the record";
     case "set":
-      return `${step.key}: ${brief(step.before)} → ${step.words ?? brief(step.after)}`;
+      return `${step.key}: ${brief(step.before, step.key)} → ${step.words ?? brief(step.after, step.key)}`;
     case "destroy":
       return `remove the ${noun} "${step.id}"`;
   }

@@ -107,6 +107,13 @@ export class ProxmoxClient {
     return this.#perform({ method: "DELETE", path: apiPath`/cluster/ha/resources/${sid}`, params });
   }
 
+  /** Nor does taking a rule out of a firewall's list, or an entry out of an IP set. */
+  removeFromFirewall(path: string, params?: Params): Promise<TaskResult> {
+    if (!/\/firewall\/(?:rules|(?:groups|ipset)\/[^/]+)\/[^/]+$/.test(path))
+      throw new Error(`Refusing to delete ${path} without a permit`);
+    return this.#perform({ method: "DELETE", path, params });
+  }
+
   /** Replaces any file of the same name. */
   async upload(target: UploadTarget, body: UploadBody, onProgress?: (bytes: number) => void): Promise<void> {
     const path = apiPath`/nodes/${target.node}/storage/${target.storage}/upload`;

@@ -26,7 +26,10 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
       return inventory;
     },
     select: async (selection) => (await import("./import/select")).select(context, selection),
-    check: async (plans) => (await import("./check/check")).check(context, plans, observed),
+    check: async (plans, all) => [
+      ...(await (await import("./check/check")).check(context, plans, observed)),
+      ...(await (await import("../firewall/check")).checkRules(context, plans, all)),
+    ],
     describer: async () => (await import("./import/describe")).describeProxmoxVm,
     prepare: async (job) => (await writer()).prepare(job),
     create: async (step, job) => (await writer()).creator.create(step, job),

@@ -20,6 +20,7 @@ const NIC_KEYS: ExtraKeys = {
 export const indexOf = ({ bus, slot }: NativeDevice): number => bus.slots.indexOf(slot);
 
 export function nics(vm: NativeVm): Part {
+  if (vm.spec.firewall) vm.report.unsupported("firewall", "has no firewall rules");
   const all = devicesOf(vm, "nic").flatMap((device) => (device.nic ? [{ device, nic: device.nic }] : []));
   const ipconfigs = all.map(({ device, nic }): Entry => [
     ipconfigKeyOf(device.slot),

@@ -33,6 +33,7 @@ import {
 import { isTextToken, isToken } from "../../../spec/token";
 import type { VmPlatform } from "../platform";
 import type { VmSettings } from "../spec";
+import { firewallSchema } from "../../firewall/parse";
 import { cdromSchema, deviceSchemas, type DeviceSchemas, diskGroupShape } from "./device-schema";
 import { cloudInitSchema, dnsSchema } from "./first-boot-schema";
 
@@ -86,6 +87,7 @@ export const vmShape = optional({
   clone: deferrable(oneOf("full", "linked")),
   image,
   cdroms: z.array(cdromSchema),
+  firewall: firewallSchema,
   power: deferrable(oneOf("running", "stopped", "unmanaged")),
   restart: deferrable(oneOf("never", "auto")),
   waitFor: choose<z.output<typeof waitDetails>>((value) => (isObject(value) ? waitDetails : waitWord)),

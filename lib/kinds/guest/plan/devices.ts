@@ -68,6 +68,15 @@ export function planRemovedDevice({ entry, attached }: DeviceMatch): Work {
   };
 }
 
+/** An inherited NIC has no entry, so these options stay when the stack stops asking for them. */
+export function planInheritedNic({ platform, spec }: PlanVmInput, device: ObservedDevice): Action[] {
+  const { kind, slot, options: actual } = device;
+  if (kind !== "nic") return [];
+  const wanted = { stated: new Map(), defaults: platform.inheritedNicOptions?.(spec) ?? {} };
+  const { changes } = diffValues({ platform, kind, wanted, actual, managed: [], isNew: true });
+  return changes.length > 0 ? [{ type: "update-device", kind, name: slot, slot, changes }] : [];
+}
+
 /** The row of a device that we leave alone. */
 export function untouchedRow(device: ObservedDevice, status: SlotRow["status"], name?: string): SlotRow {
   const { kind, slot, mac, network } = device;

@@ -12,7 +12,7 @@ import { entriesOf, type RecordedDevice, type VmRecord } from "../record";
 import { type Action, isDeparture } from "../step";
 import type { SlotRow } from "../vm-plan";
 import type { Binding } from "./bind";
-import { planDevice, planRemovedDevice, untouchedRow } from "./devices";
+import { planDevice, planInheritedNic, planRemovedDevice, untouchedRow } from "./devices";
 import { planDisk } from "./disks/declared";
 import { planRemovedDisk } from "./disks/removed";
 import type { DeviceWork, PlanVmInput } from "./input";
@@ -73,6 +73,9 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
   const actions = [
     ...work.flatMap((each) => each.actions ?? []),
     ...unwanted.map(({ kind, slot }): Action => ({ type: "remove-device", kind, name: slot, slot })),
+    ...matches.inherited.flatMap((device) =>
+      unwanted.includes(device) ? [] : planInheritedNic(input, device),
+    ),
   ];
 
   return {

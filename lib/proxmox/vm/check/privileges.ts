@@ -122,6 +122,7 @@ function ofStorage({ storage, content }: StorageNeed): Need[] {
 function ofSetting(settingKey: string): Need[] {
   const key = configKeyOf(settingKey);
   if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
+  if (key === "firewall") return [onVm("VM.Config.Network")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
   if (key === "citype" || key === "cicustom") return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
   const privileges =
@@ -148,7 +149,7 @@ function ofDevice({ kind, before, after }: WrittenDevice): Need[] {
 export class Permissions {
   private readonly reads = new Memo<Record<string, Record<string, boolean>>>();
 
-  constructor(private readonly context: DriverContext) {}
+  constructor(private readonly context: Pick<DriverContext, "client">) {}
 
   async lacks({ paths, privileges }: Grant): Promise<Finding | undefined> {
     const all = await this.read("");

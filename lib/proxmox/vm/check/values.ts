@@ -1,3 +1,4 @@
+import { isFirewallKey } from "../../../kinds/firewall/spec";
 import type { Change } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
 import { nearest } from "../../../spec/wording";
@@ -79,7 +80,8 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
 /** The keys and values that Proxmox's schema would refuse, of those that the plan writes. */
 export function valueProblems({ plan }: CheckedVm): Problem[] {
   return plan.steps.flatMap((step) => {
-    if (step.type === "set") return isConversionKey(step.key) ? [] : valueProblem(step);
+    if (step.type === "set")
+      return isConversionKey(step.key) || isFirewallKey(step.key) ? [] : valueProblem(step);
     if (step.type !== "add-disk" && step.type !== "add-device" && step.type !== "update-device") return [];
     const kind = "kind" in step ? step.kind : "disk";
     const prop = propOfPart({ kind, name: step.name });

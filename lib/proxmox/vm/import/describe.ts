@@ -8,6 +8,7 @@ import { toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN } from "../codec/devices";
 import { configKeyOf, indexTag } from "../codec/settings";
 import { SETTINGS } from "../props/settings";
+import { draftFirewall } from "../../firewall/draft";
 import { deviceRules, foreignSlots, volumeRemarks } from "./devices";
 
 const CLOUD_INIT_SETTINGS = ["ciuser", "sshkeys", "cipassword", "nameserver", "searchdomain"];
@@ -23,6 +24,7 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
   );
   const devices = new Devices(vm, deviceRules(vm, hasCloudInit));
   const { description, remarks } = describeNotes(settings.description);
+  const { firewall, nics, remarks: ofFirewall } = draftFirewall(vm, devices.list("nic"));
   const { name, cloudInit, dns, proxmox, ...common } = compact(SETTINGS.imported(settings));
 
   const props = {
@@ -34,6 +36,8 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
     tags: tagsOf(settings),
     ...common,
     ...devices.props(),
+    nics,
+    firewall,
     bootOrder: devices.bootOrder(toList(settings["boot.order"])),
     foreignSlots: foreignSlots(devices),
     ...(hasCloudInit && { cloudInit, dns }),
@@ -43,6 +47,7 @@ export function describeProxmoxVm(vm: ObservedVm): Draft {
     props,
     remarks: [
       ...remarks,
+      ...ofFirewall,
       ...volumeRemarks(devices, vm),
       ...leftAlone("whatever has a change pending", pending),
       ...cloudInitRemarks(vm, hasCloudInit),

@@ -8,6 +8,7 @@ import { indexTag } from "../codec/settings";
 import { type Catalog, isStub } from "../../cluster/catalog";
 import { whyUnreadable } from "../../cluster/failures";
 import type { DriverContext } from "../context";
+import { withFirewall } from "../../firewall/guest-reader";
 
 const VMID = /^[1-9]\d{2,8}$/;
 
@@ -81,10 +82,14 @@ async function obstacleTo(id: string, catalog: Catalog): Promise<Finding | undef
     : unreadable(`node ${guest.node} is down`);
 }
 
-async function read(id: string, { reader }: DriverContext, ha: Values = {}): Promise<ObservedVm | Finding> {
+async function read(
+  id: string,
+  { reader, client }: DriverContext,
+  ha: Values = {},
+): Promise<ObservedVm | Finding> {
   try {
     const vm = await reader.read(id);
-    return vm ? { ...vm, settings: { ...vm.settings, ...ha } } : missing(id);
+    return vm ? await withFirewall(client, { ...vm, settings: { ...vm.settings, ...ha } }) : missing(id);
   } catch (cause) {
     return unreadable(whyUnreadable(cause).replace(/\.$/, ""));
   }

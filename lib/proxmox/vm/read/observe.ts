@@ -14,6 +14,7 @@ import { waitForStubs } from "../../cluster/tasks";
 import { listsAll } from "../../storage-types";
 import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
+import { datacenterNotes } from "../../firewall/guest-reader";
 import type { Lookups } from "./reader";
 
 /**
@@ -63,7 +64,10 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
       [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
-    diagnostics: missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : [],
+    diagnostics: [
+      ...(missing.size > 0 ? catalog.listing.stubs.map(stubWarning) : []),
+      ...(await datacenterNotes(context.client, search.vms)),
+    ],
   };
 }
 

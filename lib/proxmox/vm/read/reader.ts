@@ -15,6 +15,7 @@ import { parseNotes } from "../../codec/notes";
 import { ownerOf, ownership, storageOf } from "../../codec/volume";
 import { withFollowedVolumes } from "../codec/own-fields";
 import { decodeVm, type PendingRow } from "../codec/vm";
+import { FirewallReader } from "../../firewall/guest-reader";
 import type { SeedIndex } from "./seed-index";
 
 export const vmPath = ({ node, id }: { readonly node: string; readonly id: string }): string =>
@@ -39,6 +40,7 @@ export class VmReader {
   private readonly foresights = new Map<string, Foresight>();
   private readonly wantsHa: ReadonlySet<string>;
   private readonly owners: VolumeOwners;
+  private readonly firewalls: FirewallReader;
 
   constructor(
     private readonly client: ProxmoxClient,
@@ -47,6 +49,7 @@ export class VmReader {
     private readonly spec: ClusterSpec,
   ) {
     this.owners = new VolumeOwners(catalog);
+    this.firewalls = new FirewallReader(client, spec);
     this.wantsHa = new Set(
       vmsOf(spec)
         .filter((vm) => vm.proxmox?.ha !== undefined)
@@ -119,7 +122,7 @@ export class VmReader {
       unclear.length > 0
         ? decodeVm(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
         : byName;
-    const vm = withFollowedVolumes(decoded);
+    const vm = await this.firewalls.complete(withFollowedVolumes(decoded));
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");

@@ -20,7 +20,7 @@ export const CLOUD_INIT_KEYS: ReadonlySet<string> = new Set([
 
 // These two are of keys that only `extra` reaches. The others have their rows.
 const LIVE_KEYS =
-  /^(?:shares|hookscript|migrate_(?:speed|downtime)|vmstatestorage|cpu(?:limit|units)|citype|cicustom|ipconfig\d+|tags|startup|ha)$/;
+  /^(?:shares|hookscript|migrate_(?:speed|downtime)|vmstatestorage|cpu(?:limit|units)|citype|cicustom|ipconfig\d+|tags|startup|ha|firewall)$/;
 const STAGED_DISK_OPTIONS = new Set(["queues", "vendor", "product"]);
 const USB_HOTPLUG_SYSTEMS = new Set(["l26", "win8", "win10", "win11"]);
 

@@ -7,6 +7,7 @@ import { guestPath } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
 import { DISK_ROWS, OWN_NIC_ROWS } from "../props/devices";
 import { OWN_ROWS } from "../props/settings";
+import { inheritedNicOptions } from "../../firewall/guest";
 import { isConversionKey } from "./base-volumes";
 import { CDROM_BUS, cdromSlots, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
 import { rowOf, satisfies } from "./compare";
@@ -35,6 +36,7 @@ export const proxmoxVms: VmPlatform = {
   validate: (spec) => validate(spec, proxmoxVms),
   settings: wantedSettings,
   options: wantedOptions,
+  inheritedNicOptions,
   stamp,
   defaultNic,
   satisfies,

@@ -8,6 +8,7 @@ import type { DeviceName } from "../../../slots/bus";
 import type { RawOptions } from "../../../spec/props/values";
 import { BUILT_IN, busOf, CLOUD_INIT, deviceAt, EMPTY_DRIVE, seedSource } from "../codec/devices";
 import { OPTIONS } from "../props/devices";
+import { nicFirewall } from "../../firewall/guest";
 import { usesSeed } from "./seed";
 import { seedContent } from "./seed-content";
 import { sparingDefaults, state } from "./statements";
@@ -44,7 +45,7 @@ export function statedOptions({ kind, name }: DeviceName, spec: VmSpec): Stateme
     const nic = spec.nics?.find(isIt);
     if (!nic) return [];
     const { gateway4 = noGatewayBeside(nic.ipv4), gateway6 = noGatewayBeside(nic.ipv6) } = nic;
-    return statements({ ...nic, gateway4, gateway6 }, nic.extra);
+    return statements({ ...nic, gateway4, gateway6, firewall: nicFirewall(nic, spec) }, nic.extra);
   }
   if (kind === "cdrom")
     return spec.cdroms.filter(isIt).flatMap(({ iso = EMPTY_DRIVE }) => statements({ iso }));

@@ -9,6 +9,7 @@ import { formatSize, parseSize } from "../../../spec/size";
 import { DESCRIPTION_LIMIT, printNotes, replaceMarked } from "../../codec/notes";
 import { parseBoolean, toList } from "../../codec/property-string";
 import { ADDRESS_KEYS, BUILT_IN, CLOUD_INIT, cloudInitDrive, loadedSource } from "../codec/devices";
+import { reviewFirewall } from "../../firewall/guest";
 import { CLOUD_INIT_KEYS } from "./effects";
 import { reviewGuest, statesInstanceId } from "./guest-review";
 import { hardwareAfter } from "./hardware";
@@ -29,7 +30,8 @@ interface Outlook {
 
 export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const hint = spec && foreignVolumeHint(live, spec);
-  if (steps.length === 0) return hint ? [note(hint)] : [];
+  const ofFirewall = reviewFirewall(steps, live, spec);
+  if (steps.length === 0) return hint ? [...ofFirewall, note(hint)] : ofFirewall;
   const changes = steps.filter((step) => step.type === "set");
   const outlook = { steps, live, after: applyChanges(live.settings, changes) };
   const refusals = [
@@ -45,6 +47,7 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...refusals.flatMap((each) => (each ? error(each) : [])),
     ...(spec ? reviewGuest({ ...outlook, spec }) : []),
     ...lsiWarning(outlook),
+    ...ofFirewall,
     ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }

@@ -10,6 +10,7 @@ import { ownFieldsOf } from "../codec/own-fields";
 import { flattenSetting, indexTag, PRESENT, tagKey } from "../codec/settings";
 import { textOf } from "../props/row";
 import { SETTINGS } from "../props/settings";
+import { wantedFirewall } from "../../firewall/guest";
 import { conversions } from "./base-volumes";
 import { hasArmCpu } from "./hardware";
 import { isArm, isWindows } from "./machine";
@@ -26,6 +27,7 @@ export function wantedSettings(context: VmContext): Wanted {
     ...statedSettings(spec, context.devices),
     ...extraSettings(spec),
     ...withoutSnippets(context),
+    ...wantedFirewall(context),
   ];
   // With a SPICE or serial display, there is no tablet unless it is asked for.
   const vga = new Map(statements).get("vga")?.value ?? live.settings.vga ?? "";

@@ -18,6 +18,7 @@ import {
   VOLUME_OPTIONS,
 } from "../codec/devices";
 import { isStateVolumeKey } from "../codec/settings";
+import { firewallFindings } from "../../firewall/guest";
 import { cloudInitPinFindings } from "./buses";
 import { statedOptions } from "./options";
 import { usesSeed } from "./seed";
@@ -42,6 +43,7 @@ export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
     ...extraFindings(spec),
     ...combinationFindings(spec),
     ...cloudInitPinFindings(spec),
+    ...firewallFindings(spec),
     ...devices.flatMap((device) =>
       Array.from(deviceFindings(device, spec), (each) => ({ ...each, prop: `${device.prop}.${each.prop}` })),
     ),

@@ -8,6 +8,7 @@ import { printProperties } from "../../codec/property-string";
 import { configKeyOf, isStateVolumeKey, joinSetting } from "../codec/settings";
 import { CLOUD_INIT_KEYS } from "../rules/effects";
 import { isWindowsType } from "../rules/machine";
+import { writeFirewall } from "../../firewall/guest-writer";
 import { convertVolumes } from "./base-volumes";
 import { setHighAvailability, setPool } from "./membership";
 import type { ConfigEdit, VmEditor } from "./editor";
@@ -15,7 +16,7 @@ import type { ConfigEdit, VmEditor } from "./editor";
 type Setting = StepOf<"set">;
 
 /** Settings that are not simply a key of the config. */
-const SPECIAL = new Set(["description", "cipassword", "pool", "ha", "template"]);
+const SPECIAL = new Set(["description", "cipassword", "pool", "ha", "template", "firewall"]);
 const HOT_PLUGGED = new Set(["memory", "vcpus", "tablet"]);
 
 export const isPlainSetting = ({ key }: Setting): boolean => !SPECIAL.has(configKeyOf(key));
@@ -52,6 +53,7 @@ export async function writeSettings(editor: VmEditor, steps: readonly Setting[])
     await next.writeRecord(withMark(next.record, password));
   }
   if (keys.some((key) => CLOUD_INIT_KEYS.has(key) || key === "name")) await regenerateCloudInit(editor);
+  await writeFirewall(editor.context.client, live, steps, editor.job);
   if (pool) await setPool(editor, pool);
   const ha = steps.filter((step) => configKeyOf(step.key) === "ha");
   if (ha.length > 0) await setHighAvailability(editor, ha);

@@ -62,6 +62,7 @@ function* refusals(table: PropTable<VsphereRow>, stated: object, prefix = ""): F
 function* unsupportedVmProps(spec: VmSpec): Findings {
   const { kind } = spec.source;
   if (spec.vmid !== undefined) yield unsupported("vmid", "VMs have no numbers there");
+  if (spec.firewall) yield unsupported("firewall", "VMs have no firewall of their own there");
   if (kind === "image") yield unsupported("image", "images are not imported there", "Clone a template.");
   if (kind === "vm")
     yield unsupported("template", "a stack cannot make templates there", "Name an existing one.");

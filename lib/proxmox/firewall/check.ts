@@ -1,0 +1,221 @@
+import type { ResourcePlan } from "../../engine/plan";
+import { familyOf } from "../../kinds/firewall/addresses";
+import { isRuleKey } from "../../kinds/firewall/spec";
+import { icmpFamilyOf } from "../../kinds/firewall/traffic";
+import type { Values } from "../../kinds/guest/record";
+import type { Change } from "../../kinds/guest/step";
+import { isGuestKind } from "../../kinds/guest/words";
+import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
+import { suggest } from "../../spec/wording";
+import { unlessRefused } from "../cluster/failures";
+import { Memo } from "../cluster/memo";
+import type { ProxmoxConnection } from "../connection";
+import { grant, Permissions } from "../vm/check/privileges";
+import { ADDRESS, EXCLUDED, INCLUDED } from "./entries";
+import { firewallPath } from "./guest-reader";
+import { firewallChanges, planOf } from "./plans";
+import { DATACENTER, readList } from "./replies";
+import { mayMean, type Mention, mentionOf, mentionsOf, parseRule, rowOf } from "./rule";
+import { RULE } from "./rule-fields";
+
+const NOUNS = { alias: "alias", "ip-set": "IP set", "security-group": "security group" };
+
+/** What the cluster shows to be wrong with the rules of these plans, which are of guests or of the datacenter's objects. */
+export function checkRules(
+  connection: ProxmoxConnection,
+  plans: readonly ResourcePlan[],
+  all: readonly ResourcePlan[],
+): Promise<Diagnostic[]> {
+  const checker = new RuleChecker(connection, all);
+  return atPaths(connection, plans, (plan) => checker.check(plan));
+}
+
+export async function checkObjects(
+  connection: ProxmoxConnection,
+  plans: readonly ResourcePlan[],
+  all: readonly ResourcePlan[],
+): Promise<Diagnostic[]> {
+  const { client } = connection;
+  const permissions = new Permissions(connection);
+  const needs = client.isRootLogin ? [] : ["Sys.Modify", "Sys.Audit"];
+  const lacking = await Promise.all(needs.map((privilege) => permissions.lacks(grant("/", privilege))));
+  const listed = await readList(client, `${DATACENTER}/rules`).catch(unlessRefused);
+  const guardingNodes = (listed ?? []).flatMap((rule) => mentionsOf(rowOf(rule).text));
+  const checker = new RuleChecker(connection, all);
+  return atPaths(connection, plans, async (plan) => [
+    ...[...lacking, lockOut(plan, guardingNodes)].flatMap((finding) => (finding ? error(finding) : [])),
+    ...(await checker.check(plan)),
+  ]);
+}
+
+async function atPaths(
+  { spec }: ProxmoxConnection,
+  plans: readonly ResourcePlan[],
+  check: (plan: ResourcePlan) => Promise<Diagnostic[]>,
+): Promise<Diagnostic[]> {
+  const paths = new Map(spec.resources.map(({ key, path }) => [key, path]));
+  const found = plans.map(async (plan) =>
+    (await check(plan)).map((each) => ({ ...each, path: paths.get(plan.key) ?? `${spec.path}/${plan.key}` })),
+  );
+  return (await Promise.all(found)).flat();
+}
+
+/** Those that change what is matched: no comment, and no stamp on what is there already. */
+const matchingChanges = (plan: ResourcePlan): Change[] =>
+  firewallChanges(plan).filter(
+    ({ key, prop, before, after }) =>
+      key !== "comment" &&
+      prop !== "owner" &&
+      !(key.startsWith(ADDRESS) && after && before?.startsWith(after)),
+  );
+
+/** Proxmox gives three names a meaning of its own, and the datacenter's rules guard the nodes. */
+function lockOut(plan: ResourcePlan, guardingNodes: readonly Mention[]): Finding | undefined {
+  const { kind, id, action } = plan;
+  const changes = matchingChanges(plan);
+  const isDestroyed = action === "destroy";
+  const widens = ({ before, after }: Change): boolean =>
+    after === INCLUDED || (!after && before === EXCLUDED);
+  const hazard = (summary: string): Finding => ({
+    code: "node-access",
+    summary: `${summary}, so this change could lock you out of the nodes.`,
+    fix: "Make sure that your own address keeps its access.",
+  });
+  if (kind === "alias" && id === "local_network" && (isDestroyed || changes.length > 0))
+    return hazard('The alias "local_network" tells Proxmox which network may reach the nodes');
+  if (kind === "ip-set" && id === "management")
+    return isDestroyed || !changes.every(widens)
+      ? hazard('The IP set "management" lists who may reach the nodes')
+      : undefined;
+  if (kind === "ip-set" && id === "blacklist")
+    return changes.some(widens)
+      ? hazard('Proxmox drops all that comes from the IP set "blacklist"')
+      : undefined;
+  const isNamed = changes.length > 0 && guardingNodes.some((each) => mayMean(each, kind, id));
+  return isNamed ? hazard("The datacenter's own rules name it") : undefined;
+}
+
+class RuleChecker {
+  private readonly lists = new Memo<Values[] | undefined>();
+
+  constructor(
+    private readonly connection: ProxmoxConnection,
+    private readonly all: readonly ResourcePlan[],
+  ) {}
+
+  async check(plan: ResourcePlan): Promise<Diagnostic[]> {
+    const written = firewallChanges(plan).map(async ({ key, prop, after }): Promise<Diagnostic[]> => {
+      if (after === undefined) return [];
+      const isRule = key.startsWith(RULE);
+      const mentions = isRule
+        ? mentionsOf(after)
+        : mentionOf(key.startsWith(ADDRESS) ? key.slice(ADDRESS.length) : "");
+      const found = await Promise.all([
+        ...mentions.map((mention) => this.missing(mention, plan)),
+        ...(isRule ? [this.unknownMacro(parseRule(after)), this.mixedFamilies(parseRule(after))] : []),
+      ]);
+      return found.flatMap((finding) => (finding ? error({ ...finding, prop }) : []));
+    });
+    return [...(await Promise.all(written)).flat(), ...this.joint(plan)];
+  }
+
+  /** Undefined where the login may not ask. Then Proxmox has the last word. */
+  private list(path: string): Promise<Values[] | undefined> {
+    return this.lists.get(path, () => readList(this.connection.client, path).catch(unlessRefused));
+  }
+
+  /** Proxmox takes a rule that names a missing group, and skips it. */
+  private async missing(mention: Mention, plan: ResourcePlan): Promise<Finding | undefined> {
+    const { kind, name, scope } = mention;
+    const planned = mayMean(mention, kind, name) ? planOf(this.all, kind, name) : undefined;
+    const { references = [] } = this.connection.spec.resources.find(({ key }) => key === plan.key) ?? {};
+    if (planned && references.includes(planned.key)) return undefined;
+    const code = "reference-missing";
+    const what = `${NOUNS[kind]} "${name}"`;
+    if (planned?.action === "destroy")
+      return {
+        code,
+        summary: `It names the ${what}, which this run removes.`,
+        fix: "Keep that in the stack.",
+      };
+    if (planned?.action === "create")
+      return {
+        code,
+        summary: `The ${what} is yet to be made.`,
+        fix: "Pass its construct, so that it is made first.",
+      };
+    const known = scope === "sdn" ? undefined : await this.namesOf(mention, plan);
+    if (!known || known.includes(name)) return undefined;
+    return { code, summary: `There is no ${what}.`, fix: suggest(name, known) };
+  }
+
+  private async namesOf({ kind, scope }: Mention, plan: ResourcePlan): Promise<string[] | undefined> {
+    if (kind === "security-group")
+      return (await this.list(`${DATACENTER}/groups`))?.map(({ group = "" }) => group);
+    // A guest may also name its own, and a new clone those of its template.
+    const { id = "", node = "", action } = plan;
+    const isGuest = isGuestKind(plan.kind);
+    if (isGuest && action === "create" && scope === "guest") return undefined;
+    const root = isGuest ? firewallPath({ id, node, isContainer: plan.kind === "container" }) : DATACENTER;
+    return (await this.list(`${root}/refs`))
+      ?.filter((row) => row.type === kind.replace("-", "") && (scope ?? row.scope) === row.scope)
+      .map(({ name = "" }) => name.toLowerCase());
+  }
+
+  private async unknownMacro({ macro }: Values): Promise<Finding | undefined> {
+    if (macro === undefined) return undefined;
+    const known = (await this.list(`${DATACENTER}/macros`))?.map((row) => row.macro ?? "");
+    if (!known || known.some((each) => each.toLowerCase() === macro)) return undefined;
+    return { code: "rule-invalid", summary: `Proxmox has no macro "${macro}".`, fix: suggest(macro, known) };
+  }
+
+  private async mixedFamilies({ proto, source, dest }: Values): Promise<Finding | undefined> {
+    const ends = await Promise.all([source, dest].map((end) => this.familyOf(end ?? "")));
+    const families = new Set([icmpFamilyOf(proto), ...ends]);
+    const summary = "With its alias, the rule mixes IPv4 and IPv6.";
+    return families.has(4) && families.has(6)
+      ? { code: "rule-invalid", summary, fix: "Write a rule for each." }
+      : undefined;
+  }
+
+  private async familyOf(end: string): Promise<number | undefined> {
+    const [mention] = mentionOf(end);
+    if (!mention || !mayMean(mention, "alias", mention.name)) return familyOf(end);
+    const plan = planOf(this.all, "alias", mention.name);
+    const planned = plan && firewallChanges(plan).find(({ key }) => key === "address")?.after;
+    const aliases = planned ? [] : await this.list(`${DATACENTER}/aliases`);
+    return familyOf(planned ?? aliases?.find(({ name }) => name?.toLowerCase() === mention.name)?.cidr ?? "");
+  }
+
+  /** Each list is changed safely, but two lists cannot be changed at the same moment. */
+  private joint(plan: ResourcePlan): Diagnostic[] {
+    const changes = matchingChanges(plan);
+    if (plan.action === "create" || changes.length === 0) return [];
+    const before = changes.flatMap(({ key, before: texts = "" }) =>
+      isRuleKey(key) ? texts.split("\n").flatMap(mentionsOf) : [],
+    );
+    const named = this.namedBy(plan.key);
+    return this.all
+      .filter(({ kind, action }) => kind in NOUNS && (action === "update" || action === "adopt"))
+      .filter((other) => named.has(other.key) || before.some((each) => mayMean(each, other.kind, other.id)))
+      .filter((other) => matchingChanges(other).length > 0)
+      .map(({ key }) => {
+        const summary = `It changes in the same run as "${key}", which it uses. In between, the old rules of one meet the new ones of the other, which may let through what neither would.`;
+        return warning({
+          code: "firewall-joint-change",
+          summary,
+          fix: "If that matters, apply the change that closes first.",
+        });
+      });
+  }
+
+  /** Also through a group or a set. */
+  private namedBy(key: string): Set<string> {
+    const { resources } = this.connection.spec;
+    const direct = (from: string): readonly string[] =>
+      resources.find((spec) => spec.key === from)?.references ?? [];
+    const named = new Set(direct(key));
+    for (const each of named) for (const further of direct(each)) named.add(further);
+    return named;
+  }
+}
