@@ -14,7 +14,7 @@ export const ALLOWANCES = [
   "recreate",
   "unreadable",
   "no-answer",
-  "lock-out",
+  "lockout",
   "unchecked-privileges",
   "unchecked-bridges",
   "unchecked-config",

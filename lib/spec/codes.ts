@@ -83,7 +83,7 @@ export type Code =
 /** The checks that rest on what the platform told us, or on our reading of it, each under the `--allow` that lifts it. */
 export const OVERRIDES = {
   overcommit: ["overcommit"],
-  "lock-out": ["node-access"],
+  lockout: ["node-access"],
   "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
   "unchecked-bridges": ["bridge-missing", "bridge-unfit"],
   "unchecked-config": [

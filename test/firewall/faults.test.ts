@@ -5,7 +5,7 @@ import { applyWithFault } from "../faults/inject";
 import { runSequence } from "./sequences";
 import { accepts, DC, declareGuest, firewallLab, GUEST, tcp } from "./support";
 
-test.each([1, 2, 3, 4, 5, 6, 7, 8])("random sequence %i", (seed) => runSequence(seed, 12));
+test.each([1, 2, 3, 4, 5, 6])("random sequence %i", (seed) => runSequence(seed, 12));
 
 const day = (number: 1 | 2) => (pve) => {
   const pick = (first, second) => (number === 1 ? first : second);

@@ -1,5 +1,6 @@
 import { Alias, IpSet, SecurityGroup, Vm } from "slotwise";
 import { expect, test } from "vitest";
+import { injectFault } from "../day-two/support";
 import { textOf } from "../support/lab";
 import { accepts, addRule, commentsAt, DC, declareGuest, firewallLab, GUEST, tcp } from "./support";
 
@@ -97,6 +98,14 @@ test.each([
   expect(await lab.refusal({})).toContain(`is in use by ${user}.`);
 });
 
+test("a guest whose rules cannot be read holds up a removal, until that is allowed", async () => {
+  const lab = await firewallLab();
+  await lab.apply(unused);
+  injectFault(lab.bed, /GET .*9000\/firewall/, { type: "refuse", status: 403, message: "no" }, Infinity);
+  expect(await lab.refusal({})).toMatch(/"office" may be in use: VM 9000 could not be read/);
+  await lab.apply({}, { allow: ["unreadable"] });
+});
+
 test("nothing is renamed, and nothing that our own rule names in text is removed", async () => {
   const lab = await firewallLab();
   const byName = (pve) =>
@@ -153,7 +162,7 @@ test("a change of who may reach the nodes needs its own allowance", async () => 
     (name, ...addresses) =>
     (pve) =>
       new IpSet(pve, name, { addresses });
-  const HAZARD = /could lock you out.*--allow lock-out/;
+  const HAZARD = /could lock you out.*--allow lockout/;
   expect(await lab.refusal((pve) => new Alias(pve, "local_network", { address: "10.0.0.0/8" }))).toMatch(
     HAZARD,
   );
@@ -162,7 +171,7 @@ test("a change of who may reach the nodes needs its own allowance", async () => 
   await lab.apply(set("management", "192.0.2.1", "192.0.2.2"));
   expect(await lab.refusal(set("management", "192.0.2.1"))).toMatch(HAZARD);
   expect(await lab.refusal({})).toMatch(HAZARD);
-  await lab.apply(set("admins", "192.0.2.1"), { allow: ["lock-out"] });
+  await lab.apply(set("admins", "192.0.2.1"), { allow: ["lockout"] });
 
   await addRule(lab, `${DC}/rules`, { source: "+dc/admins" });
   expect(await lab.refusal(set("admins", "192.0.2.2"))).toMatch(HAZARD);
@@ -182,6 +191,7 @@ test("the plan warns where a list changes together with one that it uses", async
   expect(await warnings({ port: 23, gateway: "198.51.100.2" })).toMatch(
     /admin: It changes in the same run as "Jump"/,
   );
+  expect(await warnings({ gateway: "198.51.100.2", addresses: [] })).toMatch(/^[^\n]*same run as[^\n]*$/);
 });
 
 test("a login that may not write the datacenter's firewall is refused at plan", async () => {

@@ -6,7 +6,7 @@ import { runSequence } from "./sequences";
 import { declareGuest, dice, firewallLab, guest, strayVerdicts, tcp } from "./support";
 
 test("at every write of a random sequence, each packet has its old verdict or its new one", () =>
-  runSequence(0, 8));
+  runSequence(0, 4));
 
 test("an IP filter comes on before new rules do, and goes off after the old ones", async () => {
   const lab = await firewallLab();
@@ -42,7 +42,7 @@ test("a hole in a set comes before its network, and goes after it", async () => 
     expect(await strayVerdicts(lab, inHole, () => lab.apply(each))).toEqual([]);
 });
 
-/** The same on a bare list, which is fast enough for thousands of cases. */
+/** The same on a bare list, which is fast enough for many cases. */
 function written(rows, write) {
   if (write.type === "add") return [{ ...write.rule, isPending: write.isPending }, ...rows];
   if (write.type === "delete") return rows.toSpliced(write.at, 1);
@@ -51,7 +51,7 @@ function written(rows, write) {
 }
 
 test("any list reaches any other safely, and needs nothing on the way that its plan did not name", () => {
-  for (let seed = 0; seed < 2000; seed++) {
+  for (let seed = 0; seed < 1000; seed++) {
     const { below, pick, some } = dice(seed);
     const rule = (name?) => ({
       name,

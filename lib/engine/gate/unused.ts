@@ -23,6 +23,8 @@ export interface Usage {
   readonly unreadable: readonly {
     readonly id: string;
     readonly reason: string;
+    /** As a message names it, where what is used is no volume or file. */
+    readonly label?: string;
     /** Those of the volumes and files that are on storage which it can reach. */
     readonly reaches: readonly Located[];
   }[];
@@ -64,9 +66,9 @@ export function usesOf(
       );
   return [
     ...uses.filter(counts).map((use) => inUse(volume, use)),
-    ...unreadable.slice(0, 1).map(({ id: first, reason }): Finding => ({
+    ...unreadable.slice(0, 1).map(({ id: first, label, reason }): Finding => ({
       code: "guest-unreadable",
-      summary: `${volume} may be in use: guest ${first}${unreadable.length > 1 ? ` and ${unreadable.length - 1} more` : ""} can reach its storage, and could not be read (${reason}).`,
+      summary: `${volume} may be in use: ${label ?? `guest ${first}`}${unreadable.length > 1 ? ` and ${unreadable.length - 1} more` : ""} ${label ? "" : "can reach its storage, and "}could not be read (${reason}).`,
       fix: "Run again once it can be. If you know that it does not use it, add --allow unreadable.",
     })),
   ];

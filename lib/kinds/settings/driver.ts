@@ -36,7 +36,7 @@ export interface SettingsStore<Props> {
     all?: readonly ResourcePlan[],
   ): Promise<
     Pick<Usage, "uses"> & {
-      readonly unreadable?: readonly Pick<Usage["unreadable"][number], "id" | "reason">[];
+      readonly unreadable?: readonly Pick<Usage["unreadable"][number], "id" | "label" | "reason">[];
     }
   >;
   check(plans: readonly SettingsTypes<Props>["plan"][], all: readonly ResourcePlan[]): Promise<Diagnostic[]>;

@@ -1,11 +1,10 @@
 import type { ResourcePlan } from "../../engine/plan";
 import { familyOf } from "../../kinds/firewall/addresses";
-import { isRuleKey } from "../../kinds/firewall/spec";
 import { icmpFamilyOf } from "../../kinds/firewall/traffic";
 import type { Values } from "../../kinds/guest/record";
 import type { Change } from "../../kinds/guest/step";
 import { isGuestKind } from "../../kinds/guest/words";
-import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
+import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import { suggest } from "../../spec/wording";
 import { unlessRefused } from "../cluster/failures";
 import { Memo } from "../cluster/memo";
@@ -13,7 +12,8 @@ import type { ProxmoxConnection } from "../connection";
 import { grant, Permissions } from "../vm/check/privileges";
 import { ADDRESS, EXCLUDED, INCLUDED } from "./entries";
 import { firewallPath } from "./guest-reader";
-import { firewallChanges, planOf } from "./plans";
+import { JointChanges } from "./joint-changes";
+import { firewallChanges, matchingChanges, planOf } from "./plans";
 import { DATACENTER, readList } from "./replies";
 import { mayMean, type Mention, mentionOf, mentionsOf, parseRule, rowOf } from "./rule";
 import { RULE } from "./rule-fields";
@@ -60,15 +60,6 @@ async function atPaths(
   return (await Promise.all(found)).flat();
 }
 
-/** Those that change what is matched: no comment, and no stamp on what is there already. */
-const matchingChanges = (plan: ResourcePlan): Change[] =>
-  firewallChanges(plan).filter(
-    ({ key, prop, before, after }) =>
-      key !== "comment" &&
-      prop !== "owner" &&
-      !(key.startsWith(ADDRESS) && after && before?.startsWith(after)),
-  );
-
 /** Proxmox gives three names a meaning of its own, and the datacenter's rules guard the nodes. */
 function lockOut(plan: ResourcePlan, guardingNodes: readonly Mention[]): Finding | undefined {
   const { kind, id, action } = plan;
@@ -97,11 +88,14 @@ function lockOut(plan: ResourcePlan, guardingNodes: readonly Mention[]): Finding
 
 class RuleChecker {
   private readonly lists = new Memo<Values[] | undefined>();
+  private readonly joint: JointChanges;
 
   constructor(
     private readonly connection: ProxmoxConnection,
     private readonly all: readonly ResourcePlan[],
-  ) {}
+  ) {
+    this.joint = new JointChanges(connection.spec, all);
+  }
 
   async check(plan: ResourcePlan): Promise<Diagnostic[]> {
     const written = firewallChanges(plan).map(async ({ key, prop, after }): Promise<Diagnostic[]> => {
@@ -116,7 +110,7 @@ class RuleChecker {
       ]);
       return found.flatMap((finding) => (finding ? error({ ...finding, prop }) : []));
     });
-    return [...(await Promise.all(written)).flat(), ...this.joint(plan)];
+    return [...(await Promise.all(written)).flat(), ...this.joint.warningsFor(plan)];
   }
 
   /** Undefined where the login may not ask. Then Proxmox has the last word. */
@@ -185,37 +179,5 @@ class RuleChecker {
     const planned = plan && firewallChanges(plan).find(({ key }) => key === "address")?.after;
     const aliases = planned ? [] : await this.list(`${DATACENTER}/aliases`);
     return familyOf(planned ?? aliases?.find(({ name }) => name?.toLowerCase() === mention.name)?.cidr ?? "");
-  }
-
-  /** Each list is changed safely, but two lists cannot be changed at the same moment. */
-  private joint(plan: ResourcePlan): Diagnostic[] {
-    const changes = matchingChanges(plan);
-    if (plan.action === "create" || changes.length === 0) return [];
-    const before = changes.flatMap(({ key, before: texts = "" }) =>
-      isRuleKey(key) ? texts.split("\n").flatMap(mentionsOf) : [],
-    );
-    const named = this.namedBy(plan.key);
-    return this.all
-      .filter(({ kind, action }) => kind in NOUNS && (action === "update" || action === "adopt"))
-      .filter((other) => named.has(other.key) || before.some((each) => mayMean(each, other.kind, other.id)))
-      .filter((other) => matchingChanges(other).length > 0)
-      .map(({ key }) => {
-        const summary = `It changes in the same run as "${key}", which it uses. In between, the old rules of one meet the new ones of the other, which may let through what neither would.`;
-        return warning({
-          code: "firewall-joint-change",
-          summary,
-          fix: "If that matters, apply the change that closes first.",
-        });
-      });
-  }
-
-  /** Also through a group or a set. */
-  private namedBy(key: string): Set<string> {
-    const { resources } = this.connection.spec;
-    const direct = (from: string): readonly string[] =>
-      resources.find((spec) => spec.key === from)?.references ?? [];
-    const named = new Set(direct(key));
-    for (const each of named) for (const further of direct(each)) named.add(further);
-    return named;
   }
 }

@@ -31,7 +31,7 @@ interface Holder {
 const NOT_IMPLEMENTED = 501;
 
 class Search {
-  readonly unreadable: { id: string; reason: string }[] = [];
+  readonly unreadable: { id: string; label: string; reason: string }[] = [];
 
   constructor(
     private readonly connection: ProxmoxConnection,
@@ -39,7 +39,7 @@ class Search {
   ) {}
 
   async holders(): Promise<Holder[]> {
-    const { guests, onlineNodes } = await this.connection.catalog.refresh();
+    const { guests, nodes } = await this.connection.catalog.refresh();
     const found = await Promise.all([
       this.rules(`${DATACENTER}/rules`).then((items) => ({
         label: "the datacenter's firewall",
@@ -48,7 +48,7 @@ class Search {
       })),
       this.groups(),
       this.kind === "security-group" ? [] : this.sets(DATACENTER, "ip-set", ""),
-      ...onlineNodes.map((node) => this.node(node)),
+      ...nodes.map((node) => this.node(node)),
       ...[...guests.values()].filter((guest) => !isStub(guest)).map((guest) => this.guest(guest)),
     ]);
     return found.flat();
@@ -87,7 +87,7 @@ class Search {
       return [{ label: `the firewall of node ${node}`, id: node, items }];
     } catch (cause) {
       if (!(cause instanceof ProxmoxError && cause.status === NOT_IMPLEMENTED))
-        this.unreadable.push({ id: `node ${node}`, reason: whyUnreadable(cause) });
+        this.unreadable.push({ id: node, label: `node ${node}`, reason: whyUnreadable(cause) });
       return [];
     }
   }
@@ -101,7 +101,7 @@ class Search {
       const sets = this.kind === "alias" ? await this.sets(path, undefined, ` of ${label}`) : [];
       return [{ label, kind: isContainer ? "container" : "vm", id, items }, ...sets];
     } catch (cause) {
-      this.unreadable.push({ id, reason: whyUnreadable(cause) });
+      this.unreadable.push({ id, label, reason: whyUnreadable(cause) });
       return [];
     }
   }
