@@ -47,9 +47,9 @@ test.each(["stop after", "drop reply"])(
       expected.push({ writes: writes.length, state: await stateOf(lab) });
     }
     const openAtStart = [];
-    lab.bed.controls.intercept(
-      ({ path }) => void (path.endsWith("/status/start") && openAtStart.push(accepts(lab, 23))),
-    );
+    lab.bed.controls.intercept(({ path }) => {
+      if (path.endsWith("/status/start")) openAtStart.push(accepts(lab, 23));
+    });
     for (let index = 0; index < Math.max(...expected.map(({ writes }) => writes)); index++) {
       for (const [stage, [stack, options]] of LIFE.entries()) {
         const { problems } = await applyWithFault(lab, stack, options, fault, index);

@@ -51,7 +51,7 @@ test.each([
   [{ nic: "lna" }, /No NIC is named "lna". Did you mean "lan"/],
   [{ action: "allow" }, /"accept", "drop" or "reject"/],
   [{ dport: 22 }, /Did you mean "port"/],
-])("the rule %j is refused at plan", async (rule, words) => {
+])("the rule %j is refused at plan", async (rule: object, words) => {
   expect(await refusal(withRules({ name: "r", ...rule }))).toMatch(words);
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { nextAddition, nextRemoval } from "../../lib/proxmox/firewall/order";
 import { fieldsOf, wantedFields } from "../../lib/proxmox/firewall/rule-fields";
 import { runSequence } from "./sequences";
-import { declareGuest, dice, firewallLab, guest, strayVerdicts, tcp } from "./support";
+import { declareGuest, dice, firewallLab, guest, NAMES, strayVerdicts, tcp } from "./support";
 
 test("at every write of a random sequence, each packet has its old verdict or its new one", () =>
   runSequence(0, 4));
@@ -57,8 +57,8 @@ test("any list reaches any other safely, and needs nothing on the way that its p
       name,
       text: `in ${pick(["ACCEPT", "DROP"])} dport=${some([1, 2, 3, 4]).slice(0, 2).join("")}0`,
     });
-    let rows = some([..."abcdea", undefined, undefined]).map(rule);
-    const names = below(2) > 0 ? some([..."abcde"]) : [...new Set(rows.flatMap(({ name }) => name ?? []))];
+    let rows = some([...NAMES, "a", undefined, undefined]).map(rule);
+    const names = below(2) > 0 ? some(NAMES) : [...new Set(rows.flatMap(({ name }) => name ?? []))];
     const rules = names.map((name) => (below(3) > 0 && rows.find((row) => row.name === name)) || rule(name));
     const others = rows.filter(({ name }) => !name);
     const moments = [];
@@ -70,7 +70,7 @@ test("any list reaches any other safely, and needs nothing on the way that its p
       const deciding = (port) => rows.find(({ text, isPending }) => !isPending && text.includes(port));
       moments.push({
         keys: changes.map(([key]) => key),
-        verdicts: [..."1234"].map((port) => deciding(port)?.text ?? policy),
+        verdicts: ["1", "2", "3", "4"].map((port) => deciding(port)?.text ?? policy),
       });
     };
     for (const [next, policy] of [

@@ -1,7 +1,7 @@
 import { IpSet, SecurityGroup } from "slotwise";
 import { expect } from "vitest";
 import { applyWithFault, FAULTS } from "../faults/inject";
-import { addRule, DC, declareGuest, dice, firewallLab, GUEST, strayVerdicts } from "./support";
+import { addRule, DC, declareGuest, dice, firewallLab, GUEST, NAMES, strayVerdicts } from "./support";
 
 /* Random edits of one list at a time, among other people's rules, with each packet's verdict taken at every write. */
 
@@ -42,7 +42,7 @@ export async function runSequence(seed: number, edits: number) {
     ...(below(5) > 0 && { protocol: "tcp", port: ports() }),
   });
   const rulesAfter = (before = []) => {
-    const names = below(2) > 0 ? some([..."abcde"]) : [..."abcde"].filter(() => below(5) > 0);
+    const names = below(2) > 0 ? some(NAMES) : NAMES.filter(() => below(5) > 0);
     return names.map((name) => (below(3) > 0 && before.find((rule) => rule.name === name)) || newRule(name));
   };
   const EDITS = {

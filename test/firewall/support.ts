@@ -3,6 +3,7 @@ import { simulatorLab } from "../support/proxmox-bed";
 
 export const DC = "/cluster/firewall";
 export const GUEST = "/nodes/pve1/qemu/100/firewall";
+export const NAMES = ["a", "b", "c", "d", "e"];
 
 /** A cluster whose firewall is on. */
 export async function firewallLab(options?) {

@@ -116,7 +116,8 @@ function* mistakesIn(rule: RuleSpec): Mistakes {
   if (rule.macro !== undefined) {
     for (const part of OF_MACRO.filter((key) => rule[key] !== undefined))
       yield [part, "A macro brings its own protocols and ports.", "State either this or `macro`."];
-    return yield* mixedFamilies(rule);
+    yield* mixedFamilies(rule);
+    return;
   }
   for (const part of ["port", "sourcePort"] as const) {
     if (rule[part] !== undefined && !WITH_PORTS.includes(rule.protocol ?? ""))
