@@ -56,6 +56,14 @@ test("objects are made before what names them, changed in place, and removed aft
   expect(await namesOn(lab)).toEqual([]);
 });
 
+test("an object keeps the revision of the last Terraform run that changed it", async () => {
+  const lab = await firewallLab();
+  await lab.apply(site(), { revision: "first" });
+  const { next } = await lab.apply(site({ port: 23 }), { revision: "second" });
+  const revisions = Object.fromEntries(next.resources.map(({ key, revision }) => [key, revision]));
+  expect(revisions).toEqual({ admin: "second", db: "first", Jump: "first", office: "first" });
+});
+
 test("destroy removes all, and output tells what each holds", async () => {
   const lab = await firewallLab();
   await lab.apply(site());

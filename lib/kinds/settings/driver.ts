@@ -1,4 +1,4 @@
-import type { KindDriver, Round, Search } from "../../engine/driver";
+import type { Assignment, Circumstances, KindDriver, Round, Search } from "../../engine/driver";
 import type { Permit } from "../../engine/gate/gate";
 import type { Usage, Use } from "../../engine/gate/unused";
 import type { Inventory, Located, Owned } from "../../engine/observed";
@@ -74,6 +74,13 @@ export class SettingsDriver<Props> implements KindDriver<SettingsTypes<Props>> {
     };
   }
 
+  supervise(
+    { task }: Assignment<SettingsTypes<Props>>,
+    run: Circumstances<SettingsTypes<Props>>,
+  ): Promise<boolean> {
+    return run.converge({ ...task, revision: run.revision });
+  }
+
   /** The record and the fields go together, so that a store can write them in one call. */
   async perform(round: Round<SettingsTypes<Props>>, live: ObservedSettings | undefined): Promise<string> {
     const [first] = round.batch;
@@ -82,8 +89,9 @@ export class SettingsDriver<Props> implements KindDriver<SettingsTypes<Props>> {
       await this.store.remove(live, async () => ({ permit: await round.permit(round.batch, live), things }));
       return live.id;
     }
-    const record = first && "record" in first ? first.record : live?.record;
-    if (!record) throw new Error(`Cannot write a ${this.noun} without a record`);
+    const planned = first && "record" in first ? first.record : live?.record;
+    if (!planned) throw new Error(`Cannot write a ${this.noun} without a record`);
+    const record = { ...planned, revision: round.task.revision ?? live?.record?.revision };
     const changes = round.plan.steps.filter((step) => step.type === "set");
     const write = { record, changes, round, fields: applyChanges(live?.fields ?? {}, changes) };
     await (live ? this.store.update(live, write) : this.store.create(write));

@@ -46,7 +46,16 @@ export function settingsKind<Shape extends z.ZodRawShape>(
         goal === "destroy" && live ? [{ type: "destroy", effect: "live", id: live.id }] : [];
       const action = steps.length > 0 ? "destroy" : "none";
       return {
-        plan: { kind: name, key, action, id: live?.id, name: live?.name, steps, waiting: [] },
+        plan: {
+          kind: name,
+          key,
+          action,
+          id: live?.id,
+          name: live?.name,
+          revision: live?.record?.revision,
+          steps,
+          waiting: [],
+        },
         diagnostics: [],
       };
     },

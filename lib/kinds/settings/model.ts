@@ -21,6 +21,8 @@ export interface SettingsRecord extends Stamp {
   /** The fields that the stack has stated, and that go when it stops stating them. */
   readonly managed: readonly string[];
   readonly preventDestroy?: boolean;
+  /** The last Terraform run that changed it. */
+  readonly revision?: string;
 }
 
 export interface ObservedSettings extends Observed {
@@ -43,7 +45,8 @@ export interface SettingsTypes<Props = unknown> {
   readonly live: ObservedSettings;
   readonly inventory: Inventory<ObservedSettings>;
   readonly plan: ResourcePlan<SettingsStep>;
-  readonly task: Task<SettingsSpec<Props>>;
+  /** It has a `revision` while a Terraform run changes it. */
+  readonly task: Task<SettingsSpec<Props>> & { readonly revision?: string };
 }
 
 /** One field that the stack asks for. */

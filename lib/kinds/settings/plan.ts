@@ -52,7 +52,7 @@ export function planSettings<Props>(
     ...(rules.review?.(intent, live, steps) ?? []),
   ];
   return {
-    plan: { kind, key, action, id, name: live?.name ?? id, steps, waiting: [] },
+    plan: { kind, key, action, id, name: live?.name ?? id, revision: stored?.revision, steps, waiting: [] },
     diagnostics: diagnostics.map((each) => ({ path: spec.path, ...each })),
     locked: { ...entry, id, unmade: !live || undefined, protected: record.preventDestroy },
   };
