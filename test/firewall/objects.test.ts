@@ -185,6 +185,17 @@ test("a change of who may reach the nodes needs its own allowance", async () => 
   expect(await lab.refusal(set("admins", "192.0.2.2"))).toMatch(HAZARD);
 });
 
+test.each([
+  [`${DC}/rules`, { type: "group", action: "admin" }],
+  [`${DC}/ipset/management`, { cidr: "dc/jump" }],
+])("so does a change of an alias that guards them by way of %s", async (path, params) => {
+  const lab = await firewallLab();
+  await lab.apply(site());
+  await lab.bed.api.write("POST", `${DC}/ipset`, { name: "management" });
+  await lab.bed.api.write("POST", path, params);
+  expect(await lab.refusal(site({ gateway: "198.51.100.2" }))).toContain("--allow lockout");
+});
+
 test("an alias keeps its IP version", async () => {
   const lab = await firewallLab();
   await lab.apply(site());

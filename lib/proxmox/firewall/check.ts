@@ -6,6 +6,7 @@ import type { Change } from "../../kinds/guest/step";
 import { isGuestKind } from "../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import { suggest } from "../../spec/wording";
+import { apiPath, type ProxmoxClient } from "../client";
 import { unlessRefused } from "../cluster/failures";
 import { Memo } from "../cluster/memo";
 import type { ProxmoxConnection } from "../connection";
@@ -39,8 +40,7 @@ export async function checkObjects(
   const permissions = new Permissions(connection);
   const needs = client.isRootLogin ? [] : ["Sys.Modify", "Sys.Audit"];
   const lacking = await Promise.all(needs.map((privilege) => permissions.lacks(grant("/", privilege))));
-  const listed = await readList(client, `${DATACENTER}/rules`).catch(unlessRefused);
-  const guardingNodes = (listed ?? []).flatMap((rule) => mentionsOf(rowOf(rule).text));
+  const guardingNodes = plans.some(({ action }) => action !== "destroy") ? await nodeGuards(client) : [];
   const checker = new RuleChecker(connection, all);
   return atPaths(connection, plans, async (plan) => [
     ...[...lacking, lockOut(plan, guardingNodes)].flatMap((finding) => (finding ? error(finding) : [])),
@@ -58,6 +58,22 @@ async function atPaths(
     (await check(plan)).map((each) => ({ ...each, path: paths.get(plan.key) ?? `${spec.path}/${plan.key}` })),
   );
   return (await Promise.all(found)).flat();
+}
+
+/** All that the datacenter's rules and Proxmox's own two sets name, also through a group or a set. */
+async function nodeGuards(client: ProxmoxClient): Promise<Mention[]> {
+  // Proxmox refuses to list a set or group that does not exist.
+  const list = async (path: string): Promise<Values[]> =>
+    (await readList(client, DATACENTER + path).catch(unlessRefused)) ?? [];
+  const namedAt = async (path: string): Promise<Mention[]> =>
+    (await list(path)).flatMap((row) => (row.cidr ? mentionOf(row.cidr) : mentionsOf(rowOf(row).text)));
+  const below = async (folder: string, names: readonly string[]): Promise<Mention[]> =>
+    (await Promise.all([...new Set(names)].map((name) => namedAt(folder + apiPath`/${name}`)))).flat();
+  const namesOf = (mentions: readonly Mention[], wanted: string): string[] =>
+    mentions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
+  const direct = await namedAt("/rules");
+  const byRules = [...direct, ...(await below("/groups", namesOf(direct, "security-group")))];
+  return [...byRules, ...(await below("/ipset", ["management", "blacklist", ...namesOf(byRules, "ip-set")]))];
 }
 
 /** Proxmox gives three names a meaning of its own, and the datacenter's rules guard the nodes. */
@@ -83,7 +99,7 @@ function lockOut(plan: ResourcePlan, guardingNodes: readonly Mention[]): Finding
       ? hazard('Proxmox drops all that comes from the IP set "blacklist"')
       : undefined;
   const isNamed = changes.length > 0 && guardingNodes.some((each) => mayMean(each, kind, id));
-  return isNamed ? hazard("The datacenter's own rules name it") : undefined;
+  return isNamed ? hazard("The firewall of the nodes rests on it") : undefined;
 }
 
 class RuleChecker {
