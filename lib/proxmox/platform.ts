@@ -1,8 +1,11 @@
 import type { Platform } from "../engine/platform";
-import { vmKind } from "../kinds/guest/kind";
+import { containerKind, vmKind } from "../kinds/guest/kind";
 import type { ProxmoxConnection } from "./connection";
+import { proxmoxContainers } from "./container/rules";
 import { aliasKind, ipSetKind, securityGroupKind } from "./firewall/kinds";
 import { proxmoxVms } from "./vm/rules";
+
+const vms = vmKind(proxmoxVms);
 
 export const proxmox: Platform<ProxmoxConnection> = {
   name: "proxmox",
@@ -20,6 +23,10 @@ export const proxmox: Platform<ProxmoxConnection> = {
       kind: securityGroupKind,
       drive: async (link) => (await import("./firewall/stores")).driveSecurityGroups(link),
     },
-    { kind: vmKind(proxmoxVms), drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
+    {
+      kind: containerKind(proxmoxContainers, vms),
+      drive: async (link) => (await import("./container/driver")).driveContainers(link),
+    },
   ],
 };

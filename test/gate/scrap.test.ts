@@ -68,3 +68,53 @@ describe("a VM that a driver made for itself", () => {
     expect(scrapErasure(scrap, "prod").targets).toEqual([{ volume: "vol-boot", node: NODE }]);
   });
 });
+
+describe("a volume that a destroy has left", () => {
+  const remains = { kind: "remains", vm: vm(), volume: "vol-boot" };
+
+  test.each([
+    ["goes", [], YES],
+    ["stays if another guest has taken it since", [{ guestId: "200" }], ["disk-in-use"]],
+  ])("%s", (_rule, uses, refusals) => {
+    expect(refusalsOf(() => permitForScrap(remains, intent(), usage({ "vol-boot": uses })))).toEqual(
+      refusals,
+    );
+  });
+
+  test("is looked for on the VM's node, and gets no permit of its own", () => {
+    expect(scrapErasure(remains, "prod")).toMatchObject({
+      targets: [{ volume: "vol-boot", node: NODE }],
+      things: [],
+    });
+  });
+});
+
+describe("a root disk that a rebuild did not finish", () => {
+  const unfinished = (...systemVolumes) => ({
+    kind: "unfinished",
+    vm: vm({ systemVolumes }),
+    volume: "vol-data",
+  });
+
+  test.each([
+    ["goes", unfinished(spare(BOOT), spare(DATA)), [{ guestId: "100" }], YES],
+    ["stays if it is no longer that", unfinished(spare(BOOT)), [], ["vm-changed"]],
+    ["stays if it is another guest's", unfinished(spare(DATA, { owned: false })), [], ["vm-changed"]],
+    ["stays if another guest uses it", unfinished(spare(DATA)), [{ guestId: "200" }], ["disk-in-use"]],
+    [
+      "stays if a snapshot holds it",
+      unfinished(spare(DATA)),
+      [{ guestId: "100", snapshot: "s" }],
+      ["disk-in-use"],
+    ],
+  ])("%s", (_rule, scrap, uses, refusals) => {
+    expect(refusalsOf(() => permitForScrap(scrap, intent(), usage({ "vol-data": uses })))).toEqual(refusals);
+  });
+
+  test("is all that its permit covers", () => {
+    expect(scrapErasure(unfinished(), "prod")).toMatchObject({
+      targets: [{ volume: "vol-data", node: NODE }],
+      things: ["vol-data"],
+    });
+  });
+});

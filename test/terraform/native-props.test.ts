@@ -48,6 +48,7 @@ function samplesFor(route) {
       dns: { servers: ["192.0.2.53"] },
       tags: ["a"],
       description: "text",
+      firewall: { inbound: "drop" },
       power: "stopped",
       restart: "auto",
       waitFor: { timeout: "7m" },

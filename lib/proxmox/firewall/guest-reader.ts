@@ -6,6 +6,7 @@ import type { ClusterSpec } from "../../spec/cluster";
 import { type Diagnostic, note, warning } from "../../spec/diagnostic";
 import { apiPath, type ProxmoxClient } from "../client";
 import { unlessRefused } from "../cluster/failures";
+import { apiTypeOf } from "../cluster/guest-type";
 import { OPTION_KEYS } from "./guest";
 import { DATACENTER, readRules, readValues } from "./replies";
 import { fieldsOf } from "./rule-fields";
@@ -17,7 +18,7 @@ interface Place {
 }
 
 export const firewallPath = ({ node, id, isContainer }: Place): string =>
-  apiPath`/nodes/${node}/${isContainer ? "lxc" : "qemu"}/${id}/firewall`;
+  apiPath`/nodes/${node}/${apiTypeOf({ isContainer })}/${id}/firewall`;
 
 /** The guest with its firewall among its settings, in two requests. */
 export async function withFirewall(client: ProxmoxClient, guest: ObservedVm): Promise<ObservedVm> {
@@ -60,12 +61,9 @@ export class FirewallReader {
   }
 }
 
-/** One request, and none unless one of these guests states a firewall. */
-export async function datacenterNotes(
-  client: ProxmoxClient,
-  specs: readonly VmSpec[],
-): Promise<Diagnostic[]> {
-  if (!specs.some(({ firewall }) => firewall)) return [];
+/** One request, and none unless a guest states a firewall. */
+export async function datacenterNotes(client: ProxmoxClient, cluster: ClusterSpec): Promise<Diagnostic[]> {
+  if (!guestsOf(cluster).some(({ firewall }) => firewall)) return [];
   const options = await readValues(client, `${DATACENTER}/options`).catch(unlessRefused);
   if (!options) {
     const summary =
