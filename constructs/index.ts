@@ -1,3 +1,4 @@
+export { type BackupGuest, BackupJob, type BackupJobProps, type BackupRetention } from "./backup-job";
 export { CloudImage, type CloudImageProps } from "./cloud-image";
 export { type Cluster, ProxmoxCluster, VsphereCluster } from "./cluster";
 export {
@@ -9,6 +10,14 @@ export {
 } from "./container";
 export type { Disk, Nic } from "./devices";
 export * from "./firewall";
+export {
+  type MappedPciDevice,
+  type MappedUsbDevice,
+  PciMapping,
+  type PciMappingProps,
+  UsbMapping,
+  type UsbMappingProps,
+} from "./mapping";
 export type * from "./props/cluster";
 export type {
   ContainerDeviceProps,

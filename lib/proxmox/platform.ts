@@ -1,8 +1,12 @@
 import type { Platform } from "../engine/platform";
 import { containerKind, vmKind } from "../kinds/guest/kind";
+import { backupJobKind } from "./backup/kind";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
 import { aliasKind, ipSetKind, securityGroupKind } from "./firewall/kinds";
+import { indexTag } from "./vm/codec/settings";
+import { haRuleKind } from "./ha/kind";
+import { pciMappingKind, usbMappingKind } from "./mapping/kind";
 import { proxmoxVms } from "./vm/rules";
 
 const vms = vmKind(proxmoxVms);
@@ -23,10 +27,24 @@ export const proxmox: Platform<ProxmoxConnection> = {
       kind: securityGroupKind,
       drive: async (link) => (await import("./firewall/stores")).driveSecurityGroups(link),
     },
+    {
+      kind: pciMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "pci"),
+    },
+    {
+      kind: usbMappingKind,
+      drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
+    },
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),
+      isInSight: ({ catalog, spec }) =>
+        [...catalog.listing.guests.values()].some(
+          ({ isContainer, tags }) => isContainer && tags.includes(indexTag(spec.owner)),
+        ),
       drive: async (link) => (await import("./container/driver")).driveContainers(link),
     },
+    { kind: haRuleKind, drive: async (link) => new (await import("./ha/driver")).HaRuleDriver(link) },
+    { kind: backupJobKind, drive: async (link) => (await import("./backup/driver")).driveBackupJobs(link) },
   ],
 };

@@ -121,7 +121,10 @@ function findRule(rules: Rules, name: string): Rule | undefined {
 }
 
 function checkValue(value: unknown, rule: Rule): string[] {
-  if (rule.type === "array") return [value].flat().flatMap((item) => checkValue(item, rule.items ?? {}));
+  if (rule.type === "array")
+    return (typeof value === "string" ? value.split("\n") : [value].flat()).flatMap((item) =>
+      checkValue(item, rule.items ?? {}),
+    );
   const text = String(typeof value === "boolean" ? Number(value) : value);
   const problems = [
     TYPE_SHAPES[rule.type ?? ""]?.test(text) === false && `is no ${rule.type}`,

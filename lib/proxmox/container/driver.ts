@@ -39,10 +39,13 @@ export function driveContainers(connection: ProxmoxConnection): GuestDriver {
       return inventory;
     },
     select: async (selection) => (await import("../vm/import/select")).select(context, selection),
-    check: async (plans, all) => [
-      ...(await (await import("./check")).checkContainers(context, plans, observed)),
-      ...(await (await import("../firewall/check")).checkRules(context, plans, all)),
-    ],
+    check: async (plans, all) => {
+      context.run.plans = all;
+      return [
+        ...(await (await import("./check")).checkContainers(context, plans, observed)),
+        ...(await (await import("../firewall/check")).checkRules(context, plans, all)),
+      ];
+    },
     describer: async () => (await import("./describe")).describeContainer,
     create: async (step, job) => (await writer()).creator.create(step, job),
     read: (id) => context.reader.read(id),

@@ -11,6 +11,7 @@ import type { DriverContext } from "../context";
 import { proxmoxVms } from "../rules";
 import { usesSeed } from "../rules/seed";
 import { changeOf } from "../rules/steps";
+import { backupProblems } from "./backups";
 import {
   type CheckedVm,
   checkedVms,
@@ -118,6 +119,7 @@ class Checker {
       migrationProblems(facts, vm),
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
+      backupProblems(facts, vm, this.permissions),
       context.client.isRootLogin ? [] : this.privilegeProblems(vm, needs, written),
     ]);
     return [
