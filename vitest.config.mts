@@ -11,6 +11,7 @@ const SEPARATE = ["live", "terraform-cli", "vcsim", "system", "guest", "package"
 const FAULTS = [
   "test/faults/{failing-calls,stopped-client,model,neighbours}.test.ts",
   "test/cluster/{plans-apply,scenarios}.test.ts",
+  "test/firewall/faults.test.ts",
   "test/faults/jobs.test.ts",
   "test/access/faults.test.ts",
   "test/volumes/{faults,moves,sequences}.test.ts",

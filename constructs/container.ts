@@ -1,6 +1,7 @@
 import type { Construct } from "constructs";
 import type { Disk } from "./devices";
 import type { ContainerTemplate } from "./files";
+import type { FirewallProps } from "./firewall";
 import { Fleet, type FleetProps } from "./fleet";
 import { Guest } from "./guest";
 import { diskOf, requireDevice } from "./model/devices";
@@ -21,6 +22,8 @@ export interface ContainerProps
    * nothing. Only an adopted container goes without.
    */
   readonly template?: ContainerTemplate | string | number | Container;
+  /** Turns the firewall on, for each NIC that does not say `firewall: false`. Live. Unstated: left alone. */
+  readonly firewall?: FirewallProps;
   readonly proxmox?: ProxmoxContainerProps;
 }
 

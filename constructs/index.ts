@@ -19,6 +19,7 @@ export {
   type Mount,
 } from "./container";
 export type { Disk, Nic } from "./devices";
+export * from "./firewall";
 export {
   type MappedPciDevice,
   type MappedUsbDevice,

@@ -1,6 +1,7 @@
 import { Construct } from "constructs";
 import { CloudImage } from "./cloud-image";
 import type { Disk, Nic } from "./devices";
+import type { FirewallProps } from "./firewall";
 import { Fleet, type FleetProps } from "./fleet";
 import { Guest } from "./guest";
 import { diskOf, nicOf, requireDevice } from "./model/devices";
@@ -19,6 +20,8 @@ export interface VmProps extends VmSettingsProps, VmStructureProps {
   readonly image?: CloudImage;
   /** Constructs and fleets that are finished first. Through Terraform, also any other resource. */
   readonly dependsOn?: ResourceProps["dependsOn"];
+  /** Proxmox: turns the firewall on, for each NIC that does not say `firewall: false`. Live. Unstated: left alone. */
+  readonly firewall?: FirewallProps;
   /** What only Proxmox has. */
   readonly proxmox?: ProxmoxVmProps;
   /** What only vSphere has. */

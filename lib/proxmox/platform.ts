@@ -5,6 +5,7 @@ import { backupJobKind } from "./backup/kind";
 import { ACCESS_KINDS } from "./access/kinds";
 import type { ProxmoxConnection } from "./connection";
 import { proxmoxContainers } from "./container/rules";
+import { aliasKind, ipSetKind, securityGroupKind } from "./firewall/kinds";
 import { indexTag } from "./vm/codec/settings";
 import { haRuleKind } from "./ha/kind";
 import { pciMappingKind, usbMappingKind } from "./mapping/kind";
@@ -29,6 +30,12 @@ export const proxmox: Platform<ProxmoxConnection> = {
   endpointVariables: ["PROXMOX_VE_ENDPOINT", "PM_API_URL"],
   connect: async (spec, options) => (await import("./connection")).openConnection(spec, options),
   kinds: [
+    { kind: aliasKind, drive: async (link) => (await import("./firewall/stores")).driveAliases(link) },
+    { kind: ipSetKind, drive: async (link) => (await import("./firewall/stores")).driveIpSets(link) },
+    {
+      kind: securityGroupKind,
+      drive: async (link) => (await import("./firewall/stores")).driveSecurityGroups(link),
+    },
     {
       kind: pciMappingKind,
       drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "pci"),

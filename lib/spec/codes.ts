@@ -60,6 +60,7 @@ export type Code =
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
       | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
       | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
+      | "firewall-joint-change firewall-off node-access rule-invalid"
       | "backup-job-orphaned backup-skips backups-pruned device-missing schedule-invalid"
       // Access
       | "access-hidden account-missing grant-without-effect own-login own-rights password-unchangeable"
@@ -88,7 +89,7 @@ export type Code =
 export const OVERRIDES = {
   "data-loss": ["backups-pruned"],
   overcommit: ["overcommit"],
-  lockout: ["own-rights"],
+  lockout: ["own-rights", "node-access"],
   unreadable: ["volume-user-unknown"],
   "unchecked-privileges": ["privilege-missing", "tag-forbidden"],
   "unchecked-bridges": ["bridge-missing", "bridge-unfit"],

@@ -1,5 +1,6 @@
 import type { Referent } from "../../engine/gate/erasure";
 import { fileOf } from "../file/model";
+import { withNames } from "../firewall/spec";
 import { lendingOf } from "../volume/model";
 import type { VmSpec } from "./spec";
 
@@ -13,6 +14,7 @@ export function resolved(spec: VmSpec, referents: ReadonlyMap<string, Referent> 
       source.kind === "archive" && source.key !== undefined
         ? { ...source, volume: fileOf(referents.get(source.key)) }
         : source,
+    firewall: spec.firewall && { ...spec.firewall, rules: withNames(spec.firewall.rules, referents) },
     cdroms: spec.cdroms.map((cdrom) =>
       cdrom.image ? { ...cdrom, iso: fileOf(referents.get(cdrom.image.key)) } : cdrom,
     ),

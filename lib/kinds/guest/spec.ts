@@ -12,6 +12,7 @@ import type { Reference } from "../../spec/declaration";
 import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
 import type { Lending } from "../volume/model";
+import type { FirewallSpec } from "../firewall/spec";
 import { isGuestKind } from "./words";
 
 /*
@@ -140,6 +141,7 @@ export interface VmSpec
   /** Ranges are already expanded. */
   readonly foreignSlots: readonly string[];
   readonly waitFor?: WaitSpec;
+  readonly firewall?: FirewallSpec;
 }
 
 export const isVmSpec = (spec: ResourceSpec): spec is VmSpec => spec.kind === "vm";

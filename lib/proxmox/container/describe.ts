@@ -2,6 +2,7 @@ import { Devices } from "../../import/devices";
 import { compact, describeNotes, type Draft, type DraftProps, leftAlone } from "../../kinds/guest/draft";
 import type { ObservedVm } from "../../kinds/guest/observed";
 import { BOOT_DISK } from "../../kinds/guest/spec";
+import { draftFirewall } from "../firewall/draft";
 import { configKeyOf } from "../vm/codec/settings";
 import { tagsOf, warningsOf } from "../vm/import/describe";
 import { addressProps, volumeRemarks } from "../vm/import/devices";
@@ -29,6 +30,7 @@ export function describeContainer(live: ObservedVm): Draft {
     .map(({ device: hostPath, ...disk }): DraftProps => ({ ...disk, hostPath }));
   const { size, storage, preventDestroy } = disks.find(({ name }) => name === BOOT_DISK) ?? {};
   const { description, remarks } = describeNotes(settings.description);
+  const { firewall, nics, remarks: ofFirewall } = draftFirewall(live, devices.list("nic"));
   const { name, proxmox, ...common } = compact(CONTAINER_SETTINGS.imported(settings));
   return {
     props: {
@@ -42,12 +44,14 @@ export function describeContainer(live: ObservedVm): Draft {
       ...common,
       rootDisk: { size, storage, preventDestroy },
       mounts: disks.filter((disk) => disk.name !== BOOT_DISK),
-      nics: devices.list("nic"),
+      nics,
+      firewall,
       devices: devices.list("device"),
       proxmox,
     },
     remarks: [
       ...remarks,
+      ...ofFirewall,
       ...volumeRemarks(devices, live),
       ...leftAlone("whatever has a change pending", pending),
     ],

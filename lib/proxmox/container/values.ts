@@ -1,3 +1,4 @@
+import { isFirewallKey } from "../../kinds/firewall/spec";
 import { diskProp } from "../../kinds/guest/declared";
 import { BOOT_DISK } from "../../kinds/guest/spec";
 import type { DeviceKind } from "../../slots/bus";
@@ -57,13 +58,14 @@ const SCHEMA: Readonly<Partial<Record<DeviceKind | "setting", Table>>> = {
 };
 
 /** These have calls or checks of their own. */
-const ELSEWHERE = new Set(["tags", "ha", "firewall"]);
+const ELSEWHERE = new Set(["tags", "ha"]);
 
 /** The keys and values that the schema would refuse, of those that the plan writes. */
 export function containerValueProblems({ plan }: CheckedVm): Problem[] {
   return writtenValues(plan.steps).map(({ key, after: value, prop, kind }): Problem => {
     const table = prop === diskProp(BOOT_DISK) ? OF_ROOT : SCHEMA[kind ?? "setting"];
-    if (!value || !table || (!kind && ELSEWHERE.has(configKeyOf(key)))) return undefined;
+    if (!value || !table || (!kind && (ELSEWHERE.has(configKeyOf(key)) || isFirewallKey(key))))
+      return undefined;
     const entry = Object.hasOwn(table, key) ? table[key] : undefined;
     if (!entry) return unknownOption({ key, prop }, nearest(key, Object.keys(table)));
     const [type, allowed] = entry;

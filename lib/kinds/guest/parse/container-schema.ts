@@ -24,6 +24,7 @@ import { flag, line, memorySize, rawOptions, secret } from "../../../spec/props/
 import { referenceTo } from "../../../spec/references";
 import { isToken } from "../../../spec/token";
 import type { VmPlatform } from "../platform";
+import { firewallSchema } from "../../firewall/parse";
 import { diskGroupShape, naming, nicSettings } from "./device-schema";
 import { sshKeysSchema } from "./first-boot-schema";
 import { template, vmShape } from "./vm-schema";
@@ -122,12 +123,14 @@ const containerShape = {
     features: props(optional(features)),
     sshKeys: sshKeysSchema,
     password: secret,
+    firewall: firewallSchema,
     rootDisk: props(optional(volume)),
     devices: z.array(props(deviceShape)),
   }),
 } satisfies Record<
   | Exclude<keyof ContainerSettingsProps | keyof ContainerStructureProps, "mounts" | "nics">
   | "template"
+  | "firewall"
   | "dependsOn",
   unknown
 >;

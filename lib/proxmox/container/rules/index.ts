@@ -1,6 +1,7 @@
 import type { OwnDevice, VmPlatform } from "../../../kinds/guest/platform";
 import { shapeOf } from "../../../kinds/guest/prop-table";
 import { numberedBus } from "../../../slots/bus";
+import { inheritedNicOptions } from "../../firewall/guest";
 import { guardingProp, proxmoxVms } from "../../vm/rules";
 import { NIC_BUS } from "../../vm/rules/buses";
 import { satisfies } from "../../vm/rules/compare";
@@ -40,6 +41,7 @@ export const proxmoxContainers: VmPlatform = {
   validate: (spec) => validateContainer(spec, proxmoxContainers),
   settings: containerSettings,
   options: containerOptions,
+  inheritedNicOptions,
   stamp: () => ({}),
   defaultNic: ({ placement }) => ({ name: "eth0", bridge: placement.network ?? "vmbr0", ip: "dhcp" }),
   satisfies,

@@ -5,6 +5,7 @@ import { isArrival, type Step } from "../../../kinds/guest/step";
 import { compareNaturally } from "../../../slots/bus";
 import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
 import { parseBoolean } from "../../codec/property-string";
+import { reviewFirewall } from "../../firewall/guest";
 import { deviceAt } from "../../vm/codec/devices";
 import { ownFieldsOf } from "../../vm/codec/own-fields";
 import { type Hardware, hardwareAfter, type Part, propOfPart } from "../../vm/rules/hardware";
@@ -37,6 +38,7 @@ export function reviewContainer(steps: readonly Step[], live: ObservedVm, spec?:
         ];
   return [
     ...refusals.flatMap((each) => (each ? error(each) : [])),
+    ...reviewFirewall(steps, live, spec),
     ...notes.flatMap((each) => (each ? note(each) : [])),
   ];
 }

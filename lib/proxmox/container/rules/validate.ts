@@ -4,6 +4,7 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import { inOwnProps } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { MiB } from "../../../spec/size";
+import { firewallFindings } from "../../firewall/guest";
 import { isNicKey, isUnusedKey } from "../../vm/codec/devices";
 import { state } from "../../vm/rules/statements";
 import {
@@ -25,6 +26,7 @@ export function validateContainer(spec: VmSpec, platform: VmPlatform): Diagnosti
     ...settingFindings(spec, statedContainerSettings(spec)),
     ...extraFindings(spec, propInsteadOf),
     ...combinationFindings(spec),
+    ...firewallFindings(spec),
     ...ownFindings(spec),
     ...declaredDevices(spec, platform, false).flatMap((device) =>
       Array.from(deviceFindings(device, spec), (each) => ({ ...each, prop: `${device.prop}.${each.prop}` })),

@@ -7,6 +7,7 @@ import type { NamedDevice, VmSpec } from "../../../kinds/guest/spec";
 import { type DeviceName, sameDevice } from "../../../slots/bus";
 import { textDigest } from "../../../spec/digest";
 import type { RawOptions } from "../../../spec/props/values";
+import { nicFirewall, wantedFirewall } from "../../firewall/guest";
 import { deviceAt } from "../../vm/codec/devices";
 import { ownFieldsOf } from "../../vm/codec/own-fields";
 import { indexTag, tagKey } from "../../vm/codec/settings";
@@ -31,12 +32,14 @@ export function statedContainerSettings(spec: VmSpec): Statement[] {
   );
 }
 
-export function containerSettings({ spec, live, record }: VmContext): Wanted {
+export function containerSettings(context: VmContext): Wanted {
+  const { spec, live, record } = context;
   const tag = indexTag(record.owner);
   const statements = [
     ...state(tagKey(tag), "owner", ownFieldsOf(record).untagged ? undefined : tag),
     ...statedContainerSettings(spec),
     ...extraSettings(spec),
+    ...wantedFirewall(context),
   ];
   const runs = (spec.power ?? "running") === "running" && !spec.isTemplate;
   return {
@@ -60,7 +63,7 @@ export function statedContainerOptions({ kind, name }: DeviceName, spec: VmSpec)
   const nic = spec.nics?.find(isIt);
   if (!nic) return [];
   const { gateway4 = noGatewayBeside(nic.ipv4), gateway6 = noGatewayBeside(nic.ipv6) } = nic;
-  return statements({ ...nic, gateway4, gateway6 }, nic.extra);
+  return statements({ ...nic, gateway4, gateway6, firewall: nicFirewall(nic, spec) }, nic.extra);
 }
 
 export function containerOptions(device: PlacedDevice, context: VmContext): Wanted {

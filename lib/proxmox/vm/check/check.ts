@@ -7,6 +7,7 @@ import { inOwnProps, kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { isStub } from "../../cluster/catalog";
+import { checkRules } from "../../firewall/check";
 import { loanProblems } from "../../volume/check";
 import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
@@ -71,6 +72,7 @@ export async function check(
   all: readonly ResourcePlan[],
   own = OF_VMS,
 ): Promise<Diagnostic[]> {
+  context.run.plans = all;
   const vms = checkedVms(context.spec, plans, observed, own.platform);
   const facts = new Facts(context, all);
   const checker = new Checker(facts, vms, own);
@@ -87,6 +89,7 @@ export async function check(
     ...shortfalls(checker.demands).map((each) => inOwnProps(each, own.platform)),
     ...(await pciShortages(facts, vms, observed)),
     ...(await clusterNotes(facts, vms)),
+    ...(await checkRules(context, plans, all)),
   ];
 }
 

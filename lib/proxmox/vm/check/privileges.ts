@@ -124,6 +124,7 @@ function ofStorage({ storage, content }: StorageNeed): Need[] {
 export function ofSetting(settingKey: string): Need[] {
   const key = configKeyOf(settingKey);
   if (key === "ha") return [grant("/", "Sys.Console"), grant("/", "Sys.Audit")];
+  if (key === "firewall") return [onVm("VM.Config.Network")];
   if (key === "startup") return [onVm("VM.Config.Options"), grant("/", "Sys.Modify")];
   if (key === "citype" || key === "cicustom") return [onVm("VM.Config.Cloudinit", "VM.Config.Network")];
   const privileges =

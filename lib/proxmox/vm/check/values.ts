@@ -1,3 +1,4 @@
+import { isFirewallKey } from "../../../kinds/firewall/spec";
 import type { Change, Step } from "../../../kinds/guest/step";
 import type { DeviceKind } from "../../../slots/bus";
 import type { Finding } from "../../../spec/diagnostic";
@@ -80,7 +81,9 @@ const ALLOWED: Readonly<Record<DeviceKind | "setting", Readonly<Record<string, A
 /** The keys and values that Proxmox's schema would refuse, of those that the plan writes. */
 export function valueProblems({ plan }: CheckedVm): Problem[] {
   return writtenValues(plan.steps).map((change) =>
-    !change.kind && isConversionKey(change.key) ? undefined : valueProblem(change, change.kind),
+    !change.kind && (isConversionKey(change.key) || isFirewallKey(change.key))
+      ? undefined
+      : valueProblem(change, change.kind),
   );
 }
 

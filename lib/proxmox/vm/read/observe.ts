@@ -17,6 +17,7 @@ import { preferredNodes } from "../../ha/nodes";
 import { listsAll } from "../../storage-types";
 import { indexTag } from "../codec/settings";
 import type { DriverContext } from "../context";
+import { datacenterNotes } from "../../firewall/guest-reader";
 import type { Lookups } from "./reader";
 
 /**
@@ -68,10 +69,13 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
       [...hidden.map(({ id }) => id), ...search.heldIds],
       survey.vms,
     ),
-    diagnostics:
-      missing.size > 0
+    diagnostics: [
+      ...(missing.size > 0
         ? catalog.listing.stubs.filter((stub) => reader.isOfItsSort(stub)).map(stubWarning)
-        : [],
+        : []),
+      // VMs are always observed, so they speak for all guests.
+      ...(context.dialect.isContainer ? [] : await datacenterNotes(context.client, spec)),
+    ],
   };
 }
 

@@ -17,6 +17,7 @@ import { parseNotes } from "../../codec/notes";
 import { ownerOf, ownership, storageOf } from "../../codec/volume";
 import { withFollowedVolumes } from "../codec/own-fields";
 import type { PendingRow, VmFacts } from "../codec/vm";
+import { FirewallReader } from "../../firewall/guest-reader";
 import type { SeedIndex } from "./seed-index";
 
 export const vmPath = (guest: Sort & { readonly node: string; readonly id: string }): string =>
@@ -46,6 +47,7 @@ export class VmReader {
   private readonly foresights = new Map<string, Foresight>();
   private readonly wantsHa: ReadonlySet<string>;
   private readonly owners: VolumeOwners;
+  private readonly firewalls: FirewallReader;
 
   constructor(
     private readonly client: ProxmoxClient,
@@ -55,6 +57,7 @@ export class VmReader {
     private readonly dialect: Dialect,
   ) {
     this.owners = new VolumeOwners(catalog, contentOf(dialect));
+    this.firewalls = new FirewallReader(client, spec);
     this.wantsHa = new Set(
       guestsOf(spec)
         .filter((vm) => vm.kind === kindOf(dialect) && vm.proxmox?.ha !== undefined)
@@ -132,7 +135,7 @@ export class VmReader {
       unclear.length > 0
         ? this.dialect.decode(rows, { ...facts, owners: await this.owners.of(unclear, guest.node) })
         : byName;
-    const vm = withFollowedVolumes(decoded);
+    const vm = await this.firewalls.complete(withFollowedVolumes(decoded));
     const mayBeAdopted = !isOwnedBy(vm, owner) && this.wantsHa.size > 0;
     const needsHa =
       mayBeAdopted || this.wantsHa.has(vm.record?.key ?? "") || vm.record?.managed.includes("ha");

@@ -19,6 +19,7 @@ import {
   VOLUME_OPTIONS,
 } from "../codec/devices";
 import { isStateVolumeKey } from "../codec/settings";
+import { firewallFindings } from "../../firewall/guest";
 import { cloudInitPinFindings } from "./buses";
 import { statedOptions } from "./options";
 import { usesSeed } from "./seed";
@@ -43,6 +44,7 @@ export function validate(spec: VmSpec, platform: VmPlatform): Diagnostic[] {
     ...extraFindings(spec, propInsteadOf),
     ...combinationFindings(spec),
     ...cloudInitPinFindings(spec),
+    ...firewallFindings(spec),
     ...devices.flatMap((device) =>
       Array.from(deviceFindings(device, spec), (each) => ({ ...each, prop: `${device.prop}.${each.prop}` })),
     ),
