@@ -1,5 +1,15 @@
 import { App, TerraformStack } from "cdktf";
-import { CloudImage, type NicProps, ProxmoxCluster, VmFleet } from "slotwise";
+import {
+  ApiToken,
+  CloudImage,
+  Grant,
+  type NicProps,
+  PciMapping,
+  ProxmoxCluster,
+  Role,
+  User,
+  VmFleet,
+} from "slotwise";
 
 const app = new App();
 const pve = new ProxmoxCluster(new TerraformStack(app, "talos"), "pve", {
@@ -26,8 +36,11 @@ const lan = (host: number): NicProps => ({ name: "lan", ipv4: `192.0.2.${host}/2
 new VmFleet(pve, "control", {
   count: 3,
   nodes,
+  spread: true, // No two share a node, so that losing one keeps etcd's quorum.
   vm: (i) => ({ image, cores: 2, memory: "4G", bootDisk: { size: "20G" }, nics: [lan(10 + i)] }),
 });
+
+const gpu = new PciMapping(pve, "talos-gpu", { devices: [{ node: "pve1", path: "0000:01:00" }] });
 
 new VmFleet(pve, "worker", {
   count: 3,
@@ -39,9 +52,22 @@ new VmFleet(pve, "worker", {
     memory: "16G",
     bootDisk: { size: "40G" },
     nics: [lan(20 + i)],
-    // "gpu" is a mapping under Datacenter > Resource Mappings, which a token may use.
-    proxmox: { pci: i === 0 ? [{ mapping: "gpu", pcie: true }] : [] },
+    ...(i === 0 && { node: "pve1", proxmox: { pci: [{ mapping: gpu, pcie: true }] } }),
   }),
 });
+
+// What proxmox-csi-plugin logs in with. The token's secret goes into this file, and nowhere else.
+const role = new Role(pve, "CSI", {
+  privileges: [
+    "VM.Audit",
+    "VM.Config.Disk",
+    "Datastore.Allocate",
+    "Datastore.AllocateSpace",
+    "Datastore.Audit",
+  ],
+});
+const user = new User(pve, "csi-user", { name: "kubernetes-csi@pve" });
+new Grant(pve, "csi-grant", { role, user, path: "/" });
+new ApiToken(pve, "csi", { user, privilegeSeparation: false, secretFile: "secrets/csi.token" });
 
 app.synth();

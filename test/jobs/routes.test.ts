@@ -32,9 +32,10 @@ test("slotwise/testing applies and destroys them all", async () => {
     for (const declare of Object.values(DECLARE)) declare(pve);
   };
   const keys = ["card", "cp-0", "cp-1", "db", "db/ha-nodes", "job", "stick"];
-  expect(Object.keys((await simulation.apply(stack)).vms)).toEqual(keys);
+  const all = ({ vms, resources }) => ({ ...vms, ...resources });
+  expect(Object.keys(all(await simulation.apply(stack))).toSorted()).toEqual(keys);
   expect((await simulation.plan(stack)).hasChanges).toBe(false);
-  expect(Object.values((await simulation.destroy(stack)).vms).map(({ action }) => action)).toEqual(
+  expect(Object.values(all(await simulation.destroy(stack))).map(({ action }) => action)).toEqual(
     keys.map(() => "destroy"),
   );
 });

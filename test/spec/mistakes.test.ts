@@ -78,7 +78,7 @@ describe("a mistake in one VM is reported once, with its prop", () => {
     [{ clone: "linked" }, "clone", "none is stated"],
     [{ image: "ubuntu" }, "image", "not a CloudImage"],
     [{ node: [] }, "node", "empty"],
-    [{ dependsOn: ["web"] }, "dependsOn", "list of VMs"],
+    [{ dependsOn: ["web"] }, "dependsOn", "list of constructs"],
     [{ cloudInit: { userData: Buffer.from("#cloud-config") } }, "cloudInit.userData", "A Buffer is not text"],
     [{ cloudInit: { userData: "#cloud-config\na: [" } }, "cloudInit.userData", "not valid YAML"],
     [{ cloudInit: Promise.resolve({}) }, "cloudInit", "A Promise is not"],

@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { connectProxmox } from "../../lib/proxmox/client";
 import { GiB } from "../../lib/spec/size";
 import {
   actionsOf,
@@ -42,7 +43,7 @@ test("control planes and workers run on three nodes, from one download", async (
     }
   }
   expect(workers.map((id) => controls.config(id).hostpci0)).toEqual([
-    "mapping=gpu,pcie=1",
+    "mapping=talos-gpu,pcie=1",
     undefined,
     undefined,
   ]);
@@ -99,4 +100,24 @@ test("a worker is removed, and its volumes stay", async () => {
   expect(controls.vmids()).not.toContain(workers[1]);
   expect(controls.volumes()).toEqual(expect.arrayContaining(volumes));
   expect(controls.volumes().filter(({ volid }) => volid.includes(`vm-${workers[1]}-`))).toEqual([]);
+});
+
+test("the CSI plugin's token can attach a volume, and cannot stop a VM", async () => {
+  const { lab, workers } = await runningCluster();
+  const token = lab.secretFiles.read("secrets/csi.token").trim();
+  const api = connectProxmox({}, { ...lab.bed.env, PROXMOX_VE_API_TOKEN: token }, { pace: lab.bed.pace });
+  onTestFinished(() => api.close());
+  const path = `/nodes/pve1/qemu/${workers[0]}`;
+  await api.write("POST", `${path}/config`, { scsi3: "local-lvm:1" });
+  expect(lab.bed.controls.config(workers[0]).scsi3).toContain("size=1G");
+  await expect(api.write("POST", `${path}/status/stop`)).rejects.toThrow("VM.PowerMgmt");
+});
+
+test("control planes part again when a node that had left the list returns", async () => {
+  const { lab, controls, stack, ids } = await runningCluster();
+  const places = () => [0, 1, 2].map((index) => controls.nodeOf(ids[`control-${index}`]));
+  await lab.apply(edited(stack, /count: 3,\s+nodes,/, 'count: 3, nodes: ["pve1", "pve2"],'));
+  expect(places()).not.toContain("pve3");
+  await lab.apply(stack);
+  expect(places().toSorted()).toEqual(NODES);
 });
