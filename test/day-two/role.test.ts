@@ -3,6 +3,7 @@ import { CloudImage, Vm } from "slotwise";
 import { expect, test } from "vitest";
 import { formatDiagnostic } from "../../lib/spec/diagnostic";
 import { SSH_KEY } from "../constructs/support";
+import { containers, mount } from "../containers/support";
 import { textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
 import { debian, OTHER_KEY } from "./support";
@@ -99,6 +100,34 @@ test("so do grants on one pool, with no Sys privilege", async () => {
   const inPool = (day) => stack(day, { web: { pool: "team" }, db: { pool: "team" } });
   for (const [declared, options] of lifeOf(inPool)) await lab.apply(declared, options);
   expect(lab.bed.controls.vmids()).toEqual([101, 9000]);
+});
+
+test.each(["/vms", "/pool/team"])("a container needs no more, with the grants on %s", async (path) => {
+  const { "/": _system, "/vms": onVms, "/pool": onPools, ...rest } = documentedAcl();
+  const lab = await labWith(
+    { ...rest, "/pool": onPools, [path]: [...onVms, ...onPools] },
+    { world: { pools: ["team"] } },
+  );
+  const onDay = (day) =>
+    containers({
+      db: {
+        node: `pve${day}`,
+        cores: day,
+        restart: "auto",
+        tags: [`day${day}`],
+        features: { nesting: day === 1 },
+        mounts: [
+          mount("data", { size: `${day}G`, storage: day === 1 ? "local-lvm" : "ceph" }),
+          mount(`day${day}`),
+        ],
+        sshKeys: SSH_KEY,
+        waitFor: "addresses",
+        proxmox: { pool: "team" },
+      },
+      web: { proxmox: { pool: "team" } },
+    });
+  for (const [declared, options] of lifeOf(onDay)) await lab.apply(declared, options);
+  expect(lab.bed.controls.vmids()).toEqual([9000]);
 });
 
 test.each(Object.values(roles).flat())(

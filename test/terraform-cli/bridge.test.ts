@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { DEBIAN } from "../containers/support";
 import { BINARIES, createProject, fails, SLOW, succeeds } from "./project";
 
 const cluster = (vms: string) => `const pve = new ProxmoxCluster(stack, "pve", { defaults }); ${vms}`;
@@ -80,6 +81,30 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
       true,
       false,
     ]);
+  });
+
+  test("a container takes a variable, gives its address, and goes with the destroy", async () => {
+    const project = await deployed(
+      binary,
+      cluster(`
+        const cores = new TerraformVariable(stack, "cores", { type: "number", default: 3 }).numberValue;
+        const dns = new Container(pve, "dns", {
+          template: "${DEBIAN}",
+          cores,
+          mounts: [{ name: "data", path: "/srv", size: "1G" }],
+          nics: [{ name: "lan", ipv4: "dhcp" }],
+          waitFor: "addresses",
+        });
+        output("address", dns.nic("lan").address);`),
+    );
+    expect(project.bed.controls.config(100)).toMatchObject({
+      cores: "3",
+      mp0: expect.stringContaining("mp=/srv"),
+    });
+    expect((await project.terraform(["output", "-raw", "address"])).stdout).toMatch(/^\d+(?:\.\d+){3}$/);
+    await project.expectNoChanges();
+    await succeeds(project.terraform(["destroy", "-auto-approve"]));
+    expect(project.bed.controls.vmids()).toEqual([9000]);
   });
 
   test("no taint, replacement or edit destroys a VM", async () => {

@@ -16,7 +16,7 @@ const SLOTWISE = "node_modules/slotwise/dist/cli/slotwise.mjs";
 const PRELUDE = `
 import { provider, resource } from "@cdktf/provider-null";
 import { App, Fn, LocalBackend, TerraformOutput, TerraformStack, TerraformVariable, Token } from "cdktf";
-import { ProxmoxCluster, Secret, Vm, VmFleet } from "slotwise";
+import { Container, ProxmoxCluster, Secret, Vm, VmFleet } from "slotwise";
 
 const app = new App();
 const stack = new TerraformStack(app, "lab");
