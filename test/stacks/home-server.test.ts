@@ -5,6 +5,8 @@ import { actionsOf, idsOf, serveFiles, volumeAt } from "../day-two/support";
 import { textOf } from "../support/lab";
 import { edited, example, exampleLab } from "./example";
 
+const byNumber = (a, b) => a - b;
+
 async function runningServer() {
   const lab = await exampleLab();
   const { controls, api } = lab.bed;
@@ -16,7 +18,7 @@ async function runningServer() {
   const reaches = (key, protocol, port, source) =>
     controls.firewallVerdict(ids[key] ?? key, { direction: "in", protocol, port, source }).accepted;
   const backedUp = async () =>
-    (await lab.bed.get("/cluster/backup"))[0].vmid.split(",").map(Number).toSorted();
+    (await lab.bed.get("/cluster/backup"))[0].vmid.split(",").map(Number).toSorted(byNumber);
   return { lab, controls, stack, plan, ids, reaches, backedUp };
 }
 
@@ -24,7 +26,7 @@ test("two containers and a VM run behind the firewall, and are backed up", async
   const { controls, plan, ids, reaches, backedUp } = await runningServer();
   const guests = [ids.dns, ids.photos, ids["postgres-16"]];
   expect(guests.map((id) => controls.isRunning(id))).toEqual([true, true, true]);
-  expect(await backedUp()).toEqual(guests.toSorted());
+  expect(await backedUp()).toEqual(guests.toSorted(byNumber));
   expect(textOf(plan, "warning") + textOf(plan, "note")).toContain("thumbnails");
   expect([
     reaches("dns", "udp", 53, "192.0.2.9"),
@@ -44,7 +46,7 @@ test("the database's volume survives its VM's replacement, and the new VM is bac
   const id = idsOf(next)["postgres-17"];
   expect(volumeAt(lab.bed, id, "scsi1")).toEqual(data);
   expect(controls.vmids()).not.toContain(ids["postgres-16"]);
-  expect(await backedUp()).toEqual([ids.dns, ids.photos, id].toSorted());
+  expect(await backedUp()).toEqual([ids.dns, ids.photos, id].toSorted(byNumber));
   expect([reaches(id, "tcp", 5432, "192.0.2.20"), reaches(id, "tcp", 5432, "192.0.2.9")]).toEqual([
     true,
     false,
