@@ -12,6 +12,8 @@ export interface FleetProps {
   readonly count: number;
   /** Indexes to leave out. The other members keep their names. */
   readonly omit?: readonly number[];
+  /** Its earlier key, if that has changed. Each member then keeps its guest. */
+  readonly formerly?: string;
   /** New members are spread across these nodes. A member on any of them is left there. */
   readonly nodes?: readonly string[];
   /**
@@ -46,7 +48,12 @@ export abstract class Fleet<Member extends Guest, Props extends object> extends 
     cluster.app.reserveVms(cluster.stack, indexes.length, this.node.path);
     for (const index of indexes) {
       const memberProps = typeof vm === "function" ? vm(index) : vm;
-      this.#members.set(index, new Member(this, `${this.node.id}-${index}`, memberProps));
+      const { formerly } = this.#declared;
+      const renamed =
+        formerly !== undefined && isObject(memberProps)
+          ? { formerly: `${formerly}-${index}`, ...memberProps }
+          : memberProps;
+      this.#members.set(index, new Member(this, `${this.node.id}-${index}`, renamed));
     }
   }
 

@@ -48,7 +48,7 @@ export type {
   UsbDeviceProps,
 } from "./props/proxmox";
 export type { DeviceProps, Extra, Size } from "./props/values";
-export type { CloudInitProps, DnsProps, WaitProps } from "./props/vm";
+export type { CloudInitProps, DnsProps, HookProps, WaitProps } from "./props/vm";
 export type * from "./props/vsphere";
 export { Secret, type SecretOptions } from "./secret";
 export { Vm, VmFleet, type VmFleetProps, type VmProps } from "./vm";

@@ -18,7 +18,7 @@ import type {
   UsbDeviceProps,
 } from "./props/proxmox";
 import type { DeviceProps, Extra } from "./props/values";
-import type { CloudInitProps, VmSettingsProps } from "./props/vm";
+import type { CloudInitProps, HookProps, VmSettingsProps } from "./props/vm";
 import type { LinuxCustomization, VsphereVmProps, WindowsCustomization } from "./props/vsphere";
 import { Secret } from "./secret";
 import type { VmProps } from "./vm";
@@ -60,7 +60,7 @@ type HostDeviceSpec = WithExtra<Omit<PciDeviceProps & UsbDeviceProps, "mapping">
 export interface VmSpec
   extends
     Omit<VmSettingsProps, "memory" | "balloon" | "cloudInit" | "dns">,
-    Pick<VmProps, "vmid" | "power" | "restart" | "preventDestroy" | "formerly" | "adopt"> {
+    Pick<VmProps, "vmid" | "power" | "restart" | "whenRemoved" | "preventDestroy" | "formerly" | "adopt"> {
   /** The construct's path below its cluster, and its whole path. */
   readonly key: string;
   readonly path: string;
@@ -100,6 +100,7 @@ export interface VmSpec
   };
   readonly dns?: { readonly servers?: readonly string[]; readonly search?: readonly string[] };
   readonly waitFor?: { readonly nics?: readonly string[]; readonly timeoutSeconds: number };
+  readonly hooks?: Omit<HookProps, "timeout"> & { readonly timeoutSeconds: number };
   readonly proxmox?: Omit<ProxmoxVmProps, "ha" | "startup" | "pci" | "usb"> & {
     /** The prop's `true` is `{}`. */
     readonly ha?: false | HaProps;
@@ -116,7 +117,7 @@ export interface VmSpec
 const FIELDS = [
   "key path name defaultName vmid nodes placement fleet after source cores memoryBytes balloon firmware",
   "secureBoot tpm agent startOnBoot bootDisk disks nics cdroms bootOrder foreignSlots cloudInit dns tags",
-  "description power restart waitFor preventDestroy formerly adopt proxmox vsphere",
+  "description power restart waitFor hooks whenRemoved preventDestroy formerly adopt proxmox vsphere",
 ] as const;
 type Field = Words<(typeof FIELDS)[number]>;
 
@@ -134,7 +135,7 @@ export function publicSpec(internal: Omit<VmSpec, "source">): VmSpec {
 }
 
 type OfAnyGuest =
-  "key path name defaultName vmid nodes placement fleet after cores memoryBytes startOnBoot dns tags description power restart waitFor preventDestroy formerly adopt";
+  "key path name defaultName vmid nodes placement fleet after cores memoryBytes startOnBoot dns tags description power restart waitFor hooks whenRemoved preventDestroy formerly adopt";
 
 export interface MountSpec extends NamedDevice, Omit<MountProps, keyof DeviceProps | "size" | "path"> {
   readonly path?: string;

@@ -43,8 +43,8 @@ export function specOf(guest: Vm | Container): VmSpec | ContainerSpec {
 /** An App, or a function that fills a fresh one. Only a function sees the simulation's lock as it builds. */
 export type Declaration = App | ((app: App) => unknown);
 
-/** As `--allow`, `--only` and `--rebuild`. */
-export type RunOptions = Partial<Omit<PlanOptions, "mode">>;
+/** As `--allow`, `--only`, `--rebuild` and `--rebuild-outdated`. */
+export type RunOptions = Partial<Omit<PlanOptions, "mode" | "rollback">>;
 
 export interface SimulatedPlan {
   readonly hasChanges: boolean;
@@ -101,6 +101,8 @@ export interface Simulation {
   apply(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
   prune(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
   destroy(declaration: Declaration, options?: RunOptions): Promise<SimulatedPlan>;
+  /** As `slotwise release KEY`. */
+  release(key: string, declaration: Declaration): Promise<SimulatedPlan>;
   /** A VM or container as the last apply left it, as `slotwise output` gives it. */
   vm(key: string): VmOutput;
   /** The same for a setting. */
@@ -135,7 +137,7 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
     given: Partial<PlanOptions>,
   ): Promise<SimulatedPlan> {
     const specs = await readClusters(declaration, lock);
-    checkKeys(specs, lock, { only: given.only ?? [], rebuild: given.rebuild ?? [] });
+    checkKeys(specs, lock, { ...given, only: given.only ?? [], rebuild: given.rebuild ?? [] });
     return withConnections(target, specs, lock, async (clusters) => {
       const plans = new Map<ClusterRun, ClusterPlan>();
       for (const { run } of clusters) plans.set(run, await run.plan(given));
@@ -173,6 +175,7 @@ export async function simulate(options: SimulationOptions = {}): Promise<Simulat
     apply: (declaration, given) => planThen(execute, declaration, { ...given, mode: "apply" }),
     prune: (declaration, given) => planThen(execute, declaration, { ...given, mode: "prune" }),
     destroy: (declaration, given) => planThen(execute, declaration, { ...given, mode: "destroy" }),
+    release: (key, declaration) => planThen(execute, declaration, { mode: "release", only: [key] }),
     vm,
     resource: (key) => outputIn(settings, "resource", key),
     secretFile: (path) => secretFiles.read(path),

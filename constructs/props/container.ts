@@ -103,6 +103,8 @@ type Shared =
   | "restart"
   | "waitFor"
   | "preventDestroy"
+  | "hooks"
+  | "whenRemoved"
   | "formerly"
   | "adopt";
 

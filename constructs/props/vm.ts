@@ -107,10 +107,32 @@ export interface VmStructureProps {
 
   /** Refuses to destroy the VM, even once it has left the stack, until `false` has been applied. */
   readonly preventDestroy?: boolean;
+  /** Programs to run around its stop and start, such as to drain a Kubernetes node. */
+  readonly hooks?: HookProps;
+  /**
+   * What becomes of it once it has left the stack. `"stop"` keeps it, stopped, until `prune`. `"release"` leaves it as it
+   * is, without our record and tag, and so does `destroy`. Unstated: `"destroy"`.
+   */
+  readonly whenRemoved?: "destroy" | "stop" | "release";
   /** Slots that are never given out, since something else fills them: `"scsi1-scsi24"`, or a list. */
   readonly foreignSlots?: string | readonly string[];
   /** The VM's earlier key, to rename or move its construct. Without this, a new key is a new VM. */
   readonly formerly?: string;
   /** Takes over an existing VM with this `vmid` or `name`. Its devices are bound by their `slot`. */
   readonly adopt?: boolean;
+}
+
+/**
+ * Programs that slotwise runs on your machine, around a guest's stop and start. Each is a list of arguments, and no
+ * shell reads it. A failure stops the rollout. Each may run again after a run was cut off.
+ */
+export interface HookProps {
+  /** Before a running guest is shut down or destroyed, such as `["kubectl", "drain", "worker-1"]`. */
+  readonly beforeStop?: readonly string[];
+  /** After a start. It is repeated until it exits with 0, and the next member of a fleet waits for that. */
+  readonly ready?: readonly string[];
+  /** Once it is ready, such as `["kubectl", "uncordon", "worker-1"]`. */
+  readonly afterStart?: readonly string[];
+  /** For each hook, such as `"90s"`. Unstated: 10 minutes. */
+  readonly timeout?: WaitProps["timeout"];
 }

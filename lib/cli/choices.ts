@@ -1,7 +1,9 @@
 import { closest } from "fastest-levenshtein";
 import { type Allowance, ALLOWANCES, type PlanOptions } from "../engine/plan";
 import { selects } from "../engine/select";
-import type { LockStore } from "../slots/lock";
+import { isGuestSpec } from "../kinds/guest/spec";
+import { isGuestKind } from "../kinds/guest/words";
+import { FIRST_KIND, type LockStore } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
 import { SlotwiseError } from "../spec/diagnostic";
 import type { Environment } from "../spec/secret";
@@ -47,13 +49,21 @@ export function selectStacks(clusters: readonly ClusterSpec[], names: readonly s
 export function checkKeys(
   clusters: readonly ClusterSpec[],
   lock: LockStore,
-  { only, rebuild }: Pick<PlanOptions, "only" | "rebuild">,
+  { only, rebuild, mode, rollback }: Pick<PlanOptions, "only" | "rebuild"> & Partial<PlanOptions>,
 ): void {
   const declared = clusters.flatMap((cluster) => cluster.resources);
+  if (rollback) requireMatches("rollback", "declared guest", only, declared.filter(isGuestSpec));
   if (only.length > 0) {
     const entries = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.resources ?? [])]);
-    const locked = entries.map(([key, { fleet }]) => ({ key, fleet }));
-    requireMatches("--only", "key", only, [...declared, ...locked]);
+    const locked = entries.map(([key, { fleet, kind = FIRST_KIND }]) => ({ key, fleet, kind }));
+    if (mode === "release")
+      requireMatches(
+        "release",
+        "guest",
+        only,
+        [...declared, ...locked].filter(({ kind }) => isGuestKind(kind)),
+      );
+    requireMatches("--only", "VM or other resource", only, [...declared, ...locked]);
   }
   const selected = only.length > 0 ? declared.filter((each) => selects(only, each)) : declared;
   requireMatches("--rebuild", only.length > 0 ? "VM that --only selects" : "declared VM", rebuild, selected);

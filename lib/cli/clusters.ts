@@ -33,13 +33,13 @@ interface ConnectedStack {
 }
 
 export function readRequest(mode: PlanMode, entry: string | undefined, flags: Flags): Request {
-  const { only = [], rebuild = [] } = flags;
+  const { only = [], rebuild = [], rebuildOutdated } = flags;
   return {
     entry,
     stacks: flags.stack ?? [],
     simulate: flags.simulate === true,
     frozen: flags.frozen === true || isFrozenBy(process.env),
-    options: { mode, only, rebuild, allow: readAllowances(flags.allow ?? [], process.env) },
+    options: { mode, only, rebuild, rebuildOutdated, allow: readAllowances(flags.allow ?? [], process.env) },
   };
 }
 

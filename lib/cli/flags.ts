@@ -3,6 +3,7 @@ export interface Flags {
   readonly stack?: readonly string[];
   readonly only?: readonly string[];
   readonly rebuild?: readonly string[];
+  readonly rebuildOutdated?: boolean;
   readonly allow?: readonly string[];
   readonly json?: boolean;
   readonly yes?: boolean;

@@ -17,12 +17,13 @@ function wholeNumber(largest: number): (text: string) => number {
   };
 }
 
-const SAVED_WITH_PLAN = ["stack", "only", "rebuild"];
+const SAVED_WITH_PLAN = ["stack", "only", "rebuild", "rebuildOutdated"];
 
 const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
   stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
   only: () => repeatable("--only <key>", "only this VM, fleet or construct (repeatable)"),
   rebuild: () => repeatable("--rebuild <key>", "replace this VM's boot disk (repeatable)"),
+  rebuildOutdated: () => new Option("--rebuild-outdated", "replace each boot disk whose source has changed"),
   allow: () => repeatable("--allow <what>", `consent by name (repeatable): ${ALLOWANCES.join(", ")}`),
   json: () => new Option("--json", "print one JSON document, also for errors"),
   yes: () => new Option("-y, --yes", "do not ask before writing"),
@@ -47,13 +48,13 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   {
     name: "plan",
     description: "show what apply would change",
-    options: ["rebuild", "allow", "frozen", "out", "detailedExitcode"],
+    options: ["rebuild", "rebuildOutdated", "allow", "frozen", "out", "detailedExitcode"],
     load: async () => (await import("./commands/plan")).plan,
   },
   {
     name: "apply",
     description: "make the VMs match the stack",
-    options: ["yes", "rebuild", "allow", "frozen", "plan"],
+    options: ["yes", "rebuild", "rebuildOutdated", "allow", "frozen", "plan"],
     load: async () => (await import("./commands/apply")).apply,
   },
   {
@@ -82,6 +83,13 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   },
 ];
 
+const GUEST_COMMANDS = {
+  rollback: "put back the boot disk that a rebuild has replaced",
+  release: "stop managing a guest, and leave it as it is",
+};
+
+const ENTRY = "the stack's TypeScript file (default: the app in cdktf.json)";
+
 /** Scripts pass the same flags to every command, so these are accepted even where they have no effect. */
 const ALWAYS_ACCEPTED = ["yes", "allow", "frozen"] as const;
 
@@ -103,7 +111,7 @@ export function createProgram(report: Report): Command {
     const command = program
       .command(name)
       .description(description)
-      .argument("[entry]", "the stack's TypeScript file (default: the app in cdktf.json)")
+      .argument("[entry]", ENTRY)
       .action(async (entry: string | undefined, flags: Flags) => (await load())(entry, flags, report));
     for (const option of [...options, "stack", "only", "simulate", "json"] as const) {
       command.addOption(OPTIONS[option]());
@@ -111,6 +119,23 @@ export function createProgram(report: Report): Command {
     for (const option of ALWAYS_ACCEPTED.filter((each) => !options.includes(each))) {
       command.addOption(OPTIONS[option]().hideHelp());
     }
+  }
+
+  for (const [name, description] of Object.entries(GUEST_COMMANDS)) {
+    const command = program
+      .command(name)
+      .description(description)
+      .argument("<key>", "a guest or a fleet")
+      .argument("[entry]", ENTRY)
+      .action(async (key: string, entry: string | undefined, flags: Flags) =>
+        (await import("./commands/apply"))[name === "release" ? name : "rollback"](
+          entry,
+          { ...flags, only: [key] },
+          report,
+        ),
+      );
+    for (const option of [...ALWAYS_ACCEPTED, "stack", "simulate", "json"] as const)
+      command.addOption(OPTIONS[option]());
   }
 
   program

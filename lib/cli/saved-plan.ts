@@ -49,6 +49,7 @@ const SAVED_PLAN = z.object({
     allow: z.array(z.enum(ALLOWANCES)),
     only: z.array(z.string()),
     rebuild: z.array(z.string()),
+    rebuildOutdated: z.boolean().optional(),
   }),
   clusters: z.array(
     z.object({

@@ -12,6 +12,7 @@ import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
 import { projectFiles, type SecretFiles, standInFiles } from "../spec/secret-files";
 import { writingTo } from "./files";
+import { programsIn } from "./run-program";
 
 /* What a command works on: the real clusters and the project's lock, or the simulator and a lock of its own. */
 
@@ -42,6 +43,7 @@ export function findTarget(projectFolder: string, simulate: boolean): Target {
         env: process.env,
         neighbours,
         secretFiles: projectFiles(dirname(lockPath)),
+        runProgram: programsIn(dirname(lockPath)),
       }),
     }),
   };

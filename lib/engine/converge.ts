@@ -130,8 +130,8 @@ class ResourceRun {
     const mayHaveSetUuid = task.goal === "declared" && this.lastTried !== undefined;
     const isSame = reviewed.uuid === undefined || live.uuid === reviewed.uuid || mayHaveSetUuid;
     if (isSame && (isOurs || (reviewed.action === "adopt" && live.name === reviewed.name))) return live;
-    // Someone has already made another at the id of the one that we destroyed.
-    if (this.hasDone("destroy")) return undefined;
+    // Someone has already made another at the id of the one that we destroyed, or we have let go of it.
+    if (this.hasDone("destroy") || this.lastTried?.[0]?.type === "release") return undefined;
     const what = isOurs ? `is now another ${noun}` : "no longer carries our record";
     throw new SlotwiseError(changed(task.intent, `${noun} ${id} ${what}.`));
   }
@@ -147,7 +147,7 @@ class ResourceRun {
   }
 
   private roundOf(plan: ResourcePlan): Round<KindTypes> {
-    const { task, reviewed, signal, tell, emit } = this.convergence;
+    const { task, reviewed, signal, tell, print, emit } = this.convergence;
     const { key, steps } = plan;
     const end = steps.findIndex((step) => step.type !== steps[0]?.type);
     return {
@@ -155,6 +155,7 @@ class ResourceRun {
       reviewed,
       signal,
       tell,
+      print,
       plan,
       batch: end < 0 ? steps : steps.slice(0, end),
       permit: this.permits.forSteps,

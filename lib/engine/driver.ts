@@ -12,6 +12,7 @@ import type { KindTypes } from "./kind";
 import type { Neighbour } from "./neighbours";
 import type { Located, Observed, Owned } from "./observed";
 import type { PlanOptions, ResourcePlan } from "./plan";
+import type { RunProgram } from "./program";
 
 /* The half of a platform and of a kind that talks to the cluster. */
 
@@ -21,6 +22,8 @@ export interface DriverOptions {
   readonly pace?: number;
   /** Against a simulator: contact no host but the endpoint, not even for an image. */
   readonly offline?: boolean;
+  /** Unset in a simulation, where hooks are shown and never run. */
+  readonly runProgram?: RunProgram;
   /** Shared by the drivers of one run. Each that hands out ids joins it. */
   readonly neighbours?: Set<Neighbour>;
   /** Where the secrets go that the platform issues. Unset: none may be issued. */
@@ -59,6 +62,8 @@ export interface Assignment<T extends KindTypes> {
   readonly signal?: AbortSignal;
   /** Says what is being waited for. */
   readonly tell: (message: string) => void;
+  /** Shows a line of a program's output. */
+  readonly print: (line: string) => void;
 }
 
 /** One round of it. */

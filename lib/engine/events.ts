@@ -30,6 +30,8 @@ export type ApplyEvent = { readonly key: string } & (
   | { readonly type: "transfer"; readonly transfer: Transfer }
   /** A retry, or a wait for a guest. */
   | { readonly type: "waiting"; readonly message: string }
+  /** A line that a hook has printed. */
+  | { readonly type: "output"; readonly message: string }
   | { readonly type: "warning"; readonly message: string }
   | { readonly type: "finished"; readonly result: ResourceResult }
 );

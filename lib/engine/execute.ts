@@ -53,7 +53,14 @@ export async function conclude({ connection, kinds }: Driver, outcomes: readonly
   await pLimit(AT_ONCE.least).map(outcomes, async ({ planned: { task }, result: { kind, key, id } }) => {
     if (!task || id === undefined) return;
     const reviewed: ResourcePlan = { kind, key, id, action: "none", steps: [], waiting: [] };
-    const quiet = { hasConsent: false, leaving: new Set<string>(), emit: ignore, seen: ignore, tell: ignore };
+    const quiet = {
+      hasConsent: false,
+      leaving: new Set<string>(),
+      emit: ignore,
+      seen: ignore,
+      tell: ignore,
+      print: ignore,
+    };
     const concluding = { goal: "conclude", intent: task.intent } as const;
     try {
       await converge({ connection, ...kindIn(kinds, kind), task: concluding, reviewed, ...quiet });
@@ -125,7 +132,8 @@ class Execution {
     const { hasConsent, leaving } = this;
     const driven = kindIn(this.driver.kinds, kind);
     const tell = (message: string): void => emit({ type: "waiting", key, message });
-    const assignment = { task, reviewed: plan, signal, tell };
+    const print = (message: string): void => emit({ type: "output", key, message });
+    const assignment = { task, reviewed: plan, signal, tell, print };
     const seen = (live: Observed | undefined, work?: Work): void => {
       state = { live, work, isGone: !live && !work };
     };

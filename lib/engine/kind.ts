@@ -76,7 +76,7 @@ export interface Planner<T extends KindTypes> {
   ): T["task"] | Wait | undefined;
   /** Told of each plan, in the order of their dependencies. */
   planned(task: T["task"], live: T["live"] | undefined, plan: T["plan"]): void;
-  orderOf(plan: ResourcePlan, spec: T["spec"] | undefined): Order;
+  orderOf(plan: ResourcePlan, spec: T["spec"] | undefined, locked?: LockedResource): Order;
   /** Once all are planned. By key: the further keys that are finished first, which only the whole could tell. */
   finish?(): ReadonlyMap<string, readonly string[]>;
 }
@@ -92,6 +92,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly usedBy?: readonly KindName[];
   /** The earlier kinds whose members it is planned in sight of, although it neither names nor waits for them. */
   readonly watches?: readonly KindName[];
+  /** In the mode `release`, its plan for the goal `destroy` lets go of it instead. Other kinds are left out then. */
+  readonly canRelease?: boolean;
   /** The id that the stack states for it. */
   idOf?(spec: T["spec"]): string | undefined;
   /** Its name and id, where those follow from the ids of what it names. */

@@ -3,7 +3,7 @@ import type { Diagnostic } from "../spec/diagnostic";
 
 /* A plan is plain JSON, and holds no secret. */
 
-export type PlanMode = "apply" | "destroy" | "prune";
+export type PlanMode = "apply" | "destroy" | "prune" | "release";
 
 /** What `--allow` takes. */
 export const ALLOWANCES = [
@@ -15,6 +15,7 @@ export const ALLOWANCES = [
   "unreadable",
   "no-answer",
   "lockout",
+  "skip-hooks",
   "unchecked-privileges",
   "unchecked-bridges",
   "unchecked-config",
@@ -29,6 +30,10 @@ export interface PlanOptions {
   readonly only: readonly string[];
   /** Keys, in the same way, that are rebuilt from their source. */
   readonly rebuild: readonly string[];
+  /** So are all whose source has changed. */
+  readonly rebuildOutdated?: boolean;
+  /** Those of `only` get back what their last rebuild has replaced. */
+  readonly rollback?: boolean;
 }
 
 /** How a step reaches something that is running. */
@@ -41,7 +46,7 @@ export type Effect =
 
 export type Hazard = "data-loss" | "downtime";
 
-/** Each kind has steps of its own. `create`, `destroy`, `record` and `tidy` mean the same for all. */
+/** Each kind has steps of its own. `create`, `destroy`, `release`, `record` and `tidy` mean the same for all. */
 export interface PlanStep {
   readonly type: string;
   readonly effect: Effect;
@@ -54,7 +59,17 @@ export interface PlanStep {
 export const isBookkeeping = ({ type, reasons }: PlanStep): boolean =>
   type === "tidy" || (type === "record" && !reasons?.length);
 
-export type ResourceAction = "create" | "adopt" | "update" | "rebuild" | "destroy" | "none" | "blocked";
+export type ResourceAction =
+  | "create"
+  | "adopt"
+  | "update"
+  | "rebuild"
+  | "rollback"
+  | "stop"
+  | "release"
+  | "destroy"
+  | "none"
+  | "blocked";
 
 export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly kind: KindName;
@@ -67,6 +82,8 @@ export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly node?: string;
   /** It is to be made, but the lock has seen it before. */
   readonly vanished?: boolean;
+  /** The stack names another source than the one that it was made from. */
+  readonly outdated?: boolean;
   /** The record's revision, before this plan. */
   readonly revision?: string;
   /** In order. With the action `none` there may still be bookkeeping. */

@@ -141,6 +141,7 @@ class KindPlanner {
   planAll(): void {
     const { kind, declared, ownership } = this;
     const { only, mode } = this.input.options;
+    if (mode === "release" && !kind.canRelease) return;
     const isSelected = (each: { key: string; fleet?: string }): boolean =>
       only.length === 0 || selects(only, each);
     for (const [spec, where] of declared.filter(([each]) => isSelected(each))) {
@@ -284,9 +285,9 @@ class KindPlanner {
     this.planned.push({ plan, erases: [], order: this.orderOf(plan, intent) });
   }
 
-  private orderOf(plan: ResourcePlan, { spec }: Intent): Order {
+  private orderOf(plan: ResourcePlan, { spec, locked }: Intent): Order {
     const declared = this.input.options.mode === "apply" && !plan.blocked ? spec : undefined;
-    const order = this.planner?.orderOf(plan, declared) ?? { after: declared?.after ?? [] };
+    const order = this.planner?.orderOf(plan, declared, locked) ?? { after: declared?.after ?? [] };
     return plan.action === "destroy" ? { ...order, afterKinds: this.kind.usedBy } : order;
   }
 }

@@ -75,6 +75,8 @@ function refuseChanges(
     kind: entry.kind,
     devices: entry.devices.map((device) => ({ ...device, incarnations: undefined, unstamped: undefined })),
     madeWith: entry.madeWith,
+    whenRemoved: entry.whenRemoved,
+    hooks: entry.hooks,
     claim: entry.claim,
     removed: entry.removed && current?.resources.get(key)?.removed,
   });

@@ -37,6 +37,10 @@ const resourceLine = z.strictObject({
   protected: z.boolean().optional(),
   ownName: z.boolean().optional(),
   inherited: z.array(z.string()).optional(),
+  whenRemoved: z.enum(["stop", "release"]).optional(),
+  hooks: z
+    .strictObject({ beforeStop: z.array(z.string()).min(1), timeoutSeconds: z.number().positive() })
+    .optional(),
   claim: z.string().optional(),
   revision: z.string().optional(),
   removed: z.boolean().optional(),
@@ -76,7 +80,9 @@ export const versionOf = (contents: LockContents): number =>
 function needsVersion2(entry: LockedResource): boolean {
   const marks = [entry.kind, entry.unmade, entry.incarnations, entry.fleet, entry.protected, entry.removed];
   const ofDevices = entry.devices.map(({ incarnations, unstamped }) => incarnations ?? unstamped);
-  return [...marks, entry.ownName, entry.inherited, ...ofDevices].some(Boolean);
+  return [...marks, entry.ownName, entry.inherited, entry.whenRemoved, entry.hooks, ...ofDevices].some(
+    Boolean,
+  );
 }
 
 export function clusterLines(name: string, { project, route, resources }: LockedCluster): string[] {
@@ -102,6 +108,8 @@ function resourceFields(entry: LockedResource): object {
     protected: entry.protected || undefined,
     ownName: entry.ownName || undefined,
     inherited: entry.inherited,
+    whenRemoved: entry.whenRemoved,
+    hooks: entry.hooks,
     claim: entry.claim,
     revision: entry.revision,
     removed: removed || undefined,
@@ -232,6 +240,8 @@ function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
       resource.protected ||= line.protected;
       resource.ownName ||= line.ownName;
       resource.inherited ??= line.inherited;
+      resource.whenRemoved ??= line.whenRemoved;
+      resource.hooks ??= line.hooks;
       resource.claim ??= line.claim;
       resource.revision ??= line.revision;
       resource.removed ||= line.removed;

@@ -43,6 +43,10 @@ export interface LockedResource extends Incarnated {
   readonly ownName?: boolean;
   /** The slots of disks that came with it, and that a pin would take over. */
   readonly inherited?: readonly string[];
+  /** What the stack said is to become of it once it has left, unless that is a destroy. */
+  readonly whenRemoved?: "stop" | "release";
+  /** The hook that is to run then. */
+  readonly hooks?: { readonly beforeStop: readonly string[]; readonly timeoutSeconds: number };
   readonly madeWith?: MadeWith;
   /** For what has no field for a stamp: this entry alone says that it is ours. What it is to be made as. */
   readonly claim?: string;

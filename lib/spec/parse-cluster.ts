@@ -98,6 +98,7 @@ export interface ParsedFleet {
   readonly omit?: readonly number[];
   readonly nodes?: readonly string[];
   readonly spread?: boolean;
+  readonly formerly?: string;
   readonly diagnostics: readonly Diagnostic[];
 }
 

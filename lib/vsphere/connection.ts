@@ -9,9 +9,13 @@ export interface VsphereConnection extends Connection {
   readonly spec: ClusterSpec;
   readonly env: Environment;
   readonly reader: VmReader;
+  readonly runProgram: DriverOptions["runProgram"];
 }
 
-export function openConnection(spec: ClusterSpec, { env, pace }: DriverOptions): VsphereConnection {
+export function openConnection(
+  spec: ClusterSpec,
+  { env, pace, runProgram }: DriverOptions,
+): VsphereConnection {
   const client = new VsphereClient(spec.connection, env, { pace });
   const reader = new VmReader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
   const { endpoint } = client;
@@ -19,6 +23,7 @@ export function openConnection(spec: ClusterSpec, { env, pace }: DriverOptions):
     spec,
     env,
     reader,
+    runProgram,
     endpoint,
     identify: async () => {
       // An ESXi host has no id of its own.

@@ -47,11 +47,15 @@ const selected: Rule = (loss) =>
 const finished: Rule = ({ run, how }) =>
   run.spec?.unfinished && how !== "move" && "the program did not finish";
 
-const announced: Rule = ({ planned, how, isUnlisted, disk }) => {
+const announced: Rule = (loss) => {
+  const { planned, how, isUnlisted, disk } = loss;
   if (isUnlisted) return "the plan does not list it";
   const needsConsent = how === "destroy" || (how === "erase" && disk?.wasAttached) || how === "overwrite";
   const isMarked = planned?.vm.steps.some(({ hazard }) => hazard === "data-loss");
-  return planned && needsConsent && !isMarked && "the plan asks no consent to data loss";
+  const isKept =
+    how === "overwrite" &&
+    planned?.vm.slots.some(({ status, volume }) => status === "kept" && volume === loss.volume.volid);
+  return planned && needsConsent && !isMarked && !isKept && "the plan asks no consent to data loss";
 };
 
 const ours: Rule = (loss) => {
@@ -66,15 +70,24 @@ const ours: Rule = (loss) => {
 
 const unwanted: Rule = (loss) => {
   const { run, vm, disk, how, volume, guest } = loss;
-  const { mode, rebuild } = run.options;
+  const { mode, rebuild, rebuildOutdated } = run.options;
   if (how === "move" || (volume && (how === "destroy" || !disk?.wasAttached))) return undefined;
   if (how === "destroy") {
-    if (mode === "prune") return "prune destroys no VM";
+    const { whenRemoved, parked } = recordOf(guest) ?? {};
+    if ((vm?.whenRemoved ?? whenRemoved) === "release" || mode === "release") return "it is to be released";
+    if (mode === "prune")
+      return (
+        (vm || parked !== "stopped" || guest.isRunning) &&
+        "prune destroys only a guest that was kept, stopped"
+      );
+    if (mode === "apply" && !vm && whenRemoved === "stop") return "it is to be kept until a prune";
     return mode === "apply" && vm && "the stack still declares it";
   }
   if (how === "overwrite") {
     if (!isBoot(loss)) return "it is not the boot disk";
-    return !selects(rebuild, loss) && !recordOf(guest)?.replaced && "no rebuild was asked for";
+    return (
+      !selects(rebuild, loss) && !rebuildOutdated && !recordOf(guest)?.replaced && "no rebuild was asked for"
+    );
   }
   if (isBoot(loss)) return undefined;
   if (disk.name === undefined || declaredDisk(vm, disk.name)) return "the stack still declares it";

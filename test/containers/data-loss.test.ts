@@ -195,7 +195,6 @@ test("after a rollback, a later mount is attached again and not made anew", asyn
   expect(seen(lab).data).toEqual(data);
   await lab.apply(stopped("b"));
   expect(await lab.refusal(stopped("b"), PRUNE)).toContain("snapshot");
-  expect(await lab.refusal(stopped("b"), { rebuild: ["ct"] })).toContain("has snapshots");
 });
 
 test("protection is refused at plan, and comes after a new container's mounts", async () => {

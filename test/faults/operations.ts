@@ -71,6 +71,8 @@ const OPERATIONS = {
     options: { rebuild: ["db"] },
     erases: ["boot"],
   },
+  "stop and keep": { setup: [db({ whenRemoved: "stop" })], stack: {} },
+  "declare a kept VM again": { setup: [db({ whenRemoved: "stop" }), {}], stack: db() },
   migrate: { setup: [db(userData)], stack: db({ ...userData, node: "pve3" }) },
   prune: {
     setup: [db(), db({ disks: [disk("b")] })],

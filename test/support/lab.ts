@@ -13,6 +13,7 @@ import { kindsOf } from "../../lib/platforms";
 import type { LockStore } from "../../lib/slots/lock";
 import { memoryLock } from "../../lib/slots/lock-file";
 import { formatDiagnostic, isError, SlotwiseError } from "../../lib/spec/diagnostic";
+import type { RunProgram } from "../../lib/engine/program";
 import { memoryFiles, type SecretFiles } from "../../lib/spec/secret-files";
 
 /** A cluster to run scenarios on: our simulator, vcsim, or a real one. */
@@ -51,6 +52,7 @@ export const textOf = ({ diagnostics }: Pick<ClusterPlan, "diagnostics">, severi
 /** One project on a test bed. Each call is a run of its own, which shares only the lock with the others. */
 export class Lab<Bed extends TestBed = TestBed> {
   secretFiles: SecretFiles = memoryFiles();
+  runProgram?: RunProgram;
 
   constructor(
     readonly bed: Bed,
@@ -77,6 +79,7 @@ export class Lab<Bed extends TestBed = TestBed> {
       pace: this.bed.pace,
       offline: true,
       secretFiles: this.secretFiles,
+      runProgram: this.runProgram,
     });
     try {
       return await work(new ClusterRun(spec, driver, this.lock), driver);

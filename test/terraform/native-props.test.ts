@@ -53,6 +53,8 @@ function samplesFor(route) {
       restart: "auto",
       waitFor: { timeout: "7m" },
       preventDestroy: true,
+      hooks: { ready: ["true"] },
+      whenRemoved: "stop",
       foreignSlots: pick("scsi1", "scsi3:0"),
       formerly: "old",
       adopt: true,

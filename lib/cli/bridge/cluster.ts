@@ -18,6 +18,7 @@ import {
 import { readAllowances } from "../choices";
 import { throwIfErrors } from "../errors";
 import { readJsonFile } from "../files";
+import { programsIn } from "../run-program";
 
 /** Props are checked as they are parsed. The rest is as this version of slotwise wrote it. */
 const OUTLINE = z.looseObject({
@@ -68,7 +69,12 @@ export async function withRun<Result>(
   work: (run: ClusterRun) => Promise<Result>,
 ): Promise<Result> {
   const lock = fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
-  const driver = await connect(spec, { env: process.env, secretFiles: projectFiles(dirname(lock.location)) });
+  const folder = dirname(lock.location);
+  const driver = await connect(spec, {
+    env: process.env,
+    secretFiles: projectFiles(folder),
+    runProgram: programsIn(folder),
+  });
   try {
     return await work(new ClusterRun(spec, driver, lock));
   } finally {

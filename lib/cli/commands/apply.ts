@@ -25,6 +25,15 @@ export function prune(entry: string | undefined, flags: Flags, report: Report): 
   return planAndApply(readRequest("prune", entry, flags), flags, report);
 }
 
+export function release(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  return planAndApply(readRequest("release", entry, flags), flags, report);
+}
+
+export function rollback(entry: string | undefined, flags: Flags, report: Report): Promise<void> {
+  const request = readRequest("apply", entry, flags);
+  return planAndApply({ ...request, options: { ...request.options, rollback: true } }, flags, report);
+}
+
 function planAndApply(request: Request, flags: Flags, report: Report, saved?: SavedPlan): Promise<void> {
   return withClusters(request, report, async (connected) => {
     const planned = await planClusters(

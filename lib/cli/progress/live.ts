@@ -21,7 +21,12 @@ export function liveProgress(expected: number): Progress {
   }, FRAME_MILLISECONDS);
 
   return {
-    onEvent: (event) => board.record(event),
+    onEvent: (event): void => {
+      if (event.type !== "output") return board.record(event);
+      // It stays, above the block.
+      draw.clear();
+      process.stderr.write(`${event.key}: | ${event.message}\n`);
+    },
     announce: (message) => (announcement = [message]),
     close: (): void => {
       clearInterval(frames);

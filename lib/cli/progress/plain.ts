@@ -25,6 +25,8 @@ export function plainProgress(write: (text: string) => void): Progress {
         return transferMessages(event.transfer);
       case "waiting":
         return [event.message];
+      case "output":
+        return [`| ${event.message}`];
       case "warning":
         return [`warning: ${event.message}`];
       case "finished":

@@ -21,13 +21,25 @@ import { stepLine } from "./step";
 import { countOf, indent, type Line, line, listKeys, paragraphs, plural, type Tone } from "./text";
 import { vmLines } from "./vm";
 
-const COUNTED: readonly ResourceAction[] = ["create", "adopt", "update", "rebuild", "destroy"];
+const COUNTED: readonly ResourceAction[] = [
+  "create",
+  "adopt",
+  "update",
+  "rebuild",
+  "rollback",
+  "stop",
+  "release",
+  "destroy",
+];
 
 const HEADINGS: Readonly<Record<ResourceAction, { symbol: string; words: string; tone: Tone }>> = {
   create: { symbol: "+", words: "create", tone: "green" },
   adopt: { symbol: ">", words: "adopt", tone: "cyan" },
   update: { symbol: "~", words: "update in place", tone: "yellow" },
   rebuild: { symbol: "±", words: "rebuild the boot disk", tone: "red" },
+  rollback: { symbol: "±", words: "put the old boot disk back", tone: "red" },
+  stop: { symbol: "-", words: "stop, and keep until prune", tone: "yellow" },
+  release: { symbol: "<", words: "release", tone: "cyan" },
   destroy: { symbol: "-", words: "destroy", tone: "red" },
   none: { symbol: "=", words: "no change", tone: "dim" },
   blocked: { symbol: "!", words: "blocked", tone: "red" },
@@ -106,7 +118,9 @@ function summaryLines(plans: readonly ClusterPlan[]): Line[] {
   const unchanged = resources.filter((each) => !isChanged(each) && !each.blocked);
   const byAction = groupBy(changed, ({ action }) => action);
   const counts = [
-    ...COUNTED.flatMap((action) => tally(byAction.get(action), `to ${action}`)),
+    ...COUNTED.flatMap((action) =>
+      tally(byAction.get(action), `to ${action === "rollback" ? "roll back" : action}`),
+    ),
     ...tally(blocked, "blocked"),
     ...tally(unchanged, "unchanged"),
   ];

@@ -10,6 +10,9 @@ const STATES: Readonly<Record<ResourceAction, string>> = {
   adopt: "not adopted",
   update: "differs from the stack",
   rebuild: "being rebuilt",
+  rollback: "being rolled back",
+  stop: "no longer declared",
+  release: "no longer declared",
   destroy: "no longer declared",
   none: "up to date",
   blocked: "blocked",
@@ -48,16 +51,23 @@ function statusTable(plan: ClusterPlan): Line[] {
 }
 
 function toRow(resource: ResourcePlan): Row {
-  const { key, action, id = "-", node = "-", blocked, vanished, waiting } = resource;
+  const { key, action, id = "-", node = "-", blocked, waiting } = resource;
   const state = isVmPlan(resource)
     ? [resource.running ? "running" : "stopped", diskCounts(resource)]
     : [blocked ? "unknown" : "-", "-"];
   // A new resource's id, node and disks are only a forecast.
   const facts = action === "create" ? ["-", "-", "-", "-"] : [id, node, ...state];
-  const words =
-    (vanished ? "vanished" : STATES[action]) + (waiting.length > 0 ? ", waiting for a restart" : "");
-  const attention = isChanged(resource) || waiting.length > 0 ? "yellow" : undefined;
+  const words = stateOf(resource) + (waiting.length > 0 ? ", waiting for a restart" : "");
+  const attention = isChanged(resource) || waiting.length > 0 || resource.outdated ? "yellow" : undefined;
   return { cells: [key, ...facts, words], tone: blocked ? "red" : attention };
+}
+
+function stateOf(resource: ResourcePlan): string {
+  const { action, vanished, outdated } = resource;
+  if (vanished) return "vanished";
+  if (isVmPlan(resource) && resource.parked) return "kept until a prune";
+  if (!outdated) return STATES[action];
+  return action === "none" ? "outdated" : `${STATES[action]}, outdated`;
 }
 
 /** `3 + 1 kept + 2 foreign`. */

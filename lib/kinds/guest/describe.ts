@@ -1,4 +1,5 @@
 import { labelOf } from "../../engine/observed";
+import { showCommand } from "../../engine/program";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
 import { isRuleKey } from "../firewall/spec";
@@ -50,7 +51,11 @@ export function describeStep(step: Action, sort: Sort = {}): string {
     case "migrate":
       return `migrate ${step.before} → ${step.after}`;
     case "shutdown":
-      return `shut down: ${step.reason}`;
+      return `shut down${step.mayStop ? ", by force if it does not respond" : ""}: ${step.reason}`;
+    case "hook":
+      return `run ${step.hook}: ${showCommand(step.command)}`;
+    case "release":
+      return `release the ${noun}: remove slotwise's record and tag, and nothing else`;
     case "start":
       return "start";
     case "tidy":

@@ -8,7 +8,7 @@ import type { Scrap } from "./gate/erasures";
 import type { ObservedVm, VmInventory } from "./observed";
 import type { VmTypes } from "./plan/task";
 import type { VmSpec } from "./spec";
-import type { Batch, Step, StepOf } from "./step";
+import type { Step, StepOf, WriteBatch } from "./step";
 import type { VmPlan } from "./vm-plan";
 
 /** The VMs that an observation must find, or show to be absent. */
@@ -92,7 +92,7 @@ export interface VmDriver extends Pick<KindDriver<VmTypes>, "check" | "read" | "
    * which differs from the step's if that was taken in the meantime. It is called again after a fault.
    */
   create(step: StepOf<"create">, job: Job): Promise<string>;
-  perform(batch: Exclude<Batch, { type: "create" }>, live: ObservedVm, job: Job): Promise<void>;
+  perform(batch: WriteBatch, live: ObservedVm, job: Job): Promise<void>;
 
   /** Asks once. Throws where asking again cannot help, such as a missing privilege. */
   guestReport(live: ObservedVm): Promise<GuestReport>;

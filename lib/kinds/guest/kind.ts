@@ -38,6 +38,7 @@ function guestKind<Parser extends GuestParser>(platform: VmPlatform, parser: Par
     name: kindOf(platform),
     noun: nounOf(platform),
     doubtCode: IN_DOUBT,
+    canRelease: true,
     platform,
     parser,
     ownProps: parser.ownProps,
@@ -60,7 +61,10 @@ function guestKind<Parser extends GuestParser>(platform: VmPlatform, parser: Par
       return erasures.map((each) => ({ ...each, doubts: worded(each.doubts) }));
     },
     // What is taken off a VM is kept, but its guest would still miss it.
-    isRemoval: (step) => isDeparture(step) && step.to === undefined,
+    isRemoval: (step) =>
+      (isDeparture(step) && step.to === undefined) ||
+      step.type === "release" ||
+      (step.type === "record" && step.record.parked !== undefined),
     describe: (step) => describeStep(step, platform),
     termsOf,
     tolerates: (reviewed, step, live: ObservedVm | undefined) => tolerates(platform, reviewed, step, live),

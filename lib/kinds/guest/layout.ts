@@ -115,6 +115,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     unmade: locked?.unmade,
     protected: locked?.protected,
     fleet: spec.fleet,
+    ...forRemoval(spec),
     incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
     devices: [
       ...nextEntries,
@@ -128,6 +129,16 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     lockedTwice: new Map(
       problems.flatMap((each) => (each.lockedTwice ? [[each.lockedTwice, diagnosticOf(each)]] : [])),
     ),
+  };
+}
+
+/** What only the lock can tell once the guest has left the stack. */
+function forRemoval({ whenRemoved, hooks }: VmSpec): Pick<LockedResource, "whenRemoved" | "hooks"> {
+  return {
+    ...(whenRemoved && whenRemoved !== "destroy" && { whenRemoved }),
+    ...(hooks?.beforeStop && {
+      hooks: { beforeStop: hooks.beforeStop, timeoutSeconds: hooks.timeoutSeconds },
+    }),
   };
 }
 

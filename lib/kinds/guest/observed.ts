@@ -68,6 +68,8 @@ export interface ObservedVm extends Observed {
   readonly node: string;
   readonly running: boolean;
   readonly isTemplate: boolean;
+  /** Set where a rebuild can go ahead all the same, by keeping the old boot disk. */
+  readonly hasSnapshots?: boolean;
   /** It is set up so that its guest cannot answer. */
   readonly isMute?: boolean;
   readonly record?: VmRecord;

@@ -99,6 +99,8 @@ export interface VmPlatform {
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm, earlier?: readonly Step[]): Effect;
 
+  /** The settings that keep a stopped guest from starting with its node. */
+  readonly parking?: Values;
   /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
   guardingProp(spec: VmSpec): string | undefined;
   /** Those of the VM's files that it needs now, and will not once these steps are done. */

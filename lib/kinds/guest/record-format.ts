@@ -62,6 +62,9 @@ const REPLACED = new Fields({
   unstamped: flag,
   origin: text,
   answered: flag,
+  kept: flag,
+  failed: flag,
+  held: values.optional(),
 });
 const REBUILD = new Fields({ run: name, open: flag });
 const DEVICE = new Fields({ held: values.optional(), off: flag });
@@ -95,9 +98,14 @@ const RECORD = new Fields({
   origin: text,
   adopted: flag,
   preventDestroy: flag,
+  whenRemoved: z.enum(["stop", "release"]).optional(),
   revision: text,
   creatingOn: text,
   resume: flag,
+  hooksDue: flag,
+  parked: z.enum(["stopping", "stopped"]).optional(),
+  parkedWith: values.optional(),
+  rollingBack: flag,
   moving: z.array(z.string()).optional(),
   replaced: REPLACED.schema.optional(),
   replacedEarlier: z.array(REPLACED.schema).optional(),

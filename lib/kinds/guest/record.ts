@@ -58,6 +58,12 @@ export interface ReplacedDisk extends DiskEvidence, Extensible {
   readonly origin?: string;
   /** The guest answered on it, so it is not back until it answers again. */
   readonly answered?: boolean;
+  /** Only a prune erases it. */
+  readonly kept?: boolean;
+  /** A rollback has put it aside. */
+  readonly failed?: boolean;
+  /** Options that others had set on it, for a rollback. */
+  readonly held?: Values;
 }
 
 /** What slotwise stores on each VM. It is the only state that a run needs. */
@@ -74,6 +80,7 @@ export interface VmRecord extends Stamp, Extensible {
   readonly origin?: string;
   readonly adopted?: boolean;
   readonly preventDestroy?: boolean;
+  readonly whenRemoved?: "stop" | "release";
   /** The last Terraform run that changed the VM. */
   readonly revision?: string;
 
@@ -85,6 +92,14 @@ export interface VmRecord extends Stamp, Extensible {
   readonly clonedSlots?: string;
   /** We shut it down, and owe it a start. */
   readonly resume?: boolean;
+  /** We stopped or started it, and owe it the hooks that follow a start. */
+  readonly hooksDue?: boolean;
+  /** It has left the stack, and is kept. */
+  readonly parked?: "stopping" | "stopped";
+  /** The settings that were changed to keep it stopped, as they were. */
+  readonly parkedWith?: Values;
+  /** The boot disk's entry names the old disk again, and `replaced` is still in its slot. */
+  readonly rollingBack?: boolean;
   /** Slots whose volumes a move, migration or conversion to a template of ours may rename. */
   readonly moving?: readonly string[];
   readonly replaced?: ReplacedDisk;
@@ -107,3 +122,7 @@ export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [
 
 export const replacedDisks = ({ replaced, replacedEarlier = [] }: VmRecord): readonly ReplacedDisk[] =>
   replaced ? [replaced, ...replacedEarlier] : replacedEarlier;
+
+/** Whether an old boot disk waits for its guest to come back. */
+export const hasRebuildToFinish = (record: VmRecord): boolean =>
+  replacedDisks(record).some(({ kept }) => !kept);

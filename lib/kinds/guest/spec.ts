@@ -94,6 +94,12 @@ export type VmSource =
   /** A container's root file system. With `key` it is a `ContainerTemplate`, whose volume is known only at plan. */
   | { readonly kind: "archive"; readonly volume: string; readonly key?: string };
 
+export type HookName = "beforeStop" | "ready" | "afterStart";
+
+export type Hooks = Readonly<Partial<Record<HookName, readonly string[]>>> & {
+  readonly timeoutSeconds: number;
+};
+
 export interface WaitSpec {
   /** Unstated: every NIC with an address setting. */
   readonly nics?: readonly string[];
@@ -113,7 +119,7 @@ export interface VmSpec
   extends
     ResourceSpec,
     Omit<VmSettings, "memory">,
-    Pick<VmStructureProps, "vmid" | "power" | "restart" | "preventDestroy"> {
+    Pick<VmStructureProps, "vmid" | "power" | "restart" | "preventDestroy" | "whenRemoved"> {
   readonly isContainer?: boolean;
   readonly container?: ContainerSettings;
   readonly memoryBytes?: number;
@@ -141,6 +147,7 @@ export interface VmSpec
   /** Ranges are already expanded. */
   readonly foreignSlots: readonly string[];
   readonly waitFor?: WaitSpec;
+  readonly hooks?: Hooks;
   readonly firewall?: FirewallSpec;
 }
 

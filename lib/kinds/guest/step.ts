@@ -4,7 +4,7 @@ import type { DeviceKind } from "../../slots/bus";
 import type { PlannedImage } from "./image";
 import type { ObservedVolume } from "./observed";
 import type { RecordedDisk, ReplacedDisk, Values, VmRecord } from "./record";
-import { BOOT_DISK } from "./spec";
+import { BOOT_DISK, type HookName } from "./spec";
 
 /** One key's change. A missing `before` or `after` means that the key is unset. */
 export interface Change {
@@ -117,8 +117,17 @@ export type Action =
   | ({ readonly type: "update-device"; readonly changes: readonly Change[] } & OnDevice)
   | ({ readonly type: "remove-device"; readonly to?: string } & OnDevice)
   | { readonly type: "migrate"; readonly before: string; readonly after: string }
-  /** Asks the guest. It never turns into a hard stop. */
-  | { readonly type: "shutdown"; readonly reason: string }
+  /** Asks the guest. It turns into a hard stop only with `mayStop`, which a rollback has. */
+  | { readonly type: "shutdown"; readonly reason: string; readonly mayStop?: boolean }
+  /** Runs on the user's machine, and never reaches a platform's driver. */
+  | {
+      readonly type: "hook";
+      readonly hook: HookName;
+      readonly command: readonly string[];
+      readonly timeoutSeconds: number;
+    }
+  /** Takes our record and index off, in one write. */
+  | { readonly type: "release" }
   | { readonly type: "start" }
   /** Clears leftovers away. Bookkeeping, like a `record` without reasons. */
   | { readonly type: "tidy"; readonly files: readonly string[] }
@@ -138,6 +147,9 @@ export type StepOf<Type extends StepType> = Extract<Step, { readonly type: Type 
 export type Batch = {
   [Type in StepType]: { readonly type: Type; readonly steps: readonly [StepOf<Type>, ...StepOf<Type>[]] };
 }[StepType];
+
+/** What a platform's driver does to a guest that exists. */
+export type WriteBatch = Exclude<Batch, { type: "create" | "hook" }>;
 
 export const isArrival = (
   action: Action,

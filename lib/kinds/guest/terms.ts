@@ -55,6 +55,9 @@ export function termsOf(step: Step): Terms {
     }
     case "tidy":
       return { does: [], values: step };
+    case "hook":
+      return { does: [`run ${step.hook}`], values: step };
+    case "release":
     case "migrate":
     case "shutdown":
     case "start":

@@ -23,6 +23,8 @@ export interface SlotRow {
 
 export interface VmPlan extends ResourcePlan<Step> {
   readonly running?: boolean;
+  /** It has left the stack, and is kept. */
+  readonly parked?: boolean;
   readonly slots: readonly SlotRow[];
 }
 

@@ -98,6 +98,7 @@ export function decodeContainer(
     disks,
     name: settings.name ?? `CT${id}`,
     isTemplate: parseBoolean(current.template) ?? false,
+    hasSnapshots: current.parent !== undefined,
     indexed: tagKey(indexTag(owner)) in settings,
     damage: damage ?? sharedVolume(mounts),
     devices: all.filter((device) => !isDisk(device)),

@@ -32,21 +32,25 @@ export function driveContainers(connection: ProxmoxConnection): GuestDriver {
   const writer = (): Promise<ContainerWriter> =>
     (loading ??= import("./write/writer").then((module) => new module.ContainerWriter(context)));
 
-  return new GuestDriver(proxmoxContainers, {
-    observe: async (search) => {
-      const inventory = await observe(context, search);
-      observed = inventory.found;
-      return inventory;
+  return new GuestDriver(
+    proxmoxContainers,
+    {
+      observe: async (search) => {
+        const inventory = await observe(context, search);
+        observed = inventory.found;
+        return inventory;
+      },
+      select: async (selection) => (await import("../vm/import/select")).select(context, selection),
+      check: async (plans, all) => (await import("./check")).checkContainers(context, plans, observed, all),
+      describer: async () => (await import("./describe")).describeContainer,
+      create: async (step, job) => (await writer()).creator.create(step, job),
+      read: (id) => context.reader.read(id),
+      perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
+      guestReport: (live) => containerReport(context, live),
+      pause: (milliseconds) => context.client.pause(milliseconds),
     },
-    select: async (selection) => (await import("../vm/import/select")).select(context, selection),
-    check: async (plans, all) => (await import("./check")).checkContainers(context, plans, observed, all),
-    describer: async () => (await import("./describe")).describeContainer,
-    create: async (step, job) => (await writer()).creator.create(step, job),
-    read: (id) => context.reader.read(id),
-    perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
-    guestReport: (live) => containerReport(context, live),
-    pause: (milliseconds) => context.client.pause(milliseconds),
-  });
+    connection.options.runProgram,
+  );
 }
 
 /** Its node looks into its network namespace, so it needs no agent. */

@@ -53,10 +53,12 @@ export function impliedRules(
     ({ fleet = "" }) => fleet,
   );
   const spreadRules = [...fleets].flatMap(([fleet, members]) => {
-    const { path = declaration.path } = declaration.fleets.find(({ key }) => key === fleet) ?? {};
+    const { path = declaration.path, props } = declaration.fleets.find(({ key }) => key === fleet) ?? {};
     // Proxmox refuses a rule of one guest, and one that its nodes cannot meet.
     const isMet = members.length > 1 && members.length <= new Set(members[0].nodes).size;
-    return isMet ? ruleOf(spreadRuleKey(fleet), path, members, {}) : [];
+    const former = valueAt(props, ["formerly"]);
+    const formerly = typeof former === "string" ? spreadRuleKey(former) : undefined;
+    return isMet ? { ...ruleOf(spreadRuleKey(fleet), path, members, {}), formerly } : [];
   });
   return {
     spec: [...nodeRules, ...spreadRules].map((spec) => ({ spec, diagnostics: [] })),

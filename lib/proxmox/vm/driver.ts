@@ -19,23 +19,27 @@ export function driveVms(connection: ProxmoxConnection): GuestDriver {
   const writer = (): Promise<Writer> =>
     (loading ??= import("./write/writer").then(({ Writer }) => new Writer(context)));
 
-  return new GuestDriver(proxmoxVms, {
-    observe: async (search) => {
-      const inventory = await observe(context, search);
-      observed = inventory.found;
-      return inventory;
+  return new GuestDriver(
+    proxmoxVms,
+    {
+      observe: async (search) => {
+        const inventory = await observe(context, search);
+        observed = inventory.found;
+        return inventory;
+      },
+      select: async (selection) => (await import("./import/select")).select(context, selection),
+      check: async (plans, all) => (await import("./check/check")).check(context, plans, observed, all),
+      describer: async () => (await import("./import/describe")).describeProxmoxVm,
+      prepare: async (job) => (await writer()).prepare(job),
+      create: async (step, job) => (await writer()).creator.create(step, job),
+      read: (id) => context.reader.read(id),
+      perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
+      guestReport: (live) => guestReport(context, live),
+      pause: (milliseconds) => context.client.pause(milliseconds),
+      close: async () => (await loading)?.close(),
     },
-    select: async (selection) => (await import("./import/select")).select(context, selection),
-    check: async (plans, all) => (await import("./check/check")).check(context, plans, observed, all),
-    describer: async () => (await import("./import/describe")).describeProxmoxVm,
-    prepare: async (job) => (await writer()).prepare(job),
-    create: async (step, job) => (await writer()).creator.create(step, job),
-    read: (id) => context.reader.read(id),
-    perform: async (batch, live, job) => (await writer()).perform(batch, live, job),
-    guestReport: (live) => guestReport(context, live),
-    pause: (milliseconds) => context.client.pause(milliseconds),
-    close: async () => (await loading)?.close(),
-  });
+    connection.options.runProgram,
+  );
 }
 
 async function guestReport({ client }: DriverContext, live: ObservedVm): Promise<GuestReport> {

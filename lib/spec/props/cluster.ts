@@ -101,5 +101,6 @@ export const fleetSchema = props({
     vm: memberProps,
     nodes: nodesSchema,
     spread: fixed(trueOrFalse),
+    formerly: fixed(oneLine),
   }),
 });

@@ -132,6 +132,9 @@ function emitVm(
   layout: Layout,
 ): { body: Body; next: LockedResource; answers: Answer[] } {
   const { spec, devices, report } = vm;
+  if (spec.hooks) report.unsupported("hooks", "runs no program around a stop or a start");
+  if (spec.whenRemoved && spec.whenRemoved !== "destroy")
+    report.unsupported("whenRemoved", "destroys a VM that has left the stack");
   if (spec.adopt) {
     const fix = 'Use terraform: "bridge", or `terraform import`.';
     report.unsupported("adopt", "cannot take over a VM without overwriting what the stack leaves out", fix);

@@ -3,7 +3,7 @@ import { GuestDriver } from "../../kinds/guest/apply/driver";
 import type { Describe } from "../../kinds/guest/draft";
 import type { GuestReport, Job, Selected, Selection, VmDriver, VmSearch } from "../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../kinds/guest/observed";
-import type { Batch, StepOf } from "../../kinds/guest/step";
+import type { StepOf, WriteBatch } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { VsphereConnection } from "../connection";
@@ -14,18 +14,17 @@ import { readMachines, takeInventory } from "./read/inventory";
 import { type AnyMachine, isReadable, type Machine } from "./read/machine";
 import type { VmReader } from "./read/reader";
 import { vsphereVms } from "./rules";
+import { NO_RECORD } from "./volumes";
+import { changedMeanwhile, reconfigure, recordOf, type VmWriteContext } from "./write/context";
 import { createVm } from "./write/create";
 import { addDevices, removeDevices, updateDevices } from "./write/devices";
 import { addDisks, attachDisks, eraseDisks, growDisks, moveDisks } from "./write/disks";
 import { moveToHost } from "./write/place";
 import { destroy, shutDown, start } from "./write/power";
 import { applySettings } from "./write/settings";
-import { changedMeanwhile, reconfigure, recordOf, type VmWriteContext } from "./write/context";
-
-type WriteBatch = Exclude<Batch, { type: "create" }>;
 
 export const driveVms = (connection: VsphereConnection): GuestDriver =>
-  new GuestDriver(vsphereVms, new VsphereDriver(connection));
+  new GuestDriver(vsphereVms, new VsphereDriver(connection), connection.runProgram);
 
 class VsphereDriver implements VmDriver {
   readonly #connection: VsphereConnection;
@@ -100,6 +99,8 @@ async function write({ type, steps }: WriteBatch, context: VmWriteContext): Prom
   switch (type) {
     case "record":
       return reconfigure(context, { record: steps[0].record });
+    case "release":
+      return reconfigure(context, { extraConfig: NO_RECORD });
     case "set":
       return applySettings(context, steps);
     case "add-disk":
@@ -124,7 +125,7 @@ async function write({ type, steps }: WriteBatch, context: VmWriteContext): Prom
     case "migrate":
       return moveToHost(context, steps[0].after);
     case "shutdown":
-      return shutDown(context);
+      return shutDown(context, steps[0]);
     case "start":
       return start(context);
     case "destroy":

@@ -23,6 +23,9 @@ function storedUuids({ extraConfig }: Machine): Values {
   return uuidsByVolume.safeParse(parseJson(extraConfig[UUIDS_KEY] ?? "{}")).data ?? {};
 }
 
+/** An empty value deletes its key. */
+export const NO_RECORD: Values = { [RECORD_KEY]: "", [UUIDS_KEY]: "" };
+
 /** The advanced settings that hold this record. */
 export function recordSettings(record: VmRecord, machine?: Machine): Values {
   const earlier = machine ? storedUuids(machine) : {};

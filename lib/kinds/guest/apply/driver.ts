@@ -3,13 +3,15 @@ import type { Assignment, Circumstances, KindDriver, Round, Search } from "../..
 import { wasProtected } from "../../../engine/hints";
 import type { Owned } from "../../../engine/observed";
 import type { ResourcePlan } from "../../../engine/plan";
+import type { RunProgram } from "../../../engine/program";
 import { selects } from "../../../engine/select";
 import { lockedEntry } from "../../../slots/lock";
 import type { Diagnostic } from "../../../spec/diagnostic";
+import { describeStep } from "../describe";
 import type { Job, VmDriver } from "../driver";
 import { scrapErasure } from "../gate/erasures";
 import { needsAnswer } from "../gate/last";
-import { erasesOldBootDisk } from "../gate/question";
+import { erasesOldBootDisk, isKeptBootDisk } from "../gate/question";
 import { isProtected } from "../gate/unprotected";
 import type { ObservedVm, VmInventory } from "../observed";
 import type { VmOutput } from "../output";
@@ -17,10 +19,11 @@ import { type DeclaredTask, type VmTask, type VmTypes, withTemplate } from "../p
 import type { VmPlatform } from "../platform";
 import { resolved } from "../resolve";
 import { BOOT_DISK, type VmSpec } from "../spec";
-import type { Batch, Step } from "../step";
+import type { Batch, Step, StepOf } from "../step";
 import { restarts, type VmPlan } from "../vm-plan";
 import { waitForAddresses } from "./addresses";
 import { awaitRebuilt, awaitReturn, guestAnswers } from "./answers";
+import { runHook } from "./hooks";
 import { readOutput } from "./read-outputs";
 
 /** A guest agent that does not answer can hold one of a node's few API workers for seconds. */
@@ -37,9 +40,15 @@ export class GuestDriver implements KindDriver<VmTypes> {
   constructor(
     private readonly platform: VmPlatform,
     readonly vms: VmDriver,
+    private readonly runProgram?: RunProgram,
   ) {}
 
-  observe({ specs, locked, lock, options: { allow, rebuild } }: Search<VmSpec>): Promise<VmInventory> {
+  observe({
+    specs,
+    locked,
+    lock,
+    options: { allow, rebuild, rebuildOutdated },
+  }: Search<VmSpec>): Promise<VmInventory> {
     const ofOthers = [...lock.resources].flatMap(([key, { id }]) => (locked.has(key) ? [] : (id ?? [])));
     return this.vms.observe({
       vms: specs,
@@ -50,7 +59,9 @@ export class GuestDriver implements KindDriver<VmTypes> {
           return (wasProtected(entry, isProtected(spec, this.platform)) && entry?.id) || [];
         })
         .concat(ofOthers),
-      rebuild: new Set(specs.filter((spec) => selects(rebuild, spec)).map(({ key }) => key)),
+      rebuild: new Set(
+        specs.filter((spec) => rebuildOutdated || selects(rebuild, spec)).map(({ key }) => key),
+      ),
     });
   }
 
@@ -67,6 +78,7 @@ export class GuestDriver implements KindDriver<VmTypes> {
     const batch = { type: round.batch[0]?.type, steps: round.batch } as Batch;
     if (batch.type === "create") return this.vms.create(batch.steps[0], jobOf(round));
     if (!live) throw new Error(`Cannot ${batch.type} on a VM that does not exist`);
+    if (batch.type === "hook") throw new Error("A hook is run before it can be performed");
     await this.vms.perform(batch, live, jobOf(round));
     return live.id;
   }
@@ -83,22 +95,40 @@ export class GuestDriver implements KindDriver<VmTypes> {
     const { task, reviewed } = assignment;
     // Only a guest that answers now can show by an answer that it is back.
     const answers = restarts(reviewed) ? await guestAnswers(this.vms, reviewed.id ?? "") : "no";
-    if (!(await run.converge(task.goal === "declared" ? bind(task, reviewed, run, answers !== "no") : task)))
-      return false;
+    const bound =
+      task.goal === "declared"
+        ? bind(task, reviewed, run, answers !== "no")
+        : { ...task, revision: run.revision };
+    if (!(await run.converge({ ...bound, passedHooks: new Set(task.passedHooks) }))) return false;
     const hasWaited = erasesBootDisk(reviewed) || task.intent.allow.includes("no-answer");
     return answers !== "yes" || hasWaited || awaitReturn(this.vms, assignment);
   }
 
   async prepare(round: Round<VmTypes>, live: ObservedVm | undefined): Promise<boolean | "again"> {
     const [first] = round.batch;
+    if (live && first?.type === "hook") return (await this.hook(first, live, round)) && "again";
     const isOldBootDisk =
-      live?.record && first?.type === "erase-disk" && erasesOldBootDisk(first, live.record);
+      live?.record &&
+      first?.type === "erase-disk" &&
+      erasesOldBootDisk(first, live.record) &&
+      !isKeptBootDisk(first, live.record);
     if (isOldBootDisk && !(await awaitRebuilt(this.vms, live, first.volume, round))) return false;
     if (this.prepared.has(round.task)) return true;
     await this.vms.prepare?.(jobOf(round));
     this.prepared.add(round.task);
     // Fetching an image can take long enough for the read, and the user's patience, to run out.
     return round.plan.steps.some((step) => step.type === "add-disk" && step.source) ? "again" : true;
+  }
+
+  /** It writes nothing to the cluster, so it is no round of its own. Returns false if it was interrupted. */
+  private async hook(step: StepOf<"hook">, live: ObservedVm, round: Round<VmTypes>): Promise<boolean> {
+    const { runProgram, vms } = this;
+    if (step.hook !== "beforeStop" && !(await waitForAddresses(vms, live, round))) return false;
+    round.tell(`${describeStep(step)}${runProgram ? "" : " (not run in a simulation)"}`);
+    if (runProgram && !(await runHook(step, live, round, { runProgram, pause: (ms) => vms.pause(ms) })))
+      return false;
+    round.task.passedHooks?.add(step.hook);
+    return true;
   }
 
   async isUp(steps: readonly Step[], live: ObservedVm, { intent }: VmTask): Promise<boolean> {

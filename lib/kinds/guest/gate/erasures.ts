@@ -32,7 +32,7 @@ function erasureOf(question: Question): Erasure {
   const oldBoot = step.type === "add-disk" ? matches.replaced?.volume : undefined;
   // Writing over a slot only pushes its disk out. It is approved as the way to erasing that, when its users are looked for.
   const steps: [Step, ...Step[]] =
-    oldBoot === undefined
+    oldBoot === undefined || record.replaced?.kept
       ? [step]
       : [step, erasingOldBootDisk({ id: live.record?.replaced?.id, volume: oldBoot })];
   const { node } = step.type === "erase-file" ? step : live;

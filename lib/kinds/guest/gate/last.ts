@@ -5,13 +5,15 @@ import type { ObservedVm } from "../observed";
 import { wantedPower } from "../plan/sequence";
 import { replacedDisks, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
-import { erasesOldBootDisk, type Question } from "./question";
+import { erasesOldBootDisk, isKeptBootDisk, type Question } from "./question";
 
 /** Whether the old boot disk has to stay until the guest answers. */
 export function needsAnswer(live: ObservedVm, record: VmRecord, { spec, allow }: Intent<VmSpec>): boolean {
   const isToBeStopped = spec && wantedPower(spec, record, live) === "stopped";
   return (
-    replacedDisks(record).some(({ answered }) => answered) && !isToBeStopped && !allow.includes("no-answer")
+    replacedDisks(record).some(({ answered, kept }) => answered && !kept) &&
+    !isToBeStopped &&
+    !allow.includes("no-answer")
   );
 }
 
@@ -31,6 +33,8 @@ export function prematurity({ step, live, record, matches, intent, now }: Questi
   const boot = matches.disks.find(({ entry }) => isBootDisk(entry));
   if (!boot?.attached || boot.entry.isNew) return [notBack(step.volume, "Its new boot disk is not in place")];
 
+  // A prune may come long after the rebuild, whatever the guest does by then.
+  if (isKeptBootDisk(step, record)) return [];
   const mustAnswer = needsAnswer(live, record, intent);
   const shouldRun = mustAnswer || (intent.spec && wantedPower(intent.spec, record, live) === "running");
   if (shouldRun && !live.running) return [notBack(step.volume, "It is not running")];

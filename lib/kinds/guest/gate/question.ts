@@ -43,3 +43,6 @@ export function volumesAtStake({ step, matches, live }: Question): readonly stri
     step.type === "add-disk" ? [matches.replaced, match?.spare] : [match?.attached ?? match?.spare];
   return found.flatMap((each) => each?.volume ?? []);
 }
+
+export const isKeptBootDisk = ({ volume }: StepOf<"erase-disk">, record: VmRecord): boolean =>
+  replacedDisks(record).some((each) => each.kept && each.volume === volume);

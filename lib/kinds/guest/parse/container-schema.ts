@@ -92,7 +92,7 @@ const declared = fixed(
 );
 
 const { name, cores, memory, startOnBoot, dns, tags, description, vmid, node, clone } = vmShape;
-const { power, restart, waitFor, preventDestroy, formerly, adopt, dependsOn } = vmShape;
+const { power, restart, waitFor, preventDestroy, hooks, whenRemoved, formerly, adopt, dependsOn } = vmShape;
 
 const containerShape = {
   name,
@@ -109,6 +109,8 @@ const containerShape = {
   restart,
   waitFor,
   preventDestroy,
+  hooks,
+  whenRemoved,
   formerly,
   adopt,
   dependsOn,

@@ -14,7 +14,7 @@ import { type GuestParser, nameFromKey, type VmParser, waitOf } from "./vm";
 import type { Defaults } from "./vm-schema";
 
 /** They say how slotwise behaves, so an adopted container takes them too. */
-const BEHAVIOUR = ["restart", "waitFor", "preventDestroy"];
+const BEHAVIOUR = ["restart", "waitFor", "preventDestroy", "hooks", "whenRemoved"];
 /** The others of the cluster's defaults, such as `template` and `memory`, are meant for VMs. */
 const SETTINGS = ["power", "startOnBoot", "tags", "dns"];
 

@@ -4,7 +4,7 @@ import type { Defaults, ParsedVmProps } from "./vm-schema";
 const MERGED = ["bootDisk", "cloudInit", "dns"];
 
 /** They say how slotwise behaves, and change nothing on a VM, so an adopted VM takes them too. */
-const BEHAVIOUR = ["restart", "waitFor", "foreignSlots", "preventDestroy"] as const;
+const BEHAVIOUR = ["restart", "waitFor", "foreignSlots", "preventDestroy", "hooks", "whenRemoved"] as const;
 
 /** A VM's props, with those of the cluster's defaults that count as stated on it. */
 export function withDefaults(own: ParsedVmProps, defaults: Defaults, platform: string): ParsedVmProps {

@@ -31,11 +31,12 @@ import {
   vmid,
 } from "../../../spec/props/values";
 import { isTextToken, isToken } from "../../../spec/token";
+import { firewallSchema } from "../../firewall/parse";
 import type { VmPlatform } from "../platform";
 import type { VmSettings } from "../spec";
-import { firewallSchema } from "../../firewall/parse";
 import { cdromSchema, deviceSchemas, type DeviceSchemas, diskGroupShape } from "./device-schema";
 import { cloudInitSchema, dnsSchema } from "./first-boot-schema";
+import { hookSchema } from "./hook-schema";
 
 /** A token of any kind still means a clone, so it passes as a string token. */
 export const template = fixed((value) => {
@@ -92,6 +93,8 @@ export const vmShape = optional({
   restart: deferrable(oneOf("never", "auto")),
   waitFor: choose<z.output<typeof waitDetails>>((value) => (isObject(value) ? waitDetails : waitWord)),
   preventDestroy: flag,
+  hooks: hookSchema,
+  whenRemoved: fixed(oneOf("destroy", "stop", "release")),
   foreignSlots: choose((value) =>
     Array.isArray(value) ? z.array(slotRanges) : slotRanges.transform((one) => [one]),
   ),

@@ -1,13 +1,14 @@
-import { type DeviceName, deviceLabel, sameDevice } from "../../../slots/bus";
+import { deviceLabel, type DeviceName, sameDevice } from "../../../slots/bus";
 import { type Diagnostic, warning } from "../../../spec/diagnostic";
 import { type DeclaredDevice, declaredDevices, isBootDisk } from "../declared";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
-import { rebind } from "./rebind";
-import { beginRebuild, callOffRebuild } from "./rebuild";
 import { entriesOf, type VmRecord } from "../record";
 import { nounOf } from "../words";
 import type { PlanVmInput } from "./input";
+import { rebind } from "./rebind";
+import { beginRebuild, callOffRebuild } from "./rebuild";
+import { beginRollback } from "./rollback";
 import { asInherited, findTakeovers, takeOver } from "./takeover";
 
 /** The record once every declared name is tied to the live device that it stands for. */
@@ -47,6 +48,10 @@ export function bind(input: PlanVmInput, live: ObservedVm, stored: VmRecord): Bi
   const rebinding = rebind(input, live, draft.record, declared);
   draft.diagnostics.push(...rebinding.diagnostics);
   claim(rebinding.record, ...rebinding.reasons);
+  claim(
+    beginRollback(input, live, draft.record),
+    "put the old boot disk back, and keep the new one until a prune",
+  );
   const calledOff = callOffRebuild(input, live, draft.record);
   if (calledOff) claim(calledOff.record, calledOff.reason);
   claim(beginRebuild(input, live, draft.record), "replace the boot disk");

@@ -3,14 +3,15 @@ import type { Located } from "../../../engine/observed";
 import { knowsDevice } from "../../../slots/incarnation";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { declaresDisk } from "../declared";
+import { isBootDiskProtected } from "../gate/unprotected";
 import { holdingsOf, volumesOf } from "../holdings";
 import { withoutErased } from "../layout";
 import { type DiskMatch, isDisk, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
-import type { VmRecord } from "../record";
+import { type ReplacedDisk, replacedDisks, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
-import { erasing, type Step } from "../step";
+import { erasing, erasingOldBootDisk, type Step } from "../step";
 import { headOf, type SlotRow, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { untouchedRow } from "./devices";
@@ -22,6 +23,7 @@ import { stagedFinding } from "./vm";
 
 export interface PlanErasureInput extends Intent<VmSpec> {
   readonly platform: VmPlatform;
+  readonly revision?: string;
   readonly mayEraseFile: (file: Located) => boolean;
 }
 
@@ -32,7 +34,7 @@ export function planDestroy(input: PlanErasureInput, live: ObservedVm, record: V
     .map(({ volume, storage, sizeBytes, slot }) => ({ volume, storage, sizeBytes, slot, owned: false }));
   const files = live.files.filter(input.mayEraseFile).map(({ volume, node }) => ({ volume, node }));
   const steps: Step[] = [{ type: "destroy", volumes, survivors, files, effect: "live", hazard: "data-loss" }];
-  return finish(input, live, record, { action: "destroy", steps, slots: [] }, statedGuard(input));
+  return finishPlan(input, live, record, { action: "destroy", steps, slots: [] }, statedGuard(input));
 }
 
 /** Once it is applied the platform itself refuses, and `review` says so. */
@@ -53,7 +55,14 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
   const steps = kept.flatMap(({ entry: { name }, spare }): Step[] =>
     spare ? [{ ...erasing(name, spare), hazard: "data-loss" }] : [],
   );
-  if (gone.length > 0) {
+  const old = isBootDiskProtected(input.spec, record)
+    ? []
+    : matches.pushedOut.filter(({ entry }) => entry.kept);
+  steps.push(...old.map(({ entry }) => erasingOldBootDisk(entry)));
+  const isThere = (entry: ReplacedDisk): boolean =>
+    !entry.kept || volumesOf(live).some(({ volume }) => volume === entry.volume);
+  if (gone.length > 0 || !replacedDisks(record).every(isThere)) {
+    const [replaced, ...replacedEarlier] = replacedDisks(record).filter(isThere);
     const isTaken = (volume?: string): boolean => volumesOf(live).some((each) => each.volume === volume);
     const reasons = gone.map(({ name, volume }) =>
       isTaken(volume)
@@ -61,7 +70,12 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
         : `forget disk "${name}", whose volume is gone`,
     );
     const disks = record.disks.filter((disk) => !gone.includes(disk));
-    steps.push({ type: "record", record: { ...record, disks }, reasons, effect: "live" });
+    steps.push({
+      type: "record",
+      record: { ...record, disks, replaced, replacedEarlier },
+      reasons,
+      effect: "live",
+    });
   }
   const refusals =
     steps.length > 0 && !live.running ? live.staged.filter(({ erases }) => erases).map(stagedFinding) : [];
@@ -81,14 +95,14 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
   };
   // The lock's entry of a VM that is yet to be renamed is under its former key.
   const isRenamed = input.spec?.formerly !== undefined;
-  return { ...finish(input, live, record, plan, refusals), locked: isRenamed ? undefined : locked };
+  return { ...finishPlan(input, live, record, plan, refusals), locked: isRenamed ? undefined : locked };
 }
 
-function finish(
+export function finishPlan(
   { platform, key, path }: PlanErasureInput,
   live: ObservedVm,
   record: VmRecord,
-  plan: Pick<VmPlan, "action" | "steps" | "slots">,
+  plan: Pick<VmPlan, "action" | "steps" | "slots" | "parked">,
   refusals: readonly Finding[],
 ): VmWork {
   const diagnostics: Diagnostic[] = [...refusals.map(error), ...platform.review(plan.steps, live)];

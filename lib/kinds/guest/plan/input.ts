@@ -3,7 +3,7 @@ import type { Located } from "../../../engine/observed";
 import type { LockedResource } from "../../../slots/lock";
 import type { Diagnostic } from "../../../spec/diagnostic";
 import type { VmPlatform } from "../platform";
-import type { VmSpec } from "../spec";
+import type { HookName, VmSpec } from "../spec";
 import type { Action, BootSource } from "../step";
 import type { SlotRow, VmPlan } from "../vm-plan";
 
@@ -22,6 +22,10 @@ export interface PlanVmInput {
   readonly source?: BootSource;
   /** The id of the boot disk to replace. Once the record shows another, the rebuild has begun. */
   readonly rebuildFrom?: string;
+  /** The id of the boot disk to put aside for an old one. */
+  readonly rollbackFrom?: string;
+  readonly skipsHooks?: boolean;
+  readonly passedHooks?: ReadonlySet<HookName>;
   /** Set where `--rebuild` names it. */
   readonly rebuildRun?: string;
   /** The incarnation for any name that is new. */

@@ -3,20 +3,23 @@ import type { Order, Planner, PlannerInput, Wait } from "../../../engine/kind";
 import { isOwnedBy, type Owned } from "../../../engine/observed";
 import type { ResourcePlan } from "../../../engine/plan";
 import { selects } from "../../../engine/select";
-import { error, type Finding, warning } from "../../../spec/diagnostic";
+import type { LockedResource } from "../../../slots/lock";
+import { error, type Finding, isError, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { awaitsBootDisk } from "../declared";
 import { plannedImage } from "../image";
 import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
+import { hasRebuildToFinish } from "../record";
 import { resolved } from "../resolve";
-import type { VmSpec } from "../spec";
-import { restarts, type VmPlan } from "../vm-plan";
+import type { HookName, VmSpec } from "../spec";
+import { isVmPlan, restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
 import { Loans, outOfReach, tiedNode } from "./loans";
 import { Placement } from "./placement";
-import { RebuildRun } from "./rebuild-run";
+import { isOutdated, RebuildRun } from "./rebuild-run";
+import { rollbackTarget } from "./rollback";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
 import { destinationOf } from "./vm";
 
@@ -75,8 +78,14 @@ export class VmPlanner implements Planner<VmTypes> {
       const summary = "It is not ours yet, so it cannot be rebuilt in this run.";
       refuse({ code: "cannot-rebuild", summary, fix: "Apply without --rebuild first." });
     }
-    const target = isNamed && record ? this.rebuildRun.targetOf(spec, record, origin) : undefined;
-    if (typeof target === "object") report(target);
+    const isDue = record && (isNamed || (options.rebuildOutdated && isOutdated(spec, record, origin)));
+    const target = isDue ? this.rebuildRun.targetOf(spec, record, origin) : undefined;
+    // One that cannot be rebuilt, and was not asked for by name, holds up no other.
+    if (typeof target === "object")
+      report(isNamed || !isError(target) ? target : { ...target, severity: "warning" });
+    const back = options.rollback ? rollbackTarget(spec, record && live, options.only) : undefined;
+    if (typeof back === "object") report(back);
+    if (options.rollback && typeof back !== "string" && !record?.rollingBack) return undefined;
     const rebuildFrom = typeof target === "string" ? target : undefined;
     const needsSource = !live || rebuildFrom !== undefined || (live.record && awaitsBootDisk(live.record));
     const candidates = needsSource ? this.findTemplates(spec) : undefined;
@@ -114,6 +123,8 @@ export class VmPlanner implements Planner<VmTypes> {
       origin,
       minted,
       rebuildFrom,
+      rollbackFrom: typeof back === "string" ? back : undefined,
+      skipsHooks: allow.includes("skip-hooks"),
       rebuildRun: isNamed ? this.rebuildRun.id : undefined,
       node,
       source:
@@ -122,7 +133,9 @@ export class VmPlanner implements Planner<VmTypes> {
           : image && ({ kind: "image", image: plannedImage(image) } as const),
       mayRestart: spec.restart === "auto" || allow.includes("restart"),
     };
-    const task = { goal: "declared", intent, input, newId } as const;
+    // It was drained for its rebuild, and has not been put back to work.
+    const passedHooks = new Set<HookName>(options.rollback && record?.hooksDue ? ["beforeStop"] : []);
+    const task = { goal: "declared", intent, input, newId, passedHooks } as const;
     return template ? withTemplate(task, template) : task;
   }
 
@@ -141,14 +154,18 @@ export class VmPlanner implements Planner<VmTypes> {
     if (before) this.templates.set(spec.key, foresee(before, steps));
   }
 
-  orderOf(plan: ResourcePlan, spec: VmSpec | undefined): Order {
+  orderOf(plan: ResourcePlan, spec: VmSpec | undefined, locked?: LockedResource): Order {
     const vms = this.ownedByKey.get(plan.key) ?? [];
     // A VM that an earlier run left down comes back before another goes down.
     const goesFirst = vms.some(({ running, record }) =>
-      running ? record.replaced && !awaitsBootDisk(record) : record.resume,
+      running
+        ? (hasRebuildToFinish(record) || record.hooksDue) && !awaitsBootDisk(record)
+        : record.resume && spec,
     );
     // One at a time within a fleet. VMs in no fleet take turns too, since they may well form a cluster.
-    const turn = goesFirst || restarts(plan) ? (spec?.fleet ?? "") : undefined;
+    const isDrained =
+      isVmPlan(plan) && plan.steps.some((step) => step.type === "hook" && step.hook === "beforeStop");
+    const turn = goesFirst || restarts(plan) || isDrained ? ((spec ?? locked)?.fleet ?? "") : undefined;
     return {
       after: spec?.after ?? [],
       turn,

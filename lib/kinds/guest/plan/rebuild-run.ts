@@ -2,7 +2,7 @@ import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import { isBootDiskProtected } from "../gate/unprotected";
 import type { ObservedVm } from "../observed";
-import type { VmRecord } from "../record";
+import { hasRebuildToFinish, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import type { Step } from "../step";
 import { kindOf } from "../words";
@@ -33,13 +33,18 @@ export class RebuildRun {
     const boot = record.disks.find(isBootDisk);
     const isFromThisSource = record.origin === origin;
     if (boot?.isNew || record.creatingOn !== undefined) return undefined;
-    if (record.replaced && isFromThisSource && !this.mayRecreate) {
+    if (hasRebuildToFinish(record) && isFromThisSource && !this.mayRecreate) {
       const summary = "Its rebuild has only the old boot disk left to erase, so no new one is made.";
       const fix =
         "If its guest has not come back, and you want to try again from the same source, add --allow recreate.";
       return note({ code: "already-rebuilt", path, summary, fix });
     }
-    if (!record.replaced && isFromThisSource && record.rebuild && this.open.has(record.rebuild.run)) {
+    if (
+      !hasRebuildToFinish(record) &&
+      isFromThisSource &&
+      record.rebuild &&
+      this.open.has(record.rebuild.run)
+    ) {
       const summary = "A run that did not finish has rebuilt it already, so it is not rebuilt again.";
       const fix = "To rebuild it anew, let this run finish, and then ask again.";
       return note({ code: "already-rebuilt", path, summary, fix });
@@ -56,6 +61,12 @@ export class RebuildRun {
     );
   }
 }
+
+/** One that was made blank, or adopted without a source, was never built from what the stack now names. */
+export const isOutdated = ({ source }: VmSpec, { origin }: VmRecord, wanted: string): boolean =>
+  source.kind !== "blank" && origin !== undefined && origin !== NO_ORIGIN && origin !== wanted;
+
+export const NO_ORIGIN = "nothing";
 
 /** Closes the VM's mark. That is not worth applying what someone has staged on a stopped VM. */
 export function planConclusion(

@@ -1,13 +1,14 @@
 import { successorId } from "../../../slots/disk-id";
 import { type Diagnostic, note } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
-import { ownSerial, looksDifferent } from "../evidence";
+import { looksDifferent, ownSerial } from "../evidence";
 import { isBootDiskProtected } from "../gate/unprotected";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
 import { BOOT_DISK } from "../spec";
 import { erasingOldBootDisk, type Step } from "../step";
+import type { SlotRow } from "../vm-plan";
 import { heldOptions } from "./disks/input";
 import type { PlanVmInput } from "./input";
 
@@ -48,6 +49,7 @@ export function beginRebuild(input: PlanVmInput, live: ObservedVm, record: VmRec
       serial: attached && ownSerial(entry, attached),
       unstamped: entry.unstamped,
       origin: record.origin,
+      held: next.held,
     },
     replacedEarlier: pushedOut.map((each) => each.entry),
   };
@@ -55,16 +57,20 @@ export function beginRebuild(input: PlanVmInput, live: ObservedVm, record: VmRec
 
 /** Gives the old disk its name back: if it is protected before the swap, or has been put back by hand after it. */
 export function callOffRebuild(
-  { spec }: PlanVmInput,
+  { spec, rollbackFrom }: PlanVmInput,
   live: ObservedVm,
   record: VmRecord,
 ): { readonly record: VmRecord; readonly reason: string } | undefined {
   const boot = record.disks.find(isBootDisk);
-  if (!record.replaced || !boot) return undefined;
+  if (!record.replaced || !boot || record.rollingBack) return undefined;
   const { replaced: attached, disks } = matchRecord(record, live);
   const isPutBack =
     !boot.isNew && attached?.slot === boot.slot && !disks.find(({ entry }) => entry === boot)?.attached;
-  if (!attached || !(isPutBack || (boot.isNew && isBootDiskProtected(spec, record)))) return undefined;
+  if (
+    !attached ||
+    !(isPutBack || (boot.isNew && (rollbackFrom === boot.id || isBootDiskProtected(spec, record))))
+  )
+    return undefined;
   const { serial = "", volume, sizeBytes, slot } = attached;
   const id = record.replaced.id ?? (successorId(serial) === boot.id ? serial : boot.id);
   const old: RecordedDisk = {
@@ -79,14 +85,17 @@ export function callOffRebuild(
   };
   const why = isPutBack
     ? `since the old disk is back at ${slot}, and leave ${boot.volume} alone`
-    : "because of preventDestroy";
+    : rollbackFrom === undefined
+      ? "because of preventDestroy"
+      : "before its new boot disk is in place";
   return {
     reason: `call off the rebuild, ${why}`,
     record: {
       ...record,
       origin: record.replaced.origin ?? record.origin,
       disks: record.disks.map((disk) => (disk === boot ? old : disk)),
-      replaced: undefined,
+      replaced: record.replacedEarlier?.[0],
+      replacedEarlier: record.replacedEarlier?.slice(1),
       rebuild: undefined,
     },
   };
@@ -94,26 +103,56 @@ export function callOffRebuild(
 
 export interface OldBootDisks {
   readonly steps: readonly Step[];
-  readonly recorded: Pick<VmRecord, "replaced" | "replacedEarlier">;
+  readonly rows: readonly SlotRow[];
+  readonly recorded: Pick<VmRecord, "replaced" | "replacedEarlier" | "rollingBack">;
   readonly diagnostics: readonly Diagnostic[];
 }
 
-export function planOldBootDisks(input: PlanVmInput, record: VmRecord, matches: Matches): OldBootDisks {
+export function planOldBootDisks(
+  input: PlanVmInput,
+  live: ObservedVm,
+  record: VmRecord,
+  matches: Matches,
+): OldBootDisks {
   const { spec, guestAnswered } = input;
+  const boot = matches.disks.find(({ entry }) => isBootDisk(entry));
+  const rollingBack = record.rollingBack && !boot?.attached;
   // Attached beside a finished boot disk, it is someone's attempt to rescue data.
-  const inSlot = record.disks.find(isBootDisk)?.isNew ? matches.replaced : undefined;
-  const old: ReplacedDisk[] = [
-    ...(record.replaced && inSlot
-      ? [{ ...record.replaced, volume: inSlot.volume, answered: record.replaced.answered || guestAnswered }]
-      : []),
-    ...matches.pushedOut.map(({ entry }) => entry),
-  ];
-  const recorded = { replaced: old[0], replacedEarlier: old.slice(1) };
-  if (old.length > 0 && !inSlot && isBootDiskProtected(spec, record)) {
-    const summary = `Its old boot disk ${old.map(({ volume }) => volume).join(", ")} is kept, because of preventDestroy.`;
+  const inSlot = boot?.entry.isNew || rollingBack ? matches.replaced : undefined;
+  const leaving = record.replaced &&
+    inSlot && {
+      ...record.replaced,
+      volume: inSlot.volume,
+      answered: record.replaced.answered || guestAnswered,
+      kept: record.replaced.kept || live.hasSnapshots,
+    };
+  const old: ReplacedDisk[] = [...(leaving ? [leaving] : []), ...matches.pushedOut.map(({ entry }) => entry)];
+  const doomed = old.filter(({ kept }) => !kept);
+  const rows = old
+    .filter(({ kept }) => kept)
+    .map(({ volume, sizeBytes }): SlotRow => ({
+      kind: "disk",
+      status: "kept",
+      name: "old boot disk",
+      volume,
+      sizeBytes,
+    }));
+  const result = {
+    steps: [],
+    rows,
+    recorded: { replaced: old[0], replacedEarlier: old.slice(1), rollingBack },
+    diagnostics: [],
+  };
+  if (doomed.length > 0 && !inSlot && isBootDiskProtected(spec, record)) {
+    const summary = `Its old boot disk ${doomed.map(({ volume }) => volume).join(", ")} is kept, because of preventDestroy.`;
     const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
-    return { steps: [], recorded, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
+    return { ...result, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
   }
-  if (input.keepsOldBootDisks && !inSlot) return { steps: [], recorded, diagnostics: [] };
-  return { steps: old.map(erasingOldBootDisk), recorded, diagnostics: [] };
+  if (input.keepsOldBootDisks && !inSlot) return result;
+  const summary = `It has snapshots, so its old boot disk ${leaving?.volume} is kept.`;
+  const isForSnapshots = leaving?.kept && !leaving.failed;
+  const diagnostics = isForSnapshots
+    ? [note({ code: "old-boot-disk-kept", summary, fix: "Once they are deleted, `prune` erases it." })]
+    : [];
+  return { ...result, steps: doomed.map(erasingOldBootDisk), diagnostics };
 }

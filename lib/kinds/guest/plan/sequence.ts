@@ -2,7 +2,7 @@ import type { Effect } from "../../../engine/plan";
 import { describeStep } from "../describe";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmRecord } from "../record";
-import type { VmSpec } from "../spec";
+import { BOOT_DISK, type VmSpec } from "../spec";
 import { type Action, isArrival, isDeparture, type Step } from "../step";
 import type { PlanVmInput } from "./input";
 
@@ -32,13 +32,15 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
   const [work, last] = [ordered.filter((action) => !isLast(action)), ordered.filter(isLast).map(now)];
   const start = now({ type: "start" });
 
+  // A guest that has not come back from a rebuild may well answer no request.
+  const force = record.rollingBack ? { mayStop: true } : {};
   if (!live.running) {
     const resumes = record.resume === true && power !== "stopped";
     const starting = power === "running" || resumes ? [start] : [];
     return { steps: [...work.map(now), ...starting, ...last], waiting: [], resumes };
   }
   if (power === "stopped") {
-    const stop = shutdown("its power is to be stopped");
+    const stop = { ...shutdownStep("its power is to be stopped"), ...force };
     return { steps: [stop, ...work.map(now), ...last], waiting: [], resumes: false };
   }
 
@@ -48,13 +50,18 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
   );
   const online = steps.filter((step) => step.effect !== "offline");
   const offline = steps.filter((step) => step.effect === "offline");
-  const rebuilds = offline.some((step) => step.type === "add-disk" && step.source);
+  const rebuilds =
+    record.rollingBack === true || offline.some((step) => step.type === "add-disk" && step.source);
   const stillStaged = staged.filter(({ key }) => !steps.some((step) => touches(step, key)));
   const needsRestart = stillStaged.length > 0 || steps.some((step) => step.effect !== "live");
 
   if (needsRestart && (mayRestart || rebuilds)) {
     const reason = rebuilds ? "its boot disk is replaced" : "changes need a restart";
-    return { steps: [...online, shutdown(reason), ...offline, start, ...last], waiting: [], resumes: true };
+    return {
+      steps: [...online, { ...shutdownStep(reason), ...force }, ...offline, start, ...last],
+      waiting: [],
+      resumes: true,
+    };
   }
   return {
     steps: [...online, ...last],
@@ -69,7 +76,12 @@ export function wantedPower(spec: VmSpec, record: VmRecord, live: ObservedVm): N
   return record.adopted ? "unmanaged" : "running";
 }
 
-const shutdown = (reason: string): Step => ({ type: "shutdown", reason, effect: "live", hazard: "downtime" });
+export const shutdownStep = (reason: string): Step => ({
+  type: "shutdown",
+  reason,
+  effect: "live",
+  hazard: "downtime",
+});
 
 export function describeStaged({ key, before, after }: StagedChange): string {
   if (after === undefined) return `remove ${key}`;
@@ -115,6 +127,7 @@ function withEffects(
   const blockedSlots = new Set<string>();
   const effectOf = (action: Action): Effect => {
     if (action.type === "add-disk" && action.source) return "offline";
+    if (action.type === "detach-disk" && action.name === BOOT_DISK) return "offline";
     if ("slot" in action && blockedSlots.has(action.slot)) return "offline";
     // Until then it would be in two slots at once.
     const isStillOn = (step: Step): boolean =>

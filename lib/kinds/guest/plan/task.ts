@@ -7,17 +7,24 @@ import { imageOrigin } from "../image";
 import type { ObservedVm, VmInventory } from "../observed";
 import type { VmPlatform } from "../platform";
 import type { RecordedDevice, VmRecord } from "../record";
-import type { VmSpec } from "../spec";
+import type { HookName, VmSpec } from "../spec";
 import type { VmPlan } from "../vm-plan";
 import { blankRecord, planCreation, templateSource } from "./create";
-import { planDestroy, planPrune } from "./erase";
 import type { PlanVmInput, VmWork } from "./input";
-import { planConclusion } from "./rebuild-run";
+import { planPruning, planRemoval } from "./leave";
+import { NO_ORIGIN, planConclusion } from "./rebuild-run";
 import { planVm } from "./vm";
 
-export type VmTask = DeclaredTask | (Task<VmSpec> & { readonly goal: "destroy" | "prune" | "conclude" });
+export type VmTask =
+  | DeclaredTask
+  | (GuestTask & { readonly goal: "destroy" | "prune" | "conclude"; readonly revision?: string });
 
-export interface DeclaredTask extends Task<VmSpec> {
+interface GuestTask extends Task<VmSpec> {
+  /** The hooks that this run has done, or passes over. The cluster cannot tell, so the driver adds to it as it goes. */
+  readonly passedHooks?: Set<HookName>;
+}
+
+export interface DeclaredTask extends GuestTask {
   readonly goal: "declared";
   readonly input: Omit<PlanVmInput, "locked" | "mayEraseFile">;
   readonly template?: ObservedVm;
@@ -48,13 +55,17 @@ export function planVmTask(
   live: ObservedVm | undefined,
   mayEraseFile: (file: Located) => boolean,
 ): VmWork {
-  const { goal, intent } = task;
+  const { goal, intent, passedHooks } = task;
   if (goal !== "declared") {
     if (!live?.record) throw new Error(`Cannot ${goal} a VM without a record`);
-    const plan = { destroy: planDestroy, prune: planPrune, conclude: planConclusion }[goal];
-    return plan({ ...intent, platform, mayEraseFile }, live, live.record);
+    const plan = { destroy: planRemoval, prune: planPruning, conclude: planConclusion }[goal];
+    return plan(
+      { ...intent, platform, mayEraseFile, passedHooks, revision: task.revision },
+      live,
+      live.record,
+    );
   }
-  const input = { ...task.input, locked: intent.locked, mayEraseFile };
+  const input = { ...task.input, locked: intent.locked, mayEraseFile, passedHooks };
   const work = live
     ? planVm(input, live, isOwnedBy(live, input.owner) ? live.record : adoptionRecord(input, live))
     : planCreation(input, task.newId ?? "", task.template);
@@ -94,7 +105,7 @@ function adoptionRecord(input: PlanVmInput, vm: ObservedVm): VmRecord {
 export function originOf({ source }: VmSpec, { images }: ClusterSpec, recorded?: string): string {
   switch (source.kind) {
     case "blank":
-      return "nothing";
+      return NO_ORIGIN;
     case "template":
       return `template ${source.template}`;
     case "vm":

@@ -12,8 +12,11 @@ import { nounOf } from "../words";
 import { bind } from "./bind";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
+import { skippedHooksNote, withHooks } from "./hooks";
 import type { PlanVmInput, VmWork } from "./input";
+import { unparking } from "./leave";
 import { planOldBootDisks } from "./rebuild";
+import { isOutdated } from "./rebuild-run";
 import { describeStaged, sequence } from "./sequence";
 
 /** Plans a declared VM that exists. `stored` is its record, or for an adoption the one that it starts with. */
@@ -25,12 +28,14 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const wanted = platform.settings(hardware.context);
   const isNew = record.creatingOn !== undefined;
   const settings = diffValues({ platform, wanted, actual: live.settings, managed: record.managed, isNew });
+  const restoring = unparking(record, live, wanted);
   const actions: Action[] = [
     ...settings.changes.map((change): Action => ({
       type: "set",
       ...change,
       mark: wanted.stated.get(change.key)?.mark,
     })),
+    ...restoring.map((change): Action => ({ type: "set", ...change })),
     ...hardware.actions,
     ...migration(input, live, record),
   ];
@@ -39,7 +44,9 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const ourKeys = new Set([...record.managed, ...settings.managed, ...ourSlots]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, resumes } = sequence({ input, live, record, actions, staged });
-  const oldBoot = planOldBootDisks(input, record, binding.matches);
+  const oldBoot = planOldBootDisks(input, live, record, binding.matches);
+  const hooks = { hooks: spec.hooks, passed: input.passedHooks, isSkipped: input.skipsHooks === true };
+  const hooked = withHooks(steps, hooks, live);
   const files = planOldFiles(input, live, record, steps);
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
   const stagedKeys = record.managed.filter((key) => staged.some((each) => each.key === key));
@@ -57,7 +64,11 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     preventDestroy: spec.preventDestroy ?? record.preventDestroy,
     revision: input.revision ?? record.revision,
     creatingOn: hasWorkLeft ? record.creatingOn : undefined,
+    whenRemoved: hardware.locked.whenRemoved,
     resume: resumes,
+    hooksDue: hooked.hooksDue,
+    parked: undefined,
+    parkedWith: restoring.length > 0 ? record.parkedWith : undefined,
     moving: movingSlots(platform, steps, hardware, binding.matches.replaced),
     ...files.recorded,
   };
@@ -70,7 +81,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const isCurrent = reasons.length === 0 && isSameRecord(stored, next);
   const planned: Step[] = [
     ...(isCurrent ? [] : [recordStep(next, reasons, [...adoption, ...binding.claims, ...claims])]),
-    ...steps,
+    ...hooked.steps,
     ...(live.leftovers.length > 0 ? [{ type: "tidy", files: live.leftovers, effect: "live" } as const] : []),
     ...files.steps,
     ...oldBoot.steps,
@@ -91,13 +102,23 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...hardware.diagnostics,
     ...oldBoot.diagnostics,
     ...originNote(input, record),
+    ...skippedHooksNote(steps, hooks, live),
     ...(appliesStaged ? othersStaged.map(stagedFinding) : []),
     ...platform.review(allSteps, live, spec),
   ].map((diagnostic) => ({ path: spec.path, ...diagnostic }));
   const action =
-    hasChanges || diagnostics.some(isError) ? actionOf(allSteps, live.record !== stored, isNew) : "none";
+    hasChanges || diagnostics.some(isError)
+      ? actionOf(allSteps, live.record !== stored, record, input)
+      : "none";
   return {
-    plan: { ...headOf(spec.key, live, stored), action, steps: allSteps, slots: hardware.rows, waiting },
+    plan: {
+      ...headOf(spec.key, live, stored),
+      action,
+      steps: allSteps,
+      slots: [...hardware.rows, ...oldBoot.rows],
+      waiting,
+      ...(isOutdated(spec, record, input.origin) && { outdated: true }),
+    },
     diagnostics,
     locked: {
       ...hardware.locked,
@@ -119,9 +140,17 @@ function adoptionReasons({ id, record, ...live }: ObservedVm): string[] {
   ];
 }
 
-function actionOf(steps: readonly Step[], isAdoption: boolean, isNew: boolean): ResourceAction {
+function actionOf(
+  steps: readonly Step[],
+  isAdoption: boolean,
+  record: VmRecord,
+  { rollbackFrom }: PlanVmInput,
+): ResourceAction {
   if (isAdoption) return "adopt";
-  return !isNew && steps.some((step) => step.type === "add-disk" && step.source) ? "rebuild" : "update";
+  if (record.rollingBack || rollbackFrom !== undefined) return "rollback";
+  return record.creatingOn === undefined && steps.some((step) => step.type === "add-disk" && step.source)
+    ? "rebuild"
+    : "update";
 }
 
 /** The node that a VM ends up on. */
@@ -186,6 +215,10 @@ function recordReasons(
   const claims = [
     ...(before.project === after.project ? [] : ["take it over from another project"]),
     ...(before.key === after.key ? [] : [`rename from "${before.key}"`]),
+    ...(before.parked ? ["take it back into the stack"] : []),
+    ...(before.whenRemoved === after.whenRemoved || before.origin === undefined
+      ? []
+      : [`${after.whenRemoved ?? "destroy"} it once it has left the stack`]),
     ...protection(`the ${noun}`, before.preventDestroy, after.preventDestroy),
     ...after.disks.flatMap((disk) =>
       protection(
@@ -201,7 +234,7 @@ function recordReasons(
 function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic[] {
   if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
   const summary = `It was built from ${record.origin}, and the stack now names ${origin}. That changes nothing by itself.`;
-  const fix = "To swap the boot disk and keep the rest, use --rebuild with its key.";
+  const fix = "To swap the boot disk and keep the rest, use --rebuild with its key, or --rebuild-outdated.";
   return [note({ code: "origin-changed", summary, fix })];
 }
 

@@ -50,6 +50,7 @@ export const proxmoxContainers: VmPlatform = {
     (!kind && REQUIRED_KEYS.includes(key)),
   phaseOf,
   effectOf: effectOnContainer,
+  parking: proxmoxVms.parking,
   guardingProp,
   outdatedFiles: () => [],
   review: reviewContainer,

@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
+import * as z from "zod";
 import { PlatformError } from "../../../engine/faults";
+import { isBootDisk } from "../../../kinds/guest/declared";
 import { aSlot } from "../../../kinds/guest/gate/erasures";
+import type { ObservedVm } from "../../../kinds/guest/observed";
 import { DEFAULT_ROOT_BYTES } from "../../../kinds/guest/plan/create";
 import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { StepOf } from "../../../kinds/guest/step";
@@ -52,27 +55,54 @@ export async function replaceRoot(
   await removeStagingClone(await reread());
   const editor = await reread();
   const { live, record, job } = editor;
-  const old = diskAt(live, ROOT_SLOT)?.volume;
   if (live.running || live.traits.nextRootKey !== NEXT_ROOT.slot || live.systemVolumes[0]?.volume !== volume)
     throw conflict(`Container ${live.id} has changed while its next root disk was made.`);
 
   const entry = { ...step.entry, volume, sizeBytes };
-  const swapped = withOwnFields(withDisks(record, [entry]), {
+  const system = definedOnly({
+    ostype: live.settings.ostype,
+    arch: live.settings.arch,
+    access: ownFieldsOf(record).access,
+  });
+  const replaced = record.replaced && { ...record.replaced, others: { ...record.replaced.others, system } };
+  const swapped = withOwnFields(withDisks({ ...record, replaced }, [entry]), {
     nextRoot: undefined,
     access: job.spec && accessMark(job.spec),
   });
-  // Proxmox would drop the old root disk from the config, so it is listed as unused by hand.
-  const unusedKey = UNUSED_KEYS.findLast((key) => !toList(live.traits.unusedKeys).includes(key)) ?? "";
   const permit = await job.permit([step], live);
   await editor.erasingEdit(
     { permit, things: [aSlot(ROOT_SLOT)] },
     {
       [ROOT_SLOT]: encodeMount(ROOT_SLOT, entry, step.options),
       [NEXT_ROOT.slot]: undefined,
-      ...definedOnly({ [unusedKey]: old, ostype, arch }),
+      ...keepingRoot(live),
+      ...definedOnly({ ostype, arch }),
       description: printNotes(swapped, live.traits.notes ?? ""),
     },
   );
+}
+
+/** Proxmox would drop the root disk that is written over from the config, so it is listed as unused by hand. */
+function keepingRoot(live: ObservedVm): Values {
+  const key = UNUSED_KEYS.findLast((each) => !toList(live.traits.unusedKeys).includes(each)) ?? "";
+  return definedOnly({ [key]: diskAt(live, ROOT_SLOT)?.volume });
+}
+
+const systemOfRoot = z
+  .object({ ostype: z.string().optional(), arch: z.string().optional(), access: z.string().optional() })
+  .catch({});
+
+/** For a rollback. What the old root disk holds was noted with it, when it was put aside. */
+export function restoreRoot(editor: VmEditor, { volume, options }: StepOf<"attach-disk">): Promise<void> {
+  const { live, record } = editor;
+  const { access, ...system } = systemOfRoot.parse(record.disks.find(isBootDisk)?.others?.system);
+  const spare = live.spareVolumes.find((each) => each.volume === volume) ?? { volume };
+  return editor.swap({
+    [ROOT_SLOT]: encodeMount(ROOT_SLOT, spare, options),
+    ...keepingRoot(live),
+    ...definedOnly(system),
+    description: printNotes(withOwnFields(record, { access }), live.traits.notes ?? ""),
+  });
 }
 
 /** Returns the scratch container's settings, which say what system the template holds. */

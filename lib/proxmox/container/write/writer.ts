@@ -1,7 +1,7 @@
 import type { Job } from "../../../kinds/guest/driver";
 import type { ObservedVm, StagedChange } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import type { Batch, StepOf } from "../../../kinds/guest/step";
+import type { StepOf, WriteBatch } from "../../../kinds/guest/step";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { waitForVmTasks } from "../../cluster/tasks";
 import { printNotes } from "../../codec/notes";
@@ -17,14 +17,14 @@ import { type ConfigEdit, conflict, VmEditor } from "../../vm/write/editor";
 import { afterFailure } from "../../vm/write/failures";
 import { migrate } from "../../vm/write/migrate";
 import { shutdown, start } from "../../vm/write/power";
+import { release } from "../../vm/write/release";
+import { returningBootDisk } from "../../vm/write/rollback";
 import { configEdit, isPlainSetting, writeSettings } from "../../vm/write/settings";
 import { removeStagingClone } from "../../vm/write/staging-clone";
 import { encodeInterface, encodeMount, isMountKey } from "../codec";
 import { ContainerCreator } from "./create";
 import { addMount, attachMounts, eraseMount, growMount, moveMount, withoutLostNames } from "./mounts";
-import { clearRebuild, replaceRoot } from "./rebuild";
-
-type Change = Exclude<Batch, { type: "create" }>;
+import { clearRebuild, replaceRoot, restoreRoot } from "./rebuild";
 
 /** Turns a container's steps into Proxmox calls. */
 export class ContainerWriter {
@@ -34,7 +34,7 @@ export class ContainerWriter {
     this.creator = new ContainerCreator(context);
   }
 
-  async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
+  async perform(batch: WriteBatch, live: ObservedVm, job: Job): Promise<void> {
     const editor = new VmEditor(this.context, live, job);
     await dispatch(batch, editor).catch(async (cause: unknown) => {
       throw await afterFailure(editor, cause);
@@ -42,7 +42,7 @@ export class ContainerWriter {
   }
 }
 
-async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
+async function dispatch(batch: WriteBatch, editor: VmEditor): Promise<void> {
   switch (batch.type) {
     case "record":
       return editor.edit({
@@ -62,8 +62,12 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
     }
     case "attach-disk":
       return attachMounts(editor, batch.steps);
+    case "release":
+      return release(editor);
     case "detach-disk":
-    case "remove-device":
+    case "remove-device": {
+      const old = returningBootDisk(editor, batch.steps);
+      if (old) return restoreRoot(editor, old);
       return removeDevices(
         await unstage(
           editor,
@@ -71,6 +75,7 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
         ),
         batch.steps,
       );
+    }
     case "grow-disk":
       return growMount(editor, batch.steps[0]);
     case "move-disk":

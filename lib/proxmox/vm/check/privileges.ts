@@ -65,6 +65,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[], ofKey = 
           ...toDropSeed,
           ...loose.map(toDelete),
         ];
+      case "release":
       case "record":
         return [onVm("VM.Config.Options")];
       case "set":
@@ -93,6 +94,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[], ofKey = 
         return [onVm("VM.PowerMgmt")];
       case "erase-file":
         return [toDelete(step.volume)];
+      case "hook":
       case "tidy":
         return [];
     }

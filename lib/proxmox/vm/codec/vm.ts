@@ -81,6 +81,7 @@ export function decodeVm(
     disks,
     name: next.name ?? `VM ${id}`,
     isTemplate: parseBoolean(current.template) ?? false,
+    hasSnapshots: current.parent !== undefined,
     isMute: !parseBoolean(settings.agent),
     indexed: tagKey(indexTag(owner)) in settings,
     damage: damage ?? (record ? undefined : holderFinding(text)) ?? sharedVolume(disks),

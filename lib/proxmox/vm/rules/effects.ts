@@ -56,6 +56,8 @@ export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[
     case "erase-file":
     case "shutdown":
     case "start":
+    case "hook":
+    case "release":
     case "tidy":
     case "destroy":
       return "live";

@@ -44,6 +44,7 @@ export const proxmoxVms: VmPlatform = {
   renamesVolumes: isConversionKey,
   phaseOf,
   effectOf,
+  parking: { onboot: "0" },
   guardingProp,
   outdatedFiles,
   review,

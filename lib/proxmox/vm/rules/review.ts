@@ -56,9 +56,7 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
 export function stepRefusal(step: Step, live: ObservedVm): Finding | undefined {
   if (step.type === "set") return settingRefusal(step, live);
   if (step.type === "start" && live.isTemplate) return templateRefusal("power", "A template cannot run.");
-  const freesOldVolume =
-    step.type === "move-disk" || (step.type === "add-disk" && step.source && !live.record?.creatingOn);
-  if (!freesOldVolume || live.traits.snapshot === undefined) return undefined;
+  if (step.type !== "move-disk" || live.traits.snapshot === undefined) return undefined;
   const summary = `The old volume could not be freed, because the ${nounOf(live)} has snapshots (such as "${live.traits.snapshot}").`;
   return { code: "has-snapshots", prop: diskProp(step.name), summary, fix: "Delete them first." };
 }

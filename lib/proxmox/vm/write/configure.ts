@@ -60,4 +60,4 @@ export async function configure(editor: VmEditor, steps: readonly Step[]): Promi
 }
 
 const followsCreation = (step: Step): boolean =>
-  step.type === "start" || (step.type === "set" && phaseOf(step) === "last");
+  step.type === "start" || step.type === "hook" || (step.type === "set" && phaseOf(step) === "last");

@@ -65,6 +65,15 @@ export class VmEditor {
     this.warnOf(await this.context.client.write(method, path, this.paramsOf(edit), options));
   }
 
+  /** For a rollback, which writes over the boot disk. The record keeps that as `replaced`, and the config as unused. */
+  async swap(edit: ConfigEdit): Promise<void> {
+    const { live, record } = this;
+    const displaced = live.disks.filter(({ slot }) => this.wouldErase(slot, edit[slot]));
+    if (!displaced.every(({ volume }) => record.rollingBack && record.replaced?.volume === volume))
+      throw conflict("Its boot disk has changed since it was read.");
+    this.warnOf(await this.context.client.write("PUT", `${vmPath(live)}/config`, this.paramsOf(edit)));
+  }
+
   /** For an edit that erases an unused volume, or writes over a disk. */
   erasingEdit(erasure: Erasure, edit: ConfigEdit, options?: WriteOptions): Promise<void> {
     return this.erase(

@@ -9,6 +9,7 @@ import { conflict, type VmEditor } from "./editor";
 import { HA_IGNORED, haResourcePath } from "./membership";
 
 const SHUTDOWN_SECONDS = 180;
+const FORCED_SECONDS = 60;
 /** HA only files a request. Its manager acts on it tens of seconds later. */
 const HA_SECONDS = 600;
 /** Its manager and its agent on the node each look every 10 s. Until both have, they would start the VM again. */
@@ -90,7 +91,12 @@ async function shutDownBesideHa(editor: VmEditor): Promise<void> {
 
 async function askGuest(editor: VmEditor, action: "shutdown" | "reboot"): Promise<void> {
   try {
-    await editor.call("POST", `/status/${action}`, { timeout: SHUTDOWN_SECONDS });
+    const mayStop = editor.job.plan.steps.some((step) => step.type === "shutdown" && step.mayStop);
+    await editor.call(
+      "POST",
+      `/status/${action}`,
+      mayStop ? { timeout: FORCED_SECONDS, forceStop: true } : { timeout: SHUTDOWN_SECONDS },
+    );
   } catch (cause) {
     if (!says(cause, /powerdown failed|container did not stop|lxc-stop .*--nokill/)) throw cause;
     const summary = `The guest did not shut down within ${SHUTDOWN_SECONDS} s, and is left running.`;

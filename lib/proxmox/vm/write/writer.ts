@@ -1,7 +1,7 @@
 import type { Job } from "../../../kinds/guest/driver";
 import { isSameSize } from "../../../kinds/guest/evidence";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { Batch, BootSource, StepOf } from "../../../kinds/guest/step";
+import type { BootSource, StepOf, WriteBatch } from "../../../kinds/guest/step";
 import type { ImageSpec } from "../../../spec/cluster";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { formatSize } from "../../../spec/size";
@@ -16,16 +16,16 @@ import { configure, joinableSteps } from "./configure";
 import { Creator } from "./create";
 import { destroy } from "./destroy";
 import { removeDevices, writeDevices } from "./devices";
-import { attachDisks, eraseDisks, growDisk, importDisk, moveDisk } from "./disks";
+import { attachDisks, attachEdit, eraseDisks, growDisk, importDisk, moveDisk } from "./disks";
 import { conflict, requireStorage, VmEditor } from "./editor";
 import { afterFailure } from "./failures";
 import { migrate } from "./migrate";
 import { shutdown, start } from "./power";
+import { release } from "./release";
+import { returningBootDisk } from "./rollback";
 import { deleteSeeds } from "./seed";
 import { writeSettings } from "./settings";
 import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
-
-type Change = Exclude<Batch, { type: "create" }>;
 
 /** Turns steps into Proxmox calls. */
 export class Writer {
@@ -56,7 +56,7 @@ export class Writer {
     throw new SlotwiseError({ code: "disk-shrink", prop: "bootDisk.size", summary, fix });
   }
 
-  async perform(batch: Change, live: ObservedVm, job: Job): Promise<void> {
+  async perform(batch: WriteBatch, live: ObservedVm, job: Job): Promise<void> {
     const editor = new VmEditor(this.context, live, job);
     const isForeseen = live.traits.foreseen !== undefined;
     try {
@@ -75,7 +75,7 @@ export class Writer {
     return this.images.dispose();
   }
 
-  private async dispatch(batch: Change, editor: VmEditor): Promise<void> {
+  private async dispatch(batch: WriteBatch, editor: VmEditor): Promise<void> {
     switch (batch.type) {
       case "record":
         return editor.writeRecord(batch.steps[0].record);
@@ -85,7 +85,13 @@ export class Writer {
         return this.addDisks(editor, batch.steps);
       case "attach-disk":
         return withClaims(editor, batch.steps, () => attachDisks(editor, batch.steps));
-      case "detach-disk":
+      case "release":
+        return release(editor);
+      case "detach-disk": {
+        // Deleting the slot first would drop it from the boot order.
+        const old = returningBootDisk(editor, batch.steps);
+        return old ? editor.swap(attachEdit(editor, [old])) : removeDevices(editor, batch.steps);
+      }
       case "remove-device":
         return removeDevices(editor, batch.steps);
       case "grow-disk":

@@ -9,12 +9,21 @@ import { eraseDisks } from "./disks";
 import { changedMeanwhile, reread, type VmWriteContext } from "./context";
 
 const SHUTDOWN_TIMEOUT_SECONDS = 300;
+const FORCED_SECONDS = 60;
 
 export async function start({ reader, machine }: VmWriteContext): Promise<void> {
   await reader.client.runTask({ method: "PowerOnVM_Task", target: machine.ref });
 }
 
-export async function shutDown({ reader, machine }: VmWriteContext): Promise<void> {
+export async function shutDown(context: VmWriteContext, { mayStop }: StepOf<"shutdown">): Promise<void> {
+  if (!mayStop) return askGuest(context, SHUTDOWN_TIMEOUT_SECONDS);
+  await askGuest(context, FORCED_SECONDS).catch(async (error: unknown) => {
+    if (!(error instanceof PlatformError) || error.diagnostics[0]?.code !== "shutdown-failed") throw error;
+    await context.reader.client.runTask({ method: "PowerOffVM_Task", target: context.machine.ref });
+  });
+}
+
+async function askGuest({ reader, machine }: VmWriteContext, timeoutSeconds: number): Promise<void> {
   const stillRunning = (why: string, cause?: unknown): PlatformError => {
     const summary = `${machine.name} is still running: ${why}.`;
     const fix = "Shut it down yourself, then run the command again.";
@@ -27,8 +36,8 @@ export async function shutDown({ reader, machine }: VmWriteContext): Promise<voi
     throw stillRunning("it cannot be asked to shut down, because VMware Tools is not running in it", error);
   }
   const isOff = async (): Promise<boolean> => (await reader.again(machine)).power === "poweredOff";
-  if ((await pollUntil(reader.client, { timeoutSeconds: SHUTDOWN_TIMEOUT_SECONDS }, isOff)) !== "done") {
-    throw stillRunning(`it did not shut down within ${SHUTDOWN_TIMEOUT_SECONDS} seconds`);
+  if ((await pollUntil(reader.client, { timeoutSeconds }, isOff)) !== "done") {
+    throw stillRunning(`it did not shut down within ${timeoutSeconds} seconds`);
   }
 }
 

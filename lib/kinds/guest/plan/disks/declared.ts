@@ -55,6 +55,12 @@ export function planDisk(
     return refuse(input, lostDisk(known, context.live, matches, spare));
   if (disk.device !== undefined)
     return planAttachment(input, { ...disk.lent, volume: disk.device, owned: false });
+  if (spare && isBootDisk(entry) && context.record.rollingBack && matches.replaced) {
+    const { slot: from, volume } = matches.replaced;
+    const { actions = [], ...work } = planAttachment(input, spare);
+    const detach: Action = { type: "detach-disk", name, slot: from, volume, to: slot };
+    return { ...work, entry: match?.entry, actions: [detach, ...actions] };
+  }
   // A volume that the config refers to has been attached once, whatever its mark says.
   if (spare && (!entry.isNew || spare.reference !== undefined)) return planAttachment(input, spare);
   if (!match || entry.isNew || entry.hostDisk) return planNewDisk(input);

@@ -1,0 +1,25 @@
+import { fixed, notA, optional, props } from "../../../spec/props/schema";
+import { duration } from "../../../spec/props/values";
+import { isToken } from "../../../spec/token";
+import type { Hooks } from "../spec";
+
+const DEFAULT_HOOK_SECONDS = 600;
+
+/** The lock keeps a hook for the day that its guest is removed, so it can hold no token. */
+const command = fixed((value) => {
+  const expected = 'a program and its arguments, such as ["kubectl", "drain", "worker-1"]';
+  if (typeof value === "string")
+    return notA(expected, value, 'No shell reads it. For one, write ["sh", "-c", "…"].');
+  const words: unknown[] = Array.isArray(value) ? value : [];
+  if (words.some(isToken))
+    return notA("known at synth", value, "Let the program read SLOTWISE_ID, SLOTWISE_NAME or SLOTWISE_NODE.");
+  const isText = (word: unknown): word is string => typeof word === "string" && !word.includes("\0");
+  return words[0] && words.every(isText) ? words : notA(expected, value);
+});
+
+export const hookSchema = props(
+  optional({ beforeStop: command, ready: command, afterStart: command, timeout: fixed(duration) }),
+).transform((hooks): Hooks | undefined => {
+  const { timeout: timeoutSeconds = DEFAULT_HOOK_SECONDS, ...commands } = hooks ?? {};
+  return hooks && { ...commands, timeoutSeconds };
+});
