@@ -53,7 +53,7 @@ export function checkKeys(
   if (only.length > 0) {
     const entries = clusters.flatMap(({ owner }) => [...(lock.read(owner)?.resources ?? [])]);
     const locked = entries.map(([key, { fleet }]) => ({ key, fleet }));
-    requireMatches("--only", "key", only, [...declared, ...locked]);
+    requireMatches("--only", "VM or other resource", only, [...declared, ...locked]);
   }
   const selected = only.length > 0 ? declared.filter((each) => selects(only, each)) : declared;
   requireMatches("--rebuild", only.length > 0 ? "VM that --only selects" : "declared VM", rebuild, selected);
