@@ -38,7 +38,10 @@ export async function setPool({ context, live }: VmEditor, { before, after }: Ch
     after === undefined
       ? { poolid: before, delete: true }
       : { poolid: after, "allow-move": before === undefined ? undefined : true };
-  await context.client.write("PUT", "/pools", { ...change, vms: live.id });
+  await context.client.write("PUT", "/pools", { ...change, vms: live.id }).catch((cause: unknown) => {
+    // The list of guests was read before a task that put it there had ended.
+    if (after === undefined || !says(cause, /is already a pool member/)) throw cause;
+  });
   await context.catalog.refresh();
 }
 
