@@ -4,6 +4,7 @@ export interface Flags {
   readonly only?: readonly string[];
   readonly rebuild?: readonly string[];
   readonly rebuildOutdated?: boolean;
+  readonly failOn?: readonly Condition[];
   readonly allow?: readonly string[];
   readonly json?: boolean;
   readonly yes?: boolean;
@@ -12,7 +13,7 @@ export interface Flags {
   readonly out?: string;
   readonly plan?: string;
   readonly detailedExitcode?: boolean;
-  readonly format?: "json" | "ansible";
+  readonly format?: "json" | "ansible" | "text" | "markdown";
 }
 
 export interface SimFlags {
@@ -22,3 +23,7 @@ export interface SimFlags {
   readonly latency?: number;
   readonly tls?: boolean;
 }
+
+/** What `--fail-on` takes. */
+export const CONDITIONS = ["drift", "strays", "waiting", "outdated"] as const;
+export type Condition = (typeof CONDITIONS)[number];

@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../package.json";
 import { ALLOWANCES } from "../engine/plan";
 import type { ImportFlags } from "./commands/import";
-import type { Flags, SimFlags } from "./flags";
+import { type Condition, CONDITIONS, type Flags, type SimFlags } from "./flags";
 import type { Report } from "./report";
 
 /* The command table. It imports no command, so that `--help` stays instant. */
@@ -17,9 +17,20 @@ function wholeNumber(largest: number): (text: string) => number {
   };
 }
 
+function conditions(text: string, earlier: readonly Condition[] = []): Condition[] {
+  const given = text.split(",").map((name) => {
+    const condition = CONDITIONS.find((each) => each === name.trim());
+    if (condition) return condition;
+    throw new InvalidArgumentError(`Give any of ${CONDITIONS.join(", ")}, with commas between.`);
+  });
+  return [...earlier, ...given];
+}
+
+type OptionName = keyof Flags | "planFormat";
+
 const SAVED_WITH_PLAN = ["stack", "only", "rebuild", "rebuildOutdated"];
 
-const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
+const OPTIONS: Readonly<Record<OptionName, () => Option>> = {
   stack: () => repeatable("--stack <name>", "only this stack (repeatable)"),
   only: () => repeatable("--only <key>", "only this VM, fleet or construct (repeatable)"),
   rebuild: () => repeatable("--rebuild <key>", "replace this VM's boot disk (repeatable)"),
@@ -34,13 +45,17 @@ const OPTIONS: Readonly<Record<keyof Flags, () => Option>> = {
     new Option("--plan <file>", "apply a saved plan, if it still stands").conflicts(SAVED_WITH_PLAN),
   detailedExitcode: () => new Option("--detailed-exitcode", "exit with 2 if there are changes"),
   format: () => new Option("--format <format>", "what to print").choices(["json", "ansible"]).default("json"),
+  planFormat: () =>
+    new Option("--format <format>", "what to print").choices(["text", "markdown"]).conflicts("json"),
+  failOn: () =>
+    new Option("--fail-on <list>", `exit with 2 on any of: ${CONDITIONS.join(",")}`).argParser(conditions),
 };
 
 interface StackCommand {
   readonly name: string;
   readonly description: string;
   /** Besides those that every command on a stack takes. */
-  readonly options: readonly (keyof Flags)[];
+  readonly options: readonly OptionName[];
   readonly load: () => Promise<(entry: string | undefined, flags: Flags, report: Report) => Promise<void>>;
 }
 
@@ -48,7 +63,16 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   {
     name: "plan",
     description: "show what apply would change",
-    options: ["rebuild", "rebuildOutdated", "allow", "frozen", "out", "detailedExitcode"],
+    options: [
+      "rebuild",
+      "rebuildOutdated",
+      "allow",
+      "frozen",
+      "out",
+      "detailedExitcode",
+      "failOn",
+      "planFormat",
+    ],
     load: async () => (await import("./commands/plan")).plan,
   },
   {
@@ -60,7 +84,7 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   {
     name: "status",
     description: "list the VMs, and how each one stands",
-    options: [],
+    options: ["failOn"],
     load: async () => (await import("./commands/status")).status,
   },
   {

@@ -1,4 +1,4 @@
-import type { Diagnostic } from "../spec/diagnostic";
+import { type Diagnostic, isError } from "../spec/diagnostic";
 import { OutputStreams } from "./output-streams";
 import { diagnosticLines } from "./render/diagnostics";
 import { type Line, print, type Tone } from "./render/text";
@@ -13,6 +13,7 @@ export class Report {
   exitCode: 0 | 1 | 2 = 0;
   private readonly parts: ((shapes: Shapes) => object)[] = [];
   private readonly diagnostics: Diagnostic[] = [];
+  private formatFailure?: (errors: readonly Diagnostic[]) => string;
   private readonly streams = new OutputStreams();
 
   constructor(private isJson: boolean) {}
@@ -42,6 +43,11 @@ export class Report {
     this.isJson = true;
   }
 
+  /** For a result that is posted somewhere, and must not look like success there when the command has failed. */
+  writeFailuresAs(format: (errors: readonly Diagnostic[]) => string): void {
+    this.formatFailure = format;
+  }
+
   /** Progress and advice. */
   tell(text: string, tone?: Tone): void {
     printTo(process.stderr, [{ text, tone }]);
@@ -65,6 +71,8 @@ export class Report {
       for (const part of this.parts) Object.assign(document, part(shapes));
       process.stdout.write(toJson({ ...document, diagnostics: shapes.diagnosticsJson(this.diagnostics) }));
     }
+    if (this.exitCode === 1 && this.formatFailure)
+      this.write(this.formatFailure(this.diagnostics.filter(isError)));
     const loss = await this.streams.flush();
     if (!loss) return this.exitCode;
     this.fail([loss]);

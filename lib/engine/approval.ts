@@ -24,8 +24,10 @@ export interface Terms {
 export interface StepRules<Step extends PlanStep = PlanStep> {
   /** As a message names one of the kind. */
   readonly noun: string;
-  /** One line of plain words, for plans and progress. */
+  /** One line of plain words, in the platform's keys. Scripts and tests have come to rely on it. */
   describe(step: Step): string;
+  /** The same in the stack's props, for plans and progress. Empty: it is not worth showing. */
+  show?(step: Step, isNew: boolean): string;
   termsOf(step: Step): Terms;
   /** Whether the reviewed steps cover this one, although their terms do not name it. */
   tolerates?(reviewed: readonly Step[], step: Step, live: Observed | undefined): boolean;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isError, messageOf, SlotwiseError } from "../spec/diagnostic";
-import { Approval, describeChanges } from "./approval";
+import { Approval } from "./approval";
 import type { Assignment, Connection, Round } from "./driver";
 import type { ApplyEvent } from "./events";
 import { PlatformError } from "./faults";
@@ -11,6 +11,7 @@ import { Permits } from "./permits";
 import { isBookkeeping, type PlanStep, type ResourcePlan } from "./plan";
 import { planTask } from "./planner";
 import type { DrivenKind } from "./platform";
+import { shownAs } from "./words";
 
 /** Far above what anything needs: a round does one batch, and a kind has at most about fifteen types of step. */
 const MOST_ROUNDS = 150;
@@ -102,7 +103,9 @@ class ResourceRun {
       const fix = `Check the value, and the ${kind.noun}'s task log.`;
       throw new SlotwiseError({ code: "no-effect", summary, fix });
     }
-    emit({ type: "steps", key: task.intent.key, steps: batch, changes: describeChanges(kind, batch) });
+    const isNew = round.reviewed.action === "create";
+    const changes = batch.flatMap((step) => shownAs(kind, step, isNew) || []);
+    emit({ type: "steps", key: task.intent.key, steps: batch, changes });
     this.lastTried = batch;
     this.id = await driver.perform(round, live);
     this.done.push(batch);

@@ -14,6 +14,7 @@ export interface ResourceResult {
   readonly warnings: readonly string[];
   /** What needs a restart now, in words. */
   readonly waiting: readonly string[];
+  readonly waitingInProps?: readonly string[];
 }
 
 export interface Transfer {

@@ -114,8 +114,8 @@ class Execution {
     let state: Omit<Outcome, "planned" | "result"> = {};
     const finish = (status: ResourceResult["status"], problems: readonly Diagnostic[] = []): Outcome => {
       const { id, node } = state.live ?? (plan.action === "create" ? {} : plan);
-      const { waiting } = state.work?.plan ?? plan;
-      const result = { kind, key, status, id, node, problems, warnings, waiting };
+      const { waiting, waitingInProps } = state.work?.plan ?? plan;
+      const result = { kind, key, status, id, node, problems, warnings, waiting, waitingInProps };
       emit({ type: "finished", key, result });
       return { ...state, planned, result };
     };

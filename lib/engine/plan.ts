@@ -74,6 +74,7 @@ export type ResourceAction =
 export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly kind: KindName;
   readonly key: string;
+  readonly fleet?: string;
   readonly action: ResourceAction;
   readonly id?: string;
   /** Tells it from a later one at the same id. */
@@ -90,6 +91,10 @@ export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly steps: readonly Step[];
   /** What needs a restart and is no longer a change, in words. */
   readonly waiting: readonly string[];
+  /** The same, in the stack's props. */
+  readonly waitingInProps?: readonly string[];
+  /** The places of the steps that undo a change made outside slotwise. Unset where there is no telling. */
+  readonly drift?: readonly number[];
   /** Why it is left alone while the others go ahead. A warning means that we could not look. */
   readonly blocked?: Diagnostic;
 }
@@ -128,3 +133,7 @@ export function hasHazard(plan: ClusterPlan, hazard: Hazard): boolean {
 /** `destroy` is its own consent to data loss. */
 export const carriesConsent = ({ options }: ClusterPlan): boolean =>
   options.mode === "destroy" || options.allow.includes("data-loss");
+
+/** Where there is no telling an edit from a change made outside, any update may be one. */
+export const hasDrifted = ({ vanished, drift, action }: ResourcePlan): boolean =>
+  vanished === true || (drift ? drift.length > 0 : action === "update");

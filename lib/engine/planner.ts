@@ -270,7 +270,8 @@ class KindPlanner {
     const { kind } = this;
     const { intent } = task;
     const revision = work.plan.revision ?? intent.locked?.revision;
-    const plan = revision === undefined ? work.plan : { ...work.plan, revision };
+    const { fleet } = intent.spec ?? intent.locked ?? {};
+    const plan = { ...work.plan, ...(revision !== undefined && { revision }), ...(fleet && { fleet }) };
     this.planned.push({ ...work, plan, task, order: this.orderOf(plan, intent) });
     this.diagnostics.push(...diagnostics);
     if (locked) this.nextLock.set(plan.key, locked);

@@ -1,5 +1,6 @@
 import { isError } from "../../spec/diagnostic";
 import { failIfBlocked, readRequest, withClusters } from "../clusters";
+import { failOn } from "../fail-on";
 import type { Flags } from "../flags";
 import { statusLines } from "../render/status";
 import type { Report } from "../report";
@@ -19,6 +20,7 @@ export function status(entry: string | undefined, flags: Flags, report: Report):
       diagnostics: plan.diagnostics.filter((each) => !isError(each)),
     }));
     report.show(statusLines(shown));
+    failOn(flags.failOn ?? [], plans, report);
     const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError);
     if (errors.length > 0) report.fail(errors);
     failIfBlocked(plans, report);

@@ -1,13 +1,13 @@
 import {
   type ClusterPlan,
   hasChanges,
-  isBookkeeping,
   isChanged,
   type PlanStep,
   type ResourceAction,
   type ResourcePlan,
   type Stray,
 } from "../../engine/plan";
+import { shownAs } from "../../engine/words";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan } from "../../kinds/guest/vm-plan";
 import { isVolumePlan, type VolumeStep } from "../../kinds/volume/model";
@@ -16,10 +16,12 @@ import { type Diagnostic, isError } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
 import { approximateSize } from "../../spec/size";
 import { diagnosticLines } from "./diagnostics";
+import { addressesOf, sharedLines } from "./fleet";
 import { isSettings, withoutOldValue } from "./settings";
+import { outdatedLines, withoutStandingNotes } from "./standing";
 import { stepLine } from "./step";
 import { countOf, indent, type Line, line, listKeys, paragraphs, plural, type Tone } from "./text";
-import { vmLines } from "./vm";
+import { vmLines, wrapped } from "./vm";
 
 const COUNTED: readonly ResourceAction[] = [
   "create",
@@ -46,16 +48,20 @@ const HEADINGS: Readonly<Record<ResourceAction, { symbol: string; words: string;
 };
 
 /** The plan as a person reads it. Symbols and words carry the meaning; colour only helps. */
-export function planLines(plans: readonly ClusterPlan[]): Line[] {
+export const planLines = (plans: readonly ClusterPlan[]): Line[] =>
+  paragraphs([planBody(plans), summaryLines(plans)]);
+
+export function planBody(plans: readonly ClusterPlan[]): Line[] {
   const sections = plans.flatMap((plan) => {
     const body = [
-      ...plan.resources.filter(isChanged).map((each) => changeLines(each, plan)),
-      ...remarkSections(plan),
+      ...changeSections(plan),
+      ...remarkSections(withoutStandingNotes(plan)),
+      outdatedLines(plan),
     ];
     const isNamed = plans.length > 1 && body.some((section) => section.length > 0);
     return isNamed ? [[line(`Cluster ${plan.path}`, "bold")], ...body] : body;
   });
-  return paragraphs([...sections, summaryLines(plans)]);
+  return paragraphs(sections);
 }
 
 /** `db (VM 100 on pve1)`. */
@@ -64,15 +70,49 @@ function label({ kind, key, id, node }: ResourcePlan | Stray, { platform }: Clus
   return place.length > 0 ? `${key} (${place.join(" ")})` : key;
 }
 
-function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
-  const { symbol, words, tone } = HEADINGS[resource.action];
-  const kind = kindsOf(plan.platform)(resource.kind);
-  const changes = resource.steps.filter((step) => !isBookkeeping(step));
-  const isNewSettings = resource.action === "create" && isSettings(plan, resource);
-  const wordsOf = (step: PlanStep): string =>
-    isNewSettings ? withoutOldValue(kind.describe(step)) : kind.describe(step);
-  const body = isVmPlan(resource) ? vmLines(resource) : changes.map((step) => stepLine(step, wordsOf(step)));
-  return [line(`${symbol} ${label(resource, plan)}: ${words}`, tone), ...indent(body, 4)];
+/** One section for each resource, or for the members of a fleet that have the same change. */
+function changeSections(plan: ClusterPlan): Line[][] {
+  const entries = plan.resources.filter(isChanged).map((resource) => {
+    const shared = isVmPlan(resource) ? sharedLines(resource, wordsFor(resource, plan)) : undefined;
+    return { resource, shared };
+  });
+  const groups = groupBy(entries, ({ resource: { key, fleet, action }, shared }) =>
+    JSON.stringify(shared ? [fleet, action, shared] : key),
+  );
+  return [...groups.values()].map((group) => {
+    const [{ resource, shared }] = group;
+    const { symbol, words, tone } = HEADINGS[resource.action];
+    if (!shared || group.length === 1)
+      return [
+        line(`${symbol} ${label(resource, plan)}: ${words}`, tone),
+        ...indent(bodyOf(resource, plan), 4),
+      ];
+    const members = group.map(({ resource: each }) =>
+      [
+        label(each, plan),
+        ...(isVmPlan(each) && each.action === "create" ? addressesOf(each.slots) : []),
+      ].join(" "),
+    );
+    const body = paragraphs([wrapped(members), shared]);
+    return [
+      line(`${symbol} ${group.length} members of ${resource.fleet}: ${words}`, tone),
+      ...indent(body, 4),
+    ];
+  });
+}
+
+const wordsFor =
+  (resource: ResourcePlan, plan: ClusterPlan) =>
+  (step: PlanStep): string => {
+    const isNew = resource.action === "create";
+    const words = shownAs(kindsOf(plan.platform)(resource.kind), step, isNew);
+    return isNew && isSettings(plan, resource) ? withoutOldValue(words) : words;
+  };
+
+function bodyOf(resource: ResourcePlan, plan: ClusterPlan): Line[] {
+  const words = wordsFor(resource, plan);
+  if (isVmPlan(resource)) return vmLines(resource, words);
+  return resource.steps.flatMap((step) => (words(step) ? stepLine(step, words(step), resource) : []));
 }
 
 /** What is worth knowing besides the changes. */
@@ -90,9 +130,11 @@ function titled(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [line(title, "bold"), ...indent(lines)] : [];
 }
 
-export function waitingSection(resources: readonly Pick<ResourcePlan, "key" | "waiting">[]): Line[] {
+export function waitingSection(
+  resources: readonly Pick<ResourcePlan, "key" | "waiting" | "waitingInProps">[],
+): Line[] {
   const affected = resources.filter(({ waiting }) => waiting.length > 0);
-  const groups = groupBy(affected, ({ waiting }) => waiting.join("; "));
+  const groups = groupBy(affected, ({ waiting, waitingInProps = waiting }) => waitingInProps.join("; "));
   const lines = [...groups].map(([changes, group]) => line(`${listKeys(group)}: ${changes}`, "yellow"));
   const title = "Waiting for a restart (apply with --allow restart, or stop and start them yourself):";
   return titled(title, lines);
@@ -102,7 +144,7 @@ function blockage({ key, blocked }: ResourcePlan): Diagnostic[] {
   return blocked ? [{ ...blocked, path: blocked.path ?? key }] : [];
 }
 
-function summaryLines(plans: readonly ClusterPlan[]): Line[] {
+export function summaryLines(plans: readonly ClusterPlan[]): Line[] {
   const resources = plans.flatMap((plan) => plan.resources);
   const errors = plans.flatMap((plan) => plan.diagnostics).filter(isError).length;
   if (errors > 0)

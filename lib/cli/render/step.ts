@@ -1,8 +1,9 @@
-import type { PlanStep } from "../../engine/plan";
+import type { PlanStep, ResourcePlan } from "../../engine/plan";
 import { type Line, line } from "./text";
 
-export function stepLine(step: PlanStep, words: string): Line {
+export function stepLine(step: PlanStep, words: string, { steps, drift }: ResourcePlan): Line {
   const marks = [
+    drift?.includes(steps.indexOf(step)) && "changed outside slotwise",
     step.effect === "staged" && "at the next restart",
     step.effect === "offline" && "needs a restart",
     step.hazard === "downtime" && "downtime",

@@ -5,6 +5,7 @@ import { describeStep } from "./describe";
 import { IN_DOUBT } from "./doubt";
 import { erasuresOf } from "./gate/erasures";
 import { isProtected } from "./gate/unprotected";
+import { showStep } from "./in-props";
 import type { ObservedVm } from "./observed";
 import { checkVms } from "./parse/clashes";
 import { ContainerParser } from "./parse/container";
@@ -66,6 +67,7 @@ function guestKind<Parser extends GuestParser>(platform: VmPlatform, parser: Par
       step.type === "release" ||
       (step.type === "record" && step.record.parked !== undefined),
     describe: (step) => describeStep(step, platform),
+    show: (step, isNew) => showStep(step, platform, isNew),
     termsOf,
     tolerates: (reviewed, step, live: ObservedVm | undefined) => tolerates(platform, reviewed, step, live),
   };

@@ -3,9 +3,10 @@ import type { Effect } from "../../engine/plan";
 import type { Bus, DeviceKind, DeviceName } from "../../slots/bus";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { ObservedVm, OwnFile } from "./observed";
+import { PropTable, type Row } from "./prop-table";
 import type { Values, VmRecord } from "./record";
 import type { NamedDevice, VmSpec } from "./spec";
-import type { Action, Step } from "./step";
+import type { Action, Change, Step } from "./step";
 
 export interface WantedValue {
   /** Undefined: the key must be unset. */
@@ -99,6 +100,10 @@ export interface VmPlatform {
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm, earlier?: readonly Step[]): Effect;
 
+  /** The table of props of the guest's own settings, or of a kind of device. */
+  propTable(kind?: DeviceKind): PropTable<Row> | undefined;
+  /** Words for a change that no row can put into props, such as of a file that we made. Empty: it is not worth showing. */
+  showChange?(change: Change): string | undefined;
   /** The settings that keep a stopped guest from starting with its node. */
   readonly parking?: Values;
   /** The prop by which the stack asks for the platform's own guard against removal, if it does. */

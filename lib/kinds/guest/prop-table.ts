@@ -26,6 +26,8 @@ export interface Row<Prop = unknown> {
   mark?(text: string): string;
   /** What an imported stack states for this text. Undefined: nothing. */
   imported?(text: string, values: Values): DraftValue | undefined;
+  /** How a plan shows this text. Unset: as an import would state it, or else as it is. */
+  shown?(text: string): string;
   /** What the platform assumes where the key is unset. */
   readonly implied?: string;
   /** What a new VM gets that has no template. */
@@ -70,7 +72,7 @@ export function objectOf<Values>(rows: { readonly [Prop in keyof Values]-?: Row 
 export class PropTable<AnyRow extends Row> {
   /** Every row, at any depth. */
   readonly entries: readonly TableEntry<AnyRow>[];
-  private readonly byKey: ReadonlyMap<string | undefined, AnyRow>;
+  private readonly byKey: ReadonlyMap<string | undefined, TableEntry<AnyRow>>;
 
   constructor(
     private readonly rows: Readonly<Record<string, AnyRow>>,
@@ -91,7 +93,7 @@ export class PropTable<AnyRow extends Row> {
         ];
       });
     this.entries = flatten(rows, []);
-    this.byKey = new Map(this.entries.map(({ row }) => [row.key, row]));
+    this.byKey = new Map(this.entries.map((entry) => [entry.row.key, entry]));
   }
 
   /** A platform's row holds only rows of its own sort. */
@@ -100,7 +102,19 @@ export class PropTable<AnyRow extends Row> {
   }
 
   rowAt(key: string): AnyRow | undefined {
-    return this.byKey.get(key);
+    return this.byKey.get(key)?.row;
+  }
+
+  /** The prop that this key holds, and its value as a stack would state it. */
+  inProps(key: string): { readonly prop: string; readonly show: (text: string) => string } | undefined {
+    const { prop, row } = this.byKey.get(key) ?? {};
+    const imported = (text: string): string => {
+      const values = [row?.imported?.(text, { [key]: text })].flat();
+      return values.every((each) => each !== undefined && typeof each !== "object")
+        ? values.join(", ")
+        : text;
+    };
+    return prop === undefined ? undefined : { prop, show: (text) => row?.shown?.(text) ?? imported(text) };
   }
 
   /** The values of one column, by key. */

@@ -98,6 +98,7 @@ const RECORD = new Fields({
   origin: text,
   adopted: flag,
   preventDestroy: flag,
+  seen: text,
   whenRemoved: z.enum(["stop", "release"]).optional(),
   revision: text,
   creatingOn: text,

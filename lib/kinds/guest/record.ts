@@ -80,6 +80,8 @@ export interface VmRecord extends Stamp, Extensible {
   readonly origin?: string;
   readonly adopted?: boolean;
   readonly preventDestroy?: boolean;
+  /** Digests of what the last apply left, by which a plan tells a change made outside. */
+  readonly seen?: string;
   readonly whenRemoved?: "stop" | "release";
   /** The last Terraform run that changed the VM. */
   readonly revision?: string;

@@ -92,6 +92,7 @@ function planParking(input: LeaveInput, live: ObservedVm, record: VmRecord): VmW
     // If it is declared again before it has stopped, it has been drained all the same.
     hooksDue: record.hooksDue || (live.running && hooks !== undefined && !isSkipped),
     revision: input.revision ?? record.revision,
+    seen: undefined,
   };
   const reasons = record.parked ? [] : ["keep it until it is pruned, or declared again"];
   const steps: Step[] = [

@@ -1,5 +1,6 @@
 import type { Effect } from "../../../engine/plan";
 import { describeStep } from "../describe";
+import { showChange, showStep } from "../in-props";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmRecord } from "../record";
 import { BOOT_DISK, type VmSpec } from "../spec";
@@ -9,6 +10,7 @@ import type { PlanVmInput } from "./input";
 export interface Sequence {
   readonly steps: readonly Step[];
   readonly waiting: readonly string[];
+  readonly waitingInProps?: readonly string[];
   /** The VM is shut down on the way, or already was, and must be started again. */
   readonly resumes: boolean;
 }
@@ -66,6 +68,12 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
   return {
     steps: [...online, ...last],
     waiting: [...stillStaged.map(describeStaged), ...offline.map((step) => describeStep(step, live))],
+    waitingInProps: [
+      ...stillStaged.map((change) =>
+        platform.propTable()?.rowAt(change.key) ? showChange(change, platform) : describeStaged(change),
+      ),
+      ...offline.map((step) => showStep(step, platform) || describeStep(step, live)),
+    ],
     resumes: false,
   };
 }

@@ -10,6 +10,7 @@ import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
 import { nounOf } from "../words";
 import { bind } from "./bind";
+import { driftIn, seenOf } from "./drift";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
 import { skippedHooksNote, withHooks } from "./hooks";
@@ -43,7 +44,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const ourSlots = entriesOf(record).map(({ slot }) => slot);
   const ourKeys = new Set([...record.managed, ...settings.managed, ...ourSlots]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
-  const { steps, waiting, resumes } = sequence({ input, live, record, actions, staged });
+  const { steps, waiting, waitingInProps, resumes } = sequence({ input, live, record, actions, staged });
   const oldBoot = planOldBootDisks(input, live, record, binding.matches);
   const hooks = { hooks: spec.hooks, passed: input.passedHooks, isSkipped: input.skipsHooks === true };
   const hooked = withHooks(steps, hooks, live);
@@ -51,7 +52,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
   const stagedKeys = record.managed.filter((key) => staged.some((each) => each.key === key));
 
-  const next: VmRecord = {
+  const updated: VmRecord = {
     ...record,
     ...hardware.recorded,
     ...oldBoot.recorded,
@@ -72,6 +73,11 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     moving: movingSlots(platform, steps, hardware, binding.matches.replaced),
     ...files.recorded,
   };
+  // A record from before there was a `seen` gets one with its next change.
+  const isSettled = isNew
+    ? !hasWorkLeft
+    : steps.length === 0 && (input.isApplying || record.seen !== undefined);
+  const next = isSettled ? { ...updated, seen: seenOf(updated, live, binding.matches, steps) } : updated;
   const adoption = live.record === stored ? [] : adoptionReasons(live);
   const { claims, others } = recordReasons(nounOf(live), record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
@@ -117,6 +123,8 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       steps: allSteps,
       slots: [...hardware.rows, ...oldBoot.rows],
       waiting,
+      waitingInProps,
+      drift: driftIn(allSteps, record, live),
       ...(isOutdated(spec, record, input.origin) && { outdated: true }),
     },
     diagnostics,
@@ -233,7 +241,15 @@ function recordReasons(
 
 function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic[] {
   if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
-  const summary = `It was built from ${record.origin}, and the stack now names ${origin}. That changes nothing by itself.`;
+  // An image is recorded by a digest, which tells people nothing.
+  const { source } = spec;
+  const was = record.origin.startsWith("image")
+    ? source.kind === "image"
+      ? "another image"
+      : "an image"
+    : record.origin;
+  const now = source.kind === "image" ? `image "${source.key}"` : origin;
+  const summary = `It was built from ${was}, and the stack now names ${now}. That changes nothing by itself.`;
   const fix = "To swap the boot disk and keep the rest, use --rebuild with its key, or --rebuild-outdated.";
   return [note({ code: "origin-changed", summary, fix })];
 }

@@ -52,6 +52,7 @@ export const proxmoxContainers: VmPlatform = {
   effectOf: effectOnContainer,
   parking: proxmoxVms.parking,
   guardingProp,
+  propTable: (kind) => (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS),
   outdatedFiles: () => [],
   review: reviewContainer,
 };

@@ -52,12 +52,13 @@ export type SettingRows<Values> = {
 
 /* The commonest forms. Each gives the columns that follow from the prop's type. */
 
-type Form<Prop> = Pick<Row<Prop>, "key" | "imported" | "implied"> & Required<Pick<Row<Prop>, "read">>;
+type Form<Prop> = Pick<Row<Prop>, "key" | "imported" | "implied" | "shown"> &
+  Required<Pick<Row<Prop>, "read">>;
 
 export function flagAt(key: string, implied: "0" | "1" = "0"): Form<boolean> {
   const imported = (text: string): boolean | undefined =>
     parseBoolean(text) === parseBoolean(implied) ? undefined : parseBoolean(text);
-  return { key, implied, read: flag, imported };
+  return { key, implied, read: flag, imported, shown: (text) => String(parseBoolean(text) ?? false) };
 }
 
 export function textAt(key: string, implied?: string): Form<string> {

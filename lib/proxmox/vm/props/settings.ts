@@ -58,9 +58,15 @@ function joined(key: string, separator: string): SettingRow<readonly string[]> {
   return { ...ofCloudInit, key, write, imported, telmate: { attribute: key, write } };
 }
 
+/** Each key by its comment, or else by its end. */
+function keyNames(text: string): string {
+  const keys = text.trim().split("\n");
+  return keys.map((key) => key.split(/\s+/).slice(2).join(" ") || `…${key.slice(-8)}`).join(", ");
+}
+
 export const CLOUD_INIT_ROWS = {
   user: { ...textAt("ciuser"), ...ofCloudInit, telmate: "ciuser" },
-  sshKeys: joined("sshkeys", "\n"),
+  sshKeys: { ...joined("sshkeys", "\n"), shown: keyNames },
   password: {
     key: "cipassword",
     ...ofCloudInit,
@@ -140,6 +146,7 @@ export const COMMON_ROWS = {
     implied: "seabios",
     write: (kind) => (kind === "uefi" ? { bios: "ovmf", efidisk0: PRESENT } : "seabios"),
     imported: (text) => (text === "ovmf" ? "uefi" : undefined),
+    shown: (text) => (text === "ovmf" ? "uefi" : "bios"),
     privileges: OPTIONS,
     isKept: true,
     telmate: BY_EMITTER,

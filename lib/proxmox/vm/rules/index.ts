@@ -3,11 +3,11 @@ import { shapeOf } from "../../../kinds/guest/prop-table";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { DeviceKind } from "../../../slots/bus";
 import { parseBoolean } from "../../codec/property-string";
+import { inheritedNicOptions } from "../../firewall/guest";
 import { guestPath } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
-import { DISK_ROWS, OWN_NIC_ROWS } from "../props/devices";
-import { OWN_ROWS } from "../props/settings";
-import { inheritedNicOptions } from "../../firewall/guest";
+import { DISK_ROWS, OPTIONS, OWN_NIC_ROWS } from "../props/devices";
+import { OWN_ROWS, SETTINGS } from "../props/settings";
 import { isConversionKey } from "./base-volumes";
 import { CDROM_BUS, cdromSlots, DISK_BUSES, NIC_BUS, ownDevices } from "./buses";
 import { rowOf, satisfies } from "./compare";
@@ -17,6 +17,7 @@ import { review } from "./review";
 import { outdatedFiles } from "./seed";
 import { wantedSettings } from "./settings";
 import { validate } from "./validate";
+import { showChange } from "./words";
 
 const LABEL = "[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?";
 
@@ -46,6 +47,8 @@ export const proxmoxVms: VmPlatform = {
   effectOf,
   parking: { onboot: "0" },
   guardingProp,
+  propTable: (kind) => (kind ? OPTIONS[kind] : SETTINGS),
+  showChange,
   outdatedFiles,
   review,
 };

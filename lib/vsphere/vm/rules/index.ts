@@ -1,7 +1,7 @@
 import type { VmPlatform } from "../../../kinds/guest/platform";
 import { shapeOf } from "../../../kinds/guest/prop-table";
 import { devicePathOf, diskUuid } from "../disk-uuid";
-import { isFirstBootKey } from "../keys";
+import { GUESTINFO_KEYS, isFirstBootKey } from "../keys";
 import { NIC_OPTIONS, OWN_ROWS, SETTINGS } from "../props";
 import { CDROM_BUS, DISK_BUSES, NIC_BUS } from "../slots";
 import { satisfies } from "./compare";
@@ -32,6 +32,13 @@ export const vsphereVms: VmPlatform = {
   phaseOf: ({ key }) => (key === "bootOrder" || isFirstBootKey(key) ? "after-devices" : "before-devices"),
   effectOf,
   guardingProp: () => undefined,
+  propTable: (kind) => (kind === undefined ? SETTINGS : kind === "nic" ? NIC_OPTIONS : undefined),
+  showChange: ({ key, prop, after }) =>
+    Object.values(GUESTINFO_KEYS)
+      .flat()
+      .some((each) => each === key)
+      ? `${prop ?? "cloudInit"}: ${after === undefined ? "removed" : "new data"}`
+      : undefined,
   outdatedFiles: () => [],
   review,
 };

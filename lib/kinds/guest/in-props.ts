@@ -1,0 +1,58 @@
+import type { DeviceKind } from "../../slots/bus";
+import { isRuleKey } from "../firewall/spec";
+import { brief, describeStep } from "./describe";
+import type { VmPlatform } from "./platform";
+import type { Action, Change } from "./step";
+
+/* Steps as people read them: in the stack's props, and without our own bookkeeping. */
+
+/** The options by which a disk carries its id. */
+const IDENTITY_OPTIONS = new Set(["serial", "wwn", "uuid"]);
+
+const isOwn = ({ key, prop }: Change): boolean =>
+  prop === "owner" || (IDENTITY_OPTIONS.has(key) && !prop?.includes("extra"));
+
+/** Empty for a step that is only ours to care about. */
+export function showStep(step: Action, platform: VmPlatform, isNew = false): string {
+  const show = (changes: readonly Change[], kind?: DeviceKind): string =>
+    changes
+      .flatMap((change) => (isOwn(change) ? [] : showChange(change, platform, kind, isNew) || []))
+      .join(", ");
+  if (step.type === "set") return show([step]);
+  if (step.type === "update-device") {
+    const changes = show(step.changes, step.kind);
+    return changes && `${describeStep({ ...step, changes: [] }, platform)}${changes}`;
+  }
+  const words = describeStep(step, platform);
+  if (step.type !== "add-disk" && step.type !== "add-device") return words;
+  const options = Object.entries(step.options)
+    .map(([key, after]) => ({ key, after }))
+    .flatMap((change) => (isOwn(change) ? [] : showChange(change, platform, kindOf(step), true) || []));
+  return options.length > 0 ? `${words} (${options.join(", ")})` : words;
+}
+
+const kindOf = (step: Extract<Action, { type: "add-disk" | "add-device" }>): DeviceKind =>
+  step.type === "add-disk" ? "disk" : step.kind;
+
+/** What is new has no old value worth showing. */
+export function showChange(change: Change, platform: VmPlatform, kind?: DeviceKind, isNew = false): string {
+  const { key, prop, before, after } = change;
+  const own = platform.showChange?.(change);
+  if (own !== undefined) return own;
+  if (key.startsWith("tags."))
+    return `tag "${after ?? before}"${isNew && after ? "" : after === undefined ? " removed" : " added"}`;
+  const extra = /\bextra\./.exec(prop ?? "");
+  const known = extra ? undefined : platform.propTable(kind)?.inProps(key);
+  const name = known?.prop ?? nameOf(change, extra?.index, kind);
+  const shown = (text?: string): string =>
+    brief(text === undefined ? text : (known?.show(text) ?? text), key);
+  const [from, to] =
+    shown(before) === shown(after) ? [brief(before), brief(after)] : [shown(before), shown(after)];
+  return isNew ? `${name}: ${shown(after)}` : `${name}: ${from} → ${to}`;
+}
+
+/** A prop that writes several keys cannot name one of them, so there the key stands. */
+function nameOf({ key, prop }: Change, extraAt: number | undefined, kind?: DeviceKind): string {
+  if (extraAt !== undefined) return `${kind ? "" : prop?.slice(0, extraAt)}extra.${key}`;
+  return !kind && prop && /^[\w.]+\.\w+$/.test(prop) && !isRuleKey(key) ? prop : key;
+}
