@@ -33,6 +33,8 @@ export interface Connection {
   identify(): Promise<ClusterIdentity>;
   /** Before the kinds are observed: drops what they have shared in an earlier observation. */
   forget?(): void;
+  /** Told of the plans of every kind, before any is checked or applied. */
+  foresee?(plans: readonly ResourcePlan[]): void;
   /** Who refers to these now, of all guests but those with the ids in `skip`. */
   findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
   /** Sleeps, at the driver's pace. */

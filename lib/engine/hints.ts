@@ -50,8 +50,8 @@ export function membershipHint(
   return [note({ code: "fleet-unknown", path, summary, fix: `To include it, add --only ${key}.` })];
 }
 
-/** For the plans of one kind. */
-export function renameHint(plans: readonly ResourcePlan[], path: string): Diagnostic[] {
+export function renameHint(kind: Kind, all: readonly ResourcePlan[], path: string): Diagnostic[] {
+  const plans = kind.isImplied ? [] : all.filter((plan) => plan.kind === kind.name);
   const [gone, added] = ["destroy", "create"].map((action) => plans.find((plan) => plan.action === action));
   if (!gone || !added) return [];
   const summary = `"${gone.key}" is destroyed, and "${added.key}" is new.`;

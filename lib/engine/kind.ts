@@ -56,6 +56,10 @@ export interface PlannerInput<T extends KindTypes> {
   readonly inventory: T["inventory"];
   /** The declared ones that are ours already. */
   readonly ours: ReadonlyMap<T["spec"], Owned<T["live"]>>;
+  /** The node of each declared one that exists, but is left alone. */
+  readonly blocked: ReadonlyMap<T["spec"], string>;
+  /** What any spec names, as far as that has been planned. */
+  readonly referentsOf: (spec: ResourceSpec) => ReadonlyMap<string, Referent> | undefined;
   readonly options: PlanOptions;
   /** The incarnation for any name that is new. */
   readonly minted?: string;
@@ -86,6 +90,8 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** It holds no data, so making it again loses nothing. */
   readonly isSettings?: boolean;
+  /** No construct declares it: other kinds' props imply it. */
+  readonly isImplied?: boolean;
   /** If `only-data`, one that has vanished is made again only when that is asked for. Unset: it has disks. */
   readonly holds?: "no-data" | "only-data";
   /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */

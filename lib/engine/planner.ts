@@ -3,7 +3,6 @@ import { knows } from "../slots/incarnation";
 import { type LockedCluster, lockedEntry, lockedOfKind, type LockedResource } from "../slots/lock";
 import type { ClusterSpec, ResourceSpec } from "../spec/cluster";
 import { type Diagnostic, error, formatDiagnostic, isError, note, warning } from "../spec/diagnostic";
-import { groupBy } from "../spec/group";
 import { dependenciesFirst } from "../spec/order";
 import type { Intent } from "./gate/erasure";
 import { objections, targetsOf } from "./gate/gate";
@@ -75,7 +74,7 @@ export function planCluster(input: ClusterInput): PlannedCluster {
     ...kinds.flatMap(({ inventory }) => inventory.diagnostics),
     ...ofProject,
     ...planners.flatMap((each) => each.diagnostics),
-    ...[...groupBy(resources, ({ kind }) => kind).values()].flatMap((plans) => renameHint(plans, path)),
+    ...kinds.flatMap(({ kind }) => renameHint(kind, resources, path)),
   ];
   const { project } = lock;
   const plan = { stack, path, platform, owner, project, options, resources, strays, diagnostics };
@@ -133,9 +132,24 @@ class KindPlanner {
     const ours = new Map(
       this.declared.flatMap(([spec, where]) => (where.state === "ours" ? [[spec, where.live]] : [])),
     );
+    const blocked = new Map(
+      this.declared.flatMap(([spec, where]) =>
+        where.state === "blocked" && where.id && where.node ? [[spec, where.node]] : [],
+      ),
+    );
     for (const [spec, where] of this.declared) referents.found(spec, where);
     const report = (diagnostic: Diagnostic): void => void this.diagnostics.push(diagnostic);
-    this.planner = kind.planner?.({ cluster, inventory, ours, options, minted, report });
+    const referentsOf = (spec: ResourceSpec): Intent["referents"] => referents.of(spec).referents;
+    this.planner = kind.planner?.({
+      cluster,
+      inventory,
+      ours,
+      blocked,
+      referentsOf,
+      options,
+      minted,
+      report,
+    });
   }
 
   planAll(): void {

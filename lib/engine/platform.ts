@@ -8,7 +8,7 @@ import type { Kind } from "./kind";
 /** One line of a platform's registry. */
 export interface KindEntry<Link extends Connection = Connection> {
   readonly kind: Kind;
-  /** Whether what the earlier kinds have observed shows one of the owner's. It is then looked at, even if the lock is lost. */
+  /** Whether what the kinds in use have observed shows one of the owner's. It is then looked at, even if the lock is lost. */
   isInSight?(connection: Link): boolean;
   /** Loads its driver. */
   drive(connection: Link): Promise<KindDriver>;

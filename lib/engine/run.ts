@@ -8,6 +8,7 @@ import { groupBy } from "../spec/group";
 import type { ClusterIdentity } from "./approval";
 import type { ApplyResult } from "./events";
 import type { ApplyOptions, Outcome } from "./execute";
+import type { Kind } from "./kind";
 import { type Inventory, isOwnedBy } from "./observed";
 import { withOverride } from "./overrides";
 import { type ClusterPlan, isChanged, type PlanOptions } from "./plan";
@@ -37,8 +38,15 @@ export class ClusterRun {
     const locked = this.lock.read(spec.owner);
     refuseNativeRoute(spec, locked);
     const lock = locked ?? this.emptyLock(newProject);
+    const input = { spec, lock, options, minted: newIncarnation() };
     const kinds = await this.observe(lock, options);
-    const whole = await this.planWhole({ spec, kinds, lock, options, minted: newIncarnation() });
+    let whole = await this.planWhole({ ...input, kinds });
+    // What has no record is known by the project's id, which a takeover has only now found out.
+    if (whole.lock.project !== lock.project && kinds.length > 1) {
+      const rebuilt = { ...lock, project: whole.lock.project, resources: new Map() };
+      whole = await this.planWhole({ ...input, kinds: await this.observe(rebuilt, options) });
+    }
+    driver.connection.foresee?.(whole.plan.resources);
 
     const changed = groupBy(whole.plan.resources.filter(isChanged), ({ kind }) => kind);
     const checks = await Promise.all(
@@ -60,18 +68,24 @@ export class ClusterRun {
     lock: LockedCluster,
     options: PlanOptions,
   ): Promise<(DrivenKind & { inventory: Inventory })[]> {
-    const observed: (DrivenKind & { inventory: Inventory })[] = [];
-    this.driver.connection.forget?.();
-    for (const entry of this.driver.platform.kinds) {
-      const { kind } = entry;
-      const specs = this.spec.resources.filter((spec) => spec.kind === kind.name);
-      const locked = lockedOfKind(lock, kind.name);
-      const isInUse = specs.length + locked.size > 0 || entry.isInSight?.(this.driver.connection);
-      if (kind.name !== FIRST_KIND && !isInUse) continue;
+    const { connection, platform } = this.driver;
+    const observed = new Map<Kind, DrivenKind & { inventory: Inventory }>();
+    const searches = platform.kinds.map((entry) => {
+      const specs = this.spec.resources.filter((spec) => spec.kind === entry.kind.name);
+      return { entry, search: { specs, locked: lockedOfKind(lock, entry.kind.name), options, lock } };
+    });
+    const look = async ({ entry: { kind }, search }: (typeof searches)[number]): Promise<void> => {
       const { driver } = await this.driver.load(kind.name);
-      observed.push({ kind, driver, inventory: await driver.observe({ specs, locked, options, lock }) });
+      observed.set(kind, { kind, driver, inventory: await driver.observe(search) });
+    };
+    connection.forget?.();
+    for (const each of searches) {
+      const { specs, locked } = each.search;
+      if (each.entry.kind.name === FIRST_KIND || specs.length + locked.size > 0) await look(each);
     }
-    return observed;
+    for (const each of searches)
+      if (!observed.has(each.entry.kind) && each.entry.isInSight?.(connection)) await look(each);
+    return platform.kinds.flatMap(({ kind }) => observed.get(kind) ?? []);
   }
 
   /** Only a plan that erases pays for the search for who else uses what it erases. */

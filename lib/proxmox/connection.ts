@@ -23,7 +23,7 @@ export interface ProxmoxConnection extends Connection {
   readonly catalog: Catalog;
   readonly archives: Archives;
   readonly haRules: SectionFile;
-  /** The plans of every kind, once a guest's has been checked. A guest's move and destroy must fit the others. */
+  /** The plans of every kind, since a move or a destroy must fit the others. */
   readonly run: { plans: readonly ResourcePlan[] };
 }
 
@@ -31,22 +31,28 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
   const client = connectProxmox(spec.connection, options.env, { pace: options.pace });
   const catalog = new Catalog(client);
   const users = new UserSearch(client, catalog);
+  const archives = new Archives({ client, catalog, spec });
+  const run: ProxmoxConnection["run"] = { plans: [] };
   const { endpoint } = client;
   return {
     spec,
     options,
     client,
     catalog,
-    archives: new Archives({ client, catalog, spec }),
+    archives,
     haRules: new SectionFile(client, RULE_FORMAT),
-    run: { plans: [] },
+    run,
     endpoint,
     identify: async () => {
       const nodes = await client.get("/nodes", nodesReply);
       const marks = nodes.map(({ node, ssl_fingerprint: mark }) => `${node} ${mark ?? ""}`).toSorted();
       return { endpoint, marks };
     },
-    forget: () => catalog.reservedIds.clear(),
+    forget: () => {
+      catalog.reservedIds.clear();
+      archives.forget();
+    },
+    foresee: (plans) => void (run.plans = plans),
     findUses: (targets, skip) => users.find(targets, skip),
     pause: (milliseconds) => client.pause(milliseconds),
     close: () => client.close(),

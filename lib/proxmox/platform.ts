@@ -12,6 +12,7 @@ import { pciMappingKind, usbMappingKind } from "./mapping/kind";
 import { volumeKind } from "../kinds/volume/kind";
 import { containerTemplates, isoImages } from "./file/rules";
 import { proxmoxVms } from "./vm/rules";
+import { hasHolderTag } from "./volume/tag";
 
 const vms = vmKind(proxmoxVms);
 
@@ -45,7 +46,12 @@ export const proxmox: Platform<ProxmoxConnection> = {
       drive: async (link) => (await import("./mapping/driver")).driveMappings(link, "usb"),
     },
     ...files,
-    { kind: volumeKind(vms), drive: async (link) => (await import("./volume/driver")).driveVolumes(link) },
+    {
+      kind: volumeKind(vms),
+      isInSight: ({ catalog, spec }) =>
+        [...catalog.listing.guests.values()].some((guest) => hasHolderTag(guest, spec.owner)),
+      drive: async (link) => (await import("./volume/driver")).driveVolumes(link),
+    },
     { kind: vms, drive: async (link) => (await import("./vm/driver")).driveVms(link) },
     {
       kind: containerKind(proxmoxContainers, vms),

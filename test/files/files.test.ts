@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { Container, ContainerTemplate, IsoImage, Secret, Vm } from "slotwise";
 import { expect, test } from "vitest";
+import { memoryLock } from "../../lib/slots/lock-file";
 import { applyWithFault, FAULTS } from "../faults/inject";
 import { textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
@@ -138,6 +139,16 @@ test("a container is made from its template, and a new source rebuilds it only w
   await lab.apply(stack, { mode: "prune" });
   await lab.apply(stack, { rebuild: ["dns"] });
   expect(ourFiles(lab)).toMatchObject([{ node: "pve3", mark: originOfRoot() }]);
+});
+
+test("after the lock is lost, a takeover finds the file where it is", async () => {
+  const lab = await simulatorLab();
+  const file = localFile("t.iso", "one");
+  await lab.apply(isoStack({ file }));
+  const before = ourFiles(lab);
+  lab.lock = memoryLock();
+  expect((await lab.apply(isoStack({ file }), { allow: ["takeover"] })).changes).toEqual([]);
+  expect(ourFiles(lab)).toEqual(before);
 });
 
 test("a new signature on a link is no new source", async () => {

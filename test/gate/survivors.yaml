@@ -20,6 +20,8 @@ lib/kinds/guest/match.ts:
     mutants:
       - "matchRecord: false -> undefined"
       - "matchRecord: false -> undefined (2)"
+      - "wasRenamed: false -> undefined"
+      - "wasRenamed: false -> undefined (2)"
       - "matchRecord: record.moving?.includes(disk.slot) ?? false -> record.moving?.includes(disk.slot)"
   - why: Equivalent. It narrows a type, and no disk is paired with undefined.
     mutants:

@@ -221,6 +221,36 @@ describe("an earlier guest's backups", () => {
     expect(await lab.refusal(withJob(BOTH))).toContain('the job "theirs" would prune');
   });
 
+  test("refuse a stated id while the run leaves out the change that would spare them", async () => {
+    const lab = await simulatorLab();
+    await backUpAndDelete(lab, 100);
+    await lab.apply(withJob({}, { all: true, keep: { last: 1 } }));
+    const stack = withJob(BOTH, { guests: ["dns"], keep: { last: 1 } });
+    expect(await lab.refusal(stack, { only: ["db"] })).toContain('the job "nightly" would prune');
+    expect(await lab.refusal(stack)).toBe("");
+  });
+
+  test("are warned of when a job that kept all starts to prune", async () => {
+    const lab = await simulatorLab();
+    await backUpAndDelete(lab, 100);
+    await lab.apply(withJob(BOTH, { guests: ["db"], keep: "all" }));
+    const pruning = withJob(BOTH, { guests: ["db"], keep: { last: 1 } });
+    expect(await warningsOf(lab, pruning)).toContain("This job prunes them too");
+  });
+
+  test.each([{ all: true }, { guests: [500] }])(
+    "of other people's guests are warned of for %j",
+    async (job) => {
+      const lab = await simulatorLab();
+      await backUpAndDelete(lab, 500);
+      lab.bed.controls.addVm("pve1", 500, { name: "theirs" });
+      expect(await warningsOf(lab, withJob({}, { ...job, keep: "all" }))).toBe("");
+      const { plan, next } = await lab.apply(withJob({}, { ...job, keep: { last: 1 } }));
+      expect(textOf(plan, "warning")).toContain("holds backups of 500. This job prunes them too");
+      expect(textOf(next, "warning")).toBe("");
+    },
+  );
+
   test("are warned of when a guest that has the id joins a job", async () => {
     const lab = await simulatorLab();
     await backUpAndDelete(lab, 100);

@@ -64,6 +64,13 @@ describe("proxmox.ha.nodes", () => {
     expect([nodesOf(lab), await rulesOf(lab)]).toEqual([["pve2"], []]);
   });
 
+  test("a rule gets no hint to state `formerly`, which only its guest can", async () => {
+    const lab = await simulatorLab();
+    await settled(lab, db({ nodes: ["pve1"] }));
+    const other = { ...db({ nodes: ["pve1"] }).db, vmid: 101 };
+    expect(textOf(await lab.plan({ ...db(true), other }), "note")).not.toContain("formerly");
+  });
+
   test("version 8, someone's rule and a missing privilege are refused at plan", async () => {
     const wanted = db({ nodes: ["pve1"] });
     expect(await (await simulatorLab({ version: 8 })).refusal(wanted)).toContain(

@@ -24,6 +24,7 @@ test("a Volume moves, and it and a file are made and destroyed, through the brid
   await project.synth(stack("b", `[{ name: "cd", iso: new IsoImage(pve, "tools", { file: ${file} }) }]`));
   await succeeds(project.apply());
   expect(ourFiles(project)).toHaveLength(1);
+  await project.expectNoChanges();
   await succeeds(project.apply(["-destroy"], { SLOTWISE_ALLOW: "data-loss" }));
   expect(project.bed.controls.volumes()).toEqual(empty);
 });

@@ -27,7 +27,7 @@ export function volumeKind(vms: VmKind): Kind<VolumeTypes> {
     noun: "Volume",
     doubtCode: "volume-missing",
     holds: "only-data",
-    usedBy: ["vm"],
+    usedBy: ["vm", "backup-job"],
     parse: (declaration) =>
       parseKind(
         declaration,

@@ -68,8 +68,10 @@ export interface VolumeInventory extends Inventory<ObservedHolder> {
   readonly nodes: readonly string[];
   /** By name, with the nodes that have each. */
   readonly storages: ReadonlyMap<string, { readonly isShared: boolean; readonly nodes: readonly string[] }>;
-  /** By key: where each guest that the lock has seen is now. */
+  /** By key: where each declared guest is now. */
   readonly guestNodes: ReadonlyMap<string, string>;
+  /** By key: where the platform would move a guest by itself. */
+  readonly preferredNodes: ReadonlyMap<string, readonly string[]>;
   readonly freeIds: readonly string[];
 }
 
@@ -136,7 +138,7 @@ export interface VolumeTypes {
 
 export const isVolumePlan = (plan: ResourcePlan): plan is VolumePlan => plan.kind === "volume";
 
-const isVolumeSpec = (spec: ResourceSpec): spec is VolumeSpec => spec.kind === "volume";
+export const isVolumeSpec = (spec: ResourceSpec): spec is VolumeSpec => spec.kind === "volume";
 
 /** It has no volume because it never had one, or because we erased that on purpose. */
 export const isUnmade = ({ held, record }: ObservedHolder): boolean =>

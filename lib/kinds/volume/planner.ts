@@ -1,11 +1,14 @@
 import type { Intent } from "../../engine/gate/erasure";
 import type { Order, Planner, PlannerInput, Wait } from "../../engine/kind";
+import { isOwnedBy } from "../../engine/observed";
 import type { ResourcePlan } from "../../engine/plan";
-import { error, type Finding, warning } from "../../spec/diagnostic";
+import { error, type Finding, note, warning } from "../../spec/diagnostic";
+import { Spread } from "../guest/plan/spread";
 import { guestsOf, type VmSpec } from "../guest/spec";
 import {
   type DeclaredVolumeTask,
   isUnmade,
+  isVolumeSpec,
   type ObservedHolder,
   type Site,
   type VolumeSpec,
@@ -20,12 +23,18 @@ export class VolumePlanner implements Planner<VolumeTypes> {
   private readonly users = new Map<string, VmSpec>();
   /** By a volume's key: the node whose own storage has it, or is to. */
   private readonly tiedTo = new Map<string, string>();
+  /** By fleet. */
+  private readonly spreads = new Map<string | undefined, Spread>();
 
   constructor(private readonly input: PlannerInput<VolumeTypes>) {
     this.freeIds = input.inventory.freeIds.values();
     for (const guest of guestsOf(input.cluster))
       for (const { volume } of guest.disks) if (volume) this.users.set(volume.key, guest);
-    for (const [{ key }, { held }] of input.ours) if (held && !held.isShared) this.tiedTo.set(key, held.node);
+    for (const spec of input.cluster.resources.filter(isVolumeSpec)) {
+      const { storage = spec.placement.storage ?? "", node } = spec;
+      const site = input.ours.get(spec)?.held ?? { ...input.inventory.storages.get(storage), node };
+      if (site.node !== undefined && !site.isShared) this.tiedTo.set(spec.key, site.node);
+    }
   }
 
   taskFor(
@@ -49,6 +58,7 @@ export class VolumePlanner implements Planner<VolumeTypes> {
       });
     if (site && !site.isShared) this.tiedTo.set(key, site.node);
 
+    if (!live && !locked) this.hintAtRename(spec);
     const inUse = inventory.found.flatMap(({ record }) => (record?.owner === owner ? record.serial : []));
     const serial = locked?.madeWith?.serial ?? newSerial(owner, spec.formerly ?? key, inUse);
     return { goal: "declared", intent, id, serial, site, isUsed: this.users.has(key) };
@@ -58,6 +68,19 @@ export class VolumePlanner implements Planner<VolumeTypes> {
 
   orderOf(_plan: ResourcePlan, spec: VolumeSpec | undefined): Order {
     return { after: spec?.after ?? [] };
+  }
+
+  /** The engine hints only where the old one is destroyed, and a Volume is kept. */
+  private hintAtRename({ key, path }: VolumeSpec): void {
+    const { cluster, inventory, report } = this.input;
+    const declared = new Set(cluster.resources.flatMap((each) => [each.key, each.formerly]));
+    const kept = inventory.found.find(
+      (each) => isOwnedBy(each, cluster.owner) && !declared.has(each.record.key),
+    );
+    if (!kept?.record) return;
+    const summary = `"${kept.record.key}" has left the stack, and "${key}" is new and blank.`;
+    const fix = `If that is a rename, add formerly: "${kept.record.key}" to it.`;
+    report(note({ code: "rename-hint", path, summary, fix }));
   }
 
   private siteOf(spec: VolumeSpec, live: ObservedHolder | undefined): Site | Finding {
@@ -87,9 +110,32 @@ export class VolumePlanner implements Planner<VolumeTypes> {
   private nodesOfUser({ key, placement }: VolumeSpec): readonly string[] | undefined {
     const user = this.users.get(key);
     if (!user) return placement.nodes;
-    const [sibling] = user.disks.flatMap(({ volume }) => this.tiedTo.get(volume?.key ?? "") ?? []);
-    const { guestNodes } = this.input.inventory;
-    const now = sibling ?? guestNodes.get(user.key) ?? guestNodes.get(user.formerly ?? user.key);
-    return now !== undefined && (user.nodes?.includes(now) ?? true) ? [now] : (user.nodes ?? placement.nodes);
+    const allows = (node: string): boolean => user.nodes?.includes(node) ?? true;
+    if (user.spread) return [this.spreadOf(user).nodeOf(user.key)];
+    const { guestNodes, preferredNodes } = this.input.inventory;
+    const preferred = preferredNodes.get(user.key)?.filter(allows) ?? [];
+    const now = this.tieOf(user) ?? guestNodes.get(user.key);
+    if (now !== undefined && allows(now) && (preferred.length === 0 || preferred.includes(now))) return [now];
+    return preferred.length > 0 ? preferred : (user.nodes ?? placement.nodes);
+  }
+
+  private tieOf({ disks }: VmSpec): string | undefined {
+    return disks.flatMap(({ volume }) => this.tiedTo.get(volume?.key ?? "") ?? [])[0];
+  }
+
+  /** Volumes are planned before VMs, so it is here that a member which names one gets its node. */
+  private spreadOf({ fleet, nodes }: VmSpec): Spread {
+    const { cluster, inventory } = this.input;
+    const known = this.spreads.get(fleet);
+    if (known) return known;
+    const members = guestsOf(cluster)
+      .filter((each) => each.fleet === fleet && each.spread)
+      .map((each) => {
+        const tie = this.tieOf(each);
+        return { key: each.key, node: tie ?? inventory.guestNodes.get(each.key), isFixed: tie !== undefined };
+      });
+    const spread = new Spread(members, [...new Set(nodes)], inventory.nodes);
+    this.spreads.set(fleet, spread);
+    return spread;
   }
 }

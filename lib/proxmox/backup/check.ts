@@ -2,9 +2,11 @@ import * as z from "zod";
 import type { ResourcePlan } from "../../engine/plan";
 import { applyChanges } from "../../kinds/guest/diff";
 import type { Values } from "../../kinds/guest/record";
-import type { VmSpec } from "../../kinds/guest/spec";
-import type { VmPlan } from "../../kinds/guest/vm-plan";
+import { guestsOf } from "../../kinds/guest/spec";
+import { finalNode, type VmPlan } from "../../kinds/guest/vm-plan";
+import { isGuestKind } from "../../kinds/guest/words";
 import type { ObservedSettings, SettingsStep } from "../../kinds/settings/model";
+import { compareNaturally } from "../../slots/bus";
 import { type Diagnostic, warning } from "../../spec/diagnostic";
 import { ProxmoxError } from "../client";
 import { poolsReply } from "../cluster/replies";
@@ -12,7 +14,6 @@ import { toList } from "../codec/property-string";
 import type { ProxmoxConnection } from "../connection";
 import { checkEach, missingNode } from "../sections/checks";
 import { fieldChange } from "../sections/file";
-import { finalNode, GUEST_KINDS } from "../sections/guests";
 import { type Problem, useOneOf } from "../vm/check/checked-vm";
 import { grant } from "../vm/check/privileges";
 import { mayPrune, storageOfJob } from "./archives";
@@ -26,7 +27,7 @@ export function checkJobs(
   all: readonly ResourcePlan[],
   observed: readonly ObservedSettings[],
 ): Promise<Diagnostic[]> {
-  const guests = all.filter((plan): plan is VmPlan => GUEST_KINDS.includes(plan.kind));
+  const guests = all.filter((plan): plan is VmPlan => isGuestKind(plan.kind));
   return checkEach<JobProps>(link, plans, (plan, spec) => {
     const modify = grant("/", "Sys.Modify");
     if (!spec) return { grants: [modify] };
@@ -103,7 +104,7 @@ function storageProblem(
 
 /** One that a guest of the stack states is made by whichever needs it first. */
 export const isStatedPool = ({ spec }: ProxmoxConnection, pool: string): boolean =>
-  spec.resources.some((each) => GUEST_KINDS.includes(each.kind) && (each as VmSpec).proxmox?.pool === pool);
+  guestsOf(spec).some(({ proxmox }) => proxmox?.pool === pool);
 
 async function poolProblem(link: ProxmoxConnection, pool: string): Promise<Problem> {
   if (isStatedPool(link, pool)) return undefined;
@@ -138,7 +139,7 @@ async function strangerProblems(
   return Promise.all(problems);
 }
 
-/** About the stack's guests that the job is about to back up, or to back up to another storage. */
+/** About the guests that the job is about to back up, to back up to another storage, or to prune the backups of. */
 async function memberWarnings(
   { catalog, archives }: ProxmoxConnection,
   before: Values | undefined,
@@ -151,14 +152,22 @@ async function memberWarnings(
     toList(vmid).includes(id) ||
     (all === "1" ? !toList(exclude).includes(id) : pool !== undefined && listed.get(id)?.pool === pool);
   const wasIn = (id: string): boolean =>
-    before !== undefined && storageOfJob(before) === storage && isIn(before, id);
+    before !== undefined &&
+    storageOfJob(before) === storage &&
+    (mayPrune(before) || !mayPrune(after)) &&
+    isIn(before, id);
+  const prunes = (what: string, why: string): Diagnostic => {
+    const summary = `"${storage}" already holds ${what}. This job prunes them too, ${why}.`;
+    const fix = "Mark those that must stay as protected.";
+    return warning({ code: "backups-pruned", prop: "keep", summary, fix });
+  };
   const nodes = storages.filter(({ name }) => name === storage).map(({ node }) => node);
   const joining = guests.filter(
     ({ id = "", action }) => action !== "destroy" && isIn(after, id) && !wasIn(id),
   );
   const warnings = joining.map(async (plan): Promise<Problem> => {
     const { key, id = "", action } = plan;
-    const node = finalNode({ plan }) ?? "";
+    const node = finalNode(plan);
     if (nodes.length > 0 && onlineNodes.includes(node) && !nodes.includes(node)) {
       const summary = `"${key}" is on ${node}, which does not have the storage "${storage}", so its backups fail.`;
       return warning({
@@ -170,9 +179,15 @@ async function memberWarnings(
     }
     // For a guest that is being made they are known to be another's, and its own plan is refused.
     const count = action !== "create" && mayPrune(after) && (await archives.countsOn(storage)).get(id);
-    const summary = `"${storage}" already holds ${count} backup${count === 1 ? "" : "s"} under the id ${id} of "${key}". This job prunes them too, whichever guest they are of.`;
-    const fix = "Mark those that must stay as protected.";
-    return count ? warning({ code: "backups-pruned", prop: "keep", summary, fix }) : undefined;
+    const what = `${count} backup${count === 1 ? "" : "s"} under the id ${id} of "${key}"`;
+    return count ? prunes(what, "whichever guest they are of") : undefined;
   });
-  return Promise.all(warnings);
+  const planned = new Set(guests.map(({ id }) => id));
+  const others = [...listed.keys()].filter((id) => !planned.has(id) && isIn(after, id) && !wasIn(id));
+  const counts = others.length > 0 && mayPrune(after) ? await archives.countsOn(storage) : undefined;
+  const backedUp = others.filter((id) => counts?.has(id)).toSorted(compareNaturally);
+  return [
+    ...(await Promise.all(warnings)),
+    backedUp.length > 0 ? prunes(`backups of ${backedUp.join(", ")}`, "whoever made them") : undefined,
+  ];
 }

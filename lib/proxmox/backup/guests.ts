@@ -1,11 +1,11 @@
-import type { ResourcePlan } from "../../engine/plan";
+import { isChanged, type ResourcePlan } from "../../engine/plan";
+import { isGuestKind } from "../../kinds/guest/words";
 import type { ObservedSettings } from "../../kinds/settings/model";
 import { type Diagnostic, type Finding, warning } from "../../spec/diagnostic";
 import { haReply } from "../cluster/replies";
 import { parseBoolean, toList } from "../codec/property-string";
 import type { ProxmoxConnection } from "../connection";
 import { fieldChange } from "../sections/file";
-import { GUEST_KINDS } from "../sections/guests";
 import { mayPrune, storageOfJob } from "./archives";
 import { type Candidate, selectsGuest } from "./coverage";
 import { isJobSpec } from "./props";
@@ -14,7 +14,7 @@ import { isJobSpec } from "./props";
 
 /** For a guest that is about to be made. A free id is chosen so that this finds nothing. */
 export async function inheritedBackups(
-  { archives, spec }: ProxmoxConnection,
+  { archives, spec, run }: ProxmoxConnection,
   guest: Candidate & { readonly id: string },
 ): Promise<Finding[]> {
   const declared = spec.resources.filter(isJobSpec);
@@ -22,13 +22,14 @@ export async function inheritedBackups(
     toList(vmid).includes(guest.id) ||
     (pool !== undefined && pool === guest.pool) ||
     (parseBoolean(all) === true && !toList(exclude).includes(guest.id));
+  const isChanging = ({ id }: ObservedSettings): boolean =>
+    run.plans.some((plan) => plan.kind === "backup-job" && plan.id === id && isChanged(plan));
   const jobs = [
     ...declared
       .filter(({ props }) => selectsGuest(props, guest) && mayPrune({ "prune-backups": props.keep }))
       .map(({ defaultName, props }) => ({ name: defaultName, storage: props.storage ?? "" })),
     ...(await archives.jobs())
-      .filter((job) => !declared.some(({ defaultName }) => defaultName === job.id))
-      .filter((job) => isItsJob(job) && mayPrune(job.fields))
+      .filter((job) => !isChanging(job) && isItsJob(job) && mayPrune(job.fields))
       .map(({ id, fields }) => ({ name: id, storage: storageOfJob(fields) })),
   ];
   const found = jobs.map(async ({ name, storage }): Promise<Finding[]> => {
@@ -40,6 +41,9 @@ export async function inheritedBackups(
   return (await Promise.all(found)).flat();
 }
 
+/** A Volume's id is that of its holder. */
+const hasGuest = ({ kind }: ResourcePlan): boolean => isGuestKind(kind) || kind === "volume";
+
 /** The jobs that a destroy with `purge` would delete, since they name no guest that outlives this run. */
 function jobsOnlyOf(
   jobs: readonly ObservedSettings[],
@@ -48,8 +52,7 @@ function jobsOnlyOf(
 ): ObservedSettings[] {
   const naming = jobs.filter(({ fields }) => toList(fields.vmid).includes(id));
   const isDoomed = (other: string): boolean =>
-    other === id ||
-    run.some((plan) => plan.id === other && plan.action === "destroy" && GUEST_KINDS.includes(plan.kind));
+    other === id || run.some((plan) => plan.id === other && plan.action === "destroy" && hasGuest(plan));
   return naming.filter(({ fields }) => toList(fields.vmid).every(isDoomed));
 }
 

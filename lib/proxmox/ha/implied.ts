@@ -1,4 +1,4 @@
-import type { VmSpec } from "../../kinds/guest/spec";
+import { isGuestSpec, type VmSpec } from "../../kinds/guest/spec";
 import type { SettingsSpec } from "../../kinds/settings/model";
 import type { ResourceSpec } from "../../spec/cluster";
 import { type ClusterDeclaration, valueAt } from "../../spec/declaration";
@@ -7,7 +7,6 @@ import { textDigest } from "../../spec/digest";
 import { groupBy } from "../../spec/group";
 import type { Parsed } from "../../spec/parse-cluster";
 import { isToken } from "../../spec/token";
-import { GUEST_KINDS } from "../sections/guests";
 import { bestNodes, isRanked, printPriorities, prioritiesOf } from "./nodes";
 
 /* No construct declares an HA rule. A guest's `proxmox.ha.nodes` implies one, and so does a fleet's `spread`. */
@@ -27,9 +26,7 @@ export function impliedRules(
   declaration: ClusterDeclaration,
   earlier: readonly ResourceSpec[],
 ): Parsed<Parsed<RuleSpec>[]> {
-  const guests = earlier.filter(
-    (spec): spec is VmSpec => GUEST_KINDS.includes(spec.kind) && "source" in spec,
-  );
+  const guests = earlier.filter((spec): spec is VmSpec => isGuestSpec(spec) && "source" in spec);
   const inHa = guests.filter(({ proxmox }) => proxmox?.ha);
   const stated = valueAt(declaration.props, ["owner"]);
   const owner = typeof stated === "string" ? stated : declaration.defaultOwner;

@@ -17,7 +17,6 @@ import {
 } from "../../spec/props/schema";
 import { flag } from "../../spec/props/values";
 import { printProperties } from "../codec/property-string";
-import { GUEST_KINDS } from "../sections/guests";
 import {
   description,
   nameOfKey,
@@ -92,7 +91,7 @@ function rulesFor(bus: Bus): Omit<SettingsRules<z.ZodRawShape, MappingProps>, "s
   return {
     name: `${bus}-mapping`,
     noun: NOUNS[bus],
-    usedBy: GUEST_KINDS,
+    usedBy: ["vm"],
     idOf: ({ name }, key) => mappingName(name, key),
     wanted: ({ spec: { props: stated } }) => {
       const lines = stated.devices.map((device) => printProperties(device));

@@ -1,13 +1,11 @@
 import type { Referent } from "../../engine/gate/erasure";
 import type { ObservedVm } from "../../kinds/guest/observed";
-import type { VmSpec } from "../../kinds/guest/spec";
-import type { VmPlan } from "../../kinds/guest/vm-plan";
+import { isGuestSpec, type VmSpec } from "../../kinds/guest/spec";
+import { finalNode as finalNodeOf, type VmPlan } from "../../kinds/guest/vm-plan";
 import type { WantedField } from "../../kinds/settings/model";
 import type { KindName } from "../../spec/codes";
 
 /* Guests, as the objects that name them see them. VMs and containers share one model. */
-
-export const GUEST_KINDS: readonly KindName[] = ["vm", "container"];
 
 export interface NamedGuest extends Referent {
   readonly spec: VmSpec;
@@ -15,12 +13,11 @@ export interface NamedGuest extends Referent {
   readonly plan?: VmPlan;
 }
 
-export const isGuest = (referent: Referent): referent is NamedGuest =>
-  GUEST_KINDS.includes(referent.spec.kind);
+export const isGuest = (referent: Referent): referent is NamedGuest => isGuestSpec(referent.spec);
 
 /** The node that it is on once the run is over. */
 export function finalNode({ live, plan }: Pick<NamedGuest, "live" | "plan">): string | undefined {
-  return plan?.steps.find((step) => step.type === "migrate")?.after ?? plan?.node ?? live?.node;
+  return (plan && finalNodeOf(plan)) || live?.node;
 }
 
 /** A field that lists guests. One that is yet to be made may get another id than the plan foresees, so it goes by its key. */

@@ -5,8 +5,10 @@ import { BOOT_DISK } from "../../kinds/guest/spec";
 import type { StepOf } from "../../kinds/guest/step";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import { type Diagnostic, error, note } from "../../spec/diagnostic";
+import { orphanedJobs } from "../backup/guests";
 import { ownerOf, storageOf } from "../codec/volume";
-import { type CheckedVm, type Problem, useOneOf } from "../vm/check/checked-vm";
+import { missingNode } from "../sections/checks";
+import type { CheckedVm, Problem } from "../vm/check/checked-vm";
 import type { Facts } from "../vm/check/facts";
 import { type Grant, grant, Permissions } from "../vm/check/privileges";
 import { type Demand, shortfalls, storageProblem } from "../vm/check/storage";
@@ -27,11 +29,8 @@ export async function checkVolumes(
     for (const { node, storage: name, sizeBytes, format } of plan.steps.filter(
       (step) => step.type === "allocate",
     )) {
-      const { nodes } = catalog.listing;
-      if (!nodes.includes(node)) {
-        const summary = `The cluster has no node "${node}".`;
-        return [error({ code: "node-missing", path, prop: "node", summary, fix: useOneOf(nodes) })];
-      }
+      const unknown = missingNode(context, node, "node");
+      if (unknown) return [error({ ...unknown, path })];
       const storages = await catalog.storagesOn(node);
       const need = { storage: name, content: "images", prop: "size", bytes: sizeBytes, format } as const;
       const problem = storageProblem(need, node, storages);
@@ -40,6 +39,9 @@ export async function checkVolumes(
         problems.push({ ...problem, prop: problem.code === "storage-format" ? "format" : "storage" });
       else if (storage) demands.push({ need, storage, vm: { node, path } });
     }
+    // With no disks, a holder is never replicated.
+    if (plan.action === "destroy")
+      problems.push(...(await orphanedJobs(context, plan.id ?? "", () => Promise.resolve(false))));
     const grants = client.isRootLogin ? [] : plan.steps.flatMap((step) => grantsOf(step, plan));
     problems.push(...(await Promise.all(grants.map((each) => permissions.lacks(each)))));
     const distinct = new Map(problems.flatMap((each) => (each ? [[each.summary, each] as const] : [])));

@@ -1,14 +1,19 @@
 import type { Search } from "../../engine/driver";
 import { isOwnedBy, type Unreadable } from "../../engine/observed";
+import { guestsOf } from "../../kinds/guest/spec";
 import { HOLDER_PREFIX } from "../../kinds/volume/kind";
 import type { ObservedHolder, VolumeInventory, VolumeSpec } from "../../kinds/volume/model";
+import { type LockedCluster, lockedEntry } from "../../slots/lock";
 import { groupBy } from "../../spec/group";
 import { type Guest, isStub, type Sizes } from "../cluster/catalog";
 import { isNotHere, whyUnreadable } from "../cluster/failures";
 import { Memo } from "../cluster/memo";
 import { waitForStubs } from "../cluster/tasks";
+import { preferredNodes } from "../ha/nodes";
+import { indexTag } from "../vm/codec/settings";
 import type { DriverContext } from "../vm/context";
 import { placeOf, readConfig, withVolume } from "./holder";
+import { hasHolderTag } from "./tag";
 
 /** The VMs that have been read so far, in search of holders. */
 export class HolderSearch {
@@ -35,7 +40,7 @@ export class HolderSearch {
     const { id, node } = guest;
     this.visited.add(id);
     const giveUp = (reason: string): undefined =>
-      void this.unreadable.push({ id, node, reason, mayBeOurs: isNamedAsHolder(guest) });
+      void this.unreadable.push({ id, node, reason, mayBeOurs: seemsHolder(guest, this.context.spec.owner) });
     if (this.context.catalog.isDown(node)) return giveUp(`node ${node} is down`);
     try {
       return await readConfig(this.context, guest);
@@ -46,7 +51,8 @@ export class HolderSearch {
   }
 }
 
-const isNamedAsHolder = ({ lastName }: Guest): boolean => lastName?.startsWith(HOLDER_PREFIX) === true;
+const seemsHolder = (guest: Guest, owner: string): boolean =>
+  hasHolderTag(guest, owner) || guest.lastName?.startsWith(HOLDER_PREFIX) === true;
 
 /**
  * One request for each holder, and one for each storage that has their volumes. Only when a key is not among those is
@@ -60,7 +66,9 @@ export async function observeVolumes(
   const { catalog, client, spec: cluster } = context;
   await catalog.refresh();
   const lockedIds = [...locked.values()].flatMap(({ id }) => id ?? []);
-  const holders = await search.read((guest) => lockedIds.includes(guest.id) || isNamedAsHolder(guest));
+  const holders = await search.read(
+    (guest) => lockedIds.includes(guest.id) || seemsHolder(guest, cluster.owner),
+  );
   const isFound = ({ key, formerly = key }: { key: string; formerly?: string }): boolean =>
     holders.some((each) => isOwnedBy(each, cluster.owner) && [key, formerly].includes(each.record.key));
   const isClaimed = (key: string): boolean => specs.some((spec) => spec.key === key || spec.formerly === key);
@@ -93,14 +101,25 @@ export async function observeVolumes(
         { isShared: catalog.isShared(name), nodes: rows.map(({ node }) => node) },
       ]),
     ),
-    guestNodes: new Map(
-      [...lock.resources].flatMap(([key, { id = "" }]) => {
-        const guest = guests.get(id);
-        return guest ? [[key, guest.node]] : [];
-      }),
-    ),
+    guestNodes: guestNodes(context, lock),
+    preferredNodes: preferredNodes(guestsOf(cluster), onlineNodes),
     freeIds: await context.vmids.reserve(specs.filter((spec) => !isFound(spec)).length, held, []),
   };
+}
+
+/** Guests are observed later, so the listing has to tell. One that the lock does not know goes by its vmid or name. */
+function guestNodes({ catalog, spec }: DriverContext, lock: LockedCluster): Map<string, string> {
+  const { guests } = catalog.listing;
+  const byName = groupBy([...guests.values()], ({ lastName }) => lastName?.toLowerCase());
+  const entries = guestsOf(spec).flatMap((declared) => {
+    const { key, adopt, vmid, name = declared.defaultName } = declared;
+    const alike = vmid === undefined ? byName.get(name.toLowerCase()) : [guests.get(String(vmid))];
+    const guest =
+      guests.get(lockedEntry(lock.resources, declared)?.id ?? "") ??
+      alike?.find((each) => adopt === true || each?.tags.includes(indexTag(spec.owner)));
+    return guest ? [[key, guest.node] as const] : [];
+  });
+  return new Map(entries);
 }
 
 /** Holders that share a storage share its listing. One whose storage does not answer joins `unreadable`. */

@@ -4,17 +4,20 @@ import { aGuest } from "../../kinds/guest/gate/erasures";
 import { holderName } from "../../kinds/volume/kind";
 import type { ObservedHolder, VolumeStep, VolumeTypes } from "../../kinds/volume/model";
 import { SlotwiseError } from "../../spec/diagnostic";
+import { mayPurge } from "../backup/guests";
 import { apiPath } from "../client";
 import { isRefusal } from "../cluster/failures";
 import { waitForCreations, waitForStubs } from "../cluster/tasks";
 import { storageOf } from "../codec/volume";
 import type { DriverContext } from "../vm/context";
 import { allocateVolume, newVolumeId } from "../vm/write/allocate";
+import { isTagRefusal } from "../vm/write/index-tag";
 import { ensurePool } from "../vm/write/membership";
 import { editHolder, holderPath, readHolder, volumeConflict, writeRecord } from "./holder";
 import { fenceClaim } from "./lend";
 import { HOLDER_NOTES, printHolderNotes } from "./notes";
 import type { HolderSearch } from "./observe";
+import { hasHolderTag, withHolderTag } from "./tag";
 
 type StepOf<Type> = Extract<VolumeStep, { type: Type }>;
 type Job = Round<VolumeTypes>;
@@ -36,12 +39,22 @@ export class VolumeWriter {
     const [step] = job.batch;
     if (step?.type === "create") return this.create(step, job);
     if (!step || !live?.record) throw new Error("Cannot change a Volume that has no holder");
-    if (step.type === "record") {
-      const description = printHolderNotes(step.record, live.notes);
-      const name = live.record.key === step.record.key ? undefined : holderName(step.record.key);
-      await editHolder(this.context, live, { description, name, protection: true });
-    } else await (step.type === "allocate" ? this.allocate(step, live) : this.destroy(live, job));
+    if (step.type === "record") await this.record(step, live);
+    else await (step.type === "allocate" ? this.allocate(step, live) : this.destroy(live, job));
     return live.id;
+  }
+
+  /** It also tags the holder, unless the datacenter keeps tags from this login. */
+  private async record({ record }: StepOf<"record">, live: ObservedHolder): Promise<void> {
+    const { context } = this;
+    const name = live.record?.key === record.key ? undefined : holderName(record.key);
+    const edit = { description: printHolderNotes(record, live.notes), name, protection: true };
+    const guest = context.catalog.listing.guests.get(live.id);
+    const tags = guest && !hasHolderTag(guest, record.owner) ? withHolderTag(guest, record.owner) : undefined;
+    await editHolder(context, live, { ...edit, tags }).catch((cause: unknown) => {
+      if (!isTagRefusal(cause)) throw cause;
+      return editHolder(context, live, edit);
+    });
   }
 
   /** Never twice: each attempt first looks for what an earlier one, or another run, has made. */
@@ -92,7 +105,7 @@ export class VolumeWriter {
       });
       const description = "slotwise made this holder twice. This copy is unused.";
       await editHolder(this.context, duplicate, { description, name: "unused", protection: false });
-      await this.context.client.erase({ permit, things }, "DELETE", holderPath(duplicate), { purge: true });
+      await this.context.client.erase({ permit, things }, "DELETE", holderPath(duplicate));
     }
     return kept?.id;
   }
@@ -162,8 +175,9 @@ export class VolumeWriter {
     if (live.isGuarded) await editHolder(context, live, { protection: false });
     live = await reread();
     if (live.held) throw volumeConflict(`${live.held.volume} is still there.`);
+    const purge = await mayPurge(context, live.id);
     const permit = await job.permit(job.batch, live);
-    await client.erase({ permit, things: [aGuest(live.id)] }, "DELETE", holderPath(live), { purge: true });
+    await client.erase({ permit, things: [aGuest(live.id)] }, "DELETE", holderPath(live), { purge });
   }
 }
 

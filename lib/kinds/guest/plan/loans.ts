@@ -29,6 +29,29 @@ export function outOfReach({ disks }: VmSpec, destination: string): Finding | un
   return { code: "volume-local", prop: `${diskProp(name)}.volume`, summary, fix };
 }
 
+/** `preferred`: the nodes that the platform would move it to by itself, and then try to for ever. */
+export function pulledAway(
+  spec: VmSpec,
+  node: string,
+  preferred: readonly string[] = [],
+): Finding | undefined {
+  const [best] = preferred;
+  const finding = best === undefined || preferred.includes(node) ? undefined : outOfReach(spec, best);
+  return finding && { ...finding, fix: `Let ${node} be among the nodes that it prefers most.` };
+}
+
+/** A Volume's serial outlasts both its holder and the lock, and shows that the VM has an earlier one of that key. */
+export function blankSwap({ disks }: VmSpec, live: ObservedVm): Finding | undefined {
+  for (const { name, volume, lent } of disks) {
+    const earlier = live.disks.find(({ owned, serial }) => !owned && serial === lent?.serial);
+    if (!volume || !lent || !earlier || earlier.volume === lent.volume) continue;
+    const summary = `It still has ${earlier.volume} as the Volume "${volume.key}", but no holder of that is found, so it would get another.`;
+    const fix = "Restore the holder from a backup. To go on without that volume, add --allow recreate.";
+    return { code: "volume-vanished", prop: `${diskProp(name)}.volume`, summary, fix };
+  }
+  return undefined;
+}
+
 /**
  * A VM comes after those that have a Volume which it is to get. VMs that exchange Volumes cannot, so they go side by
  * side: each takes its own off first, and its driver waits for the other to do so.

@@ -1,5 +1,8 @@
 import type { PlannerInput } from "../../../engine/kind";
+import type { Finding } from "../../../spec/diagnostic";
+import { resolved } from "../resolve";
 import type { VmSpec } from "../spec";
+import { tiedNode } from "./loans";
 import { type Member, Spread } from "./spread";
 import type { VmTypes } from "./task";
 
@@ -9,15 +12,17 @@ export class Placement {
   /** By fleet. */
   private readonly spreads = new Map<string | undefined, Spread>();
 
-  constructor(private readonly input: Pick<PlannerInput<VmTypes>, "cluster" | "inventory" | "ours">) {}
+  constructor(private readonly input: PlannerInput<VmTypes>) {}
 
   count(spec: VmSpec, node: string): void {
     for (const key of new Set([countKey(node, spec.fleet), countKey(node)]))
       this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
   }
 
-  /** `fallback` serves a VM that names no node. If none of its nodes is up, it has to wait. */
+  /** `spec` is resolved. `fallback` serves a VM that names no node. If none of its nodes is up, it has to wait. */
   choose(spec: VmSpec, fallback?: readonly string[]): string {
+    const tie = tiedNode(spec);
+    if (tie !== undefined) return tie;
     if (spec.spread) return this.spreadOf(spec).nodeOf(spec.key);
     const { nodes: online, suitableNodes, preferredNodes } = this.input.inventory;
     const preferred = preferredNodes?.get(spec.key)?.filter((node) => spec.nodes?.includes(node) ?? true);
@@ -26,6 +31,15 @@ export class Placement {
     const load = (node: string): number => this.counts.get(countKey(node, spec.fleet)) ?? 0;
     const [best] = allowed.filter((node) => online.includes(node)).toSorted((a, b) => load(a) - load(b));
     return best ?? allowed[0] ?? "";
+  }
+
+  /** For a member that a Volume keeps on a node which has more than its share of the fleet. */
+  crowding(spec: VmSpec): Finding | undefined {
+    const other = spec.spread && this.spreadOf(spec).crowded.get(spec.key);
+    if (!other) return undefined;
+    const summary = `Despite \`spread\` it shares ${tiedNode(spec)} with "${other}", since its Volume is on that node's own storage.`;
+    const fix = "Give it a Volume on another node, or on shared storage.";
+    return { code: "volume-local", prop: "disks", summary, fix };
   }
 
   private spreadOf({ fleet, nodes }: VmSpec): Spread {
@@ -46,7 +60,10 @@ export class Placement {
 
   private memberOf(spec: VmSpec): Member {
     const { key, adopt, vmid, name = spec.defaultName } = spec;
-    const own = this.input.ours.get(spec);
+    const { ours, blocked, referentsOf } = this.input;
+    const tie = blocked.get(spec) ?? tiedNode(resolved(spec, referentsOf(spec)));
+    if (tie !== undefined) return { key, node: tie, isFixed: true };
+    const own = ours.get(spec);
     if (own || !adopt) return { key, node: own?.record.creatingOn ?? own?.node };
     const adopted = this.input.inventory.found.find((vm) =>
       vmid === undefined ? vm.name.toLowerCase() === name.toLowerCase() : vm.id === String(vmid),

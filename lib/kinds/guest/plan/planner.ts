@@ -14,7 +14,7 @@ import type { VmSpec } from "../spec";
 import { restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
-import { Loans, outOfReach, tiedNode } from "./loans";
+import { blankSwap, Loans, outOfReach, pulledAway } from "./loans";
 import { Placement } from "./placement";
 import { RebuildRun } from "./rebuild-run";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
@@ -84,15 +84,18 @@ export class VmPlanner implements Planner<VmTypes> {
       const finding = { ...candidates, prop: "template" };
       return finding.code === "node-down" ? this.wait(spec, finding) : refuse(finding);
     }
-    const node =
-      tiedNode(spec) ??
-      this.placement.choose(
-        spec,
-        candidates?.map((each) => each.node),
-      );
+    const node = this.placement.choose(
+      spec,
+      candidates?.map((each) => each.node),
+    );
     const destination = live ? destinationOf({ spec, node }, live, record) : node;
-    const tie = outOfReach(spec, destination);
-    if (tie) return refuse(tie);
+    const crowding = this.placement.crowding(spec);
+    const obstacle =
+      outOfReach(spec, destination) ??
+      pulledAway(spec, destination, this.input.inventory.preferredNodes?.get(spec.key)) ??
+      (live ? !allow.includes("recreate") && blankSwap(spec, live) : crowding);
+    if (obstacle) return refuse(obstacle);
+    if (crowding) report(warning({ ...crowding, path: spec.path }));
     if (this.input.inventory.downNodes?.includes(destination)) {
       const summary = `Node ${destination} is down, so the ${noun} waits${live ? ` on ${live.node}` : ""}.`;
       const fix = "Bring the node up, or state another.";

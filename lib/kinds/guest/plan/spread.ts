@@ -2,6 +2,8 @@
 export interface Member {
   readonly key: string;
   readonly node?: string;
+  /** It cannot leave that node. */
+  readonly isFixed?: boolean;
 }
 
 /**
@@ -14,6 +16,8 @@ export class Spread {
   /** One entry for each member that a node still lacks. */
   private readonly vacancies: string[] = [];
   private readonly areEnough: boolean;
+  /** By key, for each that is stuck on a node which has more than its share: another that is there. */
+  readonly crowded = new Map<string, string>();
 
   constructor(
     members: readonly Member[],
@@ -21,19 +25,28 @@ export class Spread {
     private readonly online: readonly string[],
   ) {
     this.areEnough = members.length <= nodes.length;
-    const on = new Map(nodes.map((node) => [node, members.filter((member) => member.node === node)]));
+    const fixedFirst = members.toSorted((a, b) => Number(Boolean(b.isFixed)) - Number(Boolean(a.isFixed)));
+    const on = new Map(nodes.map((node) => [node, fixedFirst.filter((member) => member.node === node)]));
+    const least = Math.floor(members.length / nodes.length);
     const countOn = (node: string): number => on.get(node)?.length ?? 0;
+    const needsMore = (node: string): number => Number(Boolean(on.get(node)?.[least]?.isFixed));
     const isUp = (node: string): number => Number(online.includes(node));
     // Where the members do not come out even, the fuller nodes keep the odd ones.
-    const fullestFirst = nodes.toSorted((a, b) => countOn(b) - countOn(a) || isUp(b) - isUp(a));
+    const fullestFirst = nodes.toSorted(
+      (a, b) => needsMore(b) - needsMore(a) || countOn(b) - countOn(a) || isUp(b) - isUp(a),
+    );
     const surplus = fullestFirst.flatMap((node, rank) => {
-      const share = Math.floor(members.length / nodes.length) + Number(rank < members.length % nodes.length);
+      const share = least + Number(rank < members.length % nodes.length);
       const here = on.get(node) ?? [];
-      for (const { key } of here.slice(0, share)) this.put(key, node);
+      for (const [index, { key, isFixed }] of here.entries()) {
+        if (index < share || isFixed) this.put(key, node);
+        if (index >= share && isFixed) this.crowded.set(key, here[0]?.key ?? "");
+      }
       for (let count = here.length; count < share; count++) this.vacancies.push(node);
-      return here.slice(share);
+      return here.slice(share).filter(({ isFixed }) => !isFixed);
     });
-    for (const { key, node } of members) if (node !== undefined && !on.has(node)) this.nodeOf(key);
+    for (const { key, node, isFixed } of members)
+      if (node !== undefined && !on.has(node) && !isFixed) this.nodeOf(key);
     // One that may stay where it is does, rather than wait for a node that is down.
     for (const { key, node = "" } of surplus) this.put(key, this.takeVacancy(online) ?? node);
   }

@@ -72,9 +72,8 @@ export async function check(
   all: readonly ResourcePlan[],
   own = OF_VMS,
 ): Promise<Diagnostic[]> {
-  context.run.plans = all;
   const vms = checkedVms(context.spec, plans, observed, own.platform);
-  const facts = new Facts(context, all);
+  const facts = new Facts(context);
   const checker = new Checker(facts, vms, own);
   const findings = await Promise.all(
     vms.map(async (vm) => {

@@ -55,14 +55,13 @@ export type HaRule = z.output<typeof rulesReply>[number];
 /** What the checks ask the cluster, each thing at most once and only where a plan touches it. */
 export class Facts {
   readonly catalog: Catalog;
+  /** Those of every kind in this run. */
+  readonly plans: readonly ResourcePlan[];
   private readonly answers = new Memo<unknown>();
 
-  /** `plans`: those of every kind in this run. */
-  constructor(
-    readonly context: DriverContext,
-    readonly plans: readonly ResourcePlan[] = [],
-  ) {
+  constructor(readonly context: DriverContext) {
     this.catalog = context.catalog;
+    this.plans = context.run.plans;
   }
 
   private get<T>(path: string, schema: z.ZodType<T>, params?: Params): Promise<T> {
@@ -88,7 +87,7 @@ export class Facts {
 
   /** As the run leaves them. `after`: a guest's own, since it cannot count on a change that it does not wait for. */
   async mappings(kind: string, after?: readonly string[]): Promise<z.output<typeof mappingsReply>> {
-    const plans = this.context.run.plans.filter(
+    const plans = this.plans.filter(
       ({ key, action }) => action === "destroy" || (after?.includes(key) ?? true),
     );
     return mappingsAfter(await this.get(`/cluster/mapping/${kind}`, mappingsReply), kind, plans);

@@ -1,6 +1,7 @@
 import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
 import { idOfSid } from "../../cluster/guest-type";
 import { parseBoolean } from "../../codec/property-string";
+import { bestNodes, parsePriorities } from "../../ha/nodes";
 import { changeOf } from "../rules/steps";
 import { HA_IGNORED } from "../write/membership";
 import { type CheckedVm, type Problem, useOneOf } from "./checked-vm";
@@ -98,12 +99,9 @@ function preferenceProblem(
   vm: CheckedVm,
   online: readonly string[],
 ): Problem {
-  const priorities = nodes
-    .map((each) => each.split(":"))
-    .map(([name = "", rank = "0"]) => ({ name, rank: Number(rank) }));
-  const up = priorities.filter(({ name }) => online.includes(name));
-  const best = up.filter(({ rank }) => up.every((other) => other.rank <= rank)).map(({ name }) => name);
-  const isForbidden = isStrict && !priorities.some(({ name }) => name === vm.node);
+  const priorities = parsePriorities(nodes.join());
+  const best = bestNodes(priorities, online);
+  const isForbidden = isStrict && !Object.hasOwn(priorities, vm.node);
   // HA leaves a stopped VM where it is.
   const isUndone =
     movesBack &&

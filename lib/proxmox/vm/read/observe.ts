@@ -28,7 +28,6 @@ export async function observe(context: DriverContext, search: VmSearch): Promise
   const { catalog, spec, reader } = context;
   catalog.forget();
   context.seeds.forget();
-  context.archives.forget();
   await catalog.refresh();
   const survey = new Survey(context);
   const tag = indexTag(spec.owner);
