@@ -53,7 +53,11 @@ export function requireDevice(vm: VmModel, kind: Kind, name: string): void {
   const parts = [vm.preview, vm.cluster.head, vm.cluster.defaults];
   if (names.includes(name) || parts.some(({ diagnostics }) => diagnostics.length > 0)) return;
   const summary = `This ${nounOf(spec)} has no ${spec.isContainer && kind === "disk" ? "mount" : KIND_LABELS[kind]} named "${name}".`;
-  throw new SlotwiseError({ code: "device-unknown", path: vm.path, summary, fix: suggest(name, names) });
+  const fix =
+    kind === "nic" && !spec.nics
+      ? `The NIC that it gets without \`nics\` has no name in the stack. Declare it, as nics: [{ name: "${name}", ipv4: "dhcp" }].`
+      : suggest(name, names);
+  throw new SlotwiseError({ code: "device-unknown", path: vm.path, summary, fix });
 }
 
 function laidOut(vm: VmModel, kind: Kind, name: string): LaidOutDevice | undefined {

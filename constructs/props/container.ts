@@ -112,7 +112,7 @@ export interface ContainerStructureProps extends Pick<VmStructureProps, Shared> 
   readonly rootDisk?: RootDiskProps;
   /** Each is known by its name. Order means nothing. One that holds another's path needs the lower slot, and a new pair gets that. */
   readonly mounts?: readonly MountProps[];
-  /** Each is known by its name. `[]`: none. Unstated: a template container's, or one on `defaults.network` with DHCP. */
+  /** Each is known by its name. `[]`: none. Unstated: a new container has its template container's, or one on `defaults.network` with DHCP. */
   readonly nics?: readonly ContainerNicProps[];
   /** Devices of the node that it may use. */
   readonly devices?: readonly ContainerDeviceProps[];

@@ -93,7 +93,7 @@ export interface VmStructureProps {
   readonly bootDisk?: BootDiskProps;
   /** Data disks, each known by its name. Order means nothing. Added and removed live. */
   readonly disks?: readonly DiskProps[];
-  /** NICs, each known by its name. `[]`: none. Unstated: the template's, or one on `defaults.network`. */
+  /** NICs, each known by its name. `[]`: none. Unstated: a new VM has the template's, or one on `defaults.network`. */
   readonly nics?: readonly NicProps[];
   /** CD drives, each known by its name. On a new VM, `[]` removes those of its template. */
   readonly cdroms?: readonly CdromProps[];

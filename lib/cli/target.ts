@@ -84,7 +84,6 @@ function simulatedTarget(folder: string): Target {
   };
 }
 
-const TOKEN_VARIABLE = "SLOTWISE_SIMULATOR_TOKEN";
 const PASSWORD_VARIABLE = "SLOTWISE_SIMULATOR_PASSWORD";
 
 /** Polls and back-offs run this much faster than against a real cluster. */
@@ -102,20 +101,18 @@ export async function connectSimulated(
     const fix = "Run it against a real one. For vSphere there is also govmomi's vcsim.";
     throw new SlotwiseError({ code: "cannot-simulate", path: declared.path, summary, fix });
   }
-  // A stack that logs in as root does so here too, since a token may not write host disks.
+  // As root, so that what no token may write can be rehearsed too.
   const stated = declared.connection.credentials;
-  const credentials =
-    stated && "username" in stated && stated.username === "root@pam"
-      ? ({ username: stated.username, password: { from: "env", name: PASSWORD_VARIABLE } } as const)
-      : ({ apiToken: { from: "env", name: TOKEN_VARIABLE } } as const);
+  const credentials = { username: "root@pam", password: { from: "env", name: PASSWORD_VARIABLE } } as const;
   // Stating `tls` keeps the environment's certificate settings out. The endpoint is plain HTTP on loopback.
   const connection = { endpoint: simulator.endpoint, credentials, tls: { insecure: true } };
   const spec: ClusterSpec = { ...declared, route: "bridge", connection };
-  const logins = { [TOKEN_VARIABLE]: simulator.apiToken, [PASSWORD_VARIABLE]: simulator.rootPassword };
   const driver = await connect(spec, {
-    env: { ...process.env, ...logins },
+    env: { ...process.env, [PASSWORD_VARIABLE]: simulator.rootPassword },
     pace: PACE,
     offline: true,
+    isRehearsal: true,
+    isStandIn: !(stated && "username" in stated && stated.username === credentials.username),
     neighbours,
     secretFiles,
   });

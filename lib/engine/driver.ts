@@ -21,6 +21,10 @@ export interface DriverOptions {
   readonly pace?: number;
   /** Against a simulator: contact no host but the endpoint, not even for an image. */
   readonly offline?: boolean;
+  /** The simulator stands in for the cluster. What only it would refuse is no reason to stop. */
+  readonly isRehearsal?: boolean;
+  /** The login may do anything, in place of one that may not. A plan tells what the real one could not do. */
+  readonly isStandIn?: boolean;
   /** Shared by the drivers of one run. Each that hands out ids joins it. */
   readonly neighbours?: Set<Neighbour>;
   /** Where the secrets go that the platform issues. Unset: none may be issued. */

@@ -16,6 +16,8 @@ export function describeValue(value: unknown): string {
   if (!isObject(value)) return String(value);
   if ("$secret" in value) return "A Secret";
   if ("$vm" in value) return "A Vm";
+  if (isObject(value.$resource))
+    return `The ${String(value.$resource.kind).replaceAll("-", " ")} "${String(value.$resource.key)}"`;
   if ("$image" in value) return "A CloudImage";
   return typeof value.$other === "string" ? value.$other : "An object";
 }

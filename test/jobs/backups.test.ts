@@ -73,7 +73,7 @@ test("a job goes from guests to a new pool, to all, and back", async () => {
   for (const [vms, job, expected] of [
     [BOTH, { guests: ["db", 9000] }, { vmid: "100,9000" }],
     [pooled, { pool: "team", keep: "all" }, { pool: "team" }],
-    [BOTH, { all: true, exclude: ["dns"], keep: { daily: 0 } }, { all: 1, exclude: "101" }],
+    [BOTH, { all: true, exclude: ["dns"], keep: "all" }, { all: 1, exclude: "101" }],
     [BOTH, { all: true }, { all: 1 }],
     [BOTH, { guests: ["dns"] }, { vmid: "101" }],
   ]) {

@@ -9,7 +9,7 @@ export async function sim({ port, state, load, latency, tls }: SimFlags, report:
   report.warn(simulator.warnings);
   const stopped = Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
 
-  const { endpoint, apiToken, certificate } = simulator;
+  const { endpoint, apiToken, rootPassword, certificate } = simulator;
   const exports = [
     `PROXMOX_VE_ENDPOINT=${endpoint}`,
     // A shell would expand its "!".
@@ -20,7 +20,11 @@ export async function sim({ port, state, load, latency, tls }: SimFlags, report:
   // Without those lines nobody could reach it.
   if (await report.isHeard()) {
     report.tell(
-      "The simulator is running. Paste the lines above into another shell; Ctrl-C stops it.",
+      `For what needs root: unset PROXMOX_VE_API_TOKEN; export PROXMOX_VE_USERNAME=root@pam PROXMOX_VE_PASSWORD='${rootPassword}'`,
+      "dim",
+    );
+    report.tell(
+      "The simulator is running. Paste the `export` lines into another shell; Ctrl-C stops it.",
       "dim",
     );
     await stopped;

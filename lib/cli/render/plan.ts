@@ -10,6 +10,7 @@ import {
 } from "../../engine/plan";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan } from "../../kinds/guest/vm-plan";
+import { bootNounOf } from "../../kinds/guest/words";
 import { isVolumePlan, type VolumeStep } from "../../kinds/volume/model";
 import { kindsOf } from "../../platforms";
 import { type Diagnostic, isError } from "../../spec/diagnostic";
@@ -27,7 +28,7 @@ const HEADINGS: Readonly<Record<ResourceAction, { symbol: string; words: string;
   create: { symbol: "+", words: "create", tone: "green" },
   adopt: { symbol: ">", words: "adopt", tone: "cyan" },
   update: { symbol: "~", words: "update in place", tone: "yellow" },
-  rebuild: { symbol: "±", words: "rebuild the boot disk", tone: "red" },
+  rebuild: { symbol: "±", words: "rebuild", tone: "red" },
   destroy: { symbol: "-", words: "destroy", tone: "red" },
   none: { symbol: "=", words: "no change", tone: "dim" },
   blocked: { symbol: "!", words: "blocked", tone: "red" },
@@ -54,13 +55,14 @@ function label({ kind, key, id, node }: ResourcePlan | Stray, { platform }: Clus
 
 function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
   const { symbol, words, tone } = HEADINGS[resource.action];
+  const what = resource.action === "rebuild" ? ` the ${bootNounOf({ isContainer: resource.kind === "container" })}` : "";
   const kind = kindsOf(plan.platform)(resource.kind);
   const changes = resource.steps.filter((step) => !isBookkeeping(step));
   const isNewSettings = resource.action === "create" && isSettings(plan, resource);
   const wordsOf = (step: PlanStep): string =>
     isNewSettings ? withoutOldValue(kind.describe(step)) : kind.describe(step);
   const body = isVmPlan(resource) ? vmLines(resource) : changes.map((step) => stepLine(step, wordsOf(step)));
-  return [line(`${symbol} ${label(resource, plan)}: ${words}`, tone), ...indent(body, 4)];
+  return [line(`${symbol} ${label(resource, plan)}: ${words}${what}`, tone), ...indent(body, 4)];
 }
 
 /** What is worth knowing besides the changes. */

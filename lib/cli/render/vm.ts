@@ -52,11 +52,12 @@ function optionsOf(step: Step): string[] {
   return stated.map(([key, value]) => `${key}=${value}`);
 }
 
-function stepLines(step: Step, { kind }: VmPlan): Line[] {
+function stepLines(step: Step, { kind, action }: VmPlan): Line[] {
   const options = optionsOf(step).join(", ");
+  const words = describeStep(step, { isContainer: kind === "container" });
   const headline = stepLine(
     step,
-    describeStep(step, { isContainer: kind === "container" }) + (options ? ` (${options})` : ""),
+    (action === "create" ? words.replaceAll(": unset → ", " ") : words) + (options ? ` (${options})` : ""),
   );
   if (step.type !== "destroy") return [headline];
   const volumes = [

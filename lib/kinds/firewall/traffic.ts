@@ -1,5 +1,5 @@
 import { Mistake, notA, type Reader } from "../../spec/props/schema";
-import { suggest } from "../../spec/wording";
+import { listChoices, suggest } from "../../spec/wording";
 
 /* Protocols, ports and ICMP types. */
 
@@ -27,9 +27,11 @@ export function icmpFamilyOf(name: string | undefined): number | undefined {
   return name === "icmpv6" || name === "ipv6-icmp" ? 6 : undefined;
 }
 
+const BY_NAME = `Give its name: ${listChoices(PROTOCOLS)}.`;
+
 export const protocol: Reader<string> = (value) =>
   PROTOCOLS.find((each) => each === value) ??
-  notA("a protocol", value, suggest(typeof value === "string" ? value : "", PROTOCOLS));
+  notA("a protocol", value, typeof value === "string" && /[a-z]/i.test(value) ? suggest(value, PROTOCOLS) : BY_NAME);
 
 const HIGHEST_PORT = 65_535;
 /** What one rule of the kernel's can hold. A range counts as two. */
@@ -48,7 +50,7 @@ export const ports: Reader<string> = (value) => {
     .flatMap((item) => (typeof item === "string" ? item.split(",") : [item]))
     .map(portRange);
   if (ranges.length === 0)
-    return notA("a list of one port or more", value, "To match any port, leave the prop out.");
+    return new Mistake({ code: "prop-invalid", summary: "This names no port.", fix: "To match any port, leave the prop out." });
   const list = ranges.filter((each) => typeof each === "string").join(",");
   const mistake = ranges.find((each) => each instanceof Mistake);
   if (mistake || list.split(/[,:]/).length <= MOST_NUMBERS) return mistake ?? list;

@@ -2,6 +2,7 @@ import { labelOf } from "../../engine/observed";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
 import { isRuleKey } from "../firewall/spec";
+import { volumeInWords } from "../volume/unmade";
 import { BOOT_DISK } from "./spec";
 import type { Action, BootSource, Change } from "./step";
 import { nounOf, type Sort } from "./words";
@@ -30,7 +31,7 @@ export function describeStep(step: Action, sort: Sort = {}): string {
       return `add ${disk} at ${step.slot}${what}${step.storage ? ` on ${step.storage}` : ""}`;
     }
     case "attach-disk":
-      return `attach ${disk} at ${step.slot} (${step.volume})`;
+      return `attach ${disk} at ${step.slot} (${volumeInWords(step.volume)})`;
     case "detach-disk":
       return `detach ${disk} from ${step.slot}${step.hostDisk || step.to ? ` (${step.volume})` : `, keeping ${step.volume}`}`;
     case "grow-disk":

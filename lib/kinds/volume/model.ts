@@ -3,6 +3,7 @@ import type { Task } from "../../engine/kind";
 import type { Inventory, Located, Observed, Stamp } from "../../engine/observed";
 import type { PlanStep, ResourcePlan } from "../../engine/plan";
 import type { ResourceSpec } from "../../spec/cluster";
+import { unmadeVolume } from "./unmade";
 
 /*
  * A volume that outlives VMs. It is filed under a guest of its own, its holder, which never runs, lists no disks and
@@ -148,9 +149,6 @@ export function lendingFrom(held: HeldVolume, serial: string): Lending {
   const { volume, storage, sizeBytes, isShared, node } = held;
   return { volume, storage, serial, sizeBytes, onlyOn: isShared ? undefined : node };
 }
-
-export const unmadeVolume = (storage: string, key: string): string =>
-  `${storage}:new volume for ${key.replaceAll("/", " ")}`;
 
 /** With the size that the stack asks for. */
 export function lendingOf(referent: Referent | undefined): (Lending & { wantedBytes?: number }) | undefined {

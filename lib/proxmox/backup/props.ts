@@ -14,6 +14,7 @@ import {
   oneOrMore,
   optional,
   props,
+  refined,
   type Schema,
   textual,
   trueOrFalse,
@@ -36,8 +37,15 @@ const guest = fixed<Reference | number>((value) =>
 
 const storageName = textual(matching(/^[a-z][\w.-]*[a-z\d]$/i, "the name of a storage"));
 
-/** Proxmox turns a retention of only zeros into `keep-all`. */
-function retentionOf(counts: Readonly<Record<string, number | undefined>>): string {
+const KEEPS_NOTHING = new Mistake({
+  code: "prop-invalid",
+  summary: "No count is above 0, which Proxmox takes to mean that every backup is kept.",
+  fix: 'State a count such as { daily: 7 }, or "all" if that is meant.',
+});
+
+function retentionOf(counts: Readonly<Record<string, number | undefined>>): string | Mistake {
+  // A count that is a token has its key, and no value yet.
+  if (Object.values(counts).every((count) => count === 0)) return KEEPS_NOTHING;
   const kept = PERIODS.flatMap((period) => (counts[period] ? `keep-${period}=${counts[period]}` : []));
   return kept.toSorted().join() || KEEP_ALL;
 }
@@ -48,7 +56,7 @@ function retention(): Schema<string | undefined> {
   const all = deferrable((value) =>
     value === "all" ? KEEP_ALL : notA('"all", or counts such as { daily: 7 }', value),
   );
-  return choose((value) => (typeof value === "string" ? all : counts.transform(retentionOf)));
+  return choose((value) => (typeof value === "string" ? all : refined(counts, retentionOf)));
 }
 
 /** Proxmox reads backslashes in it as escapes, and takes no line break as it is. */

@@ -60,6 +60,14 @@ const SCHEMA: Readonly<Partial<Record<DeviceKind | "setting", Table>>> = {
 /** These have calls or checks of their own. */
 const ELSEWHERE = new Set(["tags", "ha"]);
 
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return timeZone === "host" || (/^[A-Z]/.test(timeZone) && Boolean(Intl.DateTimeFormat("en", { timeZone })));
+  } catch {
+    return false;
+  }
+}
+
 /** The keys and values that the schema would refuse, of those that the plan writes. */
 export function containerValueProblems({ plan }: CheckedVm): Problem[] {
   return writtenValues(plan.steps).map(({ key, after: value, prop, kind }): Problem => {
@@ -68,6 +76,8 @@ export function containerValueProblems({ plan }: CheckedVm): Problem[] {
       return undefined;
     const entry = Object.hasOwn(table, key) ? table[key] : undefined;
     if (!entry) return unknownOption({ key, prop }, nearest(key, Object.keys(table)));
+    if (key === "timezone" && !isTimeZone(value))
+      return refusedValue({ key, prop, after: value }, 'Use "host", or a zone such as "Europe/Vienna".');
     const [type, allowed] = entry;
     // Only within a property string does Proxmox take a word for a boolean.
     const isWord = type === "boolean" && !kind && !key.includes(".") && !/^[01]$/.test(value);

@@ -123,6 +123,8 @@ const SYNONYMS: ReadonlyMap<string, string> = new Map([
   ["ram", "memory"],
   ["bridge", "network"],
   ["networks", "nics"],
+  ["disks", "mounts"],
+  ["bootDisk", "rootDisk"],
   ["datastore", "storage"],
   ["targetNode", "node"],
   ["onboot", "startOnBoot"],

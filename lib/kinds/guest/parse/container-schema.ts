@@ -11,6 +11,7 @@ import {
   fixed,
   integer,
   matching,
+  notA,
   numeric,
   oneOrMore,
   optional,
@@ -30,8 +31,9 @@ import { sshKeysSchema } from "./first-boot-schema";
 import { template, vmShape } from "./vm-schema";
 
 /** No property string could hold a comma, and the platform follows no `..`. */
-const absolutePath = (example: string): Schema<string | undefined> =>
+const absolutePath = (example: string, ofRoot?: string): Schema<string | undefined> =>
   textual((value) =>
+    typeof value === "string" && /^\/+$/.test(value) ? notA(`a folder below the root, such as "${example}"`, value, ofRoot) :
     matching(
       /^(?!.*\/\.\.?(?:\/|$))(?:\/[^/,\s\p{Cc}]+(?: +[^/,\s\p{Cc}]+)*)+$/u,
       `an absolute path without commas, such as "${example}"`,
@@ -48,7 +50,7 @@ const volume = {
 const mountShape = {
   ...optional({ ...naming, ...volume, hostPath: absolutePath("/tank/media") }),
   name: naming.name,
-  path: absolutePath("/srv"),
+  path: absolutePath("/srv", "The root itself is `rootDisk`."),
 };
 
 const { model: _model, ...ofNics } = nicSettings;

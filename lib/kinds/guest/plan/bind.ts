@@ -1,4 +1,4 @@
-import { type DeviceName, deviceLabel, sameDevice } from "../../../slots/bus";
+import { type DeviceName, sameDevice } from "../../../slots/bus";
 import { type Diagnostic, warning } from "../../../spec/diagnostic";
 import { type DeclaredDevice, declaredDevices, isBootDisk } from "../declared";
 import { type Matches, matchRecord } from "../match";
@@ -6,7 +6,7 @@ import type { ObservedVm } from "../observed";
 import { rebind } from "./rebind";
 import { beginRebuild, callOffRebuild } from "./rebuild";
 import { entriesOf, type VmRecord } from "../record";
-import { nounOf } from "../words";
+import { bootNounOf, labelOn, nounOf } from "../words";
 import type { PlanVmInput } from "./input";
 import { asInherited, findTakeovers, takeOver } from "./takeover";
 
@@ -49,7 +49,7 @@ export function bind(input: PlanVmInput, live: ObservedVm, stored: VmRecord): Bi
   claim(rebinding.record, ...rebinding.reasons);
   const calledOff = callOffRebuild(input, live, draft.record);
   if (calledOff) claim(calledOff.record, calledOff.reason);
-  claim(beginRebuild(input, live, draft.record), "replace the boot disk");
+  claim(beginRebuild(input, live, draft.record), `replace the ${bootNounOf(live)}`);
 
   // A VM that was just made or adopted has no origin yet. What a new one holds came with it, but for
   // a disk that someone has added since a run was cut off.
@@ -66,7 +66,7 @@ export function bind(input: PlanVmInput, live: ObservedVm, stored: VmRecord): Bi
   draft.diagnostics.push(...diagnostics);
   for (const [device, attached] of pairs) {
     const isToldOf = !isFirstMeeting && !device.implicit;
-    const reasons = isToldOf ? [`take over ${attached.slot} as ${deviceLabel(device)}`] : [];
+    const reasons = isToldOf ? [`take over ${attached.slot} as ${labelOn(live, device)}`] : [];
     claim(takeOver(draft.record, device, attached, { vm: input, live }), ...reasons);
   }
   return { ...draft, declared, matches: pairs.size > 0 ? matchRecord(draft.record, live) : matches };
@@ -103,7 +103,7 @@ function rename(
   const former = entries.find(({ kind, name }) => kind === device.kind && name === device.formerly);
   if (entries.some((entry) => sameDevice(entry, device))) {
     if (!former) return;
-    const summary = `The ${nounOf(spec)} has both ${deviceLabel(former)} and ${deviceLabel(device)}, so nothing is renamed.`;
+    const summary = `The ${nounOf(spec)} has both ${labelOn(spec, former)} and ${labelOn(spec, device)}, so nothing is renamed.`;
     const fix = `To use the old one, declare it as "${former.name}" again.`;
     draft.diagnostics.push(
       warning({ code: "formerly-ignored", path: spec.path, prop: device.prop, summary, fix }),
@@ -120,5 +120,5 @@ function rename(
   const renamed = <Entry extends DeviceName>(entry: Entry): Entry =>
     sameDevice(entry, old) ? { ...entry, name: device.name } : entry;
   draft.record = { ...record, disks: record.disks.map(renamed), devices: record.devices.map(renamed) };
-  draft.reasons.push(`rename ${deviceLabel(old)} to "${device.name}"`);
+  draft.reasons.push(`rename ${labelOn(spec, old)} to "${device.name}"`);
 }

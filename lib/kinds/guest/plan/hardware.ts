@@ -1,7 +1,7 @@
-import { compareNaturally, deviceLabel, type DeviceName, KIND_LABELS, sameDevice } from "../../../slots/bus";
+import { compareNaturally, type DeviceName, KIND_LABELS, sameDevice } from "../../../slots/bus";
 import { knowsDevice } from "../../../slots/incarnation";
 import type { LockedResource } from "../../../slots/lock";
-import { type Diagnostic, note } from "../../../spec/diagnostic";
+import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
 import { diskProp } from "../declared";
 import { lostDisk } from "../doubt";
 import { type Layout, layOut } from "../layout";
@@ -9,8 +9,10 @@ import { type DeviceMatch, isDisk } from "../match";
 import type { ObservedDevice, ObservedVm } from "../observed";
 import type { VmContext } from "../platform";
 import { entriesOf, type RecordedDevice, type VmRecord } from "../record";
+import type { VmSpec } from "../spec";
 import { type Action, isDeparture } from "../step";
 import type { SlotRow } from "../vm-plan";
+import { labelOn } from "../words";
 import type { Binding } from "./bind";
 import { planDevice, planInheritedNic, planRemovedDevice, untouchedRow } from "./devices";
 import { planDisk } from "./disks/declared";
@@ -102,7 +104,8 @@ export function planHardware(input: PlanVmInput, live: ObservedVm, binding: Bind
     diagnostics: [
       ...layout.diagnostics.map((problem) => explained(problem, live, binding)),
       ...work.flatMap((each) => each.diagnostics ?? []),
-      ...renameHints(actions, binding, spec.path),
+      ...renameHints(actions, binding, spec),
+      ...lastNicWarning(actions, live, spec),
     ],
   };
 }
@@ -173,7 +176,7 @@ function layOutLive(
         ...matches.foreign.map((device) => describe(device, "a foreign")),
         ...inTheWay.map((device) => describe(device, "an inherited")),
         ...strays.flatMap(({ entry, attached }): [string, string][] =>
-          attached ? [[attached.slot, `the stray ${deviceLabel(entry)}`]] : [],
+          attached ? [[attached.slot, `the stray ${labelOn(spec, entry)}`]] : [],
         ),
       ]),
       retired: new Set(undeclared.map(({ entry, attached }) => attached?.slot ?? entry.slot)),
@@ -191,22 +194,22 @@ function layOutLive(
 
 function leaveStray<Entry extends RecordedDevice>(
   { entry, attached }: { entry: Entry; attached?: ObservedDevice },
-  { spec: { path }, locked }: PlanVmInput,
+  { spec, locked }: PlanVmInput,
 ): DeviceWork<Entry> {
   if (!attached) return { entry };
   const why = locked?.devices.some((known) => sameDevice(known, entry))
     ? "the lock knows only an earlier or later disk of that name"
     : "neither the stack nor the lock knows it";
-  const summary = `The ${deviceLabel(entry)} at ${attached.slot} is ours, but ${why}. It is left alone.`;
+  const summary = `The ${labelOn(spec, entry)} at ${attached.slot} is ours, but ${why}. It is left alone.`;
   const fix = "Pull the branch that added it, or declare it.";
   return {
     entry,
     row: untouchedRow(attached, "stray", entry.name),
-    diagnostics: [note({ code: "stray-device", path, summary, fix })],
+    diagnostics: [note({ code: "stray-device", path: spec.path, summary, fix })],
   };
 }
 
-function renameHints(actions: readonly Action[], { record }: Binding, path: string): Diagnostic[] {
+function renameHints(actions: readonly Action[], { record }: Binding, spec: VmSpec): Diagnostic[] {
   if (actions.length === 0) return [];
   const named = (action: Action): DeviceName[] => {
     if (action.type === "add-disk" || action.type === "detach-disk")
@@ -225,10 +228,21 @@ function renameHints(actions: readonly Action[], { record }: Binding, path: stri
   return (["disk", "nic"] as const).flatMap((kind) => {
     const [before, after] = [gone, added].map((devices) => devices.find((device) => device.kind === kind));
     if (!before || !after) return [];
-    const summary = `The ${deviceLabel(before)} goes, and ${deviceLabel(after)} is new.`;
+    const summary = `The ${labelOn(spec, before)} goes, and ${labelOn(spec, after)} is new.`;
     const fix = `If that is a rename, add formerly: "${before.name}" to it.`;
-    return note({ code: "rename-hint", path, summary, fix });
+    return note({ code: "rename-hint", path: spec.path, summary, fix });
   });
+}
+
+/** Only a new guest gets a NIC for an unstated `nics`. */
+function lastNicWarning(actions: readonly Action[], { devices }: ObservedVm, { nics, path }: VmSpec): Diagnostic[] {
+  const present = devices.filter(({ kind }) => kind === "nic");
+  const goes = ({ slot }: ObservedDevice): boolean =>
+    actions.some((action) => isDeparture(action) && action.slot === slot);
+  if (nics || present.length === 0 || !present.every(goes)) return [];
+  const summary = "The stack no longer states `nics`, so it is left with no NIC. Only a new guest gets one by default.";
+  const fix = "Declare one, or state `nics: []` if that is meant.";
+  return [warning({ code: "no-network", path, prop: "nics", summary, fix })];
 }
 
 const KIND_ORDER = ["disk", "cdrom", "nic", "pci", "usb", "device"];

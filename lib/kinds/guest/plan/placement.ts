@@ -1,5 +1,6 @@
 import type { PlannerInput } from "../../../engine/kind";
 import type { Finding } from "../../../spec/diagnostic";
+import type { ObservedVm } from "../observed";
 import { resolved } from "../resolve";
 import type { VmSpec } from "../spec";
 import { tiedNode } from "./loans";
@@ -31,6 +32,14 @@ export class Placement {
     const load = (node: string): number => this.counts.get(countKey(node, spec.fleet)) ?? 0;
     const [best] = allowed.filter((node) => online.includes(node)).toSorted((a, b) => load(a) - load(b));
     return best ?? allowed[0] ?? "";
+  }
+
+  /** The platform would restart a container to bring it to a node that it prefers. As our own move, that shows in the plan, takes its turn and is waited for. */
+  withOwnMove(spec: VmSpec, { isContainer, running, node }: ObservedVm): VmSpec {
+    const preferred = this.input.inventory.preferredNodes?.get(spec.key) ?? [];
+    const nodes = preferred.filter((each) => spec.nodes?.includes(each) ?? true);
+    const isPulled = isContainer && running && spec.power !== "stopped" && !preferred.includes(node);
+    return isPulled && !spec.spread && nodes.length > 0 ? { ...spec, nodes } : spec;
   }
 
   /** For a member that a Volume keeps on a node which has more than its share of the fleet. */

@@ -57,7 +57,9 @@ export class VmPlanner implements Planner<VmTypes> {
     live: ObservedVm | undefined,
   ): DeclaredTask | Wait | undefined {
     const { owner, project, allow } = intent;
-    const spec = resolved(intent.spec, intent.referents);
+    const mayRestart = intent.spec.restart === "auto" || allow.includes("restart");
+    const stated = resolved(intent.spec, intent.referents);
+    const spec = mayRestart && live ? this.placement.withOwnMove(stated, live) : stated;
     const noun = nounOf(spec);
     const { cluster, ours, options, minted, report } = this.input;
     const refuse = (finding: Finding): undefined => {
@@ -123,7 +125,7 @@ export class VmPlanner implements Planner<VmTypes> {
         source.kind === "archive"
           ? source
           : image && ({ kind: "image", image: plannedImage(image) } as const),
-      mayRestart: spec.restart === "auto" || allow.includes("restart"),
+      mayRestart,
     };
     const task = { goal: "declared", intent, input, newId } as const;
     return template ? withTemplate(task, template) : task;

@@ -1,4 +1,4 @@
-import { deviceLabel, sameDevice } from "../../../slots/bus";
+import { sameDevice } from "../../../slots/bus";
 import { newDiskId } from "../../../slots/disk-id";
 import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import type { DeclaredDevice } from "../declared";
@@ -7,7 +7,7 @@ import { describeEvidence, ownSerial } from "../evidence";
 import { matchRecord } from "../match";
 import type { ObservedDisk, ObservedVm, SpareVolume } from "../observed";
 import type { RecordedDisk, VmRecord } from "../record";
-import { nounOf } from "../words";
+import { labelOn, nounOf } from "../words";
 import type { PlanVmInput } from "./input";
 
 export interface Rebinding {
@@ -59,7 +59,7 @@ export function rebind(
       entries.push(boundTo(disk.bindTo === undefined ? { ...known, id: stampedId } : known, found, device));
       unclaimed.splice(unclaimed.indexOf(found), 1);
       const how = disk.bindTo === undefined ? ", which carries its id" : "";
-      reasons.push(`bind ${deviceLabel(device)} to ${describeEvidence(found)}${how}`);
+      reasons.push(`bind ${labelOn(live, device)} to ${describeEvidence(found)}${how}`);
     } else if (disk.bindTo !== undefined) {
       const summary = `The ${nounOf(live)} has no volume ${JSON.stringify(disk.bindTo)} of its own that is free to be bound.`;
       const fix =

@@ -4,6 +4,7 @@ import type { ObservedVm, StagedChange } from "../observed";
 import type { VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { type Action, isArrival, isDeparture, type Step } from "../step";
+import { bootNounOf } from "../words";
 import type { PlanVmInput } from "./input";
 
 export interface Sequence {
@@ -53,7 +54,7 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
   const needsRestart = stillStaged.length > 0 || steps.some((step) => step.effect !== "live");
 
   if (needsRestart && (mayRestart || rebuilds)) {
-    const reason = rebuilds ? "its boot disk is replaced" : "changes need a restart";
+    const reason = rebuilds ? `its ${bootNounOf(spec)} is replaced` : "changes need a restart";
     return { steps: [...online, shutdown(reason), ...offline, start, ...last], waiting: [], resumes: true };
   }
   return {

@@ -1,4 +1,4 @@
-import { deviceLabel, type DeviceName, sameDevice } from "../../../slots/bus";
+import { type DeviceName, sameDevice } from "../../../slots/bus";
 import { newDiskId } from "../../../slots/disk-id";
 import { type Diagnostic, error } from "../../../spec/diagnostic";
 import { type DeclaredDevice, isBootDisk } from "../declared";
@@ -7,6 +7,8 @@ import { ownSerial } from "../evidence";
 import { isDisk, type Matches, matchRecord } from "../match";
 import type { ObservedDevice, ObservedDisk, ObservedVm } from "../observed";
 import { entriesOf, type InheritedDevice, type RecordedDisk, type VmRecord } from "../record";
+import type { VmSpec } from "../spec";
+import { labelOn } from "../words";
 import type { PlanVmInput } from "./input";
 
 /* Which live devices declared names take over, instead of having new ones made. */
@@ -56,7 +58,7 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
     (device) => !selfEvident.includes(device) && !entries.some((entry) => sameDevice(entry, device)),
   );
   for (const device of spec.adopt ? unknown : [])
-    take(device, (each) => isTakeable(each) && isPointedAt(device, each));
+    take(device, (each) => isTakeable(each) && (isPointedAt(device, each) || isLockedMount(device, each, input)));
 
   const boot = unknown.find(isBootDisk);
   const isNewClone = record.creatingOn !== undefined && record.origin === undefined;
@@ -83,11 +85,19 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
   const unbound = isFirstMeeting
     ? unknown.filter((device) => !pairs.has(device) && device.pin === undefined)
     : [];
-  return { pairs, diagnostics: unbound.flatMap((device) => ambiguity(device, [...available], spec.path)) };
+  return { pairs, diagnostics: unbound.flatMap((device) => ambiguity(device, [...available], spec)) };
 }
 
 function isPointedAt({ pin, nic }: DeclaredDevice, device: ObservedDevice): boolean {
   return pin === undefined ? nic?.mac !== undefined && nic.mac === device.mac : pin === device.slot;
+}
+
+/** A mount has no serial to outlast its record. The lock's slot in this very container, with the same path, is as good. */
+function isLockedMount(device: DeclaredDevice, found: ObservedDevice, { vm: { locked }, live }: TakeoverInput): boolean {
+  const path = device.disk?.options.path;
+  if (path === undefined || device.pin !== undefined || locked?.id !== live.id) return false;
+  const slot = locked.devices.find((entry) => sameDevice(entry, device))?.slot;
+  return isDisk(found) && found.slot === slot && found.options.path === path;
 }
 
 /** The NIC that already claims the slot of the template's first NIC, or else the first that is declared. */
@@ -102,13 +112,13 @@ function nicToTakeOver(
   return nics.find(({ pin }) => pin === slot) ?? nics.find((nic) => claimOf(nic) === slot) ?? nics[0];
 }
 
-function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[], path: string): Diagnostic[] {
+function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[], spec: VmSpec): Diagnostic[] {
   const candidates = available.filter((each) => each.kind === device.kind && isTakeable(each) && !each.role);
   if (candidates.length === 0) return [];
   const slots = candidates.map(({ slot }) => slot).join(", ");
-  const summary = `It has ${slots}, and slotwise will not guess whether ${deviceLabel(device)} is one of them.`;
+  const summary = `It has ${slots}, and slotwise will not guess whether ${labelOn(spec, device)} is one of them.`;
   const fix = "Pin it with `slot`: a taken one to adopt what is there, a free one to add it.";
-  return [error({ code: "adopt-ambiguous", path, prop: device.prop, summary, fix })];
+  return [error({ code: "adopt-ambiguous", path: spec.path, prop: device.prop, summary, fix })];
 }
 
 export function asInherited(device: ObservedDevice): InheritedDevice {

@@ -1,5 +1,5 @@
 import { isBookkeeping, type ResourceAction } from "../../../engine/plan";
-import { deviceLabel, sameDevice } from "../../../slots/bus";
+import { sameDevice } from "../../../slots/bus";
 import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
@@ -8,7 +8,7 @@ import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
-import { nounOf } from "../words";
+import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
@@ -62,7 +62,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...files.recorded,
   };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
-  const { claims, others } = recordReasons(nounOf(live), record, next, steps);
+  const { claims, others } = recordReasons(live, record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
@@ -171,7 +171,7 @@ function movingSlots(
 
 /** Changes to the record that the user asked for, and that no other step shows. */
 function recordReasons(
-  noun: string,
+  sort: Sort,
   before: VmRecord,
   after: VmRecord,
   steps: readonly Step[],
@@ -186,10 +186,10 @@ function recordReasons(
   const claims = [
     ...(before.project === after.project ? [] : ["take it over from another project"]),
     ...(before.key === after.key ? [] : [`rename from "${before.key}"`]),
-    ...protection(`the ${noun}`, before.preventDestroy, after.preventDestroy),
+    ...protection(`the ${nounOf(sort)}`, before.preventDestroy, after.preventDestroy),
     ...after.disks.flatMap((disk) =>
       protection(
-        deviceLabel(disk),
+        labelOn(sort, disk),
         before.disks.find((each) => sameDevice(each, disk))?.preventDestroy,
         disk.preventDestroy,
       ),
@@ -201,7 +201,7 @@ function recordReasons(
 function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic[] {
   if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
   const summary = `It was built from ${record.origin}, and the stack now names ${origin}. That changes nothing by itself.`;
-  const fix = "To swap the boot disk and keep the rest, use --rebuild with its key.";
+  const fix = `To swap the ${bootNounOf(spec)} and keep the rest, use --rebuild with its key.`;
   return [note({ code: "origin-changed", summary, fix })];
 }
 

@@ -6,7 +6,7 @@ import { compareNaturally } from "../../../slots/bus";
 import { type Diagnostic, error, type Finding, note } from "../../../spec/diagnostic";
 import { parseBoolean } from "../../codec/property-string";
 import { reviewFirewall } from "../../firewall/guest";
-import { deviceAt } from "../../vm/codec/devices";
+import { deviceAt, diskAt } from "../../vm/codec/devices";
 import { ownFieldsOf } from "../../vm/codec/own-fields";
 import { type Hardware, hardwareAfter, type Part, propOfPart } from "../../vm/rules/hardware";
 import { type Outlook, overflowRefusal, stepRefusal } from "../../vm/rules/review";
@@ -32,7 +32,7 @@ export function reviewContainer(steps: readonly Step[], live: ObservedVm, spec?:
           ...steps.map((step) => stepRefusal(step, live) ?? rebuildRefusal(step, live)),
           isUnmade(live, spec) ? undefined : privilegeRefusal(steps),
           protectionRefusal(outlook),
-          ...clashes(hardwareAfter(live, steps), steps),
+          ...clashes(outlook, spec),
           hiddenMount(hardwareAfter(live, steps), steps),
           overflowRefusal(outlook),
         ];
@@ -118,7 +118,9 @@ function protectionRefusal({ steps, live, after }: Outlook): Finding | undefined
 }
 
 /** Proxmox takes both, and then one mount hides the other, or the container does not start. */
-function clashes({ parts, settings }: Hardware, steps: readonly Step[]): Finding[] {
+function clashes(outlook: Outlook, spec?: VmSpec): Finding[] {
+  const { live, steps } = outlook;
+  const { parts, settings } = hardwareAfter(live, steps);
   return parts
     .filter((part) => isWritten(part, steps))
     .flatMap((part): Finding[] => {
@@ -152,10 +154,20 @@ function clashes({ parts, settings }: Hardware, steps: readonly Step[]): Finding
               code: "path-clash",
               prop,
               summary: `${rival.slot} is also mounted at ${options.path}, and one would hide the other.`,
-              fix: "State another `path`, or take that one off.",
+              fix: pathRemedy(part, rival, outlook, spec),
             },
           ];
     });
+}
+
+/** A new mount at the path of a volume that has no name yet is most likely meant to be that one. */
+function pathRemedy({ slot }: Part, rival: Part, { live, steps }: Outlook, spec?: VmSpec): string {
+  const record = steps.find((step) => step.type === "record")?.record ?? live.record;
+  const isNew = steps.some((step) => step.type === "add-disk" && step.slot === slot);
+  const isNamed = record?.disks.some((entry) => entry.slot === rival.slot && !entry.off);
+  if (!isNew || isNamed || !diskAt(live, rival.slot)?.owned) return "State another `path`, or take that one off.";
+  const isFree = spec?.adopt || record?.inherited.some((entry) => entry.slot === rival.slot);
+  return `If that is the one you mean, state slot: "${rival.slot}"${isFree ? "" : ", and `adopt: true` on the container"}. Otherwise state another \`path\`.`;
 }
 
 const isWritten = ({ slot }: Part, steps: readonly Step[]): boolean =>

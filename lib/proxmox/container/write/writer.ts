@@ -20,6 +20,7 @@ import { shutdown, start } from "../../vm/write/power";
 import { configEdit, isPlainSetting, writeSettings } from "../../vm/write/settings";
 import { removeStagingClone } from "../../vm/write/staging-clone";
 import { encodeInterface, encodeMount, isMountKey } from "../codec";
+import { newInterfaceName } from "../rules/effects";
 import { ContainerCreator } from "./create";
 import { addMount, attachMounts, eraseMount, growMount, moveMount, withoutLostNames } from "./mounts";
 import { clearRebuild, replaceRoot } from "./rebuild";
@@ -79,14 +80,7 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
       return eraseMount(editor, batch.steps[0]);
     case "add-device":
     case "update-device":
-      return editor.edit(
-        Object.fromEntries(
-          batch.steps.map((step) => [
-            step.slot,
-            encodeSlot(editor.live, step.slot, optionsToWrite(editor, step)),
-          ]),
-        ),
-      );
+      return writeDevices(editor, batch.steps);
     case "migrate":
       return migrate(await clearRebuild(editor), batch.steps[0]);
     case "shutdown":
@@ -103,6 +97,16 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
     case "destroy":
       return destroy(await removeStagingClone(editor), batch.steps[0]);
   }
+}
+
+/** Proxmox plugs the NICs of one call in any order, so one that takes another's name is left to the next call. */
+function writeDevices(editor: VmEditor, steps: readonly StepOf<"add-device" | "update-device">[]): Promise<void> {
+  const { live } = editor;
+  const held = new Set(live.running ? live.devices.flatMap(({ options }) => options.name ?? []) : []);
+  const ready = steps.filter((step, index) => index === 0 || !held.has(newInterfaceName(step) ?? ""));
+  return editor.edit(
+    Object.fromEntries(ready.map((step) => [step.slot, encodeSlot(live, step.slot, optionsToWrite(editor, step))])),
+  );
 }
 
 async function setOnContainer(editor: VmEditor, steps: readonly StepOf<"set">[]): Promise<void> {

@@ -33,7 +33,7 @@ import { nodeProblems } from "./node";
 import { clusterNotes } from "./notes";
 import { poolGrants, poolProblems } from "./pools";
 import { type Grant, grantsFor, Permissions } from "./privileges";
-import { rootOnly } from "./root-only";
+import { rootOnly, unlessRoot } from "./root-only";
 import { snippetProblems } from "./snippets";
 import { type Demand, shortfalls, type StorageNeed, storageNeeds, storageProblem } from "./storage";
 import { tagProblems } from "./tags";
@@ -126,6 +126,7 @@ class Checker {
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
       backupProblems(facts, vm, this.permissions),
+      unlessRoot(context, vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm))),
       context.client.isRootLogin ? [] : this.privilegeProblems(vm, needs, written),
     ]);
     return [
@@ -144,7 +145,6 @@ class Checker {
     const [ofDevices, ofPools] = await Promise.all([deviceGrants(facts, vm, written), poolGrants(facts, vm)]);
     const grants = [...this.own.grants(vm, needs), ...ofDevices, ...ofPools];
     return [
-      ...vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm)),
       ...(await Promise.all(grants.map((each) => permissions.lacks(each)))),
       vm.plan.action === "destroy" ? await permissions.strandedBy(vm.plan.id) : undefined,
       ...(await tagProblems(facts, vm, permissions)),

@@ -11,6 +11,7 @@ import { machineVersion } from "../rules/hardware";
 import { leftoverFinding } from "../write/create";
 import { type CheckedVm, isDoneRunning, isRawDevice, type Problem } from "./checked-vm";
 import { Facts } from "./facts";
+import { unlessRoot } from "./root-only";
 
 /** From this machine version on, a move gives up io_uring by itself, unless the disk asks for it. */
 const FREE_OF_IO_URING = 1000;
@@ -33,17 +34,17 @@ export function templateProblems({ context }: Facts, { create, base }: CheckedVm
   const prop = "template";
   const has = `The template "${base.name}" has`;
   const hostDisks = base.disks.filter(({ hostDisk }) => hostDisk).map(({ slot }) => slot);
-  const raw = context.client.isRootLogin ? [] : base.devices.filter(({ options }) => isRawDevice(options));
+  const raw = base.devices.filter(({ options }) => isRawDevice(options));
   const { lock } = base.traits;
   return [
     ...hostDisks.map((slot): Problem => {
       const summary = `${has} a host ${base.isContainer ? "folder" : "disk"} at ${slot}, and Proxmox cannot clone that.`;
       return { code: "cannot-clone", prop, summary, fix: "Take it off the template." };
     }),
-    ...raw.map(({ slot }): Problem => {
+    ...unlessRoot(context, raw.map(({ slot }): Finding => {
       const summary = `${has} ${slot} by its host address, and only a password login as root@pam may clone that.`;
       return { code: "root-only", prop, summary, fix: "Give the template a resource mapping in its place." };
-    }),
+    })),
     lock === undefined
       ? undefined
       : warning({

@@ -1,9 +1,10 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { Step } from "../../../kinds/guest/step";
-import type { Finding } from "../../../spec/diagnostic";
+import { type Finding, warning } from "../../../spec/diagnostic";
 import { isHostPath } from "../../codec/volume";
 import { diskAt } from "../codec/devices";
 import { configKeyOf } from "../codec/settings";
+import type { DriverContext } from "../context";
 import { type CheckedVm, isRawDevice, writtenDevice } from "./checked-vm";
 
 const ROOT_ONLY_KEYS =
@@ -37,6 +38,17 @@ export function rootOnly(step: Step, vm: CheckedVm): Finding[] {
     .map(({ kind, name }) =>
       needsRoot(`proxmox.${kind}[${name}]`, "A device with a host address or a ROM file", BY_MAPPING),
     );
+}
+
+/** What these mean for this login: refusals, nothing for root, and warnings where root only stands in. */
+export function unlessRoot(
+  { client, options }: Pick<DriverContext, "client" | "options">,
+  findings: readonly Finding[],
+): Finding[] {
+  if (!client.isRootLogin) return [...findings];
+  return (options.isStandIn ? findings : []).map((each) =>
+    warning({ ...each, fix: `The simulation goes ahead as root. On the real cluster: ${each.fix}` }),
+  );
 }
 
 export function needsRoot(prop: string | undefined, what: string, alternative?: string): Finding {

@@ -3,7 +3,7 @@ import { awaitsBootDisk } from "../../../kinds/guest/declared";
 import type { VmSearch } from "../../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { Values } from "../../../kinds/guest/record";
-import { nounOf } from "../../../kinds/guest/words";
+import { kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, type Finding, warning } from "../../../spec/diagnostic";
 import { apiPath } from "../../client";
 import { NOT_FORWARDED, ProxmoxError } from "../../client/errors";
@@ -201,6 +201,9 @@ function findTemplates(
     const summary = `${noun} ${named[0].id} ("${named[0].name}") is not a template.`;
     return { code: "template-missing", summary, fix: "Convert it to one, or name another." };
   }
+  const other = [...catalog.listing.guests.values()].find(
+    (guest) => kindOf(guest) !== kindOf(dialect) && [guest.id, guest.lastName].includes(name),
+  );
   const known = vms
     .filter((vm) => vm.isTemplate)
     .slice(0, 10)
@@ -208,8 +211,11 @@ function findTemplates(
   const fix =
     known.length > 0
       ? `Use one of ${known.join(", ")}.`
-      : `This login sees no template at all: make one, or ${dialect.isContainer ? 'name a file, as "local:vztmpl/…"' : "use `image`"}.`;
-  return { code: "template-missing", summary: `There is no template "${name}".`, fix };
+      : `This login sees no template${dialect.isContainer ? " container" : " at all"}: make one, or ${dialect.isContainer ? 'name a file, as "local:vztmpl/…"' : "use `image`"}.`;
+  const summary = other
+    ? `"${name}" is ${nounOf(other)} ${other.id}, and a ${noun} cannot be cloned from a ${nounOf(other)}.`
+    : `There is no template "${name}".`;
+  return { code: "template-missing", summary, fix };
 }
 
 function stubWarning(stub: Guest): Diagnostic {
