@@ -2,10 +2,13 @@ import { Alias, IpSet, SecurityGroup } from "slotwise";
 import { expect, test } from "vitest";
 import { writesDuring } from "../day-two/support";
 import { applyWithFault } from "../faults/inject";
+import { runJointChanges } from "./joint-sequences";
 import { runSequence } from "./sequences";
 import { accepts, DC, declareGuest, firewallLab, GUEST, tcp } from "./support";
 
 test.each([1, 2, 3, 4, 5, 6])("random sequence %i", (seed) => runSequence(seed, 12));
+
+test.each([1, 2])("random changes of several lists at once %i", (seed) => runJointChanges(seed, 40));
 
 const day = (number: 1 | 2) => (pve) => {
   const pick = (first, second) => (number === 1 ? first : second);
@@ -18,6 +21,9 @@ const day = (number: 1 | 2) => (pve) => {
 };
 const LIFE = [
   [day(1), {}],
+  // The three meet in one verdict, so they cannot change in one run.
+  [day(2), { only: ["db"] }],
+  [day(2), { only: ["admin"] }],
   [day(2), {}],
   [day(2), { mode: "destroy" }],
 ];

@@ -202,15 +202,29 @@ test("an alias keeps its IP version", async () => {
   expect(await lab.refusal(site({ gateway: "2001:db8::1" }))).toContain("It is an IPv4 alias");
 });
 
-test("the plan warns where a list changes together with one that it uses", async () => {
+test("so does a change of what a single node's rules name", async () => {
   const lab = await firewallLab();
   await lab.apply(site());
-  const warnings = async (change) => textOf(await lab.plan(site(change)), "warning");
-  expect(await warnings({ port: 23 })).toBe("");
-  expect(await warnings({ port: 23, gateway: "198.51.100.2" })).toMatch(
-    /admin: It changes in the same run as "Jump"/,
-  );
-  expect(await warnings({ gateway: "198.51.100.2", addresses: [] })).toMatch(/^[^\n]*same run as[^\n]*$/);
+  const plan = await lab.withRun(site({ gateway: "198.51.100.2" }), (run, { connection: { client } }) => {
+    // The simulator has no rules of nodes.
+    const get = client.get.bind(client);
+    const rules = [{ pos: "0", type: "group", action: "admin", enable: "1" }];
+    client.get = async (path, ...rest) =>
+      path === "/nodes/pve2/firewall/rules" ? rules : get(path, ...rest);
+    return run.plan();
+  });
+  expect(textOf(plan)).toContain("--allow lockout");
+});
+
+test("a login that may not see every guest removes nothing, until that is allowed", async () => {
+  const lab = await firewallLab();
+  await lab.apply(unused);
+  await addRule(lab, `${OTHER}/rules`, { action: "DROP", source: "+office" });
+  lab.env = {
+    PROXMOX_VE_API_TOKEN: lab.bed.controls.addToken("blind", { "/": ["Sys.Audit", "Sys.Modify"] }),
+  };
+  expect(await lab.refusal({})).toMatch(/"office" may be in use: .*lacks VM.Audit on \/vms/);
+  expect(await lab.refusal({}, { allow: ["unreadable"] })).toBe("");
 });
 
 test("a login that may not write the datacenter's firewall is refused at plan", async () => {

@@ -2,21 +2,21 @@ import type { ResourcePlan } from "../../engine/plan";
 import { familyOf } from "../../kinds/firewall/addresses";
 import { icmpFamilyOf } from "../../kinds/firewall/traffic";
 import type { Values } from "../../kinds/guest/record";
-import type { Change } from "../../kinds/guest/step";
 import { isGuestKind } from "../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import { suggest } from "../../spec/wording";
-import { apiPath, type ProxmoxClient } from "../client";
 import { unlessRefused } from "../cluster/failures";
 import { Memo } from "../cluster/memo";
 import type { ProxmoxConnection } from "../connection";
 import { grant, Permissions } from "../vm/check/privileges";
-import { ADDRESS, EXCLUDED, INCLUDED } from "./entries";
+import { ADDRESS } from "./entries";
 import { firewallPath } from "./guest-reader";
-import { JointChanges } from "./joint-changes";
+import { Holders } from "./holders";
+import { editedObjects, jointChanges, unguardedNics } from "./joint-changes";
+import { lockOut } from "./node-access";
 import { firewallChanges, matchingChanges, planOf } from "./plans";
 import { DATACENTER, readList } from "./replies";
-import { mayMean, type Mention, mentionOf, mentionsOf, parseRule, rowOf } from "./rule";
+import { mayMean, type Mention, mentionOf, mentionsOf, parseRule } from "./rule";
 import { RULE } from "./rule-fields";
 
 const NOUNS = { alias: "alias", "ip-set": "IP set", "security-group": "security group" };
@@ -40,78 +40,43 @@ export async function checkObjects(
   const permissions = new Permissions(connection);
   const needs = client.isRootLogin ? [] : ["Sys.Modify", "Sys.Audit"];
   const lacking = await Promise.all(needs.map((privilege) => permissions.lacks(grant("/", privilege))));
-  const guardingNodes = plans.some(({ action }) => action !== "destroy") ? await nodeGuards(client) : [];
+  const search = new Holders(connection);
+  const isMatching = plans.some((plan) => matchingChanges(plan).length > 0);
+  const holders = (isMatching ? await search.ofCluster().catch(unlessRefused) : undefined) ?? [];
   const checker = new RuleChecker(connection, all);
-  return atPaths(connection, plans, async (plan) => [
-    ...[...lacking, lockOut(plan, guardingNodes)].flatMap((finding) => (finding ? error(finding) : [])),
+  const own = await atPaths(connection, plans, async (plan) => [
+    ...[...lacking, lockOut(plan, holders)].flatMap((finding) => (finding ? error(finding) : [])),
     ...(await checker.check(plan)),
   ]);
+  // This is about the whole run, so only one of the three kinds looks.
+  const [first] = editedObjects(all);
+  if (!first || !plans.includes(first)) return own;
+  const joint = jointChanges(connection.spec, all, [...holders, ...(await search.ofGuests(false))]);
+  const ofJoint = [...joint].map(([plan, finding]) => error({ ...finding, path: pathOf(connection, plan) }));
+  return [...own, ...ofJoint];
 }
 
+const pathOf = ({ spec }: ProxmoxConnection, { key }: ResourcePlan): string =>
+  spec.resources.find((each) => each.key === key)?.path ?? `${spec.path}/${key}`;
+
 async function atPaths(
-  { spec }: ProxmoxConnection,
+  connection: ProxmoxConnection,
   plans: readonly ResourcePlan[],
   check: (plan: ResourcePlan) => Promise<Diagnostic[]>,
 ): Promise<Diagnostic[]> {
-  const paths = new Map(spec.resources.map(({ key, path }) => [key, path]));
   const found = plans.map(async (plan) =>
-    (await check(plan)).map((each) => ({ ...each, path: paths.get(plan.key) ?? `${spec.path}/${plan.key}` })),
+    (await check(plan)).map((each) => ({ ...each, path: pathOf(connection, plan) })),
   );
   return (await Promise.all(found)).flat();
 }
 
-/** All that the datacenter's rules and Proxmox's own two sets name, also through a group or a set. */
-async function nodeGuards(client: ProxmoxClient): Promise<Mention[]> {
-  // Proxmox refuses to list a set or group that does not exist.
-  const list = async (path: string): Promise<Values[]> =>
-    (await readList(client, DATACENTER + path).catch(unlessRefused)) ?? [];
-  const namedAt = async (path: string): Promise<Mention[]> =>
-    (await list(path)).flatMap((row) => (row.cidr ? mentionOf(row.cidr) : mentionsOf(rowOf(row).text)));
-  const below = async (folder: string, names: readonly string[]): Promise<Mention[]> =>
-    (await Promise.all([...new Set(names)].map((name) => namedAt(folder + apiPath`/${name}`)))).flat();
-  const namesOf = (mentions: readonly Mention[], wanted: string): string[] =>
-    mentions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
-  const direct = await namedAt("/rules");
-  const byRules = [...direct, ...(await below("/groups", namesOf(direct, "security-group")))];
-  return [...byRules, ...(await below("/ipset", ["management", "blacklist", ...namesOf(byRules, "ip-set")]))];
-}
-
-/** Proxmox gives three names a meaning of its own, and the datacenter's rules guard the nodes. */
-function lockOut(plan: ResourcePlan, guardingNodes: readonly Mention[]): Finding | undefined {
-  const { kind, id, action } = plan;
-  const changes = matchingChanges(plan);
-  const isDestroyed = action === "destroy";
-  const widens = ({ before, after }: Change): boolean =>
-    after === INCLUDED || (!after && before === EXCLUDED);
-  const hazard = (summary: string): Finding => ({
-    code: "node-access",
-    summary: `${summary}, so this change could lock you out of the nodes.`,
-    fix: "Make sure that your own address keeps its access.",
-  });
-  if (kind === "alias" && id === "local_network" && (isDestroyed || changes.length > 0))
-    return hazard('The alias "local_network" tells Proxmox which network may reach the nodes');
-  if (kind === "ip-set" && id === "management")
-    return isDestroyed || !changes.every(widens)
-      ? hazard('The IP set "management" lists who may reach the nodes')
-      : undefined;
-  if (kind === "ip-set" && id === "blacklist")
-    return changes.some(widens)
-      ? hazard('Proxmox drops all that comes from the IP set "blacklist"')
-      : undefined;
-  const isNamed = changes.length > 0 && guardingNodes.some((each) => mayMean(each, kind, id));
-  return isNamed ? hazard("The firewall of the nodes rests on it") : undefined;
-}
-
 class RuleChecker {
   private readonly lists = new Memo<Values[] | undefined>();
-  private readonly joint: JointChanges;
 
   constructor(
     private readonly connection: ProxmoxConnection,
     private readonly all: readonly ResourcePlan[],
-  ) {
-    this.joint = new JointChanges(connection.spec, all);
-  }
+  ) {}
 
   async check(plan: ResourcePlan): Promise<Diagnostic[]> {
     const written = firewallChanges(plan).map(async ({ key, prop, after }): Promise<Diagnostic[]> => {
@@ -126,7 +91,7 @@ class RuleChecker {
       ]);
       return found.flatMap((finding) => (finding ? error({ ...finding, prop }) : []));
     });
-    return [...(await Promise.all(written)).flat(), ...this.joint.warningsFor(plan)];
+    return [...(await Promise.all(written)).flat(), ...unguardedNics(plan).map((each) => error(each))];
   }
 
   /** Undefined where the login may not ask. Then Proxmox has the last word. */

@@ -10,7 +10,8 @@ import { asEnabled, type NamedRule, type Row } from "./rule";
 
 export const RULE = "rule.";
 export const OTHERS = "others";
-const ORDER = "order";
+export const ORDER = "order";
+const UNFINISHED = " (unfinished)";
 
 const orderOf = (names: readonly (string | undefined)[]): string | undefined =>
   names.length > 1 ? names.join(", ") : undefined;
@@ -23,7 +24,7 @@ export function fieldsOf(rows: readonly Row[]): Values {
   const rules = [...groupBy(ours, ({ name }) => name)].map(([name, versions]) => {
     const texts = versions.flatMap((row) => {
       if (!row.isPending) return row.text;
-      return isCopy(row) ? [] : `${row.text} (unfinished)`;
+      return isCopy(row) ? [] : row.text + UNFINISHED;
     });
     return [`${RULE}${name}`, [...new Set(texts)].join("\n")] as const;
   });
@@ -43,6 +44,10 @@ export function fieldsOf(rows: readonly Row[]): Values {
     ...(others && { [OTHERS]: others }),
   };
 }
+
+/** The texts in one rule's field that are in the list for good. A run that was cut off can leave two. */
+export const versionsIn = (field: string | undefined): string[] =>
+  field?.split("\n").filter((text) => !text.endsWith(UNFINISHED)) ?? [];
 
 export const othersIn = (fields: Values): string[] => fields[OTHERS]?.split("\n") ?? [];
 
