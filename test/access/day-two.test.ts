@@ -227,3 +227,26 @@ test("Terraform's trigger moves with a change, and stays once that is applied", 
   }
   expect(triggers.size).toBe(3);
 });
+
+test("a grant follows to a guest that replaces its own, although Proxmox drops the old entry on the way", async () => {
+  const lab = await accessLab();
+  await lab.post("groups", { groupid: "ops" });
+  const stack = (key) => (pve) =>
+    new Grant(pve, "console", {
+      role: "PVEVMUser",
+      group: "ops",
+      guest: new Vm(pve, key, { power: "stopped" }),
+    });
+  await lab.apply(stack("old"));
+  let destroyed;
+  const isDestroyed = new Promise((resolve) => (destroyed = resolve));
+  lab.bed.controls.intercept(async ({ method, path }) => {
+    if (method === "POST" && path.endsWith("/qemu")) await isDestroyed;
+  });
+  const onEvent = ({ type, key }) => {
+    if (type === "finished" && key === "old") destroyed();
+  };
+  const { next } = await lab.apply(stack("new"), { onEvent });
+  const { id } = next.resources.find(({ key }) => key === "new");
+  expect(await lab.acl(/ops$/)).toEqual([`/vms/${id} PVEVMUser ops`]);
+});

@@ -17,6 +17,7 @@ import { simulate } from "slotwise/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { projectFiles, standInFiles } from "../../lib/spec/secret-files";
 import { textOf } from "../support/lab";
+import { injectFault } from "../day-two/support";
 import { accessLab, csi, CSI_FILE, CSI_USER, declare } from "./support";
 
 function scratch() {
@@ -154,3 +155,19 @@ test("slotwise/testing shows settings apart from VMs, and touches no file", asyn
   expect(existsSync(secretFile)).toBe(false);
   await expect(simulation.plan(stack, { rebuild: ["csi"] })).rejects.toThrow("a new `secretVersion`");
 });
+
+test.each([/POST .*\/token\//, /PUT \/access\/acl/])(
+  "a token that has to be made again gets its grants back, although the reply to %s is lost",
+  async (write) => {
+    const lab = await accessLab({ version: 8 });
+    const to = (path) => ({ role: "PVEAuditor", token: `${CSI_USER}!csi`, path });
+    const stack = (secretVersion) => (pve) => {
+      csi({ token: { privilegeSeparation: true, secretVersion } })(pve);
+      declare({ "grant-a": to("/vms"), "grant-b": to("/storage") })(pve);
+    };
+    await lab.apply(stack(1));
+    injectFault(lab.bed, write, { type: "drop-reply" });
+    await lab.apply(stack(2));
+    expect(await lab.acl(/!csi/)).toHaveLength(2);
+  },
+);

@@ -1,4 +1,5 @@
-import type { Round, Search } from "../../../engine/driver";
+import type { Assignment, Circumstances, Round, Search } from "../../../engine/driver";
+import type { Inventory } from "../../../engine/observed";
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { Draft } from "../../../kinds/guest/draft";
 import type { SettingsWrite } from "../../../kinds/settings/driver";
@@ -35,6 +36,33 @@ const ALLOCATORS: Readonly<Record<string, string | undefined>> = {
 };
 
 class GrantDriver extends AccessDriver<GrantProps> {
+  private listed: readonly ObservedSettings[] = [];
+  /** The ids of the entries that a grant is to leave. */
+  private readonly left = new Set<string>();
+
+  override async observe(search: Search<SettingsSpec<GrantProps>>): Promise<Inventory<ObservedSettings>> {
+    const inventory = await super.observe(search);
+    this.listed = inventory.found;
+    this.left.clear();
+    return inventory;
+  }
+
+  override supervise(
+    assignment: Assignment<SettingsTypes<GrantProps>>,
+    run: Circumstances<SettingsTypes<GrantProps>>,
+  ): Promise<boolean> {
+    const { id, steps } = assignment.reviewed;
+    const leaves = steps.some((step) => step.type === "set" && step.key === REPLACES && step.before === id);
+    if (leaves && id !== undefined) this.left.add(id);
+    return super.supervise(assignment, run);
+  }
+
+  /** Proxmox drops an entry with its guest, which the same run may destroy first. The new entry is still due. */
+  override async read(id: string): Promise<ObservedSettings | undefined> {
+    const live = await super.read(id);
+    return live ?? (this.left.has(id) ? this.listed.find((each) => each.id === id) : undefined);
+  }
+
   /** A grant that has changed goes on under the id of its new entry. */
   override async perform(
     round: Round<SettingsTypes<GrantProps>>,

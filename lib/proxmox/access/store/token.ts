@@ -39,6 +39,9 @@ function paramsOf(fields: Values, { record }: Write, live?: ObservedSettings): P
 }
 
 class TokenStore extends AccessStore<TokenProps> {
+  /** By token, the grants that it had before this run removed it. A second attempt would find too few. */
+  private readonly dropped = new Map<string, readonly ObservedSettings[]>();
+
   async list(): Promise<ObservedSettings[]> {
     return (await this.directory.accounts()).tokens;
   }
@@ -117,7 +120,9 @@ class TokenStore extends AccessStore<TokenProps> {
     } catch (cause) {
       if (!says(cause, /\bregenerate: /)) throw cause;
     }
-    const grants = (await this.directory.grants()).filter(({ fields }) => fields.to === id);
+    const grants =
+      this.dropped.get(id) ?? (await this.directory.grants()).filter(({ fields }) => fields.to === id);
+    this.dropped.set(id, grants);
     const permit = await round.permitScrap({
       eraser: { id, isDestroyed: true },
       targets: [],
