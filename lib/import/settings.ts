@@ -5,6 +5,7 @@ import type { Driver } from "../engine/platform";
 import type { Draft, DraftProps } from "../kinds/guest/draft";
 import { SettingsDriver } from "../kinds/settings/driver";
 import type { ObservedSettings } from "../kinds/settings/model";
+import type { LockStore } from "../slots/lock";
 import type { KindName } from "../spec/codes";
 import { propName, valueAt } from "../spec/declaration";
 import { type Diagnostic, error, type Finding, isError, note, warning } from "../spec/diagnostic";
@@ -21,6 +22,8 @@ export interface SettingsRequest {
   /** Empty: all of those kinds. */
   readonly names: readonly string[];
   readonly stack?: string;
+  /** The project's. It alone knows whose a role or a grant is. */
+  readonly lock: LockStore;
 }
 
 export interface ImportedSettings {
@@ -57,7 +60,10 @@ export async function importSettings(driver: Driver, request: SettingsRequest): 
   const ownerOf = (stack: string): string => `${stack}-${platform.construct.id}`;
   // Two stacks of one name would share an owner, and each would take the other's things for removed ones.
   const hasOthers = (stack: string): boolean =>
-    listed.some((each) => isOwnedBy(each, ownerOf(stack)) && !found.some(({ live }) => live.id === each.id));
+    [
+      ...listed.filter((each) => isOwnedBy(each, ownerOf(stack))),
+      ...(request.lock.read(ownerOf(stack))?.resources.values() ?? []),
+    ].some(({ id }) => !found.some(({ live }) => live.id === id));
   const stack = request.stack ?? freeName(slug(`imported ${inOrder[0]}`), hasOthers);
   const [head, owner] = [{ platform, stack, props: {} }, ownerOf(stack)];
 

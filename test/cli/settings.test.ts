@@ -79,7 +79,7 @@ test("the bridge applies them, and a frozen lock cannot take on a role", async (
   lab.write("main.ts", stack().replace("VM.Audit", "Sys.Audit"));
   await lab.apply("--frozen");
   // No Terraform is above it, so nothing shows that a whole destroy was meant.
-  await expect(lab.bridge("destroy")).rejects.toThrow("SLOTWISE_ALLOW=data-loss");
+  await expect(lab.bridge("destroy")).rejects.toThrow(/all that the stack has.*SLOTWISE_ALLOW=data-loss/s);
   expect(await lab.bridge("destroy", { SLOTWISE_ALLOW: "data-loss" })).toContain("Done: 4 resources.");
 });
 
@@ -128,4 +128,15 @@ test("import --kind prints a stack that adopts them and changes only the stamps"
     diagnostics: [{ code: "no-match" }, {}, { code: "already-managed" }],
   });
   expect(await lab.fails("import --kind roles")).toContain('Did you mean "role"?');
+});
+
+test("a second import of roles gets a stack of its own, and so removes none of the first", async () => {
+  const lab = await Lab.start();
+  for (const roleid of ["Ops", "Dev"]) {
+    await lab.api("POST", "/access/roles", { roleid, privs: "VM.Audit" });
+    lab.write("main.ts", (await lab.run(`import --kind role ${roleid}`)).stdout);
+    await lab.apply();
+  }
+  expect((await lab.api("GET", "/access/roles")).map(({ roleid }) => roleid)).toContain("Ops");
+  expect((await lab.run("import --kind role Ops")).stdout).toContain('"imported-role"');
 });

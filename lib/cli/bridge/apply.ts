@@ -40,7 +40,8 @@ export function apply(file: BridgeFile, handoff: PlanHandoff): Promise<void> {
 
 export async function destroy(file: BridgeFile, inputs: InputValues): Promise<void> {
   const occasion = findOccasion(process.env);
-  if (occasion === "replacement") return say("Terraform is only replacing this resource, so the VMs stay.");
+  if (occasion === "replacement")
+    return say("Terraform is only replacing this resource, so nothing is removed from the cluster.");
   await withRun(file, lenientSpec(file, inputs), async (run) => {
     const plan = await checkedPlan(run, "destroy");
     // Removing a firewall group or a token erases no data, but Terraform may not have meant that either.

@@ -22,20 +22,21 @@ export const NEEDS_CONSENT: Readonly<Record<Uncertain, { readonly summary: strin
   {
     targeted: {
       summary:
-        "This run has -target or -exclude, perhaps from TF_CLI_ARGS, yet it would erase every VM of this cluster, " +
-        "though Terraform's plan names none.",
+        "This run has -target or -exclude, perhaps from TF_CLI_ARGS, yet it would destroy all that the stack has " +
+        "on this cluster, though Terraform's plan names none of it.",
       fix:
-        "To keep the VMs, deploy the stack without their dependency on the target, and try again. " +
-        "To erase them all, destroy the whole stack, or set SLOTWISE_ALLOW=data-loss.",
+        "To keep it, deploy the stack without its dependency on the target, and try again. " +
+        "To erase it all, destroy the whole stack, or set SLOTWISE_ALLOW=data-loss.",
     },
     "saved-plan": {
-      summary: "This would erase the VMs, and a saved plan does not say whether a destroy was meant.",
+      summary:
+        "This would destroy all that the stack has on this cluster, and a saved plan does not say whether a destroy was meant.",
       fix: "Use `cdktf destroy`, or set SLOTWISE_ALLOW=data-loss.",
     },
     unreadable: {
       summary:
-        "This would erase the VMs, and slotwise cannot read from Terraform's command line " +
-        "whether the whole stack is being destroyed.",
+        "This would destroy all that the stack has on this cluster, and slotwise cannot read from " +
+        "Terraform's command line whether the whole stack is being destroyed.",
       fix: "If it is, set SLOTWISE_ALLOW=data-loss and run it again, or use `slotwise destroy`.",
     },
   };

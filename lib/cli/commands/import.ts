@@ -4,6 +4,8 @@ import { importVms } from "../../import/import";
 import { importSettings } from "../../import/settings";
 import type { Selection } from "../../kinds/guest/driver";
 import { platformOf, PLATFORMS } from "../../platforms";
+import type { LockStore } from "../../slots/lock";
+import { fileLock } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import type { KindName } from "../../spec/codes";
 import { type Diagnostic, isError, SlotwiseError } from "../../spec/diagnostic";
@@ -36,13 +38,13 @@ export async function importCommand(vms: string[], flags: ImportFlags, report: R
 
   const { stack } = flags;
   if (kinds.length > 0) {
-    const { resources, ...imported } = await read(flags, platform, (driver) =>
-      importSettings(driver, { kinds, names: vms, stack }),
+    const { resources, ...imported } = await read(flags, platform, (driver, lock) =>
+      importSettings(driver, { kinds, names: vms, stack, lock }),
     );
     report.add(() => ({ source: imported.source, vms: [], resources }));
     return conclude(imported, plural(resources.length, "resource"), flags, report);
   }
-  const imported = await read(flags, platform, (driver, datacenter) =>
+  const imported = await read(flags, platform, (driver, _lock, datacenter) =>
     importVms(driver, { selection, stack, clusterProps: { datacenter } }),
   );
   report.add(() => ({ source: imported.source, vms: imported.vms }));
@@ -112,7 +114,7 @@ function checkUsage({ all, ...lists }: Selection, flags: ImportFlags, platform: 
 async function read<Result>(
   flags: ImportFlags,
   platform: Platform,
-  work: (driver: Driver, datacenter?: string) => Promise<Result>,
+  work: (driver: Driver, lock: LockStore, datacenter?: string) => Promise<Result>,
 ): Promise<Result> {
   const datacenter = platform.clusterProps.includes("datacenter")
     ? flags.datacenter || process.env.VSPHERE_DATACENTER || undefined
@@ -130,7 +132,7 @@ async function read<Result>(
   const target = findTarget(process.cwd(), flags.simulate === true);
   try {
     const { driver } = await target.connect(noStack);
-    return await work(driver, datacenter).finally(() => driver.close());
+    return await work(driver, fileLock(target.lockPath), datacenter).finally(() => driver.close());
   } finally {
     await target.close?.();
   }
