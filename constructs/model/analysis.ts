@@ -23,6 +23,9 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
   const tokens = findTokenProps(declaration, vmKind.parser.schemas);
   const unknownPropsOf = unknownPropsLookup(tokens, declaration.path);
 
+  const nounOf = (name: string): string =>
+    platform.kinds.find(({ kind }) => kind.name === name)?.kind.noun ?? name;
+
   const layouts = new Map<string, Layout>();
   // The native providers keep no record, so they have no use for incarnations.
   const minted = route === "bridge" ? newIncarnation() : undefined;
@@ -33,7 +36,9 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
   const { spec, diagnostics } = parseCluster(declaration, platform, (parsed, kind) => {
     const { spec: resource } = parsed;
     const entry = lockedEntry(locked?.resources, resource);
-    if (entry && (entry.kind ?? FIRST_KIND) !== resource.kind) return [kindChange(resource)];
+    const lockedKind = entry && (entry.kind ?? FIRST_KIND);
+    if (lockedKind !== undefined && lockedKind !== resource.kind)
+      return [kindChange(resource, nounOf(lockedKind), nounOf(resource.kind))];
     const rules = guestKindOf(platform, resource.kind)?.platform;
     const layout =
       rules && isGuestSpec(resource)
@@ -61,8 +66,8 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
   };
 }
 
-function kindChange({ key, formerly = key, path }: ResourceSpec): Diagnostic {
-  const summary = `The lock says that "${formerly}" is another kind of thing, and one cannot turn into the other.`;
+function kindChange({ key, formerly = key, path }: ResourceSpec, before: string, after: string): Diagnostic {
+  const summary = `The lock knows the ${before} "${formerly}", and that cannot turn into this ${after}.`;
   const fix = "Give this one an id of its own, or first remove the old one and apply.";
   return error({ code: "kind-changed", path, summary, fix });
 }

@@ -23,6 +23,14 @@ function spreadRefusals(cluster: ClusterSpec): Diagnostic[] {
     .map(({ path }) => error({ code: "native-unsupported", path, prop: "spread", summary, fix }));
 }
 
+function haRefusals(cluster: ClusterSpec): Diagnostic[] {
+  const summary = "This takes an HA rule, and a native route writes only VMs.";
+  const fix = 'Use terraform: "bridge", or remove it.';
+  return vmsOf(cluster)
+    .filter(({ proxmox }) => proxmox?.ha && proxmox.ha.nodes)
+    .map(({ path }) => error({ code: "native-unsupported", path, prop: "proxmox.ha.nodes", summary, fix }));
+}
+
 /** Gives each VM a resource of the platform's own Terraform provider, so that an apply needs no Node. */
 export class NativeRoute extends TerraformElement implements Route {
   readonly #cluster: ClusterModel;
@@ -43,7 +51,8 @@ export class NativeRoute extends TerraformElement implements Route {
     // A spec with mistakes lacks the props that are wrong, which would only bring false complaints.
     if (analysis.diagnostics.some(isError)) return analysis;
     const refusals = analysis.spec.resources
-      .filter((spec) => !isVmSpec(spec))
+      // No construct declares an HA rule, so it is the props behind one that are refused.
+      .filter((spec) => !isVmSpec(spec) && spec.kind !== "ha-rule")
       .map(({ kind, path }) => {
         const summary = `The ${this.#provider.title} route writes only VMs, since that provider could not keep slotwise's promises for the kind "${kind}".`;
         return error({
@@ -53,7 +62,9 @@ export class NativeRoute extends TerraformElement implements Route {
           fix: 'Use terraform: "bridge", or move it to a cluster that does.',
         });
       });
-    refusals.push(...onceForEachFleet(spreadRefusals(analysis.spec), analysis.spec));
+    refusals.push(
+      ...onceForEachFleet([...spreadRefusals(analysis.spec), ...haRefusals(analysis.spec)], analysis.spec),
+    );
     if (refusals.length > 0) return { ...analysis, diagnostics: [...analysis.diagnostics, ...refusals] };
     const { app, owner, vmKind, defaultDependencies } = this.#cluster;
     const { platform } = vmKind;

@@ -21,7 +21,7 @@ export interface DriverOptions {
   readonly pace?: number;
   /** Against a simulator: contact no host but the endpoint, not even for an image. */
   readonly offline?: boolean;
-  /** The simulator stands in for the cluster. What only it would refuse is no reason to stop. */
+  /** The simulator stands in for the cluster. That it lacks a realm says nothing about the real one. */
   readonly isRehearsal?: boolean;
   /** The login may do anything, in place of one that may not. A plan tells what the real one could not do. */
   readonly isStandIn?: boolean;

@@ -116,7 +116,7 @@ export class Ownership {
     const damaged = this.damaged(live, path);
     if (damaged) return damaged;
     const conflict = `${this.kind.name}-conflict` as const;
-    const exists = `${noun} ${live.id} ("${live.name}") already exists`;
+    const exists = `${noun} ${live.name === live.id ? `"${live.id}"` : `${live.id} ("${live.name}")`} already exists`;
     const { record } = live;
     const owner = record?.id === live.id ? record.owner : undefined;
     if (owner === this.owner) {

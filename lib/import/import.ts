@@ -21,6 +21,8 @@ export interface Imported {
   /** The stack, unless no VM is left for it. */
   readonly source?: string;
   readonly vms: readonly { readonly key: string; readonly id: string; readonly name: string }[];
+  /** How many of them are containers. */
+  readonly containers: number;
   /** An error is about something that was asked for by name. The source holds the rest. */
   readonly diagnostics: readonly Diagnostic[];
 }
@@ -51,12 +53,14 @@ export async function importVms(driver: Driver, request: ImportRequest): Promise
   if (entries.length === 0) {
     return {
       vms: [],
+      containers: 0,
       diagnostics: diagnostics.some(isError) ? diagnostics : [...diagnostics, NOTHING_FOUND],
     };
   }
   return {
     source: printStack(head, entries),
     vms: entries.map(({ key, vm: { id, name } }) => ({ key, id, name })),
+    containers: entries.filter(({ vm }) => vm.isContainer).length,
     diagnostics: [...diagnostics, ...othersOfStack(head.stack, selected.idsOf(owner), entries)],
   };
 }

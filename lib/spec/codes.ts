@@ -60,7 +60,7 @@ export type Code =
       | "vm-unfinished vm-unreadable volume-attached-twice volume-renamed"
       | "bridge-unfit cannot-clone cannot-move cannot-start ha-error ha-group ha-request-lost ha-rule ha-rule-changed"
       | "drive-unread leftover-volume linked-clone pool-invalid replicas-stay replication tag-forbidden value-refused"
-      | "firewall-joint-change firewall-off node-access rule-invalid"
+      | "firewall-joint-change firewall-off node-access rule-invalid rule-twin"
       | "backup-job-orphaned backup-skips backups-pruned device-missing schedule-invalid"
       // Access
       | "access-hidden account-missing grant-without-effect own-login own-rights password-unchangeable"

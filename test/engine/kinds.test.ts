@@ -103,5 +103,5 @@ test("a second kind beside VMs is planned, shown, locked and put out with them",
     new Note(cluster, "db", { text: "x" }),
     new Note(cluster, "memo", { text: "hello" }),
   ];
-  expect(() => lab.specOf(swapped)).toThrow('"db" is another kind of thing');
+  expect(() => lab.specOf(swapped)).toThrow(/the VM "db", and that cannot turn into this \w+/);
 });

@@ -68,5 +68,7 @@ test("HA is not made to restart a container unasked", async () => {
   await lab.apply(on("pve2"));
   expect(nodesOf(lab)).toEqual(["pve2"]);
   expect(await lab.refusal(on("pve3"))).toContain("a container moves only by a restart");
-  expect(await lab.refusal(on("pve3"), { allow: ["restart"] })).toBe("");
+  const { plan } = await lab.apply(on("pve3"), { allow: ["restart"] });
+  expect(plan.resources[0].steps.some(({ hazard }) => hazard === "downtime")).toBe(true);
+  expect([nodesOf(lab), lab.bed.controls.isRunning(100)]).toEqual([["pve3"], true]);
 });

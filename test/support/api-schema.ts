@@ -28,7 +28,7 @@ export const API_SCHEMA = "proxmox/api-schema.json";
 
 /** Our copy of the schema leaves these out. They are read without parameters. */
 const NOT_IN_SCHEMA =
-  /^\/(?:cluster\/(?:replication|sdn\/vnets)|nodes\/[^/]+\/(?:firewall\/rules|capabilities\/qemu\/(?:cpu|machines)))$/;
+  /^\/(?:access\/domains|cluster\/(?:replication|sdn\/vnets)|nodes\/[^/]+\/(?:firewall\/rules|capabilities\/qemu\/(?:cpu|machines)))$/;
 
 /** The schema writes `scsi[n]` for every index. These are the real counts. */
 const SLOT_COUNTS: Record<string, number> = {

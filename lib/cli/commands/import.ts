@@ -48,7 +48,12 @@ export async function importCommand(vms: string[], flags: ImportFlags, report: R
     importVms(driver, { selection, stack, clusterProps: { datacenter } }),
   );
   report.add(() => ({ source: imported.source, vms: imported.vms }));
-  conclude(imported, plural(imported.vms.length, "VM"), flags, report);
+  const counts = Object.entries({
+    VM: imported.vms.length - imported.containers,
+    container: imported.containers,
+  });
+  const told = counts.flatMap(([noun, count]) => (count > 0 ? plural(count, noun) : []));
+  conclude(imported, told.join(" and "), flags, report);
 }
 
 function conclude(

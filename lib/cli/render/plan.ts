@@ -55,7 +55,8 @@ function label({ kind, key, id, node }: ResourcePlan | Stray, { platform }: Clus
 
 function changeLines(resource: ResourcePlan, plan: ClusterPlan): Line[] {
   const { symbol, words, tone } = HEADINGS[resource.action];
-  const what = resource.action === "rebuild" ? ` the ${bootNounOf({ isContainer: resource.kind === "container" })}` : "";
+  const what =
+    resource.action === "rebuild" ? ` the ${bootNounOf({ isContainer: resource.kind === "container" })}` : "";
   const kind = kindsOf(plan.platform)(resource.kind);
   const changes = resource.steps.filter((step) => !isBookkeeping(step));
   const isNewSettings = resource.action === "create" && isSettings(plan, resource);

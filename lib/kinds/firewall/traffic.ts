@@ -31,7 +31,11 @@ const BY_NAME = `Give its name: ${listChoices(PROTOCOLS)}.`;
 
 export const protocol: Reader<string> = (value) =>
   PROTOCOLS.find((each) => each === value) ??
-  notA("a protocol", value, typeof value === "string" && /[a-z]/i.test(value) ? suggest(value, PROTOCOLS) : BY_NAME);
+  notA(
+    "a protocol",
+    value,
+    typeof value === "string" && /[a-z]/i.test(value) ? suggest(value, PROTOCOLS) : BY_NAME,
+  );
 
 const HIGHEST_PORT = 65_535;
 /** What one rule of the kernel's can hold. A range counts as two. */
@@ -50,7 +54,11 @@ export const ports: Reader<string> = (value) => {
     .flatMap((item) => (typeof item === "string" ? item.split(",") : [item]))
     .map(portRange);
   if (ranges.length === 0)
-    return new Mistake({ code: "prop-invalid", summary: "This names no port.", fix: "To match any port, leave the prop out." });
+    return new Mistake({
+      code: "prop-invalid",
+      summary: "This names no port.",
+      fix: "To match any port, leave the prop out.",
+    });
   const list = ranges.filter((each) => typeof each === "string").join(",");
   const mistake = ranges.find((each) => each instanceof Mistake);
   if (mistake || list.split(/[,:]/).length <= MOST_NUMBERS) return mistake ?? list;

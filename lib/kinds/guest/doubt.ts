@@ -4,7 +4,7 @@ import { describeEvidence } from "./evidence";
 import { isDisk, type Matches } from "./match";
 import type { ObservedDisk, ObservedVm, ObservedVolume, SpareVolume } from "./observed";
 import type { DiskEvidence, RecordedDisk } from "./record";
-import { nounOf } from "./words";
+import { diskNounOf, nounOf } from "./words";
 
 /* What to tell a user whose disk cannot be found for sure: the evidence, and the edit that ends the doubt. */
 
@@ -39,10 +39,10 @@ export function lostDisk(
   const candidates = suspects.length > 0 ? suspects : unclaimed;
   const prop = diskProp(entry.name);
   const edits = candidates.map(({ volume }) => `bindTo: ${JSON.stringify(volume)}`).join(" or ");
-  const bind = `To say that it is ${candidates.length > 1 ? "one of those" : "that one"}, declare the disk with ${edits}, and apply.`;
+  const bind = `To say that it is ${candidates.length > 1 ? "one of those" : "that one"}, declare the ${diskNounOf(live)} with ${edits}, and apply.`;
   const startOver = isBootDisk(entry)
     ? "To start over with a new one, use --rebuild."
-    : "To start over with an empty disk, take the name out of the stack, apply, prune, and put it back.";
+    : `To start over with an empty ${diskNounOf(live)}, take the name out of the stack, apply, prune, and put it back.`;
   const found = candidates.map(describeEvidence).join(" and ");
   if (namesake) {
     const summary = `${recorded(entry)}, but the ${nounOf(live)} has ${found}. The evidence disagrees, so nothing is done to it.`;

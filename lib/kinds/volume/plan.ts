@@ -11,12 +11,12 @@ import {
   isUnmade,
   lendingFrom,
   type ObservedHolder,
-  unmadeVolume,
   type VolumePlan,
   type VolumeRecord,
   type VolumeSpec,
   type VolumeStep,
 } from "./model";
+import { unmadeVolume } from "./unmade";
 import { lockedSerial } from "./serial";
 
 /** Makes the holder and then the volume. Attaching and growing it are steps of the VM that names it. */

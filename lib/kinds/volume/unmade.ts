@@ -2,7 +2,8 @@
 
 const MARK = ":new volume for ";
 
-export const unmadeVolume = (storage: string, key: string): string => storage + MARK + key.replaceAll("/", " ");
+export const unmadeVolume = (storage: string, key: string): string =>
+  storage + MARK + key.replaceAll("/", " ");
 
 export function volumeInWords(volume: string): string {
   const [storage, key] = volume.split(MARK);

@@ -62,7 +62,9 @@ const ELSEWHERE = new Set(["tags", "ha"]);
 
 function isTimeZone(timeZone: string): boolean {
   try {
-    return timeZone === "host" || (/^[A-Z]/.test(timeZone) && Boolean(Intl.DateTimeFormat("en", { timeZone })));
+    return (
+      timeZone === "host" || (/^[A-Z]/.test(timeZone) && Boolean(Intl.DateTimeFormat("en", { timeZone })))
+    );
   } catch {
     return false;
   }

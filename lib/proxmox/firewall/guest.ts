@@ -6,10 +6,13 @@ import type { Statement } from "../../kinds/guest/prop-table";
 import type { Values } from "../../kinds/guest/record";
 import type { NicSpec, VmSpec } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
-import { type Diagnostic, type Finding, warning } from "../../spec/diagnostic";
+import { type Diagnostic, error, type Finding, warning } from "../../spec/diagnostic";
+import { listChoices } from "../../spec/wording";
 import { parseBoolean } from "../codec/property-string";
+import { hardwareAfter } from "../vm/rules/hardware";
 import { namedRule } from "./rule";
 import { OTHERS, wantedFields } from "./rule-fields";
+import { twinWarnings } from "./twins";
 
 /* A guest's firewall is among its flat settings: `firewall.policy_in`, `firewall.rule.ssh` and so on. All pure. */
 
@@ -80,8 +83,39 @@ export function firewallFindings({ firewall, nics = [] }: VmSpec): Finding[] {
   return ruleFindings(firewall?.rules ?? [], "firewall.rules", names);
 }
 
-/** Says where the stack may think that traffic is filtered, and it is not. */
 export function reviewFirewall(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  const changes = steps
+    .filter((step) => step.type === "set")
+    .flatMap((step) =>
+      isFirewallKey(step.key) ? { ...step, key: step.key.slice(GUEST_PREFIX.length) } : [],
+    );
+  return [
+    ...unfiltered(steps, live, spec),
+    ...(spec?.firewall ? twinWarnings(firewallIn(live.settings), changes, "firewall.rules") : []),
+    ...(spec ? missingNics(steps, live, spec) : []),
+  ];
+}
+
+/** Proxmox takes a rule for an empty slot, and it matches nothing. */
+function missingNics(
+  steps: readonly Step[],
+  live: ObservedVm,
+  { firewall, nics = [] }: VmSpec,
+): Diagnostic[] {
+  const slots = hardwareAfter(live, steps).parts.flatMap(({ kind, slot }) => (kind === "nic" ? slot : []));
+  const known = [...new Set([...nics.flatMap(({ name, pin }) => [name, pin ?? name]), ...slots])];
+  return (firewall?.rules ?? []).flatMap(({ name, nic }) => {
+    const prop = `firewall.rules[${name}]`;
+    const isWritten = steps.some((step) => step.type === "set" && step.prop === prop);
+    if (nic === undefined || known.includes(nic) || !isWritten) return [];
+    const summary = `There is no NIC at ${nic}, so the rule would match nothing.`;
+    const fix = known.length > 0 ? `Use ${listChoices(known)}.` : "Declare one in `nics`.";
+    return error({ code: "rule-invalid", prop: `${prop}.nic`, summary, fix });
+  });
+}
+
+/** Says where the stack may think that traffic is filtered, and it is not. */
+function unfiltered(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   if (!spec?.firewall) {
     const turnsOff = steps.some((step) => step.type === "set" && step.key === `${GUEST_PREFIX}enable`);
     const summary = "The stack no longer states `firewall`, so it is turned off and lets everything through.";

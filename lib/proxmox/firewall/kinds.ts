@@ -16,6 +16,7 @@ import { referenceOr } from "../../spec/references";
 import { entriesIn, entryKey, EXCLUDED, INCLUDED } from "./entries";
 import { namedRule, spell } from "./rule";
 import { wantedFields } from "./rule-fields";
+import { twinWarnings } from "./twins";
 
 /* The pure halves of the datacenter's aliases, IP sets and security groups. */
 
@@ -125,4 +126,10 @@ export const securityGroupKind = settingsKind({
     const rules = withNames(props.rules, referents).map((rule: RuleSpec) => namedRule(rule));
     return withComment(props, wantedFields(rules, live?.fields ?? {}, "rules", adopt));
   },
+  review: (_intent, live, steps) =>
+    twinWarnings(
+      live?.fields ?? {},
+      steps.filter((step) => step.type === "set"),
+      "rules",
+    ),
 });

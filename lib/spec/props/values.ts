@@ -26,7 +26,11 @@ const LONGEST_LINE = 1024;
 
 export const oneLine: Reader<string> = (value) => {
   if (typeof value === "string" && value.trim() === "")
-    return new Mistake({ code: "prop-invalid", summary: "This is empty.", fix: "Write something, or leave it out." });
+    return new Mistake({
+      code: "prop-invalid",
+      summary: "This is empty.",
+      fix: "Write something, or leave it out.",
+    });
   const length = typeof value === "string" ? [...value].length : 0;
   if (length <= LONGEST_LINE) return matching(/^\P{Cc}+$/u, "one line of text")(value);
   const summary = `This has ${length} characters, and may have ${LONGEST_LINE}.`;

@@ -33,11 +33,12 @@ import { template, vmShape } from "./vm-schema";
 /** No property string could hold a comma, and the platform follows no `..`. */
 const absolutePath = (example: string, ofRoot?: string): Schema<string | undefined> =>
   textual((value) =>
-    typeof value === "string" && /^\/+$/.test(value) ? notA(`a folder below the root, such as "${example}"`, value, ofRoot) :
-    matching(
-      /^(?!.*\/\.\.?(?:\/|$))(?:\/[^/,\s\p{Cc}]+(?: +[^/,\s\p{Cc}]+)*)+$/u,
-      `an absolute path without commas, such as "${example}"`,
-    )(typeof value === "string" ? value.replace(/(?<=.)\/+$/, "") : value),
+    typeof value === "string" && /^\/+$/.test(value)
+      ? notA(`a folder below the root, such as "${example}"`, value, ofRoot)
+      : matching(
+          /^(?!.*\/\.\.?(?:\/|$))(?:\/[^/,\s\p{Cc}]+(?: +[^/,\s\p{Cc}]+)*)+$/u,
+          `an absolute path without commas, such as "${example}"`,
+        )(typeof value === "string" ? value.replace(/(?<=.)\/+$/, "") : value),
   );
 
 const volume = {

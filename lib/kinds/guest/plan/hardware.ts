@@ -235,12 +235,17 @@ function renameHints(actions: readonly Action[], { record }: Binding, spec: VmSp
 }
 
 /** Only a new guest gets a NIC for an unstated `nics`. */
-function lastNicWarning(actions: readonly Action[], { devices }: ObservedVm, { nics, path }: VmSpec): Diagnostic[] {
+function lastNicWarning(
+  actions: readonly Action[],
+  { devices }: ObservedVm,
+  { nics, path }: VmSpec,
+): Diagnostic[] {
   const present = devices.filter(({ kind }) => kind === "nic");
   const goes = ({ slot }: ObservedDevice): boolean =>
     actions.some((action) => isDeparture(action) && action.slot === slot);
   if (nics || present.length === 0 || !present.every(goes)) return [];
-  const summary = "The stack no longer states `nics`, so it is left with no NIC. Only a new guest gets one by default.";
+  const summary =
+    "The stack no longer states `nics`, so it is left with no NIC. Only a new guest gets one by default.";
   const fix = "Declare one, or state `nics: []` if that is meant.";
   return [warning({ code: "no-network", path, prop: "nics", summary, fix })];
 }

@@ -5,7 +5,7 @@ import type { ObservedVm } from "../observed";
 import type { VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import type { Step } from "../step";
-import { kindOf } from "../words";
+import { bootNounOf, kindOf } from "../words";
 import type { VmWork } from "./input";
 
 /*
@@ -34,7 +34,7 @@ export class RebuildRun {
     const isFromThisSource = record.origin === origin;
     if (boot?.isNew || record.creatingOn !== undefined) return undefined;
     if (record.replaced && isFromThisSource && !this.mayRecreate) {
-      const summary = "Its rebuild has only the old boot disk left to erase, so no new one is made.";
+      const summary = `Its rebuild has only the old ${bootNounOf(spec)} left to erase, so no new one is made.`;
       const fix =
         "If its guest has not come back, and you want to try again from the same source, add --allow recreate.";
       return note({ code: "already-rebuilt", path, summary, fix });
@@ -51,7 +51,7 @@ export class RebuildRun {
     if (!boot) return refusal("Its record names no boot disk.", "Declare `bootDisk` and apply first.");
     if (!isBootDiskProtected(spec, record)) return boot.id;
     return refusal(
-      "A rebuild erases its boot disk, and it is marked preventDestroy.",
+      `A rebuild erases its ${bootNounOf(spec)}, and it is marked preventDestroy.`,
       "Apply `preventDestroy: false` first.",
     );
   }

@@ -58,7 +58,10 @@ export function findTakeovers(input: TakeoverInput): Takeovers {
     (device) => !selfEvident.includes(device) && !entries.some((entry) => sameDevice(entry, device)),
   );
   for (const device of spec.adopt ? unknown : [])
-    take(device, (each) => isTakeable(each) && (isPointedAt(device, each) || isLockedMount(device, each, input)));
+    take(
+      device,
+      (each) => isTakeable(each) && (isPointedAt(device, each) || isLockedMount(device, each, input)),
+    );
 
   const boot = unknown.find(isBootDisk);
   const isNewClone = record.creatingOn !== undefined && record.origin === undefined;
@@ -93,7 +96,11 @@ function isPointedAt({ pin, nic }: DeclaredDevice, device: ObservedDevice): bool
 }
 
 /** A mount has no serial to outlast its record. The lock's slot in this very container, with the same path, is as good. */
-function isLockedMount(device: DeclaredDevice, found: ObservedDevice, { vm: { locked }, live }: TakeoverInput): boolean {
+function isLockedMount(
+  device: DeclaredDevice,
+  found: ObservedDevice,
+  { vm: { locked }, live }: TakeoverInput,
+): boolean {
   const path = device.disk?.options.path;
   if (path === undefined || device.pin !== undefined || locked?.id !== live.id) return false;
   const slot = locked.devices.find((entry) => sameDevice(entry, device))?.slot;
@@ -117,7 +124,11 @@ function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[],
   if (candidates.length === 0) return [];
   const slots = candidates.map(({ slot }) => slot).join(", ");
   const summary = `It has ${slots}, and slotwise will not guess whether ${labelOn(spec, device)} is one of them.`;
-  const fix = "Pin it with `slot`: a taken one to adopt what is there, a free one to add it.";
+  const path = device.disk?.options.path;
+  const likely = candidates.find(({ options }) => path !== undefined && options.path === path);
+  const fix = likely
+    ? `If it is the one that is mounted at ${path}, state slot: "${likely.slot}". Otherwise state another \`path\`, and a free \`slot\`.`
+    : "Pin it with `slot`: a taken one to adopt what is there, a free one to add it.";
   return [error({ code: "adopt-ambiguous", path: spec.path, prop: device.prop, summary, fix })];
 }
 

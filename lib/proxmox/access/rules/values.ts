@@ -43,7 +43,12 @@ const TIME = /^(\d{4}-\d\d-\d\d)(?:T\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d))?$/;
 
 export const expiry = fixed((value) => {
   const [whole = "", day = ""] = (typeof value === "string" && TIME.exec(value)) || [];
-  if (Date.parse(whole) <= 0) return notA("after 1970-01-01, as Proxmox demands", value, "To lock it out, state a later day that has passed.");
+  if (Date.parse(whole) <= 0)
+    return notA(
+      "after 1970-01-01, as Proxmox demands",
+      value,
+      "To lock it out, state a later day that has passed.",
+    );
   // The parser takes February 30 for a day in March.
   const time = timeOf(Date.parse(day) / 1000)?.startsWith(day) ? timeOf(Date.parse(whole) / 1000) : undefined;
   return time ?? notA("a date", value, 'Write it like "2030-01-31", or "2030-01-31T18:00:00Z" with a zone.');

@@ -1,12 +1,15 @@
+import * as z from "zod";
 import { describeNotes, type Draft } from "../../../kinds/guest/draft";
 import type { SettingsWrite } from "../../../kinds/settings/driver";
 import type { ObservedSettings } from "../../../kinds/settings/model";
-import { SlotwiseError } from "../../../spec/diagnostic";
+import { SlotwiseError, warning } from "../../../spec/diagnostic";
 import { placeOf, resolveSecret, type SecretRef } from "../../../spec/secret";
+import { listChoices } from "../../../spec/wording";
 import { apiPath, type Params } from "../../client";
 import type { ProxmoxConnection } from "../../connection";
 import { diagnosticsOf } from "../../vm/check/checked-vm";
 import { grant as need } from "../../vm/check/privileges";
+import { unlessRoot } from "../../vm/check/root-only";
 import { groupsIn, realmOf, ROOT, secondsOf } from "../fields";
 import type { AccessPlan } from "../forecast";
 import type { UserProps } from "../rules/user";
@@ -18,6 +21,8 @@ export const driveUsers = (link: ProxmoxConnection): AccessDriver<UserProps> =>
   new AccessDriver("user", new UserStore(link, "user", TO_SEE.accounts));
 
 const LONGEST_COMMENT = 2048;
+const BUILT_IN_REALMS = ["pam", "pve"];
+const realmsReply = z.array(z.object({ realm: z.string() }));
 
 /** Only what changes, since Proxmox has no digest for a user. */
 function paramsOf({ changes, fields, record }: SettingsWrite<UserProps>, live?: ObservedSettings): Params {
@@ -79,6 +84,7 @@ class UserStore extends AccessStore<UserProps> {
     return [
       await lacks(need("/access/groups", "User.Modify")),
       needsRealm ? await lacks(need(`/access/realm/${realmOf(id)}`, "Realm.AllocateUser")) : undefined,
+      action === "create" ? await this.realmProblem(realmOf(id)) : undefined,
       ...joined.map((group) => unknownName("group", "groups", group, groups)),
       ...(password ? this.passwordProblems(password, action === "create") : []),
       record && commentOf(fields, record).length > LONGEST_COMMENT
@@ -92,17 +98,35 @@ class UserStore extends AccessStore<UserProps> {
     ];
   }
 
+  /** Proxmox would make the user, who could never log in. */
+  private async realmProblem(realm: string): Promise<Problem> {
+    if (BUILT_IN_REALMS.includes(realm)) return undefined;
+    const realms = (await this.client.get("/access/domains", realmsReply)).map((each) => each.realm);
+    if (realms.includes(realm)) return undefined;
+    const fix = `Use ${listChoices(realms)}, or add it under Datacenter > Permissions > Realms.`;
+    const finding = { code: "account-missing", prop: "name", fix } as const;
+    return this.link.options.isRehearsal
+      ? warning({
+          ...finding,
+          summary: `The simulator has no realm "${realm}". The real cluster will need it.`,
+        })
+      : { ...finding, summary: `There is no realm "${realm}".` };
+  }
+
   private passwordProblems(password: SecretRef, isNew: boolean): Problem[] {
     const { isRootLogin, login } = this.client;
     const problems: Problem[] = diagnosticsOf(() => this.resolve(password)).map((each) => ({
       ...each,
       prop: "password",
     }));
-    if (isNew || isRootLogin || login.kind === "password") return problems;
+    if (isNew || (!isRootLogin && login.kind === "password")) return problems;
     const summary = "Proxmox lets only a login by password change the password of a user that exists.";
     const fix =
       "For this apply, set PROXMOX_VE_USERNAME and PROXMOX_VE_PASSWORD in place of a token or a ticket.";
-    return [...problems, { code: "password-unchangeable", prop: "password", summary, fix }];
+    return [
+      ...problems,
+      ...unlessRoot(this.link, [{ code: "password-unchangeable", prop: "password", summary, fix }]),
+    ];
   }
 
   private passwordFor({ changes, round }: SettingsWrite<UserProps>): string | undefined {

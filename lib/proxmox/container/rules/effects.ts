@@ -52,7 +52,9 @@ function handsOverName(action: Action, live: ObservedVm, earlier: readonly Step[
     (isDeparture(step) || newInterfaceName(step) !== undefined);
   if (holder && !earlier.some(freesIt)) return true;
   const own = deviceAt(live, action.slot)?.options.name;
-  return own !== undefined && earlier.some((step) => step.effect !== "live" && newInterfaceName(step) === own);
+  return (
+    own !== undefined && earlier.some((step) => step.effect !== "live" && newInterfaceName(step) === own)
+  );
 }
 
 /** Whether it would be mounted over one that the running container still has, though it may be about to leave. */

@@ -165,7 +165,8 @@ function pathRemedy({ slot }: Part, rival: Part, { live, steps }: Outlook, spec?
   const record = steps.find((step) => step.type === "record")?.record ?? live.record;
   const isNew = steps.some((step) => step.type === "add-disk" && step.slot === slot);
   const isNamed = record?.disks.some((entry) => entry.slot === rival.slot && !entry.off);
-  if (!isNew || isNamed || !diskAt(live, rival.slot)?.owned) return "State another `path`, or take that one off.";
+  if (!isNew || isNamed || !diskAt(live, rival.slot)?.owned)
+    return "State another `path`, or take that one off.";
   const isFree = spec?.adopt || record?.inherited.some((entry) => entry.slot === rival.slot);
   return `If that is the one you mean, state slot: "${rival.slot}"${isFree ? "" : ", and `adopt: true` on the container"}. Otherwise state another \`path\`.`;
 }

@@ -100,12 +100,17 @@ async function dispatch(batch: Change, editor: VmEditor): Promise<void> {
 }
 
 /** Proxmox plugs the NICs of one call in any order, so one that takes another's name is left to the next call. */
-function writeDevices(editor: VmEditor, steps: readonly StepOf<"add-device" | "update-device">[]): Promise<void> {
+function writeDevices(
+  editor: VmEditor,
+  steps: readonly StepOf<"add-device" | "update-device">[],
+): Promise<void> {
   const { live } = editor;
   const held = new Set(live.running ? live.devices.flatMap(({ options }) => options.name ?? []) : []);
   const ready = steps.filter((step, index) => index === 0 || !held.has(newInterfaceName(step) ?? ""));
   return editor.edit(
-    Object.fromEntries(ready.map((step) => [step.slot, encodeSlot(live, step.slot, optionsToWrite(editor, step))])),
+    Object.fromEntries(
+      ready.map((step) => [step.slot, encodeSlot(live, step.slot, optionsToWrite(editor, step))]),
+    ),
   );
 }
 

@@ -126,7 +126,10 @@ class Checker {
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
       backupProblems(facts, vm, this.permissions),
-      unlessRoot(context, vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm))),
+      unlessRoot(
+        context,
+        vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm)),
+      ),
       context.client.isRootLogin ? [] : this.privilegeProblems(vm, needs, written),
     ]);
     return [

@@ -1,7 +1,7 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { StepOf } from "../../../kinds/guest/step";
 import { nounOf } from "../../../kinds/guest/words";
-import { warning } from "../../../spec/diagnostic";
+import { type Finding, warning } from "../../../spec/diagnostic";
 import { unlessRefused } from "../../cluster/failures";
 import { parseBoolean } from "../../codec/property-string";
 import { isCloudInitVolume, storageOf } from "../../codec/volume";
@@ -41,10 +41,18 @@ export function templateProblems({ context }: Facts, { create, base }: CheckedVm
       const summary = `${has} a host ${base.isContainer ? "folder" : "disk"} at ${slot}, and Proxmox cannot clone that.`;
       return { code: "cannot-clone", prop, summary, fix: "Take it off the template." };
     }),
-    ...unlessRoot(context, raw.map(({ slot }): Finding => {
-      const summary = `${has} ${slot} by its host address, and only a password login as root@pam may clone that.`;
-      return { code: "root-only", prop, summary, fix: "Give the template a resource mapping in its place." };
-    })),
+    ...unlessRoot(
+      context,
+      raw.map(({ slot }): Finding => {
+        const summary = `${has} ${slot} by its host address, and only a password login as root@pam may clone that.`;
+        return {
+          code: "root-only",
+          prop,
+          summary,
+          fix: "Give the template a resource mapping in its place.",
+        };
+      }),
+    ),
     lock === undefined
       ? undefined
       : warning({

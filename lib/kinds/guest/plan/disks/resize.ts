@@ -1,9 +1,10 @@
 import type { Diagnostic } from "../../../../spec/diagnostic";
 import { formatSize } from "../../../../spec/size";
-import { diskProp } from "../../declared";
+import { diskProp, isBootDisk } from "../../declared";
 import { isSameSize } from "../../evidence";
 import type { ObservedVolume } from "../../observed";
 import type { Action } from "../../step";
+import { bootNounOf, diskNounOf } from "../../words";
 import { type PlanDiskInput, problem } from "./input";
 
 export interface Resizing {
@@ -37,10 +38,12 @@ export function planResizing(
 }
 
 function shrinking(input: PlanDiskInput, has: number, wanted: number): Diagnostic {
+  const { spec } = input.vm;
+  const noun = spec.isContainer && isBootDisk(input.entry) ? bootNounOf(spec) : diskNounOf(spec);
   return problem(input, {
     code: "disk-shrink",
     prop: `${diskProp(input.entry.name)}.size`,
-    summary: `The disk has ${formatSize(has)} and the stack asks for ${formatSize(wanted)}, but shrinking would cut off data.`,
-    fix: `State "${formatSize(has)}" or more, or add a smaller disk under another name and copy the data.`,
+    summary: `The ${noun} has ${formatSize(has)} and the stack asks for ${formatSize(wanted)}, but shrinking would cut off data.`,
+    fix: `State "${formatSize(has)}" or more, or add a smaller ${diskNounOf(spec)} under another name and copy the data.`,
   });
 }
