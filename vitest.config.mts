@@ -14,7 +14,7 @@ const FAULTS = [
   "test/firewall/faults.test.ts",
   "test/faults/jobs.test.ts",
   "test/access/faults.test.ts",
-  "test/volumes/{faults,moves,sequences}.test.ts",
+  "test/volumes/{faults,mixed,moves,sequences}.test.ts",
 ];
 
 /** `npm run test:cli`: files that start the built command many times, at half a second each. */

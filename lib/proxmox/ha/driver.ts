@@ -6,7 +6,6 @@ import { SettingsDriver, type SettingsWrite } from "../../kinds/settings/driver"
 import type { ObservedSettings, SettingsStep } from "../../kinds/settings/model";
 import type { Diagnostic } from "../../spec/diagnostic";
 import { type Params, ProxmoxError } from "../client";
-import { says } from "../cluster/failures";
 import { parseBoolean, toList } from "../codec/property-string";
 import type { ProxmoxConnection } from "../connection";
 import { checkEach, missingNode } from "../sections/checks";
@@ -47,8 +46,7 @@ export class HaRuleDriver extends SettingsDriver<RuleProps> {
     try {
       return await super.observe(search);
     } catch (cause) {
-      const isOld = cause instanceof ProxmoxError && cause.status === NOT_IMPLEMENTED;
-      if (!isOld && !says(cause, /not been migrated/)) throw cause;
+      if (!(cause instanceof ProxmoxError) || cause.status !== NOT_IMPLEMENTED) throw cause;
       return { found: [], unreadable: [], diagnostics: [], lacksRules: true };
     }
   }

@@ -18,7 +18,7 @@ import { impliedRules, nodeRuleKey, type RuleProps, spreadRuleKey } from "./impl
 import { bestNodes, parsePriorities, printPriorities } from "./nodes";
 
 export interface RuleInventory extends Inventory<ObservedSettings> {
-  /** Version 8 has groups instead, and so has a cluster that is being upgraded from it. */
+  /** Version 8 has groups instead. */
   readonly lacksRules?: boolean;
 }
 
