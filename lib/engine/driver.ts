@@ -24,6 +24,10 @@ export interface DriverOptions {
   readonly offline?: boolean;
   /** Unset in a simulation, where hooks are shown and never run. */
   readonly runProgram?: RunProgram;
+  /** The simulator stands in for the cluster. That it lacks a realm says nothing about the real one. */
+  readonly isRehearsal?: boolean;
+  /** The login may do anything, in place of one that may not. A plan tells what the real one could not do. */
+  readonly isStandIn?: boolean;
   /** Shared by the drivers of one run. Each that hands out ids joins it. */
   readonly neighbours?: Set<Neighbour>;
   /** Where the secrets go that the platform issues. Unset: none may be issued. */
@@ -36,6 +40,8 @@ export interface Connection {
   identify(): Promise<ClusterIdentity>;
   /** Before the kinds are observed: drops what they have shared in an earlier observation. */
   forget?(): void;
+  /** Told of the plans of every kind, before any is checked or applied. */
+  foresee?(plans: readonly ResourcePlan[]): void;
   /** Who refers to these now, of all guests but those with the ids in `skip`. */
   findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
   /** Sleeps, at the driver's pace. */

@@ -10,6 +10,7 @@ import {
 import { shownAs } from "../../engine/words";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan } from "../../kinds/guest/vm-plan";
+import { bootNounOf } from "../../kinds/guest/words";
 import { isVolumePlan, type VolumeStep } from "../../kinds/volume/model";
 import { kindsOf } from "../../platforms";
 import { type Diagnostic, isError } from "../../spec/diagnostic";
@@ -81,7 +82,8 @@ function changeSections(plan: ClusterPlan): Line[][] {
   );
   return [...groups.values()].map((group) => {
     const [{ resource, shared }] = group;
-    const { symbol, words, tone } = HEADINGS[resource.action];
+    const { symbol, words: heading, tone } = HEADINGS[resource.action];
+    const words = heading.replace("boot disk", bootNounOf({ isContainer: resource.kind === "container" }));
     if (!shared || group.length === 1)
       return [
         line(`${symbol} ${label(resource, plan)}: ${words}`, tone),

@@ -18,7 +18,7 @@ import { impliedRules, nodeRuleKey, type RuleProps, spreadRuleKey } from "./impl
 import { bestNodes, parsePriorities, printPriorities } from "./nodes";
 
 export interface RuleInventory extends Inventory<ObservedSettings> {
-  /** Version 8 has groups instead, and so has a cluster that is being upgraded from it. */
+  /** Version 8 has groups instead. */
   readonly lacksRules?: boolean;
 }
 
@@ -39,6 +39,7 @@ const base: Kind<RuleTypes> = settingsKind({
 
 export const haRuleKind: Kind<RuleTypes> = {
   ...base,
+  isImplied: true,
   parse: (declaration, _fleets, earlier) => impliedRules(declaration, earlier),
   planner,
   // Its name comes from its guest's key, and nobody else knows it by that, so it stays when the key changes.

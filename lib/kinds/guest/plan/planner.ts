@@ -16,7 +16,7 @@ import type { HookName, VmSpec } from "../spec";
 import { isVmPlan, restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
-import { Loans, outOfReach, tiedNode } from "./loans";
+import { blankSwap, Loans, outOfReach, pulledAway } from "./loans";
 import { Placement } from "./placement";
 import { isOutdated, RebuildRun } from "./rebuild-run";
 import { rollbackTarget } from "./rollback";
@@ -60,7 +60,9 @@ export class VmPlanner implements Planner<VmTypes> {
     live: ObservedVm | undefined,
   ): DeclaredTask | Wait | undefined {
     const { owner, project, allow } = intent;
-    const spec = resolved(intent.spec, intent.referents);
+    const mayRestart = intent.spec.restart === "auto" || allow.includes("restart");
+    const stated = resolved(intent.spec, intent.referents);
+    const spec = mayRestart && live ? this.placement.withOwnMove(stated, live) : stated;
     const noun = nounOf(spec);
     const { cluster, ours, options, minted, report } = this.input;
     const refuse = (finding: Finding): undefined => {
@@ -93,15 +95,18 @@ export class VmPlanner implements Planner<VmTypes> {
       const finding = { ...candidates, prop: "template" };
       return finding.code === "node-down" ? this.wait(spec, finding) : refuse(finding);
     }
-    const node =
-      tiedNode(spec) ??
-      this.placement.choose(
-        spec,
-        candidates?.map((each) => each.node),
-      );
+    const node = this.placement.choose(
+      spec,
+      candidates?.map((each) => each.node),
+    );
     const destination = live ? destinationOf({ spec, node }, live, record) : node;
-    const tie = outOfReach(spec, destination);
-    if (tie) return refuse(tie);
+    const crowding = this.placement.crowding(spec);
+    const obstacle =
+      outOfReach(spec, destination) ??
+      pulledAway(spec, destination, this.input.inventory.preferredNodes?.get(spec.key)) ??
+      (live ? !allow.includes("recreate") && blankSwap(spec, live) : crowding);
+    if (obstacle) return refuse(obstacle);
+    if (crowding) report(warning({ ...crowding, path: spec.path }));
     if (this.input.inventory.downNodes?.includes(destination)) {
       const summary = `Node ${destination} is down, so the ${noun} waits${live ? ` on ${live.node}` : ""}.`;
       const fix = "Bring the node up, or state another.";
@@ -131,7 +136,7 @@ export class VmPlanner implements Planner<VmTypes> {
         source.kind === "archive"
           ? source
           : image && ({ kind: "image", image: plannedImage(image) } as const),
-      mayRestart: spec.restart === "auto" || allow.includes("restart"),
+      mayRestart,
     };
     // It was drained for its rebuild, and has not been put back to work.
     const passedHooks = new Set<HookName>(options.rollback && record?.hooksDue ? ["beforeStop"] : []);

@@ -1,5 +1,5 @@
 import { isBookkeeping, type ResourceAction } from "../../../engine/plan";
-import { deviceLabel, sameDevice } from "../../../slots/bus";
+import { sameDevice } from "../../../slots/bus";
 import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
@@ -8,7 +8,7 @@ import { entriesOf, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
-import { nounOf } from "../words";
+import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
 import { driftIn, seenOf } from "./drift";
 import { planOldFiles } from "./files";
@@ -79,7 +79,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     : steps.length === 0 && (input.isApplying || record.seen !== undefined);
   const next = isSettled ? { ...updated, seen: seenOf(updated, live, binding.matches, steps) } : updated;
   const adoption = live.record === stored ? [] : adoptionReasons(live);
-  const { claims, others } = recordReasons(nounOf(live), record, next, steps);
+  const { claims, others } = recordReasons(live, record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
@@ -208,7 +208,7 @@ function movingSlots(
 
 /** Changes to the record that the user asked for, and that no other step shows. */
 function recordReasons(
-  noun: string,
+  sort: Sort,
   before: VmRecord,
   after: VmRecord,
   steps: readonly Step[],
@@ -227,10 +227,10 @@ function recordReasons(
     ...(before.whenRemoved === after.whenRemoved || before.origin === undefined
       ? []
       : [`${after.whenRemoved ?? "destroy"} it once it has left the stack`]),
-    ...protection(`the ${noun}`, before.preventDestroy, after.preventDestroy),
+    ...protection(`the ${nounOf(sort)}`, before.preventDestroy, after.preventDestroy),
     ...after.disks.flatMap((disk) =>
       protection(
-        deviceLabel(disk),
+        labelOn(sort, disk),
         before.disks.find((each) => sameDevice(each, disk))?.preventDestroy,
         disk.preventDestroy,
       ),
@@ -243,14 +243,11 @@ function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic
   if (spec.source.kind === "blank" || record.origin === undefined || record.origin === origin) return [];
   // An image is recorded by a digest, which tells people nothing.
   const { source } = spec;
-  const was = record.origin.startsWith("image")
-    ? source.kind === "image"
-      ? "another image"
-      : "an image"
-    : record.origin;
+  const anImage = source.kind === "image" ? "another image" : "an image";
+  const was = record.origin.startsWith("image") ? anImage : record.origin;
   const now = source.kind === "image" ? `image "${source.key}"` : origin;
   const summary = `It was built from ${was}, and the stack now names ${now}. That changes nothing by itself.`;
-  const fix = "To swap the boot disk and keep the rest, use --rebuild with its key, or --rebuild-outdated.";
+  const fix = `To swap the ${bootNounOf(spec)} and keep the rest, use --rebuild with its key, or --rebuild-outdated.`;
   return [note({ code: "origin-changed", summary, fix })];
 }
 
