@@ -148,11 +148,12 @@ export function matchRecord(record: VmRecord, live: ObservedVm): Matches {
 function wasRenamed(known: Known, disk: ObservedDisk, others: readonly Known[], live: ObservedVm): boolean {
   const isInPlace =
     known.path !== undefined && known.path === disk.options.path && known.slot === disk.slot && !known.off;
-  const fits = isInPlace && !known.hostDisk && disk.owned && isSameSize(disk.sizeBytes, known.sizeBytes);
-  const isSpare = live.spareVolumes.some(({ volume }) => volume === known.volume);
+  if (!isInPlace || known.hostDisk || !disk.owned || !isSameSize(disk.sizeBytes, known.sizeBytes))
+    return false;
+  if (live.spareVolumes.some(({ volume }) => volume === known.volume)) return false;
   const heir = live.disks.find(({ volume }) => volume === known.volume);
   const rest = others.filter((other) => other !== known);
-  return fits && !isSpare && (!heir || rest.some((other) => wasRenamed(other, heir, rest, live)));
+  return !heir || rest.some((other) => wasRenamed(other, heir, rest, live));
 }
 
 /** A disk does not carry our id while it is being made, nor if the stack states a serial for it. */
