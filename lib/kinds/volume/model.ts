@@ -3,6 +3,7 @@ import type { Task } from "../../engine/kind";
 import type { Inventory, Located, Observed, Stamp } from "../../engine/observed";
 import type { PlanStep, ResourcePlan } from "../../engine/plan";
 import type { ResourceSpec } from "../../spec/cluster";
+import { unmadeVolume } from "./unmade";
 
 /*
  * A volume that outlives VMs. It is filed under a guest of its own, its holder, which never runs, lists no disks and
@@ -68,8 +69,10 @@ export interface VolumeInventory extends Inventory<ObservedHolder> {
   readonly nodes: readonly string[];
   /** By name, with the nodes that have each. */
   readonly storages: ReadonlyMap<string, { readonly isShared: boolean; readonly nodes: readonly string[] }>;
-  /** By key: where each guest that the lock has seen is now. */
+  /** By key: where each declared guest is now. */
   readonly guestNodes: ReadonlyMap<string, string>;
+  /** By key: where the platform would move a guest by itself. */
+  readonly preferredNodes: ReadonlyMap<string, readonly string[]>;
   readonly freeIds: readonly string[];
 }
 
@@ -136,7 +139,7 @@ export interface VolumeTypes {
 
 export const isVolumePlan = (plan: ResourcePlan): plan is VolumePlan => plan.kind === "volume";
 
-const isVolumeSpec = (spec: ResourceSpec): spec is VolumeSpec => spec.kind === "volume";
+export const isVolumeSpec = (spec: ResourceSpec): spec is VolumeSpec => spec.kind === "volume";
 
 /** It has no volume because it never had one, or because we erased that on purpose. */
 export const isUnmade = ({ held, record }: ObservedHolder): boolean =>
@@ -146,9 +149,6 @@ export function lendingFrom(held: HeldVolume, serial: string): Lending {
   const { volume, storage, sizeBytes, isShared, node } = held;
   return { volume, storage, serial, sizeBytes, onlyOn: isShared ? undefined : node };
 }
-
-export const unmadeVolume = (storage: string, key: string): string =>
-  `${storage}:new volume for ${key.replaceAll("/", " ")}`;
 
 /** With the size that the stack asks for. */
 export function lendingOf(referent: Referent | undefined): (Lending & { wantedBytes?: number }) | undefined {

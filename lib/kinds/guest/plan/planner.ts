@@ -14,7 +14,7 @@ import type { VmSpec } from "../spec";
 import { restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
-import { Loans, outOfReach, tiedNode } from "./loans";
+import { blankSwap, Loans, outOfReach, pulledAway } from "./loans";
 import { Placement } from "./placement";
 import { RebuildRun } from "./rebuild-run";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
@@ -57,7 +57,9 @@ export class VmPlanner implements Planner<VmTypes> {
     live: ObservedVm | undefined,
   ): DeclaredTask | Wait | undefined {
     const { owner, project, allow } = intent;
-    const spec = resolved(intent.spec, intent.referents);
+    const mayRestart = intent.spec.restart === "auto" || allow.includes("restart");
+    const stated = resolved(intent.spec, intent.referents);
+    const spec = mayRestart && live ? this.placement.withOwnMove(stated, live) : stated;
     const noun = nounOf(spec);
     const { cluster, ours, options, minted, report } = this.input;
     const refuse = (finding: Finding): undefined => {
@@ -84,15 +86,18 @@ export class VmPlanner implements Planner<VmTypes> {
       const finding = { ...candidates, prop: "template" };
       return finding.code === "node-down" ? this.wait(spec, finding) : refuse(finding);
     }
-    const node =
-      tiedNode(spec) ??
-      this.placement.choose(
-        spec,
-        candidates?.map((each) => each.node),
-      );
+    const node = this.placement.choose(
+      spec,
+      candidates?.map((each) => each.node),
+    );
     const destination = live ? destinationOf({ spec, node }, live, record) : node;
-    const tie = outOfReach(spec, destination);
-    if (tie) return refuse(tie);
+    const crowding = this.placement.crowding(spec);
+    const obstacle =
+      outOfReach(spec, destination) ??
+      pulledAway(spec, destination, this.input.inventory.preferredNodes?.get(spec.key)) ??
+      (live ? !allow.includes("recreate") && blankSwap(spec, live) : crowding);
+    if (obstacle) return refuse(obstacle);
+    if (crowding) report(warning({ ...crowding, path: spec.path }));
     if (this.input.inventory.downNodes?.includes(destination)) {
       const summary = `Node ${destination} is down, so the ${noun} waits${live ? ` on ${live.node}` : ""}.`;
       const fix = "Bring the node up, or state another.";
@@ -120,7 +125,7 @@ export class VmPlanner implements Planner<VmTypes> {
         source.kind === "archive"
           ? source
           : image && ({ kind: "image", image: plannedImage(image) } as const),
-      mayRestart: spec.restart === "auto" || allow.includes("restart"),
+      mayRestart,
     };
     const task = { goal: "declared", intent, input, newId } as const;
     return template ? withTemplate(task, template) : task;
