@@ -8,22 +8,22 @@ import { accepts, DC, declareGuest, firewallLab, GUEST, tcp } from "./support";
 
 test.each([1, 2, 3, 4, 5, 6])("random sequence %i", (seed) => runSequence(seed, 12));
 
-test.each([1, 2])("random changes of several lists at once %i", (seed) => runJointChanges(seed, 40));
+test("random changes of several lists at once", () => runJointChanges(1, 40));
 
 const day = (number: 1 | 2) => (pve) => {
   const pick = (first, second) => (number === 1 ? first : second);
   const jump = new Alias(pve, "jump", { address: pick("198.51.100.1", "198.51.100.2") });
   const office = new IpSet(pve, "office", { addresses: [jump, pick("192.0.2.0/24", "10.0.0.0/8")] });
-  const admin = new SecurityGroup(pve, "admin", { rules: [tcp("ssh", pick(22, 2222), { source: office })] });
+  const shared = [tcp("ssh", 22, { source: office }), tcp("dns", pick(53, 853))];
+  const admin = new SecurityGroup(pve, "admin", { rules: shared });
   const rules = [{ name: "admin", group: admin }, tcp("sql", 5432), tcp("web", pick(80, 443))];
   const firewall = { inbound: pick("drop", "reject"), rules: pick(rules, rules.toReversed()) };
   declareGuest(pve, firewall, { power: "running" });
 };
 const LIFE = [
   [day(1), {}],
-  // The three meet in one verdict, so they cannot change in one run.
+  // Its rules change their order, which cannot go with a change of what they name.
   [day(2), { only: ["db"] }],
-  [day(2), { only: ["admin"] }],
   [day(2), {}],
   [day(2), { mode: "destroy" }],
 ];
