@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { termsOf } from "../../lib/kinds/guest/terms";
 import { Approval, describeChanges } from "../../lib/engine/approval";
 import { isApproved, kind } from "./gate";
 import { ERASE_OLD } from "./ask";
@@ -128,4 +129,9 @@ test.each(NAMES)("approving %s lists the files that it erases", (name) => {
 
 test("bookkeeping is not among the changes that are shown", () => {
   expect(describeChanges(kind, [BOOKKEEPING, STEPS.start, TIDY])).toEqual(["start"]);
+});
+
+test("leave to run one hook is none to run another", () => {
+  const hook = (name) => step("hook", { hook: name, command: ["true"], timeoutSeconds: 1 });
+  expect(termsOf(hook("ready"))).toEqual({ does: ["run ready"], values: hook("ready") });
 });

@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { erase, finishing, KEPT, REPLACED, rules, UNMADE, YES } from "./ask";
+import { COPY, erase, finishing, KEPT, REPLACED, rules, swapping, UNMADE, YES } from "./ask";
 import { attached, BOOT, DATA, LOGS, spare } from "./build";
 
 // In a plan, the steps before the erasing see to all this. So only the answer just before the call is no.
@@ -21,6 +21,36 @@ describe("where the guest did not answer before", () => {
     ["unless it is to be stopped", finishing({ ...STOPPED, spec: { power: "stopped" } }), YES],
     ["or its power is not ours to manage", finishing({ ...STOPPED, spec: { power: "unmanaged" } }), YES],
     ["or it has left the stack", finishing({ ...STOPPED, intent: { spec: undefined } }), YES],
+  ]);
+});
+
+describe("an old boot disk that was kept", () => {
+  const kept = { ...REPLACED, answered: true, kept: true };
+  const other = { volume: "vol-other", kept: true };
+  rules([
+    ["goes whatever the guest does", finishing({ ...STOPPED, record: { replaced: kept } }), YES],
+    [
+      "also beside another",
+      finishing({ ...STOPPED, record: { replaced: kept, replacedEarlier: [{ volume: "vol-other" }] } }),
+      YES,
+    ],
+    [
+      "but only with a new one in place",
+      finishing({ disks: [attached(LOGS)], record: { replaced: kept } }),
+      YES,
+      NO,
+    ],
+    ["hurries no other", finishing({ ...STOPPED, record: { replacedEarlier: [other] } }), YES, NO],
+    [
+      "and holds up no other",
+      finishing({ record: { replacedEarlier: [{ ...other, answered: true }] } }),
+      YES,
+    ],
+    [
+      "is not erased by the swap, so that needs no leave to erase it",
+      swapping({ reviewed: [COPY], record: { replaced: kept } }),
+      YES,
+    ],
   ]);
 });
 

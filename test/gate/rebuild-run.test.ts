@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { planConclusion, RebuildRun } from "../../lib/kinds/guest/plan/rebuild-run";
+import { isOutdated, planConclusion, RebuildRun } from "../../lib/kinds/guest/plan/rebuild-run";
 import { REPLACED, UNMADE } from "./ask";
 import { BOOT, DATA, NODE, record, spec, vm } from "./build";
 
@@ -37,6 +37,11 @@ describe("--rebuild", () => {
     ],
     ["which repeats no rebuild that has ended", { recorded: open("r1"), again: true }, DONE],
     ["unless that is to get another source", { recorded: { replaced: REPLACED, ...elsewhere } }, BOOT.id],
+    [
+      "does not wait for an old disk that is kept",
+      { recorded: { replaced: { ...REPLACED, kept: true } } },
+      BOOT.id,
+    ],
     ["leaves a VM that is being made", { recorded: { creatingOn: NODE } }, undefined],
     ["needs a source", { stated: { source: { kind: "blank" } } }, REFUSED],
     ["needs a boot disk", { recorded: { disks: [DATA] } }, REFUSED],
@@ -48,6 +53,16 @@ describe("--rebuild", () => {
     expect(target?.code ? `${target.severity} ${target.code}` : target).toBe(expected);
     if (target?.code) expect(target.path).toBe("prod/db");
   });
+});
+
+test.each([
+  ["from another source", {}, "template ubuntu", true],
+  ["from this one", {}, ORIGIN, false],
+  ["from nothing", {}, "nothing", false],
+  ["from what is not known", {}, undefined, false],
+  ["from a source, where the stack names none", { source: { kind: "blank" } }, "template ubuntu", false],
+])("whether a VM that was built %s is outdated", (_rule, stated, origin, expected) => {
+  expect(isOutdated(spec(stated), record({ origin }), ORIGIN)).toBe(expected);
 });
 
 describe("the end of a run", () => {

@@ -29,6 +29,8 @@ export const STEPS = {
   migrate: step("migrate", { before: NODE, after: "pve2" }),
   shutdown: step("shutdown", { reason: "to migrate", hazard: "downtime" }),
   start: step("start"),
+  hook: step("hook", { hook: "ready", command: ["true"], timeoutSeconds: 1 }),
+  release: step("release"),
   destroy: destroy(["vol-boot", "vol-data"], [SEED]),
 };
 

@@ -23,6 +23,9 @@ export function showStep(step: Action, platform: VmPlatform, isNew = false): str
     const changes = show(step.changes, step.kind);
     return changes && `${describeStep({ ...step, changes: [] }, platform)}${changes}`;
   }
+  // Its name is a digest, and tells people nothing.
+  if (step.type === "erase-file")
+    return `delete its old cloud-init data from ${step.volume.split(":", 1)[0]}${step.node ? ` on ${step.node}` : ""}`;
   const words = describeStep(step, platform);
   if (step.type !== "add-disk" && step.type !== "add-device") return words;
   const options = Object.entries(step.options)
