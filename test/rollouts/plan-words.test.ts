@@ -121,7 +121,7 @@ describe("a change made outside slotwise", () => {
   test("is seen in a device, and in the power", async () => {
     const { lab, id, controls } = await made();
     controls.setRunning(id, false);
-    controls.editConfig(id, { scsi1: controls.config(id).scsi1.replace(",ssd=1", ""), delete: "net1" });
+    controls.editConfig(id, { scsi1: controls.config(id).scsi1.replace(",ssd=1", "") }, ["net1"]);
     expect(marked(await shown(lab, db())).join("\n")).toMatch(/ssd: unset → true[^]*add NIC "san"[^]*start/);
   });
 

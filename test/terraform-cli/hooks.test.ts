@@ -1,5 +1,4 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createProject, SLOW, succeeds } from "./project";
 
@@ -17,7 +16,7 @@ test(
   SLOW,
   async () => {
     const project = await createProject("terraform");
-    const log = join(project.folder, "hooks.log");
+    const log = project.path("hooks.log");
     await project.synth(stack(db));
     expect(existsSync(log)).toBe(false);
     await succeeds(project.apply());

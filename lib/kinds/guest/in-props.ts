@@ -45,7 +45,7 @@ export function showChange(change: Change, platform: VmPlatform, kind?: DeviceKi
   if (key.startsWith("tags."))
     return `tag "${after ?? before}"${isNew && after ? "" : after === undefined ? " removed" : " added"}`;
   const extra = /\bextra\./.exec(prop ?? "");
-  const known = extra ? undefined : platform.propTable(kind)?.inProps(key);
+  const known = extra ? undefined : platform.inProps(key, kind);
   const name = known?.prop ?? nameOf(change, extra?.index, kind);
   const shown = (text?: string): string =>
     brief(text === undefined ? text : (known?.show(text) ?? text), key);

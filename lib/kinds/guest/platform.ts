@@ -3,7 +3,6 @@ import type { Effect } from "../../engine/plan";
 import type { Bus, DeviceKind, DeviceName } from "../../slots/bus";
 import type { Diagnostic } from "../../spec/diagnostic";
 import type { ObservedVm, OwnFile } from "./observed";
-import { PropTable, type Row } from "./prop-table";
 import type { Values, VmRecord } from "./record";
 import type { NamedDevice, VmSpec } from "./spec";
 import type { Action, Change, Step } from "./step";
@@ -49,6 +48,12 @@ export interface VmContext {
   readonly live: ObservedVm;
   readonly record: VmRecord;
   readonly devices: readonly PlacedDevice[];
+}
+
+/** The prop that a key holds, and its value as a stack would state it. */
+export interface ShownProp {
+  readonly prop: string;
+  readonly show: (text: string) => string;
 }
 
 export type SettingPhase =
@@ -100,8 +105,8 @@ export interface VmPlatform {
   /** Asked only of a running VM. */
   effectOf(action: Action, live: ObservedVm, earlier?: readonly Step[]): Effect;
 
-  /** The table of props of the guest's own settings, or of a kind of device. */
-  propTable(kind?: DeviceKind): PropTable<Row> | undefined;
+  /** For a key of the guest's own settings, or of a kind of device. */
+  inProps(key: string, kind?: DeviceKind): ShownProp | undefined;
   /** Words for a change that no row can put into props, such as of a file that we made. Empty: it is not worth showing. */
   showChange?(change: Change): string | undefined;
   /** The settings that keep a stopped guest from starting with its node. */

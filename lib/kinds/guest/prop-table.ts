@@ -4,7 +4,7 @@ import { props, type Schema } from "../../spec/props/schema";
 import type { RawValue } from "../../spec/props/values";
 import { compact, type DraftProps, type DraftValue } from "./draft";
 import type { ObservedVm } from "./observed";
-import type { VmContext, WantedValue } from "./platform";
+import type { ShownProp, VmContext, WantedValue } from "./platform";
 import type { Values } from "./record";
 import type { Change } from "./step";
 
@@ -105,8 +105,7 @@ export class PropTable<AnyRow extends Row> {
     return this.byKey.get(key)?.row;
   }
 
-  /** The prop that this key holds, and its value as a stack would state it. */
-  inProps(key: string): { readonly prop: string; readonly show: (text: string) => string } | undefined {
+  inProps(key: string): ShownProp | undefined {
     const { prop, row } = this.byKey.get(key) ?? {};
     const imported = (text: string): string => {
       const values = [row?.imported?.(text, { [key]: text })].flat();

@@ -17,7 +17,7 @@ import { nounOf } from "../words";
 import { untouchedRow } from "./devices";
 import { sortRows } from "./hardware";
 import type { VmWork } from "./input";
-import { stagedFinding } from "./vm";
+import { stagedFinding } from "./sequence";
 
 /* The two plans that erase on purpose: destroying a VM, and pruning its kept disks. The gate judges both. */
 

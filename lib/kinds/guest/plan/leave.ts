@@ -8,8 +8,7 @@ import type { Change, Step } from "../step";
 import { finishPlan, planDestroy, type PlanErasureInput, planPrune } from "./erase";
 import { type HookInput, skippedHooksNote, withHooks } from "./hooks";
 import type { VmWork } from "./input";
-import { shutdownStep } from "./sequence";
-import { stagedFinding } from "./vm";
+import { shutdownStep, stagedFinding } from "./sequence";
 
 /* What becomes of a guest that has left the stack, or that a command lets go of. */
 

@@ -1,4 +1,5 @@
 import type { Effect } from "../../../engine/plan";
+import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import { describeStep } from "../describe";
 import { showChange, showStep } from "../in-props";
 import type { ObservedVm, StagedChange } from "../observed";
@@ -71,7 +72,7 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
     waiting: [...stillStaged.map(describeStaged), ...offline.map((step) => describeStep(step, live))],
     waitingInProps: [
       ...stillStaged.map((change) =>
-        platform.propTable()?.rowAt(change.key) ? showChange(change, platform) : describeStaged(change),
+        platform.inProps(change.key) ? showChange(change, platform) : describeStaged(change),
       ),
       ...offline.map((step) => showStep(step, platform) || describeStep(step, live)),
     ],
@@ -179,4 +180,14 @@ function isStagedRemoval(action: Action, live: ObservedVm): boolean {
 function touches(action: Action, key: string): boolean {
   if (action.type === "set") return action.key === key;
   return (isArrival(action) || isDeparture(action) || action.type === "update-device") && action.slot === key;
+}
+
+export function stagedFinding(change: StagedChange): Diagnostic {
+  const what = `what someone else has staged (${describeStaged(change)})`;
+  if (!change.erases) return note({ code: "staged-by-others", summary: `This also applies ${what}.` });
+  return error({
+    code: "staged-erase",
+    summary: `Any change now would also apply ${what}, and that erases a volume.`,
+    fix: "Revert or apply that change on the platform first.",
+  });
 }

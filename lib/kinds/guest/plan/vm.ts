@@ -1,6 +1,6 @@
 import { isBookkeeping, type ResourceAction } from "../../../engine/plan";
 import { sameDevice } from "../../../slots/bus";
-import { type Diagnostic, error, isError, note } from "../../../spec/diagnostic";
+import { type Diagnostic, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmPlatform, Wanted } from "../platform";
@@ -18,7 +18,7 @@ import type { PlanVmInput, VmWork } from "./input";
 import { unparking } from "./leave";
 import { planOldBootDisks } from "./rebuild";
 import { isOutdated } from "./rebuild-run";
-import { describeStaged, sequence } from "./sequence";
+import { sequence, stagedFinding } from "./sequence";
 
 /** Plans a declared VM that exists. `stored` is its record, or for an adoption the one that it starts with. */
 export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): VmWork {
@@ -249,14 +249,4 @@ function originNote({ spec, origin }: PlanVmInput, record: VmRecord): Diagnostic
   const summary = `It was built from ${was}, and the stack now names ${now}. That changes nothing by itself.`;
   const fix = `To swap the ${bootNounOf(spec)} and keep the rest, use --rebuild with its key, or --rebuild-outdated.`;
   return [note({ code: "origin-changed", summary, fix })];
-}
-
-export function stagedFinding(change: StagedChange): Diagnostic {
-  const what = `what someone else has staged (${describeStaged(change)})`;
-  if (!change.erases) return note({ code: "staged-by-others", summary: `This also applies ${what}.` });
-  return error({
-    code: "staged-erase",
-    summary: `Any change now would also apply ${what}, and that erases a volume.`,
-    fix: "Revert or apply that change on the platform first.",
-  });
 }

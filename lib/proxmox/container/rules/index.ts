@@ -52,7 +52,7 @@ export const proxmoxContainers: VmPlatform = {
   effectOf: effectOnContainer,
   parking: proxmoxVms.parking,
   guardingProp,
-  propTable: (kind) => (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS),
+  inProps: (key, kind) => (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS)?.inProps(key),
   outdatedFiles: () => [],
   review: reviewContainer,
 };

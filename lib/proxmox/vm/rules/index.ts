@@ -47,7 +47,7 @@ export const proxmoxVms: VmPlatform = {
   effectOf,
   parking: { onboot: "0" },
   guardingProp,
-  propTable: (kind) => (kind ? OPTIONS[kind] : SETTINGS),
+  inProps: (key, kind) => (kind ? OPTIONS[kind] : SETTINGS).inProps(key),
   showChange,
   outdatedFiles,
   review,

@@ -32,7 +32,7 @@ export const vsphereVms: VmPlatform = {
   phaseOf: ({ key }) => (key === "bootOrder" || isFirstBootKey(key) ? "after-devices" : "before-devices"),
   effectOf,
   guardingProp: () => undefined,
-  propTable: (kind) => (kind === undefined ? SETTINGS : kind === "nic" ? NIC_OPTIONS : undefined),
+  inProps: (key, kind) => (kind === "nic" ? NIC_OPTIONS : SETTINGS).inProps(key),
   showChange: ({ key, prop, after }) =>
     Object.values(GUESTINFO_KEYS)
       .flat()
