@@ -297,7 +297,11 @@ test.each([
     { template: "local:vztmpl/nope.tar.zst" },
     /has no template.*debian-12-standard/,
   ],
-  ["a VM for a template", { template: "debian-12" }, /There is no template "debian-12"/],
+  [
+    "a VM for a template",
+    { template: "debian-12" },
+    /"debian-12" is VM 9000, and a container cannot be cloned from a VM/,
+  ],
   [
     "a storage that is not there",
     { mounts: [mount("a", { storage: "nope" })] },

@@ -31,7 +31,7 @@ export const oneLine: Reader<string> = (value) => {
       summary: "This is empty.",
       fix: "Write something, or leave it out.",
     });
-  const length = typeof value === "string" ? [...value].length : 0;
+  const length = typeof value === "string" ? Array.from(value).length : 0;
   if (length <= LONGEST_LINE) return matching(/^\P{Cc}+$/u, "one line of text")(value);
   const summary = `This has ${length} characters, and may have ${LONGEST_LINE}.`;
   return new Mistake({ code: "prop-invalid", summary, fix: "Shorten it." });

@@ -126,16 +126,14 @@ class Checker {
       haProblems(facts, vm, this.all),
       poolProblems(facts, vm),
       backupProblems(facts, vm, this.permissions),
-      unlessRoot(
-        context,
-        vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm)),
-      ),
       context.client.isRootLogin ? [] : this.privilegeProblems(vm, needs, written),
     ]);
+    const forRoot = vm.plan.steps.flatMap((step) => this.own.rootOnly(step, vm));
     return [
       vmidProblem(context, vm),
       ...needs.map((need) => storageProblem(need, vm.node, storages)),
       ...found.flat(),
+      ...unlessRoot(context, forRoot),
     ];
   }
 
