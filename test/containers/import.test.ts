@@ -28,6 +28,7 @@ test.each([true, false])("an imported container is adopted as it is (running: %s
   const { description: _notes, tags: _tags, ...before } = controls.config(150);
   const { stdout, stderr } = await lab.import("101", "150");
   expect(stderr).not.toMatch(/Note|Warning/);
+  expect(stderr).toContain("adopts 1 VM and 1 container.");
   expect(stdout).toContain('import { ProxmoxCluster, Container, Vm } from "slotwise";');
   expect(stdout.replace(/\s+/g, " ")).toContain(
     'name: "plex", slot: "mp0", size: "20G", storage: "ceph", path: "/var/lib/plex"',

@@ -45,3 +45,9 @@ test("specOf gives a declared mapping by its name", () => {
   const vm = new Vm(pve, "db", { proxmox: { pci: [{ mapping: DECLARE.PciMapping(pve) }] } });
   expect(specOf(vm).proxmox.pci).toEqual([{ name: "card", mapping: "card", extra: {} }]);
 });
+
+test("a native route names `proxmox.ha.nodes`, and not the rule behind it", () => {
+  const native = lab({ defaults, terraform: "telmate" });
+  DECLARE["ha.nodes"](native.pve);
+  expect(() => native.app.synth()).toThrow("db proxmox.ha.nodes: This takes an HA rule");
+});
