@@ -5,7 +5,7 @@ import { sharedPath, skipWithoutShared } from "../support/shared";
 
 /** The reference copy of the schema leaves these out. */
 const NOT_IN_REFERENCE =
-  /^\/(storage|cluster\/replication|nodes\/\{node\}\/(version|capabilities|network\/))/;
+  /^\/(storage|access\/domains|cluster\/replication|nodes\/\{node\}\/(version|capabilities|network\/))/;
 
 const SCHEMAS = ["proxmox/api-schema.json", "proxmox/api-schema-kinds.json"];
 

@@ -8,7 +8,7 @@ import { simulatorLab } from "../support/proxmox-bed";
 
 async function rehearse(declare) {
   const simulation = await simulate();
-  onTestFinished(simulation.close);
+  onTestFinished(() => simulation.close());
   const defaults = { node: "pve1", storage: "local-lvm", network: "vmbr0" };
   const { text } = await simulation.apply((app) =>
     declare(new ProxmoxCluster(new TerraformStack(app, "s"), "pve", { defaults })),
