@@ -23,6 +23,7 @@ const CLI = [
   "test/cli/{promises,saved-plan,secret-streams,surroundings,whole-program}.test.ts",
   "test/erasing/{identity,intent,protection,rebuild,users}.test.ts",
   "test/faults/killed-process.test.ts",
+  "test/cli/rehearsal.test.ts",
   "test/cli/settings.test.ts",
   "test/cli/volumes.test.ts",
 ];

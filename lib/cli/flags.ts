@@ -5,6 +5,7 @@ export interface Flags {
   readonly rebuild?: readonly string[];
   readonly rebuildOutdated?: boolean;
   readonly failOn?: readonly Condition[];
+  readonly orphans?: boolean;
   readonly allow?: readonly string[];
   readonly json?: boolean;
   readonly yes?: boolean;
@@ -17,6 +18,8 @@ export interface Flags {
 }
 
 export interface SimFlags {
+  readonly fromCluster?: boolean;
+  readonly stack?: readonly string[];
   readonly port?: number;
   readonly state?: string;
   readonly load?: string;

@@ -47,6 +47,7 @@ const OPTIONS: Readonly<Record<OptionName, () => Option>> = {
   format: () => new Option("--format <format>", "what to print").choices(["json", "ansible"]).default("json"),
   planFormat: () =>
     new Option("--format <format>", "what to print").choices(["text", "markdown"]).conflicts("json"),
+  orphans: () => new Option("--orphans", "also list the volumes that nothing refers to"),
   failOn: () =>
     new Option("--fail-on <list>", `exit with 2 on any of: ${CONDITIONS.join(",")}`).argParser(conditions),
 };
@@ -84,7 +85,7 @@ const STACK_COMMANDS: readonly StackCommand[] = [
   {
     name: "status",
     description: "list the VMs, and how each one stands",
-    options: ["failOn"],
+    options: ["failOn", "orphans"],
     load: async () => (await import("./commands/status")).status,
   },
   {
@@ -182,13 +183,28 @@ export function createProgram(report: Report): Command {
 
   program
     .command("sim")
-    .description("serve the Proxmox simulator on 127.0.0.1")
+    .description("serve the Proxmox simulator on 127.0.0.1, or copy a cluster for --simulate")
+    .argument("[entry]", `with --from-cluster: ${ENTRY}`)
+    .addOption(
+      new Option("--from-cluster", "read the real cluster into the world of --simulate, and exit").conflicts([
+        "port",
+        "state",
+        "load",
+        "latency",
+        "tls",
+      ]),
+    )
+    .addOption(repeatable("--stack <name>", "with --from-cluster: the stack whose cluster it is"))
     .option("--port <number>", "the port to listen on (default: any free one)", wholeNumber(65_535))
     .option("--state <file>", "keep its world in this file")
     .option("--load <folder>", "add a folder of <vmid>.conf files to pve1")
     .option("--latency <ms>", "delay every reply", wholeNumber(60_000))
     .option("--tls", "serve HTTPS, with a self-signed certificate")
-    .action(async (flags: SimFlags) => (await import("./commands/sim")).sim(flags, report));
+    .action(async (entry: string | undefined, flags: SimFlags) =>
+      flags.fromCluster
+        ? (await import("./commands/from-cluster")).fromCluster(entry, flags, report)
+        : (await import("./commands/sim")).sim(entry, flags, report),
+    );
 
   program
     .command("synth")

@@ -34,7 +34,7 @@ interface Target {
 
 export function findTarget(projectFolder: string, simulate: boolean): Target {
   const lockPath = findLockPath(projectFolder);
-  if (simulate) return simulatedTarget(join(dirname(lockPath), ".slotwise"));
+  if (simulate) return simulatedTarget(makeSimulationFolder(lockPath));
   return {
     lockPath,
     connect: async (spec, neighbours) => ({
@@ -70,13 +70,22 @@ export async function withConnections<Result>(
   }
 }
 
-function simulatedTarget(folder: string): Target {
+export const WORLD_FILE_NAME = "simulator.json";
+export const SECRETS_FOLDER = "secrets";
+
+/** Beside the real lock. A simulated run writes nowhere else. */
+export function makeSimulationFolder(lockPath: string): string {
+  const folder = join(dirname(lockPath), ".slotwise");
   writingTo(folder, () => {
     if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, ".gitignore"), "*\n");
   });
-  const options = { stateFile: join(folder, "simulator.json"), logRequests: false };
+  return folder;
+}
+
+function simulatedTarget(folder: string): Target {
+  const options = { stateFile: join(folder, WORLD_FILE_NAME), logRequests: false };
   const start = async (): Promise<Simulator> => (await import("../simulator")).startSimulator(options);
-  const secretFiles = standInFiles(join(folder, "secrets"));
+  const secretFiles = standInFiles(join(folder, SECRETS_FOLDER));
   let started: Promise<Simulator> | undefined;
   return {
     lockPath: join(folder, LOCK_FILE_NAME),

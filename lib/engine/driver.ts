@@ -11,6 +11,7 @@ import type { Usage } from "./gate/unused";
 import type { KindTypes } from "./kind";
 import type { Neighbour } from "./neighbours";
 import type { Located, Observed, Owned } from "./observed";
+import type { OrphanSearch } from "./orphans";
 import type { PlanOptions, ResourcePlan } from "./plan";
 import type { RunProgram } from "./program";
 
@@ -44,6 +45,8 @@ export interface Connection {
   foresee?(plans: readonly ResourcePlan[]): void;
   /** Who refers to these now, of all guests but those with the ids in `skip`. */
   findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
+  /** The volumes that nothing refers to, where the platform can tell. It only reads. */
+  findOrphans?(): Promise<OrphanSearch>;
   /** Sleeps, at the driver's pace. */
   pause(milliseconds: number): Promise<void>;
   close(): Promise<void>;

@@ -54,6 +54,8 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
     },
     foresee: (plans) => void (run.plans = plans),
     findUses: (targets, skip) => users.find(targets, skip),
+    findOrphans: async () =>
+      new (await import("./cluster/orphans")).OrphanFinder({ client, catalog, users }).find(),
     pause: (milliseconds) => client.pause(milliseconds),
     close: () => client.close(),
   };

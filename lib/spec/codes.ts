@@ -79,7 +79,7 @@ export type Code =
       // The command line, import and the simulator
       | "apply-warning cancelled cannot-simulate certificate-untrusted config-invalid connection-failed"
       | "connection-lost endpoint-invalid entry-missing import-would-change internal plan-invalid"
-      | "already-managed proxy-failed proxy-invalid system-error"
+      | "already-managed copy-incomplete orphans-incomplete proxy-failed proxy-invalid system-error"
       | "prop-unstated reply-too-large simulator-config-file simulator-config-folder simulator-config-line"
       | "simulator-config-name simulator-port simulator-state-damaged simulator-state-foreign"
       | "simulator-state-newer simulator-state-unwritable stack-failed stack-incomplete stack-syntax"

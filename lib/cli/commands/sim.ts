@@ -1,9 +1,16 @@
 import { once } from "node:events";
 import { startSimulator } from "../../simulator";
+import { SlotwiseError } from "../../spec/diagnostic";
 import type { SimFlags } from "../flags";
 import type { Report } from "../report";
 
-export async function sim({ port, state, load, latency, tls }: SimFlags, report: Report): Promise<void> {
+export async function sim(entry: string | undefined, flags: SimFlags, report: Report): Promise<void> {
+  const { port, state, load, latency, tls, stack } = flags;
+  if (entry !== undefined || stack) {
+    const summary = `The simulator's server takes no stack, and was given "${entry ?? stack?.join()}".`;
+    const fix = "Add --from-cluster to copy that stack's cluster, or leave it out.";
+    throw new SlotwiseError({ code: "usage", summary, fix });
+  }
   const options = { port, stateFile: state, loadDir: load, latencyMs: latency, tls };
   const simulator = await startSimulator({ ...options, logRequests: false });
   report.warn(simulator.warnings);

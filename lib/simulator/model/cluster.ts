@@ -39,7 +39,12 @@ export const VERSIONS = {
   9: { qemu: "11.1.4", api: { release: "9.2", version: "9.2.11", repoid: "14a22df35955d97d" } },
 } as const;
 
-export const NODE_MEMORY = TIB;
+type Version = NonNullable<State["proxmox"]>;
+
+/** The nearest of those that are simulated. */
+export const releaseOf = ({ release }: Version): Release => (Number.parseInt(release, 10) <= 8 ? 8 : 9);
+
+export const memoryOn = ({ memory }: ClusterNode): number => memory ?? TIB;
 
 /** Stopped, and with nothing in its file but `config`. */
 export function freshVm(config: Config): Omit<Vm, "vmid" | "node" | "startCount"> {
@@ -52,6 +57,8 @@ export const wordFor = ({ type }: Pick<Vm, "type">): string => (type === "lxc" ?
 /** The simulated cluster: its state, and the ways to look things up in it. */
 export class Cluster {
   readonly release: Release;
+  readonly version: Version;
+  readonly realms: readonly string[];
   readonly name: string;
   readonly nodes: Map<string, ClusterNode>;
   readonly vms: Map<number, Vm>;
@@ -83,12 +90,16 @@ export class Cluster {
   /** The node that the endpoint belongs to, while it is up. */
   preferredContact?: string;
   private readonly identity?: string;
+  private readonly copied: Pick<State, "proxmox" | "realms">;
 
   constructor(
     state: State,
     readonly settings: Settings,
   ) {
-    this.release = settings.release;
+    this.release = state.proxmox ? releaseOf(state.proxmox) : settings.release;
+    this.version = state.proxmox ?? VERSIONS[this.release].api;
+    this.realms = [...new Set(["pam", "pve", ...(state.realms ?? [])])];
+    this.copied = { proxmox: state.proxmox, realms: state.realms };
     this.name = state.name;
     this.nodes = new Map(state.nodes.map((node) => [node.name, node]));
     this.vms = new Map(state.vms.map((vm) => [vm.vmid, vm]));
@@ -216,6 +227,7 @@ export class Cluster {
 
   toState(): State {
     return {
+      ...this.copied,
       identity: this.identity,
       name: this.name,
       nodes: [...this.nodes.values()],

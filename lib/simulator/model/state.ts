@@ -88,6 +88,8 @@ const storage = z.object({
   shared: z.boolean(),
   /** In bytes, on each node unless shared. */
   capacity: count,
+  /** In place of `capacity`, by node. */
+  capacityOn: z.record(z.string(), count).optional(),
   /** Absent where every node has it. */
   nodes: z.array(z.string()).optional(),
   /** The nodes where it is enabled, and its pool, volume group or mount is missing. */
@@ -115,6 +117,8 @@ const bridge = z.object({
 const node = z.object({
   name: z.string(),
   cpus: count,
+  /** In bytes. 1T unless stated. */
+  memory: count.optional(),
   /** Whether the others count it as a member. */
   online: z.boolean(),
   /** It has lost power. It stays `online` until the others notice. */
@@ -205,6 +209,10 @@ export const stateSchema = z.object({
   /** Random, and what the nodes' fingerprints derive from. Absent in the oldest state files. */
   identity: z.string().optional(),
   name: z.string().default("simulator"),
+  /** In a copy of a cluster: what that answered to `GET /version`. */
+  proxmox: z.object({ release: z.string(), version: z.string(), repoid: z.string() }).optional(),
+  /** Those beside `pam` and `pve`, at which nobody can log in. */
+  realms: z.array(z.string()).optional(),
   nodes: z.array(node).min(1),
   storages: z.array(storage),
   volumes: z.array(volume),

@@ -41,6 +41,10 @@ export class Store {
     return this.storage.sparse ? 0 : this.usedBytes;
   }
 
+  get capacity(): number {
+    return this.storage.capacityOn?.[this.node ?? ""] ?? this.storage.capacity;
+  }
+
   get plugin(): StoragePlugin {
     return pluginOf(this.storage);
   }
@@ -172,7 +176,7 @@ export class Store {
   }
 
   private assertRoomFor(bytes: number): void {
-    if (!this.storage.sparse && this.usedBytes + bytes > this.storage.capacity) {
+    if (!this.storage.sparse && this.usedBytes + bytes > this.capacity) {
       fail(`unable to allocate on storage '${this.storage.id}': No space left on device`);
     }
   }

@@ -84,6 +84,6 @@ function permissions({ cluster, caller, params }: Call): object {
 
 export const accessRoutes: readonly Route[] = [
   route("POST /access/ticket", LOGIN, logIn),
-  route("GET /access/domains", {}, () => ["pam", "pve"].map((realm) => ({ realm, type: realm }))),
+  route("GET /access/domains", {}, ({ cluster }) => cluster.realms.map((realm) => ({ realm, type: realm }))),
   route("GET /access/permissions", { path: text, userid: userOrTokenId }, permissions),
 ];

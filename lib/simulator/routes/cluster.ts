@@ -36,7 +36,7 @@ function nodeResources(call: Call): object[] {
 
 export function storageResource(
   { name: node, online, crashed }: ClusterNode,
-  { storage, used }: Store,
+  { storage, used, capacity }: Store,
 ): object {
   return {
     id: `storage/${node}/${storage.id}`,
@@ -47,7 +47,7 @@ export function storageResource(
     content: storage.content.join(","),
     shared: Number(storage.shared),
     ...((online || crashed) && isActiveOn(storage, node)
-      ? { status: "available", disk: used, maxdisk: storage.capacity }
+      ? { status: "available", disk: used, maxdisk: capacity }
       : { status: "unknown" }),
   };
 }

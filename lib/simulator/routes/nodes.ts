@@ -1,5 +1,5 @@
 import type { Call } from "../model/call";
-import { NODE_MEMORY, VERSIONS } from "../model/cluster";
+import { memoryOn } from "../model/cluster";
 import type { ClusterNode } from "../model/state";
 import { flag } from "../schema/field";
 import { GIB } from "../schema/size";
@@ -8,8 +8,9 @@ import { route, visibleGuests, type Route } from "./route";
 
 const ROOT_DISK = 100 * GIB;
 
-export function nodeResource({ caller }: Call, { name, online, crashed, cpus }: ClusterNode): object {
-  const capacity = { maxcpu: cpus, maxmem: NODE_MEMORY, maxdisk: ROOT_DISK };
+export function nodeResource({ caller }: Call, host: ClusterNode): object {
+  const { name, online, crashed, cpus } = host;
+  const capacity = { maxcpu: cpus, maxmem: memoryOn(host), maxdisk: ROOT_DISK };
   const mayLook = caller.may(`/nodes/${name}`, "Sys.Audit");
   return {
     id: `node/${name}`,
@@ -24,17 +25,18 @@ export function nodeResource({ caller }: Call, { name, online, crashed, cpus }: 
 
 function nodeStatus({ cluster, caller, node }: Call): object {
   caller.needs(`/nodes/${node}`, "Sys.Audit");
-  const { version, repoid } = VERSIONS[cluster.release].api;
+  const { version, repoid } = cluster.version;
   const { cpus } = cluster.node(node);
+  const memory = memoryOn(cluster.node(node));
   return {
     cpu: 0,
     cpuinfo: { cpus, cores: cpus, sockets: 1, model: "Simulated" },
-    memory: { total: NODE_MEMORY, free: NODE_MEMORY, used: 0 },
+    memory: { total: memory, free: memory, used: 0 },
     pveversion: `pve-manager/${version}/${repoid}`,
   };
 }
 
-const version = ({ cluster }: Call): object => VERSIONS[cluster.release].api;
+const version = ({ cluster }: Call): object => cluster.version;
 
 export const nodeRoutes: readonly Route[] = [
   route("GET /version", {}, version),

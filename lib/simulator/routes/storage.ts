@@ -56,9 +56,9 @@ function statusOf(
   { cluster, node }: Call,
   storage: Storage,
 ): Record<string, unknown> & Record<"total" | "used", number> {
-  const { id, type, content, shared, capacity } = storage;
+  const { id, type, content, shared } = storage;
   const isActive = isActiveOn(storage, node);
-  const total = isActive ? capacity : 0;
+  const total = isActive ? cluster.storages.on(node, id).capacity : 0;
   const used = isActive ? cluster.storages.on(node, id).used : 0;
   return {
     type,

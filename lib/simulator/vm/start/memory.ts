@@ -1,5 +1,5 @@
 import { fail } from "../../errors";
-import { NODE_MEMORY } from "../../model/cluster";
+import { memoryOn } from "../../model/cluster";
 import type { Config } from "../../model/state";
 import { readProperties } from "../../schema/property-string";
 import { MIB } from "../../schema/size";
@@ -69,6 +69,6 @@ export function checkMemory(attempt: Attempt): void {
   const fixed = hotplugFeatures(config).includes("memory") ? checkPluggable(config) : memory;
   if (config.numa === "1") checkNuma(attempt, fixed);
   else if (config.hugepages) fail("numa needs to be enabled to use hugepages");
-  if (memory * MIB > NODE_MEMORY)
+  if (memory * MIB > memoryOn(attempt.host))
     qemuExits(attempt, "cannot set up guest memory 'pc.ram': Cannot allocate memory");
 }
