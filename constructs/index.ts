@@ -50,7 +50,7 @@ export type {
 export type { DeviceProps, Extra, Size } from "./props/values";
 export type { CloudInitProps, DnsProps, HookProps, WaitProps } from "./props/vm";
 export type * from "./props/vsphere";
-export { Secret, type SecretOptions } from "./secret";
+export { Secret, type SecretCommandOptions, type SecretOptions, type SecretTemplate } from "./secret";
 export { Vm, VmFleet, type VmFleetProps, type VmProps } from "./vm";
 export { VmWithDisks, type VmWithDisksProps } from "./vm-with-disks";
 export { Volume, type VolumeProps } from "./volume";

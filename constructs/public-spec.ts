@@ -1,6 +1,7 @@
 import type { VmSpec as GuestSpec } from "../lib/kinds/guest/spec";
 import type { Words } from "../lib/spec/codes";
 import { valueAt } from "../lib/spec/declaration";
+import { fixedText } from "../lib/spec/secret-text";
 import type {
   ContainerDeviceProps,
   ContainerNicProps,
@@ -35,7 +36,7 @@ interface NamedDevice extends Omit<DeviceProps, "slot"> {
 type WithExtra<Props> = NamedDevice & Omit<Props, keyof DeviceProps | "extra"> & { readonly extra: Extra };
 
 interface SecretSource {
-  readonly from: "env" | "file";
+  readonly from: "env" | "file" | "command";
   readonly name: string;
   readonly version?: string;
 }
@@ -95,7 +96,10 @@ export interface VmSpec
     readonly iso?: string;
     readonly image?: { readonly key: string };
   })[];
-  readonly cloudInit?: WithSecretSources<Omit<CloudInitProps, "sshKeys">> & {
+  readonly cloudInit?: WithSecretSources<Omit<CloudInitProps, "sshKeys" | "userData" | "vendorData">> & {
+    /** Of a `Secret.template`, the fixed text with a placeholder for each Secret. */
+    readonly userData?: string;
+    readonly vendorData?: string;
     readonly sshKeys?: readonly string[];
   };
   readonly dns?: { readonly servers?: readonly string[]; readonly search?: readonly string[] };
@@ -121,8 +125,23 @@ const FIELDS = [
 ] as const;
 type Field = Words<(typeof FIELDS)[number]>;
 
+function withFixedTexts({ cloudInit, vsphere, ...rest }: GuestSpec): Omit<VmSpec, "source"> {
+  const { userData, vendorData, ...others } = cloudInit ?? {};
+  const { ignition, ...settings } = vsphere ?? {};
+  return {
+    ...rest,
+    cloudInit: cloudInit && {
+      ...others,
+      ...(userData !== undefined && { userData: fixedText(userData) }),
+      ...(vendorData !== undefined && { vendorData: fixedText(vendorData) }),
+    },
+    vsphere: vsphere && { ...settings, ...(ignition !== undefined && { ignition: fixedText(ignition) }) },
+  };
+}
+
 /** A copy with each of these fields, stated or not, and no other. */
-export function publicSpec(internal: Omit<VmSpec, "source">): VmSpec {
+export function publicSpec(guest: GuestSpec): VmSpec {
+  const internal = withFixedTexts(guest);
   const picked = FIELDS.flatMap((line) => line.split(" ")).map((key) => [key, valueAt(internal, [key])]);
   const spec = structuredClone(Object.fromEntries(picked)) as Pick<Required<VmSpec>, Field>;
   const { proxmox }: VmSpec = spec satisfies Required<VmSpec>;

@@ -1,4 +1,4 @@
-import type { Secret } from "../secret";
+import type { Secret, SecretTemplate } from "../secret";
 import type { BootDiskProps, CdromProps, DiskProps, NicProps } from "./devices";
 import type { Size } from "./values";
 
@@ -12,10 +12,10 @@ export interface CloudInitProps {
   readonly password?: Secret;
   /** Upgrades packages at the first boot. Unstated: false. */
   readonly upgrade?: boolean;
-  /** Your own user-data, as text. The other props and `dns` still apply beside it. */
-  readonly userData?: string;
-  /** Your own vendor-data, as text. */
-  readonly vendorData?: string;
+  /** Your own user-data, as text or a `Secret.template`. The other props and `dns` still apply beside it. */
+  readonly userData?: string | SecretTemplate;
+  /** Your own vendor-data, as text or a `Secret.template`. */
+  readonly vendorData?: string | SecretTemplate;
   /** Your own meta-data, as YAML or JSON text. Its keys, such as `instance-id` and `local-hostname`, win over ours. */
   readonly metaData?: string;
   /**

@@ -43,7 +43,7 @@ export interface VsphereVmProps {
   >;
   /** Sets up a guest that has neither cloud-init nor Ignition, at its first boot only. */
   readonly customize?: LinuxCustomization | WindowsCustomization;
-  /** An Ignition config, as JSON text or an object. The guest reads it at its first boot only. */
+  /** An Ignition config, as JSON text, a `Secret.template` or an object. The guest reads it at its first boot only. */
   readonly ignition?: string | object;
   /** Keys of the VM's `extraConfig`. */
   readonly extra?: Extra;

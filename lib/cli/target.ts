@@ -10,6 +10,7 @@ import type { LockStore } from "../slots/lock";
 import { findLockPath, LOCK_FILE_NAME } from "../slots/lock-file";
 import type { ClusterSpec } from "../spec/cluster";
 import { type Diagnostic, SlotwiseError } from "../spec/diagnostic";
+import { withStandIns } from "../spec/secret";
 import { projectFiles, type SecretFiles, standInFiles } from "../spec/secret-files";
 import { writingTo } from "./files";
 import { programsIn } from "./run-program";
@@ -110,7 +111,7 @@ export async function connectSimulated(
   const connection = { endpoint: simulator.endpoint, credentials, tls: { insecure: true } };
   const spec: ClusterSpec = { ...declared, route: "bridge", connection };
   const driver = await connect(spec, {
-    env: { ...process.env, [PASSWORD_VARIABLE]: simulator.rootPassword },
+    env: withStandIns({ ...process.env, [PASSWORD_VARIABLE]: simulator.rootPassword }, PASSWORD_VARIABLE),
     pace: PACE,
     offline: true,
     isRehearsal: true,

@@ -8,7 +8,8 @@ import { toYaml } from "./yaml";
 export interface SeedInput {
   readonly instanceId: string;
   readonly hostname: string;
-  readonly cloudInit: CloudInitSpec;
+  /** With the values of its Secrets filled in. */
+  readonly cloudInit: CloudInitSpec<string>;
   readonly dns?: VmSpec["dns"];
   /** Inherited ones too: `dns` needs at least one NIC. */
   readonly nics: readonly SeedNic[];

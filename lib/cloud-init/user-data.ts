@@ -32,11 +32,14 @@ export function userDataFormat(text: string): UserDataFormat {
   return SCRIPT_TAG.test(text) && !isTalosConfig(text) && !isIgnition(text) ? "other" : "headerless";
 }
 
+export const isScript = (text: string): boolean =>
+  /^(?:#!|#cloud-boothook)/i.test(startOf(text)) || isForWindowsOnly(text);
+
 export const isForWindowsOnly = (text: string): boolean =>
   userDataFormat(text) === "other" && !OTHER_HEADERS.test(startOf(text));
 
 const isJsonWith = (key: RegExp, text: string): boolean => /^[ \t]*\{/m.test(text) && key.test(text);
-const isIgnition = (text: string): boolean => isJsonWith(/"ignition"\s*:/, text);
+export const isIgnition = (text: string): boolean => isJsonWith(/"ignition"\s*:/, text);
 
 export const isTalosConfig = (text: string): boolean =>
   !/^(?:#cloud-config|#!)/i.test(startOf(text)) &&

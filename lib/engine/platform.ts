@@ -2,6 +2,7 @@ import { FIRST_KIND } from "../slots/lock";
 import type { ClusterSpec } from "../spec/cluster";
 import type { KindName } from "../spec/codes";
 import type { PlatformParser } from "../spec/parse-cluster";
+import { runDeferred } from "../spec/secret";
 import type { Connection, DriverOptions, KindDriver } from "./driver";
 import type { Kind } from "./kind";
 
@@ -37,6 +38,8 @@ export interface Driver {
   /** Those that have been loaded. `FIRST_KIND` always is. */
   readonly kinds: readonly DrivenKind[];
   load(name: KindName): Promise<DrivenKind>;
+  /** Runs the commands of the Secrets that checks have put off. Returns whether there were any. */
+  fetchSecrets(): Promise<boolean>;
   close(): Promise<void>;
 }
 
@@ -72,5 +75,5 @@ export async function openDriver(
     for (const { driver } of kinds) await driver.close?.();
     await connection.close();
   };
-  return { platform, connection, kinds, load, close };
+  return { platform, connection, kinds, load, fetchSecrets: () => runDeferred(options.env), close };
 }

@@ -17,6 +17,4 @@ export type ProgramEnd =
 
 export type RunProgram = (run: ProgramRun) => Promise<ProgramEnd>;
 
-/** As one would type it. */
-export const showCommand = (command: readonly string[]): string =>
-  command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word))).join(" ");
+export { showCommand } from "../spec/wording";

@@ -48,19 +48,18 @@ export class ClusterRun {
     }
     driver.connection.foresee?.(whole.plan.resources);
 
-    const changed = groupBy(whole.plan.resources.filter(isChanged), ({ kind }) => kind);
-    const checks = await Promise.all(
-      [...changed].map(([kind, plans]) =>
-        kindIn(driver.kinds, kind).driver.check(plans, whole.plan.resources),
-      ),
-    );
-    const diagnostics = [
-      ...whole.plan.diagnostics,
-      ...checks.flat().map((each) => withAllowances(each, options)),
-    ];
+    const diagnostics = [...whole.plan.diagnostics, ...(await this.check(whole.plan, options))];
     if (!diagnostics.some(isError)) diagnostics.push(...this.frozenRefusal(whole.lock));
     this.last = { ...whole, plan: { ...whole.plan, diagnostics }, lockedProject: locked?.project };
     return this.last.plan;
+  }
+
+  private async check({ resources }: ClusterPlan, options: PlanOptions): Promise<Diagnostic[]> {
+    const changed = groupBy(resources.filter(isChanged), ({ kind }) => kind);
+    const checks = await Promise.all(
+      [...changed].map(([kind, plans]) => kindIn(this.driver.kinds, kind).driver.check(plans, resources)),
+    );
+    return checks.flat().map((each) => withAllowances(each, options));
   }
 
   /** One kind after another, so that those which share ids hand them out in a fixed order. */
@@ -126,9 +125,9 @@ export class ClusterRun {
     const { last, lock } = this;
     const { owner } = this.spec;
     if (last?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
-    const refusals = plan.diagnostics.filter((each) => isError(each) || isMissingSecret(each));
-    if (refusals.length > 0)
-      throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
+    throwRefusals(plan.diagnostics);
+    // A plan runs no Secret's command, so what those print is checked only now, before the first write.
+    if (await this.driver.fetchSecrets()) throwRefusals(await this.check(plan, plan.options));
     if (lock.read(owner)?.project !== last.lockedProject) {
       const summary = "Another run has given the lock a new project id since this plan.";
       throw new SlotwiseError({ code: "lock-changed", path: lock.location, summary, fix: "Plan again." });
@@ -186,6 +185,11 @@ export class ClusterRun {
 
 /** Secrets are resolved at apply, so a plan can be made where they are not at hand. */
 const isMissingSecret = ({ code }: Diagnostic): boolean => code === "secret-missing";
+
+function throwRefusals(diagnostics: readonly Diagnostic[]): void {
+  const refusals = diagnostics.filter((each) => isError(each) || isMissingSecret(each));
+  if (refusals.length > 0) throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
+}
 
 function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
   return isMissingSecret(diagnostic)

@@ -65,7 +65,7 @@ export type Code =
       | "backup-job-orphaned backup-skips backups-pruned device-missing schedule-invalid"
       // Access
       | "access-hidden account-missing grant-without-effect own-login own-rights password-unchangeable"
-      | "secret-file secret-file-missing"
+      | "secret-command secret-file secret-file-missing"
       // vSphere
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"

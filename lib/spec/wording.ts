@@ -46,3 +46,7 @@ export function nearest(given: string, known: readonly string[]): string | undef
   const match = isNear ? best : simplified.find((word) => word.includes(wanted) || wanted.includes(word));
   return known[simplified.indexOf(match ?? "")];
 }
+
+/** As one would type it. */
+export const showCommand = (command: readonly string[]): string =>
+  command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word))).join(" ");

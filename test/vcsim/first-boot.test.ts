@@ -210,3 +210,25 @@ describe("customize", () => {
     expect((await admin.vm("web")).customizations).toHaveLength(2);
   });
 });
+
+test("a template's values reach guestinfo, and only a new version writes them again", async () => {
+  const { lab, admin } = await startLab({ env });
+  const stack = (version: number) => {
+    const token = Secret.fromEnv("GUEST_PASSWORD", { version });
+    const ignition = Secret.template`{"ignition": {"version": "3.4.0"}, "token": "${token}"}`;
+    return {
+      ...web({ cloudInit: { userData: Secret.template`#cloud-config\ntoken: ${token}` } }),
+      core: { template: TEMPLATE, vsphere: { ignition } },
+    };
+  };
+  const tokens = async () => [
+    parse(guestinfo(await admin.vm("web"), "userdata")).token,
+    JSON.parse(guestinfo(await admin.vm("core"), "ignition.config.data")).token,
+  ];
+  await lab.apply(stack(1));
+  expect(await tokens()).toEqual([PASSWORD, PASSWORD]);
+  lab.env.GUEST_PASSWORD = 'new: "one"';
+  expect(await lab.changes(stack(1))).toEqual([]);
+  await lab.apply(stack(2));
+  expect(await tokens()).toEqual(['new: "one"', 'new: "one"']);
+});

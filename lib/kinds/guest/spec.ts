@@ -13,6 +13,7 @@ import type { RawOptions } from "../../spec/props/values";
 import type { SecretRef } from "../../spec/secret";
 import type { Lending } from "../volume/model";
 import type { FirewallSpec } from "../firewall/spec";
+import type { SecretText } from "../../spec/secret-text";
 import { isGuestKind } from "./words";
 
 /*
@@ -78,7 +79,12 @@ export interface ContainerSettings extends Pick<ContainerSettingsProps, "unprivi
 }
 
 /** Its texts have LF line ends and no byte-order mark. */
-export interface CloudInitSpec extends Omit<CloudInitProps, "sshKeys" | "password"> {
+export interface CloudInitSpec<Text = string | SecretText> extends Omit<
+  CloudInitProps,
+  "sshKeys" | "password" | "userData" | "vendorData"
+> {
+  readonly userData?: Text;
+  readonly vendorData?: Text;
   /** One trimmed key for each entry. */
   readonly sshKeys?: readonly string[];
   readonly password?: SecretRef;

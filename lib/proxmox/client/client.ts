@@ -134,7 +134,11 @@ export class ProxmoxClient {
   /** Replaces any file of the same name. */
   async upload(target: UploadTarget, body: UploadBody, onProgress?: (bytes: number) => void): Promise<void> {
     const path = apiPath`/nodes/${target.node}/storage/${target.storage}/upload`;
-    await this.#perform({ method: "POST", path, payload: () => multipartPayload(target, body, onProgress) });
+    const secrets = body.isSecret && body.sha256 ? [body.sha256] : undefined;
+    await this.#perform(
+      { method: "POST", path, secrets, payload: () => multipartPayload(target, body, onProgress) },
+      { secrets },
+    );
   }
 
   noteShared(storage: string): void {

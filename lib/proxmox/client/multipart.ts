@@ -13,6 +13,8 @@ export interface UploadTarget {
 }
 
 export interface UploadBody {
+  /** Its checksum is a hash of secrets, so no message may quote it. */
+  readonly isSecret?: boolean;
   readonly size: number;
   /** Called again if an expired login makes the upload start over. */
   open(): Readable;

@@ -6,7 +6,7 @@ import { BOOT_DISK } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
 import { type Diagnostic, type Finding, SlotwiseError } from "../../spec/diagnostic";
-import { resolveSecret } from "../../spec/secret";
+import { isDeferred, resolveSecret } from "../../spec/secret";
 import { holds } from "../cluster/catalog";
 import { storageOf } from "../codec/volume";
 import { typeOf } from "../storage-types";
@@ -114,7 +114,7 @@ async function templateStorageProblem({ catalog }: Facts, { plan, node }: Checke
 
 function passwordProblems({ options }: DriverContext, container: CheckedVm): Finding[] {
   const password = container.spec?.container?.password;
-  if (!password || archiveOf(container) === undefined) return [];
+  if (!password || archiveOf(container) === undefined || isDeferred(password, options.env)) return [];
   const found = diagnosticsOf(() => {
     if (resolveSecret(password, options.env).length >= LEAST_PASSWORD_LENGTH) return;
     const summary = `Proxmox takes no password of fewer than ${LEAST_PASSWORD_LENGTH} characters.`;

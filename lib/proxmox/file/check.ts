@@ -6,7 +6,7 @@ import type { ProxmoxConnection } from "../connection";
 import { checksumError } from "../images/errors";
 import { openFile } from "../images/prepare";
 import { HEAD_BYTES } from "../images/sniff";
-import { urlOf } from "../images/url";
+import { hasDeferredUrl, urlOf } from "../images/url";
 import type { Problem } from "../vm/check/checked-vm";
 import { grant, Permissions } from "../vm/check/privileges";
 import { storageProblem } from "../vm/check/storage";
@@ -33,7 +33,7 @@ export async function checkFiles(
     );
   };
   const ofSource = async (source: ImageSpec): Promise<void> => {
-    if (urlOf(source, options.env)) return;
+    if (hasDeferredUrl(source, options.env) || urlOf(source, options.env)) return;
     const file = await openFile(source);
     try {
       if (file.sha256 !== source.sha256) throw checksumError(source, file.sha256);

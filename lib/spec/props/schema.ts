@@ -40,7 +40,7 @@ export const SECRET_IN_TEXT = "[slotwise-secret]";
 const SECRET_AS_TEXT = new Mistake({
   code: "secret-invalid",
   summary: "A Secret cannot be part of a text, since nothing would fill in its value.",
-  fix: "Pass it by itself, to a prop that takes one, such as cloudInit.password.",
+  fix: "Pass it by itself, to a prop that takes one, such as cloudInit.password. For user-data or Ignition, write Secret.template`…`.",
 });
 
 /** Reads on from what `schema` has read. */

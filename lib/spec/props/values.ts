@@ -17,6 +17,7 @@ import {
   textual,
   trueOrFalse,
 } from "./schema";
+import { readSecretRef } from "./secret";
 
 /* Values that many props share. */
 
@@ -71,16 +72,7 @@ export const memorySize: Reader<number> = (value) => {
   return notA("a whole number of MiB", value, `Write "${Math.ceil(bytes / MiB)}M".`);
 };
 
-const SECONDS: Readonly<Record<string, number>> = { ms: 0.001, s: 1, m: 60, min: 60, h: 3600 };
-const LONGEST_WAIT_SECONDS = 24 * 3600;
-
-export const duration: Reader<number> = (value) => {
-  const [, amount, unit = ""] =
-    (typeof value === "string" && /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(value)) || [];
-  const seconds = Number(amount) * (SECONDS[unit] ?? Number.NaN);
-  if (seconds > 0 && seconds <= LONGEST_WAIT_SECONDS) return seconds;
-  return notA("a duration of up to 24 hours", value, 'Write it with a unit, such as "90s" or "5m".');
-};
+export { duration } from "./duration";
 
 export const macAddress: Reader<string> = (value) => {
   if (typeof value !== "string" || !/^[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}$/i.test(value)) {
@@ -118,27 +110,7 @@ export function staticAddress(setting: string | undefined): string | undefined {
   return setting?.includes("/") && !isToken(setting) ? setting.split("/")[0] : undefined;
 }
 
-/** No message quotes what was given, which may be the secret itself. */
-export const secret: Schema<SecretRef> = fixed((value) => {
-  const refuse = (summary: string, fix: string): Mistake =>
-    new Mistake({ code: "secret-invalid", summary, fix });
-  if (!isObject(value) || !isObject(value.$secret)) {
-    return refuse(
-      "This must be a Secret, so that its value stays out of plans, state and logs.",
-      'Use Secret.fromEnv("NAME") or Secret.fromFile("path").',
-    );
-  }
-  const { from, name, version } = value.$secret;
-  const pattern = from === "env" ? /^[A-Za-z_]\w*$/ : /^\P{Cc}+$/u;
-  if (typeof name !== "string" || !(pattern.test(name) || isTextToken(name))) {
-    const place = from === "env" ? "the name of an environment variable" : "the path of a file";
-    return refuse(`This Secret was not given ${place}.`, "Say where the secret is, not what it is.");
-  }
-  if (version !== undefined && typeof version !== "string") {
-    return refuse("The version of this Secret is neither text nor a number.", 'Write { version: "2" }.');
-  }
-  return { from: from === "env" ? "env" : "file", name, version };
-});
+export const secret: Schema<SecretRef> = fixed(readSecretRef);
 
 export type RawValue = string | number | boolean;
 export type RawOptions = Readonly<Record<string, RawValue>>;

@@ -41,6 +41,14 @@ export class SharedBlocks {
 
   /** Terraform cannot read the environment, so such a secret comes in as a sensitive variable. */
   secret({ from, name }: SecretRef, prop: string, report: ProviderDiagnostics): Expression {
+    if (from === "command") {
+      report.unsupported(
+        prop,
+        "cannot run the command of a Secret",
+        'Use Secret.fromEnv, or terraform: "bridge".',
+      );
+      return expression("null");
+    }
     if (from === "file") {
       if (descriptorOf(name) !== undefined) {
         const fix = "Give a plain file, or use Secret.fromEnv.";

@@ -12,6 +12,7 @@ import { digestOf } from "../../spec/digest";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeVm } from "../native/provider";
 import { storedSecret } from "../native/shared-blocks";
+import { fixedText, type SecretText } from "../../spec/secret-text";
 
 function nicsWithMacs(vm: NativeVm): SeedNic[] {
   const isBySlot = gatewayOrder(vm) !== undefined;
@@ -59,8 +60,20 @@ export function guestinfo(vm: NativeVm, name: string): Record<string, string> {
   if (!isKnown(vm, { ...parts, dns })) return {};
 
   const texts =
-    key === "ignition" ? [withNetwork(ignition, nicsWithMacs(vm), dns)] : cloudInitTexts(vm, name);
+    key === "ignition"
+      ? [withNetwork(plainText(vm, "vsphere.ignition", ignition) ?? "", nicsWithMacs(vm), dns)]
+      : cloudInitTexts(vm, name);
   return Object.fromEntries(Object.entries(encoded(GUESTINFO_KEYS[key], texts)).filter(([, value]) => value));
+}
+
+function plainText(
+  { report }: NativeVm,
+  prop: string,
+  given: string | SecretText | undefined,
+): string | undefined {
+  if (typeof given === "object")
+    report.unsupported(prop, "would need the values of its Secrets in the JSON", 'Use terraform: "bridge".');
+  return fixedText(given);
 }
 
 function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
@@ -69,9 +82,15 @@ function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
     const fix = 'Use `sshKeys`, or terraform: "bridge".';
     report.unsupported("cloudInit.password", "would need the password's hash in the JSON", fix);
   }
+  const texts = {
+    userData: plainText(vm, "cloudInit.userData", spec.cloudInit?.userData),
+    vendorData: plainText(vm, "cloudInit.vendorData", spec.cloudInit?.vendorData),
+  };
   const data = {
     hostname: hostnameOf(name),
-    cloudInit: spec.cloudInit ? { ...spec.cloudInit, upgrade: spec.cloudInit.upgrade ?? false } : {},
+    cloudInit: spec.cloudInit
+      ? { ...spec.cloudInit, ...texts, upgrade: spec.cloudInit.upgrade ?? false }
+      : {},
     dns: spec.dns,
     nics: nicsWithMacs(vm),
   };

@@ -1,3 +1,4 @@
+import { checkSecretsIn } from "../../cloud-init/fill-secrets";
 import { diskProp } from "../../kinds/guest/declared";
 import type { Values } from "../../kinds/guest/record";
 import { vmsOf, type VmSpec } from "../../kinds/guest/spec";
@@ -5,7 +6,7 @@ import type { Step, StepOf } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
 import { type Diagnostic, isSlotwiseError } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
-import { resolveSecret } from "../../spec/secret";
+import { isDeferred, resolveSecret } from "../../spec/secret";
 import type { VsphereConnection } from "../connection";
 import { datastoreOf } from "../datastore-path";
 import { failure } from "../failure";
@@ -117,11 +118,13 @@ class VmCheck {
       return this.plan.action === "create" ? [] : [[prop, () => this.#checkHost(node())]];
     }
     if (mark === undefined) return [];
-    const { cloudInit, vsphere: { customize } = {} } = this.spec ?? {};
+    const { cloudInit, vsphere: { customize, ignition } = {} } = this.spec ?? {};
     const secrets = [cloudInit?.password, ...secretsOf(customize)];
     const probes = secrets.flatMap((secret): Probe[] =>
-      secret ? [[prop, () => resolveSecret(secret, env)]] : [],
+      secret && !isDeferred(secret, env) ? [[prop, () => resolveSecret(secret, env)]] : [],
     );
+    for (const text of [cloudInit?.userData, cloudInit?.vendorData, ignition])
+      probes.push([prop, () => checkSecretsIn(text, env)]);
     return customize ? [...probes, [prop, () => this.#needVcenter("guest customization")]] : probes;
   }
 

@@ -11,6 +11,7 @@ import {
 import type { CloudInitSpec, VmSettings } from "../../kinds/guest/spec";
 import type { Change } from "../../kinds/guest/step";
 import { line, rawOptions } from "../../spec/props/values";
+import type { SecretText } from "../../spec/secret-text";
 import { formatSize, MiB } from "../../spec/size";
 import { customizeSchema, type GuestCustomization, ignitionSchema } from "./first-boot/schema";
 import { ANY_CDROM, BALLOON_KEY, DEFAULT_NIC_MODEL, NIC_MODELS, ROOT_POOL, TOP_FOLDER } from "./keys";
@@ -18,7 +19,7 @@ import { ANY_CDROM, BALLOON_KEY, DEFAULT_NIC_MODEL, NIC_MODELS, ROOT_POOL, TOP_F
 export interface VsphereVmSpec extends Omit<VsphereVmProps, "customize" | "ignition"> {
   readonly customize?: GuestCustomization;
   /** An Ignition config, as JSON text. */
-  readonly ignition?: string;
+  readonly ignition?: string | SecretText;
 }
 
 declare module "../../kinds/guest/spec" {

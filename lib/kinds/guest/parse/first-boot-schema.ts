@@ -11,13 +11,14 @@ import {
   oneOrMore,
   optional,
   props,
-  type Schema,
+  type Reader,
   type Shape,
   textual,
 } from "../../../spec/props/schema";
 import { flag, ipAddress, line, secret } from "../../../spec/props/values";
 import { isTextToken, isToken } from "../../../spec/token";
 import type { CloudInitSpec } from "../spec";
+import { textOrTemplate } from "./template-schema";
 
 /* What a guest is told when it first boots. */
 
@@ -35,14 +36,15 @@ const keyText = fixed((value) => {
 
 export const sshKeysSchema = oneOrMore(keyText).transform((texts) => texts && [...new Set(texts.flat())]);
 
-const checkedText = (check: (text: string) => TextProblem | undefined): Schema<string | undefined> =>
-  textual((value) => {
+const checkedText =
+  (check: (text: string) => TextProblem | undefined): Reader<string> =>
+  (value) => {
     if (typeof value !== "string") return notA("text", value, AS_TEXT);
     const problem = check(value);
     return problem ? badText("user-data-invalid", problem) : normalizeText(value);
-  });
+  };
 
-const userData = checkedText(checkUserData);
+const userData = textOrTemplate(checkedText(checkUserData));
 
 export const cloudInitSchema = props(
   optional({
@@ -52,7 +54,7 @@ export const cloudInitSchema = props(
     upgrade: flag,
     userData,
     vendorData: userData,
-    metaData: checkedText(checkMetaData),
+    metaData: textual(checkedText(checkMetaData)),
     slot: fixed(matching(/^\S+$/, 'a slot, such as "scsi30"')),
     storage: line,
   } satisfies Shape<CloudInitSpec>),

@@ -3,7 +3,7 @@ import { describeNotes, type Draft } from "../../../kinds/guest/draft";
 import type { SettingsWrite } from "../../../kinds/settings/driver";
 import type { ObservedSettings } from "../../../kinds/settings/model";
 import { SlotwiseError, warning } from "../../../spec/diagnostic";
-import { placeOf, resolveSecret, type SecretRef } from "../../../spec/secret";
+import { isDeferred, placeOf, resolveSecret, type SecretRef } from "../../../spec/secret";
 import { listChoices } from "../../../spec/wording";
 import { apiPath, type Params } from "../../client";
 import type { ProxmoxConnection } from "../../connection";
@@ -115,7 +115,9 @@ class UserStore extends AccessStore<UserProps> {
 
   private passwordProblems(password: SecretRef, isNew: boolean): Problem[] {
     const { isRootLogin, login } = this.client;
-    const problems: Problem[] = diagnosticsOf(() => this.resolve(password)).map((each) => ({
+    const problems: Problem[] = diagnosticsOf(
+      () => isDeferred(password, this.link.options.env) || this.resolve(password),
+    ).map((each) => ({
       ...each,
       prop: "password",
     }));

@@ -5,20 +5,16 @@ import type { Step } from "../../../kinds/guest/step";
 import type { VmPlan } from "../../../kinds/guest/vm-plan";
 import { inOwnProps, kindOf, nounOf } from "../../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
-import { resolveSecret } from "../../../spec/secret";
 import { isStub } from "../../cluster/catalog";
 import { checkRules } from "../../firewall/check";
 import { loanProblems } from "../../volume/check";
-import { CLOUD_INIT } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { proxmoxVms } from "../rules";
-import { usesSeed } from "../rules/seed";
 import { changeOf } from "../rules/steps";
 import { backupProblems } from "./backups";
 import {
   type CheckedVm,
   checkedVms,
-  diagnosticsOf,
   type Problem,
   useOneOf,
   type WrittenDevice,
@@ -34,6 +30,7 @@ import { clusterNotes } from "./notes";
 import { poolGrants, poolProblems } from "./pools";
 import { type Grant, grantsFor, Permissions } from "./privileges";
 import { rootOnly, unlessRoot } from "./root-only";
+import { secretProblems } from "./secrets";
 import { snippetProblems } from "./snippets";
 import { type Demand, shortfalls, type StorageNeed, storageNeeds, storageProblem } from "./storage";
 import { tagProblems } from "./tags";
@@ -169,16 +166,4 @@ function vmidProblem({ catalog }: DriverContext, { plan }: CheckedVm): Finding |
   const kind = `${kindOf(guest) === plan.kind ? "another" : "a"} ${nounOf(guest)}`;
   const summary = `vmid ${guest.id} is held by ${isStub(guest) ? `the remains of a ${guest.lock} task` : kind}.`;
   return { code: "vm-conflict", prop: "vmid", summary, fix: "Have that cleared, or state another `vmid`." };
-}
-
-function secretProblems({ options }: DriverContext, vm: CheckedVm): Finding[] {
-  const { spec, plan } = vm;
-  const devices = plan.steps.flatMap((step) => writtenDevice(step, vm));
-  const password = spec?.cloudInit?.password;
-  if (!password) return [];
-  const writesDrive =
-    devices.some(({ name }) => name === CLOUD_INIT) || plan.steps.some(({ type }) => type === "migrate");
-  if (!(usesSeed(spec) && writesDrive) && !changeOf(plan.steps, "cipassword")) return [];
-  const problems = diagnosticsOf(() => resolveSecret(password, options.env));
-  return problems.map((each) => ({ ...each, prop: "cloudInit.password" }));
 }

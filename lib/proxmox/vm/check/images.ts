@@ -7,6 +7,7 @@ import {
   type DiskSize,
   diskSizeIn,
   findImage,
+  hasDeferredUrl,
   hasSecretUrl,
   shownSource,
   unfitness,
@@ -44,7 +45,8 @@ export async function checkImages(context: DriverContext, vms: readonly CheckedV
   return [
     ...misfits,
     ...[...missing].flatMap(([image, places]) => {
-      const problems = diagnosticsOf(() => urlOf(image, context.options.env));
+      const { env } = context.options;
+      const problems = hasDeferredUrl(image, env) ? [] : diagnosticsOf(() => urlOf(image, env));
       if (problems.length === 0) return fetchNote(image, places);
       return problems.map((each) => ({ ...each, path: image.path, prop: "url" }));
     }),

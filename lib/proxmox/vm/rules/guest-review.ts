@@ -9,6 +9,7 @@ import { isArrival, isDeparture, type Step } from "../../../kinds/guest/step";
 import { valueAt } from "../../../spec/declaration";
 import { type Diagnostic, error, type Finding, warning } from "../../../spec/diagnostic";
 import { busOf } from "../codec/devices";
+import { fixedText } from "../../../spec/secret-text";
 import { isArm, isWindows } from "./machine";
 import { usesSeed } from "./seed";
 import { seedFormat } from "./seed-content";
@@ -52,7 +53,7 @@ function* ideRefusals({ spec, steps, live }: Outlook): Generator<Finding> {
 
 function* mimeRefusals({ spec, live }: Outlook): Generator<Finding> {
   for (const key of isWindows(spec, live) ? [] : (["userData", "vendorData"] as const)) {
-    const found = missingMimeVersion(spec.cloudInit?.[key] ?? "");
+    const found = missingMimeVersion(fixedText(spec.cloudInit?.[key]) ?? "");
     if (found)
       yield { code: "user-data-invalid", prop: `cloudInit.${key}`, summary: found.problem, fix: found.fix };
   }
@@ -107,7 +108,7 @@ function* seedWarnings({ spec, live, after }: Outlook): Generator<Finding> {
     yield unread("cloudInit.password", summary, "State it, if the guest needs one.");
   }
   if (isWindows(spec, live)) yield* windowsWarnings(spec, live);
-  else if (isForWindowsOnly(spec.cloudInit?.userData ?? "")) {
+  else if (isForWindowsOnly(fixedText(spec.cloudInit?.userData) ?? "")) {
     const summary = "Only Cloudbase-Init reads this text, and the VM's ostype is not Windows.";
     yield unread("cloudInit.userData", summary, "For Windows, state `proxmox.osType`.");
   }

@@ -17,12 +17,13 @@ import {
   EMPTY_DRIVE,
   ipconfigKeyOf,
 } from "../codec/devices";
+import { fixedText } from "../../../spec/secret-text";
 import { isWindows, settingAfter } from "./machine";
 import { passwordMark } from "./seed";
 
 /** All that goes into a VM's seed. */
 export interface SeedContent {
-  /** A hash of the rest, but for the password, of which only the version counts. */
+  /** A hash of the rest, but for Secrets, of which only the version counts. */
   readonly fingerprint: string;
   readonly format: "nocloud" | "configdrive";
   readonly hostname: string;
@@ -57,7 +58,7 @@ function currentEdition(context: VmContext): SeedContent | undefined {
     servers: spec.dns?.servers ?? toList(inherited("nameserver")),
     search: spec.dns?.search ?? toList(inherited("searchdomain")),
   };
-  const { userData = "" } = cloudInit;
+  const userData = fixedText(cloudInit.userData) ?? "";
   // A Talos in maintenance mode has no user-data to be known by.
   const needsNetworkConfig = userData.trim() === "" || isTalosConfig(userData);
   const all = nicsOf(context);
@@ -119,7 +120,7 @@ const addressing = (nic: SeedNic): unknown[] => [
 function texts({ cloudInit, dns }: Pick<SeedContent, "cloudInit" | "dns">): unknown[] {
   const { user, sshKeys, password, upgrade, userData, vendorData } = cloudInit;
   return [
-    [user, sshKeys, password && passwordMark(password), upgrade, userData, vendorData],
+    [user, sshKeys, password && passwordMark(password), upgrade, fixedText(userData), fixedText(vendorData)],
     [dns?.servers, dns?.search],
   ];
 }

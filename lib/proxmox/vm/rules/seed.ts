@@ -3,11 +3,15 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import type { SecretRef } from "../../../spec/secret";
 import { BUILT_IN, cloudInitDrive, loadedSource } from "../codec/devices";
+import { secretsIn } from "../../../spec/secret-text";
 import { changeOf } from "./steps";
 
 /** Proxmox cannot take custom data through its API, so then we build the cloud-init drive ourselves. */
 export const usesSeed = ({ cloudInit }: VmSpec): boolean =>
   (cloudInit?.userData ?? cloudInit?.vendorData ?? cloudInit?.metaData) !== undefined;
+
+export const hasSecretText = ({ cloudInit }: VmSpec): boolean =>
+  [cloudInit?.userData, cloudInit?.vendorData].some((text) => secretsIn(text).length > 0);
 
 /** Stands for a password wherever a value is shown or stored. */
 export const passwordMark = ({ version }: SecretRef): string =>

@@ -11,13 +11,14 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
 import { resolveSecret } from "../../../spec/secret";
 import { apiPath } from "../../client";
+import { withSecretsFilled } from "../../../cloud-init/fill-secrets";
 import { holds } from "../../cluster/catalog";
 import { fileNameOf } from "../../codec/references";
 import { seedFilename, storageOf } from "../../codec/volume";
 import { BUILT_IN, deviceAt, EMPTY_DRIVE, encodeCdrom } from "../codec/devices";
 import type { DriverContext } from "../context";
 import { attachedSeed } from "../read/seed-index";
-import { usesSeed } from "../rules/seed";
+import { hasSecretText, usesSeed } from "../rules/seed";
 import { type SeedContent, seedContent } from "../rules/seed-content";
 import { keepingOutOfBoot, restoreBootOrder } from "./boot-order";
 import { conflict, type VmEditor } from "./editor";
@@ -69,12 +70,16 @@ async function noteSeed(editor: VmEditor, volume: string, slot: string): Promise
   return editor.withRecord({ ...keepingOutOfBoot(editor, slot), oldFiles: [...oldFiles, volume] });
 }
 
-async function buildSeed(editor: VmEditor, spec: VmSpec): Promise<Seed> {
-  const { live, record, job, context } = editor;
+function contentOf({ live, record, job }: VmEditor, spec: VmSpec): SeedContent | undefined {
   const devices = job.plan.slots.flatMap(({ kind, name, slot, mac, status }) =>
     status === "ours" && name !== undefined && slot !== undefined ? [{ kind, name, slot, mac }] : [],
   );
-  const content = seedContent({ spec, live, record, devices });
+  return seedContent({ spec, live, record, devices });
+}
+
+async function buildSeed(editor: VmEditor, spec: VmSpec): Promise<Seed> {
+  const { live, context } = editor;
+  const content = contentOf(editor, spec);
   if (!content) throw conflict("A NIC that the cloud-init data needs is not there yet.");
   const storage = await seedStorage(context, spec, live.node);
   if (storage === undefined) throw new SlotwiseError(noSeedStorage(live.node));
@@ -84,15 +89,21 @@ async function buildSeed(editor: VmEditor, spec: VmSpec): Promise<Seed> {
   return { volume: `${storage}:iso/${seedFilename(live.id, content.fingerprint)}`, storage, image };
 }
 
-async function uploadSeed({ live, context }: VmEditor, seed: Seed, everywhere: boolean): Promise<void> {
+async function uploadSeed(
+  { live, context }: VmEditor,
+  seed: Seed,
+  everywhere: boolean,
+  isStale = false,
+): Promise<void> {
   const { volume, storage, image } = seed;
   const body = {
     size: image.length,
     sha256: createHash("sha256").update(image).digest("hex"),
+    isSecret: true,
     open: () => Readable.from([image]),
   };
   for (const node of everywhere ? context.seeds.nodesOf(storage, live.node) : [live.node]) {
-    if (context.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
+    if (!isStale && context.seeds.has({ node, volume }) && attachedSeed(live)?.volume === volume) continue;
     await context.client.upload({ node, storage, content: "iso", filename: fileNameOf(volume) }, body);
     context.seeds.add({ node, volume });
   }
@@ -121,7 +132,8 @@ export function noSeedStorage(node: string): Finding {
 }
 
 function seedImage({ live, record, context }: VmEditor, content: SeedContent): Buffer {
-  const input = { ...content, instanceId: `slotwise-${record.project}-${live.id}` };
+  const cloudInit = withSecretsFilled(content.cloudInit, context.options.env);
+  const input = { ...content, cloudInit, instanceId: `slotwise-${record.project}-${live.id}` };
   const secret = content.cloudInit.password;
   const password = secret && resolveSecret(secret, context.options.env);
   if (content.format === "configdrive") return buildConfigDrive(input, password);
@@ -133,6 +145,16 @@ export async function spreadSeed(editor: VmEditor): Promise<void> {
   const { spec } = editor.job;
   if (spec && usesSeed(spec) && attachedSeed(editor.live))
     await uploadSeed(editor, await buildSeed(editor, spec), true);
+}
+
+/** Before a new boot disk goes in, whose first boot would otherwise get a token that may have expired long ago. */
+export async function refreshSeed(editor: VmEditor): Promise<void> {
+  const { live, job } = editor;
+  const attached = attachedSeed(live);
+  if (!attached || !job.spec || !hasSecretText(job.spec) || !contentOf(editor, job.spec)) return;
+  const seed = await buildSeed(editor, job.spec);
+  // Any other seed is about to be replaced by a step of its own.
+  if (seed.volume === attached.volume) await uploadSeed(editor, seed, live.settings.ha !== undefined, true);
 }
 
 /** Leaves those that the permit does not cover. */

@@ -23,7 +23,7 @@ import { migrate } from "./migrate";
 import { shutdown, start } from "./power";
 import { release } from "./release";
 import { returningBootDisk } from "./rollback";
-import { deleteSeeds } from "./seed";
+import { deleteSeeds, refreshSeed } from "./seed";
 import { writeSettings } from "./settings";
 import { bringTemplateDisk, removeStagingClone } from "./staging-clone";
 
@@ -124,6 +124,7 @@ export class Writer {
 
   private async addDisks(editor: VmEditor, steps: readonly StepOf<"add-disk">[]): Promise<void> {
     const boot = bootDiskStep(steps);
+    if (boot?.source) await refreshSeed(editor);
     if (!boot?.source) await configure(editor, steps);
     else await importDisk(editor, boot, await this.volumeOf(boot, boot.source, editor, editor.live.node));
   }

@@ -1,3 +1,4 @@
+import { fillSecrets, withSecretsFilled } from "../../../cloud-init/fill-secrets";
 import { metaDataText } from "../../../cloud-init/meta-data";
 import { networkConfig, type SeedNic } from "../../../cloud-init/network";
 import { hashPassword } from "../../../cloud-init/password";
@@ -42,7 +43,7 @@ export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, 
   const seed: SeedInput = {
     instanceId: `${machine.id}-${mark}`,
     hostname: hostnameOf(spec.name ?? machine.name),
-    cloudInit: { ...cloudInit, upgrade },
+    cloudInit: withSecretsFilled({ ...cloudInit, upgrade }, env),
     dns: spec.dns,
     nics: nicsWithMacs(spec, machine),
     passwordHash: cloudInit?.password && hashPassword(resolveSecret(cloudInit.password, env)),
@@ -52,8 +53,12 @@ export function cloudInitSettings(spec: VmSpec, machine: Machine, mark: string, 
   return encoded(GUESTINFO_KEYS.cloudInit, [metadata, userData, vendorData]);
 }
 
-export function ignitionSettings(spec: VmSpec, machine: Machine): Values {
-  const config = withNetwork(spec.vsphere?.ignition ?? "", nicsWithMacs(spec, machine), spec.dns);
+export function ignitionSettings(spec: VmSpec, machine: Machine, env: Environment): Values {
+  const config = withNetwork(
+    fillSecrets(spec.vsphere?.ignition, env) ?? "",
+    nicsWithMacs(spec, machine),
+    spec.dns,
+  );
   return encoded(GUESTINFO_KEYS.ignition, [config]);
 }
 

@@ -2,6 +2,7 @@ import type { LinuxCustomization, WindowsCustomization } from "../../../../const
 import { checkEncoding, normalizeText } from "../../../cloud-init/normalize";
 import { parseJson } from "../../../spec/json";
 import { badText } from "../../../kinds/guest/parse/first-boot-schema";
+import { textOrTemplate } from "../../../kinds/guest/parse/template-schema";
 import { isObject } from "../../../spec/declaration";
 import {
   choose,
@@ -14,10 +15,12 @@ import {
   optional,
   props,
   type Schema,
-  textual,
+  SECRET_IN_TEXT,
 } from "../../../spec/props/schema";
+import { badSecret } from "../../../spec/props/secret";
 import { line, secret } from "../../../spec/props/values";
 import type { SecretRef } from "../../../spec/secret";
+import { PLACEHOLDER } from "../../../spec/secret-text";
 
 export type GuestCustomization =
   | LinuxCustomization
@@ -26,14 +29,20 @@ export type GuestCustomization =
       readonly productKey?: SecretRef;
     });
 
-export const ignitionSchema = textual((value) => {
+export const ignitionSchema = textOrTemplate((value) => {
   const text = typeof value === "string" ? normalizeText(value) : JSON.stringify(value);
+  if (typeof value !== "string" && (text.includes('{"$secret":') || text.includes(SECRET_IN_TEXT))) {
+    const fix = "Write the config's JSON as Secret.template`…`.";
+    return badSecret("Nothing would fill in a Secret within this object.", fix);
+  }
   const problem = checkEncoding(text);
   if (problem) return badText("ignition-invalid", problem);
   const config = parseJson(text);
   if (isObject(config) && "ignition" in config) return text;
   const summary = 'This is not an Ignition config: a JSON object with the key "ignition".';
-  return new Mistake({ code: "ignition-invalid", summary, fix: "Compile a Butane file to JSON first." });
+  const hint = text.search(PLACEHOLDER) < 0 ? "" : " Put each Secret within the quotes of a string.";
+  const fix = `Compile a Butane file to JSON first.${hint}`;
+  return new Mistake({ code: "ignition-invalid", summary, fix });
 });
 
 const linux = props({

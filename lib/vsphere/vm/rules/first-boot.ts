@@ -3,6 +3,7 @@ import type { VmRecord } from "../../../kinds/guest/record";
 import { BOOT_DISK, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import { digestOf } from "../../../spec/digest";
 import type { FirstBootKey } from "../keys";
+import { fixedText } from "../../../spec/secret-text";
 
 /** How the guest learns its settings. Addresses alone ask for cloud-init, as they do on Proxmox. */
 export function firstBootKeyOf({ vsphere, cloudInit, dns, nics = [] }: VmSpec): FirstBootKey | undefined {
@@ -16,7 +17,7 @@ const bootDiskPart = ({ disks }: VmRecord): string =>
 
 /**
  * Stands for the first-boot data, and for the boot disk that it is meant for.
- * It covers a password's version, and nothing of the password.
+ * It covers each Secret's version, and nothing of its value.
  */
 export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">): string {
   const macOf = (nic: NicSpec): string | undefined =>
@@ -31,8 +32,15 @@ export function firstBootMark({ spec, record, devices }: Omit<VmContext, "live">
     spec.name,
     addresses,
     [spec.dns?.servers, spec.dns?.search],
-    [user, sshKeys, password && (password.version ?? ""), upgrade, userData, vendorData],
-    ignition,
+    [
+      user,
+      sshKeys,
+      password && (password.version ?? ""),
+      upgrade,
+      fixedText(userData),
+      fixedText(vendorData),
+    ],
+    fixedText(ignition),
     Object.entries(customize)
       .flatMap(([key, value]) => (value === undefined ? [] : JSON.stringify([key, value])))
       .toSorted(),

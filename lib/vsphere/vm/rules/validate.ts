@@ -10,6 +10,7 @@ import { parseDatastorePath } from "../../datastore-path";
 import { isIgnition3 } from "../first-boot/ignition";
 import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS, RECORD_KEY, UUIDS_KEY } from "../keys";
 import { NIC_OPTIONS, SETTINGS, type VsphereRow } from "../props";
+import { fixedText } from "../../../spec/secret-text";
 import { firstBootKeyOf } from "./first-boot";
 import { plainSettings } from "./wanted";
 
@@ -118,13 +119,13 @@ function* badFirstBoot(spec: VmSpec): Findings {
     (prop) => valueAt(spec, prop.split(".")) !== undefined,
   );
   if (ways[1]) yield invalid(ways[1], `${ways.join(" and ")} would each set up the guest.`, "Keep one.");
-  if (ignition !== undefined && !isIgnition3(ignition)) {
+  if (ignition !== undefined && !isIgnition3(fixedText(ignition) ?? "")) {
     const fix =
       'Give JSON with an "ignition": { "version": "3.…" } entry. Butane YAML must be translated first.';
     yield invalid("vsphere.ignition", "It is not an Ignition config of version 3.", fix);
   }
   for (const key of spec.vsphere?.guestId?.startsWith("win") ? [] : (["userData", "vendorData"] as const)) {
-    const found = missingMimeVersion(spec.cloudInit?.[key] ?? "");
+    const found = missingMimeVersion(fixedText(spec.cloudInit?.[key]) ?? "");
     if (found) yield { ...invalid(`cloudInit.${key}`, found.problem, found.fix), code: "user-data-invalid" };
   }
   if (!customize) return;

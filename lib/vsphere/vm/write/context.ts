@@ -54,7 +54,7 @@ export async function reconfigure(
     method: "ReconfigVM_Task",
     target: machine.ref,
     args: { spec: configSpec(changes, machine) },
-    // It may hold a password's hash.
+    // It may hold a password's hash, or the values of a template's Secrets.
     secrets: Object.values(GUESTINFO_KEYS)
       .flat()
       .flatMap((key) => changes.extraConfig?.[key] ?? []),

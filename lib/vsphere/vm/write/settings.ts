@@ -81,7 +81,7 @@ async function applyFirstBoot(context: VmWriteContext, { key, mark }: SetStep): 
     return writeMark(context, key, undefined, isFirstBootKey(key) ? clearedGuestinfo([key]) : {});
   }
   if (key === "cloudInit") return writeMark(context, key, mark, cloudInitSettings(spec, machine, mark, env));
-  if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine));
+  if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine, env));
   await customize(context);
   return writeMark(await reread(context), key, mark, {});
 }
