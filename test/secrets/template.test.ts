@@ -113,7 +113,7 @@ test.each([
   [{ userData: Secret.template`#cloud-config\na: [${token}` }, "not valid YAML"],
   [{ vendorData: Secret.template`a: ${token}` }, "no first line that cloud-init knows"],
   [{ userData: Secret.template`#cloud-config\na: ${undefined}` }, "no Secret, text or number"],
-  [{ userData: Secret.template`#cloud-config\na: ${`x${token}`}` }, "turned into text"],
+  [{ userData: Secret.template`#cloud-config\na: ${`x${String(token)}`}` }, "turned into text"],
   [{ userData: Secret.template`#!/bin/sh\nslotwise_secret_0_00000000 ${token}` }, "keeps for the place"],
   [{ userData: token }, "cannot be the whole text"],
   [{ password: Secret.template`a${token}` }, "only for user-data"],

@@ -10,7 +10,6 @@ import { checkRules } from "../../firewall/check";
 import { loanProblems } from "../../volume/check";
 import type { DriverContext } from "../context";
 import { proxmoxVms } from "../rules";
-import { changeOf } from "../rules/steps";
 import { backupProblems } from "./backups";
 import {
   type CheckedVm,
