@@ -1,6 +1,5 @@
 import { isIP } from "node:net";
 import * as z from "zod";
-import { isObject } from "../declaration";
 import type { SecretRef } from "../secret";
 import { formatSize, GiB, MiB, parseSize } from "../size";
 import { isNumberToken, isTextToken, isToken } from "../token";
