@@ -45,3 +45,22 @@ test("two clusters share one run of a command, and no value reaches any output, 
   for (const spelling of ["planted-by-command", "planted-by-variable"].flatMap(spellingsOf))
     expect(all.includes(spelling), spelling).toBe(false);
 });
+
+test("the bridge runs a command at its apply, and not at its plan", async () => {
+  const lab = await Lab.start();
+  const { command, runs } = vault("planted: value");
+  lab.declare(
+    `const token = Secret.fromCommand(${JSON.stringify(command)});`,
+    "const userData = Secret.template`#cloud-config\\ntoken: ${token}`;",
+    'new Vm(pve, "a", { template: "debian-12", cloudInit: { userData } });',
+  );
+  await lab.succeeds("synth main.ts");
+  const planned = await lab.bridge("plan");
+  expect(runs()).toBe(0);
+  const applied = await lab.bridge("apply", { SLOTWISE_TICKET: JSON.parse(planned).ticket });
+  expect(JSON.parse(await lab.bridge("plan"))).toMatchObject({ status: "quiet" });
+  expect(runs()).toBe(1);
+  const { vmid } = (await lab.vms()).find(({ name }) => name === "a");
+  expect(seedOf(lab.simulator, vmid)).toContain('token: "planted: value"');
+  expect(planned + applied).not.toContain("planted");
+});

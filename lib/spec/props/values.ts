@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import * as z from "zod";
 import type { SecretRef } from "../secret";
 import { formatSize, GiB, MiB, parseSize } from "../size";
-import { isNumberToken, isTextToken, isToken } from "../token";
+import { isNumberToken, isToken } from "../token";
 import {
   deferrable,
   fixed,
