@@ -25,7 +25,7 @@ const CLI = [
   "test/faults/killed-process.test.ts",
   "test/cli/settings.test.ts",
   "test/cli/volumes.test.ts",
-  "test/secrets/command-line.test.ts",
+  "test/cli/secret-commands.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

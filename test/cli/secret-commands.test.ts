@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Lab } from "../cli/sandbox";
+import { Lab } from "./sandbox";
 import { seedOf } from "../day-two/support";
-import { spellingsOf, vault } from "./support";
+import { spellingsOf, vault } from "../secrets/support";
 
 test("two clusters share one run of a command, and no value reaches any output, file or config", async () => {
   const lab = await Lab.start();
