@@ -26,6 +26,7 @@ const CLI = [
   "test/cli/rehearsal.test.ts",
   "test/cli/settings.test.ts",
   "test/cli/volumes.test.ts",
+  "test/cli/secret-commands.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */
