@@ -25,6 +25,7 @@ const CLI = [
   "test/faults/killed-process.test.ts",
   "test/cli/settings.test.ts",
   "test/cli/volumes.test.ts",
+  "test/cli/teams.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

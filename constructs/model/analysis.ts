@@ -4,6 +4,7 @@ import { findTokenProps } from "../../lib/kinds/guest/parse/token-props";
 import { isGuestSpec } from "../../lib/kinds/guest/spec";
 import { inOwnProps } from "../../lib/kinds/guest/words";
 import { platformOf } from "../../lib/platforms";
+import { reportContest } from "../../lib/slots/contests";
 import { declaredEntry, newIncarnation } from "../../lib/slots/incarnation";
 import { FIRST_KIND, type LockedCluster, lockedEntry, type LockStore } from "../../lib/slots/lock";
 import { newProjectId } from "../../lib/slots/lock-file";
@@ -49,7 +50,9 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
     resources.set(resource.key, layout?.locked ?? declaredEntry(resource.kind, entry, minted));
     return [
       ...validatedDespite(unknownPropsOf(resource.path), parsed, kind, isNative),
-      ...(layout ? slotMistakes(layout, isNative).map((each) => inOwnProps(each, rules ?? {})) : []),
+      ...(layout
+        ? slotMistakes(layout, resource.path, isNative).map((each) => inOwnProps(each, rules ?? {}))
+        : []),
     ];
   });
   return {
@@ -57,7 +60,7 @@ export function analyse(declaration: ClusterDeclaration, lock: LockStore, audien
     spec,
     tokens,
     layouts,
-    locked: { project: locked?.project ?? newProjectId(), route, resources },
+    locked: { ...locked, project: locked?.project ?? newProjectId(), route, resources },
     diagnostics: [
       ...findRouteSwitch(spec, locked, lock.location),
       ...diagnostics,
@@ -72,14 +75,12 @@ function kindChange({ key, formerly = key, path }: ResourceSpec, before: string,
   return error({ code: "kind-changed", path, summary, fix });
 }
 
-function slotMistakes({ diagnostics }: Layout, isNative: boolean): Diagnostic[] {
+function slotMistakes({ diagnostics, contests }: Layout, path: string, isNative: boolean): Diagnostic[] {
   const firstOverflow = diagnostics.find(({ code }) => code === "bus-full");
-  const fix = "The next apply decides, if one of them is on the VM.";
-  return diagnostics
-    .filter((each) => each.code !== "bus-full" || each === firstOverflow)
-    .map((each) =>
-      each.code === "slot-locked-twice" && !isNative ? { ...each, severity: "warning", fix } : each,
-    );
+  return [
+    ...diagnostics.filter((each) => each.code !== "bus-full" || each === firstOverflow),
+    ...contests.map((contest) => reportContest(contest, path, isNative)),
+  ];
 }
 
 function findRouteSwitch(

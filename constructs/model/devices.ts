@@ -72,25 +72,11 @@ function isTakenOver(vm: VmModel, { kind, name }: LaidOutDevice): boolean {
 }
 
 function readSlot(vm: VmModel, kind: Kind, name: string): string | undefined {
-  if (isLockedTwice(vm, kind, name)) return undefined;
   const device = laidOut(vm, kind, name);
   if (!device || (device.pin === undefined && isTakenOver(vm, device))) return undefined;
-  vm.noteRead({ kind, name, slot: device.slot });
-  return device.slot;
-}
-
-/** Only the live VM can tell such a slot, and the stack cannot wait for that. */
-function isLockedTwice(vm: VmModel, kind: Kind, name: string): boolean {
-  const { spec, layout } = vm.preview;
-  const entries = lockedEntry(vm.cluster.locked?.resources, spec)?.devices ?? [];
-  const slot = entries.find((entry) => sameDevice(entry, { kind, name }))?.slot;
-  const conflict = layout.lockedTwice.get(slot ?? "");
-  if (conflict && !vm.mistakes.some(({ prop }) => prop === conflict.prop)) {
-    const summary = `The stack reads the slot of "${name}", but the lock gives ${slot} to two devices.`;
-    vm.mistakes.push({ ...conflict, summary });
-    vm.cluster.app.changed();
-  }
-  return conflict !== undefined;
+  const slot = vm.slotToRead({ kind, name }) ?? device.slot;
+  vm.noteRead({ kind, name, slot });
+  return slot;
 }
 
 function serialOf({ cluster }: VmModel, key: string): string {

@@ -3,7 +3,7 @@ import type { Construct } from "constructs";
 import { type GuestKind, guestKindOf } from "../../lib/kinds/guest/kind";
 import { type Layout, layOut } from "../../lib/kinds/guest/layout";
 import type { VmSpec } from "../../lib/kinds/guest/spec";
-import { sameDevice } from "../../lib/slots/bus";
+import { type DeviceName, sameDevice } from "../../lib/slots/bus";
 import { lockedEntry } from "../../lib/slots/lock";
 import type { ReadSlot, ResourceDeclaration, VmDeclaration } from "../../lib/spec/declaration";
 import { type Parsed, parseFleet } from "../../lib/spec/parse-cluster";
@@ -59,17 +59,30 @@ export class VmModel extends ResourceModel implements DeclaredVm {
   }
 
   get preview(): Preview {
-    if (this.cachedPreview) return this.cachedPreview;
+    this.cachedPreview ??= this.previewWith([]);
+    return this.cachedPreview;
+  }
+
+  /** Set if a merge has locked its slot twice. The stack may have built on that slot, so the first to be read keeps it. */
+  slotToRead(device: DeviceName): string | undefined {
+    const isIt = (each: DeviceName): boolean => sameDevice(each, device);
+    const contest = this.preview.layout.contests.find(({ rivals }) => rivals.some(isIt));
+    if (!contest || contest.rivals.some(({ pin }) => pin !== undefined)) return undefined;
+    if (!this.readSlots.some(({ slot }) => slot === contest.slot))
+      return contest.rivals.some(({ outcome }) => outcome === contest.slot) ? contest.slot : undefined;
+    return this.previewWith(this.readSlots).layout.devices.find(isIt)?.slot;
+  }
+
+  private previewWith(readSlots: readonly ReadSlot[]): Preview {
     const { owner, defaults, fleets, locked } = this.cluster;
     const { parser, platform } = this.guestKind;
     const fleet = fleets.find(({ key }) => key === this.fleet);
     const nodes = fleet && parseFleet(fleet).nodes;
-    const declaration = { ...this.declaration(), readSlots: [] };
+    const declaration = { ...this.declaration(), readSlots };
     const { spec, diagnostics } = parser.parse(declaration, defaults.spec, nodes);
     const entry = lockedEntry(locked?.resources, spec);
     const layout = layOut({ owner, platform, spec, locked: entry });
-    this.cachedPreview = { spec, diagnostics, layout };
-    return this.cachedPreview;
+    return { spec, diagnostics, layout };
   }
 
   /** The stack may build on a slot that it has read, so the device must end up there. */

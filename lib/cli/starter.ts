@@ -75,6 +75,7 @@ export function starterFiles(folder: string): Record<string, string> {
         noEmit: true,
       },
     }),
+    ".gitattributes": "slotwise.lock.json merge=union\n",
     ".gitignore": "node_modules/\ncdktf.out/\n.slotwise/\n*.tfstate\n*.tfstate.backup\n",
   };
 }

@@ -37,6 +37,8 @@ export interface DriverOptions {
 /** What all kinds of one cluster share. */
 export interface Connection {
   readonly endpoint: string;
+  /** The simulator stands in for the cluster. */
+  readonly isRehearsal?: boolean;
   identify(): Promise<ClusterIdentity>;
   /** Before the kinds are observed: drops what they have shared in an earlier observation. */
   forget?(): void;

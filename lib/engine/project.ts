@@ -4,6 +4,15 @@ import { type Diagnostic, error, note } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
 import type { Stamp } from "./observed";
 
+/** Two branches that each began the lock gave it an id. The one that was applied stays. */
+function withOneProject(lock: LockedCluster, records: readonly Stamp[]): LockedCluster {
+  if (!lock.rivals) return lock;
+  const applied = [lock.project, ...lock.rivals].find((id) => records.some(({ project }) => project === id));
+  // With no record here, another site may yet have one.
+  if (applied === undefined && lock.sites) return lock;
+  return { ...lock, project: applied ?? lock.project, rivals: undefined };
+}
+
 /**
  * The shared project id keeps two projects with the same names, or one that lost its lock, from doing harm. Returns the
  * lock to plan by. A takeover starts it afresh, so that no other project's entries can remove anything.
@@ -11,9 +20,10 @@ import type { Stamp } from "./observed";
 export function resolveProject(
   { path, owner, resources }: ClusterSpec,
   records: readonly Stamp[],
-  lock: LockedCluster,
+  merged: LockedCluster,
   mayTakeOver: boolean,
 ): { readonly lock: LockedCluster; readonly diagnostics: readonly Diagnostic[] } {
+  const lock = withOneProject(merged, records);
   const keys = new Set([
     ...lock.resources.keys(),
     ...resources.flatMap(({ key, formerly }) => [key, formerly]),

@@ -14,6 +14,7 @@ import { withOverride } from "./overrides";
 import { type ClusterPlan, isChanged, type PlanOptions } from "./plan";
 import { type ClusterInput, planCluster, type PlannedCluster } from "./planner";
 import { type DrivenKind, type Driver, kindIn } from "./platform";
+import { SiteLock } from "./site-lock";
 
 const DEFAULT_OPTIONS: PlanOptions = { mode: "apply", allow: [], only: [], rebuild: [] };
 
@@ -21,12 +22,15 @@ const DEFAULT_OPTIONS: PlanOptions = { mode: "apply", allow: [], only: [], rebui
 export class ClusterRun {
   private last?: PlannedCluster & { readonly lockedProject?: string };
   private outcomes: readonly Outcome[] = [];
+  private readonly lock: SiteLock;
 
   constructor(
     private readonly spec: ClusterSpec,
     private readonly driver: Driver,
-    private readonly lock: LockStore,
-  ) {}
+    store: LockStore,
+  ) {
+    this.lock = new SiteLock(store, spec, driver.connection);
+  }
 
   /**
    * Writes nothing, neither to the cluster nor to the lock. `newProject` is for a cluster that the lock has yet to
@@ -35,7 +39,8 @@ export class ClusterRun {
   async plan(partial: Partial<PlanOptions> = {}, newProject?: string): Promise<ClusterPlan> {
     const { spec, driver } = this;
     const options = { ...DEFAULT_OPTIONS, ...partial };
-    const locked = this.lock.read(spec.owner);
+    await this.lock.locate();
+    const locked = this.lock.read();
     refuseNativeRoute(spec, locked);
     const lock = locked ?? this.emptyLock(newProject);
     const input = { spec, lock, options, minted: newIncarnation() };
@@ -43,7 +48,12 @@ export class ClusterRun {
     let whole = await this.planWhole({ ...input, kinds });
     // What has no record is known by the project's id, which a takeover has only now found out.
     if (whole.lock.project !== lock.project && kinds.length > 1) {
-      const rebuilt = { ...lock, project: whole.lock.project, resources: new Map() };
+      const { project } = whole.lock;
+      const rebuilt = {
+        ...lock,
+        project,
+        resources: lock.rivals?.includes(project) ? lock.resources : new Map(),
+      };
       whole = await this.planWhole({ ...input, kinds: await this.observe(rebuilt, options) });
     }
     driver.connection.foresee?.(whole.plan.resources);
@@ -55,6 +65,7 @@ export class ClusterRun {
       ),
     );
     const diagnostics = [
+      ...this.lock.remarks(),
       ...whole.plan.diagnostics,
       ...checks.flat().map((each) => withAllowances(each, options)),
     ];
@@ -124,20 +135,25 @@ export class ClusterRun {
   /** Applies the plan that this run made last. Asking for consent is the caller's job. */
   async apply(plan: ClusterPlan, options: ApplyOptions = {}): Promise<ApplyResult> {
     const { last, lock } = this;
-    const { owner } = this.spec;
     if (last?.plan !== plan) throw new Error("Only the last plan of a run can be applied");
     const refusals = plan.diagnostics.filter((each) => isError(each) || isMissingSecret(each));
     if (refusals.length > 0)
       throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
-    if (lock.read(owner)?.project !== last.lockedProject) {
+    if (!lock.store.frozen) await lock.identify();
+    if (lock.read()?.project !== last.lockedProject) {
       const summary = "Another run has given the lock a new project id since this plan.";
-      throw new SlotwiseError({ code: "lock-changed", path: lock.location, summary, fix: "Plan again." });
+      throw new SlotwiseError({
+        code: "lock-changed",
+        path: lock.store.location,
+        summary,
+        fix: "Plan again.",
+      });
     }
 
     // First, so that nothing ever carries a project id or a name that the lock does not know.
-    lock.write(owner, last.lock);
+    lock.write(last.lock);
     this.outcomes = await (await import("./execute")).execute(this.driver, last, options);
-    lock.write(owner, lockAfter(lock.read(owner) ?? last.lock, this.outcomes, options.revision));
+    lock.write(lockAfter(lock.read() ?? last.lock, this.outcomes, options.revision));
 
     const resources = this.outcomes
       .filter(
@@ -158,7 +174,8 @@ export class ClusterRun {
   /** By kind and key, for each declared resource that exists. */
   async outputs(): Promise<Map<KindName, Map<string, object>>> {
     const { owner, resources } = this.spec;
-    const kinds = await this.observe(this.lock.read(owner) ?? this.emptyLock(), DEFAULT_OPTIONS);
+    await this.lock.locate();
+    const kinds = await this.observe(this.lock.read() ?? this.emptyLock(), DEFAULT_OPTIONS);
     const outputs = kinds.map(async ({ kind, driver, inventory }) => {
       const ours = new Map(
         inventory.found.filter((live) => isOwnedBy(live, owner)).map((live) => [live.record.key, live]),
@@ -173,9 +190,9 @@ export class ClusterRun {
   }
 
   private frozenRefusal(next: LockedCluster): readonly Diagnostic[] {
-    if (!this.lock.frozen) return [];
+    if (!this.lock.store.frozen) return [];
     try {
-      this.lock.write(this.spec.owner, next);
+      this.lock.write(next);
       return [];
     } catch (cause) {
       if (isSlotwiseError(cause)) return cause.diagnostics;

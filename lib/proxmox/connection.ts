@@ -43,6 +43,7 @@ export function openConnection(spec: ClusterSpec, options: DriverOptions): Proxm
     haRules: new SectionFile(client, RULE_FORMAT),
     run,
     endpoint,
+    isRehearsal: options.isRehearsal,
     identify: async () => {
       const nodes = await client.get("/nodes", nodesReply);
       const marks = nodes.map(({ node, ssl_fingerprint: mark }) => `${node} ${mark ?? ""}`).toSorted();

@@ -1,5 +1,5 @@
 import type { Finding } from "../spec/diagnostic";
-import { type Bus, type DeviceName, deviceLabel } from "./bus";
+import { type Bus, compareNaturally, type DeviceName, deviceLabel } from "./bus";
 
 /** One device's claims to a slot, in their order of authority. */
 export interface SlotRequest extends DeviceName {
@@ -24,8 +24,6 @@ export interface SlotLimits {
 
 export interface SlotProblem extends Finding {
   readonly device: DeviceName;
-  /** Set if the lock gives this slot to two devices. */
-  readonly lockedTwice?: string;
 }
 
 interface SlotAssignment<Request> {
@@ -35,7 +33,6 @@ interface SlotAssignment<Request> {
 }
 
 const AUTHORITY = ["pin", "live", "read", "recorded", "locked"] as const;
-type Claim = (typeof AUTHORITY)[number];
 
 /** The one function that assigns slots, on every route and platform. */
 export function assignSlots<Request extends SlotRequest>(
@@ -43,13 +40,13 @@ export function assignSlots<Request extends SlotRequest>(
   limits: SlotLimits,
 ): SlotAssignment<Request> {
   const slots = new Map<Request, string>();
-  const holders = new Map<string, { request: Request; claim: Claim | "new" }>();
+  const holders = new Map<string, Request>();
   const problems: SlotProblem[] = [];
   const open = new Set(requests);
 
-  const grant = (request: Request, slot: string, claim: Claim | "new"): void => {
+  const grant = (request: Request, slot: string): void => {
     slots.set(request, slot);
-    holders.set(slot, { request, claim });
+    holders.set(slot, request);
     open.delete(request);
   };
   const refuse = (request: Request, finding: Omit<SlotProblem, "device">): void => {
@@ -58,45 +55,46 @@ export function assignSlots<Request extends SlotRequest>(
   };
   const obstacleAt = (slot: string, request: Request): string | undefined => {
     const holder = holders.get(slot);
-    if (holder) return deviceLabel(holder.request);
+    if (holder) return deviceLabel(holder);
     if (slot === request.live) return undefined;
     return limits.taken.get(slot) ?? (limits.reserved.has(slot) ? "foreignSlots" : undefined);
   };
 
   for (const claim of AUTHORITY) {
-    for (const request of open) {
+    for (const request of claim === "locked" ? inLockOrder(open) : open) {
       const slot = request[claim];
       if (slot === undefined) continue;
       const obstacle = obstacleAt(slot, request);
-      const heldBy = holders.get(slot)?.claim;
       if (request.read !== undefined && request.read !== slot) refuse(request, misread(request, slot));
-      else if (obstacle === undefined) grant(request, slot, claim);
-      else if (claim === "locked" && heldBy === "locked")
-        refuse(request, { ...lockedTwice(request, slot, obstacle), lockedTwice: slot });
+      else if (obstacle === undefined) grant(request, slot);
       else if (claim !== "recorded" && claim !== "locked")
         refuse(request, contested(request, slot, obstacle));
     }
   }
 
-  for (const request of open) {
+  for (const request of inLockOrder(open)) {
     const free = request.bus.slots.filter((slot) => obstacleAt(slot, request) === undefined);
     const slot = free.find((each) => !limits.retired.has(each)) ?? free[0];
     if (slot === undefined) refuse(request, busFull(request, limits));
-    else grant(request, slot, "new");
+    else grant(request, slot);
   }
   return { slots, problems };
+}
+
+/** A merge may lock one slot twice. Going by name, it does not matter which branch came first. New devices go last. */
+function inLockOrder<Request extends SlotRequest>(requests: Iterable<Request>): Request[] {
+  return [...requests].toSorted((a, b) =>
+    a.locked === undefined || b.locked === undefined
+      ? Number(a.locked === undefined) - Number(b.locked === undefined)
+      : compareNaturally(a.locked, b.locked) ||
+        compareNaturally(a.name, b.name) ||
+        (a.name < b.name ? -1 : 1),
+  );
 }
 
 function contested(request: SlotRequest, slot: string, obstacle: string): Finding {
   const summary = `${slot} is claimed by both ${obstacle} and ${deviceLabel(request)}.`;
   return { code: "slot-conflict", summary, fix: "Pin one of them to a free slot with `slot`." };
-}
-
-function lockedTwice(request: SlotRequest, slot: string, obstacle: string): Finding {
-  const summary = `The lock gives ${slot} to both ${obstacle} and ${deviceLabel(request)}.`;
-  const fix =
-    "Neither is on the VM to decide it. Delete one of the two lines from slotwise.lock.json, or pin one device with `slot`.";
-  return { code: "slot-locked-twice", summary, fix };
 }
 
 function misread(request: SlotRequest, slot: string): Finding {

@@ -8,6 +8,7 @@ import type { Environment } from "../spec/secret";
 import { readTextFile } from "../spec/text-file";
 import type { LockedCluster, LockedResource, LockStore } from "./lock";
 import { clusterLines, formatLock, type LockContents, parseLock, versionOf } from "./lock-format";
+import { hasConflictMarkers } from "./merge";
 
 export const LOCK_FILE_NAME = "slotwise.lock.json";
 
@@ -44,11 +45,17 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
 
   const write = (owner: string, cluster: LockedCluster): void => {
     const current = load().get(owner);
+    const text = current ? (parsed?.text ?? "") : "";
+    if (frozen && hasConflictMarkers(text)) {
+      const summary = "The lock is frozen, but it has a merge conflict.";
+      throw new SlotwiseError({ code: "lock-frozen", path, summary, fix: UNFREEZE });
+    }
     if (frozen) return refuseChanges(path, owner, current, cluster);
     const isCurrent = (next: LockedCluster): boolean =>
       current !== undefined && clusterLines(owner, current).join() === clusterLines(owner, next).join();
     // Marks alone are no reason to take a lock of version 1 away from colleagues who have yet to upgrade.
-    if (isCurrent(cluster) || (versionOf(load()) === 1 && isCurrent(withoutMarks(cluster)))) return;
+    const isSame = isCurrent(cluster) || (versionOf(load()) === 1 && isCurrent(withoutMarks(cluster)));
+    if (isSame && !showsMerge(text, load())) return;
     guarded(path, "written", () =>
       exclusively(path, () => writeFileAtomic.sync(path, formatLock(new Map(load()).set(owner, cluster)))),
     );
@@ -56,11 +63,20 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
   return { location: path, frozen, read: (owner) => load().get(owner), write };
 }
 
+const UNFREEZE = "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
+
+/** It has markers, or two lines about one thing. */
+function showsMerge(text: string, contents: LockContents): boolean {
+  const linesIn = (lock: string): number => lock.split('"owner"').length;
+  return hasConflictMarkers(text) || linesIn(text) !== linesIn(formatLock(contents));
+}
+
 function withoutMarks(cluster: LockedCluster): LockedCluster {
   const resources = [...cluster.resources].map(
     ([key, entry]) => [key, { ...entry, fleet: undefined, protected: undefined }] as const,
   );
-  return { ...cluster, resources: new Map(resources) };
+  const sites = cluster.sites?.length === 1 ? undefined : cluster.sites;
+  return { ...cluster, sites, resources: new Map(resources) };
 }
 
 function refuseChanges(
@@ -78,12 +94,15 @@ function refuseChanges(
     whenRemoved: entry.whenRemoved,
     hooks: entry.hooks,
     claim: entry.claim,
+    sightings: new Map(
+      [...(entry.sightings ?? [])].flatMap(([site, { claim }]) => (claim ? [[site, { claim }]] : [])),
+    ),
     removed: entry.removed && current?.resources.get(key)?.removed,
   });
   const linesOf = (cluster: LockedCluster): string[] => {
     const kept = [...cluster.resources].filter(([key]) => next.resources.has(key));
     const resources = new Map(kept.map(([key, entry]) => [key, declaredPart(key, entry)]));
-    return clusterLines(owner, { ...cluster, resources });
+    return clusterLines(owner, { ...cluster, sites: undefined, resources });
   };
   const before = new Set(current && linesOf(current));
   const after = new Set(linesOf(next));
@@ -93,7 +112,7 @@ function refuseChanges(
   const summary = `The lock is frozen, but it is out of date: it ${added ? `lacks ${added}` : `still has ${dropped}`}.`;
   const fix = added?.includes('"claim":')
     ? "Only the lock can say that this is ours. Apply it without --frozen and SLOTWISE_FROZEN, and commit the lock."
-    : "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
+    : UNFREEZE;
   throw new SlotwiseError({ code: "lock-frozen", path, summary, fix });
 }
 

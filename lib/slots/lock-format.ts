@@ -1,9 +1,10 @@
 import * as z from "zod";
-import type { Code } from "../spec/codes";
 import { messageOf, SlotwiseError } from "../spec/diagnostic";
-import { compareNaturally, deviceLabel, sameDevice } from "./bus";
-import { mergeIncarnations } from "./incarnation";
-import type { LockedCluster, LockedDevice, LockedResource } from "./lock";
+import { compareNaturally } from "./bus";
+import type { LockedCluster, LockedDevice, LockedResource, Sighting } from "./lock";
+import { gather } from "./lock-gather";
+import { parseLine, type Refuse } from "./lock-lines";
+import { sidesOf } from "./merge";
 
 /*
  * The lock is a flat list with one line for each cluster, resource and device. Every line says what it belongs
@@ -15,56 +16,6 @@ const VERSION = 2;
 /** By owner. */
 export type LockContents = ReadonlyMap<string, LockedCluster>;
 
-const owner = z.string().min(1);
-const incarnationList = z
-  .string()
-  .regex(/^[0-9a-z]+(?: [0-9a-z]+)*$/, "expected digits and lower-case letters")
-  .optional();
-const clusterLine = z.strictObject({
-  owner,
-  project: z.string().min(1),
-  route: z.string().regex(/^[a-z]+$/, "expected a route, such as bridge"),
-});
-/** The key is called `vm` whatever the kind, and the kind `type`, since `kind` marks the line of a device. */
-const resourceLine = z.strictObject({
-  owner,
-  vm: z.string().min(1),
-  type: z.string().min(1).optional(),
-  id: z.string().optional(),
-  unmade: z.boolean().optional(),
-  incarnation: incarnationList,
-  fleet: z.string().min(1).optional(),
-  protected: z.boolean().optional(),
-  ownName: z.boolean().optional(),
-  inherited: z.array(z.string()).optional(),
-  whenRemoved: z.enum(["stop", "release"]).optional(),
-  hooks: z
-    .strictObject({ beforeStop: z.array(z.string()).min(1), timeoutSeconds: z.number().positive() })
-    .optional(),
-  claim: z.string().optional(),
-  revision: z.string().optional(),
-  removed: z.boolean().optional(),
-  settled: z.record(z.string(), z.string()).optional(),
-});
-const deviceLine = z.strictObject({
-  owner,
-  vm: z.string().min(1),
-  kind: z.enum(["disk", "nic", "cdrom", "pci", "usb", "device"]),
-  name: z.string().min(1),
-  slot: z.string().regex(/^(?:[a-z]+\d+(?::\d+)?|rootfs)$/, "expected a slot, such as scsi1"),
-  id: z
-    .string()
-    .regex(/^[0-9a-f]{14}$/, "expected 14 hex digits")
-    .optional(),
-  incarnation: incarnationList,
-  unstamped: z.boolean().optional(),
-  sizeBytes: z.number().positive().optional(),
-  grownFrom: z.array(z.number().positive()).optional(),
-  mac: z.string().optional(),
-  place: z.string().optional(),
-  format: z.string().optional(),
-  removed: z.boolean().optional(),
-});
 const versioned = z.object({ version: z.int().positive(), entries: z.unknown().optional() });
 
 export function formatLock(contents: LockContents): string {
@@ -75,7 +26,12 @@ export function formatLock(contents: LockContents): string {
 
 /** A lock that needs nothing more stays at version 1, which every release reads. */
 export const versionOf = (contents: LockContents): number =>
-  [...contents.values()].some(({ resources }) => [...resources.values()].some(needsVersion2)) ? VERSION : 1;
+  [...contents.values()].some(
+    ({ resources, sites, rivals }) =>
+      (sites ?? rivals) !== undefined || [...resources.values()].some(needsVersion2),
+  )
+    ? VERSION
+    : 1;
 
 function needsVersion2(entry: LockedResource): boolean {
   const marks = [entry.kind, entry.unmade, entry.incarnations, entry.fleet, entry.protected, entry.removed];
@@ -85,11 +41,18 @@ function needsVersion2(entry: LockedResource): boolean {
   );
 }
 
-export function clusterLines(name: string, { project, route, resources }: LockedCluster): string[] {
+export function clusterLines(name: string, cluster: LockedCluster): string[] {
+  const { project, rivals = [], route, sites = [], resources } = cluster;
   return [
-    JSON.stringify({ owner: name, project, route }),
+    ...[project, ...rivals].map((id) => JSON.stringify({ owner: name, project: id, route })),
+    ...sites
+      .toSorted((a, b) => compareTotally(a.id, b.id))
+      .map(({ id, endpoint, marks }) => JSON.stringify({ owner: name, site: id, endpoint, marks })),
     ...sortedByKey(resources).flatMap(([vm, locked]) => [
       JSON.stringify({ owner: name, vm, ...resourceFields(locked) }),
+      ...(locked.sightings ? sortedByKey(locked.sightings) : []).map(([site, sighting]) =>
+        JSON.stringify({ owner: name, vm, site, ...sightingFields(sighting) }),
+      ),
       ...locked.devices
         .toSorted((a, b) => compareNaturally(a.kind, b.kind) || compareTotally(a.name, b.name))
         .map((device) => JSON.stringify({ owner: name, vm, ...deviceFields(device) })),
@@ -117,6 +80,17 @@ function resourceFields(entry: LockedResource): object {
   };
 }
 
+function sightingFields({ id, unmade, protected: isProtected, claim, revision, gone }: Sighting): object {
+  return {
+    id,
+    unmade: unmade || undefined,
+    protected: isProtected || undefined,
+    claim,
+    revision,
+    gone: gone || undefined,
+  };
+}
+
 function deviceFields({ incarnations, removed, ...device }: LockedDevice): object {
   const { kind, name, slot, id, sizeBytes, grownFrom, mac, place, format } = device;
   const incarnation = incarnations?.join(" ");
@@ -132,8 +106,6 @@ function sortedByKey<Value>(map: ReadonlyMap<string, Value>): [string, Value][] 
   return [...map].toSorted(([a], [b]) => compareTotally(a, b));
 }
 
-type Refuse = (code: Code, summary: string, fix?: string) => never;
-
 const RESTORE =
   "Restore it from version control, or delete it and rebuild it from the cluster with " +
   "`slotwise apply --allow takeover`.";
@@ -143,7 +115,19 @@ export function parseLock(text: string, location: string): LockContents {
   const refuse: Refuse = (code, summary, fix = RESTORE) => {
     throw new SlotwiseError({ code, path: location, summary, fix });
   };
-  const file = versioned.safeParse(parseJson(text.replace(/^\uFEFF/, ""), refuse));
+  const sides = sidesOf(text.replace(/^\uFEFF/, ""));
+  if ("line" in sides) {
+    const summary = `The lock has a merge conflict marker on line ${sides.line}, without the others that belong to it.`;
+    refuse("lock-conflict", summary, "Keep the lines of both sides, and delete the markers.");
+  }
+  const lines = sides.flatMap((side) =>
+    entriesIn(side, refuse).map((entry, index) => parseLine(entry, index, refuse)),
+  );
+  return gather(lines, refuse);
+}
+
+function entriesIn(text: string, refuse: Refuse): unknown[] {
+  const file = versioned.safeParse(parseJson(text, refuse));
   if (!file.success) refuse("lock-damaged", "This is not a slotwise lock: it has no version number.");
   const { version, entries } = file.data;
   if (version > VERSION) {
@@ -151,16 +135,10 @@ export function parseLock(text: string, location: string): LockContents {
     refuse("lock-too-new", summary, "Upgrade slotwise.");
   }
   if (!Array.isArray(entries)) refuse("lock-damaged", 'The lock is damaged: it has no list of "entries".');
-  return gather(entries, refuse);
+  return entries;
 }
 
 function parseJson(text: string, refuse: Refuse): unknown {
-  const marker = /^(?:<{7}|={7}|>{7}|\|{7})/m.exec(text);
-  if (marker) {
-    const line = text.slice(0, marker.index).split("\n").length;
-    const summary = `The lock has a merge conflict marker on line ${line}.`;
-    refuse("lock-conflict", summary, "Keep the lines of both sides, and delete the markers.");
-  }
   // Keeping or deleting whole lines leaves a comma too few or too many at the end of the list.
   const mended = text.replace(/\}(?=[ \t\r]*\n\s*\{)/g, "},").replace(/,(?=[ \t\r]*\n\s*\])/g, "");
   let json: unknown;
@@ -186,86 +164,4 @@ function findRepeatedKey(json: string): string | undefined {
     else open.at(-1)?.push(key);
   }
   return undefined;
-}
-
-type Gathered = { -readonly [Key in Exclude<keyof LockedResource, "devices">]?: LockedResource[Key] } & {
-  readonly devices: LockedDevice[];
-};
-
-function gather(entries: readonly unknown[], refuse: Refuse): LockContents {
-  const headers = new Map<string, Omit<LockedCluster, "resources">>();
-  const byOwner = new Map<string, Map<string, Gathered>>();
-  const resourceAt = (name: string, key: string): Gathered => {
-    const resources = byOwner.get(name) ?? new Map<string, Gathered>();
-    const resource = resources.get(key) ?? { devices: [] };
-    byOwner.set(name, resources.set(key, resource));
-    return resource;
-  };
-  const refuseDisagreement = (subject: string, earlier: unknown, later: unknown): void => {
-    if (earlier === undefined || JSON.stringify(earlier) === JSON.stringify(later)) return;
-    const summary = `The lock has two lines for ${subject}: ${JSON.stringify(earlier)} and ${JSON.stringify(later)}.`;
-    refuse("lock-duplicate", summary, "Keep the one that was applied, and delete the other.");
-  };
-
-  for (const [index, entry] of entries.entries()) {
-    const line = parseLine(entry, index, refuse);
-    if ("project" in line) {
-      const { owner: name, ...header } = line;
-      refuseDisagreement(`the cluster "${name}"`, headers.get(name), header);
-      headers.set(name, header);
-    } else if ("slot" in line) {
-      const { owner: name, vm: key, incarnation: listed, unstamped, ...device } = line;
-      const { devices } = resourceAt(name, key);
-      const index = devices.findIndex((each) => sameDevice(each, device));
-      // Two branches that add one name each mint an incarnation, and their merge knows both.
-      const {
-        incarnations: known,
-        unstamped: wasUnstamped,
-        ...earlier
-      }: LockedDevice = devices[index] ?? device;
-      refuseDisagreement(`${deviceLabel(device)} of "${key}"`, earlier, device);
-      const incarnations = mergeIncarnations(known, listed?.split(" "));
-      const marked = unstamped || wasUnstamped ? { ...device, unstamped: true } : device;
-      devices[index < 0 ? devices.length : index] = incarnations ? { ...marked, incarnations } : marked;
-    } else {
-      const resource = resourceAt(line.owner, line.vm);
-      if (line.id !== undefined) {
-        refuseDisagreement(`the id of "${line.vm}"`, resource.id, line.id);
-        resource.unmade = resource.id === undefined ? line.unmade : resource.unmade && line.unmade;
-        resource.id = line.id;
-      }
-      resource.incarnations = mergeIncarnations(resource.incarnations, line.incarnation?.split(" "));
-      resource.kind ??= line.type;
-      resource.fleet ??= line.fleet;
-      resource.protected ||= line.protected;
-      resource.ownName ||= line.ownName;
-      resource.inherited ??= line.inherited;
-      resource.whenRemoved ??= line.whenRemoved;
-      resource.hooks ??= line.hooks;
-      resource.claim ??= line.claim;
-      resource.revision ??= line.revision;
-      resource.removed ||= line.removed;
-      if (line.settled) {
-        refuseDisagreement(`"${line.vm}"`, resource.madeWith, line.settled);
-        resource.madeWith = line.settled;
-      }
-    }
-  }
-
-  const orphan = [...byOwner.keys()].find((name) => !headers.has(name));
-  if (orphan) refuse("lock-damaged", `The lock has VMs of "${orphan}", but no line with its project id.`);
-  return new Map(
-    [...headers].map(([name, header]) => [name, { ...header, resources: byOwner.get(name) ?? new Map() }]),
-  );
-}
-
-type Line = z.output<typeof clusterLine | typeof resourceLine | typeof deviceLine>;
-
-function parseLine(entry: unknown, index: number, refuse: Refuse): Line {
-  const has = (key: string): boolean => typeof entry === "object" && entry !== null && key in entry;
-  const schema = has("kind") || has("slot") ? deviceLine : has("vm") ? resourceLine : clusterLine;
-  const line = schema.safeParse(entry);
-  if (line.success) return line.data;
-  const reasons = line.error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; ");
-  return refuse("lock-damaged", `Entry ${index + 1} of the lock is damaged (${reasons}).`);
 }

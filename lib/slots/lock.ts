@@ -28,17 +28,27 @@ export interface LockedDevice extends DeviceName, Incarnated {
 /** Only for the native providers: what a VM was made with, or must not lose. */
 export type MadeWith = Readonly<Record<string, string | undefined>>;
 
-export interface LockedResource extends Incarnated {
-  /** Unset for the first kind, which needed no word for it. */
-  readonly kind?: string;
+/** What runs have found out about one resource on one real cluster. */
+export interface Sighting {
   /** Where it was last seen: a hint that tells "could not look" from "is gone". */
   readonly id?: string;
   /** `id` is only where it is to be made: it has not been seen yet. */
   readonly unmade?: boolean;
-  /** The key of its fleet, which the stack no longer tells once the VM has left it. */
-  readonly fleet?: string;
   /** Its record protects it or a disk of it, which nothing else would tell once it has vanished. */
   readonly protected?: boolean;
+  /** For what has no field for a stamp: this entry alone says that it is ours. What it is to be made as. */
+  readonly claim?: string;
+  /** The last Terraform run that changed it, where no record keeps that. */
+  readonly revision?: string;
+  /** It is not there, and its entry stays for another site. */
+  readonly gone?: boolean;
+}
+
+export interface LockedResource extends Incarnated, Omit<Sighting, "gone"> {
+  /** Unset for the first kind, which needed no word for it. */
+  readonly kind?: string;
+  /** The key of its fleet, which the stack no longer tells once the VM has left it. */
+  readonly fleet?: string;
   /** Its name may not be the one that its key gives. */
   readonly ownName?: boolean;
   /** The slots of disks that came with it, and that a pin would take over. */
@@ -48,17 +58,25 @@ export interface LockedResource extends Incarnated {
   /** The hook that is to run then. */
   readonly hooks?: { readonly beforeStop: readonly string[]; readonly timeoutSeconds: number };
   readonly madeWith?: MadeWith;
-  /** For what has no field for a stamp: this entry alone says that it is ours. What it is to be made as. */
-  readonly claim?: string;
-  /** The last Terraform run that changed it, where no record keeps that. */
-  readonly revision?: string;
+  /** By site. They take the place of its own sighting once the owner has several. */
+  readonly sightings?: ReadonlyMap<string, Sighting>;
   readonly devices: readonly LockedDevice[];
+}
+
+/** A real cluster that an owner has been applied to. The lock holds only digests of what it is known by. */
+export interface Site {
+  readonly id: string;
+  readonly endpoint: string;
+  readonly marks: readonly string[];
 }
 
 export interface LockedCluster {
   /** Random, and repeated in the record of each resource. */
   readonly project: string;
+  /** The ids that merged branches gave it, until a run has seen which one the records carry. */
+  readonly rivals?: readonly string[];
   readonly route: string;
+  readonly sites?: readonly Site[];
   /** By key. */
   readonly resources: ReadonlyMap<string, LockedResource>;
 }

@@ -30,7 +30,7 @@ export type Code =
       | "validation vmid-clash vmid-out-of-range wait-invalid"
       // Slots and the lock
       | "lock-conflict lock-damaged lock-duplicate lock-frozen lock-inaccessible lock-too-new slot-conflict"
-      | "kind-changed slot-misread"
+      | "kind-changed new-site slot-misread"
       // The engine and the gate
       | "adopt-ambiguous adopt-missing disk-in-use duplicate-key file-kept fleet-unknown guest-unreadable"
       | "lock-changed native-route no-effect not-settling overcommit program-unfinished project-mismatch"

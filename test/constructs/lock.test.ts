@@ -50,7 +50,7 @@ test("leaving a native provider is refused, with the way to do it", () => {
   expect(() => synth(lock, { db: {} })).toThrow(/"telmate" route.*terraform state rm.*adopt: true/);
 });
 
-test("a slot that the lock gives out twice is a warning, until the stack reads it", () => {
+test("a slot that the lock gives out twice stays with the first to be read, or else the first by name", () => {
   const lock = memoryLock();
   const devices = [
     ["a", "scsi1"],
@@ -58,17 +58,20 @@ test("a slot that the lock gives out twice is a warning, until the stack reads i
     ["c", "scsi10"],
   ].map(([name, slot]) => ({ kind: "disk", name, slot }));
   lock.write("lab-pve", { project: "p", route: "bridge", resources: new Map([["db", { devices }]]) });
-  const severitiesAfterReading = (name) => {
+  const reading = (...names) => {
     const vm = new Vm(lab({}, lock).pve, "db", { disks: disks("a", "b", "c") });
-    expect(vm.disk(name).slot).toBeTypeOf("string");
-    return collect(vm).diagnostics.map(({ severity }) => severity);
+    const slots = names.map((name) => vm.disk(name).slot);
+    const [told, ...more] = collect(vm).diagnostics;
+    expect([told.severity, more]).toEqual(["warning", []]);
+    return `${slots.join()}: ${told.summary}`;
   };
-  expect(severitiesAfterReading("c")).toEqual(["warning"]);
-  expect(severitiesAfterReading("a")).toContain("error");
-  expect(severitiesAfterReading("b")).toContain("error");
+  expect(reading("c")).toMatch(/^scsi10: .*"b" moves to scsi0, unless/);
+  expect(reading("a")).toMatch(/^scsi1: .*"b" moves to scsi0, unless/);
+  expect(reading("b")).toMatch(/^scsi1: .*"a" moves to scsi0, unless/);
+  expect(reading("b", "a", "b")).toMatch(/^scsi1,scsi0,scsi1: .*"a" moves to scsi0, which the stack reads/);
 
   synth(lock, { db: { disks: disks("a", "b", "c") } });
-  expect(slotsIn(lock, "db")).toEqual({ a: "scsi1", b: "scsi1", c: "scsi10" });
+  expect(slotsIn(lock, "db")).toEqual({ a: "scsi1", b: "scsi0", c: "scsi10" });
 });
 
 test("only a real synth writes the project's lock, and SLOTWISE_FROZEN refuses a change", () => {

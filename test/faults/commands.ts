@@ -131,7 +131,6 @@ const RUNS = {
     if (!taken || devices.some(({ name }) => name.startsWith(disk)) || model.vms[vm].order.includes(disk))
       return;
     model.vms[vm].order.push(disk);
-    model.excused.add("slot-locked-twice");
     const merged = {
       ...cluster.resources.get(vm),
       devices: [...devices, { kind: "disk", name: disk, slot: taken.slot }],

@@ -22,7 +22,6 @@ const FAIR_REFUSALS = new Set([
   "has-snapshots",
   "node-down",
   "slot-conflict",
-  "slot-locked-twice",
   "stray-disk",
   "stray-vm",
   "template-missing",

@@ -39,10 +39,11 @@ describe("the order of authority", () => {
     ]);
   });
 
-  test("a slot that a merge locked twice is settled by the live VM, or is an error", () => {
+  test("a slot that a merge locked twice is settled by the live VM, or else by name", () => {
     const [a, b] = [disk("a", { locked: "scsi1" }), disk("b", { locked: "scsi1" })];
     expect(assign([a, { ...b, live: "scsi1" }]).slots).toEqual({ a: "scsi0", b: "scsi1" });
-    expect(assign([a, b]).problems).toMatchObject([{ code: "slot-locked-twice" }]);
+    expect(assign([a, b]).slots).toEqual({ a: "scsi1", b: "scsi0" });
+    expect(assign([b, a]).slots).toEqual({ a: "scsi1", b: "scsi0" });
   });
 
   test("a pin does not push another disk out, and the error names both", () => {

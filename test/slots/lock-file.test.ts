@@ -69,9 +69,9 @@ describe("the format", () => {
     ['{ "version": 3 }', "Upgrade slotwise"],
     [TEXT.replace('"scsi1"', "1"), "Entry 3 of the lock is damaged (slot"],
     [TEXT.replace('"slot":"scsi1"', '"slot":"scsi1","slot":"scsi3"'), 'the key "slot" twice'],
-    [TEXT.replace('"wal"', '"data"'), 'two lines for disk "data" of "worker-2"'],
+    [TEXT.replace('"wal"', '"data"').replace("bridge", "telmate"), 'two lines for disk "data" of "worker-2"'],
     [
-      TEXT.replace(/.*c0ffee.*\n/, (line) => line + line.replace("c0ffee", "decade")),
+      TEXT.replace(/.*c0ffee.*\n/, (line) => line + line.replace("bridge", "telmate")),
       "two lines for the cluster",
     ],
     [TEXT.replace(/.*c0ffee.*\n/, ""), "no line with its project id"],

@@ -1,5 +1,6 @@
 import { assignSlots, type SlotLimits, type SlotProblem, type SlotRequest } from "../../slots/assign";
 import { type DeviceName, sameDevice } from "../../slots/bus";
+import { type Contest, findContests } from "../../slots/contests";
 import { newDiskId } from "../../slots/disk-id";
 import { declaredIncarnations } from "../../slots/incarnation";
 import type { LockedDevice, LockedResource } from "../../slots/lock";
@@ -22,8 +23,7 @@ export interface Layout {
   /** The VM's next entry in the lock. */
   readonly locked: LockedResource;
   readonly diagnostics: readonly Diagnostic[];
-  /** Those of them that say that the lock gives a slot to two devices, by that slot. */
-  readonly lockedTwice: ReadonlyMap<string, Diagnostic>;
+  readonly contests: readonly Contest[];
 }
 
 /** What the live VM and its record add to the lock. Synth has none of it. */
@@ -114,6 +114,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     id: locked?.id,
     unmade: locked?.unmade,
     protected: locked?.protected,
+    sightings: locked?.sightings,
     fleet: spec.fleet,
     ...forRemoval(spec),
     incarnations: declaredIncarnations(locked, claims?.incarnation, minted),
@@ -126,9 +127,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
     devices,
     locked: withMarks(next, locked, { spec, declared, found: claims?.found }),
     diagnostics: problems.map(diagnosticOf),
-    lockedTwice: new Map(
-      problems.flatMap((each) => (each.lockedTwice ? [[each.lockedTwice, diagnosticOf(each)]] : [])),
-    ),
+    contests: findContests(requests, slots),
   };
 }
 

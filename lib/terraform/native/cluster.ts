@@ -74,7 +74,8 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
   const sorted = vms.toSorted((a, b) => compareNaturally(a.spec.key, b.spec.key));
   const vmids = assignVmids(context, sorted, locked);
 
-  const emitted = sorted.map(({ spec, layout, before, reads, dependsOn }) => {
+  const emitted = sorted.map(({ spec, layout, reads, dependsOn }) => {
+    const { vmid, before } = vmids.get(spec.key) ?? {};
     const vm: NativeVm = {
       ...context,
       spec,
@@ -84,7 +85,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
       address: vmAddress(provider, owner, spec.key),
       devices: completeDevices({ owner, platform, spec, layout, before, macs }),
       removed: layout.locked.devices.filter(({ removed }) => removed),
-      vmid: vmids.get(spec.key),
+      vmid,
     };
     const { body, next, answers } = emitVm(provider, vm, layout);
     const name = blockName(owner, spec.key);

@@ -35,10 +35,18 @@ function checkPlace({ spec, report }: NativeVm, device: NativeDevice): void {
   });
 }
 
-function checkSlot({ report, removed }: NativeVm, device: NativeDevice): void {
+function checkSlot({ report, removed, devices }: NativeVm, device: NativeDevice): void {
   const { kind, prop, slot, pin, before } = device;
   const mustStay = kind === "disk" || (kind === "nic" && pin === undefined);
-  if (mustStay && before && !before.removed && before.slot !== slot) {
+  // A merge locked its slot twice, and a pin says which was deployed. The slot guard stops a wrong answer.
+  const givesWay = devices.some(
+    (other) =>
+      other !== device &&
+      other.pin === before?.slot &&
+      other.pin !== undefined &&
+      other.before?.slot === other.pin,
+  );
+  if (mustStay && before && !before.removed && before.slot !== slot && !givesWay) {
     const outcome =
       kind === "disk" ? "the provider would put an empty disk there" : "another device wants its slot";
     report.refuse({
@@ -50,7 +58,8 @@ function checkSlot({ report, removed }: NativeVm, device: NativeDevice): void {
   }
 
   const earlier = removed.find((entry) => entry.kind === "disk" && entry.slot === slot);
-  if (earlier && before?.slot !== slot) {
+  // After a merge, the lock may have both there.
+  if (earlier && (before?.slot !== slot || earlier.sizeBytes !== undefined)) {
     report.refuse({
       code: "native-slot-reused",
       prop,

@@ -1,4 +1,4 @@
-import { type DeviceName, sameDevice } from "../../../slots/bus";
+import { compareNaturally, type DeviceName, sameDevice } from "../../../slots/bus";
 import { newDiskId } from "../../../slots/disk-id";
 import { type Diagnostic, error } from "../../../spec/diagnostic";
 import { type DeclaredDevice, isBootDisk } from "../declared";
@@ -114,9 +114,13 @@ function nicToTakeOver(
   { locked }: PlanVmInput,
 ): DeclaredDevice | undefined {
   const nics = unknown.filter(({ kind }) => kind === "nic");
-  const claimOf = (nic: DeclaredDevice): string | undefined =>
-    nic.pin ?? nic.readSlot ?? locked?.devices.find((entry) => sameDevice(entry, nic))?.slot;
-  return nics.find(({ pin }) => pin === slot) ?? nics.find((nic) => claimOf(nic) === slot) ?? nics[0];
+  const isLockedThere = (nic: DeclaredDevice): boolean =>
+    (nic.pin ?? nic.readSlot) === undefined &&
+    locked?.devices.find((entry) => sameDevice(entry, nic))?.slot === slot;
+  // A merge may have locked several there.
+  const [firstLocked] = nics.filter(isLockedThere).toSorted((a, b) => compareNaturally(a.name, b.name));
+  const reader = nics.find(({ pin, readSlot }) => pin === undefined && readSlot === slot);
+  return nics.find(({ pin }) => pin === slot) ?? reader ?? firstLocked ?? nics[0];
 }
 
 function ambiguity(device: DeclaredDevice, available: readonly ObservedDevice[], spec: VmSpec): Diagnostic[] {
