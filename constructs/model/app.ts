@@ -115,6 +115,9 @@ export class AppModel {
     this.changed();
     this.refuseMistakes(this.clusters);
     synthesize();
+    this.progress.settled = this.clusters
+      .flatMap((cluster) => this.diagnosticsOf(cluster))
+      .filter(({ code }) => code === "slot-locked-twice");
     for (const cluster of this.clusters) this.lock.write(cluster.owner, this.checked(cluster).locked);
   }
 }

@@ -1,4 +1,5 @@
 import type { LockStore } from "../slots/lock";
+import type { Diagnostic } from "./diagnostic";
 
 /* How the constructs tell the command line how far each App got. */
 
@@ -17,6 +18,8 @@ export interface AppProgress {
   stage: Stage;
   /** How many have returned. */
   synths: number;
+  /** What its last synth settled in the lock. No later one would tell of it, and only cdktf shows annotations. */
+  settled?: readonly Diagnostic[];
 }
 
 export interface ProgressHook {

@@ -39,7 +39,7 @@ test("merging branches", async () => {
   await run("git checkout main");
   await commit("logs");
 
-  expect(await run(MERGE)).toContain(blocks("")[0].trim());
+  expect((await run(MERGE)).replace(/\s+/g, " ")).toContain(blocks("")[0].trim());
   await lab.apply("--frozen");
   expect(Object.keys(await lab.config("db"))).toEqual(expect.arrayContaining(["scsi0", "scsi1", "scsi2"]));
 });

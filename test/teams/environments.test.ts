@@ -57,13 +57,13 @@ describe.each([
 describe("one owner on two clusters", () => {
   test("a protected VM is new on the second, and has vanished only where it was", async () => {
     const { staging, prod } = await environments();
-    const stack = { db: { preventDestroy: true, running: false } };
+    const stack = { db: { preventDestroy: true, power: "stopped" } };
     await staging.apply(stack);
     const { plan, next } = await prod.apply(stack);
     expect(textOf(plan, "warning")).toContain("has been applied to another cluster");
     expect(textOf(next, "warning")).not.toContain("another cluster");
 
-    const unprotected = { db: { preventDestroy: false, running: false } };
+    const unprotected = { db: { preventDestroy: false, power: "stopped" } };
     await staging.apply(unprotected);
     await staging.apply(unprotected, { mode: "destroy", ...ERASE });
     await prod.bed.api.write("DELETE", await prod.bed.vmPath("100"));

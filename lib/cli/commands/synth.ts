@@ -55,6 +55,7 @@ async function synthesize(entry: string, report: Report): Promise<void> {
     if (refusals.length > 0) throw new SlotwiseError(refusals);
     if (lacksSynth) report.warn([NO_SYNTH]);
     output.keep();
+    report.warn(apps.flatMap(({ settled = [] }) => settled));
   };
 
   try {
