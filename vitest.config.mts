@@ -27,6 +27,7 @@ const CLI = [
   "test/cli/settings.test.ts",
   "test/cli/volumes.test.ts",
   "test/cli/secret-commands.test.ts",
+  "test/cli/{hooks,recipes,teams}.test.ts",
 ];
 
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */

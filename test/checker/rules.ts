@@ -54,7 +54,7 @@ const announced: Rule = (loss) => {
   const isMarked = planned?.vm.steps.some(({ hazard }) => hazard === "data-loss");
   const isKept =
     how === "overwrite" &&
-    planned?.vm.slots.some(({ status, volume }) => status === "kept" && volume === loss.volume.volid);
+    planned?.vm.slots?.some(({ status, volume }) => status === "kept" && volume === loss.volume.volid);
   return planned && needsConsent && !isMarked && !isKept && "the plan asks no consent to data loss";
 };
 

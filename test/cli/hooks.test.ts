@@ -25,10 +25,10 @@ test("a hook gets its arguments as they are, and its output is shown under the g
       ),
     }),
   );
-  const { code, stdout } = await lab.run("apply main.ts --yes");
+  const { code, stderr } = await lab.run("apply main.ts --yes");
   expect(code).toBe(0);
-  expect(stdout).toContain("db: | $(touch x); *\n");
-  expect(stdout).toContain("db: | 100\n");
+  expect(stderr).toContain("db: | $(touch x); *\n");
+  expect(stderr).toContain("db: | 100\n");
   expect(lab.has("x")).toBe(false);
 });
 
@@ -56,7 +56,7 @@ test("Ctrl-C ends a hook, and the next run has it again", async () => {
 test("a simulation shows a hook and does not run it", async () => {
   const sandbox = new Sandbox();
   sandbox.declare(db({ ready: node('fs.writeFileSync("ran", "")') }));
-  expect(await sandbox.succeeds("apply main.ts --yes --simulate")).toContain("(not run in a simulation)");
+  expect((await sandbox.run("apply main.ts --yes --simulate")).stderr).toContain("(not run in a simulation)");
   expect(sandbox.has("ran")).toBe(false);
 });
 

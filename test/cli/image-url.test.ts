@@ -74,7 +74,7 @@ describe("a plain URL", () => {
 
     lab.declare(stack(`"${url}/${second}"`, ["a", "b"]));
     expect((await lab.run("apply --plan plan.json --yes")).code).toBe(isSame ? 0 : 1);
-    expect((await lab.succeeds("apply main.ts --yes")).includes("It was built from")).toBe(!isSame);
+    expect((await lab.succeeds("apply main.ts --yes")).includes("Outdated")).toBe(!isSame);
     expect(storedImages(lab)).toHaveLength(isSame ? 1 : 2);
   });
 

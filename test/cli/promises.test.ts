@@ -71,7 +71,7 @@ test("balloon: false writes balloon=0, and on a running VM waits for a restart w
   expect((await lab.config("new")).balloon).toBe(0);
 
   lab.declare(vm("new", { balloon: false }), vm("old", { balloon: false }));
-  expect(await lab.apply()).toMatch(/balloon: unset → 0 +\[at the next restart\]/);
+  expect(await lab.apply()).toMatch(/balloon: unset → false +\[at the next restart\]/);
   expect((await lab.config("old")).balloon).toBe(0);
   expect(await lab.succeeds("plan main.ts")).toMatch(/Waiting for a restart.*\n +old: balloon[^]*No changes/);
   expect(await lab.succeeds("status main.ts")).toMatch(/old .*running .*waiting for a restart/);

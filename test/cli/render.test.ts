@@ -29,7 +29,15 @@ const disk = (index, status = "ours") => ({
 const render = (fields, color = false) =>
   print(
     planLines([
-      { path: "lab/pve", platform: "proxmox", resources: [], strays: [], diagnostics: [], ...fields },
+      {
+        path: "lab/pve",
+        platform: "proxmox",
+        options: { mode: "apply" },
+        resources: [],
+        strays: [],
+        diagnostics: [],
+        ...fields,
+      },
     ]),
     { color },
   );

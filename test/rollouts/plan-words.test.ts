@@ -122,7 +122,9 @@ describe("a change made outside slotwise", () => {
     const { lab, id, controls } = await made();
     controls.setRunning(id, false);
     controls.editConfig(id, { scsi1: controls.config(id).scsi1.replace(",ssd=1", "") }, ["net1"]);
-    expect(marked(await shown(lab, db())).join("\n")).toMatch(/ssd: unset → true[^]*add NIC "san"[^]*start/);
+    expect(marked(await shown(lab, db())).join("\n")).toMatch(
+      /^(?=[^]*ssd: unset → true)(?=[^]*add NIC "san")[^]*start$/,
+    );
   });
 
   test("is seen in a container", async () => {

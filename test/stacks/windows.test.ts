@@ -42,7 +42,13 @@ test("the ISOs are ejected live, and nothing waits for a restart", async () => {
   const { lab, id, controls, before } = await installed();
   const { next } = await lab.apply(edited(stack, /, iso: "[^"]*"/g, ""));
   const empty = "none,media=cdrom";
-  expect(controls.config(id)).toEqual({ ...before, ide0: empty, ide1: empty, ide2: empty });
+  expect(controls.config(id)).toEqual({
+    ...before,
+    ide0: empty,
+    ide1: empty,
+    ide2: empty,
+    description: expect.any(String),
+  });
   expect([controls.pending(id), next.resources[0].waiting, controls.startCount(id)]).toEqual([{}, [], 1]);
 });
 

@@ -10,7 +10,7 @@ import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
 import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
-import { driftIn, seenOf } from "./drift";
+import { driftIn, seenOf, statementsOf } from "./drift";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
 import { skippedHooksNote, withHooks } from "./hooks";
@@ -74,10 +74,9 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...files.recorded,
   };
   // A record from before there was a `seen` gets one with its next change.
-  const isSettled = isNew
-    ? !hasWorkLeft
-    : steps.length === 0 && (input.isApplying || record.seen !== undefined);
-  const next = isSettled ? { ...updated, seen: seenOf(updated, live, binding.matches, steps) } : updated;
+  const isSettled = isNew || (steps.length === 0 && (input.isApplying || record.seen !== undefined));
+  const statements = statementsOf(hardware.context, wanted);
+  const next = isSettled ? { ...updated, seen: seenOf(statements, updated, live) } : updated;
   const adoption = live.record === stored ? [] : adoptionReasons(live);
   const { claims, others } = recordReasons(live, record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
@@ -124,7 +123,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       slots: [...hardware.rows, ...oldBoot.rows],
       waiting,
       waitingInProps,
-      drift: driftIn(allSteps, record, live),
+      drift: driftIn(allSteps, statements, spec, live),
       ...(isOutdated(spec, record, input.origin) && { outdated: true }),
     },
     diagnostics,
