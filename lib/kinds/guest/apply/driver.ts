@@ -129,7 +129,9 @@ function bind(
     mayRestart: restarts(reviewed),
     keepsOldBootDisks: !erasesBootDisk(reviewed),
   };
-  const spec = resolved(task.intent.spec ?? task.input.spec, task.intent.referents);
+  // The planner may have narrowed its nodes.
+  const { nodes } = task.input.spec;
+  const spec = { ...resolved(task.intent.spec ?? task.input.spec, task.intent.referents), nodes };
   const archive = spec.source.kind === "archive" && { source: spec.source };
   const bound = { ...task, input: { ...task.input, ...applying, ...archive, spec } };
   const { source } = task.input.spec;
