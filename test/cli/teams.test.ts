@@ -74,6 +74,10 @@ test("one owner on two clusters", async () => {
   await lab.succeeds("synth main.ts");
   await lab.succeeds("apply main.ts --yes --allow data-loss");
   expect([await lab.names(), await prod.names()]).toEqual([["db"], ["db", "web"]]);
+  for (const env of [lab.env, prod.env]) {
+    await lab.succeeds("sim --from-cluster main.ts", env);
+    expect(await lab.succeeds("plan main.ts --simulate")).toBe(await lab.succeeds("plan main.ts", env));
+  }
   await lab.succeeds("apply main.ts --yes --allow data-loss --frozen", prod.env);
   expect(await prod.names()).toEqual(["db"]);
 });

@@ -1,9 +1,11 @@
 import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { connect } from "../../connect";
+import { SiteLock } from "../../engine/site-lock";
 import { findUp } from "../../find-up";
 import { connectProxmox, type ProxmoxClient } from "../../proxmox/client";
-import { LOCK_FILE_NAME, fileLock, findLockPath } from "../../slots/lock-file";
-import type { LockStore } from "../../slots/lock";
+import type { LockedCluster, LockStore } from "../../slots/lock";
+import { fileLock, findLockPath, LOCK_FILE_NAME } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import { SlotwiseError } from "../../spec/diagnostic";
 import { selectStacks } from "../choices";
@@ -50,6 +52,19 @@ function clientFor(specs: readonly ClusterSpec[]): ProxmoxClient {
   throw new SlotwiseError({ code: "cannot-simulate", summary, fix });
 }
 
+/** Of each owner that the lock knows on several clusters: what it says of this one, since a rehearsal cannot tell. */
+async function viewsOf(specs: readonly ClusterSpec[], lock: LockStore): Promise<Map<string, LockedCluster>> {
+  const views = new Map<string, LockedCluster>();
+  for (const spec of specs.filter(({ owner }) => lock.read(owner)?.sites?.length)) {
+    const driver = await connect(spec, { env: process.env });
+    const site = new SiteLock(lock, spec, driver.connection);
+    await site.locate().finally(() => driver.close());
+    const view = site.read();
+    if (view) views.set(spec.owner, { ...view, sites: undefined });
+  }
+  return views;
+}
+
 /** Nothing of the earlier world is touched until all of the new one is on the disk. */
 function replaceWorld(folder: string, write: (staging: string) => void): void {
   writingTo(folder, () => {
@@ -71,11 +86,13 @@ export async function fromCluster(entry: string | undefined, flags: SimFlags, re
   const { lockPath, lock, specs } = await findOrigin(entry, flags.stack ?? []);
   const client = clientFor(specs);
   const copy = await copyForRehearsal(client, specs, lock).finally(() => client.close());
+  const views = await viewsOf(specs, lock);
   const folder = makeSimulationFolder(lockPath);
   const hasLock = existsSync(lockPath);
   replaceWorld(folder, (staging) => {
     copy.save(join(staging, WORLD_FILE_NAME));
     if (hasLock) writeFileSync(join(staging, LOCK_FILE_NAME), readFileSync(lockPath));
+    for (const [owner, view] of views) fileLock(join(staging, LOCK_FILE_NAME)).write(owner, view);
     standInForTokens(specs, dirname(lockPath), join(staging, SECRETS_FOLDER));
   });
   report.warn(copy.warnings);

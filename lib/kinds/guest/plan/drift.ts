@@ -26,7 +26,9 @@ export function statementsOf({ spec, devices: placed }: VmContext, { stated }: W
   // A NIC's options follow from these too.
   const ofNics = [spec.firewall === undefined, spec.cloudInit && Object.keys(spec.cloudInit).toSorted()];
   const declared = new Map<string, unknown>([
-    ...[spec.bootDisk ?? [], spec.disks].flat().map((disk) => [`disk ${disk.name}`, disk] as const),
+    ...[spec.bootDisk ?? [], spec.disks]
+      .flat()
+      .map((disk) => [`disk ${disk.name}`, { ...disk, lent: undefined }] as const),
     ...(spec.nics ?? []).map((nic) => [`nic ${nic.name}`, [nic, ofNics]] as const),
     ...(spec.cdroms ?? []).map((cdrom) => [`cdrom ${cdrom.name}`, cdrom] as const),
   ]);
