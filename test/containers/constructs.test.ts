@@ -58,27 +58,18 @@ test("a simulation applies containers, and tells what they have", async () => {
     new ContainerFleet(clusterIn(app), "web", { count: 2, container });
   };
   expect((await simulation.apply(stack)).text).toMatchInlineSnapshot(`
-    "+ web-0 (container 100 on pve1): create
-        create container 100 on pve1 from local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst
-        unprivileged 1, onboot 1
-        add mount "a" at mp0, 1G on local-lvm (path=/a, backup=1)
-        add NIC "lan" at net0 (ip=dhcp, name=eth0, bridge=vmbr0)
+    "+ 2 members of web: create
+        web-0 (container 100 on pve1), web-1 (container 101 on pve1)
+
+        create container from local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst
+        unprivileged: true, startOnBoot: true
+        add mount "a" at mp0, 1G on local-lvm (path: /a, backup: true)
+        add NIC "lan" at net0 (ipv4: dhcp, interface: eth0, network: vmbr0)
         start
 
         +  rootfs  boot  4G     local-lvm
         +  mp0     a     1G     local-lvm at /a
-        +  net0    lan   vmbr0  dhcp
-
-    + web-1 (container 101 on pve1): create
-        create container 101 on pve1 from local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst
-        unprivileged 1, onboot 1
-        add mount "a" at mp0, 1G on local-lvm (path=/a, backup=1)
-        add NIC "lan" at net0 (ip=dhcp, name=eth0, bridge=vmbr0)
-        start
-
-        +  rootfs  boot  4G     local-lvm
-        +  mp0     a     1G     local-lvm at /a
-        +  net0    lan   vmbr0  dhcp
+        +  net0    lan   vmbr0
 
     Plan: 2 to create.
     "

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Assignment, Circumstances, KindDriver, Round, Search } from "../../../engine/driver";
 import { wasProtected } from "../../../engine/hints";
 import type { Owned } from "../../../engine/observed";
-import type { ResourcePlan } from "../../../engine/plan";
+import { isChanged, type ResourcePlan } from "../../../engine/plan";
 import type { RunProgram } from "../../../engine/program";
 import { selects } from "../../../engine/select";
 import { lockedEntry } from "../../../slots/lock";
@@ -154,6 +154,7 @@ function bind(
 ): DeclaredTask {
   const applying = {
     isApplying: true,
+    hasChanged: isChanged(reviewed),
     revision,
     guestAnswered,
     mayRestart: restarts(reviewed),

@@ -37,6 +37,8 @@ export interface PlanVmInput {
 
   /** The record may then gain evidence that is not worth a write of its own. */
   readonly isApplying?: boolean;
+  /** The plan that is being applied changes this guest. */
+  readonly hasChanged?: boolean;
   readonly guestAnswered?: boolean;
   /** The reviewed plan did not erase them, as while it is what ends their protection. */
   readonly keepsOldBootDisks?: boolean;

@@ -73,8 +73,8 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     moving: movingSlots(platform, steps, hardware, binding.matches.replaced),
     ...files.recorded,
   };
-  // A record from before there was a `seen` gets one with its next change.
-  const isSettled = isNew || (steps.length === 0 && (input.isApplying || record.seen !== undefined));
+  // It follows the work, so that a failed edit is still an edit. By itself it is not worth a write.
+  const isSettled = isNew || (steps.length === 0 && input.hasChanged === true);
   const statements = statementsOf(hardware.context, wanted);
   const next = isSettled ? { ...updated, seen: seenOf(statements, updated, live) } : updated;
   const adoption = live.record === stored ? [] : adoptionReasons(live);
