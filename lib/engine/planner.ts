@@ -154,7 +154,7 @@ class KindPlanner {
 
   planAll(): void {
     const { kind, declared, ownership } = this;
-    const { only, mode } = this.input.options;
+    const { only, mode, rollback } = this.input.options;
     if (mode === "release" && !kind.canRelease) return;
     const isSelected = (each: { key: string; fleet?: string }): boolean =>
       only.length === 0 || selects(only, each);
@@ -165,7 +165,8 @@ class KindPlanner {
 
     const claimed = new Set(declared.flatMap(([{ key, formerly }]) => [key, formerly]));
     for (const [key, { fleet }] of this.locked) {
-      if (claimed.has(key)) continue;
+      // A rollback removes nothing, not even a member that has left the fleet.
+      if (claimed.has(key) || rollback) continue;
       const intent = this.intentOf(key);
       if (isSelected({ key, fleet })) this.planErasure(intent, ownership.find(intent));
       else this.diagnostics.push(...membershipHint(intent, this.input.spec, only));

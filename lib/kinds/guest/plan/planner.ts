@@ -19,7 +19,7 @@ import { bareVm, foresee } from "./create";
 import { blankSwap, Loans, outOfReach, pulledAway } from "./loans";
 import { Placement } from "./placement";
 import { isOutdated, RebuildRun } from "./rebuild-run";
-import { rollbackTarget } from "./rollback";
+import { hasRollbackToFinish, rollbackTarget } from "./rollback";
 import { type DeclaredTask, originOf, type VmTypes, withTemplate } from "./task";
 import { destinationOf } from "./vm";
 
@@ -87,7 +87,8 @@ export class VmPlanner implements Planner<VmTypes> {
       report(isNamed || !isError(target) ? target : { ...target, severity: "warning" });
     const back = options.rollback ? rollbackTarget(spec, record && live, options.only) : undefined;
     if (typeof back === "object") report(back);
-    if (options.rollback && typeof back !== "string" && !record?.rollingBack) return undefined;
+    const goesBack = typeof back === "string" || (record && live && hasRollbackToFinish(live));
+    if (options.rollback && !goesBack) return undefined;
     const rebuildFrom = typeof target === "string" ? target : undefined;
     const needsSource = !live || rebuildFrom !== undefined || (live.record && awaitsBootDisk(live.record));
     const candidates = needsSource ? this.findTemplates(spec) : undefined;

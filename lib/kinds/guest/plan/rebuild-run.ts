@@ -33,6 +33,10 @@ export class RebuildRun {
     const boot = record.disks.find(isBootDisk);
     const isFromThisSource = record.origin === origin;
     if (boot?.isNew || record.creatingOn !== undefined) return undefined;
+    if (record.rollingBack) {
+      const summary = "Its rollback is finished first, so it is not rebuilt in this run.";
+      return note({ code: "cannot-rebuild", path, summary, fix: "To rebuild it after that, ask again." });
+    }
     if (hasRebuildToFinish(record) && isFromThisSource && !this.mayRecreate) {
       const summary = `Its rebuild has only the old ${bootNounOf(spec)} left to erase, so no new one is made.`;
       const fix =

@@ -15,6 +15,12 @@ function lastGood(old: readonly ReplacedDisk[]): ReplacedDisk | undefined {
   return old.findLast(({ kept }) => !kept) ?? old.find(({ failed }) => !failed);
 }
 
+/** The old disk is yet to go in, or its guest to be started or put back to work. */
+export function hasRollbackToFinish({ record, running }: ObservedVm): boolean {
+  const isOwed = running ? record?.hooksDue : record?.resume;
+  return Boolean(record?.rollingBack || (record?.replaced?.failed && isOwed));
+}
+
 /** The id of the boot disk to put aside, or why none is. A fleet's members that have no old disk are passed over. */
 export function rollbackTarget(
   { path, key }: VmSpec,
@@ -22,14 +28,18 @@ export function rollbackTarget(
   only: readonly string[],
 ): string | Diagnostic | undefined {
   const record = live?.record;
-  if (record?.rollingBack) return undefined;
+  // Only a guest that has run on its old disk can show the need for one that is older still.
+  if (record?.rollingBack || (live && !live.running && hasRollbackToFinish(live))) return undefined;
   const { pushedOut = [], replaced } = live && record ? matchRecord(record, live) : {};
   const boot = record?.disks.find(isBootDisk);
   if (boot && ((boot.isNew && replaced) || lastGood(pushedOut.map(({ entry }) => entry)))) return boot.id;
   if (pushedOut.length > 0)
     return note({ code: "cannot-roll-back", path, summary: "It has been rolled back already." });
   const summary = "It has no old boot disk. That is erased once a rebuilt guest has come back.";
-  const fix = "State the earlier template or image, and --rebuild it.";
+  const fix =
+    record?.resume || record?.hooksDue
+      ? "An apply finishes what an earlier run has left undone."
+      : "State the earlier template or image, and --rebuild it.";
   return only.includes(key) ? error({ code: "cannot-roll-back", path, summary, fix }) : undefined;
 }
 
