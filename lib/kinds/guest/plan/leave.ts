@@ -1,7 +1,7 @@
-import { type Diagnostic, note } from "../../../spec/diagnostic";
+import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
 import type { ObservedVm } from "../observed";
 import type { Wanted } from "../platform";
-import type { VmRecord } from "../record";
+import { hasRebuildToFinish, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import type { HookName, VmSpec } from "../spec";
 import type { Change, Step } from "../step";
@@ -47,7 +47,8 @@ export function planRemoval(input: LeaveInput, live: ObservedVm, record: VmRecor
 
 /** A guest that was stopped when it left the stack goes whole, unless someone has started it again. */
 export function planPruning(input: LeaveInput, live: ObservedVm, record: VmRecord): VmWork {
-  if (input.spec || record.parked !== "stopped") return planPrune(input, live, record);
+  const isParked = !input.spec && record.parked === "stopped" && fateOf(input, record) !== "release";
+  if (!isParked) return planPrune(input, live, record);
   return live.running ? planParking(input, live, record) : planDestroy(input, live, record);
 }
 
@@ -58,7 +59,22 @@ function planRelease(input: LeaveInput, live: ObservedVm, record: VmRecord): VmW
     ? [note({ code: "still-declared", summary, fix: "Take it out of the stack." })]
     : [];
   const plan = { action: "release", steps: [{ type: "release", effect: "live" }], slots: [] } as const;
-  return finishPlan(input, live, record, plan, [...notes, ...(live.running ? [] : appliedStaged(live))]);
+  const staged = live.running ? [] : appliedStaged(live);
+  return finishPlan(input, live, record, plan, [...notes, ...leftUndone(live, record), ...staged]);
+}
+
+/** Only the record says so, and that goes. */
+function leftUndone({ running }: ObservedVm, record: VmRecord): Diagnostic[] {
+  const undone = [
+    record.creatingOn !== undefined && "its creation",
+    hasRebuildToFinish(record) && "its rebuild",
+    record.rollingBack && "its rollback",
+    record.resume && !running && "its start",
+    record.hooksDue && running && "the hooks that follow its start",
+  ].filter(Boolean);
+  if (undone.length === 0 || record.parked) return [];
+  const summary = `An earlier run has left ${undone.join(" and ")} undone. Once it is released, no run sees to that.`;
+  return [warning({ code: "left-undone", summary, fix: "To have it finished, apply while it is declared." })];
 }
 
 /** A stop, or any write to a stopped guest, applies what is staged. */
