@@ -1,4 +1,4 @@
-import { VmFleet } from "slotwise";
+import { Vm, VmFleet, Volume } from "slotwise";
 import { describe, expect, test } from "vitest";
 import { containers, mount } from "../containers/support";
 import { actionsOf, debian, idsOf } from "../day-two/support";
@@ -111,6 +111,16 @@ test("a member that is kept is drained, and put to work when it returns", async 
   await lab.apply(workers({ whenRemoved: "stop" }, { count: 1 }));
   await lab.apply(workers({ whenRemoved: "stop" }));
   expect(log).toEqual(["drain w-1", `shutdown ${ids[1]}`, `start ${ids[1]}`, "ready w-1", "uncordon w-1"]);
+});
+
+test("a guest that is kept keeps its Volume, and the plan refuses to give that to another", async () => {
+  const lab = await simulatorLab();
+  const lentTo = (key: string) => (pve) => {
+    const volume = new Volume(pve, "v", { size: "1G" });
+    new Vm(pve, key, debian({ whenRemoved: "stop", disks: [{ name: "a", volume }] }));
+  };
+  await lab.apply(lentTo("old"));
+  expect(await lab.refusal(lentTo("new"))).toContain("never attached twice");
 });
 
 test("a fleet is renamed with one `formerly`", async () => {

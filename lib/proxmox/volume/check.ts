@@ -125,7 +125,8 @@ async function ofLoan(
 /** Whether the guest is without the volume once its plan is done. */
 function letsGo(plan: VmPlan | undefined, { snapshot }: Use, volume: string): boolean {
   if (!plan || plan.action === "destroy" || snapshot !== undefined) return plan?.action === "destroy";
-  const isKept = plan.slots.some((row) => row.volume === volume && row.status !== "removed");
+  const isKept =
+    plan.action === "stop" || plan.slots.some((row) => row.volume === volume && row.status !== "removed");
   const takesEffect = plan.steps.some(
     (step) =>
       step.type === "shutdown" ||
