@@ -184,3 +184,10 @@ test("in Markdown, users' text stays text", async () => {
   expect(outside).toMatch(/^### Plan: 1 to update.\n\n- \*\*Downtime: [^*<>@[\]]+\*\*\n\n$/);
   expect([inside.includes("```` ⏎ # Approved"), rest]).toEqual([true, "\n"]);
 });
+
+test("in Markdown, a plan that is cut short still has its warnings", async () => {
+  const plan = await (await simulatorLab()).plan({ db: debian() });
+  const resources = Array.from({ length: 1000 }, (_, index) => ({ ...plan.resources[0], key: `db${index}` }));
+  const diagnostics = [{ severity: "warning", code: "new-site", summary: "Another cluster." }] as const;
+  expect(planMarkdown([{ ...plan, resources, diagnostics }])).toMatch(/Another cluster[^]*too long/);
+});

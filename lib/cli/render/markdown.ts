@@ -2,7 +2,7 @@ import type { ClusterPlan } from "../../engine/plan";
 import type { Diagnostic } from "../../spec/diagnostic";
 import { diagnosticLines } from "./diagnostics";
 import { planBody, summaryLines } from "./plan";
-import { type Line, print, printable } from "./text";
+import { type Line, paragraphs, print, printable } from "./text";
 
 /** GitHub takes 65,536 characters in a comment, and the summary must have room. */
 const LONGEST_BODY = 60_000;
@@ -13,9 +13,19 @@ export function planMarkdown(plans: readonly ClusterPlan[]): string {
   const blocks = [
     `### ${headline}`,
     hazards.map((text) => `- **${text}**`).join("\n"),
-    fenced(planBody(plans)),
+    fenced(bodyOf(plans)),
   ];
   return `${blocks.filter(Boolean).join("\n\n")}\n`;
+}
+
+/** Errors and warnings come last, so they go first where the end will be cut off. */
+function bodyOf(plans: readonly ClusterPlan[]): Line[] {
+  const body = planBody(plans);
+  if (print(body).length <= LONGEST_BODY) return body;
+  const serious = plans
+    .flatMap(({ diagnostics }) => diagnostics)
+    .filter(({ severity }) => severity !== "note");
+  return paragraphs([diagnosticLines(serious), body]);
 }
 
 export const failureMarkdown = (diagnostics: readonly Diagnostic[]): string =>
