@@ -12,7 +12,8 @@ const FINDS: Readonly<Record<Condition, (plan: ClusterPlan) => readonly { readon
   ],
   waiting: ({ resources }) =>
     resources.filter(
-      ({ waiting, steps }) =>
+      ({ waiting, steps, unfinished }) =>
+        unfinished === true ||
         waiting.length > 0 ||
         (steps.some(({ effect }) => effect === "staged") &&
           !steps.some(({ hazard }) => hazard === "downtime")),

@@ -135,6 +135,7 @@ const resource = {
   name: text,
   vanished: flag,
   outdated: flag,
+  unfinished: flag,
   drift: listOf(z.number()).transform((places) => (places?.length ? places : undefined)),
   revision: text,
   waiting: texts,

@@ -85,6 +85,8 @@ export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly vanished?: boolean;
   /** The stack names another source than the one that it was made from. */
   readonly outdated?: boolean;
+  /** An earlier run has left a rebuild, a rollback or hooks to be finished. */
+  readonly unfinished?: boolean;
   /** The record's revision, before this plan. */
   readonly revision?: string;
   /** In order. With the action `none` there may still be bookkeeping. */

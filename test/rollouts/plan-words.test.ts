@@ -46,7 +46,10 @@ describe("a plan speaks in props", () => {
       const said = [await shown(lab, stack(version))];
       await lab.apply(stack(version), { onEvent: (event) => said.push(...(event.changes ?? [])) });
       expect(said.join("\n")).toContain("cloudInit.password");
-      expect(said.join("\n")).not.toMatch(/[\da-f]{12}|serial=|wwn|slotwise-lab|onboot|ciupgrade/);
+      // What is erased is always named exactly.
+      expect(said.join("\n").replaceAll(/delete \S+/g, "")).not.toMatch(
+        /[\da-f]{12}|serial=|wwn|slotwise-lab|onboot|ciupgrade/,
+      );
     }
   });
 });

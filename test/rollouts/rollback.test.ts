@@ -137,6 +137,51 @@ test("--rebuild-outdated rebuilds only what was built from something else, one a
   expect(await lab.changes(newer, { rebuildOutdated: true })).toEqual([]);
 });
 
+describe("when the stack is reverted", () => {
+  const newer = workers({ template: 9000, bootDisk: { size: "8G" } });
+
+  test("the good disk is kept, and a rollback does not grow it", async () => {
+    const { lab, ids, outcomes } = await runningWorkers({ bootDisk: { size: "4G" } });
+    const { mark } = volumeAt(lab.bed, ids[0], "scsi0");
+    outcomes["ready w-0"] = BROKEN;
+    await lab.tryApply(newer, { rebuildOutdated: true });
+    const { plan } = await lab.apply(workers({ hooks: undefined }));
+    expect(textOf(plan, "warning")).toContain("slotwise rollback w-0");
+    expect(plan.resources.map(({ unfinished }) => unfinished)).toEqual([true, undefined]);
+
+    delete outcomes["ready w-0"];
+    expect((await lab.tryApply(newer, { rollback: true, only: ["w-0"] })).problems).toBe("");
+    expect(volumeAt(lab.bed, ids[0], "scsi0")).toMatchObject({ mark, size: 4 * 2 ** 30 });
+  });
+
+  test("a rebuild whose drain has failed is called off", async () => {
+    const { lab, ids, outcomes, log } = await runningWorkers();
+    const { mark } = volumeAt(lab.bed, ids[0], "scsi0");
+    outcomes["drain w-0"] = BROKEN;
+    await lab.tryApply(workers({ template: 9000 }), { rebuildOutdated: true });
+    await lab.apply(workers());
+    expect([volumeAt(lab.bed, ids[0], "scsi0").mark, log]).toEqual([
+      mark,
+      ["drain w-0", "ready w-0", "uncordon w-0"],
+    ]);
+  });
+
+  test("what a failed run has written is no one else's change", async () => {
+    const { lab, outcomes } = await runningWorkers({ cores: 2 });
+    outcomes["drain w-0"] = BROKEN;
+    await lab.tryApply(workers({ cores: 3 }));
+    expect((await lab.plan(workers({ cores: 2 }))).resources.flatMap(({ drift }) => drift)).toEqual([]);
+  });
+});
+
+test("giving up the hooks that a guest is owed is a change", async () => {
+  const { lab, outcomes } = await runningWorkers();
+  outcomes["ready w-0"] = BROKEN;
+  await lab.tryApply(workers({ cores: 2 }), { only: ["w-0"] });
+  const { changes } = await lab.apply(workers({ cores: 2 }), { only: ["w-0"], allow: ["skip-hooks"] });
+  expect(changes).toEqual(["give up the hooks that it is owed"]);
+});
+
 test("a rollback of a fleet passes over the members that need none, and leaves them outdated", async () => {
   const { lab, outcomes } = await runningWorkers();
   const newer = workers({ template: 9000 });

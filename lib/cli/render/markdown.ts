@@ -2,14 +2,14 @@ import type { ClusterPlan } from "../../engine/plan";
 import type { Diagnostic } from "../../spec/diagnostic";
 import { diagnosticLines } from "./diagnostics";
 import { planBody, summaryLines } from "./plan";
-import { type Line, paragraphs, print, printable } from "./text";
+import { type Line, line, listKeys, paragraphs, print, printable } from "./text";
 
 /** GitHub takes 65,536 characters in a comment, and the summary must have room. */
 const LONGEST_BODY = 60_000;
 
 /** A plan for a pull request: its summary and hazards first, and then the changes. */
 export function planMarkdown(plans: readonly ClusterPlan[]): string {
-  const [headline, ...hazards] = summaryLines(plans).map(({ text }) => inline(text));
+  const [headline, ...hazards] = [...summaryLines(plans), ...alarms(plans)].map(({ text }) => inline(text));
   const blocks = [
     `### ${headline}`,
     hazards.map((text) => `- **${text}**`).join("\n"),
@@ -26,6 +26,18 @@ function bodyOf(plans: readonly ClusterPlan[]): Line[] {
     .flatMap(({ diagnostics }) => diagnostics)
     .filter(({ severity }) => severity !== "note");
   return paragraphs([diagnosticLines(serious), body]);
+}
+
+/** What a reviewer must not have to find within the code block. */
+function alarms(plans: readonly ClusterPlan[]): Line[] {
+  const resources = plans.flatMap((plan) => plan.resources);
+  const found = {
+    "Vanished, and made again without their data": resources.filter(({ vanished }) => vanished),
+    "Waiting for a restart": resources.filter(({ waiting }) => waiting.length > 0),
+  };
+  return Object.entries(found).flatMap(([title, some]) =>
+    some.length > 0 ? line(`${title}: ${listKeys(some)}.`) : [],
+  );
 }
 
 export const failureMarkdown = (diagnostics: readonly Diagnostic[]): string =>

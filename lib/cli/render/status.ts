@@ -66,6 +66,7 @@ function stateOf(resource: ResourcePlan): string {
   const { action, vanished, outdated } = resource;
   if (vanished) return "vanished";
   if (isVmPlan(resource) && resource.parked) return "kept until a prune";
+  if (resource.unfinished && (action === "update" || action === "none")) return "rollout not finished";
   if (!outdated) return STATES[action];
   return action === "none" ? "outdated" : `${STATES[action]}, outdated`;
 }

@@ -2,7 +2,9 @@ import type { DeviceKind } from "../../slots/bus";
 import { isRuleKey } from "../firewall/spec";
 import { brief, describeStep } from "./describe";
 import type { VmPlatform } from "./platform";
+import { BOOT_DISK } from "./spec";
 import type { Action, Change } from "./step";
+import { bootNounOf } from "./words";
 
 /* Steps as people read them: in the stack's props, and without our own bookkeeping. */
 
@@ -23,10 +25,9 @@ export function showStep(step: Action, platform: VmPlatform, isNew = false): str
     const changes = show(step.changes, step.kind);
     return changes && `${describeStep({ ...step, changes: [] }, platform)}${changes}`;
   }
-  // Its name is a digest, and tells people nothing.
-  if (step.type === "erase-file")
-    return `delete its old cloud-init data from ${step.volume.split(":", 1)[0]}${step.node ? ` on ${step.node}` : ""}`;
   const words = describeStep(step, platform);
+  if (step.type === "erase-disk" && step.name === BOOT_DISK && "hazard" in step && step.hazard)
+    return `${words}: the old ${bootNounOf(platform)}, so no rollback can follow`;
   if (step.type !== "add-disk" && step.type !== "add-device") return words;
   const options = Object.entries(step.options)
     .map(([key, after]) => ({ key, after }))

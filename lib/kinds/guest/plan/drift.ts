@@ -56,6 +56,19 @@ export function seenOf(
   return size <= ROOM ? seen : undefined;
 }
 
+/** While an edit is under way, what it replaces is no longer known to be in place. */
+export function stillSeen(statements: Statements, { seen }: VmRecord): string | undefined {
+  const stated = new Set(statements.values());
+  return (
+    seen &&
+    entriesIn(seen)
+      .filter((each) => stated.has(each))
+      .join("")
+  );
+}
+
+const entriesIn = (seen: string): string[] => seen.match(new RegExp(`.{${DIGITS}}`, "g")) ?? [];
+
 /** The places of the steps that undo such a change. */
 export function driftIn(
   steps: readonly Step[],
@@ -66,7 +79,7 @@ export function driftIn(
   if (record?.seen === undefined) return undefined;
   // What a run of ours left half done is no one else's change.
   if (record.creatingOn !== undefined) return [];
-  const seen = new Set(record.seen.match(new RegExp(`.{${DIGITS}}`, "g")));
+  const seen = new Set(entriesIn(record.seen));
   const aboutOf = (step: Step): string | undefined => {
     if (step.type === "set") return `set ${step.key}`;
     if (step.type === "migrate") return nodes?.includes(node) === false ? "nodes" : undefined;

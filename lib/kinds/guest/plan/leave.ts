@@ -53,7 +53,8 @@ export function planPruning(input: LeaveInput, live: ObservedVm, record: VmRecor
 }
 
 function planRelease(input: LeaveInput, live: ObservedVm, record: VmRecord): VmWork {
-  const summary = "The stack still declares it, so the next plan will find it in its way.";
+  const summary =
+    "The stack still declares it, so the next plan will refuse it as in its way or, if its name is another, make a second one.";
   const isDeclared = input.spec !== undefined && input.mode === "release";
   const notes = isDeclared
     ? [note({ code: "still-declared", summary, fix: "Take it out of the stack." })]

@@ -1,5 +1,5 @@
 import { successorId } from "../../../slots/disk-id";
-import { type Diagnostic, note } from "../../../spec/diagnostic";
+import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import { looksDifferent, ownSerial } from "../evidence";
 import { isBootDiskProtected } from "../gate/unprotected";
@@ -9,6 +9,7 @@ import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
 import { BOOT_DISK } from "../spec";
 import { erasingOldBootDisk, type Step } from "../step";
 import type { SlotRow } from "../vm-plan";
+import { bootNounOf } from "../words";
 import { heldOptions } from "./disks/input";
 import type { PlanVmInput } from "./input";
 
@@ -57,20 +58,19 @@ export function beginRebuild(input: PlanVmInput, live: ObservedVm, record: VmRec
 
 /** Gives the old disk its name back: if it is protected before the swap, or has been put back by hand after it. */
 export function callOffRebuild(
-  { spec, rollbackFrom }: PlanVmInput,
+  input: PlanVmInput,
   live: ObservedVm,
   record: VmRecord,
 ): { readonly record: VmRecord; readonly reason: string } | undefined {
   const boot = record.disks.find(isBootDisk);
   if (!record.replaced || !boot || record.rollingBack) return undefined;
+  const { spec, rollbackFrom } = input;
   const { replaced: attached, disks } = matchRecord(record, live);
   const isPutBack =
     !boot.isNew && attached?.slot === boot.slot && !disks.find(({ entry }) => entry === boot)?.attached;
-  if (
-    !attached ||
-    !(isPutBack || (boot.isNew && (rollbackFrom === boot.id || isBootDiskProtected(spec, record))))
-  )
-    return undefined;
+  const isProtected = isBootDiskProtected(spec, record);
+  const isUnwanted = isProtected || rollbackFrom === boot.id || isWantedBack(input, record, record.replaced);
+  if (!attached || !(isPutBack || (boot.isNew && isUnwanted))) return undefined;
   const { serial = "", volume, sizeBytes, slot } = attached;
   const id = record.replaced.id ?? (successorId(serial) === boot.id ? serial : boot.id);
   const old: RecordedDisk = {
@@ -85,7 +85,7 @@ export function callOffRebuild(
   };
   const why = isPutBack
     ? `since the old disk is back at ${slot}, and leave ${boot.volume} alone`
-    : rollbackFrom === undefined
+    : isProtected
       ? "because of preventDestroy"
       : "before its new boot disk is in place";
   return {
@@ -100,6 +100,10 @@ export function callOffRebuild(
     },
   };
 }
+
+/** The change of source that began a rebuild has been reverted. */
+const isWantedBack = ({ origin }: PlanVmInput, record: VmRecord, old: ReplacedDisk): boolean =>
+  old.origin === origin && record.origin !== origin;
 
 export interface OldBootDisks {
   readonly steps: readonly Step[];
@@ -147,6 +151,11 @@ export function planOldBootDisks(
     const summary = `Its old boot disk ${doomed.map(({ volume }) => volume).join(", ")} is kept, because of preventDestroy.`;
     const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
     return { ...result, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
+  }
+  if (!inSlot && doomed.some((each) => isWantedBack(input, record, each))) {
+    const summary = `The stack names the source of its old ${bootNounOf(spec)} again, so that disk is kept. It still runs on the new one.`;
+    const fix = `To put the old one back, run \`slotwise rollback ${spec.key}\`.`;
+    return { ...result, diagnostics: [warning({ code: "old-boot-disk-kept", summary, fix })] };
   }
   if (input.keepsOldBootDisks && !inSlot) return result;
   const summary = `It has snapshots, so its old boot disk ${leaving?.volume} is kept.`;

@@ -4,13 +4,14 @@ import { type Diagnostic, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmPlatform, Wanted } from "../platform";
-import { entriesOf, type Values, type VmRecord } from "../record";
+import { entriesOf, hasRebuildToFinish, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
+import { BOOT_DISK } from "../spec";
 import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
 import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
-import { driftIn, seenOf, statementsOf } from "./drift";
+import { driftIn, seenOf, statementsOf, stillSeen } from "./drift";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
 import { skippedHooksNote, withHooks } from "./hooks";
@@ -37,7 +38,10 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       mark: wanted.stated.get(change.key)?.mark,
     })),
     ...restoring.map((change): Action => ({ type: "set", ...change })),
-    ...hardware.actions,
+    // A disk that a rollback has grown would rule out a return to the earlier stack.
+    ...hardware.actions.filter(
+      (action) => !(input.rollbackFrom && action.type === "grow-disk" && action.name === BOOT_DISK),
+    ),
     ...migration(input, live, record),
   ];
 
@@ -76,10 +80,12 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   // It follows the work, so that a failed edit is still an edit. By itself it is not worth a write.
   const isSettled = isNew || (steps.length === 0 && input.hasChanged === true);
   const statements = statementsOf(hardware.context, wanted);
-  const next = isSettled ? { ...updated, seen: seenOf(statements, updated, live) } : updated;
+  const unsettled = isSameRecord(stored, updated) ? record.seen : stillSeen(statements, record);
+  const next = { ...updated, seen: isSettled ? seenOf(statements, updated, live) : unsettled };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
   const { claims, others } = recordReasons(live, record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
+  if (record.hooksDue && input.skipsHooks) reasons.push("give up the hooks that it is owed");
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
 
@@ -123,6 +129,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       slots: [...hardware.rows, ...oldBoot.rows],
       waiting,
       waitingInProps,
+      ...(isUnfinished(stored, live) && { unfinished: true }),
       drift: driftIn(allSteps, statements, spec, live),
       ...(isOutdated(spec, record, input.origin) && { outdated: true }),
     },
@@ -135,6 +142,9 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     },
   };
 }
+
+const isUnfinished = (record: VmRecord, { running }: ObservedVm): boolean =>
+  hasRebuildToFinish(record) || record.rollingBack === true || (record.hooksDue === true && running);
 
 function recordStep(record: VmRecord, reasons: readonly string[], claims: readonly string[]): Step {
   return { type: "record", record, reasons, claims, effect: "live" };
