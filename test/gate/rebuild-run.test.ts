@@ -42,6 +42,7 @@ describe("--rebuild", () => {
       { recorded: { replaced: { ...REPLACED, kept: true } } },
       BOOT.id,
     ],
+    ["waits for a rollback to be finished", { recorded: { rollingBack: true } }, "note cannot-rebuild"],
     ["leaves a VM that is being made", { recorded: { creatingOn: NODE } }, undefined],
     ["needs a source", { stated: { source: { kind: "blank" } } }, REFUSED],
     ["needs a boot disk", { recorded: { disks: [DATA] } }, REFUSED],
