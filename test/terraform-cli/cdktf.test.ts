@@ -45,7 +45,7 @@ test.for(BINARIES)("a stack's whole life, by cdktf-cli and %s", SLOW, async (bin
 
   await bed.edit(db, { onboot: 0 });
   const writes = bed.writeCount();
-  expect(await succeeds(cdktf(["diff"]))).toMatch(/onboot: 0 → 1[^]*Plan: 1 to update/);
+  expect(await succeeds(cdktf(["diff"]))).toMatch(/startOnBoot: false → true[^]*Plan: 1 to update/);
   expect(bed.writeCount()).toBe(writes);
   await succeeds(cdktf(DEPLOY));
   expect((await bed.config(db)).onboot).toBe("1");
