@@ -72,7 +72,7 @@ const entriesIn = (seen: string): string[] => seen.match(new RegExp(`.{${DIGITS}
 /** The places of the steps that undo such a change. */
 export function driftIn(
   steps: readonly Step[],
-  statements: Statements,
+  statements: () => Statements,
   { nodes, power }: VmSpec,
   { record, node, running }: ObservedVm,
 ): number[] | undefined {
@@ -89,5 +89,5 @@ export function driftIn(
     const isRebuilt = step.name === BOOT_DISK && step.type !== "update-device";
     return isRebuilt ? undefined : `${"kind" in step ? step.kind : "disk"} ${step.name}`;
   };
-  return steps.flatMap((step, index) => (seen.has(statements.get(aboutOf(step) ?? "") ?? "") ? index : []));
+  return steps.flatMap((step, index) => (seen.has(statements().get(aboutOf(step) ?? "") ?? "") ? index : []));
 }

@@ -11,7 +11,7 @@ import type { Action, Step } from "../step";
 import { headOf } from "../vm-plan";
 import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
-import { driftIn, seenOf, statementsOf, stillSeen } from "./drift";
+import { driftIn, seenOf, type Statements, statementsOf, stillSeen } from "./drift";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
 import { skippedHooksNote, withHooks } from "./hooks";
@@ -79,9 +79,14 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   };
   // It follows the work, so that a failed edit is still an edit. By itself it is not worth a write.
   const isSettled = isNew || (steps.length === 0 && input.hasChanged === true);
-  const statements = statementsOf(hardware.context, wanted);
-  const unsettled = isSameRecord(stored, updated) ? record.seen : stillSeen(statements, record);
-  const next = { ...updated, seen: isSettled ? seenOf(statements, updated, live) : unsettled };
+  // A guest with no change needs none of the digests.
+  let digests: Statements | undefined;
+  const statements = (): Statements => (digests ??= statementsOf(hardware.context, wanted));
+  const isAsStored = isSameRecord(stored, updated);
+  let { seen } = updated;
+  if (isSettled) seen = seenOf(statements(), updated, live);
+  else if (!isAsStored) seen = stillSeen(statements(), record);
+  const next = { ...updated, seen };
   const adoption = live.record === stored ? [] : adoptionReasons(live);
   const { claims, others } = recordReasons(live, record, next, steps);
   const reasons = [...adoption, ...binding.reasons, ...claims, ...others];
@@ -89,7 +94,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   // Any write to a stopped VM applies what is staged, which finishes an update that failed halfway.
   if (!live.running && staged.length > 0) reasons.push("apply what is staged");
 
-  const isCurrent = reasons.length === 0 && isSameRecord(stored, next);
+  const isCurrent = reasons.length === 0 && (seen === updated.seen ? isAsStored : isSameRecord(stored, next));
   const planned: Step[] = [
     ...(isCurrent ? [] : [recordStep(next, reasons, [...adoption, ...binding.claims, ...claims])]),
     ...hooked.steps,
