@@ -16,5 +16,3 @@ export type ProgramEnd =
   | { readonly how: "failed" | "unstarted"; readonly why: string };
 
 export type RunProgram = (run: ProgramRun) => Promise<ProgramEnd>;
-
-export { showCommand } from "../spec/wording";

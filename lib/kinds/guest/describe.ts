@@ -1,5 +1,5 @@
 import { labelOf } from "../../engine/observed";
-import { showCommand } from "../../engine/program";
+import { showCommand } from "../../spec/wording";
 import { deviceLabel } from "../../slots/bus";
 import { formatSize } from "../../spec/size";
 import { isRuleKey } from "../firewall/spec";

@@ -16,9 +16,9 @@ const isOwn = ({ key, prop }: Change): boolean =>
 
 /** Empty for a step that is only ours to care about. */
 export function showStep(step: Action, platform: VmPlatform, isNew = false): string {
-  const show = (changes: readonly Change[], kind?: DeviceKind): string =>
+  const show = (changes: readonly Change[], kind?: DeviceKind, isAdded = isNew): string =>
     changes
-      .flatMap((change) => (isOwn(change) ? [] : showChange(change, platform, kind, isNew) || []))
+      .flatMap((change) => (isOwn(change) ? [] : showChange(change, platform, kind, isAdded) || []))
       .join(", ");
   if (step.type === "set") return show([step]);
   if (step.type === "update-device") {
@@ -29,14 +29,10 @@ export function showStep(step: Action, platform: VmPlatform, isNew = false): str
   if (step.type === "erase-disk" && step.name === BOOT_DISK && "hazard" in step && step.hazard)
     return `${words}: the old ${bootNounOf(platform)}, so no rollback can follow`;
   if (step.type !== "add-disk" && step.type !== "add-device") return words;
-  const options = Object.entries(step.options)
-    .map(([key, after]) => ({ key, after }))
-    .flatMap((change) => (isOwn(change) ? [] : showChange(change, platform, kindOf(step), true) || []));
-  return options.length > 0 ? `${words} (${options.join(", ")})` : words;
+  const stated = Object.entries(step.options).map(([key, after]) => ({ key, after }));
+  const options = show(stated, step.type === "add-disk" ? "disk" : step.kind, true);
+  return options ? `${words} (${options})` : words;
 }
-
-const kindOf = (step: Extract<Action, { type: "add-disk" | "add-device" }>): DeviceKind =>
-  step.type === "add-disk" ? "disk" : step.kind;
 
 /** What is new has no old value worth showing. */
 export function showChange(change: Change, platform: VmPlatform, kind?: DeviceKind, isNew = false): string {

@@ -1,6 +1,7 @@
 import type { Assignment } from "../../../engine/driver";
 import { pollUntil } from "../../../engine/poll";
-import { type ProgramEnd, type ProgramRun, type RunProgram, showCommand } from "../../../engine/program";
+import type { ProgramEnd, ProgramRun, RunProgram } from "../../../engine/program";
+import { showCommand } from "../../../spec/wording";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import type { ObservedVm } from "../observed";
 import type { VmTypes } from "../plan/task";
