@@ -14,6 +14,7 @@ const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 
 /** What `import` and `require` can load, by its name in dist/. */
 const LIBRARIES = { index: "constructs/index.ts", testing: "constructs/testing.ts" };
+const PROGRAMS = { cli: "bin/slotwise.ts", bridge: "lib/cli/bridge/main.ts" };
 
 function write(name, text, mode = 0o644) {
   const path = join(dist, name);
@@ -33,6 +34,19 @@ async function toCommonJs({ path, text }) {
   };
 }
 
+/** Without an export, esbuild takes a program for CommonJS, and wraps every module that it reaches in a function. */
+const programsAsModules = {
+  name: "programs-as-modules",
+  setup(bundler) {
+    const paths = Object.values(PROGRAMS).map((path) => join(root, path));
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+      paths.includes(path)
+        ? { contents: `${readFileSync(path, "utf8")}export {};`, loader: "ts" }
+        : undefined,
+    );
+  },
+};
+
 /**
  * The libraries and the command share chunks, so each module exists once and loads only when it is needed.
  * esbuild splits only ES modules, so the chunks are turned into CommonJS afterwards.
@@ -48,7 +62,8 @@ async function buildChunks() {
     metafile: true,
     // That leaves p-limit and zstddec to be bundled: they come only as ES modules, which Jest cannot require.
     external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
-    entryPoints: { ...LIBRARIES, cli: "bin/slotwise.ts", bridge: "lib/cli/bridge/main.ts" },
+    entryPoints: { ...LIBRARIES, ...PROGRAMS },
+    plugins: [programsAsModules],
     splitting: true,
     outdir: dist,
     chunkNames: "[name]-[hash]",

@@ -72,6 +72,9 @@ export function objectOf<Values>(rows: { readonly [Prop in keyof Values]-?: Row 
 export class PropTable<AnyRow extends Row> {
   /** Every row, at any depth. */
   readonly entries: readonly TableEntry<AnyRow>[];
+  /** The values of these columns, by key. */
+  readonly implied: Values;
+  readonly initial: Values;
   private readonly byKey: ReadonlyMap<string | undefined, TableEntry<AnyRow>>;
 
   constructor(
@@ -94,6 +97,12 @@ export class PropTable<AnyRow extends Row> {
       });
     this.entries = flatten(rows, []);
     this.byKey = new Map(this.entries.map((entry) => [entry.row.key, entry]));
+    const column = (name: "implied" | "initial"): Values =>
+      Object.fromEntries(
+        this.entries.flatMap(({ row: { key, [name]: value } }) => (key && value ? [[key, value]] : [])),
+      );
+    this.implied = column("implied");
+    this.initial = column("initial");
   }
 
   /** A platform's row holds only rows of its own sort. */
@@ -114,13 +123,6 @@ export class PropTable<AnyRow extends Row> {
         : text;
     };
     return prop === undefined ? undefined : { prop, show: (text) => row?.shown?.(text) ?? imported(text) };
-  }
-
-  /** The values of one column, by key. */
-  column(name: "implied" | "initial"): Values {
-    return Object.fromEntries(
-      this.entries.flatMap(({ row: { key, [name]: value } }) => (key && value ? [[key, value]] : [])),
-    );
   }
 
   isLive(change: Change, vm: ObservedVm): boolean | undefined {

@@ -25,6 +25,8 @@ const listIndex = z.int().nonnegative();
 const incarnation = z.string().regex(/^[0-9a-z]*$/);
 const diskId = z.string().regex(/^[0-9a-f]{14}$/);
 
+type Loose<Known> = { readonly [Key in keyof Known]?: unknown };
+
 /** An object of the record. Its fields are written in this order, and then those that we do not know. */
 class Fields<Known extends z.ZodRawShape> {
   readonly schema: z.ZodObject<Known, z.core.$loose>;
@@ -42,9 +44,13 @@ class Fields<Known extends z.ZodRawShape> {
     return fields as Props<Known>;
   }
 
-  write(source: { readonly [Key in keyof Known]?: unknown } & Extensible): object {
+  /** `converted` has the fields that are stored in another form than `source` has them. */
+  write(source: Loose<Known> & Extensible, converted: Loose<Known> = {}): object {
     const known: Record<string, unknown> = {};
-    for (const key in this.shape) if (!isEmpty(source[key])) known[key] = source[key];
+    for (const key in this.shape) {
+      const value = key in converted ? converted[key] : source[key];
+      if (!isEmpty(value)) known[key] = value;
+    }
     return source.others ? { ...known, ...source.others } : known;
   }
 }
@@ -136,15 +142,14 @@ export function encodeRecord(record: VmRecord): string {
     const tuple = [disk.name, disk.id, disk.slot, disk.volume ?? "", sizeText, listOf(disk)];
     // Most disks are as old as their VM.
     const own = disk.incarnation === record.incarnation ? undefined : (disk.incarnation ?? "");
-    const details = DISK.write({ ...disk, held: sorted(disk.held), incarnation: own });
+    const details = DISK.write(disk, { held: sorted(disk.held), incarnation: own });
     return withDetails(tuple, details);
   });
   const devices = byName(record.devices).map((device) => {
-    const details = DEVICE.write({ ...device, held: sorted(device.held) });
+    const details = DEVICE.write(device, { held: sorted(device.held) });
     return withDetails([device.kind, device.name, device.slot, device.mac ?? "", listOf(device)], details);
   });
-  const stored = {
-    ...record,
+  const converted = {
     v: RECORD_VERSION,
     disks,
     devices,
@@ -158,7 +163,7 @@ export function encodeRecord(record: VmRecord): string {
     replacedEarlier: record.replacedEarlier?.map((disk) => REPLACED.write(disk)),
     rebuild: rebuild && REBUILD.write(rebuild),
   };
-  return JSON.stringify(RECORD.write(stored));
+  return JSON.stringify(RECORD.write(record, converted));
 }
 
 export const isSameRecord = (a: VmRecord, b: VmRecord): boolean => encodeRecord(a) === encodeRecord(b);

@@ -11,7 +11,7 @@ import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { customization, gatewayOrder, guestinfo } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
-const BLANK_VM = SETTINGS.column("initial");
+const BLANK_VM = SETTINGS.initial;
 
 /** The provider's attribute for each field that `vsphere.extra` may set. */
 const FIELD_ATTRIBUTES: Readonly<Record<string, string>> = {

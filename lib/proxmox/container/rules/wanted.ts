@@ -44,7 +44,7 @@ export function containerSettings(context: VmContext): Wanted {
   const runs = (spec.power ?? "running") === "running" && !spec.isTemplate;
   return {
     // Even turning a feature off that was never on would need root.
-    stated: new Map(sparingDefaults(statements, live.settings, CONTAINER_SETTINGS.column("implied"))),
+    stated: new Map(sparingDefaults(statements, live.settings, CONTAINER_SETTINGS.implied)),
     defaults: {
       ...(isUnmade(live, spec) && { unprivileged: "1" }),
       ...((runs || live.settings.onboot !== undefined) && { onboot: textOf(runs) }),
@@ -73,7 +73,7 @@ export function containerOptions(device: PlacedDevice, context: VmContext): Want
   const statements = statedContainerOptions(device, spec);
   if (kind === "nic" && record.creatingOn !== undefined)
     statements.push(...withoutStrayGateways(new Map(statements), actual));
-  const implied = CONTAINER_OPTIONS[kind]?.column("implied") ?? {};
+  const implied = CONTAINER_OPTIONS[kind]?.implied ?? {};
   const stated = new Map(sparingDefaults(statements, actual, implied, kind));
   return { stated, defaults: defaultsOf(device, context) };
 }

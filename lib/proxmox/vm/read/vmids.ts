@@ -79,12 +79,12 @@ export class Vmids implements Neighbour {
 
   private async next(count: number): Promise<string[]> {
     // Without a range of our own, the datacenter's decides where ids start.
-    const [first, last] = this.spec.vmidRange ?? [
-      await this.client.get("/cluster/nextid", nextIdReply),
-      LAST_VMID,
-    ];
+    const [[first, last], backedUp = []] = await Promise.all([
+      this.spec.vmidRange ??
+        this.client.get("/cluster/nextid", nextIdReply).then((next) => [next, LAST_VMID] as const),
+      this.connection?.archives.usedIds(),
+    ]);
     const holders = [this, ...(await this.neighboursHere())];
-    const backedUp = (await this.connection?.archives.usedIds()) ?? [];
     const held = new Set([CSI_VMID, ...backedUp, ...holders.flatMap((each) => each.heldIds())]);
     const ids: string[] = [];
     for (let vmid = first; vmid <= last && ids.length < count; vmid++) {

@@ -23,7 +23,7 @@ export function wantedOptions(device: PlacedDevice, context: VmContext): Wanted 
     statements.push(...withoutStrayGateways(new Map(statements), deviceAt(live, device.slot)?.options ?? {}));
   const actual = record.creatingOn === undefined && deviceAt(live, device.slot)?.options;
   // Unset, `aio` depends on the storage. An adopted disk is taken as it is.
-  const implied = { ...OPTIONS[device.kind].column("implied"), ...(!record.adopted && { aio: undefined }) };
+  const implied = { ...OPTIONS[device.kind].implied, ...(!record.adopted && { aio: undefined }) };
   const { network } = spec.placement;
   return {
     stated: new Map(actual ? sparingDefaults(statements, actual, implied, device.kind) : statements),

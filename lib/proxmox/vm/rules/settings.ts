@@ -17,7 +17,7 @@ import { isArm, isWindows } from "./machine";
 import { usesSeed } from "./seed";
 import { sparingDefaults, state } from "./statements";
 
-export const IMPLIED_SETTINGS = SETTINGS.column("implied");
+export const IMPLIED_SETTINGS = SETTINGS.implied;
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, live, record } = context;
@@ -115,7 +115,7 @@ function creationDefaults({ spec, live, record, devices }: VmContext): Values {
 
 /** An ARM VM has no BIOS, and Proxmox itself picks a CPU that suits the host. */
 function initialSettings(spec: VmSpec, live: ObservedVm): Values {
-  const initial = SETTINGS.column("initial");
+  const initial = SETTINGS.initial;
   if (!isArm(spec, live)) return initial;
   const statesFirmware = (spec.firmware ?? spec.proxmox?.extra?.bios) !== undefined;
   return { ...othersOf(initial, ["cpu"]), ...(!statesFirmware && { bios: "ovmf", efidisk0: PRESENT }) };

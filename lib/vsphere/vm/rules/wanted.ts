@@ -39,7 +39,7 @@ export function wantedSettings(context: VmContext): Wanted {
   }
   return {
     stated: settings,
-    defaults: spec.source.kind === "blank" ? { ...SETTINGS.column("initial"), ...EVERY_VM } : EVERY_VM,
+    defaults: spec.source.kind === "blank" ? { ...SETTINGS.initial, ...EVERY_VM } : EVERY_VM,
   };
 }
 
