@@ -1,7 +1,6 @@
 import { Tokenization } from "cdktf";
 import { guestsOf } from "../../lib/kinds/guest/spec";
 import { type Diagnostic, error, formatDiagnostic, warning } from "../../lib/spec/diagnostic";
-import type { BridgeBlocks } from "../../lib/terraform/bridge";
 import type { BridgeFile } from "../../lib/terraform/bridge-file";
 import { findLoop } from "../../lib/terraform/bridge-loop";
 import type { ClusterModel } from "../model/cluster";
@@ -22,8 +21,8 @@ export function findOwnTokens({ tokens, spec }: Analysis): Diagnostic[] {
 }
 
 /** The same mistake by way of other resources, which Terraform would only call a cycle. */
-export function findLoopMistakes({ path, stack }: ClusterModel, blocks: BridgeBlocks): string[] {
-  const loop = findLoop(stack.toTerraform(), blocks.planAddress);
+export function findLoopMistakes({ path, stack }: ClusterModel, start: string): string[] {
+  const loop = findLoop(stack.toTerraform(), start);
   if (!loop) return [];
   const mistake = error({
     code: "dependency-cycle",

@@ -13,7 +13,7 @@ export function writeBridgeFiles(
   { stack, app }: ClusterModel,
   { outdir, manifest }: ISynthesisSession,
   name: string,
-  contents: Pick<BridgeFile, "declaration" | "outputs">,
+  contents: Pick<BridgeFile, "declaration" | "outputs" | "late">,
 ): void {
   const stackDir = realpathSync(join(outdir, manifest.forStack(stack).workingDirectory));
   const folder = join(stackDir, BRIDGE_FOLDER);
@@ -26,8 +26,22 @@ export function writeBridgeFiles(
   const program = portablePath(folder, findProgram()).split("/").map(encodeURIComponent).join("/");
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(stackDir, name), `${JSON.stringify(file, undefined, 1)}\n`);
-  writeFileSync(join(stackDir, LAUNCHER), `import ${JSON.stringify(`./${program}`)};\n`);
+  writeFileSync(join(stackDir, LAUNCHER), launcher(`./${program}`));
 }
+
+const NEEDS_PROJECT =
+  "This folder is applied by slotwise, which it finds in the node_modules of the project that synthesized it. " +
+  "Keep the folder at its place in that project, with slotwise.lock.json, and run `npm install` there. " +
+  "Or run `cdktf synth` again.";
+
+const launcher = (program: string): string => `try {
+  await import(${JSON.stringify(program)});
+} catch (problem) {
+  if (!["ERR_MODULE_NOT_FOUND", "MODULE_NOT_FOUND"].includes(problem?.code)) throw problem;
+  console.error(${JSON.stringify(`slotwise cannot be loaded from ${program}. ${NEEDS_PROJECT}`)});
+  process.exitCode = 1;
+}
+`;
 
 const portablePath = (from: string, to: string): string => relative(from, to).split(sep).join("/") || ".";
 

@@ -1,10 +1,22 @@
 import { resource } from "@cdktf/provider-null";
-import { Fn, type IResolveContext, ref, TerraformElement, TerraformResource, Token } from "cdktf";
+import {
+  DefaultTokenResolver,
+  Fn,
+  type IResolveContext,
+  ref,
+  StringConcat,
+  TerraformElement,
+  TerraformResource,
+  Token,
+  Tokenization,
+} from "cdktf";
 import { isObject } from "../../lib/spec/declaration";
 import { SlotwiseError } from "../../lib/spec/diagnostic";
 import type { VmAttribute } from "../../lib/kinds/guest/reference";
-import { BridgeBlocks, outputName } from "../../lib/terraform/bridge";
+import { outputName } from "../../lib/terraform/bridge";
+import { BridgeBlocks, hasLatePlan, type Wiring } from "../../lib/terraform/bridge-blocks";
 import { type BridgeFile, type Input, Inputs } from "../../lib/terraform/bridge-file";
+import { groupInputs, sourcesOf } from "../../lib/terraform/bridge-inputs";
 import type { ClusterModel } from "../model/cluster";
 import { acrossStacks, dependablesIn } from "../model/dependencies";
 import type { Analysis, Route } from "../model/parts";
@@ -16,6 +28,7 @@ import { writeBridgeFiles } from "./files";
 export class Bridge extends TerraformElement implements Route {
   readonly #cluster: ClusterModel;
   readonly #blocks: BridgeBlocks;
+  readonly #lifetime: TerraformResource;
   readonly #apply: TerraformResource;
   readonly #outputs = new Map<string, BridgeFile["outputs"][number]>();
 
@@ -23,12 +36,17 @@ export class Bridge extends TerraformElement implements Route {
     // No VM's id can reasonably be this one.
     super(cluster.construct, "@terraform");
     this.#cluster = cluster;
-    this.#blocks = new BridgeBlocks(cluster.owner);
+    // The connection comes first among all inputs, so its own have the same names here as there.
+    const inputs = new Inputs();
+    inputs.extract(connectionProps(cluster));
+    this.#blocks = new BridgeBlocks(cluster.owner, inputs.all.length > 0 ? queryOf(inputs.all) : undefined);
+    const { names, lifetimeType } = this.#blocks;
 
     new NullRequirement(this, "null");
-    const lifetime = this.#makeLifetime();
-    this.#apply = new resource.Resource(this, "apply", { dependsOn: [lifetime] });
-    define(this.#apply, this.#blocks.names.apply, this.#blocks.apply());
+    this.#lifetime = new TerraformResource(this, "lifetime", { terraformResourceType: lifetimeType });
+    this.#lifetime.overrideLogicalId(names.of("lifetime"));
+    this.#apply = new resource.Resource(this, "apply");
+    this.#apply.overrideLogicalId(names.of("apply"));
 
     const { stack } = cluster;
     stack.node.addValidation({ validate: () => this.#validate() });
@@ -36,9 +54,7 @@ export class Bridge extends TerraformElement implements Route {
     stack.synthesizer = {
       synthesize: (session): void => {
         synthesizer.synthesize(session);
-        const { declaration } = this.#extractInputs();
-        const outputs = [...this.#outputs.values()];
-        writeBridgeFiles(cluster, session, this.#blocks.file, { declaration, outputs });
+        writeBridgeFiles(cluster, session, names.file, this.#contents());
       },
     };
   }
@@ -64,12 +80,12 @@ export class Bridge extends TerraformElement implements Route {
     return acrossStacks(this.cdktfStack, context) ?? this.#apply.fqn;
   }
 
+  /** The two resources are its children, so cdktf renders them after it. */
   override toTerraform(): object {
-    return this.#blocks.fragment(
-      queryOf(this.#extractInputs().inputs),
-      dependablesIn(this.cdktfStack, this.#cluster.outsideDependencies),
-      [...this.#outputs.keys()],
-    );
+    const { wiring } = this.#wire();
+    define(this.#lifetime, this.#blocks.lifetime(hasLatePlan(wiring)));
+    define(this.#apply, this.#blocks.apply(hasLatePlan(wiring)));
+    return this.#blocks.fragment(wiring);
   }
 
   override toHclTerraform(): never {
@@ -78,34 +94,46 @@ export class Bridge extends TerraformElement implements Route {
     throw new SlotwiseError({ code: "hcl-unsupported", path: this.#cluster.path, summary, fix });
   }
 
-  #makeLifetime(): TerraformResource {
-    // The connection comes first among all inputs, so its own have the same names here as there.
-    const inputs = new Inputs();
-    inputs.extract(connectionProps(this.#cluster));
-    const connection = inputs.all.length > 0 ? queryOf(inputs.all) : undefined;
-    const lifetime = connection
-      ? new TerraformResource(this, "lifetime", { terraformResourceType: "terraform_data" })
-      : new resource.Resource(this, "lifetime");
-    define(lifetime, this.#blocks.names.lifetime, this.#blocks.lifetime(connection));
-    return lifetime;
+  #wire(): { declaration: BridgeFile["declaration"]; wiring: Wiring } {
+    const cluster = this.#cluster;
+    const { declaration: withTokens, spec } = cluster.app.checked(cluster);
+    const extracted = new Inputs();
+    extracted.extract(connectionProps(cluster));
+    const declaration = extracted.extract(withTokens);
+    const inputs = queryOf(extracted.all);
+    const options = { scope: this.cdktfStack, resolver: new DefaultTokenResolver(new StringConcat()) };
+    const sources = Object.entries(inputs)
+      .map(([name, token]) => [name, sourcesOf(String(Tokenization.resolve(token, options)))] as const)
+      .filter(([, all]) => all.length > 0);
+    const wiring = {
+      inputs,
+      groups: groupInputs(declaration, new Map(sources)),
+      dependencies: dependablesIn(this.cdktfStack, cluster.outsideDependencies),
+      values: [...this.#outputs.keys()],
+      renames: spec.resources.flatMap(({ key, formerly }) =>
+        formerly === undefined ? [] : { key, formerly },
+      ),
+    };
+    return { declaration, wiring };
   }
 
-  #extractInputs(): { declaration: BridgeFile["declaration"]; inputs: Input[] } {
-    const inputs = new Inputs();
-    inputs.extract(connectionProps(this.#cluster));
-    const declaration = inputs.extract(this.#cluster.app.checked(this.#cluster).declaration);
-    return { declaration, inputs: inputs.all };
+  #contents(): Pick<BridgeFile, "declaration" | "outputs" | "late"> {
+    const { vms, resources, defaultDependencies } = this.#cluster;
+    const { declaration, wiring } = this.#wire();
+    const dependents = [...vms, ...resources]
+      .filter(({ outsideDependencies }) => outsideDependencies.length + defaultDependencies.length > 0)
+      .map(({ key }) => key);
+    const late = hasLatePlan(wiring) ? { groups: wiring.groups, dependents } : undefined;
+    return { declaration, outputs: [...this.#outputs.values()], late };
   }
 
+  /** Only `late` refers to all that the cluster rests on. */
   #validate(): string[] {
-    const isLeaf =
-      this.#cluster.outsideDependencies.length === 0 && this.#extractInputs().inputs.length === 0;
-    return isLeaf ? [] : findLoopMistakes(this.#cluster, this.#blocks);
+    return hasLatePlan(this.#wire().wiring) ? findLoopMistakes(this.#cluster, this.#blocks.lateAddress) : [];
   }
 }
 
-function define(block: TerraformResource, name: string, body: Readonly<Record<string, unknown>>): void {
-  block.overrideLogicalId(name);
+function define(block: TerraformResource, body: Readonly<Record<string, unknown>>): void {
   for (const [key, value] of Object.entries(body)) block.addOverride(key, value);
 }
 

@@ -7,11 +7,13 @@ import { isGuestKind } from "../kinds/guest/words";
 import { kindsOf } from "../platforms";
 import type { Diagnostic } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
+import { revisionId } from "../terraform/bridge-revision";
 import { isSettings } from "./render/settings";
 
 /* The `--json` document. Only what is declared here gets out, whatever else a plan holds. */
 
 const text = z.string().optional();
+const revision = text.transform((stored) => stored && revisionId(stored));
 const count = z.number().optional();
 const flag = z.boolean().optional();
 const texts = z.array(z.string()).readonly();
@@ -62,7 +64,7 @@ const record = z
     origin: text,
     adopted: flag,
     preventDestroy: flag,
-    revision: text,
+    revision,
     creatingOn: text,
     clonedSlots: text,
     resume: flag,
@@ -137,7 +139,7 @@ const resource = {
   outdated: flag,
   unfinished: flag,
   drift: listOf(z.number()).transform((places) => (places?.length ? places : undefined)),
-  revision: text,
+  revision,
   waiting: texts,
   blocked: diagnostic.optional(),
 };

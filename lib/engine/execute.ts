@@ -19,6 +19,8 @@ export interface ApplyOptions {
   readonly signal?: AbortSignal;
   /** Stored in the record of each resource that changes. */
   readonly revision?: string;
+  /** By key, in place of that. */
+  readonly revisions?: ReadonlyMap<string, string>;
   /** A person has agreed to the plan's data loss. `destroy` and `--allow data-loss` are consent by themselves. */
   readonly isConfirmed?: boolean;
   /** Other clusters follow in this run, so the caller concludes it. */
@@ -122,7 +124,7 @@ class Execution {
 
     if (!task) return finish("skipped", plan.blocked ? [plan.blocked] : []);
     if (plan.steps.length === 0 && !isToldOf) return finish("done");
-    const { signal, revision } = this.options;
+    const { signal, revision, revisions } = this.options;
     const unfinished = before.find(({ result }) => result.status !== "done")?.result;
     if (unfinished) {
       const summary = `It was not started, because "${unfinished.key}" comes first and did not finish.`;
@@ -140,7 +142,7 @@ class Execution {
     const { connection } = this.driver;
     const circumstances: Circumstances<KindTypes> = {
       before: new Map(before.map(({ result, live }) => [result.key, live])),
-      revision: isChanged(plan) ? revision : undefined,
+      revision: isChanged(plan) ? (revisions?.get(key) ?? revision) : undefined,
       converge: (bound) =>
         converge({ ...driven, ...assignment, task: bound, connection, hasConsent, leaving, emit, seen }),
     };

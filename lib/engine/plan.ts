@@ -89,6 +89,8 @@ export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly unfinished?: boolean;
   /** The record's revision, before this plan. */
   readonly revision?: string;
+  /** How many characters the record has to spare for its next revision. Unset: enough. */
+  readonly room?: number;
   /** In order. With the action `none` there may still be bookkeeping. */
   readonly steps: readonly Step[];
   /** What needs a restart and is no longer a change, in words. */

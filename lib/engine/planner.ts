@@ -222,6 +222,7 @@ class KindPlanner {
     const defaultName = referents && this.kind.nameAmong?.(spec, referents);
     const where = defaultName === undefined ? found : this.ownership.find(spec, { ...spec, defaultName });
     const intent = { ...this.intentOf(spec.key, spec), spec, referents, watched };
+    if (this.holds(intent, where)) return;
     if (where.state === "refused") return void this.diagnostics.push(where.why);
     if (where.state === "blocked") return this.block(intent, where);
     const live = where.state === "absent" ? undefined : where.live;
@@ -255,6 +256,7 @@ class KindPlanner {
   private planErasure(intent: Intent, where: Whereabouts): void {
     const { key, path, spec, locked } = intent;
     const goal = this.input.options.mode === "prune" ? "prune" : "destroy";
+    if (this.holds(intent, where)) return;
     if (where.state === "blocked") return this.block(intent, where);
     if (where.state !== "ours" || (!spec && !knows(locked, where.live.record.incarnation))) {
       // It is now known to be gone. The lock still has to tell the next apply of a protected one.
@@ -293,6 +295,13 @@ class KindPlanner {
     const removal = intent.isUnfinished && plan.steps.find((step) => kind.isRemoval?.(step));
     if (removal && plan.action !== "create")
       this.diagnostics.push(error({ ...unfinishedProgram(kind.describe(removal)), path: intent.path }));
+  }
+
+  private holds(intent: Intent, where: Whereabouts): boolean {
+    const why = this.input.spec.held?.get(intent.key);
+    const live = "live" in where ? where.live : undefined;
+    if (why) this.block(intent, { state: "blocked", id: live?.id, node: live?.node, why });
+    return why !== undefined;
   }
 
   private block(intent: Intent, { id, node, why: blocked }: Blocked): void {

@@ -155,7 +155,7 @@ export class ClusterRun {
     // First, so that nothing ever carries a project id or a name that the lock does not know.
     lock.write(last.lock);
     this.outcomes = await (await import("./execute")).execute(this.driver, last, options);
-    lock.write(lockAfter(lock.read() ?? last.lock, this.outcomes, options.revision));
+    lock.write(lockAfter(lock.read() ?? last.lock, this.outcomes, options));
 
     const resources = this.outcomes
       .filter(
@@ -218,11 +218,12 @@ function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnos
 }
 
 /** Builds on the lock as it is now, since another run may have added to it in the meantime. */
-function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[], revision?: string): LockedCluster {
+function lockAfter(lock: LockedCluster, outcomes: readonly Outcome[], options: ApplyOptions): LockedCluster {
   const resources = new Map(lock.resources);
   for (const outcome of outcomes) {
     const { result, work, isGone } = outcome;
     const entry = resources.get(result.key);
+    const revision = options.revisions?.get(result.key) ?? options.revision;
     const keepsRevision = revision !== undefined && lacksRevision(outcome);
     if (isGone) resources.delete(result.key);
     else if (entry?.claim !== undefined && wasNeverMade(outcome))

@@ -1,4 +1,5 @@
 import type { KindName } from "./codes";
+import type { Diagnostic } from "./diagnostic";
 import type { SecretRef } from "./secret";
 
 export type Credentials =
@@ -67,4 +68,6 @@ export interface ClusterSpec {
   readonly resources: readonly ResourceSpec[];
   /** The program has an `app.synth()` and ended before it, so what it lacks may only be yet to come. */
   readonly unfinished?: boolean;
+  /** By key: what this run leaves as it is, whether declared or not, and why. */
+  readonly held?: ReadonlyMap<string, Diagnostic>;
 }

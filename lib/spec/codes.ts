@@ -75,7 +75,7 @@ export type Code =
       | "bridge-file-invalid inputs-too-large native-differs native-disk-moved native-disk-replaced"
       | "native-disk-returns native-disk-shrinks native-foreign-released native-place-kept native-slot-moved"
       | "native-slot-reused native-unsupported native-vm-protected native-vm-replaced plan-stale"
-      | "ticket-invalid"
+      | "not-reviewed target-partial ticket-invalid"
       // The command line, import and the simulator
       | "apply-warning cancelled cannot-simulate certificate-untrusted config-invalid connection-failed"
       | "connection-lost endpoint-invalid entry-missing import-would-change internal plan-invalid"

@@ -19,6 +19,13 @@ export interface BridgeFile {
     readonly key: string;
     readonly attribute: VmAttribute;
   }[];
+  /** Set if the cluster rests on anything that Terraform may have yet to make. */
+  readonly late?: {
+    /** The inputs that may be unknown at plan, in the groups in which Terraform hands them over. */
+    readonly groups: readonly (readonly string[])[];
+    /** The keys whose `dependsOn` leads out of the cluster. */
+    readonly dependents: readonly string[];
+  };
 }
 
 /** Terraform hands every input over as a string. This says what the string stands for. */
@@ -68,15 +75,21 @@ export class Inputs {
 
 export type InputValues = Readonly<Record<string, string | undefined>>;
 
+/** The names of the inputs that have placeholders in this part of a declaration. */
+export function inputsIn(value: unknown): string[] {
+  if (isObject(value) && typeof value.$input === "string") return [value.$input];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(inputsIn) : [];
+}
+
 /** Undoes `extract`. A prop whose input is null or missing counts as unstated. */
-export function fillInputs(declaration: ClusterDeclaration, values: InputValues): ClusterDeclaration {
+export function fillInputs<Part>(declaration: Part, values: InputValues): Part {
   // The reviver works from the leaves up, so the parts of a `$join` are already filled in.
   const fill = (_key: string, value: unknown): unknown => {
     if (!isObject(value)) return value;
     if (Array.isArray(value.$join)) return value.$join.includes(undefined) ? undefined : value.$join.join("");
     return typeof value.$input === "string" ? decode(values[value.$input], value.type) : value;
   };
-  return JSON.parse(JSON.stringify(declaration), fill) as ClusterDeclaration;
+  return JSON.parse(JSON.stringify(declaration), fill) as Part;
 }
 
 function decode(text: string | undefined, type: unknown): unknown {

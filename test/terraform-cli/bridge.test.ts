@@ -1,21 +1,12 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { DEBIAN } from "../containers/support";
-import { BINARIES, createProject, fails, SLOW, succeeds } from "./project";
+import { BINARIES, cluster, createProject, DATA_LOSS, deployed, fails, SLOW, succeeds } from "./project";
 
-const cluster = (vms: string) => `const pve = new ProxmoxCluster(stack, "pve", { defaults }); ${vms}`;
 const DB = 'new Vm(pve, "db", { startOnBoot: true, disks: [{ name: "data", size: "2G" }] });';
 const WEB = 'new Vm(pve, "web");';
 const LIFETIME = "null_resource.slotwise_lab-pve_lifetime";
 const APPLY = "null_resource.slotwise_lab-pve_apply";
-const DATA_LOSS = { SLOTWISE_ALLOW: "data-loss" };
-
-async function deployed(binary: string, body: string) {
-  const project = await createProject(binary);
-  await project.synth(body);
-  await succeeds(project.apply());
-  return project;
-}
 
 // These rest on how Terraform itself behaves.
 describe.for(BINARIES)("%s", SLOW, (binary) => {
@@ -144,7 +135,7 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     const project = await deployed(binary, stackWith("1G"));
     await project.synth(stackWith("2G"));
     const output = await succeeds(project.apply());
-    expect(output).toContain("Resources: 1 added, 0 changed, 1 destroyed.");
+    expect(output).toContain("Resources: 1 added, 1 changed, 1 destroyed.");
     expect(output).not.toContain("null_resource.dns must be replaced");
   });
 });

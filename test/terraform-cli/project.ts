@@ -1,6 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { stripVTControlCharacters } from "node:util";
@@ -31,7 +40,11 @@ export async function createProject(binary: string) {
   const parent = scratchDir();
   let dir = join(parent, "my project");
   mkdirSync(join(dir, "node_modules"), { recursive: true });
-  symlinkSync(resolve("."), join(dir, "node_modules/slotwise"));
+  const install = (build: string) => {
+    rmSync(join(dir, "node_modules/slotwise"), { force: true });
+    symlinkSync(resolve(build), join(dir, "node_modules/slotwise"));
+  };
+  install(".");
   const config = JSON.parse(readFileSync("cdktf.json", "utf8"));
   writeFileSync(
     join(dir, "cdktf.json"),
@@ -60,6 +73,7 @@ export async function createProject(binary: string) {
   return {
     bed,
     run,
+    install,
     write,
     terraform,
     slotwise,
@@ -70,7 +84,13 @@ export async function createProject(binary: string) {
     async synth(body: string) {
       write(body);
       await succeeds(slotwise(["synth", "main.ts"]));
-      await succeeds(terraform(["init", "-input=false"]));
+      if (!existsSync(join(dir, "cdktf.out/stacks/lab/.terraform.lock.hcl")))
+        await succeeds(terraform(["init", "-input=false"]));
+    },
+    /** Saves a plan as `plan`, and reads it as a policy tool would. */
+    async review(args: string[] = [], env = {}) {
+      const text = await succeeds(terraform(["plan", "-no-color", "-out=plan", ...args], env));
+      return { text, ...readPlan((await terraform(["show", "-json", "plan"])).stdout) };
     },
     apply: (args: string[] = [], env = {}) =>
       terraform(["apply", "-auto-approve", "-no-color", ...args], env),
@@ -94,6 +114,36 @@ export async function createProject(binary: string) {
 
     vmNames: async () => (await vms()).map(({ name }) => name).toSorted((a, b) => a.localeCompare(b)),
     idOf: async (name: string) => String((await vms()).find((vm) => vm.name === name).vmid),
+  };
+}
+
+export const cluster = (body: string) =>
+  `const pve = new ProxmoxCluster(stack, "pve", { defaults }); ${body}`;
+export const addressOf = (key: string) => `terraform_data.slotwise_lab-pve_resource[${JSON.stringify(key)}]`;
+export const DATA_LOSS = { SLOTWISE_ALLOW: "data-loss" };
+
+export async function deployed(binary: string, body: string) {
+  const project = await createProject(binary);
+  await project.synth(body);
+  await succeeds(project.apply());
+  return project;
+}
+
+function readPlan(json: string) {
+  const changed = (JSON.parse(json).resource_changes ?? []).filter(
+    ({ change }) => change.actions[0] !== "no-op",
+  );
+  const byKey = (role: string, read) =>
+    Object.fromEntries(
+      changed.filter(({ name }) => name.endsWith(role)).map((each) => [each.index, read(each.change)]),
+    );
+  return {
+    /** All that the plan says of anything that changes. */
+    json: JSON.stringify(changed),
+    /** What Terraform does to each key's resource. */
+    actions: byKey("_resource", ({ actions }) => actions.join()),
+    shown: byKey("_resource", ({ before, after }) => (after ?? before).input),
+    removals: byKey("_removal", ({ after }) => after.query),
   };
 }
 

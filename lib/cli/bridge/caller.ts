@@ -4,22 +4,29 @@ import type { Environment } from "../../spec/secret";
 import { LAUNCHER } from "../../terraform/bridge";
 import { isTerraform, type Occasion, occasionOf } from "./occasion";
 
-/* Finds the command line of the Terraform that runs this provisioner. */
+/* Finds the command line of the Terraform that runs this provisioner or data source. */
 
 interface Process {
+  readonly pid: number;
   readonly parent: number;
   readonly args: readonly string[];
   /** `ps` joins the arguments with spaces, so a part of one can pass for another. */
   readonly isExact: boolean;
 }
 
-/** Asks the nearest process above that is not a wrapper around `node`, such as a version manager's. */
-export function findOccasion(env: Environment, pid = process.ppid): Occasion {
+/** The nearest process above that is neither a provider nor a wrapper around `node`, such as a version manager's. */
+export function findCaller(pid = process.ppid): Process | undefined {
   const caller = describeProcess(pid);
-  if (!caller) return "unreadable";
-  const { parent, args, isExact } = caller;
+  if (!caller) return undefined;
+  const { parent, args } = caller;
+  const isProvider = /terraform-provider-external[^/]*$/.test(args[0] ?? "");
   const isWrapper = !isTerraform(args) && args.some((arg) => arg.includes(LAUNCHER));
-  return isWrapper ? findOccasion(env, parent) : occasionOf(args, env, isExact);
+  return isProvider || isWrapper ? findCaller(parent) : caller;
+}
+
+export function findOccasion(env: Environment, pid = process.ppid): Occasion {
+  const caller = findCaller(pid);
+  return caller ? occasionOf(caller.args, env, caller.isExact) : "unreadable";
 }
 
 function describeProcess(pid: number): Process | undefined {
@@ -35,7 +42,7 @@ function describeProcess(pid: number): Process | undefined {
 function fromProc(pid: number): Process {
   const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
   const args = readFileSync(`/proc/${pid}/cmdline`, "utf8").replace(/\0$/, "").split("\0");
-  return { parent: Number(parent), args, isExact: true };
+  return { pid, parent: Number(parent), args, isExact: true };
 }
 
 function fromPs(pid: number): Process | undefined {
@@ -43,5 +50,5 @@ function fromPs(pid: number): Process | undefined {
   const { status, stdout } = spawnSync("ps", flags, { encoding: "utf8", timeout: 10_000 });
   if (status !== 0) return undefined;
   const [parent, ...args] = stdout.trim().split(/\s+/);
-  return { parent: Number(parent), args, isExact: false };
+  return { pid, parent: Number(parent), args, isExact: false };
 }

@@ -4,6 +4,7 @@ import { connect } from "../../connect";
 import type { ClusterPlan, PlanMode } from "../../engine/plan";
 import { ClusterRun } from "../../engine/run";
 import { platformOf } from "../../platforms";
+import type { LockStore } from "../../slots/lock";
 import { fileLock, isFrozenBy } from "../../slots/lock-file";
 import type { ClusterSpec } from "../../spec/cluster";
 import { isError, messageOf, SlotwiseError } from "../../spec/diagnostic";
@@ -43,7 +44,7 @@ export function readBridgeFile(path: string): BridgeFile {
   return file;
 }
 
-function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): Parsed<ClusterSpec> {
+export function parseWithInputs({ declaration }: BridgeFile, inputs: InputValues): Parsed<ClusterSpec> {
   return parseCluster(fillInputs(declaration, inputs), platformOf(declaration.platform));
 }
 
@@ -62,13 +63,16 @@ export function lenientSpec(file: BridgeFile, inputs: InputValues): ClusterSpec 
   return spec;
 }
 
+export const lockOf = ({ lockPath }: BridgeFile): LockStore =>
+  fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
+
 /** Connects for as long as `work` takes. */
 export async function withRun<Result>(
-  { lockPath }: BridgeFile,
+  file: BridgeFile,
   spec: ClusterSpec,
   work: (run: ClusterRun) => Promise<Result>,
 ): Promise<Result> {
-  const lock = fileLock(resolve(lockPath), { frozen: isFrozenBy(process.env) });
+  const lock = lockOf(file);
   const folder = dirname(lock.location);
   const driver = await connect(spec, {
     env: process.env,
@@ -82,9 +86,13 @@ export async function withRun<Result>(
   }
 }
 
-/** With the consents of SLOTWISE_ALLOW. Throws its errors. */
-export async function checkedPlan(run: ClusterRun, mode: PlanMode): Promise<ClusterPlan> {
-  const plan = await run.plan({ mode, allow: readAllowances([], process.env) });
+/** With the consents of SLOTWISE_ALLOW. */
+export const planOf = (run: ClusterRun, mode: PlanMode, only: readonly string[] = []): Promise<ClusterPlan> =>
+  run.plan({ mode, only, allow: readAllowances([], process.env) });
+
+/** Throws its errors. */
+export async function checkedPlan(...args: Parameters<typeof planOf>): Promise<ClusterPlan> {
+  const plan = await planOf(...args);
   throwIfErrors(plan.diagnostics);
   return plan;
 }

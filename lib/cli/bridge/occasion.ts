@@ -15,7 +15,7 @@ export type Occasion =
   | "saved-plan"
   | "unreadable";
 
-type Uncertain = Exclude<Occasion, "destroy" | "replacement">;
+export type Uncertain = Exclude<Occasion, "destroy" | "replacement">;
 
 /** Why a run that may not be a whole destroy needs consent, and the ways on. */
 export const NEEDS_CONSENT: Readonly<Record<Uncertain, { readonly summary: string; readonly fix: string }>> =
@@ -23,7 +23,7 @@ export const NEEDS_CONSENT: Readonly<Record<Uncertain, { readonly summary: strin
     targeted: {
       summary:
         "This run has -target or -exclude, perhaps from TF_CLI_ARGS, yet it would destroy all that the stack has " +
-        "on this cluster, though Terraform's plan names none of it.",
+        "on this cluster.",
       fix:
         "To keep it, deploy the stack without its dependency on the target, and try again. " +
         "To erase it all, destroy the whole stack, or set SLOTWISE_ALLOW=data-loss.",
@@ -41,12 +41,13 @@ export const NEEDS_CONSENT: Readonly<Record<Uncertain, { readonly summary: strin
     },
   };
 
-const TARGETING = new Set(["target", "target-file", "exclude", "exclude-file"]);
+export const TARGETING = new Set(["target", "target-file", "exclude", "exclude-file"]);
 
 /** Flags that take the next argument as their value, unless they have one after `=`. */
 const VALUED = new Set([
   ...TARGETING,
   ..."backup deprecation json-into lock-timeout parallelism replace state state-out var var-file".split(" "),
+  ..."generate-config-out out".split(" "),
 ]);
 
 const SWITCHES = new Set([
@@ -64,17 +65,23 @@ interface Flag {
 export const isTerraform = ([program = ""]: readonly string[]): boolean =>
   /^(?:terraform|tofu|opentofu)(?![a-z])/i.test(win32.basename(program));
 
-/** `args` start with the program. Unless `isExact`, an argument that held spaces has fallen apart. */
-export function occasionOf(args: readonly string[], env: Environment = {}, isExact = true): Occasion {
-  if (!isTerraform(args)) return "unreadable";
+/** `args` start with the program. Undefined if they are not Terraform's, or its variables cannot be read. */
+export function readCommandLine(
+  args: readonly string[],
+  env: Environment,
+): { command: string | undefined; flags: Flag[]; operands: string[] } | undefined {
   const [command, ...typed] = args.slice(args[1]?.startsWith("-chdir=") ? 2 : 1);
-  if (command !== "apply" && command !== "destroy") return "unreadable";
   const ofCommand = splitWords(env[`TF_CLI_ARGS_${command}`]);
   const ofAll = splitWords(env.TF_CLI_ARGS);
-  if (!ofCommand || !ofAll) return "unreadable";
-
+  if (!isTerraform(args) || !ofCommand || !ofAll) return undefined;
   // In the order in which Terraform joins them, since the last `-destroy` wins.
-  const { flags, operands } = parseFlags([...ofCommand, ...ofAll, ...typed]);
+  return { command, ...parseFlags([...ofCommand, ...ofAll, ...typed]) };
+}
+
+/** Unless `isExact`, an argument that held spaces has fallen apart. */
+export function occasionOf(args: readonly string[], env: Environment = {}, isExact = true): Occasion {
+  const { command, flags = [], operands = [] } = readCommandLine(args, env) ?? {};
+  if (command !== "apply" && command !== "destroy") return "unreadable";
   if (operands.length > 0) return command === "apply" ? "saved-plan" : "unreadable";
   const mode = flags.findLast(({ name }) => name === "destroy");
   const isDestroy = mode ? /^(?:1|t|true)$/i.test(mode.value ?? "true") : command === "destroy";

@@ -1,3 +1,6 @@
+import { isSlotwiseError } from "../../spec/diagnostic";
+import type { Work } from "../../terraform/bridge";
+import type { BridgeFile } from "../../terraform/bridge-file";
 import { diagnosticsOf } from "../errors";
 import { diagnosticLines } from "../render/diagnostics";
 import { print } from "../render/text";
@@ -16,4 +19,11 @@ export function asMessage(heading: string, body: string): string {
   if (cut > 0)
     lines.splice(MOST_LINES - LAST_LINES, cut, `(${cut} more lines: \`slotwise plan\` shows them all.)`);
   return `${heading}\n\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+/** A plan's result for a mistake. Any other problem is thrown again. */
+export function failure({ declaration }: BridgeFile, problem: unknown): Work {
+  if (!isSlotwiseError(problem)) throw problem;
+  const message = asMessage(`slotwise cannot plan ${declaration.path}:`, explain(problem));
+  return { status: "failed", message, revision: "", ticket: "" };
 }

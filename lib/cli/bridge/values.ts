@@ -5,9 +5,8 @@ import { guestsOf, type VmSpec } from "../../kinds/guest/spec";
 import type { Step } from "../../kinds/guest/step";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import type { ClusterSpec } from "../../spec/cluster";
-import { FORESEEN_KEY } from "../../terraform/bridge";
 import type { BridgeFile, InputValues } from "../../terraform/bridge-file";
-import { lenientSpec, withRun } from "./cluster";
+import { lenientSpec, readBridgeFile, withRun } from "./cluster";
 
 /* What the stack reads from its VMs, by the names that Terraform knows the values by. */
 
@@ -21,8 +20,13 @@ export function foreseeValues(file: BridgeFile, spec: ClusterSpec, plan: Cluster
 }
 
 /** The others. Terraform also asks for them before a destroy, when VMs may be gone. */
-export function remainingValues(file: BridgeFile, query: InputValues): Promise<Values> {
-  const foreseen = new Set(query[FORESEEN_KEY]?.split(","));
+export function remainingValues(path: string, query: InputValues): Promise<Values> {
+  const file = readBridgeFile(path);
+  const foreseen = new Set(
+    Buffer.from(query.foreseen ?? "", "base64")
+      .toString()
+      .split(","),
+  );
   const remaining = file.outputs.filter(({ name }) => !foreseen.has(name));
   return readValues(file, lenientSpec(file, query), remaining);
 }

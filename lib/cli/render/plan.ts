@@ -103,7 +103,7 @@ function changeSections(plan: ClusterPlan): Line[][] {
   });
 }
 
-const wordsFor =
+export const wordsFor =
   (resource: ResourcePlan, plan: ClusterPlan) =>
   (step: PlanStep): string => {
     const isNew = resource.action === "create";

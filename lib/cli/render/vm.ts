@@ -38,7 +38,7 @@ export function wrapped(items: readonly string[]): Line[] {
   return rows.map((row) => line(row));
 }
 
-function losses(step: Step): Line[] {
+export function losses(step: Step): Line[] {
   if (step.type !== "destroy") return [];
   return [
     ...step.volumes.map((each) => line(`erases ${each.label}: ${volumeLabel(each)}`, "red")),

@@ -111,6 +111,8 @@ export interface VmPlatform {
   showChange?(change: Change): string | undefined;
   /** The settings that keep a stopped guest from starting with its node. */
   readonly parking?: Values;
+  /** Where a record's length is limited: how many more characters this one is sure to have room for. */
+  readonly roomFor?: (record: VmRecord, live: ObservedVm, spec: VmSpec) => number;
   /** The prop by which the stack asks for the platform's own guard against removal, if it does. */
   guardingProp(spec: VmSpec): string | undefined;
   /** Those of the VM's files that it needs now, and will not once these steps are done. */

@@ -65,6 +65,8 @@ export interface SettingsRules<Shape extends z.ZodRawShape, Props = z.output<z.Z
   readonly noun: string;
   readonly usedBy?: readonly KindName[];
   readonly watches?: readonly KindName[];
+  /** Where that is less than usual. The record is part of the comment. */
+  readonly longestComment?: number;
   /** How its own props are read. Called only for a stack that has one. */
   shape(): Shape;
   /** As the platform will spell it. `key` is for one that states no name. */

@@ -4,7 +4,10 @@ import { isOwnedBy } from "../../engine/observed";
 import { isBookkeeping, type ResourcePlan } from "../../engine/plan";
 import { declaredEntry } from "../../slots/incarnation";
 import { type Diagnostic, error } from "../../spec/diagnostic";
+import { applyChanges } from "../guest/diff";
+import type { Values } from "../guest/record";
 import type { DeclaredIntent, ObservedSettings, SettingsRecord, SettingsRules, SettingsStep } from "./model";
+import { printStamped } from "./stamp";
 
 type SettingsWork = Work<ResourcePlan<SettingsStep>>;
 
@@ -52,10 +55,44 @@ export function planSettings<Props>(
     ...(rules.review?.(intent, live, steps) ?? []),
   ];
   return {
-    plan: { kind, key, action, id, name: live?.name ?? id, revision: stored?.revision, steps, waiting: [] },
+    plan: {
+      kind,
+      key,
+      action,
+      id,
+      name: live?.name ?? id,
+      revision: stored?.revision,
+      ...(isChanged && {
+        room: roomIn(
+          rules,
+          applyChanges(
+            fields,
+            changes.filter((step) => step.type === "set"),
+          ),
+          record,
+        ),
+      }),
+      steps,
+      waiting: [],
+    },
     diagnostics: diagnostics.map((each) => ({ path: spec.path, ...each })),
     locked: { ...entry, id, unmade: !live || undefined, protected: record.preventDestroy },
   };
+}
+
+/** The least that any other kind's comment takes. */
+const LONGEST_COMMENT = 2048;
+
+function roomIn(
+  { longestComment = LONGEST_COMMENT }: { readonly longestComment?: number },
+  { comment, description }: Values,
+  record: SettingsRecord,
+): number {
+  // A driver may add marks of its own to the record.
+  const marks = 60;
+  return (
+    longestComment - marks - printStamped(comment ?? description ?? "", { ...record, revision: "" }).length
+  );
 }
 
 function recordSteps(

@@ -16,8 +16,8 @@ import { coverageWarnings } from "./coverage";
 import { escapeNotes, JOB_SHAPE, type JobProps } from "./props";
 
 const LONGEST_COMMENT = 512;
-/** A run through Terraform adds one of this length as it writes. */
-const ANY_REVISION = "00000000";
+/** A run through Terraform adds one of at least this length as it writes. */
+const ANY_REVISION = "00000000:create";
 const LISTS = ["vmid", "exclude", "mailto"];
 /** What Proxmox assumes of a field that is unset. */
 const IMPLIED: Readonly<Record<string, string>> = {
@@ -29,6 +29,7 @@ const IMPLIED: Readonly<Record<string, string>> = {
 
 export const backupJobKind = settingsKind({
   name: "backup-job",
+  longestComment: LONGEST_COMMENT,
   noun: "backup job",
   watches: ["vm", "container"],
   shape: () => JOB_SHAPE,

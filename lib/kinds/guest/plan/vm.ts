@@ -134,6 +134,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       slots: [...hardware.rows, ...oldBoot.rows],
       waiting,
       waitingInProps,
+      ...(hasChanges && { room: platform.roomFor?.(next, live, spec) }),
       ...(isUnfinished(stored, live) && { unfinished: true }),
       drift: driftIn(allSteps, statements, spec, live),
       ...(isOutdated(spec, record, input.origin) && { outdated: true }),

@@ -51,6 +51,7 @@ export const proxmoxContainers: VmPlatform = {
   phaseOf,
   effectOf: effectOnContainer,
   parking: proxmoxVms.parking,
+  roomFor: proxmoxVms.roomFor,
   guardingProp,
   inProps: (key, kind) => (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS)?.inProps(key),
   outdatedFiles: () => [],

@@ -13,7 +13,7 @@ import { CDROM_BUS, cdromSlots, DISK_BUSES, NIC_BUS, ownDevices } from "./buses"
 import { rowOf, satisfies } from "./compare";
 import { effectOf, phaseOf } from "./effects";
 import { defaultNic, stamp, wantedOptions } from "./options";
-import { review } from "./review";
+import { review, roomFor } from "./review";
 import { outdatedFiles } from "./seed";
 import { wantedSettings } from "./settings";
 import { validate } from "./validate";
@@ -46,6 +46,7 @@ export const proxmoxVms: VmPlatform = {
   phaseOf,
   effectOf,
   parking: { onboot: "0" },
+  roomFor,
   guardingProp,
   inProps: (key, kind) => (kind ? OPTIONS[kind] : SETTINGS).inProps(key),
   showChange,

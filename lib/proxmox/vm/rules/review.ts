@@ -1,7 +1,7 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
-import type { Values } from "../../../kinds/guest/record";
+import type { Values, VmRecord } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { Change, Step } from "../../../kinds/guest/step";
 import { nounOf } from "../../../kinds/guest/words";
@@ -130,6 +130,12 @@ export function overflowRefusal({ steps, live, after }: Outlook): Finding | unde
   const summary = `The ${nounOf(live)}'s Notes and our record would need about ${length} characters, and Proxmox keeps ${DESCRIPTION_LIMIT}.`;
   const fix = "Shorten the description or the Notes, or prune kept disks.";
   return { code: "record-overflow", prop: "description", summary, fix };
+}
+
+/** It counts the old Notes beside the new text, and every disk as yet to be made. */
+export function roomFor(record: VmRecord, { traits }: ObservedVm, { description = "" }: VmSpec): number {
+  const growth = record.disks.length * RECORD_GROWTH_PER_DISK + 4 * RECORD_GROWTH;
+  return DESCRIPTION_LIMIT - printNotes(record, (traits.notes ?? "") + description).length - growth;
 }
 
 function cloudInitNote({ steps, live }: Outlook): Finding | undefined {
