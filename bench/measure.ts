@@ -7,8 +7,10 @@ import type { Traffic } from "./traffic";
 
 const DEADLINE_MS = 300_000;
 
-/** One run of Node. */
+/** One run of a program. */
 export interface Command {
+  /** Node unless stated. */
+  readonly program?: string;
   readonly args: readonly string[];
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
@@ -30,10 +32,11 @@ export const withPeakMemory = (command: Command): Command => ({
 });
 
 /** From spawn to exit. It inherits only PATH: NODE_OPTIONS or extra certificates would pad every figure. */
-export async function measure({ args, cwd, env, prints, traffic }: Command): Promise<Measurement> {
+export async function measure(command: Command): Promise<Measurement> {
+  const { program = process.execPath, args, cwd, env, prints, traffic } = command;
   const before = await traffic?.();
   const started = performance.now();
-  const child = spawn(process.execPath, args, {
+  const child = spawn(program, args, {
     cwd,
     env: { PATH: process.env.PATH, ...env },
     stdio: ["ignore", "pipe", "pipe", "pipe"],
@@ -44,7 +47,7 @@ export async function measure({ args, cwd, env, prints, traffic }: Command): Pro
   const seconds = (performance.now() - started) / 1000;
   const [stdout = "", stderr = "", peakKiB] = await outputs;
   if (child.exitCode !== 0 || prints?.test(stdout) === false) {
-    throw new Error(`node ${args.join(" ")} did not do its work:\n${(stdout + stderr).slice(-2000)}`);
+    throw new Error(`${program} ${args.join(" ")} did not do its work:\n${(stdout + stderr).slice(-2000)}`);
   }
   const after = await traffic?.();
   return {

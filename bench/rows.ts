@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONCURRENCY } from "../lib/proxmox/client/limits";
+import { deploy } from "./bridge";
 import { earlierBuild } from "./earlier-build";
 import type { Project } from "./fleet";
 import { type Command, measure, type Measurement, sideBySide, withPeakMemory } from "./measure";
@@ -28,8 +29,8 @@ const CLONES = 50;
 const TASK_SECONDS = 2;
 /** What a plan may ask about the cluster as a whole, beside its one request for each VM. */
 const CLUSTER_REQUESTS = 20;
-/** It wrote each change to a new VM in a call of its own. */
-const UNBATCHED = "61c5f1e";
+/** It wrote each change to a new VM in a call of its own, and Terraform had no resource for each VM. */
+const FIRST_RELEASE = "61c5f1e";
 
 const commandsSideBySide = (subject: Command, baseline: Command, rounds: number): ReturnType<Row["run"]> =>
   sideBySide(
@@ -101,6 +102,17 @@ const createBeside =
     );
   };
 
+const deployBesideFirstRelease =
+  (count: number): Row["run"] =>
+  (rounds, latencyMs) => {
+    const build = earlierBuild(FIRST_RELEASE);
+    return sideBySide(
+      () => deploy(blankStack(count), { latencyMs }),
+      () => deploy(blankStack(count), { latencyMs, build }),
+      rounds,
+    );
+  };
+
 export const ROWS: readonly Row[] = [
   {
     name: "help",
@@ -143,13 +155,13 @@ export const ROWS: readonly Row[] = [
   { name: "clone-50", baseline: "limits", maxRatio: 1.3, rounds: 1, usesCluster: true, run: createClones },
   {
     name: "create-50",
-    baseline: UNBATCHED,
+    baseline: FIRST_RELEASE,
     maxRatio: 0.6,
     ratioAtMs: 20,
     maxRequests: 50 * 15,
     rounds: 3,
     usesCluster: true,
-    run: createBeside(50, { count: 50, commit: UNBATCHED }),
+    run: createBeside(50, { count: 50, commit: FIRST_RELEASE }),
   },
   {
     name: "create-2000",
@@ -159,5 +171,13 @@ export const ROWS: readonly Row[] = [
     rounds: 1,
     usesCluster: true,
     run: createBeside(2000, { count: 200 }),
+  },
+  {
+    name: "bridge-1000",
+    baseline: FIRST_RELEASE,
+    maxRatio: 3,
+    rounds: 1,
+    usesCluster: true,
+    run: deployBesideFirstRelease(1000),
   },
 ];

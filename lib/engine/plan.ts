@@ -97,6 +97,8 @@ export interface ResourcePlan<Step extends PlanStep = PlanStep> {
   readonly waiting: readonly string[];
   /** The same, in the stack's props. */
   readonly waitingInProps?: readonly string[];
+  /** Some of that cannot be staged, so it waits for a run that may restart. */
+  readonly isPostponed?: boolean;
   /** The places of the steps that undo a change made outside slotwise. Unset where there is no telling. */
   readonly drift?: readonly number[];
   /** Why it is left alone while the others go ahead. A warning means that we could not look. */

@@ -38,8 +38,8 @@ export function inputsByKey(declaration: ClusterDeclaration): Map<string, string
   );
 }
 
-const REFERENCE = /(?<![\w.-])[A-Za-z_][\w-]*(?:\.[\w*-]+|\[(?:\d+|"[^"]*")\])+/g;
-const UNTIL_APPLY = /\b(?:timestamp|uuid|bcrypt)\(|::/g;
+const REFERENCE = /(?<![\w.%-])[A-Za-z_][\w-]*(?:\.[\w*-]+|\[(?:\d+|"[^"]*")\])+/g;
+const UNTIL_APPLY = /\b(?:timestamp|uuid|bcrypt)\s*\(|::/g;
 
 /** What can make a Terraform expression unknown. Text that only looks like a reference costs a little time, no more. */
 export function sourcesOf(expression: string): string[] {

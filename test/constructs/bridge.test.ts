@@ -46,6 +46,19 @@ describe("the blocks", () => {
     });
   });
 
+  test("give Terraform a renamed key as text", () => {
+    const { stack, pve } = lab();
+    new Vm(pve, "db", { formerly: 'a"${b}' });
+    const address = "terraform_data.slotwise_lab-pve_resource";
+    expect(configOf(stack).moved).toEqual([{ from: `${address}["a\\"$\${b}"]`, to: `${address}["db"]` }]);
+  });
+
+  test("change the order of replacement for no resource of the user's", () => {
+    const { stack, pve } = lab();
+    new Vm(pve, "db", { dependsOn: [new resource.Resource(stack, "dns")] });
+    expect(JSON.stringify(configOf(stack))).not.toContain('"create_before_destroy":true');
+  });
+
   test("leave room for the user's own NullProvider", () => {
     const { stack } = lab();
     new provider.NullProvider(stack, "null");
@@ -71,9 +84,7 @@ describe("the file beside them", () => {
     expect(spec.resources[0].description).toBe("${a} %{b} $${c}");
     expect(spec.connection.credentials).toEqual({ apiToken: { from: "env", name: "TOKEN" } });
     expect(file.workingDir).toMatch(/^\.\.\//);
-    expect(synthesized(app, "slotwise/bridge.mjs")).toMatch(
-      /^import "\.\/\.\.\/.*dist\/cli\/bridge\.mjs";\n$/,
-    );
+    expect(synthesized(app, "slotwise/bridge.mjs")).toMatch(/import\("\.\/\.\.\/.*dist\/cli\/bridge\.mjs"\)/);
   });
 
   test("takes tokens of every kind, which Terraform fills in", () => {

@@ -106,7 +106,7 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await succeeds(project.apply([`-replace=${LIFETIME}`, `-replace=${APPLY}`]));
 
     await succeeds(project.terraform(["plan", `-replace=${LIFETIME}`, "-out=plan"]));
-    expect(await fails(project.apply(["plan"]))).toContain("SLOTWISE_ALLOW=data-loss");
+    await succeeds(project.apply(["plan"], DATA_LOSS));
 
     const endpoint = JSON.stringify(`${project.bed.env.PROXMOX_VE_ENDPOINT}/api2/json`);
     await project.synth(

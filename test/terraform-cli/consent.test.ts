@@ -63,13 +63,18 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
   });
 
   test("a saved plan needs consent, and a replacement erases nothing even with it", async () => {
-    const { apply, terraform, refuses, vmNames } = await deployed(binary);
+    const { apply, terraform, refuses, review, vmNames } = await deployed(binary);
     const replace = `-replace=${LIFETIME}`;
     await succeeds(apply([replace, "-var", "note=x -destroy"], DATA_LOSS));
     await succeeds(apply(["-destroy", "-destroy=false"], { ...DATA_LOSS, TF_CLI_ARGS_apply: replace }));
+    await succeeds(terraform(["plan", replace, "-out=replace"]));
+    expect(await fails(apply(["replace"], DATA_LOSS))).toMatch(/does\s+not\s+name/);
     await succeeds(terraform(["plan", "-destroy", `-target=${DNS}`, "-out=destroy"]));
     await refuses(apply(["-destroy", "destroy"]), /a saved plan does not say/);
     expect(await vmNames()).toEqual(["db", "web"]);
+    expect((await review(["-destroy", `-target=${DNS}`])).actions).toEqual({ db: "delete", web: "delete" });
+    await succeeds(apply(["plan"], DATA_LOSS));
+    expect(await vmNames()).toEqual([]);
   });
 
   test("a whole destroy needs no variable", async () => {

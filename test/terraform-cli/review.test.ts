@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { earlierBuild } from "../../bench/earlier-build";
@@ -18,6 +19,8 @@ import {
 const vm = (key: string, props = {}) => `new Vm(pve, "${key}", ${JSON.stringify(props)});`;
 const DISKS = [{ name: "data", size: "2G" }];
 const BYSTANDER = `output("id", new Vm(pve, "bystander").vmid);`;
+/** A shallow clone lacks it. */
+const hasFirstRelease = spawnSync("git", ["cat-file", "-e", "61c5f1e"]).status === 0;
 const REFUSAL = { type: "refuse", status: 403, message: "Permission check failed" };
 
 describe.for(BINARIES)("%s", SLOW, (binary) => {
@@ -68,6 +71,12 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     const { actions, shown } = await project.review();
     expect(actions).toEqual({ db: "update", old: "delete" });
     expect(shown.db.changes).toBe('tag "a" added');
+
+    // With a dependency, Terraform forgets a removed guest before the apply has ended.
+    const web = 'new Vm(pve, "web", { tags: ["a"], dependsOn: [new resource.Resource(stack, "dns")] });';
+    await project.synth(cluster(vm("db", { tags: ["a"] }) + web));
+    expect(await fails(project.apply())).toContain("SLOTWISE_ALLOW=data-loss");
+    expect((await project.review()).removals).toMatchObject({ old: { hazards: "data-loss" } });
     await succeeds(project.apply(["plan"], DATA_LOSS));
     expect(await project.vmNames()).toEqual(["db", "web"]);
     await project.expectNoChanges();
@@ -109,33 +118,36 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await project.expectNoChanges();
   });
 
-  test("a state and records of the first release are taken over with no write", async () => {
-    const project = await createProject(binary);
-    const stack = (props = {}) =>
-      cluster(
-        vm("db", { disks: DISKS, ...props }) +
-          'new Vm(pve, "web", { dependsOn: [new resource.Resource(stack, "dns")] });' +
-          BYSTANDER,
-      );
-    project.install(earlierBuild("61c5f1e"));
-    await project.synth(stack());
-    await succeeds(project.apply());
-    const writes = project.bed.writeCount();
+  test.runIf(hasFirstRelease)(
+    "a state and records of the first release are taken over with no write",
+    async () => {
+      const project = await createProject(binary);
+      const stack = (props = {}) =>
+        cluster(
+          vm("db", { disks: DISKS, ...props }) +
+            'new Vm(pve, "web", { dependsOn: [new resource.Resource(stack, "dns")] });' +
+            BYSTANDER,
+        );
+      project.install(earlierBuild("61c5f1e"));
+      await project.synth(stack());
+      await succeeds(project.apply());
+      const writes = project.bed.writeCount();
 
-    project.install(".");
-    await project.synth(stack());
-    const unnamed = project.apply(["-destroy", "-target=null_resource.dns"], DATA_LOSS);
-    expect(await fails(unnamed)).toMatch(/does\s+not\s+name/);
-    const { actions, shown } = await project.review();
-    expect(actions).toEqual({ db: "create", web: "create", bystander: "create" });
-    expect(shown.db).toMatchObject({ action: "none", hazards: "", changes: "" });
-    await succeeds(project.apply(["plan"]));
-    await project.expectNoChanges();
-    expect(project.bed.writeCount()).toBe(writes);
+      project.install(".");
+      await project.synth(stack());
+      const unnamed = project.apply(["-destroy", "-target=null_resource.dns"], DATA_LOSS);
+      expect(await fails(unnamed)).toMatch(/does\s+not\s+name/);
+      const { actions, shown } = await project.review();
+      expect(actions).toEqual({ db: "create", web: "create", bystander: "create" });
+      expect(shown.db).toMatchObject({ action: "none", hazards: "", changes: "" });
+      await succeeds(project.apply(["plan"]));
+      await project.expectNoChanges();
+      expect(project.bed.writeCount()).toBe(writes);
 
-    await project.synth(stack({ tags: ["a"] }));
-    expect((await project.review()).actions).toEqual({ db: "update" });
-  });
+      await project.synth(stack({ tags: ["a"] }));
+      expect((await project.review()).actions).toEqual({ db: "update" });
+    },
+  );
 });
 
 test(

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { createProject, SLOW, succeeds } from "./project";
 
+// The benchmark does this with Terraform, which takes a minute more to write its state.
 test("a stack of 1,000 VMs deploys", SLOW, async () => {
-  const project = await createProject("terraform");
+  const project = await createProject("tofu");
   await project.synth(`
     const pve = new ProxmoxCluster(stack, "pve", { defaults: { storage: "ceph", network: "vmbr0" } });
     const note = new TerraformVariable(stack, "note", { default: "x".repeat(200) }).stringValue;

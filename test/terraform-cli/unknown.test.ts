@@ -81,7 +81,7 @@ test(
     const project = await createProject("terraform");
     await project.synth(`${HELPERS}
     const first = new ProxmoxCluster(stack, "first", { defaults, endpoint: made("endpoint", "${project.bed.env.PROXMOX_VE_ENDPOINT}") });
-    const golden = new Vm(first, "golden", { isTemplate: true });
+    const golden = new Vm(first, "golden", { proxmox: { isTemplate: true } });
     ${cluster(`new Vm(pve, "db", { vmid: 200 }); new Vm(pve, "clone", { template: "golden", dependsOn: [golden] });`)}`);
     const { shown, text } = await project.review();
     expect([shown.db.action, shown.clone.action ?? "unknown"]).toEqual(["create", "unknown"]);

@@ -17,14 +17,15 @@ describe("the trigger", () => {
 
   test("stays once the work is done", () => {
     expect(trigger("r2", settled("a", "r0"), settled("b", "r1"))).toBe(inState);
-    expect(trigger("r2", settled("a", "r0"), destroyed("b", "r1"))).toBe(trigger("r3", settled("a", "r0")));
+    expect(trigger("r2", settled("a", "r0"), settled("b", "r1:update:detach"))).toBe(inState);
+    for (const going of [destroyed("b", "r1"), destroyed("b"), { ...changed("b", "r1"), action: "release" }])
+      expect(trigger("r2", settled("a", "r0"), going)).toBe(trigger("r3", settled("a", "r0")));
   });
 
   test.each([
     ["drift", [changed("b", "r1")]],
     ["a removal", [destroyed("b", "r1")]],
     ["a blocked VM", [{ ...settled("b", "r1"), blocked: {} }]],
-    ["the removal of a VM that only the direct route knew", [settled("b", "r1"), destroyed("c")]],
   ])("moves for %s", (_what, vms) => expect(trigger("r2", settled("a", "r0"), ...vms)).not.toBe(inState));
 });
 

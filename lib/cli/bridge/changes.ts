@@ -127,12 +127,12 @@ export function lastChanges(
   { revision, revisions }: PlanHandoff,
 ): Map<string, LastChange> {
   const fresh = new Map(revisions);
-  return new Map(
-    resources.map(({ key, blocked, revision: stored }) => [
-      key,
-      blocked
-        ? { revision, action: "blocked", hazards: "", changes: withShownUrls(blocked.summary) }
-        : readRevision(fresh.get(key) ?? stored),
-    ]),
-  );
+  const changeOf = ({ key, blocked, revision: stored, isPostponed }: ResourcePlan): LastChange => {
+    if (blocked) return { revision, action: "blocked", hazards: "", changes: withShownUrls(blocked.summary) };
+    const change = readRevision(fresh.get(key) ?? stored);
+    // That may be all there is to say of an edit, and only a later run can end it.
+    const hazards = new Set([...change.hazards.split(","), isPostponed ? "waiting" : ""]);
+    return { ...change, hazards: [...hazards].filter(Boolean).join() };
+  };
+  return new Map(resources.map((resource) => [resource.key, changeOf(resource)]));
 }

@@ -13,6 +13,7 @@ export interface Sequence {
   readonly steps: readonly Step[];
   readonly waiting: readonly string[];
   readonly waitingInProps?: readonly string[];
+  readonly isPostponed?: true;
   /** The VM is shut down on the way, or already was, and must be started again. */
   readonly resumes: boolean;
 }
@@ -76,6 +77,7 @@ export function sequence({ input, live, record, actions, staged }: SequenceInput
       ),
       ...offline.map((step) => showStep(step, platform) || describeStep(step, live)),
     ],
+    isPostponed: offline.length > 0 || undefined,
     resumes: false,
   };
 }

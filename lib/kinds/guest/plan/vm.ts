@@ -48,7 +48,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const ourSlots = entriesOf(record).map(({ slot }) => slot);
   const ourKeys = new Set([...record.managed, ...settings.managed, ...ourSlots]);
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
-  const { steps, waiting, waitingInProps, resumes } = sequence({ input, live, record, actions, staged });
+  const { steps, resumes, ...postponed } = sequence({ input, live, record, actions, staged });
   const oldBoot = planOldBootDisks(input, live, record, binding.matches);
   const hooks = { hooks: spec.hooks, passed: input.passedHooks, isSkipped: input.skipsHooks === true };
   const hooked = withHooks(steps, hooks, live);
@@ -132,8 +132,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
       action,
       steps: allSteps,
       slots: [...hardware.rows, ...oldBoot.rows],
-      waiting,
-      waitingInProps,
+      ...postponed,
       ...(hasChanges && { room: platform.roomFor?.(next, live, spec) }),
       ...(isUnfinished(stored, live) && { unfinished: true }),
       drift: driftIn(allSteps, statements, spec, live),
