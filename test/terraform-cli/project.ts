@@ -88,7 +88,7 @@ export async function createProject(binary: string) {
         await succeeds(terraform(["init", "-input=false"]));
     },
     /** Saves a plan as `plan`, and reads it as a policy tool would. */
-    async review(args: string[] = [], env = {}) {
+    review: async (args: string[] = [], env = {}) => {
       const text = await succeeds(terraform(["plan", "-no-color", "-out=plan", ...args], env));
       return { text, ...readPlan((await terraform(["show", "-json", "plan"])).stdout) };
     },

@@ -18,13 +18,14 @@ import { SENSITIVE } from "./props";
 /** Those that may never happen unseen. */
 export function hazardsOf(resource: ResourcePlan): string[] {
   const steps: readonly PlanStep[] = resource.steps;
-  const ofGuest = isVmPlan(resource) ? resource.steps : [];
+  // A new guest has nothing to lose, whatever is taken off its template's devices.
+  const ofGuest = isVmPlan(resource) && resource.action !== "create" ? resource.steps : [];
   const found = {
     "data-loss": steps.some(({ hazard }) => hazard === "data-loss"),
     downtime: steps.some(({ hazard }) => hazard === "downtime"),
     restart: restarts(resource),
     detach: ofGuest.some(isDeparture),
-    move: resource.action !== "create" && ofGuest.some(({ type }) => type === "move-disk"),
+    move: ofGuest.some(({ type }) => type === "move-disk"),
   };
   return Object.entries(found).flatMap(([name, isFound]) => (isFound ? name : []));
 }

@@ -117,7 +117,7 @@ function attributesOf(
   const all = [...blocked, ...spec.resources, ...declared.values()].map(({ key, kind }) => {
     const input = {
       kind,
-      props: shownProps(declared.get(key) ?? { props: valueAt(specs.get(key), ["props"]) }, values, standIns),
+      props: shownProps(declared.get(key) ?? { props: {} }, values, standIns),
       when_removed: whenRemoved(kind, valueAt(specs.get(key), ["whenRemoved"])),
       ...(deferred.has(key) ? UNKNOWN_CHANGE : (changes?.get(key) ?? readRevision())),
     };
