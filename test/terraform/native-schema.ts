@@ -30,8 +30,12 @@ export function schemaMistakes(route, json) {
   ];
 }
 
-const without = (body) =>
-  Object.fromEntries(Object.entries(body).filter(([key]) => !META_ARGUMENTS.includes(key)));
+/** A dynamic block counts as one block of its content. */
+const without = ({ dynamic = {}, ...body }) =>
+  Object.fromEntries([
+    ...Object.entries(body).filter(([key]) => !META_ARGUMENTS.includes(key)),
+    ...Object.entries(dynamic).map(([key, { content }]) => [key, content]),
+  ]);
 
 function blockMistakes({ attributes = {}, block_types: blocks = {} }, body, path) {
   const missing = Object.keys(attributes).filter((key) => attributes[key].required && !(key in body));

@@ -21,7 +21,8 @@ test("a clone inherits from its template, and names become data sources", () => 
     guest_id: `\${${TEMPLATE}.guest_id}`,
     disk: [{ unit_number: 0, size: `\${${TEMPLATE}.disks[0].size}`, keep_on_remove: false }],
     wait_for_guest_net_timeout: 0,
-    lifecycle: { precondition: [{ condition: `\${length(${TEMPLATE}.disks) == 1}` }] },
+    cpu_hot_add_enabled: `\${${TEMPLATE}.cpu_hot_add_enabled}`,
+    dynamic: { vtpm: { for_each: `\${${TEMPLATE}.vtpm ? [1] : []}` } },
   });
   expect(Object.values(json.data.vsphere_resource_pool)).toEqual([
     {
@@ -33,6 +34,37 @@ test("a clone inherits from its template, and names become data sources", () => 
   for (const [, type, name] of JSON.stringify(json).matchAll(/data\.(\w+)\.([\w-]+)/g)) {
     expect(json.data[type]).toHaveProperty([name]);
   }
+});
+
+test("the SCSI type is read from the first controller alone, and the disks are counted on all", () => {
+  const { vm, json } = db({ ...CLONE, bootDisk: { bus: "sata" } });
+  const scansOf = (expression) => {
+    const source = json.data.vsphere_virtual_machine[/machine\.([\w-]+)/.exec(expression)[1]];
+    return ["scsi", "sata", "nvme"].map((bus) => source[`${bus}_controller_scan_count`]).join();
+  };
+  expect(scansOf(vm.scsi_type)).toBe("1,0,0");
+  expect(vm.lifecycle.precondition.map(({ condition }) => scansOf(condition))).toEqual(["4,4,4", "0,1,0"]);
+});
+
+test("names go as vSphere stores them", () => {
+  const { vm, json } = db({ ...CLONE, name: "db 100%", nics: [{ name: "lan", network: "10.0.0.0/24" }] });
+  expect(vm.name).toBe("db 100%25");
+  expect(Object.values(json.data.vsphere_network)).toMatchObject([{ name: "10.0.0.0%2f24" }]);
+});
+
+test("a stated field is not ignored, and one that is left to the template is", () => {
+  const { vm } = db({ ...CLONE, vsphere: { extra: { cpuHotAddEnabled: false, diskUuidEnabled: false } } });
+  expect(vm).toMatchObject({ cpu_hot_add_enabled: false, enable_disk_uuid: false });
+  expect(vm.lifecycle.ignore_changes.filter((path) => path.includes("hot"))).toEqual([
+    "memory_hot_add_enabled",
+  ]);
+});
+
+test("dropping `template` is refused while only that tells the boot disk's size", () => {
+  const project = nativeProject("vsphere");
+  const props = { disks: [{ name: "data", size: "1G", bus: "sata" }] };
+  project.db({ ...CLONE, ...props });
+  expect(() => project.db(props)).toThrow("bootDisk.size: The vSphere provider must be told");
 });
 
 test("disks keep their labels and units through a removal and a rename, and their files are kept", () => {
@@ -68,6 +100,24 @@ test.for([
   ["no disk at unit 0", {}, "needs a disk at unit 0"],
   ["a template's disk at another unit", { ...CLONE, bootDisk: { slot: "scsi0:2" } }, "lowest unit"],
   ["a fraction of a GiB", { ...CLONE, disks: [{ name: "a", size: "1.5G" }] }, "Use 2G"],
+  [
+    "a linked clone's size",
+    { ...CLONE, clone: "linked", bootDisk: { size: "8G" } },
+    "as the template has it",
+  ],
+  ["two disks at unit 0", { ...CLONE, bootDisk: { bus: "sata" }, disks: disks("a") }, "could take scsi0:0"],
+  [
+    "an unknown disk mode",
+    { ...CLONE, disks: [{ name: "a", size: "1G", extra: { diskMode: "persistant" } }] },
+    'Did you mean "persistent"?',
+  ],
+  ["a number for a flag", { ...CLONE, vsphere: { extra: { cpuHotAddEnabled: 1 } } }, "true or false"],
+  ["an empty advanced setting", { ...CLONE, vsphere: { extra: { a: "" } } }, "for ever"],
+  [
+    "a time zone with a space",
+    { ...CLONE, vsphere: { customize: { os: "linux", timeZone: "a b" } } },
+    "cannot take",
+  ],
   ["no NIC", { ...CLONE, nics: [] }, "at least one NIC"],
   ["foreign slots on our controller", { ...CLONE, foreignSlots: "scsi0:4" }, "would detach"],
   ["a cloud-init password", { ...CLONE, cloudInit: { password: Secret.fromEnv("P") } }, "hash in the JSON"],

@@ -79,8 +79,14 @@ test.each([
   const [before, after] = [fixture(`${route}/cdk.tf.json`), project.read(`${STACK}/cdk.tf.json`)];
   expect(addresses(after)).toEqual(expect.arrayContaining(addresses(before)));
   expect(Object.keys(JSON.parse(before).resource[type])).toHaveLength(4);
-  // Terraform takes these as a set.
-  const read = (text) =>
-    JSON.parse(text, (key, value) => (key === "ignore_changes" ? new Set(value) : value));
-  expect(read(after).resource).toMatchObject(read(before).resource);
+  const [was, now] = [JSON.parse(before).resource, JSON.parse(after).resource];
+  for (const [name, vm] of Object.entries<{ scsi_type; lifecycle }>(was[type])) {
+    // Ignoring more, or checking more, plans no change. Nor does the SCSI type, which is ignored.
+    const { ignore_changes: ignored, precondition } = vm.lifecycle;
+    expect(now[type][name].lifecycle.ignore_changes).toEqual(expect.arrayContaining(ignored));
+    delete vm.lifecycle.ignore_changes;
+    delete vm.scsi_type;
+    if (precondition) vm.lifecycle.precondition = expect.arrayContaining(precondition);
+  }
+  expect(now).toMatchObject(was);
 });

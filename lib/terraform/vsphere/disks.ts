@@ -1,5 +1,7 @@
 import { isBootDisk } from "../../kinds/guest/declared";
 import { formatSize, GiB } from "../../spec/size";
+import { isToken } from "../../spec/token";
+import { describeValue, suggest } from "../../spec/wording";
 import { type ControllerKind, driveAddress, SCSI_CONTROLLER_UNIT } from "../../vsphere/vm/slots";
 import { type Body, expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
@@ -13,6 +15,18 @@ const UNITS_PER_CONTROLLER: Readonly<Record<ControllerKind, number>> = {
   ide: 2,
 };
 
+const MAX_DISKS = 60;
+/** The provider sorts disks by unit alone. Its sort keeps the order of two equal ones only up to this many. */
+const STABLY_SORTED = 12;
+
+/** What the provider takes for each of a disk's raw keys. */
+const DISK_CHOICES: Readonly<Record<string, readonly string[]>> = {
+  diskMode: "persistent nonpersistent undoable independent_persistent independent_nonpersistent append".split(
+    " ",
+  ),
+  sharing: ["sharingNone", "sharingMultiWriter"],
+};
+
 function unitNumberOf(slot: string): number {
   const { kind, busNumber, unitNumber } = driveAddress(slot);
   const skipped = kind === "scsi" && unitNumber > SCSI_CONTROLLER_UNIT ? 1 : 0;
@@ -24,6 +38,7 @@ export function disks(vm: NativeVm): Part {
   const bootDisk = all.find(isBootDisk);
   const ordered = bootDisk ? [bootDisk, ...all.filter((disk) => disk !== bootDisk)] : all;
   checkFirstUnit(vm, all);
+  if (all.length > MAX_DISKS) vm.report.unsupported("disks", `takes at most ${MAX_DISKS} disks`);
 
   // Removed disks count, so that no controller is taken away together with its last disk.
   const slots = [...all, ...vm.removed.filter(({ kind }) => kind === "disk")].map(({ slot }) => slot);
@@ -34,6 +49,8 @@ export function disks(vm: NativeVm): Part {
     );
   const home = ordered[0]?.place;
   const inheritsSize = bootDisk !== undefined && bootDisk.disk?.sizeBytes === undefined;
+  // The provider fails on a change of these, which a template that is made anew would bring.
+  const inheritsKind = vm.spec.source.kind === "template" && bootDisk?.disk?.thin === undefined;
   return {
     attributes: {
       datastore_id: home === undefined ? undefined : idOf(vm, "datastore", home),
@@ -42,20 +59,45 @@ export function disks(vm: NativeVm): Part {
       nvme_controller_count: controllers("nvme") || undefined,
       disk: ordered.map((disk) => diskBlock(vm, disk)),
     },
-    ignored: inheritsSize ? ["disk[0].size"] : [],
-    lifecycle: { ...templateCheck(vm), ...foreignDisks(vm, controllers) },
+    ignored: [
+      ...(inheritsSize ? ["disk[0].size"] : []),
+      ...(inheritsKind ? ["disk[0].thin_provisioned", "disk[0].eagerly_scrub"] : []),
+    ],
+    lifecycle: { ...templateCheck(vm, bootDisk), ...foreignDisks(vm, controllers) },
   };
 }
 
 function checkFirstUnit({ spec, report }: NativeVm, all: readonly NativeDevice[]): void {
   const bootDisk = all.find(isBootDisk);
-  const isFirst = ({ slot }: NativeDevice): boolean => unitNumberOf(slot) === 0;
-  if (bootDisk && spec.source.kind === "template" && !isFirst(bootDisk)) {
+  const first = all.filter(({ slot }) => unitNumberOf(slot) === 0);
+  const rival = first.find((disk) => disk !== bootDisk);
+  if (!bootDisk || spec.source.kind !== "template") {
+    const fix = "State `bootDisk`, or keep that disk.";
+    if (first.length === 0) report.unsupported("bootDisk", "needs a disk at unit 0, such as scsi0:0", fix);
+  } else if (!first.includes(bootDisk)) {
     const reason = `gives the template's disk to the lowest unit, which ${bootDisk.slot} is not`;
     report.unsupported("bootDisk.slot", reason, "Remove the pin.");
-  } else if (!all.some(isFirst)) {
-    const fix = "State `bootDisk`, or keep that disk.";
-    report.unsupported("bootDisk", "needs a disk at unit 0, such as scsi0:0", fix);
+  } else if (rival && (driveAddress(bootDisk.slot).kind !== "scsi" || all.length > STABLY_SORTED)) {
+    const reason = `sorts disks by unit alone, and could take ${rival.slot} for the template's disk`;
+    report.unsupported(rival.prop, reason, "Pin it to a unit above 0.");
+  }
+}
+
+function checkOptions({ spec, report }: NativeVm, device: NativeDevice): void {
+  const { prop, disk } = device;
+  for (const [key, value] of Object.entries(disk?.extra ?? {})) {
+    const choices = DISK_CHOICES[key];
+    if (!choices || isToken(value) || choices.includes(String(value))) continue;
+    report.unsupported(
+      `${prop}.extra[${key}]`,
+      `cannot take ${describeValue(value)}`,
+      suggest(String(value), choices),
+    );
+  }
+  const isLinked = isBootDisk(device) && spec.source.kind === "template" && spec.source.linked;
+  if (isLinked && (disk?.sizeBytes ?? disk?.thin) !== undefined) {
+    const fix = "Leave `size` and `thin` out of `bootDisk`, or make a full clone.";
+    report.unsupported("clone", "takes a linked clone's disk only as the template has it", fix);
   }
 }
 
@@ -69,10 +111,17 @@ function diskBlock(vm: NativeVm, device: NativeDevice): Body {
     report.unsupported(`${prop}.bus`, "puts CD drives on IDE wherever it likes", "Use another bus.");
   if (place === undefined)
     report.missing(`${prop}.storage`, "the datastore", "State `defaults.storage` on the cluster.");
+  if (sizeBytes === undefined && vm.spec.source.kind !== "template")
+    report.missing(
+      `${prop}.size`,
+      "the size of a disk that has no template",
+      "State it, or `template` again.",
+    );
   if (sizeBytes !== undefined && sizeBytes % GiB !== 0) {
     const fix = `Use ${Math.ceil(sizeBytes / GiB)}G.`;
     report.unsupported(`${prop}.size`, `takes whole GiB, and not ${formatSize(sizeBytes)}`, fix);
   }
+  checkOptions(vm, device);
   const inherited = (attribute: string): unknown =>
     isBoot && disk?.thin === undefined ? ofTemplate(vm, `disks[0].${attribute}`) : undefined;
   return {
@@ -91,14 +140,28 @@ function diskBlock(vm: NativeVm, device: NativeDevice): Body {
   };
 }
 
-/** The provider pairs a template's disks with ours in order, so a second one would become a data disk. */
-function templateCheck(vm: NativeVm): Body {
-  const templateDisks = ofTemplate(vm, "disks");
-  if (!templateDisks) return {};
-  const condition = expression(`length(${templateDisks.source}) == 1`);
-  const message =
-    "The template must have exactly one disk: the provider cannot leave any other to the clone.";
-  return { precondition: [{ condition, error_message: message }] };
+/**
+ * The provider pairs a template's disks with ours in order, so a second one would become a data disk.
+ * It overlooks one on a controller that the stack has no disk on, and makes an empty boot disk beside it.
+ */
+function templateCheck(vm: NativeVm, bootDisk: NativeDevice | undefined): Body {
+  if (!bootDisk || vm.spec.source.kind !== "template") return {};
+  const { kind } = driveAddress(bootDisk.slot);
+  const hasOneDisk = (message: string, bus?: ControllerKind): Body => ({
+    condition: expression(`length(${ofTemplate(vm, "disks", bus)?.source}) == 1`),
+    error_message: message,
+  });
+  return {
+    precondition: [
+      hasOneDisk(
+        "The template must have exactly one disk: the provider cannot leave any other to the clone.",
+      ),
+      hasOneDisk(
+        `The template's disk must be on the controller ${kind}0. If it is on another bus, state that as bootDisk.bus.`,
+        kind,
+      ),
+    ],
+  };
 }
 
 function foreignDisks({ spec, report }: NativeVm, controllers: (kind: ControllerKind) => number): Body {

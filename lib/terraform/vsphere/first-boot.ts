@@ -2,7 +2,7 @@ import { metaDataText } from "../../cloud-init/meta-data";
 import { FAMILIES, networkConfig, type SeedNic } from "../../cloud-init/network";
 import { cloudInitFiles, metaData } from "../../cloud-init/seed";
 import type { NicSpec } from "../../kinds/guest/spec";
-import { findTokens } from "../../spec/token";
+import { findTokens, isToken } from "../../spec/token";
 import { encoded, hostnameOf } from "../../vsphere/vm/first-boot/guestinfo";
 import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
 import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
@@ -129,8 +129,13 @@ export function customization(vm: NativeVm, name: string): Body | undefined {
 
 function identity(vm: NativeVm, customize: GuestCustomization, hostname: string): Body {
   if (customize.os === "linux") {
+    const { timeZone } = customize;
+    if (timeZone !== undefined && !isToken(timeZone) && !/^[\w+/-]+$/.test(timeZone)) {
+      const fix = 'Write it like "America/New_York".';
+      vm.report.unsupported("vsphere.customize.timeZone", `cannot take "${timeZone}"`, fix);
+    }
     const domain = customize.domain ?? vm.spec.dns?.search?.[0] ?? "localdomain";
-    return { linux_options: { host_name: hostname, domain, time_zone: customize.timeZone } };
+    return { linux_options: { host_name: hostname, domain, time_zone: timeZone } };
   }
   return {
     windows_options: {

@@ -1,5 +1,7 @@
+import { escapeName } from "../../vsphere/data";
 import { ROOT_POOL } from "../../vsphere/vm/keys";
 import { statedPlace } from "../../vsphere/vm/rules/wanted";
+import type { ControllerKind } from "../../vsphere/vm/slots";
 import { type Body, type Expression, expression } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 
@@ -7,26 +9,40 @@ import { type NativeVm, type Part, unlessStated } from "../native/provider";
 
 const SCANNED_CONTROLLERS = 4;
 
-function lookUp({ cluster, shared }: NativeVm, type: string, name: string, body: Body = {}): string {
+function lookUp(
+  { cluster, shared }: NativeVm,
+  type: string,
+  name: string,
+  body: Body = {},
+  variant?: readonly string[],
+): string {
   const datacenter = shared.lookUp("vsphere_datacenter", cluster.connection.datacenter);
-  return shared.lookUp(type, name, { ...body, datacenter_id: expression(`${datacenter}.id`) });
+  return shared.lookUp(type, name, { ...body, datacenter_id: expression(`${datacenter}.id`) }, variant);
 }
 
+/** The provider reads a name as a path, so a network such as "10.0.0.0/24" goes as vSphere stores it. */
 export const idOf = (
   vm: NativeVm,
   kind: "datastore" | "network" | "resource_pool",
   name: string,
-): Expression => expression(`${lookUp(vm, `vsphere_${kind}`, name)}.id`);
+): Expression =>
+  expression(`${lookUp(vm, `vsphere_${kind}`, kind === "resource_pool" ? name : escapeName(name))}.id`);
 
-/** Undefined for a blank VM. */
-export function ofTemplate(vm: NativeVm, attribute: string): Expression | undefined {
+/**
+ * Undefined for a blank VM. With `bus`, the data source sees only the first controller of that kind.
+ * It must be so for the SCSI type, which is "mixed" as soon as one of the scanned controllers is absent.
+ */
+export function ofTemplate(vm: NativeVm, attribute: string, bus?: ControllerKind): Expression | undefined {
   const { source } = vm.spec;
   if (source.kind !== "template") return undefined;
-  const template = lookUp(vm, "vsphere_virtual_machine", source.template, {
-    scsi_controller_scan_count: SCANNED_CONTROLLERS,
-    sata_controller_scan_count: SCANNED_CONTROLLERS,
-    nvme_controller_scan_count: SCANNED_CONTROLLERS,
-  });
+  const count = (kind: ControllerKind): number => (bus ? Number(kind === bus) : SCANNED_CONTROLLERS);
+  const scans = {
+    scsi_controller_scan_count: count("scsi"),
+    sata_controller_scan_count: count("sata"),
+    nvme_controller_scan_count: count("nvme"),
+    ide_controller_scan_count: bus && count("ide"),
+  };
+  const template = lookUp(vm, "vsphere_virtual_machine", source.template, scans, bus && [`first ${bus}`]);
   return expression(`${template}.${attribute}`);
 }
 
