@@ -3,6 +3,7 @@ import {
   type IAspect,
   TerraformElement,
   TerraformOutput,
+  TerraformResource,
   TerraformStack,
   Tokenization,
 } from "cdktf";
@@ -28,6 +29,7 @@ export function directView(root: IConstruct, clusters: readonly DeclaredCluster[
       ...findSharedOwners(clusters),
       ...analyses.flatMap(({ diagnostics }) => diagnostics),
       ...clusters.flatMap(warnOfTerraformDependencies),
+      ...warnOfTerraformResources(constructs, clusters),
       ...constructs.flatMap(validate),
     ],
   };
@@ -64,6 +66,32 @@ function warnOfTerraformDependencies({ path, outsideDependencies }: DeclaredClus
     return warning({ code: "dependency-not-applied", path, prop: "dependsOn", summary, fix });
   });
 }
+
+const NAMED_RESOURCES = 3;
+
+/** Without this, "No changes" would seem to speak for the whole stack. */
+function warnOfTerraformResources(
+  constructs: readonly IConstruct[],
+  clusters: readonly DeclaredCluster[],
+): Diagnostic[] {
+  const routes = new Set<unknown>(clusters.map(({ route }) => route));
+  const paths = constructs
+    .filter((each) => TerraformResource.isTerraformResource(each) || isModule(each))
+    .filter(({ node }) => !node.scopes.some((scope) => routes.has(scope)))
+    .map(({ node }) => node.path);
+  if (paths.length === 0) return [];
+  const others = paths.length - NAMED_RESOURCES;
+  const names = `${paths.slice(0, NAMED_RESOURCES).join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
+  const summary = `The stack also has ${names}, which slotwise neither plans nor applies.`;
+  const fix = "Only `cdktf deploy` applies what belongs to another provider.";
+  return [warning({ code: "resource-not-applied", summary, fix })];
+}
+
+/** cdktf has no test for a module that holds across two copies of it. */
+const isModule = (construct: IConstruct): boolean =>
+  TerraformElement.isTerraformElement(construct) &&
+  "source" in construct &&
+  "interpolationForOutput" in construct;
 
 function describeOutput(output: TerraformOutput): Captured["outputs"][number] {
   const stack = TerraformStack.of(output);

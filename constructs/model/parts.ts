@@ -49,6 +49,7 @@ export interface DeclaredCluster {
   readonly vms: readonly DeclaredVm[];
   /** What its resources depend on, other than each other. */
   readonly outsideDependencies: readonly ITerraformDependable[];
+  readonly route?: Route;
   analyse(audience: Audience): Analysis;
 }
 

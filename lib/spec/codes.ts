@@ -27,7 +27,7 @@ export type Code =
       | "prop-unsupported provider-clash route-switch secret-invalid secret-missing size-without-unit"
       | "slot-locked-twice slot-unknown source-conflict ssh-key-invalid stream-unsupported text-garbled"
       | "token-from-own-cluster token-on-direct-route token-too-early too-many-vms user-data-invalid"
-      | "validation vmid-clash vmid-out-of-range wait-invalid"
+      | "resource-not-applied validation vmid-clash vmid-out-of-range wait-invalid"
       // Slots and the lock
       | "lock-conflict lock-damaged lock-duplicate lock-frozen lock-inaccessible lock-too-new slot-conflict"
       | "kind-changed new-site slot-misread"

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { WorldDescription } from "../../lib/simulator";
 import { clientOf, qemu, simulate } from "./support/api";
-import { send } from "./support/http";
+import { encode, send } from "./support/http";
 
 const VM_ADMIN = ["Allocate", "Audit", "Clone", "Config.Options", "Config.Network", "Config.CPU"].map(
   (name) => `VM.${name}`,
@@ -106,6 +106,18 @@ it("a second factor takes a second call, whatever the first one carries", async 
     1, 401, 401,
   ]);
   expect(await statusWith((await finish("totp:123456")).body.data.ticket)).toBe(200);
+});
+
+it("a ticket is also taken as `Authorization`, and then needs its CSRF token too", async () => {
+  const { simulator, data } = await simulate();
+  const login = await data("POST /access/ticket", { username: "root@pam", password: simulator.rootPassword });
+  const create = async (ticket: string, csrf: string) => {
+    const headers = { Authorization: `PVEAuthCookie=${ticket}`, CSRFPreventionToken: csrf };
+    const request = encode("POST", "/pools", { poolid: "lab" });
+    return (await send(simulator, { ...request, headers: { ...request.headers, ...headers } })).status;
+  };
+  expect([await create("x", login.CSRFPreventionToken), await create(login.ticket, "x")]).toEqual([401, 401]);
+  expect(await create(login.ticket, login.CSRFPreventionToken)).toBe(200);
 });
 
 it("a token without Sys.Audit sees no users, and its tasks only on the node", async () => {

@@ -82,6 +82,41 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await project.expectNoChanges();
   });
 
+  test("the guard follows a rename of the VM, or of a disk", async () => {
+    const project = await guardedProject();
+    const synth = (key: string, props: object) =>
+      project.synthVm(`new Vm(pve, "${key}", ${JSON.stringify(props)});`);
+    const [b, c] = [
+      { name: "b", size: "1G" },
+      { name: "c", size: "1G" },
+    ];
+    await project.deploy({ a: "1G", b: "1G", c: "1G" });
+    const lock = readFileSync(project.path(LOCK_FILE));
+
+    for (const [key, props, refusal] of [
+      [
+        "pg",
+        { formerly: "db", disks: [b, c] },
+        "The disk b was deployed at scsi1, and would now be at scsi0.",
+      ],
+      ["db", { disks: [{ ...b, name: "log", formerly: "b" }] }, "The disk log was deployed at scsi1"],
+      [
+        "pg",
+        { formerly: "db", disks: [{ name: "x", formerly: "a", size: "512M" }] },
+        "may be about to shrink",
+      ],
+    ] as const) {
+      rmSync(project.path(LOCK_FILE));
+      await synth(key, props);
+      expect(await project.refusal()).toContain(refusal);
+    }
+
+    writeFileSync(project.path(LOCK_FILE), lock);
+    await synth("pg", { formerly: "db", disks: [c, { name: "log", formerly: "b", size: "2G" }] });
+    await succeeds(project.apply());
+    await project.expectNoChanges();
+  });
+
   test("text arrives as typed, and a renamed VM is moved and not replaced", async () => {
     const project = await guardedProject();
     const text = 'a ${b} $${c} %{ if } %%{d} "e" \\n ${F:-WHO} $WHO %WHO $';

@@ -89,7 +89,10 @@ describe.for([
     const props = { ...CLONE, formerly: "db", nics: [{ name: "b" }, { name: "lan", formerly: "a" }] };
     const renamed = project.synth((cluster) => new Vm(cluster, "pg", props));
     expect(macsOf(renamed.vms["lab-c_pg"])).toEqual(macsOf(vms["lab-c_db"]));
-    expect(renamed.json.moved).toEqual([{ from: `${type}.lab-c_db`, to: `${type}.lab-c_pg` }]);
+    expect(renamed.json.moved).toContainEqual({ from: `${type}.lab-c_db`, to: `${type}.lab-c_pg` });
+
+    const withoutLock = nativeProject(route).synth((cluster) => new Vm(cluster, "pg", props));
+    expect(macsOf(withoutLock.vms["lab-c_pg"])).toEqual(macsOf(vms["lab-c_db"]).toReversed());
   });
 
   test("the first declared NIC takes over the default one's MAC", () => {

@@ -96,6 +96,69 @@ test("foreignSlots are ignored slots, and cannot be given up unnoticed", () => {
   expect(() => db({ foreignSlots: "net1" })).toThrow("deletes every NIC");
 });
 
+test("a bus with foreign slots is never left to ignore_changes", () => {
+  const foreignSlots = "scsi1-scsi24";
+  expect(db({ ...CLONE, foreignSlots }).vm.lifecycle.ignore_changes).not.toContain("disks[0].scsi");
+  for (const origin of [
+    { bootDisk: { size: "8G", bus: "virtio" } },
+    { ...CLONE, bootDisk: { slot: "virtio0" } },
+    {},
+  ]) {
+    expect(() => db({ ...origin, foreignSlots })).toThrow(/foreignSlots: .*declares none on scsi/);
+    const { vm } = db({ ...origin, foreignSlots, cdroms: [{ name: "empty", slot: "scsi30" }] });
+    expect(vm.lifecycle.ignore_changes.filter((path) => /^disks$|scsi$/.test(path))).toEqual([]);
+  }
+});
+
+test("a linked clone is grown only in a stated format, unless the lock already has its size", () => {
+  const linked = { ...CLONE, clone: "linked", bootDisk: { size: "8G" } };
+  expect(() => db(linked)).toThrow('State bootDisk.format: "qcow2"');
+  const { vm } = db({ ...linked, bootDisk: { size: "8G", format: "qcow2" } });
+  expect(vm.disks.scsi.scsi0.disk).toMatchObject({ size: "8G", format: "qcow2" });
+  const project = nativeProject("telmate");
+  project.db({ ...linked, clone: "full" });
+  expect(project.db(linked).vm.disks.scsi.scsi0.disk.format).toBe("raw");
+});
+
+const onNic = (props) => ({ nics: [{ name: "a", ...props }] });
+const onDisk = (props) => ({ disks: [{ name: "a", size: "1G", ...props }] });
+
+test.for([
+  ["nics[a].extra.rate", onNic({ extra: { rate: 12.5 } })],
+  ["nics[a].rate", onNic({ rate: 12.5 })],
+  ["nics[a].rate", onNic({ rate: 20_000 })],
+  ["nics[a].extra.queues", onNic({ extra: { queues: 65 } })],
+  ["nics[a].mtu", onNic({ mtu: 500 })],
+  ["disks[a].extra.iops_rd", onDisk({ extra: { iops_rd: 5 } })],
+  ["disks[a].extra.mbps_wr", onDisk({ extra: { mbps_wr: 12.3 } })],
+  ["disks[a].serial", onDisk({ size: undefined, device: "/dev/sdb", serial: "a.b" })],
+  ["cdroms[a].iso", { cdroms: [{ name: "a", iso: "local:iso/a.img" }] }],
+  ["cores", { cores: 129 }],
+  ["memory", { memory: "5T" }],
+  ["tags", { tags: ["c++"] }],
+  ["proxmox.sockets", { proxmox: { sockets: 8 } }],
+  ["proxmox.cpuType", { proxmox: { cpuType: "Penryn" } }],
+  ["proxmox.pool", { proxmox: { pool: "lab/team" } }],
+  ["proxmox.extra.cpulimit", { proxmox: { extra: { cpulimit: 1.5 } } }],
+  ["proxmox.extra.affinity", { proxmox: { extra: { affinity: "3-1" } } }],
+  ["proxmox.extra.cicustom", { proxmox: { extra: { cicustom: "user=local:snippets/a+b.yaml" } } }],
+  ["proxmox.pci[a].host", { proxmox: { pci: [{ name: "a", host: "01:00.0;01:00.1" }] } }],
+  ["proxmox.usb[a].host", { proxmox: { usb: [{ name: "a", host: "0x046d:0xc52b" }] } }],
+] as const)("a value of %s that only the provider minds is refused", ([prop, props]) => {
+  expect(() => db({ ...CLONE, ...props })).toThrow(`${prop}: The Telmate provider`);
+});
+
+test("values are spelled as the provider reads them back", () => {
+  const { vm } = db({
+    ...CLONE,
+    proxmox: { extra: { affinity: "8,0-2,3,1" }, pci: [{ name: "a", host: "01:00" }] },
+  });
+  expect(db({ ...CLONE, dns: { servers: ["2001:DB8:0::1", "192.0.2.1"] } }).vm.nameserver).toBe(
+    "2001:db8::1 192.0.2.1",
+  );
+  expect([vm.cpu.affinity, vm.pcis.pci0.raw.raw_id]).toEqual(["0-3,8", "0000:01:00"]);
+});
+
 test("removing the middle NIC leaves the others their ids, MACs and addresses", () => {
   const project = nativeProject("telmate");
   const [a, b, c] = ["a", "b", "c"].map((name, index) => ({ name, ipv4: `192.0.2.${index + 1}/24` }));

@@ -25,7 +25,10 @@ const isLogin = ({ method, path }: ApiRequest): boolean => method === "POST" && 
 function authenticate(cluster: Cluster, request: ApiRequest): Caller {
   if (isLogin(request)) return new Caller(cluster, "");
   const { headers, method } = request;
-  const cookie = /(?:^|;\s*)PVEAuthCookie=([^;]+)/.exec(headers.cookie ?? "")?.[1];
+  // Telmate's provider sends its ticket as `Authorization`, where Proxmox looks if there is no cookie.
+  const ticketIn = (header = ""): string | undefined =>
+    /(?:^|[;\s])PVEAuthCookie[= ]([^;]+)/.exec(header)?.[1];
+  const cookie = ticketIn(headers.cookie) ?? ticketIn(headers.authorization);
   if (cookie) {
     const ticket =
       cluster.logins.verifyTicket(percentDecode(cookie)) ?? unauthorized("Authentication failed!");

@@ -89,7 +89,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
     };
     const { body, next, answers } = emitVm(provider, vm, layout);
     const name = blockName(owner, spec.key);
-    const guard = slotGuard(name, spec, next.devices);
+    const guard = slotGuard(vm, next.devices);
     const after = spec.after.map((key) => vmAddress(provider, owner, key));
     const resource = {
       ...body,

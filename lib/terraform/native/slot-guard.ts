@@ -1,8 +1,10 @@
 import type { VmSpec } from "../../kinds/guest/spec";
+import { sameDevice } from "../../slots/bus";
 import type { LockedDevice } from "../../slots/lock";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize } from "../../spec/size";
-import { type Body, type Entry, expression } from "./json";
+import { blockName, type Body, type Entry, expression } from "./json";
+import type { NativeVm } from "./provider";
 
 /*
  * The native providers know only slots, so a lost or stale lock would renumber disks, or let one shrink.
@@ -23,21 +25,42 @@ interface SlotGuard {
 
 const RESTORE = `Restore ${LOCK_FILE_NAME} from version control`;
 
-/** `name` is that of the VM's resource, and `devices` are its next lines in the lock. */
-export function slotGuard(name: string, spec: VmSpec, devices: readonly LockedDevice[]): SlotGuard {
+/** `devices` are the VM's next lines in the lock. */
+export function slotGuard(vm: NativeVm, devices: readonly LockedDevice[]): SlotGuard {
+  const { cluster, spec } = vm;
+  const name = blockName(cluster.owner, spec.key);
   const guarded = devices.filter((device) => mustStay(device, spec));
-  const sizes = `null_resource.${name}_sizes`;
-  const moved = guarded.flatMap((device) => {
-    const history = [...(device.grownFrom ?? []), device.sizeBytes];
-    const addresses = history.map((bytes) => `${sizes}["${sizeKey(device, bytes)}"]`);
-    return addresses.slice(1).map((to, index) => ({ from: addresses[index], to }));
+  const [slots, sizes] = [`null_resource.${name}_slots`, `null_resource.${name}_sizes`];
+
+  // A guard that stayed behind at a rename would be made anew, and so would believe any lock.
+  const formerName = spec.formerly && blockName(cluster.owner, spec.formerly);
+  const ofVm = formerName
+    ? [
+        chain([`null_resource.${formerName}_slots`, slots]),
+        chain([`null_resource.${formerName}_sizes`, sizes]),
+      ]
+    : [];
+  const ofDevices = guarded.flatMap((device) => {
+    const formerly = vm.devices.find((each) => sameDevice(each, device))?.formerly;
+    const names = formerly === undefined ? [device] : [{ ...device, name: formerly }, device];
+    const history = device.sizeBytes === undefined ? [] : [...(device.grownFrom ?? []), device.sizeBytes];
+    return [
+      chain(names.map((each) => `${slots}["${slotKey(each)}"]`)),
+      chain(names.flatMap((each) => history.map((bytes) => `${sizes}["${sizeKey(each, bytes)}"]`))),
+    ];
   });
   return {
-    address: `null_resource.${name}_slots`,
+    address: slots,
     resources: { [`${name}_sizes`]: sizesBlock(guarded), [`${name}_slots`]: slotsBlock(guarded, sizes) },
-    moved,
+    moved: [...ofVm, ...ofDevices].flat(),
   };
 }
+
+/** Leads from each address to the last. Terraform allows only one move to an address, so they go in a row. */
+const chain = (addresses: readonly string[]): Body[] =>
+  addresses.slice(1).map((to, index) => ({ from: addresses[index], to }));
+
+const slotKey = ({ kind, name }: LockedDevice): string => `${kind} ${name}`;
 
 /** A NIC takes its MAC along, so a pin may move it. */
 function mustStay({ kind, name, removed }: LockedDevice, { nics = [] }: VmSpec): boolean {
@@ -62,7 +85,7 @@ function sizesBlock(devices: readonly LockedDevice[]): Body {
 
 function slotsBlock(devices: readonly LockedDevice[], sizes: string): Body {
   const instances = devices.map((device): Entry => [
-    `${device.kind} ${device.name}`,
+    slotKey(device),
     { slot: device.slot, size: sizeKey(device, device.sizeBytes) },
   ]);
   const born = `(each.value.size == "" ? "" : ${sizes}[each.value.size].triggers.born)`;

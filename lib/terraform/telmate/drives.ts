@@ -9,24 +9,35 @@ import { isToken } from "../../spec/token";
 import { unlessToken } from "../native/devices";
 import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
-import { type ExtraKeys, translateExtra } from "./extra";
+import { type ExtraKeys, numberThat, translateExtra } from "./extra";
 import { isClone } from "./origin";
 import { emitRows } from "./rows";
 
 const TOO_SMALL_BYTES = 4 * MiB;
 const IGNORED = { ignore: true };
 
+const SECONDS = numberThat("a whole number", Number.isInteger);
+const IOPS = numberThat(
+  "0, or a whole number from 10",
+  (iops) => Number.isInteger(iops) && (iops === 0 || iops >= 10),
+);
+// It keeps two decimals in a 32-bit float, so any other fraction comes back as a change.
+const MBPS = numberThat(
+  "0, or from 1 in steps of 0.25",
+  (mbps) => Number.isInteger(mbps * 4) && (mbps === 0 || mbps >= 1),
+);
+
 const DISK_KEYS: ExtraKeys = {
-  iops_rd: ["iops_r_concurrent", "number"],
-  iops_rd_max: ["iops_r_burst", "number"],
-  iops_rd_max_length: ["iops_r_burst_length", "number"],
-  iops_wr: ["iops_wr_concurrent", "number"],
-  iops_wr_max: ["iops_wr_burst", "number"],
-  iops_wr_max_length: ["iops_wr_burst_length", "number"],
-  mbps_rd: ["mbps_r_concurrent", "number"],
-  mbps_rd_max: ["mbps_r_burst", "number"],
-  mbps_wr: ["mbps_wr_concurrent", "number"],
-  mbps_wr_max: ["mbps_wr_burst", "number"],
+  iops_rd: ["iops_r_concurrent", IOPS],
+  iops_rd_max: ["iops_r_burst", IOPS],
+  iops_rd_max_length: ["iops_r_burst_length", SECONDS],
+  iops_wr: ["iops_wr_concurrent", IOPS],
+  iops_wr_max: ["iops_wr_burst", IOPS],
+  iops_wr_max_length: ["iops_wr_burst_length", SECONDS],
+  mbps_rd: ["mbps_r_concurrent", MBPS],
+  mbps_rd_max: ["mbps_r_burst", MBPS],
+  mbps_wr: ["mbps_wr_concurrent", MBPS],
+  mbps_wr_max: ["mbps_wr_burst", MBPS],
 };
 
 export function drives(vm: NativeVm): Part {
@@ -46,11 +57,10 @@ export function drives(vm: NativeVm): Part {
 
   // The provider forgets the flags of a bus that has no drive, and would then plan them for ever.
   const flagsOnly = buses.filter(({ slots }) => slots.every((slot) => blocks.get(slot) === IGNORED));
-  const idle = flagsOnly.filter(({ name }) => !awaitsRemoval(vm, name));
-  const mayHaveNoDrive = idle.length === buses.length && !isClone(vm) && buses.length > 0;
+  const idle = flagsOnly.filter(({ name }) => !mustKeepFlags(vm, name) && !awaitsRemoval(vm, name));
   return {
     attributes: { disks: unlessEmpty(Object.fromEntries(disks)), boot: bootOrder(vm) },
-    ignored: mayHaveNoDrive ? ["disks"] : idle.map(({ name }) => `disks[0].${name}`),
+    ignored: idle.map(({ name }) => `disks[0].${name}`),
     madeWith: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
   };
 }
@@ -81,11 +91,30 @@ function slotsToLeaveAlone(vm: NativeVm): string[] {
   ];
 }
 
+const holdsBootDisk = ({ devices }: NativeVm, bus: string): boolean =>
+  devices.some((device) => isBootDisk(device) && busOf(device.slot) === bus);
+
+/**
+ * Ignoring a bus's changes puts its state in the place of its flags. The provider would then
+ * rewrite a foreign volume that the plan saw, and detach one that it did not.
+ */
+function mustKeepFlags(vm: NativeVm, bus: string): boolean {
+  if (!vm.spec.foreignSlots.some((slot) => isDriveKey(slot) && busOf(slot) === bus)) return false;
+  if (!holdsBootDisk(vm, bus)) {
+    const drive = bus === "virtio" ? "a disk" : "a disk or an empty CD drive";
+    vm.report.unsupported(
+      "foreignSlots",
+      `forgets the foreign slots of a bus that has no drive, and the stack declares none on ${bus}`,
+      `Pin ${drive} to another ${bus} slot, or use terraform: "bridge".`,
+    );
+  }
+  return true;
+}
+
 /** Ignoring the changes to such a bus would also ignore the removal. */
 function awaitsRemoval(vm: NativeVm, bus: string): boolean {
   const entry = vm.removed.find(({ slot }) => busOf(slot) === bus);
-  const holdsBootDisk = vm.devices.some((device) => isBootDisk(device) && busOf(device.slot) === bus);
-  if (entry && !holdsBootDisk) {
+  if (entry && !holdsBootDisk(vm, bus)) {
     vm.report.differs(
       entry.kind === "disk" ? "disks" : "cdroms",
       `never shows an empty plan if removing "${entry.name}" leaves the ${bus} bus without a drive`,
@@ -121,16 +150,39 @@ function diskBlock(vm: NativeVm, device: NativeDevice, disk: DiskSpec): Body {
     report.unsupported(`${prop}.size`, reason, "Enlarge it.");
   }
   if (place === undefined) reportMissingStorage(vm, `${prop}.storage`);
-  if (isBootDisk(device) && vm.spec.source.kind === "template") {
-    report.differs(
-      prop,
-      "swaps the template's disk for an empty one if it is stated smaller, and fails on another storage or format",
-      `Check that the template's disk is at ${device.slot}, ${format}, on ${unlessToken(place) ?? "that storage"} ` +
-        `and no larger than ${formatSize(disk.sizeBytes)}.`,
-    );
-  }
+  if (isBootDisk(device)) checkTemplateDisk(vm, device, disk.sizeBytes);
   checkVolumeStays(vm, device);
   return { disk: { storage: place, size: formatSize(disk.sizeBytes), format, ...options } };
+}
+
+/** Synth cannot see the template, and the provider takes whatever differs from it for a change. */
+function checkTemplateDisk(
+  { spec: { source }, report }: NativeVm,
+  device: NativeDevice,
+  sizeBytes: number,
+): void {
+  const { prop, slot, place, format, before } = device;
+  if (source.kind !== "template") return;
+  // One that the lock knows with a size is left to go on as raw.
+  if (source.linked && format === undefined && before?.sizeBytes === undefined) {
+    const fix =
+      'State bootDisk.format: "qcow2" on a directory, NFS or CIFS, even for a raw template, and "raw" on any other storage.';
+    report.missing(
+      "clone",
+      "the format of a linked clone's disk to grow it, and that depends on the storage",
+      fix,
+    );
+    return;
+  }
+  const storage = unlessToken(place) ?? "that storage";
+  const where = source.linked
+    ? `on ${storage}, where a linked clone must be ${format ?? "raw"} (on a directory it is qcow2),`
+    : `${format ?? "raw"}, on ${storage}`;
+  report.differs(
+    prop,
+    "swaps the template's disk for an empty one if it is stated smaller, and fails on another storage or format",
+    `Check that the template's disk is at ${slot}, ${where} and no larger than ${formatSize(sizeBytes)}.`,
+  );
 }
 
 function checkVolumeStays({ report }: NativeVm, { prop, before, place, format = "raw" }: NativeDevice): void {
@@ -169,8 +221,13 @@ function cdromBlock(vm: NativeVm, { name, prop }: NativeDevice): Body {
   }
   const iso = spec.cdroms.find((cdrom) => cdrom.name === name)?.iso ?? EMPTY_DRIVE;
   if (iso === EMPTY_DRIVE || iso === "cdrom") return { cdrom: { passthrough: iso === "cdrom" } };
-  if (!/^[^:]+:iso\/./.test(iso) && !isToken(iso)) {
-    report.unsupported(`${prop}.iso`, "takes only ISO images", 'Write it as "storage:iso/name.iso".');
+  // It reads any other file back as a cloud-init drive, or as a disk.
+  if (!/^[^:]+:iso\/[^/]+\.iso$/.test(iso) && !isToken(iso)) {
+    report.unsupported(
+      `${prop}.iso`,
+      'takes only files that end in ".iso"',
+      'Write it as "storage:iso/name.iso".',
+    );
   }
   return { cdrom: { iso } };
 }

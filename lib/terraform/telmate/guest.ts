@@ -1,3 +1,4 @@
+import { isIPv6, SocketAddress } from "node:net";
 import { isToken } from "../../spec/token";
 import { digestOf } from "../../spec/digest";
 import { awaitsGuest } from "../native/attributes";
@@ -21,10 +22,17 @@ export function cloudInit(vm: NativeVm): Part {
     );
   }
   return {
-    attributes: { cipassword: storedSecret(vm, stated.password, "cloudInit.password") },
+    attributes: {
+      cipassword: storedSecret(vm, stated.password, "cloudInit.password"),
+      nameserver: vm.spec.dns?.servers?.map(shortForm).join(" "),
+    },
     madeWith: { guest: guestDigest(vm) },
   };
 }
+
+/** The provider reads a name server back in this form, and compares the text. */
+const shortForm = (address: string): string =>
+  isIPv6(address) ? new SocketAddress({ address, family: "ipv6" }).address : address;
 
 /** A digest of what the provider changes only by a restart, so that synth can foretell its refusal. */
 function guestDigest(vm: NativeVm): string {

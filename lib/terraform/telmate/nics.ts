@@ -4,16 +4,17 @@ import { OPTIONS } from "../../proxmox/vm/props/devices";
 import { isToken } from "../../spec/token";
 import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
-import { type ExtraKeys, translateExtra } from "./extra";
+import { type ExtraKeys, FLAG, translateExtra, wholeUpTo } from "./extra";
+import { RATE } from "./limits";
 import { isClone } from "./origin";
 import { emitRows } from "./rows";
 
 const IPCONFIG_COUNT = 16;
 
 const NIC_KEYS: ExtraKeys = {
-  link_down: ["link_down", "flag"],
-  queues: ["queues", "number"],
-  rate: ["rate", "number"],
+  link_down: ["link_down", FLAG],
+  queues: ["queues", wholeUpTo(64)],
+  rate: ["rate", RATE],
 };
 
 /** The N of netN, hostpciN or usbN. */

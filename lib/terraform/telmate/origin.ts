@@ -26,10 +26,7 @@ export function keepFirst(
 }
 
 export function identity(vm: NativeVm): Part {
-  const { spec, vmid, report } = vm;
-  for (const tag of spec.tags?.filter((each) => each.includes("+") && !isToken(each)) ?? []) {
-    report.unsupported("tags", `takes no "+" in a tag, as in "${tag}"`);
-  }
+  const { spec, vmid } = vm;
   // Proxmox stores tags in lower case, and the provider would see that as drift for ever.
   const tags = spec.tags?.map((tag) => (isToken(tag) ? tag : tag.toLowerCase()));
   const isKnown = spec.vmid !== undefined && !isToken(spec.vmid);

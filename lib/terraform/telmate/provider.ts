@@ -6,6 +6,7 @@ import type { NativeContext, NativeDevice, NativeProvider, NativeVm } from "../n
 import { drives, serialOf } from "./drives";
 import { cloudInit, guestAddresses } from "./guest";
 import { hostDevices } from "./host-devices";
+import { limits } from "./limits";
 import { nics } from "./nics";
 import { identity, origin, placement, power } from "./origin";
 import { extraSettings, firmware, settings, highAvailability } from "./settings";
@@ -30,6 +31,7 @@ export const telmateProvider: NativeProvider = {
     ...login(context),
   }),
   parts: [
+    limits,
     identity,
     origin,
     placement,

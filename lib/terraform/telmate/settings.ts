@@ -4,7 +4,7 @@ import { isObject } from "../../spec/declaration";
 import { formatSize, GiB, MiB } from "../../spec/size";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { storageFor } from "./drives";
-import { type ExtraKeys, translateExtra } from "./extra";
+import { type ExtraKeys, FLAG, matching, TEXT, translateExtra, type ValueType, wholeUpTo } from "./extra";
 import { isClone, keepFirst } from "./origin";
 import { emitRows } from "./rows";
 
@@ -12,19 +12,43 @@ import { emitRows } from "./rows";
 
 const DEFAULT_MEMORY_BYTES = 2 * GiB;
 
+const MOST_CPUS = 8192;
+
+/** In rising ranges, as the provider reads it back. Any other spelling would be a change for ever. */
+const CPU_SET: ValueType = {
+  words: 'a list of CPUs such as "0-3,8"',
+  convert(text) {
+    const ranges = text.split(",").map((range) => /^(\d+)(?:-(\d+))?$/.exec(range));
+    const bounds = ranges.map((match) => [Number(match?.[1]), Number(match?.[2] ?? match?.[1])] as const);
+    if (!bounds.every(([first, last]) => first <= last && last < MOST_CPUS)) return undefined;
+    const merged: [first: number, last: number][] = [];
+    for (const [first, last] of bounds.toSorted(([a], [b]) => a - b)) {
+      const previous = merged.at(-1);
+      if (previous && first <= previous[1] + 1) previous[1] = Math.max(previous[1], last);
+      else merged.push([first, last]);
+    }
+    return merged.map((range) => [...new Set(range)].join("-")).join();
+  },
+};
+
+const SNIPPETS = matching(
+  'snippets such as "user=local:snippets/a.yaml", with letters, digits, spaces and "_-./" in their paths',
+  /^(?:(?:meta|network|user|vendor)=[^:,]+:[\w ./-]{1,256}(?:,|$))*$/,
+);
+
 const CPU_KEYS: ExtraKeys = {
-  affinity: ["affinity", "text"],
-  cpulimit: ["limit", "number"],
-  cpuunits: ["units", "number"],
-  numa: ["numa", "flag"],
-  vcpus: ["vcores", "number"],
+  affinity: ["affinity", CPU_SET],
+  cpulimit: ["limit", wholeUpTo(128)],
+  cpuunits: ["units", wholeUpTo(262_144)],
+  numa: ["numa", FLAG],
+  vcpus: ["vcores", wholeUpTo(512)],
 };
 const VM_KEYS: ExtraKeys = {
-  args: ["args", "text"],
-  cicustom: ["cicustom", "text"],
-  hotplug: ["hotplug", "text"],
-  kvm: ["kvm", "flag"],
-  tablet: ["tablet", "flag"],
+  args: ["args", TEXT],
+  cicustom: ["cicustom", SNIPPETS],
+  hotplug: ["hotplug", TEXT],
+  kvm: ["kvm", FLAG],
+  tablet: ["tablet", FLAG],
 };
 
 export function settings(vm: NativeVm): Part {

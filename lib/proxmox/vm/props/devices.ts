@@ -96,7 +96,7 @@ export const OWN_NIC_ROWS = {
         : notA("a number of megabytes a second", value),
     ),
     isLive: true,
-    telmate: { attribute: "rate", write: (rate) => (Number.isInteger(rate) ? rate : undefined) },
+    telmate: "rate",
   },
   trunks: { ...setAt("trunks", ";", vlanRange), isLive: true, telmate: { lacks: "has no trunks" } },
 } satisfies OptionRows<ProxmoxNicOptions> & AllRead<ProxmoxNicOptions>;
