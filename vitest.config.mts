@@ -5,7 +5,7 @@ import { skipReporter } from "./test/support/skip-reporter.mjs";
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 /** Suites that need more than Node. Each has its own npm script. */
-const SEPARATE = ["live", "terraform-cli", "vcsim", "system", "guest", "package"];
+const SEPARATE = ["live", "terraform-cli", "providers", "vcsim", "system", "guest", "package"];
 
 /** `npm run test:faults`. `npm test` has a sample of them. */
 const FAULTS = [

@@ -49,6 +49,8 @@ writeFileSync(
   `provider_installation {\n  filesystem_mirror {\n    path = ${JSON.stringify(mirror)}\n  }\n}\n`,
 );
 
+if (process.argv[2] === "--tools-only") process.exit(0);
+
 if (!existsSync(join(cli, "node_modules/.bin/cdktf"))) {
   run("npm", ["install", "--prefix", cli, "--no-audit", "--no-fund", "--ignore-scripts", "cdktf-cli@0.21"]);
 }

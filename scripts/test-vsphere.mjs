@@ -39,6 +39,7 @@ run("go", ["build", "-o", ".cache/vcsim", "test/vcsim/main.go"], {
   CGO_ENABLED: "0",
   GOCACHE: `${root}.cache/go`,
 });
+if (process.argv[2] === "--tools-only") process.exit(0);
 run(process.execPath, ["scripts/build.mjs", "--no-types"]);
 run(process.execPath, [
   "node_modules/vitest/vitest.mjs",

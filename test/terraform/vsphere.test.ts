@@ -46,6 +46,12 @@ test("the SCSI type is read from the first controller alone, and the disks are c
   expect(vm.lifecycle.precondition.map(({ condition }) => scansOf(condition))).toEqual(["4,4,4", "0,1,0"]);
 });
 
+test("a balloon's floor without leave to restart is warned of", () => {
+  const props = { ...CLONE, memory: "4G", balloon: "1G" };
+  expect(db(props).warnings).toContain("together with its balloon's limit");
+  expect(db({ ...props, restart: "auto" }).warnings).toBe("");
+});
+
 test("names go as vSphere stores them", () => {
   const { vm, json } = db({ ...CLONE, name: "db 100%", nics: [{ name: "lan", network: "10.0.0.0/24" }] });
   expect(vm.name).toBe("db 100%25");

@@ -145,8 +145,14 @@ export function advancedSettings(vm: NativeVm): Part {
   };
 }
 
-function balloonLimit({ spec: { balloon, memoryBytes }, report }: NativeVm): Record<string, string> {
+function balloonLimit({ spec, report }: NativeVm): Record<string, string> {
+  const { balloon, memoryBytes } = spec;
   if (typeof balloon !== "number") return balloon === false ? { [BALLOON_KEY]: "0" } : {};
+  // A changed advanced setting makes the provider forget that the memory needs a restart.
+  if (spec.restart !== "auto") {
+    const reason = "fails to change the memory of a running VM together with its balloon's limit";
+    report.differs("balloon", reason, 'State restart: "auto".');
+  }
   if (memoryBytes !== undefined) return { [BALLOON_KEY]: String((memoryBytes - balloon) / MiB) };
   report.missing("memory", "the memory, to work out the balloon's limit", "State `memory`.");
   return {};
