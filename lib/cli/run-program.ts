@@ -1,4 +1,6 @@
 import { spawn } from "node:child_process";
+import { basename, delimiter, resolve as resolvePath } from "node:path";
+import which from "which";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
 import type { ProgramEnd, RunProgram } from "../engine/program";
@@ -10,8 +12,19 @@ const GRACE_MS = 5000;
 const DRAIN_MS = 200;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Runs programs in this folder. Each gets a process group of its own, so that ending it ends what it has started. */
-export const programsIn =
+/** Runs programs in this folder. */
+export function programsIn(cwd: string): RunProgram {
+  const path = (process.env.PATH ?? "").split(delimiter).map((folder) => resolvePath(cwd, folder));
+  const finds = (program: string): boolean =>
+    which.sync(basename(program) === program ? program : resolvePath(cwd, program), {
+      path: path.join(delimiter),
+      nothrow: true,
+    }) !== null;
+  return Object.assign(runIn(cwd), { finds });
+}
+
+/** Each gets a process group of its own, so that ending it ends what it has started. */
+const runIn =
   (cwd: string): RunProgram =>
   ({ command: [program = "", ...args], env, timeoutSeconds, signal, print }) =>
     new Promise((resolve) => {

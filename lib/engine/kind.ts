@@ -90,7 +90,10 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly doubtCode?: Code;
   /** It holds no data, so making it again loses nothing. */
   readonly isSettings?: boolean;
-  /** No construct declares it: other kinds' props imply it. */
+  /**
+   * No construct declares it: the props of `<key>` imply `<key>/<name>`. It is released with that one, and its name
+   * alone says that it may be adopted.
+   */
   readonly isImplied?: boolean;
   /** If `only-data`, one that has vanished is made again only when that is asked for. Unset: it has disks. */
   readonly holds?: "no-data" | "only-data";

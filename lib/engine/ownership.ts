@@ -127,6 +127,7 @@ export class Ownership {
       const summary = `${noun}s ${live.id} and ${another.id} both fit, and slotwise will not guess which to adopt.`;
       return refuse("adopt-ambiguous", summary, "State its id, or rename one of them.", "adopt");
     }
+    if (this.kind.isImplied && !record && !another) return { state: "adoptable", live };
     if (adopt && (owner === undefined || this.mayTakeOver)) return { state: "adoptable", live };
     if (owner !== undefined) {
       const fix =

@@ -59,8 +59,10 @@ export function planCluster(input: ClusterInput): PlannedCluster {
   const { lock, diagnostics: ofProject } = resolveProject(spec, records, input.lock, mayTakeOver);
   const nextLock = new Map(lock.resources);
   const referents = new Referents(options);
+  const released = new Set<string>();
   const planners = (ofProject.some(isError) ? [] : kinds).map(
-    ({ kind, inventory }) => new KindPlanner(kind, inventory, { ...input, lock }, nextLock, referents),
+    ({ kind, inventory }) =>
+      new KindPlanner(kind, inventory, { ...input, lock }, nextLock, referents, released),
   );
   for (const planner of planners) planner.planAll();
   for (const planner of planners) planner.followUsers(planners.flatMap((each) => each.planned));
@@ -118,6 +120,8 @@ class KindPlanner {
     private readonly input: ClusterInput,
     private readonly nextLock: Map<string, LockedResource>,
     private readonly referents: Referents,
+    /** The keys, of any kind, that this plan lets go of. */
+    private readonly released: Set<string>,
   ) {
     const { spec: cluster, lock, options, minted } = input;
     this.locked = lockedOfKind(lock, kind.name);
@@ -201,6 +205,7 @@ class KindPlanner {
 
   private intentOf(key: string, spec?: ResourceSpec): Intent {
     const { lock, options, minted, spec: cluster } = this.input;
+    const goesWithIt = this.kind.isImplied && this.released.has(key.slice(0, key.lastIndexOf("/")));
     return {
       kind: this.kind.name,
       key,
@@ -212,7 +217,7 @@ class KindPlanner {
       minted,
       isUnfinished: cluster.unfinished === true,
       allow: options.allow,
-      mode: options.mode,
+      mode: goesWithIt ? "release" : options.mode,
     };
   }
 
@@ -290,6 +295,7 @@ class KindPlanner {
     this.planned.push({ ...work, plan, task, order: this.orderOf(plan, intent) });
     this.diagnostics.push(...diagnostics);
     if (locked) this.nextLock.set(plan.key, locked);
+    if (plan.action === "release") this.released.add(plan.key);
     const removal = intent.isUnfinished && plan.steps.find((step) => kind.isRemoval?.(step));
     if (removal && plan.action !== "create")
       this.diagnostics.push(error({ ...unfinishedProgram(kind.describe(removal)), path: intent.path }));

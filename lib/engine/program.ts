@@ -15,4 +15,8 @@ export type ProgramEnd =
   /** `unstarted`: trying again cannot help. */
   | { readonly how: "failed" | "unstarted"; readonly why: string };
 
-export type RunProgram = (run: ProgramRun) => Promise<ProgramEnd>;
+export interface RunProgram {
+  (run: ProgramRun): Promise<ProgramEnd>;
+  /** Whether there is such a program to run. */
+  readonly finds?: (program: string) => boolean;
+}

@@ -203,16 +203,17 @@ export class ClusterRun {
   }
 }
 
-/** Secrets are resolved at apply, so a plan can be made where they are not at hand. */
-const isMissingSecret = ({ code }: Diagnostic): boolean => code === "secret-missing";
+/** A plan can be made where secrets and the programs of hooks are not at hand. */
+const isNeededAtApply = ({ code }: Diagnostic): boolean =>
+  code === "secret-missing" || code === "hook-missing";
 
 function throwRefusals(diagnostics: readonly Diagnostic[]): void {
-  const refusals = diagnostics.filter((each) => isError(each) || isMissingSecret(each));
+  const refusals = diagnostics.filter((each) => isError(each) || isNeededAtApply(each));
   if (refusals.length > 0) throw new SlotwiseError(refusals.map((each) => ({ ...each, severity: "error" })));
 }
 
 function withAllowances(diagnostic: Diagnostic, { allow }: PlanOptions): Diagnostic {
-  return isMissingSecret(diagnostic)
+  return isNeededAtApply(diagnostic)
     ? { ...diagnostic, severity: "warning" }
     : withOverride(diagnostic, allow);
 }

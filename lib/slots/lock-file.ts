@@ -48,7 +48,11 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
     const text = current ? (parsed?.text ?? "") : "";
     if (frozen && hasConflictMarkers(text)) {
       const summary = "The lock is frozen, but it has a merge conflict.";
-      throw new SlotwiseError({ code: "lock-frozen", path, summary, fix: UNFREEZE });
+      throw new SlotwiseError({ code: "lock-frozen", path, summary, fix: SETTLE });
+    }
+    if (frozen && current && hasSlotTwice(current)) {
+      const summary = "The lock is frozen, but it gives a slot twice, as after a merge of two branches.";
+      throw new SlotwiseError({ code: "lock-frozen", path, summary, fix: SETTLE });
     }
     if (frozen) return refuseChanges(path, owner, current, cluster);
     const isCurrent = (next: LockedCluster): boolean =>
@@ -64,6 +68,15 @@ export function fileLock(path: string, { frozen = false }: { readonly frozen?: b
 }
 
 const UNFREEZE = "Run a synth or an apply without --frozen and SLOTWISE_FROZEN, and commit the lock.";
+
+const SETTLE =
+  "Run `slotwise synth` without --frozen and SLOTWISE_FROZEN, or `slotwise apply` if either branch was applied. Then commit the lock.";
+
+const hasSlotTwice = ({ resources }: LockedCluster): boolean =>
+  [...resources.values()].some(({ devices }) => {
+    const slots = devices.flatMap(({ slot, removed }) => (removed ? [] : slot));
+    return new Set(slots).size < slots.length;
+  });
 
 /** It has markers, or two lines about one thing. */
 function showsMerge(text: string, contents: LockContents): boolean {

@@ -43,7 +43,7 @@ export type Code =
       | "record-too-new scrap-in-use staged-by-others staged-erase stray-device stray-disk vmid-changed"
       | "volume-missing wait-timeout"
       // Containers, files and volumes
-      | "creation-only file-unimportable holds-volume cannot-roll-back hook-failed hooks-skipped parked-runs still-declared left-undone"
+      | "creation-only file-unimportable holds-volume cannot-roll-back hook-failed hook-missing hooks-skipped member-unfinished parked-runs still-declared left-undone"
       | "hostname-waits path-clash resize-failed volume-clash volume-kept volume-local"
       | "volume-hint volume-unattached volume-user-unknown"
       // Proxmox

@@ -76,3 +76,12 @@ test("a plan that fails says so in its Markdown", async () => {
   const { code, stdout } = await sandbox.run("plan main.ts --simulate --format markdown");
   expect([code, stdout]).toEqual([1, expect.stringMatching(/^### The plan failed\n\n```diff\n[^]*pve9/)]);
 });
+
+test("a hook whose program is not there is a warning in a plan, and stops an apply before any write", async () => {
+  const lab = await Lab.start();
+  lab.declare(db({ afterStart: ["./uncordon.sh"] }));
+  const planned = await lab.run("plan main.ts");
+  expect([planned.code, planned.stdout]).toEqual([0, expect.stringContaining('no program "./uncordon.sh"')]);
+  expect(await lab.fails("apply main.ts --yes")).toContain("skip-hooks");
+  expect((await lab.run("plan main.ts")).stdout).toContain("1 to create");
+});

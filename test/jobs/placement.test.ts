@@ -43,6 +43,22 @@ describe("proxmox.ha.nodes", () => {
     expect(await rulesOf(lab)).toEqual([]);
   });
 
+  test.each([
+    [{}, { mode: "release", only: ["db"] }],
+    [{ whenRemoved: "release" }, {}],
+  ])("a released VM keeps its rule, which comes back with it: %j %j", async (more, options) => {
+    const lab = await simulatorLab();
+    await settled(lab, db({ nodes: ["pve2"] }, more));
+    const [{ rule }] = await rulesOf(lab);
+    await settled(lab, {}, options);
+    const rules = await rulesOf(lab);
+    expect(rules).toMatchObject([{ rule, resources: "vm:100", nodes: "pve2" }]);
+    expect(rules[0].comment).toBeUndefined();
+    await settled(lab, db({ nodes: ["pve2"] }, { adopt: true, whenRemoved: "release" }));
+    await settled(lab, db(true, { whenRemoved: "release" }));
+    expect(await rulesOf(lab)).toEqual([]);
+  });
+
   test.each([[{ nodes: ["pve3"] }], [true]])(
     "the old rule does not undo a move that goes with %j",
     async (ha) => {

@@ -4,14 +4,14 @@ import { containers, mount } from "../containers/support";
 import { actionsOf, debian, idsOf } from "../day-two/support";
 import { textOf } from "../support/lab";
 import { simulatorLab } from "../support/proxmox-bed";
-import { runningWorkers, workers } from "./support";
+import { FAILED, runningWorkers, workers } from "./support";
 
 const KINDS = {
   VM: (props = {}) => ({ db: debian({ disks: [{ name: "a", size: "1G" }], ...props }) }),
   container: (props = {}) => containers({ db: { mounts: [mount("a")], ...props } }),
 };
 
-describe.each(Object.entries(KINDS))("a %s", (_kind, db) => {
+describe.each(Object.entries(KINDS))("a %s", (kind, db) => {
   async function made(props = {}) {
     const lab = await simulatorLab();
     const id = idsOf((await lab.apply(db(props))).next).db;
@@ -41,6 +41,15 @@ describe.each(Object.entries(KINDS))("a %s", (_kind, db) => {
     expect(textOf(plan, "note")).toContain("still declares it");
     expect(await lab.refusal(db())).toContain("adopt");
     expect(lab.bed.controls.isRunning(id)).toBe(true);
+  });
+
+  test("is not released while it is declared under a key that does not give its name", async () => {
+    const { lab } = await made();
+    const renamed = { sql: debian({ formerly: "db" }) };
+    const stack = kind === "VM" ? renamed : containers({ sql: { formerly: "db" } });
+    await lab.apply(stack);
+    expect(await lab.refusal(stack, { mode: "release", only: ["sql"] })).toContain("a second one");
+    expect((await lab.tryApply({}, { mode: "release", only: ["sql"] })).problems).toBe("");
   });
 
   test.each(["apply", "destroy"])("with `release` survives its removal by %s", async (mode) => {
@@ -129,4 +138,12 @@ test("a fleet is renamed with one `formerly`", async () => {
   const before = idsOf((await lab.apply(fleet("old"))).next);
   const { next } = await lab.apply(fleet("new", { formerly: "old", count: 3 }));
   expect(idsOf(next)).toMatchObject({ "new-0": before["old-0"], "new-1": before["old-1"] });
+});
+
+test("a member that was drained for its destroy, and is declared again, is put back to work", async () => {
+  const { lab, log, outcomes } = await runningWorkers();
+  outcomes["drain w-1"] = FAILED;
+  await lab.tryApply(workers({}, { count: 1 }), { allow: ["data-loss"] });
+  await lab.apply(workers());
+  expect(log).toEqual(["drain w-1", "ready w-1", "uncordon w-1"]);
 });

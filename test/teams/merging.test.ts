@@ -53,7 +53,7 @@ describe.each(["merge", "diff3", "union"] as const)("with git's %s", (style) => 
       ["logs", "wal"],
     ].map(([ours, theirs]) => {
       expect(repo.merge(ours, theirs)).toBe(style !== "union");
-      expect(() => synth(stack(ours, theirs), true)).toThrow("The lock is frozen");
+      expect(() => synth(stack(ours, theirs), true)).toThrow(/The lock is frozen.*merge/);
       synth(stack(ours, theirs));
       synth(stack(ours, theirs), true);
       return text();

@@ -55,6 +55,8 @@ export function describeStep(step: Action, sort: Sort = {}): string {
       return `shut down${step.mayStop ? ", by force if it does not respond" : ""}: ${step.reason}`;
     case "hook":
       return `run ${step.hook}: ${showCommand(step.command)}`;
+    case "await-return":
+      return "wait for the guest to come back";
     case "release":
       return `release the ${noun}: remove slotwise's record and tag, and nothing else`;
     case "start":

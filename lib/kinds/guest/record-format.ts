@@ -69,6 +69,7 @@ const REPLACED = new Fields({
   origin: text,
   answered: flag,
   kept: flag,
+  awaited: flag,
   failed: flag,
   held: values.optional(),
 });

@@ -60,6 +60,8 @@ export interface ReplacedDisk extends DiskEvidence, Extensible {
   readonly answered?: boolean;
   /** Only a prune erases it. */
   readonly kept?: boolean;
+  /** It is kept, and its guest has yet to come back without it. */
+  readonly awaited?: boolean;
   /** A rollback has put it aside. */
   readonly failed?: boolean;
   /** Options that others had set on it, for a rollback. */
@@ -125,6 +127,7 @@ export const entriesOf = (record: VmRecord): readonly RecordedDevice[] => [
 export const replacedDisks = ({ replaced, replacedEarlier = [] }: VmRecord): readonly ReplacedDisk[] =>
   replaced ? [replaced, ...replacedEarlier] : replacedEarlier;
 
-/** Whether an old boot disk waits for its guest to come back. */
-export const hasRebuildToFinish = (record: VmRecord): boolean =>
-  replacedDisks(record).some(({ kept }) => !kept);
+/** Whether an old boot disk waits for its guest to come back. Any other waits for a prune. */
+export const awaitsGuest = ({ kept, awaited }: ReplacedDisk): boolean => !kept || awaited === true;
+
+export const hasRebuildToFinish = (record: VmRecord): boolean => replacedDisks(record).some(awaitsGuest);

@@ -126,6 +126,8 @@ export type Action =
       readonly command: readonly string[];
       readonly timeoutSeconds: number;
     }
+  /** For a rebuild that keeps the old boot disk, `volume`. It never reaches a platform's driver either. */
+  | { readonly type: "await-return"; readonly volume: string }
   /** Takes our record and index off, in one write. */
   | { readonly type: "release" }
   | { readonly type: "start" }
@@ -140,6 +142,9 @@ export type Action =
     };
 
 export type Step = Action & { readonly effect: Effect; readonly hazard?: Hazard };
+/** A hook, or the wait for a rebuilt guest. The cluster cannot tell that one has passed, so a run remembers it. */
+export type Checkpoint = HookName | "return";
+
 export type StepType = Step["type"];
 export type StepOf<Type extends StepType> = Extract<Step, { readonly type: Type }>;
 
@@ -149,7 +154,7 @@ export type Batch = {
 }[StepType];
 
 /** What a platform's driver does to a guest that exists. */
-export type WriteBatch = Exclude<Batch, { type: "create" | "hook" }>;
+export type WriteBatch = Exclude<Batch, { type: "create" | "hook" | "await-return" }>;
 
 export const isArrival = (
   action: Action,

@@ -53,6 +53,8 @@ export function termsOf(step: Step): Terms {
         values: { erases },
       };
     }
+    case "await-return":
+      return { does: [], values: { type: step.type } };
     case "tidy":
       return { does: [], values: step };
     case "hook":

@@ -30,6 +30,8 @@ export interface SettingsStore<Props> {
   update(live: ObservedSettings, write: SettingsWrite<Props>): Promise<void>;
   /** `permit` asks the gate, so it is called just before the call that removes it. */
   remove(live: ObservedSettings, permit: () => Promise<{ permit: Permit; things: [string] }>): Promise<void>;
+  /** Takes the record off, for a kind that `canRelease`. */
+  release?(live: ObservedSettings): Promise<void>;
   /** Who uses each, by id. At plan it gets `all`, and leaves out each use that those plans end. */
   usesOf?(
     ids: readonly string[],
@@ -87,6 +89,11 @@ export class SettingsDriver<Props> implements KindDriver<SettingsTypes<Props>> {
     if (live && first?.type === "destroy") {
       const things: [string] = [targetOf(this.noun, live.id).volume];
       await this.store.remove(live, async () => ({ permit: await round.permit(round.batch, live), things }));
+      return live.id;
+    }
+    if (live && first?.type === "release") {
+      if (!this.store.release) throw new Error(`Cannot release a ${this.noun}`);
+      await this.store.release(live);
       return live.id;
     }
     const planned = first && "record" in first ? first.record : live?.record;

@@ -43,9 +43,9 @@ export function settingsKind<Shape extends z.ZodRawShape>(
     plan: ({ goal, intent }, live) => {
       const { key, spec } = intent;
       if (goal === "declared" && spec) return planSettings(rules, { ...intent, spec }, live);
-      const steps: SettingsStep[] =
-        goal === "destroy" && live ? [{ type: "destroy", effect: "live", id: live.id }] : [];
-      const action = steps.length > 0 ? "destroy" : "none";
+      const type = intent.mode === "release" ? "release" : "destroy";
+      const steps: SettingsStep[] = goal === "destroy" && live ? [{ type, effect: "live", id: live.id }] : [];
+      const action = steps.length > 0 ? type : "none";
       return {
         plan: {
           kind: name,
@@ -112,6 +112,8 @@ function describe(noun: string, step: SettingsStep): string {
       return step.reasons.join("; ") || "update the record";
     case "set":
       return `${step.key}: ${brief(step.before, step.key)} → ${step.words ?? brief(step.after, step.key)}`;
+    case "release":
+      return `release the ${noun}: remove slotwise's record, and nothing else`;
     case "destroy":
       return `remove the ${noun} "${step.id}"`;
   }

@@ -21,6 +21,8 @@ export interface SettingsRecord extends Stamp {
   /** The fields that the stack has stated, and that go when it stops stating them. */
   readonly managed: readonly string[];
   readonly preventDestroy?: boolean;
+  /** Digests of the fields that the stack stated at the last apply. */
+  readonly seen?: string;
   /** The last Terraform run that changed it. */
   readonly revision?: string;
 }
@@ -37,7 +39,7 @@ export type SettingsStep = PlanStep &
     | { readonly type: "record"; readonly record: SettingsRecord; readonly reasons: readonly string[] }
     /** `words` stand for a value that may differ without harm, such as the ids of guests that are yet to be made. */
     | ({ readonly type: "set"; readonly words?: string } & Change)
-    | { readonly type: "destroy"; readonly id: string }
+    | { readonly type: "destroy" | "release"; readonly id: string }
   );
 
 export interface SettingsTypes<Props = unknown> {

@@ -1,12 +1,17 @@
 import type * as z from "zod";
+import type { Intent } from "../../engine/gate/erasure";
 import type { Work } from "../../engine/kind";
 import { isOwnedBy } from "../../engine/observed";
 import { isBookkeeping, type ResourcePlan } from "../../engine/plan";
 import { declaredEntry } from "../../slots/incarnation";
 import { type Diagnostic, error } from "../../spec/diagnostic";
+import { entriesIn, seenAs } from "../seen";
 import type { DeclaredIntent, ObservedSettings, SettingsRecord, SettingsRules, SettingsStep } from "./model";
 
 type SettingsWork = Work<ResourcePlan<SettingsStep>>;
+
+/** The record shares a comment of limited size. */
+const MOST_SEEN = 40;
 
 /** Stated fields are set, those no longer stated are removed, and every other is left alone. */
 export function planSettings<Props>(
@@ -27,6 +32,9 @@ export function planSettings<Props>(
     return isMet ? [] : [{ type: "set", effect: "live", key: field, prop, before, after, words }];
   });
 
+  const digests = new Map(
+    [...wanted].map(([field, { value, words }]) => [field, seenAs(field, words ?? value)]),
+  );
   const entry = declaredEntry(kind, intent.locked, minted, stored?.incarnation);
   const record: SettingsRecord = {
     project,
@@ -38,6 +46,7 @@ export function planSettings<Props>(
       ...wanted.keys(),
       ...dropped.filter((field) => changes.some((step) => "key" in step && step.key === field)),
     ],
+    seen: digests.size <= MOST_SEEN ? [...digests.values()].toSorted().join("") : undefined,
     // Protection stays with a takeover.
     preventDestroy: (spec.preventDestroy ?? live?.record?.preventDestroy) || undefined,
   };
@@ -51,12 +60,21 @@ export function planSettings<Props>(
     ...renaming(rules.noun, spec.defaultName, id),
     ...(rules.review?.(intent, live, steps) ?? []),
   ];
+  const { revision, seen } = stored ?? {};
+  const applied = seen === undefined ? undefined : entriesIn(seen);
+  // A guest that the run makes again gets another id, which is no one's change to this.
+  const isRepair = (step: SettingsStep): boolean =>
+    step.type === "set" && !hasNewReferent(intent) && applied?.includes(digests.get(step.key) ?? "") === true;
+  const drift = applied && steps.flatMap((step, index) => (isRepair(step) ? index : []));
   return {
-    plan: { kind, key, action, id, name: live?.name ?? id, revision: stored?.revision, steps, waiting: [] },
+    plan: { kind, key, action, id, name: live?.name ?? id, revision, steps, drift, waiting: [] },
     diagnostics: diagnostics.map((each) => ({ path: spec.path, ...each })),
     locked: { ...entry, id, unmade: !live || undefined, protected: record.preventDestroy },
   };
 }
+
+const hasNewReferent = ({ referents }: Intent): boolean =>
+  [...(referents?.values() ?? [])].some(({ plan }) => plan?.action === "create");
 
 function recordSteps(
   noun: string,
@@ -76,6 +94,7 @@ function recordSteps(
   const told = reasons.filter((reason) => reason !== false);
   const isCurrent =
     stored?.incarnation === record.incarnation &&
+    stored?.seen === record.seen &&
     stored?.managed.toSorted().join() === record.managed.toSorted().join();
   return told.length === 0 && isCurrent ? [] : [{ type: "record", effect: "live", record, reasons: told }];
 }

@@ -16,6 +16,7 @@ const schema = z.looseObject({
   incarnation: z.string().optional(),
   managed: z.array(z.string()).default([]),
   preventDestroy: z.boolean().optional(),
+  seen: z.string().optional(),
   revision: z.string().optional(),
 });
 

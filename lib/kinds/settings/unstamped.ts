@@ -23,7 +23,7 @@ export function withoutStamp<Props>(
       const changes = steps.filter((step) => step.type === "set");
       const claim = (live && locked?.claim) ?? claimOf(applyChanges(live?.fields ?? {}, changes));
       return {
-        plan: { ...plan, steps, revision: undefined },
+        plan: { ...plan, steps, revision: undefined, drift: undefined },
         diagnostics,
         locked: locked && { ...locked, claim },
       };

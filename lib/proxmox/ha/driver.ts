@@ -2,7 +2,7 @@ import type { Search } from "../../engine/driver";
 import { isChanged, type ResourcePlan } from "../../engine/plan";
 import { applyChanges } from "../../kinds/guest/diff";
 import type { Values } from "../../kinds/guest/record";
-import { SettingsDriver, type SettingsWrite } from "../../kinds/settings/driver";
+import { SettingsDriver } from "../../kinds/settings/driver";
 import type { ObservedSettings, SettingsStep } from "../../kinds/settings/model";
 import type { Diagnostic } from "../../spec/diagnostic";
 import { type Params, ProxmoxError } from "../client";
@@ -17,7 +17,7 @@ import { isRanked, parsePriorities } from "./nodes";
 
 const NOT_IMPLEMENTED = 501;
 
-const typeOf = ({ fields }: SettingsWrite<RuleProps>): Params => ({
+const typeOf = ({ fields }: { readonly fields: Values }): Params => ({
   type: fields.nodes === undefined ? "resource-affinity" : "node-affinity",
 });
 
@@ -31,6 +31,10 @@ export class HaRuleDriver extends SettingsDriver<RuleProps> {
       create: (write) => file.create(write, typeOf(write)),
       update: (live, write) => file.update(live, write, typeOf(write)),
       remove: file.remove,
+      release: (live) => {
+        const { comment } = live.fields;
+        return file.edit(live, { ...typeOf(live), ...(comment ? { comment } : { delete: "comment" }) });
+      },
       check: (plans) => check(link, plans, observed),
       draft: ({ id }) => ({
         props: {},

@@ -40,6 +40,7 @@ const base: Kind<RuleTypes> = settingsKind({
 export const haRuleKind: Kind<RuleTypes> = {
   ...base,
   isImplied: true,
+  canRelease: true,
   parse: (declaration, _fleets, earlier) => impliedRules(declaration, earlier),
   planner,
   // Its name comes from its guest's key, and nobody else knows it by that, so it stays when the key changes.

@@ -6,11 +6,11 @@ import { isChanged, type ResourcePlan } from "../../../engine/plan";
 import type { RunProgram } from "../../../engine/program";
 import { selects } from "../../../engine/select";
 import { lockedEntry } from "../../../slots/lock";
-import type { Diagnostic } from "../../../spec/diagnostic";
+import { type Diagnostic, SlotwiseError } from "../../../spec/diagnostic";
 import { describeStep } from "../describe";
 import type { Job, VmDriver } from "../driver";
 import { scrapErasure } from "../gate/erasures";
-import { needsAnswer } from "../gate/last";
+import { needsAnswer, NO_ANSWER, notBack } from "../gate/last";
 import { erasesOldBootDisk, isKeptBootDisk } from "../gate/question";
 import { isProtected } from "../gate/unprotected";
 import type { ObservedVm, VmInventory } from "../observed";
@@ -23,7 +23,7 @@ import type { Batch, Step, StepOf } from "../step";
 import { restarts, type VmPlan } from "../vm-plan";
 import { waitForAddresses } from "./addresses";
 import { awaitRebuilt, awaitReturn, guestAnswers } from "./answers";
-import { runHook } from "./hooks";
+import { missingPrograms, runHook } from "./hooks";
 import { readOutput } from "./read-outputs";
 
 /** A guest agent that does not answer can hold one of a node's few API workers for seconds. */
@@ -65,8 +65,8 @@ export class GuestDriver implements KindDriver<VmTypes> {
     });
   }
 
-  check(plans: readonly VmPlan[], all: readonly ResourcePlan[]): Promise<Diagnostic[]> {
-    return this.vms.check(plans, all);
+  async check(plans: readonly VmPlan[], all: readonly ResourcePlan[]): Promise<Diagnostic[]> {
+    return [...(await this.vms.check(plans, all)), ...missingPrograms(plans, this.runProgram)];
   }
 
   read(id: string): Promise<ObservedVm | undefined> {
@@ -78,7 +78,8 @@ export class GuestDriver implements KindDriver<VmTypes> {
     const batch = { type: round.batch[0]?.type, steps: round.batch } as Batch;
     if (batch.type === "create") return this.vms.create(batch.steps[0], jobOf(round));
     if (!live) throw new Error(`Cannot ${batch.type} on a VM that does not exist`);
-    if (batch.type === "hook") throw new Error("A hook is run before it can be performed");
+    if (batch.type === "hook" || batch.type === "await-return")
+      throw new Error(`A step of the type ${batch.type} is done before it can be performed`);
     await this.vms.perform(batch, live, jobOf(round));
     return live.id;
   }
@@ -99,14 +100,18 @@ export class GuestDriver implements KindDriver<VmTypes> {
       task.goal === "declared"
         ? bind(task, reviewed, run, answers !== "no")
         : { ...task, revision: run.revision };
-    if (!(await run.converge({ ...bound, passedHooks: new Set(task.passedHooks) }))) return false;
-    const hasWaited = erasesBootDisk(reviewed) || task.intent.allow.includes("no-answer");
+    if (!(await run.converge({ ...bound, passed: new Set(task.passed) }))) return false;
+    const hasWaited =
+      erasesBootDisk(reviewed) ||
+      reviewed.steps.some(({ type }) => type === "await-return") ||
+      task.intent.allow.includes("no-answer");
     return answers !== "yes" || hasWaited || awaitReturn(this.vms, assignment);
   }
 
   async prepare(round: Round<VmTypes>, live: ObservedVm | undefined): Promise<boolean | "again"> {
     const [first] = round.batch;
     if (live && first?.type === "hook") return (await this.hook(first, live, round)) && "again";
+    if (live && first?.type === "await-return") return (await this.comeback(first, live, round)) && "again";
     const isOldBootDisk =
       live?.record &&
       first?.type === "erase-disk" &&
@@ -127,7 +132,21 @@ export class GuestDriver implements KindDriver<VmTypes> {
     round.tell(`${describeStep(step)}${runProgram ? "" : " (not run in a simulation)"}`);
     if (runProgram && !(await runHook(step, live, round, { runProgram, pause: (ms) => vms.pause(ms) })))
       return false;
-    round.task.passedHooks?.add(step.hook);
+    round.task.passed?.add(step.hook);
+    return true;
+  }
+
+  /** No erasure follows, at which the gate would say that the guest is not back. */
+  private async comeback(
+    { volume }: StepOf<"await-return">,
+    live: ObservedVm,
+    round: Round<VmTypes>,
+  ): Promise<boolean> {
+    if (!(await awaitRebuilt(this.vms, live, volume, round))) return false;
+    const mustAnswer = live.record && needsAnswer(live, live.record, round.task.intent);
+    if (mustAnswer && (await guestAnswers(this.vms, live.id)) !== "yes")
+      throw new SlotwiseError(notBack(volume, NO_ANSWER));
+    round.task.passed?.add("return");
     return true;
   }
 

@@ -1,11 +1,13 @@
 import type { Assignment } from "../../../engine/driver";
 import { pollUntil } from "../../../engine/poll";
 import type { ProgramEnd, ProgramRun, RunProgram } from "../../../engine/program";
+import { type Diagnostic, error, SlotwiseError } from "../../../spec/diagnostic";
+import { groupBy } from "../../../spec/group";
 import { showCommand } from "../../../spec/wording";
-import { SlotwiseError } from "../../../spec/diagnostic";
 import type { ObservedVm } from "../observed";
 import type { VmTypes } from "../plan/task";
 import type { StepOf } from "../step";
+import type { VmPlan } from "../vm-plan";
 
 const PAST_IT = "To go on without its hooks, add --allow skip-hooks.";
 
@@ -68,4 +70,18 @@ async function repeat(
     return end.how !== "failed";
   });
   return outcome === "done" ? end : { how: outcome === "timeout" ? "timed-out" : outcome };
+}
+
+/** Found only at its turn, a mistyped one would leave its guest drained or down. */
+export function missingPrograms(plans: readonly VmPlan[], runProgram: RunProgram | undefined): Diagnostic[] {
+  const hooks = plans.flatMap(({ key, steps }) =>
+    steps.flatMap((step) => (step.type === "hook" ? { key, step } : [])),
+  );
+  return [...groupBy(hooks, ({ step }) => step.command[0] ?? "")].flatMap(([program, [{ key, step }]]) => {
+    if (runProgram?.finds?.(program) ?? true) return [];
+    const where = program.includes("/") ? "from the lock's folder" : "on the PATH";
+    const summary = `There is no program ${JSON.stringify(program)} ${where} that can be run.`;
+    const fix = `Correct its name, install it, or make it executable. ${PAST_IT}`;
+    return error({ code: "hook-missing", path: key, prop: `hooks.${step.hook}`, summary, fix });
+  });
 }

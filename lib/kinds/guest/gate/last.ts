@@ -3,7 +3,7 @@ import type { Finding } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import type { ObservedVm } from "../observed";
 import { wantedPower } from "../plan/sequence";
-import { replacedDisks, type VmRecord } from "../record";
+import { awaitsGuest, replacedDisks, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { erasesOldBootDisk, isKeptBootDisk, type Question } from "./question";
 
@@ -11,11 +11,13 @@ import { erasesOldBootDisk, isKeptBootDisk, type Question } from "./question";
 export function needsAnswer(live: ObservedVm, record: VmRecord, { spec, allow }: Intent<VmSpec>): boolean {
   const isToBeStopped = spec && wantedPower(spec, record, live) === "stopped";
   return (
-    replacedDisks(record).some(({ answered, kept }) => answered && !kept) &&
+    replacedDisks(record).some((each) => each.answered && awaitsGuest(each)) &&
     !isToBeStopped &&
     !allow.includes("no-answer")
   );
 }
+
+export const NO_ANSWER = "Its guest answered before the rebuild, and does not now";
 
 export function notBack(volume: string, why: string): Finding {
   return {
@@ -38,7 +40,5 @@ export function prematurity({ step, live, record, matches, intent, now }: Questi
   const mustAnswer = needsAnswer(live, record, intent);
   const shouldRun = mustAnswer || (intent.spec && wantedPower(intent.spec, record, live) === "running");
   if (shouldRun && !live.running) return [notBack(step.volume, "It is not running")];
-  return mustAnswer && !now.isUp
-    ? [notBack(step.volume, "Its guest answered before the rebuild, and does not now")]
-    : [];
+  return mustAnswer && !now.isUp ? [notBack(step.volume, NO_ANSWER)] : [];
 }

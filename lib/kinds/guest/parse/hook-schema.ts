@@ -14,7 +14,10 @@ const command = fixed((value) => {
   if (words.some(isToken))
     return notA("known at synth", value, "Let the program read SLOTWISE_ID, SLOTWISE_NAME or SLOTWISE_NODE.");
   const isText = (word: unknown): word is string => typeof word === "string" && !word.includes("\0");
-  return words[0] && words.every(isText) ? words : notA(expected, value);
+  if (!words[0]) return notA(expected, value);
+  if (words.every(isText)) return words;
+  const index = words.findIndex((word) => !isText(word));
+  return notA(`text, which item ${index + 1} of the command must be`, words[index] ?? null);
 });
 
 export const hookSchema = props(

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { entriesIn, seenAs } from "../../seen";
 import type { ObservedVm } from "../observed";
 import type { VmContext, Wanted } from "../platform";
 import type { VmRecord } from "../record";
@@ -6,18 +6,8 @@ import { encodeRecord } from "../record-format";
 import { BOOT_DISK, type VmSpec } from "../spec";
 import { isArrival, type Step } from "../step";
 
-/*
- * Tells a change made outside slotwise from an edit of the stack. The record's `seen` has a short digest of each thing
- * that the stack stated when it was last applied. A step towards one of those undoes someone else's change. It only
- * labels steps, so a collision does no harm.
- */
-
-const DIGITS = 3;
 /** The record shares a field of limited size with the user's notes, and this is the first to give way. */
 const ROOM = 4000;
-
-const digest = (...fact: readonly unknown[]): string =>
-  createHash("sha1").update(JSON.stringify(fact)).digest("base64").slice(0, DIGITS);
 
 /** The digests of what a stack states, by what each is about. */
 export type Statements = ReadonlyMap<string, string>;
@@ -43,7 +33,7 @@ export function statementsOf({ spec, devices: placed }: VmContext, { stated }: W
     ["power", spec.power ?? "running"],
     ["nodes", spec.nodes],
   ];
-  return new Map(facts.map(([about, value]) => [about, digest(about, value)]));
+  return new Map(facts.map(([about, value]) => [about, seenAs(about, value)]));
 }
 
 export function seenOf(
@@ -66,8 +56,6 @@ export function stillSeen(statements: Statements, { seen }: VmRecord): string | 
       .join("")
   );
 }
-
-const entriesIn = (seen: string): string[] => seen.match(new RegExp(`.{${DIGITS}}`, "g")) ?? [];
 
 /** The places of the steps that undo such a change. */
 export function driftIn(

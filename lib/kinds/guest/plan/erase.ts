@@ -9,7 +9,7 @@ import { withoutErased } from "../layout";
 import { type DiskMatch, isDisk, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
-import { type ReplacedDisk, replacedDisks, type VmRecord } from "../record";
+import { awaitsGuest, type ReplacedDisk, replacedDisks, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { erasing, erasingOldBootDisk, type Step } from "../step";
 import { headOf, type SlotRow, type VmPlan } from "../vm-plan";
@@ -57,7 +57,7 @@ export function planPrune(input: PlanErasureInput, live: ObservedVm, record: VmR
   );
   const old = isBootDiskProtected(input.spec, record)
     ? []
-    : matches.pushedOut.filter(({ entry }) => entry.kept);
+    : matches.pushedOut.filter(({ entry }) => !awaitsGuest(entry));
   steps.push(...old.map(({ entry }) => erasingOldBootDisk(entry)));
   const isThere = (entry: ReplacedDisk): boolean =>
     !entry.kept || volumesOf(live).some(({ volume }) => volume === entry.volume);

@@ -1,13 +1,13 @@
 import { type Diagnostic, warning } from "../../../spec/diagnostic";
 import type { ObservedVm } from "../observed";
 import type { HookName, Hooks } from "../spec";
-import type { Step } from "../step";
+import type { Checkpoint, Step } from "../step";
 
 /** What decides which hooks a plan has. */
 export interface HookInput {
   readonly hooks?: Hooks;
   /** Those that are done in this run, or are not to be run. */
-  readonly passed?: ReadonlySet<HookName>;
+  readonly passed?: ReadonlySet<Checkpoint>;
   readonly isSkipped: boolean;
 }
 

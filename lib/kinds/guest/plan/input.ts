@@ -3,8 +3,8 @@ import type { Located } from "../../../engine/observed";
 import type { LockedResource } from "../../../slots/lock";
 import type { Diagnostic } from "../../../spec/diagnostic";
 import type { VmPlatform } from "../platform";
-import type { HookName, VmSpec } from "../spec";
-import type { Action, BootSource } from "../step";
+import type { VmSpec } from "../spec";
+import type { Action, BootSource, Checkpoint } from "../step";
 import type { SlotRow, VmPlan } from "../vm-plan";
 
 /** All that is needed to plan one declared VM, but for the VM itself. */
@@ -25,7 +25,7 @@ export interface PlanVmInput {
   /** The id of the boot disk to put aside for an old one. */
   readonly rollbackFrom?: string;
   readonly skipsHooks?: boolean;
-  readonly passedHooks?: ReadonlySet<HookName>;
+  readonly passed?: ReadonlySet<Checkpoint>;
   /** Set where `--rebuild` names it. */
   readonly rebuildRun?: string;
   /** The incarnation for any name that is new. */

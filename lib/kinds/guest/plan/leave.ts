@@ -1,10 +1,10 @@
-import { type Diagnostic, note, warning } from "../../../spec/diagnostic";
+import { type Diagnostic, error, note, warning } from "../../../spec/diagnostic";
 import type { ObservedVm } from "../observed";
 import type { Wanted } from "../platform";
 import { hasRebuildToFinish, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
-import type { HookName, VmSpec } from "../spec";
-import type { Change, Step } from "../step";
+import type { VmSpec } from "../spec";
+import type { Change, Checkpoint, Step } from "../step";
 import { finishPlan, planDestroy, type PlanErasureInput, planPrune } from "./erase";
 import { type HookInput, skippedHooksNote, withHooks } from "./hooks";
 import type { VmWork } from "./input";
@@ -13,7 +13,7 @@ import { shutdownStep, stagedFinding } from "./sequence";
 /* What becomes of a guest that has left the stack, or that a command lets go of. */
 
 export interface LeaveInput extends PlanErasureInput {
-  readonly passedHooks?: ReadonlySet<HookName>;
+  readonly passed?: ReadonlySet<Checkpoint>;
 }
 
 /** The lock of another branch may not know, so the record counts too. The one that keeps more wins. */
@@ -23,9 +23,9 @@ function fateOf({ spec, locked, mode }: LeaveInput, record: VmRecord): NonNullab
   return mode !== "destroy" && stated.includes("stop") ? "stop" : "destroy";
 }
 
-const hooksOf = ({ spec, locked, passedHooks, allow }: LeaveInput): HookInput => ({
+const hooksOf = ({ spec, locked, passed, allow }: LeaveInput): HookInput => ({
   hooks: spec ? spec.hooks : locked?.hooks,
-  passed: passedHooks,
+  passed,
   isSkipped: allow.includes("skip-hooks"),
 });
 
@@ -33,9 +33,16 @@ export function planRemoval(input: LeaveInput, live: ObservedVm, record: VmRecor
   const fate = fateOf(input, record);
   if (fate === "release") return planRelease(input, live, record);
   const work = (fate === "stop" ? planParking : planDestroy)(input, live, record);
+  const { hooks, isSkipped } = hooksOf(input);
+  // If it is declared again before it has gone, it has been drained all the same.
+  const isDrained = fate === "destroy" && live.running && hooks?.beforeStop !== undefined && !isSkipped;
+  const owing: Step[] =
+    isDrained && !record.hooksDue
+      ? [{ type: "record", record: { ...record, hooksDue: true }, reasons: [], effect: "live" }]
+      : [];
   const { steps } = withHooks(
-    work.plan.steps,
-    { ...hooksOf(input), passed: new Set([...(input.passedHooks ?? []), "ready", "afterStart"]) },
+    [...owing, ...work.plan.steps],
+    { ...hooksOf(input), passed: new Set([...(input.passed ?? []), "ready", "afterStart"]) },
     live,
   );
   const skipped = skippedHooksNote(work.plan.steps, hooksOf(input), live).map((each) => ({
@@ -53,15 +60,21 @@ export function planPruning(input: LeaveInput, live: ObservedVm, record: VmRecor
 }
 
 function planRelease(input: LeaveInput, live: ObservedVm, record: VmRecord): VmWork {
-  const summary =
-    "The stack still declares it, so the next plan will refuse it as in its way or, if its name is another, make a second one.";
-  const isDeclared = input.spec !== undefined && input.mode === "release";
-  const notes = isDeclared
-    ? [note({ code: "still-declared", summary, fix: "Take it out of the stack." })]
-    : [];
+  const notes = input.spec && input.mode === "release" ? [stillDeclared(input.spec, live)] : [];
   const plan = { action: "release", steps: [{ type: "release", effect: "live" }], slots: [] } as const;
   const staged = live.running ? [] : appliedStaged(live);
   return finishPlan(input, live, record, plan, [...notes, ...leftUndone(live, record), ...staged]);
+}
+
+/** Without its record, only its name or a stated id tells the next plan that it is there. */
+function stillDeclared({ vmid, name, defaultName }: VmSpec, live: ObservedVm): Diagnostic {
+  const code = "still-declared";
+  if (vmid !== undefined || (name ?? defaultName).toLowerCase() === live.name.toLowerCase()) {
+    const summary = "The stack still declares it, so the next plan will refuse it as in its way.";
+    return note({ code, summary, fix: "Take it out of the stack." });
+  }
+  const summary = `The stack still declares it, and would not know it by the name "${live.name}", so the next apply would make a second one.`;
+  return error({ code, summary, fix: "Take it out of the stack, and release it before any apply." });
 }
 
 /** Only the record says so, and that goes. */

@@ -12,7 +12,8 @@ import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
 import { hasRebuildToFinish } from "../record";
 import { resolved } from "../resolve";
-import type { HookName, VmSpec } from "../spec";
+import type { VmSpec } from "../spec";
+import type { Checkpoint } from "../step";
 import { isVmPlan, restarts, type VmPlan } from "../vm-plan";
 import { nounOf } from "../words";
 import { bareVm, foresee } from "./create";
@@ -140,8 +141,8 @@ export class VmPlanner implements Planner<VmTypes> {
       mayRestart,
     };
     // It was drained for its rebuild, and has not been put back to work.
-    const passedHooks = new Set<HookName>(options.rollback && record?.hooksDue ? ["beforeStop"] : []);
-    const task = { goal: "declared", intent, input, newId, passedHooks } as const;
+    const passed = new Set<Checkpoint>(options.rollback && record?.hooksDue ? ["beforeStop"] : []);
+    const task = { goal: "declared", intent, input, newId, passed } as const;
     return template ? withTemplate(task, template) : task;
   }
 
@@ -152,6 +153,7 @@ export class VmPlanner implements Planner<VmTypes> {
   ): void {
     const { steps } = plan;
     this.loans.planned(spec, plan);
+    if (restarts(plan)) this.warnOfUnfinished(spec);
     if (!live || steps.some((step) => step.type === "migrate")) this.placement.count(spec, node);
     if (!spec.isTemplate) return;
     const [first] = steps;
@@ -163,11 +165,7 @@ export class VmPlanner implements Planner<VmTypes> {
   orderOf(plan: ResourcePlan, spec: VmSpec | undefined, locked?: LockedResource): Order {
     const vms = this.ownedByKey.get(plan.key) ?? [];
     // A VM that an earlier run left down comes back before another goes down.
-    const goesFirst = vms.some(({ running, record }) =>
-      running
-        ? (hasRebuildToFinish(record) || record.hooksDue) && !awaitsBootDisk(record)
-        : record.resume && spec,
-    );
+    const goesFirst = vms.some((vm) => isOutOfService(vm) && (vm.running || spec));
     // One at a time within a fleet. VMs in no fleet take turns too, since they may well form a cluster.
     const isDrained =
       isVmPlan(plan) && plan.steps.some((step) => step.type === "hook" && step.hook === "beforeStop");
@@ -183,6 +181,20 @@ export class VmPlanner implements Planner<VmTypes> {
   finish(): ReadonlyMap<string, readonly string[]> {
     for (const each of this.loans.deadlocks()) this.input.report(each);
     return this.loans.waits();
+  }
+
+  /** A whole run finishes such a member first, but `--only` leaves it out. */
+  private warnOfUnfinished({ fleet, path }: VmSpec): void {
+    const { ours, options, report } = this.input;
+    if (fleet === undefined || options.only.length === 0 || selects(options.only, { key: fleet })) return;
+    const [other] =
+      [...ours].find(
+        ([spec, live]) => spec.fleet === fleet && !selects(options.only, spec) && isOutOfService(live),
+      ) ?? [];
+    if (!other) return;
+    const summary = `It is shut down while "${other.key}" is not back from an earlier run.`;
+    const fix = `To finish that one first, add --only ${other.key}.`;
+    report(warning({ code: "member-unfinished", path, summary, fix }));
   }
 
   private wait({ key, path }: VmSpec, finding: Finding): Wait {
@@ -203,6 +215,12 @@ export class VmPlanner implements Planner<VmTypes> {
     return { code: "template-missing", summary, fix: "Apply the template first." };
   }
 }
+
+/** An earlier run has drained or stopped it, and has not seen it back at work. */
+const isOutOfService = ({ running, record }: Owned<ObservedVm>): boolean =>
+  Boolean(
+    running ? (hasRebuildToFinish(record) || record.hooksDue) && !awaitsBootDisk(record) : record.resume,
+  );
 
 /** Of several templates of one name, only the one on the VM's own node is sure to be meant. */
 function templateOn(node: string, all: readonly ObservedVm[]): ObservedVm | Finding {

@@ -5,7 +5,7 @@ import { looksDifferent, ownSerial } from "../evidence";
 import { isBootDiskProtected } from "../gate/unprotected";
 import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
-import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
+import { awaitsGuest, type RecordedDisk, type ReplacedDisk, type VmRecord } from "../record";
 import { BOOT_DISK } from "../spec";
 import { erasingOldBootDisk, type Step } from "../step";
 import type { SlotRow } from "../vm-plan";
@@ -128,9 +128,12 @@ export function planOldBootDisks(
       ...record.replaced,
       volume: inSlot.volume,
       answered: record.replaced.answered || guestAnswered,
-      kept: record.replaced.kept || live.hasSnapshots,
+      ...(live.hasSnapshots && !record.replaced.kept && { kept: true, awaited: true }),
     };
-  const old: ReplacedDisk[] = [...(leaving ? [leaving] : []), ...matches.pushedOut.map(({ entry }) => entry)];
+  const isDoneWaiting = !inSlot && (input.passed?.has("return") || isBootDiskProtected(spec, record));
+  const old = [...(leaving ? [leaving] : []), ...matches.pushedOut.map(({ entry }) => entry)].map(
+    (each): ReplacedDisk => (isDoneWaiting ? { ...each, awaited: undefined } : each),
+  );
   const doomed = old.filter(({ kept }) => !kept);
   const rows = old
     .filter(({ kept }) => kept)
@@ -152,16 +155,18 @@ export function planOldBootDisks(
     const fix = "To erase it, apply `preventDestroy: false`, and then apply again.";
     return { ...result, diagnostics: [note({ code: "old-boot-disk-kept", summary, fix })] };
   }
-  if (!inSlot && doomed.some((each) => isWantedBack(input, record, each))) {
+  if (!inSlot && old.some((each) => awaitsGuest(each) && isWantedBack(input, record, each))) {
     const summary = `The stack names the source of its old ${bootNounOf(spec)} again, so that disk is kept. It still runs on the new one.`;
     const fix = `To put the old one back, run \`slotwise rollback ${spec.key}\`.`;
     return { ...result, diagnostics: [warning({ code: "old-boot-disk-kept", summary, fix })] };
   }
-  if (input.keepsOldBootDisks && !inSlot) return result;
+  const awaited = old.find((each) => each.awaited);
+  const waiting: Step[] = awaited ? [{ type: "await-return", volume: awaited.volume, effect: "live" }] : [];
+  if (input.keepsOldBootDisks && !inSlot) return { ...result, steps: waiting };
   const summary = `It has snapshots, so its old boot disk ${leaving?.volume} is kept.`;
   const isForSnapshots = leaving?.kept && !leaving.failed;
   const diagnostics = isForSnapshots
     ? [note({ code: "old-boot-disk-kept", summary, fix: "Once they are deleted, `prune` erases it." })]
     : [];
-  return { ...result, steps: doomed.map(erasingOldBootDisk), diagnostics };
+  return { ...result, steps: [...waiting, ...doomed.map(erasingOldBootDisk)], diagnostics };
 }

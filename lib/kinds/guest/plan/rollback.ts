@@ -3,7 +3,7 @@ import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import { matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
-import type { RecordedDisk, ReplacedDisk, VmRecord } from "../record";
+import { awaitsGuest, type RecordedDisk, type ReplacedDisk, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { heldOptions } from "./disks/input";
 import type { PlanVmInput } from "./input";
@@ -12,7 +12,7 @@ import type { PlanVmInput } from "./input";
 
 /** Of several rebuilds whose guest never came back, the disk from before the first. Else the latest that is kept. */
 function lastGood(old: readonly ReplacedDisk[]): ReplacedDisk | undefined {
-  return old.findLast(({ kept }) => !kept) ?? old.find(({ failed }) => !failed);
+  return old.findLast(awaitsGuest) ?? old.find(({ failed }) => !failed);
 }
 
 /** The old disk is yet to go in, or its guest to be started or put back to work. */
@@ -32,7 +32,15 @@ export function rollbackTarget(
   if (record?.rollingBack || (live && !live.running && hasRollbackToFinish(live))) return undefined;
   const { pushedOut = [], replaced } = live && record ? matchRecord(record, live) : {};
   const boot = record?.disks.find(isBootDisk);
-  if (boot && ((boot.isNew && replaced) || lastGood(pushedOut.map(({ entry }) => entry)))) return boot.id;
+  const good = lastGood(pushedOut.map(({ entry }) => entry));
+  if (boot?.isNew && replaced) return boot.id;
+  // It may be from a rebuild of long ago, which the fleet's last rollout has nothing to do with.
+  if (good && !awaitsGuest(good) && !only.includes(key)) {
+    const summary = "It came back from its last rebuild, so it is left as it is.";
+    const fix = `To put back the disk that is kept for its snapshots, run \`slotwise rollback ${key}\`.`;
+    return note({ code: "cannot-roll-back", path, summary, fix });
+  }
+  if (boot && good) return boot.id;
   if (pushedOut.length > 0)
     return note({ code: "cannot-roll-back", path, summary: "It has been rolled back already." });
   const summary = "It has no old boot disk. That is erased once a rebuilt guest has come back.";
@@ -80,7 +88,7 @@ export function beginRollback(
   };
   const aside = [...(current ? [current] : []), ...old.filter((each) => each !== good)];
   const [first, ...earlier] = aside.map((each: ReplacedDisk) =>
-    each.kept ? each : { ...each, kept: true, failed: true },
+    awaitsGuest(each) ? { ...each, kept: true, awaited: undefined, failed: true } : each,
   );
   return {
     ...record,

@@ -7,7 +7,8 @@ import { imageOrigin } from "../image";
 import type { ObservedVm, VmInventory } from "../observed";
 import type { VmPlatform } from "../platform";
 import type { RecordedDevice, VmRecord } from "../record";
-import type { HookName, VmSpec } from "../spec";
+import type { VmSpec } from "../spec";
+import type { Checkpoint } from "../step";
 import type { VmPlan } from "../vm-plan";
 import { blankRecord, planCreation, templateSource } from "./create";
 import type { PlanVmInput, VmWork } from "./input";
@@ -20,8 +21,8 @@ export type VmTask =
   | (GuestTask & { readonly goal: "destroy" | "prune" | "conclude"; readonly revision?: string });
 
 interface GuestTask extends Task<VmSpec> {
-  /** The hooks that this run has done, or passes over. The cluster cannot tell, so the driver adds to it as it goes. */
-  readonly passedHooks?: Set<HookName>;
+  /** What this run has passed, or passes over. The cluster cannot tell, so the driver adds to it as it goes. */
+  readonly passed?: Set<Checkpoint>;
 }
 
 export interface DeclaredTask extends GuestTask {
@@ -55,17 +56,13 @@ export function planVmTask(
   live: ObservedVm | undefined,
   mayEraseFile: (file: Located) => boolean,
 ): VmWork {
-  const { goal, intent, passedHooks } = task;
+  const { goal, intent, passed } = task;
   if (goal !== "declared") {
     if (!live?.record) throw new Error(`Cannot ${goal} a VM without a record`);
     const plan = { destroy: planRemoval, prune: planPruning, conclude: planConclusion }[goal];
-    return plan(
-      { ...intent, platform, mayEraseFile, passedHooks, revision: task.revision },
-      live,
-      live.record,
-    );
+    return plan({ ...intent, platform, mayEraseFile, passed, revision: task.revision }, live, live.record);
   }
-  const input = { ...task.input, locked: intent.locked, mayEraseFile, passedHooks };
+  const input = { ...task.input, locked: intent.locked, mayEraseFile, passed };
   const work = live
     ? planVm(input, live, isOwnedBy(live, input.owner) ? live.record : adoptionRecord(input, live))
     : planCreation(input, task.newId ?? "", task.template);

@@ -50,7 +50,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const staged = live.staged.filter(({ key }) => ourKeys.has(key));
   const { steps, waiting, waitingInProps, resumes } = sequence({ input, live, record, actions, staged });
   const oldBoot = planOldBootDisks(input, live, record, binding.matches);
-  const hooks = { hooks: spec.hooks, passed: input.passedHooks, isSkipped: input.skipsHooks === true };
+  const hooks = { hooks: spec.hooks, passed: input.passed, isSkipped: input.skipsHooks === true };
   const hooked = withHooks(steps, hooks, live);
   const files = planOldFiles(input, live, record, steps);
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");

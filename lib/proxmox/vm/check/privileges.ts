@@ -95,6 +95,7 @@ export function grantsFor(vm: CheckedVm, needs: readonly StorageNeed[], ofKey = 
       case "erase-file":
         return [toDelete(step.volume)];
       case "hook":
+      case "await-return":
       case "tidy":
         return [];
     }

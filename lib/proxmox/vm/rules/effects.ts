@@ -57,6 +57,7 @@ export function effectOf(action: Action, vm: ObservedVm, earlier: readonly Step[
     case "shutdown":
     case "start":
     case "hook":
+    case "await-return":
     case "release":
     case "tidy":
     case "destroy":

@@ -60,4 +60,4 @@ export async function configure(editor: VmEditor, steps: readonly Step[]): Promi
 }
 
 const followsCreation = (step: Step): boolean =>
-  step.type === "start" || step.type === "hook" || (step.type === "set" && phaseOf(step) === "last");
+  ["start", "hook", "await-return"].includes(step.type) || (step.type === "set" && phaseOf(step) === "last");
