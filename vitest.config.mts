@@ -30,6 +30,9 @@ const CLI = [
   "test/cli/{hooks,recipes,teams}.test.ts",
 ];
 
+/** `npm run test:operations`: what happens to a cluster over the years, each case over many applies. */
+const OPERATIONS = ["test/{cluster,day-two,import,rehearsal,rollouts,stacks,teams,upgrade}/**/*.test.ts"];
+
 /** Files that call `vi.mock`. In a shared worker a mock would miss the modules already loaded, and reach later files. */
 const MOCKING = ["test/proxmox/images/offline.test.ts"];
 
@@ -70,10 +73,17 @@ export default defineConfig({
       project("main", {
         ...SHARED_WORKERS,
         include: ["test/**/*.test.ts", "stacks/**/*.test.ts"],
-        exclude: [...[...SEPARATE, "soak"].map((name) => `test/${name}/**`), ...FAULTS, ...CLI, ...MOCKING],
+        exclude: [
+          ...[...SEPARATE, "soak"].map((name) => `test/${name}/**`),
+          ...FAULTS,
+          ...CLI,
+          ...OPERATIONS,
+          ...MOCKING,
+        ],
       }),
       project("isolated", { include: MOCKING, setupFiles: [CHECKER] }),
       project("faults", { ...SHARED_WORKERS, include: FAULTS }),
+      project("operations", { ...SHARED_WORKERS, include: OPERATIONS, exclude: FAULTS }),
       project("cli", { ...SHARED_WORKERS, include: CLI }),
       // Its two shards run side by side.
       project("soak", { setupFiles: [CHECKER], maxWorkers: 2, sequence: { groupOrder: 1 } }),

@@ -71,8 +71,6 @@ export const memorySize: Reader<number> = (value) => {
   return notA("a whole number of MiB", value, `Write "${Math.ceil(bytes / MiB)}M".`);
 };
 
-export { duration } from "./duration";
-
 export const macAddress: Reader<string> = (value) => {
   if (typeof value !== "string" || !/^[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}$/i.test(value)) {
     return notA("a MAC address", value, 'Write six pairs of hex digits, such as "02:00:00:AB:CD:EF".');

@@ -1,5 +1,5 @@
+import { duration } from "../../../spec/props/duration";
 import { fixed, notA, optional, props } from "../../../spec/props/schema";
-import { duration } from "../../../spec/props/values";
 import { isToken } from "../../../spec/token";
 import type { Hooks } from "../spec";
 

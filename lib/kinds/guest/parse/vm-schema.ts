@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { VmStructureProps } from "../../../../constructs/props/vm";
 import { isObject } from "../../../spec/declaration";
+import { duration } from "../../../spec/props/duration";
 import {
   choose,
   deferrable,
@@ -22,7 +23,6 @@ import {
 import {
   anyText,
   deviceName,
-  duration,
   flag,
   line,
   memorySize,
