@@ -3,6 +3,8 @@ import { type Bus, compareNaturally, type DeviceName, deviceLabel } from "./bus"
 
 /** One device's claims to a slot, in their order of authority. */
 export interface SlotRequest extends DeviceName {
+  /** For messages, where its kind has another word for it. */
+  readonly label?: () => string;
   /** Where a new slot comes from. */
   readonly bus: Bus;
   readonly pin?: string;
@@ -32,6 +34,8 @@ interface SlotAssignment<Request> {
   readonly problems: readonly SlotProblem[];
 }
 
+export const requestLabel = (request: SlotRequest): string => request.label?.() ?? deviceLabel(request);
+
 const AUTHORITY = ["pin", "live", "read", "recorded", "locked"] as const;
 
 /** The one function that assigns slots, on every route and platform. */
@@ -55,7 +59,7 @@ export function assignSlots<Request extends SlotRequest>(
   };
   const obstacleAt = (slot: string, request: Request): string | undefined => {
     const holder = holders.get(slot);
-    if (holder) return deviceLabel(holder);
+    if (holder) return requestLabel(holder);
     if (slot === request.live) return undefined;
     return limits.taken.get(slot) ?? (limits.reserved.has(slot) ? "foreignSlots" : undefined);
   };
@@ -93,12 +97,12 @@ function inLockOrder<Request extends SlotRequest>(requests: Iterable<Request>): 
 }
 
 function contested(request: SlotRequest, slot: string, obstacle: string): Finding {
-  const summary = `${slot} is claimed by both ${obstacle} and ${deviceLabel(request)}.`;
+  const summary = `${slot} is claimed by both ${obstacle} and ${requestLabel(request)}.`;
   return { code: "slot-conflict", summary, fix: "Pin one of them to a free slot with `slot`." };
 }
 
 function misread(request: SlotRequest, slot: string): Finding {
-  const summary = `The stack read the slot of ${deviceLabel(request)} as ${request.read}, but it is at ${slot}.`;
+  const summary = `The stack read the slot of ${requestLabel(request)} as ${request.read}, but it is at ${slot}.`;
   return { code: "slot-misread", summary, fix: `Pin it with slot: "${slot}".` };
 }
 
@@ -108,7 +112,7 @@ function busFull(request: SlotRequest, { taken, reserved }: SlotLimits): Finding
   return {
     code: "bus-full",
     summary:
-      `There is no room for ${deviceLabel(request)}: the ${name} bus has ${slots.length} slots ` +
+      `There is no room for ${requestLabel(request)}: the ${name} bus has ${slots.length} slots ` +
       `(${slots[0]} to ${slots.at(-1)})${others > 0 ? `, of which ${others} are foreign or inherited` : ""}.`,
     fix: request.kind === "disk" ? "Remove a disk, or put it on another `bus`." : "Remove one.",
   };

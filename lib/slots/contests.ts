@@ -1,7 +1,7 @@
 import { type Diagnostic, error, warning } from "../spec/diagnostic";
 import { groupBy } from "../spec/group";
-import type { SlotRequest } from "./assign";
-import { compareNaturally, deviceLabel } from "./bus";
+import { requestLabel, type SlotRequest } from "./assign";
+import { compareNaturally } from "./bus";
 
 /** A slot that the lock gives to several declared devices, as it does after a merge of two branches. */
 export interface Contest {
@@ -24,7 +24,7 @@ export function findContests<Request extends SlotRequest>(
 /** Synth cannot see which was applied. A run can and puts it right, but a native provider would hand over a volume. */
 export function reportContest({ slot, rivals }: Contest, path: string, isNative: boolean): Diagnostic {
   const code = "slot-locked-twice";
-  const cause = `The lock gives ${slot} to both ${rivals.map(deviceLabel).join(" and ")}`;
+  const cause = `The lock gives ${slot} to both ${rivals.map(requestLabel).join(" and ")}`;
   if (isNative && !rivals.some(({ pin }) => pin === slot)) {
     const summary = `${cause}, and synth cannot see whether one of them was deployed.`;
     const fix = `State slot: "${slot}" on the one that was, or on either if neither was. The other then gets a free slot.`;

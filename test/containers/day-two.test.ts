@@ -341,3 +341,11 @@ test("whether it is privileged cannot change", async () => {
   expect(await lab.changes(ct())).toEqual([]);
   expect(await lab.refusal(ct({ unprivileged: true }))).toMatch(/It is privileged, and that cannot change/);
 });
+
+test("a clash of slots speaks of mounts", async () => {
+  const lab = await simulatorLab();
+  await lab.apply(ct({ mounts: [mount("a")] }));
+  expect(await lab.refusal(ct({ mounts: [mount("a"), mount("b", { slot: "mp0" })] }))).toContain(
+    'mp0 is claimed by both mount "b" and mount "a"',
+  );
+});

@@ -9,6 +9,7 @@ import { type DeclaredDevice, declaredDevices } from "./declared";
 import { type Findings, withMarks } from "./literals";
 import type { VmPlatform } from "./platform";
 import { BOOT_DISK, type VmSpec } from "./spec";
+import { labelOn } from "./words";
 
 export interface LaidOutDevice extends DeclaredDevice {
   readonly slot: string;
@@ -77,7 +78,7 @@ export function layOut({ owner, spec, platform, locked, claims, minted }: Layout
       recorded: fitting(recorded),
       locked: fitting(entryOf.get(device)?.slot),
     };
-    return { device, kind, name, bus, pin, read, ...held };
+    return { device, kind, name, label: () => labelOn(spec, device), bus, pin, read, ...held };
   });
   const { slots, problems } = assignSlots(requests, {
     taken: claims?.taken ?? new Map(),
