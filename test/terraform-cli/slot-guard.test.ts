@@ -97,9 +97,9 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
       [
         "pg",
         { formerly: "db", disks: [b, c] },
-        "The disk b was deployed at scsi1, and would now be at scsi0.",
+        "The disk b was deployed at scsi2, and would now be at scsi1.",
       ],
-      ["db", { disks: [{ ...b, name: "log", formerly: "b" }] }, "The disk log was deployed at scsi1"],
+      ["db", { disks: [{ ...b, name: "log", formerly: "b" }] }, "The disk log was deployed at scsi2"],
       [
         "pg",
         { formerly: "db", disks: [{ name: "x", formerly: "a", size: "512M" }] },
