@@ -9,7 +9,8 @@ import { print } from "../render/text";
 
 export const explain = (problem: unknown): string => print(diagnosticLines(diagnosticsOf(problem)));
 
-const MOST_LINES = 2000;
+/** Terraform keeps the message in its state twice, and writes that after each resource. */
+const MOST_LINES = 500;
 const LAST_LINES = 50;
 
 /** Terraform re-wraps each line of a message, unless it starts with a space. */

@@ -98,7 +98,10 @@ export class SettingsDriver<Props> implements KindDriver<SettingsTypes<Props>> {
     }
     const planned = first && "record" in first ? first.record : live?.record;
     if (!planned) throw new Error(`Cannot write a ${this.noun} without a record`);
-    const record = { ...planned, revision: round.task.revision ?? live?.record?.revision };
+    // Terraform's account of an earlier change gives way to a longer comment.
+    const earlier = live?.record?.revision;
+    const fits = earlier !== undefined && earlier.length <= (round.plan.room ?? Infinity);
+    const record = { ...planned, revision: round.task.revision ?? (fits ? earlier : undefined) };
     const changes = round.plan.steps.filter((step) => step.type === "set");
     const write = { record, changes, round, fields: applyChanges(live?.fields ?? {}, changes) };
     await (live ? this.store.update(live, write) : this.store.create(write));
