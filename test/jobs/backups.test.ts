@@ -117,6 +117,13 @@ test("a job that exists needs `adopt`, and keeps its comment", async () => {
   ]);
 });
 
+test("a long revision gives way to a comment that needs its room", async () => {
+  const lab = await simulatorLab();
+  await lab.apply(withJob(BOTH, { guests: ["db"] }), { revision: "r".repeat(200) });
+  await lab.apply(withJob(BOTH, { guests: ["db"], description: "x".repeat(200) }));
+  expect(await jobsOf(lab)).toMatchObject([{ comment: expect.stringMatching(/^x{200} slotwise:(?!.*rrr)/) }]);
+});
+
 test("jobs cost one request in a plan with no changes, however many", async () => {
   const lab = await simulatorLab();
   await lab.apply(withJob(BOTH));
