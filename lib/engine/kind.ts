@@ -97,7 +97,7 @@ export interface Kind<T extends KindTypes = KindTypes> extends KindParser<T["spe
   readonly isImplied?: boolean;
   /** If `only-data`, one that has vanished is made again only when that is asked for. Unset: it has disks. */
   readonly holds?: "no-data" | "only-data";
-  /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy. */
+  /** The kinds that may still use one that the stack has dropped. Their changes come before its destroy or release. */
   readonly usedBy?: readonly KindName[];
   /** The earlier kinds whose members it is planned in sight of, although it neither names nor waits for them. */
   readonly watches?: readonly KindName[];

@@ -161,7 +161,7 @@ class KindPlanner {
     const { only, mode, rollback } = this.input.options;
     if (mode === "release" && !kind.canRelease) return;
     const isSelected = (each: { key: string; fleet?: string }): boolean =>
-      only.length === 0 || selects(only, each);
+      only.length === 0 || selects(only, each) || this.goesWithReleased(each.key);
     for (const [spec, where] of declared.filter(([each]) => isSelected(each))) {
       if (mode === "apply") this.planDeclared(spec, where);
       else this.planErasure(this.intentOf(spec.key, spec), where);
@@ -203,9 +203,12 @@ class KindPlanner {
     }
   }
 
+  private goesWithReleased(key: string): boolean {
+    return this.kind.isImplied === true && this.released.has(key.slice(0, key.lastIndexOf("/")));
+  }
+
   private intentOf(key: string, spec?: ResourceSpec): Intent {
     const { lock, options, minted, spec: cluster } = this.input;
-    const goesWithIt = this.kind.isImplied && this.released.has(key.slice(0, key.lastIndexOf("/")));
     return {
       kind: this.kind.name,
       key,
@@ -217,7 +220,7 @@ class KindPlanner {
       minted,
       isUnfinished: cluster.unfinished === true,
       allow: options.allow,
-      mode: goesWithIt ? "release" : options.mode,
+      mode: this.goesWithReleased(key) ? "release" : options.mode,
     };
   }
 
@@ -310,6 +313,7 @@ class KindPlanner {
   private orderOf(plan: ResourcePlan, { spec, locked }: Intent): Order {
     const declared = this.input.options.mode === "apply" && !plan.blocked ? spec : undefined;
     const order = this.planner?.orderOf(plan, declared, locked) ?? { after: declared?.after ?? [] };
-    return plan.action === "destroy" ? { ...order, afterKinds: this.kind.usedBy } : order;
+    const isLeaving = plan.action === "destroy" || plan.action === "release";
+    return isLeaving ? { ...order, afterKinds: this.kind.usedBy } : order;
   }
 }

@@ -59,6 +59,22 @@ describe("proxmox.ha.nodes", () => {
     expect(await rulesOf(lab)).toEqual([]);
   });
 
+  test("a fleet that has left the stack is released with its rules, also after a failure between the two", async () => {
+    const lab = await simulatorLab();
+    await settled(lab, spreadFleet(2, NODES, { proxmox: { ha: { nodes: NODES } } }));
+    let isRefused = true;
+    lab.bed.controls.intercept(({ method, path }) =>
+      isRefused && method === "PUT" && path.includes("/ha/rules/")
+        ? { type: "refuse", status: 403, message: "Permission check failed" }
+        : undefined,
+    );
+    const release = { mode: "release", only: ["cp"] };
+    expect((await lab.tryApply({}, release)).problems).not.toBe("");
+    isRefused = false;
+    await settled(lab, {}, release);
+    expect((await rulesOf(lab)).map(({ comment }) => comment)).toEqual([undefined, undefined, undefined]);
+  });
+
   test.each([[{ nodes: ["pve3"] }], [true]])(
     "the old rule does not undo a move that goes with %j",
     async (ha) => {

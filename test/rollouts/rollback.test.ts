@@ -179,7 +179,7 @@ test("giving up the hooks that a guest is owed is a change", async () => {
   outcomes["ready w-0"] = BROKEN;
   await lab.tryApply(workers({ cores: 2 }), { only: ["w-0"] });
   const { changes } = await lab.apply(workers({ cores: 2 }), { only: ["w-0"], allow: ["skip-hooks"] });
-  expect(changes).toEqual(["give up the hooks that it is owed"]);
+  expect(changes).toEqual(["give up the hooks that it is owed", "wait for the guest to come back"]);
 });
 
 test("a rollback of a fleet passes over the members that need none, and leaves them outdated", async () => {

@@ -29,10 +29,10 @@ function ownValues({ key, name, slots, steps }: VmPlan): Map<string, string> {
 export const addressesOf = (slots: VmPlan["slots"]): string[] =>
   slots.flatMap(({ address }) => (address?.includes("/") ? address : []));
 
-const withoutPlace = (step: Step, words: string): string =>
-  step.type === "create"
-    ? words.replace(new RegExp(`(?: as \\w+)? \\S+ on [\\w.-]+(?= from |$)`), "")
-    : words;
+function withoutPlace({ type }: Step, words: string): string {
+  if (type === "create") return words.replace(/(?: as \w+)? \S+ on [\w.-]+(?= from |$)/, "");
+  return type === "record" ? words.replace(/(?<=^|; )(rename from "[^"]*-)\d+"/, '$1N"') : words;
+}
 
 function replaceWord(text: string, word: string, mask: string): string {
   const escaped = word.replaceAll(

@@ -111,6 +111,8 @@ const RECORD = new Fields({
   creatingOn: text,
   resume: flag,
   hooksDue: flag,
+  drainDue: flag,
+  answerDue: flag,
   parked: z.enum(["stopping", "stopped"]).optional(),
   parkedWith: values.optional(),
   rollingBack: flag,

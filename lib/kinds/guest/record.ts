@@ -98,6 +98,10 @@ export interface VmRecord extends Stamp, Extensible {
   readonly resume?: boolean;
   /** We stopped or started it, and owe it the hooks that follow a start. */
   readonly hooksDue?: boolean;
+  /** Its `beforeStop` has begun, and is not known to have passed. */
+  readonly drainDue?: boolean;
+  /** Its guest answered before we restarted it, and has yet to answer again. */
+  readonly answerDue?: boolean;
   /** It has left the stack, and is kept. */
   readonly parked?: "stopping" | "stopped";
   /** The settings that were changed to keep it stopped, as they were. */
@@ -129,5 +133,8 @@ export const replacedDisks = ({ replaced, replacedEarlier = [] }: VmRecord): rea
 
 /** Whether an old boot disk waits for its guest to come back. Any other waits for a prune. */
 export const awaitsGuest = ({ kept, awaited }: ReplacedDisk): boolean => !kept || awaited === true;
+
+/** Whether a running guest has yet to be seen back at work. */
+export const isOwedReturn = ({ hooksDue, answerDue }: VmRecord): boolean => Boolean(hooksDue || answerDue);
 
 export const hasRebuildToFinish = (record: VmRecord): boolean => replacedDisks(record).some(awaitsGuest);

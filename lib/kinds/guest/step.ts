@@ -126,8 +126,8 @@ export type Action =
       readonly command: readonly string[];
       readonly timeoutSeconds: number;
     }
-  /** For a rebuild that keeps the old boot disk, `volume`. It never reaches a platform's driver either. */
-  | { readonly type: "await-return"; readonly volume: string }
+  /** After a restart, or a rebuild that keeps the old boot disk, `volume`. It never reaches a platform's driver either. */
+  | { readonly type: "await-return"; readonly volume?: string }
   /** Takes our record and index off, in one write. */
   | { readonly type: "release" }
   | { readonly type: "start" }
@@ -142,7 +142,7 @@ export type Action =
     };
 
 export type Step = Action & { readonly effect: Effect; readonly hazard?: Hazard };
-/** A hook, or the wait for a rebuilt guest. The cluster cannot tell that one has passed, so a run remembers it. */
+/** A hook, or the wait for a guest to come back. The cluster cannot tell that one has passed, so a run remembers it. */
 export type Checkpoint = HookName | "return";
 
 export type StepType = Step["type"];
@@ -176,3 +176,5 @@ export function erasing(
 export function erasingOldBootDisk(disk: ReplacedDisk): Step {
   return { ...erasing(BOOT_DISK, disk), id: disk.id, hazard: "data-loss" };
 }
+
+export const awaitingReturn = (volume?: string): Step => ({ type: "await-return", volume, effect: "live" });

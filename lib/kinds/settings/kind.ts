@@ -7,6 +7,7 @@ import { knows } from "../../slots/incarnation";
 import { findClashes } from "../../spec/clashes";
 import type { Finding } from "../../spec/diagnostic";
 import { brief } from "../guest/describe";
+import type { ShownProp } from "../guest/platform";
 import type { ObservedSettings, SettingsRules, SettingsSpec, SettingsStep, SettingsTypes } from "./model";
 import { parseKind } from "./parse";
 import { planSettings } from "./plan";
@@ -64,6 +65,9 @@ export function settingsKind<Shape extends z.ZodRawShape>(
       steps.flatMap((step) => (step.type === "destroy" ? erasureOf(noun, step, live, intent) : [])),
     isRemoval: (step) => step.type === "set" && step.after === undefined,
     describe: (step) => describe(noun, step),
+    ...(rules.inProps && {
+      show: (step) => describe(noun, step, step.type === "set" ? rules.inProps?.(step.key) : undefined),
+    }),
     termsOf,
   };
 }
@@ -104,14 +108,17 @@ function erasureOf(
   ];
 }
 
-function describe(noun: string, step: SettingsStep): string {
+function describe(noun: string, step: SettingsStep, inProps?: ShownProp): string {
   switch (step.type) {
     case "create":
       return `create the ${noun} "${step.id}"`;
     case "record":
       return step.reasons.join("; ") || "update the record";
-    case "set":
-      return `${step.key}: ${brief(step.before, step.key)} → ${step.words ?? brief(step.after, step.key)}`;
+    case "set": {
+      const { key, before, after, words } = step;
+      const shown = (text?: string): string | undefined => text && (inProps?.show(text) ?? text);
+      return `${inProps?.prop ?? key}: ${brief(shown(before) ?? before, key)} → ${shown(words) ?? brief(shown(after), key)}`;
+    }
     case "release":
       return `release the ${noun}: remove slotwise's record, and nothing else`;
     case "destroy":

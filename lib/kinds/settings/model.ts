@@ -6,6 +6,7 @@ import type { PlanStep, ResourcePlan } from "../../engine/plan";
 import type { ClusterSpec, ResourceSpec } from "../../spec/cluster";
 import type { KindName } from "../../spec/codes";
 import type { Diagnostic } from "../../spec/diagnostic";
+import type { ShownProp } from "../guest/platform";
 import type { Values } from "../guest/record";
 import type { Change } from "../guest/step";
 
@@ -67,6 +68,8 @@ export interface SettingsRules<Shape extends z.ZodRawShape, Props = z.output<z.Z
   readonly noun: string;
   readonly usedBy?: readonly KindName[];
   readonly watches?: readonly KindName[];
+  /** Its fields take several calls, which may fail between them. */
+  readonly isWrittenInParts?: boolean;
   /** How its own props are read. Called only for a stack that has one. */
   shape(): Shape;
   /** As the platform will spell it. `key` is for one that states no name. */
@@ -75,6 +78,8 @@ export interface SettingsRules<Shape extends z.ZodRawShape, Props = z.output<z.Z
   wanted(intent: DeclaredIntent<Props>, live: ObservedSettings | undefined): ReadonlyMap<string, WantedField>;
   /** Whether two spellings of a field mean the same, an unset one included. */
   isSame?(field: string, wanted: string | undefined, actual: string | undefined): boolean;
+  /** How plans name and show a field. Undefined: as it is. */
+  inProps?(field: string): ShownProp | undefined;
   /** Mistakes that need no cluster to show. */
   validate?(spec: SettingsSpec<Props>): Diagnostic[];
   checkTogether?(specs: readonly SettingsSpec<Props>[], cluster: ClusterSpec): Diagnostic[];

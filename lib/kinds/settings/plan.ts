@@ -35,6 +35,10 @@ export function planSettings<Props>(
   const digests = new Map(
     [...wanted].map(([field, { value, words }]) => [field, seenAs(field, words ?? value)]),
   );
+  const applied = stored?.seen === undefined ? undefined : entriesIn(stored.seen);
+  // Until its last part is written, a failed edit must still read as an edit.
+  const isUnderWay = rules.isWrittenInParts && changes.length > 0;
+  const inPlace = [...digests.values()].filter((each) => !isUnderWay || applied?.includes(each));
   const entry = declaredEntry(kind, intent.locked, minted, stored?.incarnation);
   const record: SettingsRecord = {
     project,
@@ -46,7 +50,7 @@ export function planSettings<Props>(
       ...wanted.keys(),
       ...dropped.filter((field) => changes.some((step) => "key" in step && step.key === field)),
     ],
-    seen: digests.size <= MOST_SEEN ? [...digests.values()].toSorted().join("") : undefined,
+    seen: digests.size <= MOST_SEEN ? inPlace.toSorted().join("") : undefined,
     // Protection stays with a takeover.
     preventDestroy: (spec.preventDestroy ?? live?.record?.preventDestroy) || undefined,
   };
@@ -60,8 +64,7 @@ export function planSettings<Props>(
     ...renaming(rules.noun, spec.defaultName, id),
     ...(rules.review?.(intent, live, steps) ?? []),
   ];
-  const { revision, seen } = stored ?? {};
-  const applied = seen === undefined ? undefined : entriesIn(seen);
+  const revision = stored?.revision;
   // A guest that the run makes again gets another id, which is no one's change to this.
   const isRepair = (step: SettingsStep): boolean =>
     step.type === "set" && !hasNewReferent(intent) && applied?.includes(digests.get(step.key) ?? "") === true;

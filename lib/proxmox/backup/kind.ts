@@ -11,9 +11,9 @@ import { printStamped } from "../../kinds/settings/stamp";
 import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import { parseProperties, printProperties, toList } from "../codec/property-string";
 import { guestList } from "../sections/guests";
-import { nameOfKey, newNameProblems, statedFields } from "../sections/props";
+import { nameOfKey, newNameProblems, shownAsFlag, shownAsProp, statedFields } from "../sections/props";
 import { coverageWarnings } from "./coverage";
-import { escapeNotes, JOB_SHAPE, type JobProps } from "./props";
+import { escapeNotes, JOB_SHAPE, type JobProps, KEEP_ALL } from "./props";
 
 const LONGEST_COMMENT = 512;
 /** A run through Terraform adds one of this length as it writes. */
@@ -27,6 +27,26 @@ const IMPLIED: Readonly<Record<string, string>> = {
   protected: "0",
 };
 
+const IN_PROPS = new Map(
+  Object.entries({
+    vmid: shownAsProp("guests"),
+    all: shownAsFlag("all"),
+    enabled: shownAsFlag("enabled"),
+    "prune-backups": shownAsProp("keep", (text) =>
+      text === KEEP_ALL ? "all" : text.replace(/keep-(\w+)=(\d+)(,?)/g, "$1 $2$3 ").trim(),
+    ),
+    compress: shownAsProp("compression", (text) => (text === "0" ? "none" : text)),
+    "repeat-missed": shownAsFlag("repeatMissed"),
+    "notes-template": shownAsProp("notes"),
+    protected: shownAsFlag("protectBackups"),
+    bwlimit: shownAsProp("bandwidthKiBPerSecond"),
+    fleecing: shownAsProp("fleecingStorage", (text) => parseProperties(text, "enabled").storage ?? text),
+    mailto: shownAsProp("mailTo"),
+    mailnotification: shownAsProp("mailWhen"),
+    comment: shownAsProp("description"),
+  }),
+);
+
 export const backupJobKind = settingsKind({
   name: "backup-job",
   noun: "backup job",
@@ -35,6 +55,7 @@ export const backupJobKind = settingsKind({
   idOf: ({ name }, key) => name ?? nameOfKey(key, "job"),
   wanted,
   isSame,
+  inProps: (field) => IN_PROPS.get(field),
   validate: (spec) => selectionProblems(spec).map((each) => error({ ...each, path: spec.path })),
   review: (intent, live, steps) => [
     ...newNameProblems(intent, live),

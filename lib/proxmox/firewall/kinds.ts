@@ -15,7 +15,7 @@ import { fixed, Mistake, optional, type Schema } from "../../spec/props/schema";
 import { referenceOr } from "../../spec/references";
 import { entriesIn, entryKey, EXCLUDED, INCLUDED } from "./entries";
 import { namedRule, spell } from "./rule";
-import { wantedFields } from "./rule-fields";
+import { ruleInProps, wantedFields } from "./rule-fields";
 import { twinWarnings } from "./twins";
 
 /* The pure halves of the datacenter's aliases, IP sets and security groups. */
@@ -92,6 +92,7 @@ function contradictions({ addresses, except = [] }: SetProps): Finding[] {
 export const ipSetKind = settingsKind({
   name: "ip-set",
   noun: "IP set",
+  isWrittenInParts: true,
   usedBy: ["security-group", "vm", "container"],
   shape: () => {
     const entries = z.array(referenceOr(setEntry, "an Alias of this cluster", "alias"));
@@ -118,6 +119,8 @@ export const ipSetKind = settingsKind({
 export const securityGroupKind = settingsKind({
   name: "security-group",
   noun: "security group",
+  isWrittenInParts: true,
+  inProps: ruleInProps,
   usedBy: ["vm", "container"],
   shape: () => ({ ...commonShape(LONGEST_GROUP_NAME), rules: rulesSchema() }),
   idOf,

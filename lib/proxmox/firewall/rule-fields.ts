@@ -1,3 +1,4 @@
+import type { ShownProp } from "../../kinds/guest/platform";
 import type { Values } from "../../kinds/guest/record";
 import { groupBy } from "../../spec/group";
 import { asEnabled, type NamedRule, type Row } from "./rule";
@@ -82,4 +83,23 @@ export function wantedFields(
     ...gone.map(({ name }): WantedField => [RULE + name, { value: undefined, prop: list }]),
     ...((order ?? actual[ORDER]) ? [[ORDER, { value: order, prop: propOf(rules, list) }] as const] : []),
   ];
+}
+
+const PROP_OF: Values = {
+  proto: "protocol",
+  dport: "port",
+  sport: "sourcePort",
+  "icmp-type": "icmpType",
+  dest: "destination",
+};
+
+/** For plans: `in ACCEPT dport=22 source=+dc/office` reads `in ACCEPT port=22 source=office`. */
+export function ruleInProps(key: string): ShownProp | undefined {
+  const inProps = (matches: string): string =>
+    matches
+      .replace(/ ([\w-]+)=(?:\+?dc\/)?/g, (_, name: string) => ` ${PROP_OF[name] ?? name}=`)
+      .replace(" enable=0", " enabled=false");
+  const show = (text: string): string => text.replace(/^.*?(?= # |$)/gm, inProps);
+  const [, ofGuest, name] = /^(firewall\.)?rule\.(.*)$/.exec(key) ?? [];
+  return name === undefined ? undefined : { prop: `${ofGuest ? "firewall " : ""}rule "${name}"`, show };
 }

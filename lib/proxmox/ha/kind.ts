@@ -14,6 +14,7 @@ import type { Schema } from "../../spec/props/schema";
 import { sidOf } from "../cluster/guest-type";
 import { parseBoolean, toList } from "../codec/property-string";
 import { finalNode, guestList, isGuest } from "../sections/guests";
+import { shownAsFlag, shownAsProp } from "../sections/props";
 import { impliedRules, nodeRuleKey, type RuleProps, spreadRuleKey } from "./implied";
 import { bestNodes, parsePriorities, printPriorities } from "./nodes";
 
@@ -27,6 +28,12 @@ type RuleTypes = SettingsTypes<RuleProps>;
 /** No props are read for it, so the shape only gives their types. */
 type RuleShape = { nodes: z.ZodOptional<Schema<string>>; strict: z.ZodOptional<Schema<boolean>> };
 
+const IN_PROPS = new Map([
+  ["resources", shownAsProp("guests")],
+  ["strict", shownAsFlag("strict")],
+  ["disable", shownAsFlag("disabled")],
+]);
+
 const base: Kind<RuleTypes> = settingsKind({
   name: "ha-rule",
   noun: "HA rule",
@@ -34,6 +41,7 @@ const base: Kind<RuleTypes> = settingsKind({
   idOf: (_props, key) => key,
   wanted,
   isSame: (field, a, b) => canonical(field, a) === canonical(field, b),
+  inProps: (field) => IN_PROPS.get(field),
   review,
 });
 

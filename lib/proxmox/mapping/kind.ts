@@ -16,13 +16,15 @@ import {
   textual,
 } from "../../spec/props/schema";
 import { flag } from "../../spec/props/values";
-import { printProperties } from "../codec/property-string";
+import { parseProperties, printProperties } from "../codec/property-string";
 import {
   description,
   nameOfKey,
   newNameProblems,
   nodeName,
   sectionName,
+  shownAsFlag,
+  shownAsProp,
   statedFields,
 } from "../sections/props";
 import { type Bus, entriesOf, linesOf, meets } from "./entries";
@@ -87,6 +89,20 @@ export interface MappingProps {
   readonly liveMigration?: boolean;
 }
 
+/** What tells one device from another. The rest of an entry is read from its node. */
+function showDevices(text: string): string {
+  const devices = text.split(/\n| and (?=\S+=)/).map((line) => parseProperties(line));
+  return devices
+    .map(({ node, path, id }) => `${[path, id].filter(Boolean).join(" ")} on ${node}`)
+    .join(" and ");
+}
+
+const IN_PROPS = new Map([
+  ["map", shownAsProp("devices", showDevices)],
+  ["mdev", shownAsFlag("mdev")],
+  ["live-migration-capable", shownAsFlag("liveMigration")],
+]);
+
 function rulesFor(bus: Bus): Omit<SettingsRules<z.ZodRawShape, MappingProps>, "shape"> {
   return {
     name: `${bus}-mapping`,
@@ -113,6 +129,7 @@ function rulesFor(bus: Bus): Omit<SettingsRules<z.ZodRawShape, MappingProps>, "s
     },
     validate: ({ path, props: { devices } }) =>
       deviceProblems(bus, devices).map((each) => error({ ...each, path, prop: "devices" })),
+    inProps: (field) => IN_PROPS.get(field),
     review: newNameProblems,
   };
 }

@@ -1,7 +1,9 @@
+import type { ShownProp } from "../../kinds/guest/platform";
 import type { DeclaredIntent, ObservedSettings, WantedField } from "../../kinds/settings/model";
 import { type Diagnostic, error } from "../../spec/diagnostic";
 import { fixed, matching, Mistake, notA, textual } from "../../spec/props/schema";
 import { oneLine } from "../../spec/props/values";
+import { parseBoolean } from "../codec/property-string";
 
 /* Backup jobs, mappings and HA rules are each a section of one file of the cluster, with a name and a comment. */
 
@@ -49,3 +51,12 @@ export function statedFields(
       : [[field, { prop, value: String(typeof value === "boolean" ? Number(value) : value) }]],
   );
 }
+
+/** For plans: a field's prop, and how its text reads there. */
+export const shownAsProp = (prop: string, show = (text: string): string => text): ShownProp => ({
+  prop,
+  show,
+});
+
+export const shownAsFlag = (prop: string): ShownProp =>
+  shownAsProp(prop, (text) => String(parseBoolean(text) ?? text));

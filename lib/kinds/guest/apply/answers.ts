@@ -3,7 +3,7 @@ import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import { error, isSlotwiseError, SlotwiseError } from "../../../spec/diagnostic";
 import type { VmDriver } from "../driver";
-import { needsAnswer, notBack } from "../gate/last";
+import { needsAnswer, NO_ANSWER, notBack } from "../gate/last";
 import type { ObservedVm } from "../observed";
 import type { VmTypes } from "../plan/task";
 import { waitForAddresses } from "./addresses";
@@ -57,19 +57,32 @@ export async function awaitRebuilt(
   }
 }
 
-/** After a restart. Returns false if it was interrupted. */
-export async function awaitReturn(
+/** For an old boot disk that is kept. No erasure follows, at which the gate would say that the guest is not back. */
+export async function awaitRebuiltOrFail(
   driver: VmDriver,
-  { reviewed: { id = "" }, signal, tell }: Assignment<VmTypes>,
+  live: ObservedVm,
+  oldVolume: string,
+  assignment: Assignment<VmTypes>,
 ): Promise<boolean> {
-  const live = await driver.read(id);
-  if (!live)
-    throw new SlotwiseError({ code: "vm-gone", summary: `Guest ${id} has disappeared during the run.` });
-  if (live.isMute) return true;
+  if (!(await awaitRebuilt(driver, live, oldVolume, assignment))) return false;
+  const mustAnswer = live.record && needsAnswer(live, live.record, assignment.task.intent);
+  if (mustAnswer && (await guestAnswers(driver, live.id)) !== "yes")
+    throw new SlotwiseError(notBack(oldVolume, NO_ANSWER));
+  return true;
+}
+
+/** Returns false if it was interrupted. */
+export async function awaitRestarted(
+  driver: VmDriver,
+  live: ObservedVm,
+  { task, signal, tell }: Assignment<VmTypes>,
+): Promise<boolean> {
+  if (task.intent.allow.includes("no-answer")) return true;
   tell("waiting for the guest to come back");
   const outcome = await awaitAnswer(driver, live, signal);
   if (outcome !== "timeout") return outcome === "done";
   const summary = `Its guest answered before the restart, and ${BACK_UP_TIMEOUT_SECONDS} s after it still does not.`;
-  const fix = "Check its console. No other guest is restarted in this run.";
+  const fix =
+    "Check its console. No other member is restarted until it answers. If it is up and has no agent, add --allow no-answer.";
   throw new SlotwiseError({ code: "not-back-up", summary, fix });
 }

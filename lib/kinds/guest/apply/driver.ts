@@ -6,15 +6,16 @@ import { isChanged, type ResourcePlan } from "../../../engine/plan";
 import type { RunProgram } from "../../../engine/program";
 import { selects } from "../../../engine/select";
 import { lockedEntry } from "../../../slots/lock";
-import { type Diagnostic, SlotwiseError } from "../../../spec/diagnostic";
+import type { Diagnostic } from "../../../spec/diagnostic";
 import { describeStep } from "../describe";
 import type { Job, VmDriver } from "../driver";
 import { scrapErasure } from "../gate/erasures";
-import { needsAnswer, NO_ANSWER, notBack } from "../gate/last";
+import { needsAnswer } from "../gate/last";
 import { erasesOldBootDisk, isKeptBootDisk } from "../gate/question";
 import { isProtected } from "../gate/unprotected";
 import type { ObservedVm, VmInventory } from "../observed";
 import type { VmOutput } from "../output";
+import type { PlanVmInput } from "../plan/input";
 import { type DeclaredTask, type VmTask, type VmTypes, withTemplate } from "../plan/task";
 import type { VmPlatform } from "../platform";
 import { resolved } from "../resolve";
@@ -22,7 +23,7 @@ import { BOOT_DISK, type VmSpec } from "../spec";
 import type { Batch, Step, StepOf } from "../step";
 import { restarts, type VmPlan } from "../vm-plan";
 import { waitForAddresses } from "./addresses";
-import { awaitRebuilt, awaitReturn, guestAnswers } from "./answers";
+import { awaitRebuilt, awaitRebuiltOrFail, awaitRestarted, guestAnswers } from "./answers";
 import { missingPrograms, runHook } from "./hooks";
 import { readOutput } from "./read-outputs";
 
@@ -35,6 +36,7 @@ const erasesBootDisk = ({ steps }: VmPlan): boolean =>
 /** The VM's driver half: all that is the same on every platform, around what is not. */
 export class GuestDriver implements KindDriver<VmTypes> {
   private readonly prepared = new WeakSet<VmTask>();
+  private paths: ReadonlyMap<string, string> = new Map();
   private readonly asking = pLimit(GUESTS_ASKED_AT_ONCE);
 
   constructor(
@@ -50,6 +52,7 @@ export class GuestDriver implements KindDriver<VmTypes> {
     options: { allow, rebuild, rebuildOutdated },
   }: Search<VmSpec>): Promise<VmInventory> {
     const ofOthers = [...lock.resources].flatMap(([key, { id }]) => (locked.has(key) ? [] : (id ?? [])));
+    this.paths = new Map(specs.map(({ key, path }) => [key, path]));
     return this.vms.observe({
       vms: specs,
       locked: new Map([...locked].map(([key, { id }]) => [key, id])),
@@ -66,7 +69,7 @@ export class GuestDriver implements KindDriver<VmTypes> {
   }
 
   async check(plans: readonly VmPlan[], all: readonly ResourcePlan[]): Promise<Diagnostic[]> {
-    return [...(await this.vms.check(plans, all)), ...missingPrograms(plans, this.runProgram)];
+    return [...(await this.vms.check(plans, all)), ...missingPrograms(plans, this.paths, this.runProgram)];
   }
 
   read(id: string): Promise<ObservedVm | undefined> {
@@ -97,15 +100,8 @@ export class GuestDriver implements KindDriver<VmTypes> {
     // Only a guest that answers now can show by an answer that it is back.
     const answers = restarts(reviewed) ? await guestAnswers(this.vms, reviewed.id ?? "") : "no";
     const bound =
-      task.goal === "declared"
-        ? bind(task, reviewed, run, answers !== "no")
-        : { ...task, revision: run.revision };
-    if (!(await run.converge({ ...bound, passed: new Set(task.passed) }))) return false;
-    const hasWaited =
-      erasesBootDisk(reviewed) ||
-      reviewed.steps.some(({ type }) => type === "await-return") ||
-      task.intent.allow.includes("no-answer");
-    return answers !== "yes" || hasWaited || awaitReturn(this.vms, assignment);
+      task.goal === "declared" ? bind(task, reviewed, run, answers) : { ...task, revision: run.revision };
+    return run.converge({ ...bound, passed: new Set(task.passed) });
   }
 
   async prepare(round: Round<VmTypes>, live: ObservedVm | undefined): Promise<boolean | "again"> {
@@ -136,18 +132,16 @@ export class GuestDriver implements KindDriver<VmTypes> {
     return true;
   }
 
-  /** No erasure follows, at which the gate would say that the guest is not back. */
   private async comeback(
     { volume }: StepOf<"await-return">,
     live: ObservedVm,
     round: Round<VmTypes>,
   ): Promise<boolean> {
-    if (!(await awaitRebuilt(this.vms, live, volume, round))) return false;
-    const mustAnswer = live.record && needsAnswer(live, live.record, round.task.intent);
-    if (mustAnswer && (await guestAnswers(this.vms, live.id)) !== "yes")
-      throw new SlotwiseError(notBack(volume, NO_ANSWER));
-    round.task.passed?.add("return");
-    return true;
+    const isBack = await (volume === undefined
+      ? awaitRestarted(this.vms, live, round)
+      : awaitRebuiltOrFail(this.vms, live, volume, round));
+    if (isBack) round.task.passed?.add("return");
+    return isBack;
   }
 
   async isUp(steps: readonly Step[], live: ObservedVm, { intent }: VmTask): Promise<boolean> {
@@ -169,13 +163,13 @@ function bind(
   task: DeclaredTask,
   reviewed: VmPlan,
   { before, revision }: Circumstances<VmTypes>,
-  guestAnswered: boolean,
+  answers: PlanVmInput["answers"],
 ): DeclaredTask {
   const applying = {
     isApplying: true,
     hasChanged: isChanged(reviewed),
     revision,
-    guestAnswered,
+    answers,
     mayRestart: restarts(reviewed),
     keepsOldBootDisks: !erasesBootDisk(reviewed),
   };

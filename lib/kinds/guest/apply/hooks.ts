@@ -73,7 +73,11 @@ async function repeat(
 }
 
 /** Found only at its turn, a mistyped one would leave its guest drained or down. */
-export function missingPrograms(plans: readonly VmPlan[], runProgram: RunProgram | undefined): Diagnostic[] {
+export function missingPrograms(
+  plans: readonly VmPlan[],
+  paths: ReadonlyMap<string, string>,
+  runProgram: RunProgram | undefined,
+): Diagnostic[] {
   const hooks = plans.flatMap(({ key, steps }) =>
     steps.flatMap((step) => (step.type === "hook" ? { key, step } : [])),
   );
@@ -82,6 +86,12 @@ export function missingPrograms(plans: readonly VmPlan[], runProgram: RunProgram
     const where = program.includes("/") ? "from the lock's folder" : "on the PATH";
     const summary = `There is no program ${JSON.stringify(program)} ${where} that can be run.`;
     const fix = `Correct its name, install it, or make it executable. ${PAST_IT}`;
-    return error({ code: "hook-missing", path: key, prop: `hooks.${step.hook}`, summary, fix });
+    return error({
+      code: "hook-missing",
+      path: paths.get(key) ?? key,
+      prop: `hooks.${step.hook}`,
+      summary,
+      fix,
+    });
   });
 }

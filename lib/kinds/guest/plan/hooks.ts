@@ -19,7 +19,7 @@ export function withHooks(
   steps: readonly Step[],
   { hooks, passed, isSkipped }: HookInput,
   { running, record }: ObservedVm,
-): { readonly steps: readonly Step[]; readonly hooksDue: boolean } {
+): { readonly steps: readonly Step[]; readonly hooksDue: boolean; readonly drainDue?: boolean } {
   if (!hooks || isSkipped) return { steps, hooksDue: false };
   const run = (hook: HookName): Step[] => {
     const command = passed?.has(hook) ? undefined : hooks[hook];
@@ -38,6 +38,7 @@ export function withHooks(
       ...(endsRunning ? following : []),
     ],
     hooksDue: following.length > 0,
+    drainDue: following.length > 0 && stop !== undefined && run("beforeStop").length > 0,
   };
 }
 

@@ -39,7 +39,8 @@ export interface PlanVmInput {
   readonly isApplying?: boolean;
   /** The plan that is being applied changes this guest. */
   readonly hasChanged?: boolean;
-  readonly guestAnswered?: boolean;
+  /** Whether the guest answered before this run restarted it. */
+  readonly answers?: "yes" | "no" | "unknown";
   /** The reviewed plan did not erase them, as while it is what ends their protection. */
   readonly keepsOldBootDisks?: boolean;
   readonly revision?: string;

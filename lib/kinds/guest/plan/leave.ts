@@ -38,7 +38,14 @@ export function planRemoval(input: LeaveInput, live: ObservedVm, record: VmRecor
   const isDrained = fate === "destroy" && live.running && hooks?.beforeStop !== undefined && !isSkipped;
   const owing: Step[] =
     isDrained && !record.hooksDue
-      ? [{ type: "record", record: { ...record, hooksDue: true }, reasons: [], effect: "live" }]
+      ? [
+          {
+            type: "record",
+            record: { ...record, hooksDue: true, drainDue: true },
+            reasons: [],
+            effect: "live",
+          },
+        ]
       : [];
   const { steps } = withHooks(
     [...owing, ...work.plan.steps],

@@ -10,7 +10,7 @@ import { awaitsBootDisk } from "../declared";
 import { plannedImage } from "../image";
 import type { ObservedVm } from "../observed";
 import type { VmPlatform } from "../platform";
-import { hasRebuildToFinish } from "../record";
+import { hasRebuildToFinish, isOwedReturn } from "../record";
 import { resolved } from "../resolve";
 import type { VmSpec } from "../spec";
 import type { Checkpoint } from "../step";
@@ -141,7 +141,9 @@ export class VmPlanner implements Planner<VmTypes> {
       mayRestart,
     };
     // It was drained for its rebuild, and has not been put back to work.
-    const passed = new Set<Checkpoint>(options.rollback && record?.hooksDue ? ["beforeStop"] : []);
+    const passed = new Set<Checkpoint>(
+      options.rollback && record?.hooksDue && !record.drainDue ? ["beforeStop"] : [],
+    );
     const task = { goal: "declared", intent, input, newId, passed } as const;
     return template ? withTemplate(task, template) : task;
   }
@@ -219,7 +221,7 @@ export class VmPlanner implements Planner<VmTypes> {
 /** An earlier run has drained or stopped it, and has not seen it back at work. */
 const isOutOfService = ({ running, record }: Owned<ObservedVm>): boolean =>
   Boolean(
-    running ? (hasRebuildToFinish(record) || record.hooksDue) && !awaitsBootDisk(record) : record.resume,
+    running ? isOwedReturn(record) || (hasRebuildToFinish(record) && !awaitsBootDisk(record)) : record.resume,
   );
 
 /** Of several templates of one name, only the one on the VM's own node is sure to be meant. */

@@ -7,7 +7,7 @@ import { type Matches, matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
 import { awaitsGuest, type RecordedDisk, type ReplacedDisk, type VmRecord } from "../record";
 import { BOOT_DISK } from "../spec";
-import { erasingOldBootDisk, type Step } from "../step";
+import { awaitingReturn, erasingOldBootDisk, type Step } from "../step";
 import type { SlotRow } from "../vm-plan";
 import { bootNounOf } from "../words";
 import { heldOptions } from "./disks/input";
@@ -118,7 +118,7 @@ export function planOldBootDisks(
   record: VmRecord,
   matches: Matches,
 ): OldBootDisks {
-  const { spec, guestAnswered } = input;
+  const { spec, answers = "no" } = input;
   const boot = matches.disks.find(({ entry }) => isBootDisk(entry));
   const rollingBack = record.rollingBack && !boot?.attached;
   // Attached beside a finished boot disk, it is someone's attempt to rescue data.
@@ -127,7 +127,7 @@ export function planOldBootDisks(
     inSlot && {
       ...record.replaced,
       volume: inSlot.volume,
-      answered: record.replaced.answered || guestAnswered,
+      answered: record.replaced.answered || answers !== "no",
       ...(live.hasSnapshots && !record.replaced.kept && { kept: true, awaited: true }),
     };
   const isDoneWaiting = !inSlot && (input.passed?.has("return") || isBootDiskProtected(spec, record));
@@ -161,7 +161,7 @@ export function planOldBootDisks(
     return { ...result, diagnostics: [warning({ code: "old-boot-disk-kept", summary, fix })] };
   }
   const awaited = old.find((each) => each.awaited);
-  const waiting: Step[] = awaited ? [{ type: "await-return", volume: awaited.volume, effect: "live" }] : [];
+  const waiting = awaited ? [awaitingReturn(awaited.volume)] : [];
   if (input.keepsOldBootDisks && !inSlot) return { ...result, steps: waiting };
   const summary = `It has snapshots, so its old boot disk ${leaving?.volume} is kept.`;
   const isForSnapshots = leaving?.kept && !leaving.failed;

@@ -3,7 +3,7 @@ import { type Diagnostic, error, note } from "../../../spec/diagnostic";
 import { isBootDisk } from "../declared";
 import { matchRecord } from "../match";
 import type { ObservedVm } from "../observed";
-import { awaitsGuest, type RecordedDisk, type ReplacedDisk, type VmRecord } from "../record";
+import { awaitsGuest, isOwedReturn, type RecordedDisk, type ReplacedDisk, type VmRecord } from "../record";
 import type { VmSpec } from "../spec";
 import { heldOptions } from "./disks/input";
 import type { PlanVmInput } from "./input";
@@ -17,7 +17,7 @@ function lastGood(old: readonly ReplacedDisk[]): ReplacedDisk | undefined {
 
 /** The old disk is yet to go in, or its guest to be started or put back to work. */
 export function hasRollbackToFinish({ record, running }: ObservedVm): boolean {
-  const isOwed = running ? record?.hooksDue : record?.resume;
+  const isOwed = running ? record && isOwedReturn(record) : record?.resume;
   return Boolean(record?.rollingBack || (record?.replaced?.failed && isOwed));
 }
 
@@ -28,8 +28,7 @@ export function rollbackTarget(
   only: readonly string[],
 ): string | Diagnostic | undefined {
   const record = live?.record;
-  // Only a guest that has run on its old disk can show the need for one that is older still.
-  if (record?.rollingBack || (live && !live.running && hasRollbackToFinish(live))) return undefined;
+  if (live && hasRollbackToFinish(live)) return undefined;
   const { pushedOut = [], replaced } = live && record ? matchRecord(record, live) : {};
   const boot = record?.disks.find(isBootDisk);
   const good = lastGood(pushedOut.map(({ entry }) => entry));

@@ -4,13 +4,14 @@ import { type Diagnostic, isError, note } from "../../../spec/diagnostic";
 import { type Diff, diffValues } from "../diff";
 import type { ObservedVm, StagedChange } from "../observed";
 import type { VmPlatform, Wanted } from "../platform";
-import { entriesOf, hasRebuildToFinish, type Values, type VmRecord } from "../record";
+import { entriesOf, hasRebuildToFinish, isOwedReturn, type Values, type VmRecord } from "../record";
 import { isSameRecord } from "../record-format";
 import { BOOT_DISK } from "../spec";
-import type { Action, Step } from "../step";
+import { type Action, awaitingReturn, type Step } from "../step";
 import { headOf } from "../vm-plan";
 import { bootNounOf, labelOn, nounOf, type Sort } from "../words";
 import { bind } from "./bind";
+import { owesAnswer } from "./comeback";
 import { driftIn, seenOf, type Statements, statementsOf, stillSeen } from "./drift";
 import { planOldFiles } from "./files";
 import { type Hardware, planHardware } from "./hardware";
@@ -52,6 +53,9 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
   const oldBoot = planOldBootDisks(input, live, record, binding.matches);
   const hooks = { hooks: spec.hooks, passed: input.passed, isSkipped: input.skipsHooks === true };
   const hooked = withHooks(steps, hooks, live);
+  const answerDue = owesAnswer(input, live, record, steps);
+  // A reviewed plan cannot know that a guest answers, so it has the wait only where an earlier run has left it.
+  const awaiting = answerDue && oldBoot.steps.length === 0 ? [awaitingReturn()] : [];
   const files = planOldFiles(input, live, record, steps);
   const hasWorkLeft = actions.some((action) => action.type !== "set" || platform.phaseOf(action) !== "last");
   const stagedKeys = record.managed.filter((key) => staged.some((each) => each.key === key));
@@ -72,6 +76,8 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     whenRemoved: hardware.locked.whenRemoved,
     resume: resumes,
     hooksDue: hooked.hooksDue,
+    drainDue: hooked.drainDue,
+    answerDue,
     parked: undefined,
     parkedWith: restoring.length > 0 ? record.parkedWith : undefined,
     moving: movingSlots(platform, steps, hardware, binding.matches.replaced),
@@ -101,6 +107,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
     ...(live.leftovers.length > 0 ? [{ type: "tidy", files: live.leftovers, effect: "live" } as const] : []),
     ...files.steps,
     ...oldBoot.steps,
+    ...awaiting,
   ];
   const hasChanges = planned.some((step) => !isBookkeeping(step));
   // Staging a device's removal also stages a boot order without it.
@@ -149,7 +156,7 @@ export function planVm(input: PlanVmInput, live: ObservedVm, stored: VmRecord): 
 }
 
 const isUnfinished = (record: VmRecord, { running }: ObservedVm): boolean =>
-  hasRebuildToFinish(record) || record.rollingBack === true || (record.hooksDue === true && running);
+  hasRebuildToFinish(record) || record.rollingBack === true || (isOwedReturn(record) && running);
 
 function recordStep(record: VmRecord, reasons: readonly string[], claims: readonly string[]): Step {
   return { type: "record", record, reasons, claims, effect: "live" };

@@ -2,6 +2,7 @@ import type { OwnDevice, VmPlatform } from "../../../kinds/guest/platform";
 import { shapeOf } from "../../../kinds/guest/prop-table";
 import { numberedBus } from "../../../slots/bus";
 import { inheritedNicOptions } from "../../firewall/guest";
+import { ruleInProps } from "../../firewall/rule-fields";
 import { guardingProp, proxmoxVms } from "../../vm/rules";
 import { NIC_BUS } from "../../vm/rules/buses";
 import { satisfies } from "../../vm/rules/compare";
@@ -52,7 +53,8 @@ export const proxmoxContainers: VmPlatform = {
   effectOf: effectOnContainer,
   parking: proxmoxVms.parking,
   guardingProp,
-  inProps: (key, kind) => (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS)?.inProps(key),
+  inProps: (key, kind) =>
+    (kind ? CONTAINER_OPTIONS[kind] : CONTAINER_SETTINGS)?.inProps(key) ?? ruleInProps(key),
   outdatedFiles: () => [],
   review: reviewContainer,
 };

@@ -4,6 +4,7 @@ import type { VmSpec } from "../../../kinds/guest/spec";
 import type { DeviceKind } from "../../../slots/bus";
 import { parseBoolean } from "../../codec/property-string";
 import { inheritedNicOptions } from "../../firewall/guest";
+import { ruleInProps } from "../../firewall/rule-fields";
 import { guestPath } from "../codec/devices";
 import { configKeyOf, isStateVolumeKey } from "../codec/settings";
 import { DISK_ROWS, OPTIONS, OWN_NIC_ROWS } from "../props/devices";
@@ -47,7 +48,7 @@ export const proxmoxVms: VmPlatform = {
   effectOf,
   parking: { onboot: "0" },
   guardingProp,
-  inProps: (key, kind) => (kind ? OPTIONS[kind] : SETTINGS).inProps(key),
+  inProps: (key, kind) => (kind ? OPTIONS[kind] : SETTINGS).inProps(key) ?? ruleInProps(key),
   showChange,
   outdatedFiles,
   review,
