@@ -103,7 +103,7 @@ export interface VmSpec
     readonly sshKeys?: readonly string[];
   };
   readonly dns?: { readonly servers?: readonly string[]; readonly search?: readonly string[] };
-  readonly waitFor?: { readonly nics?: readonly string[]; readonly timeoutSeconds: number };
+  readonly waitFor?: { readonly nics?: readonly string[] | "all"; readonly timeoutSeconds: number };
   readonly hooks?: Omit<HookProps, "timeout"> & { readonly timeoutSeconds: number };
   readonly proxmox?: Omit<ProxmoxVmProps, "ha" | "startup" | "pci" | "usb"> & {
     /** The prop's `true` is `{}`. */

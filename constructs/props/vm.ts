@@ -35,8 +35,11 @@ export interface DnsProps {
 }
 
 export interface WaitProps {
-  /** Names of NICs. Unstated: every NIC with an address setting. */
-  readonly nics?: readonly string[];
+  /**
+   * Names of NICs, or `"all"` for every connected one, declared or not.
+   * Unstated: every NIC with an address setting, or all if none has one.
+   */
+  readonly nics?: readonly string[] | "all";
   /** Such as `"90s"` or `"5m"`. Unstated: `"10m"`. */
   readonly timeout?: string;
 }

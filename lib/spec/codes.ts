@@ -70,6 +70,7 @@ export type Code =
       | "customization-outdated disk-is-linked first-boot-again folder-name-taken host-down"
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
       | "shutdown-failed switch-unreadable template-has-no-snapshot text-unwritable vm-ambiguous vm-busy"
+      | "customization-failed guestinfo-large mac-reserved password-blank vm-question vm-suspended"
       | "vm-has-snapshots vm-is-template vsphere-refused vsphere-reply-invalid vsphere-uncertain"
       // Terraform
       | "bridge-file-invalid inputs-too-large native-differs native-disk-moved native-disk-replaced"
@@ -103,6 +104,9 @@ export const OVERRIDES = {
     "pool-invalid",
     "too-many-cpus",
     "value-refused",
+    "guestinfo-large",
+    "mac-reserved",
+    "vm-suspended",
   ],
   "unchecked-moves": [
     "cannot-clone",

@@ -30,11 +30,11 @@ const DEVICE = [
 ] as const;
 const CONTROLLER = [...DEVICE, "busNumber", "device"] as const;
 const SCSI_CONTROLLER = [...CONTROLLER, "hotAddRemove", "sharedBus", "scsiCtlrUnitNumber"] as const;
-const NIC = [...DEVICE, "addressType", "macAddress"] as const;
+const NIC = [...DEVICE, "addressType", "macAddress", "wakeOnLanEnabled"] as const;
 
 /**
  * The fields that we write, in the schema's order, which vCenter insists on. A type that we send back
- * as it was read lists every field up to the last one that we set; later ones keep their order.
+ * as it was read lists every field up to the one after the last that we set.
  */
 export const FIELDS = {
   PropertyFilterSpec: ["propSet", "objectSet"],
@@ -42,6 +42,9 @@ export const FIELDS = {
   ObjectSpec: ["obj", "skip", "selectSet"],
   TraversalSpec: ["type", "path", "skip"],
   RetrieveOptions: ["maxObjects"],
+  EventFilterSpec: ["entity", "eventTypeId"],
+  EventFilterSpecByEntity: ["entity", "recursion"],
+  EnvironmentBrowserConfigOptionQuerySpec: ["guestId"],
 
   VirtualMachineConfigSpec: [
     "changeVersion",
@@ -102,6 +105,7 @@ export const FIELDS = {
     "deltaGrainSize",
     "deltaDiskFormatVariant",
     "sharing",
+    "keyId",
   ],
   VirtualCdrom: DEVICE,
   VirtualCdromIsoBackingInfo: ["fileName"],
@@ -149,14 +153,16 @@ export function data<Type extends TypeName>(type: Type, fields: Fields<Type>): D
   return { $type: type, ...fields };
 }
 
-/** An object's fields as they must go on the wire. */
+/** An object's fields as they must go on the wire. One that a newer server has added stays behind its neighbour. */
 export function orderedFields(object: DataObject): [string, Value][] {
   const orders: Readonly<Record<string, readonly string[] | undefined>> = FIELDS;
   const order = orders[object.$type ?? ""] ?? [];
-  const rank = (field: string): number => (order.includes(field) ? order.indexOf(field) : order.length);
+  let rank = -1;
   return Object.entries(object)
     .filter(([field]) => !field.startsWith("$"))
-    .toSorted(([a], [b]) => rank(a) - rank(b));
+    .map((entry) => ({ entry, rank: (rank = order.includes(entry[0]) ? order.indexOf(entry[0]) : rank) }))
+    .toSorted((a, b) => a.rank - b.rank)
+    .map(({ entry }) => entry);
 }
 
 export function isRef(value: unknown): value is Ref {

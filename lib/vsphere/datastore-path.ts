@@ -23,3 +23,18 @@ export const isInside = (file: string, folder: string): boolean => file.startsWi
 
 export const fileIn = (folder: string, name: string): string =>
   `${folder}${folder.endsWith("]") ? " " : "/"}${name}`;
+
+export const isUuid = (name: string): boolean =>
+  /^(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?:naa|rfc4122)\.[\da-f-]{32,})$/i.test(name);
+
+/**
+ * On vSAN and vVols the name of a top folder is an alias, and a VM reports its files under the folder's UUID.
+ * This says whether `reported` can be `named` in that form.
+ */
+export function mayBeAliasOf(named: string, reported: string): boolean {
+  if (!reported.endsWith(named.slice(named.lastIndexOf("/")))) return false;
+  const [[store, top, rest] = [], [otherStore, otherTop, otherRest] = []] = [named, reported].map((file) =>
+    /^(\[[^\]]+\]) ?([^/]+)\/(.+)$/s.exec(file)?.slice(1),
+  );
+  return store === otherStore && rest === otherRest && isUuid(otherTop ?? "") && !isUuid(top ?? "");
+}

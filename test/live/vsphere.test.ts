@@ -19,7 +19,7 @@ function setting(name: string) {
 /** The clean-up erases these, so it takes only VMs that the suite made: its owner's, in its folder. */
 async function madeBySuite({ reader }: VsphereBed) {
   const site = await reader.rereadSite();
-  return (await reader.all()).filter(
+  return (await reader.inFull(await reader.list())).filter(
     ({ id, record, folder }) =>
       record?.owner === OWNER && record.id === id && site.pathOf(folder) === setting("FOLDER"),
   );

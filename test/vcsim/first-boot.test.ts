@@ -20,7 +20,8 @@ describe("cloud-init", () => {
   const cloudInit = { user: "ops", sshKeys: [SSH_KEY], password: Secret.fromEnv("GUEST_PASSWORD") };
 
   test("is in guestinfo before the first start, with each address on its NIC's MAC", async () => {
-    const { lab, admin, proxy } = await startLab({ env });
+    const { lab, admin, proxy, vcenter } = await startLab({ env });
+    vcenter.machines.keptOf(await admin.find("VirtualMachine", TEMPLATE)).hasVapp = true;
     let vm;
     proxy.intercept("PowerOnVM_Task", { before: async () => (vm = await admin.vm("web")) });
     await lab.apply(web({ cloudInit, dns: { servers: ["192.0.2.53"] } }));

@@ -102,8 +102,8 @@ describe("a running VM", () => {
     const { lab, admin, proxy } = await startLab();
     const vsphere = { extra: { cpuHotAddEnabled: true, memoryHotAddEnabled: true } };
     await lab.apply(web({ vsphere }));
-    await lab.apply(web({ vsphere, cores: 4, memory: "8G", restart: "auto" }));
-    expect(await admin.vm("web")).toMatchObject({ cores: 4, memoryMb: 8192 });
+    await lab.apply(web({ vsphere, cores: 4, memory: "3G", restart: "auto" }));
+    expect(await admin.vm("web")).toMatchObject({ cores: 4, memoryMb: 3072 });
     expect(proxy.named("ShutdownGuest")).toEqual([]);
   });
 

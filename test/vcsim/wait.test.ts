@@ -56,7 +56,8 @@ test("a time-out names the missing NIC and what was reported, and keeps the VM f
   guests.script("web", { reports: report("169.254.3.4") });
   const problem = await problemsOf(stack);
   expect(problem).toMatch(/address of NIC "san" \(00:50:56:[^)]*\)\. It reported .*169\.254\.3\.4/);
-  expect(problem).not.toContain('"lan"');
+  expect(problem).not.toContain('NIC "lan"');
+  expect(problem).toContain('as in waitFor: { nics: ["lan"] }');
 
   const writes = proxy.writes.length;
   expect(await lab.changes(stack)).toEqual([]);
@@ -82,4 +83,48 @@ test("the plan straight after an apply is empty, whatever the guest says by then
     expect(await lab.changes(web(undefined))).toEqual([]);
     expect(guests.of("web").asked).toBe(0);
   }
+});
+
+test.each([
+  ["no NIC states an address", { nics: [{ name: "a" }, { name: "b" }, { name: "c" }], waitFor: "addresses" }],
+  [
+    'it says "all"',
+    { nics: [{ name: "a", ipv4: "dhcp" }, { name: "b" }, { name: "c" }], waitFor: { nics: "all" } },
+  ],
+])("every NIC is awaited where %s", async (_, props) => {
+  const { problemsOf, guests } = await startLab();
+  const upTo = (macs, count) => ({
+    nics: macs.map((mac, index) => ({ mac, addresses: index < count ? [`192.0.2.${index + 1}`] : [] })),
+  });
+  guests.script("web", { reports: (macs) => [1, 2, 3, 3].map((count) => upTo(macs, count)) });
+  expect(await problemsOf({ web: { template: TEMPLATE, ...props } })).toBe("");
+  expect(guests.of("web").asked).toBe(3);
+});
+
+test("a template's NIC is awaited unless it is disconnected", async () => {
+  const { lab, problemsOf, admin, guests } = await startLab();
+  await lab.apply({ base: { template: TEMPLATE, power: "stopped", nics: [{ name: "a" }, { name: "b" }] } });
+  const stack = {
+    base: { template: TEMPLATE, power: "stopped", nics: [{ name: "a" }, { name: "b" }] },
+    web: { template: "base", waitFor: { timeout: "5s" } },
+  };
+  guests.script("web", { reports: ([mac]) => [{ nics: [{ mac, addresses: ["192.0.2.1"] }] }] });
+  expect(await problemsOf(stack)).toMatch(/NIC "ethernet1".*name them in waitFor/s);
+  await admin.editNic("web", 8, {
+    connectable: { startConnected: false, allowGuestControl: true, connected: false },
+  });
+  expect(await problemsOf(stack)).toBe("");
+});
+
+test("nor is one that was unplugged while the VM runs", async () => {
+  const { problemsOf, guests } = await startLab();
+  const report = ([a, b], connected) => ({
+    nics: [
+      { mac: a, addresses: connected ? ["192.0.2.1"] : [], connected },
+      { mac: b, addresses: [], connected: false },
+    ],
+  });
+  guests.script("web", { reports: (macs) => [report(macs, false), report(macs, true)] });
+  const web = { template: TEMPLATE, nics: [{ name: "a" }, { name: "b" }], waitFor: "addresses" };
+  expect([await problemsOf({ web }), guests.of("web").asked]).toEqual(["", 2]);
 });

@@ -1,4 +1,4 @@
-import type { KindDriver } from "../../engine/driver";
+import type { Assignment, KindDriver } from "../../engine/driver";
 import type { Transfer } from "../../engine/events";
 import type { Permit } from "../../engine/gate/gate";
 import type { Allowance } from "../../engine/plan";
@@ -70,7 +70,11 @@ export interface GuestAddress {
 }
 
 export interface GuestReport {
-  readonly nics: readonly { readonly mac: string; readonly addresses: readonly GuestAddress[] }[];
+  readonly nics: readonly {
+    readonly mac: string;
+    readonly addresses: readonly GuestAddress[];
+    readonly isDisconnected?: boolean;
+  }[];
   /** Why there is no full report yet. */
   readonly remark?: string;
   /** The question or its answer was lost on the way, which says nothing about the guest. */
@@ -94,6 +98,8 @@ export interface VmDriver extends Pick<KindDriver<VmTypes>, "check" | "read" | "
   create(step: StepOf<"create">, job: Job): Promise<string>;
   perform(batch: WriteBatch, live: ObservedVm, job: Job): Promise<void>;
 
+  /** For a guest that `isBeingSetUp`. Throws if that fails, and returns false if it was interrupted. */
+  awaitSetUp?(live: ObservedVm, assignment: Assignment<VmTypes>): Promise<boolean>;
   /** Asks once. Throws where asking again cannot help, such as a missing privilege. */
   guestReport(live: ObservedVm): Promise<GuestReport>;
   /** Sleeps, at the driver's pace. */

@@ -33,6 +33,8 @@ export interface ObservedDevice {
   readonly mac?: string;
   /** For the slot table. */
   readonly network?: string;
+  /** A NIC whose link is down. */
+  readonly isDisconnected?: boolean;
   /** It holds its slot, but only joins or leaves the VM at the next start. */
   readonly staged?: "add" | "remove";
   /** Set on a device that the platform itself brings in `ownDevices`: the name that it has there. */
@@ -72,6 +74,8 @@ export interface ObservedVm extends Observed {
   readonly hasSnapshots?: boolean;
   /** It is set up so that its guest cannot answer. */
   readonly isMute?: boolean;
+  /** The platform sets its guest up at the first start, and no run has yet seen that succeed. */
+  readonly isBeingSetUp?: boolean;
   readonly record?: VmRecord;
   readonly settings: Values;
   readonly disks: readonly ObservedDisk[];

@@ -107,8 +107,8 @@ export type Hooks = Readonly<Partial<Record<HookName, readonly string[]>>> & {
 };
 
 export interface WaitSpec {
-  /** Unstated: every NIC with an address setting. */
-  readonly nics?: readonly string[];
+  /** Unstated: every NIC with an address setting, or all if none has one. */
+  readonly nics?: readonly string[] | "all";
   readonly timeoutSeconds: number;
 }
 

@@ -11,6 +11,7 @@ import type {
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { compareNaturally } from "../../slots/bus";
 import { formatSize, GiB } from "../../spec/size";
+import { linkOf } from "../vm/codec/devices";
 import { parseNotes } from "../codec/notes";
 import { parseBoolean, parseProperties, printProperties } from "../codec/property-string";
 import { isHostPath, ownership, storageOf } from "../codec/volume";
@@ -157,6 +158,7 @@ function decodeSlot(
       slot,
       mac,
       network: options.bridge,
+      ...linkOf(options),
       options: { ...options, ...(mac && { macaddr: mac }) },
     };
   }

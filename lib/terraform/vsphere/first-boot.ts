@@ -63,7 +63,9 @@ export function guestinfo(vm: NativeVm, name: string): Record<string, string> {
     key === "ignition"
       ? [withNetwork(plainText(vm, "vsphere.ignition", ignition) ?? "", nicsWithMacs(vm), dns)]
       : cloudInitTexts(vm, name);
-  return Object.fromEntries(Object.entries(encoded(GUESTINFO_KEYS[key], texts)).filter(([, value]) => value));
+  return Object.fromEntries(
+    Object.entries(encoded(GUESTINFO_KEYS[key], texts, Infinity)).filter(([, value]) => value),
+  );
 }
 
 function plainText(

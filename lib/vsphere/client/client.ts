@@ -5,7 +5,7 @@ import type { ConnectionSpec } from "../../spec/cluster";
 import type { Environment } from "../../spec/secret";
 import { data, type Ref } from "../data";
 import { decode, ref } from "./decode";
-import { refusal, VsphereError } from "./faults";
+import { ignoreFault, refusal, VsphereError } from "./faults";
 import { type ManagedObject, readContainer, retrieve, type Selection, type Sender } from "./properties";
 import { type ServiceContent, Authenticator } from "./session";
 import { resolveSettings } from "./settings";
@@ -14,6 +14,9 @@ import { type Call, Transport } from "./transport";
 
 const READ_BACK_OFF_MS = [250, 750, 2000, 5000];
 const MAX_REQUESTS_AT_ONCE = 16;
+const GONE = "ManagedObjectNotFound";
+
+const exists = ({ unreadable }: ManagedObject): boolean => unreadable?.type !== GONE;
 
 /** Any other task needs a permit. Ours never ask these to erase a file. */
 type HarmlessTask =
@@ -76,14 +79,33 @@ export class VsphereClient {
     throw refusal(`Reading ${target.id}`, { type: "NoPermission", message: "", details });
   }
 
+  /** Leaves out those that are gone. One of them fails the whole call, so then each half is read by itself. */
+  async readExisting(targets: readonly Ref[], selection: Selection): Promise<ManagedObject[]> {
+    const found = await this.readMany(targets, selection).catch(ignoreFault(GONE));
+    if (found) return found.filter(exists);
+    if (targets.length === 1) return [];
+    const halves = [targets.slice(0, targets.length / 2), targets.slice(targets.length / 2)];
+    return (await Promise.all(halves.map((half) => this.readExisting(half, selection)))).flat();
+  }
+
   readMany(targets: readonly Ref[], selection: Selection): Promise<ManagedObject[]> {
     if (targets.length === 0) return Promise.resolve([]);
     const objectSet = targets.map((obj) => data("ObjectSpec", { obj }));
     return this.#run(true, (send, content) => retrieve(send, content, objectSet, selection));
   }
 
-  readAll(container: Ref, selection: Selection): Promise<ManagedObject[]> {
-    return this.#run(true, (send, content) => readContainer(send, content, container, selection));
+  /** vCenter fails the whole listing if anything in it is deleted meanwhile, so it is then made again. */
+  async readAll(container: Ref, selection: Selection): Promise<ManagedObject[]> {
+    const list = async (): Promise<ManagedObject[]> =>
+      (await this.#run(true, (send, content) => readContainer(send, content, container, selection))).filter(
+        exists,
+      );
+    for (const backOff of [0, ...READ_BACK_OFF_MS, ...READ_BACK_OFF_MS]) {
+      const found = await list().catch(ignoreFault(GONE));
+      if (found) return found;
+      await this.pause(backOff);
+    }
+    return list();
   }
 
   pause(milliseconds: number): Promise<void> {

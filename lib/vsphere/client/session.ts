@@ -13,10 +13,13 @@ const serviceContent = z.object({
   searchIndex: ref,
   fileManager: ref,
   virtualDiskManager: ref,
+  authorizationManager: ref.optional(),
+  eventManager: ref.optional(),
+  datastoreNamespaceManager: ref.optional(),
 });
 
 /** The ids of the server's managers, which differ between vCenter and ESXi. */
-export type ServiceContent = z.output<typeof serviceContent>;
+export type ServiceContent = z.output<typeof serviceContent> & { readonly sessionId: string };
 
 interface Session {
   readonly content: ServiceContent;
@@ -70,13 +73,14 @@ export class Authenticator {
     const { value } = await this.#transport.send({ method: "RetrieveServiceContent", target, isRead: true });
     const content = decode(serviceContent, value, "its services");
     const { userName, password } = this.#login;
-    const { cookie = "" } = await this.#transport.send({
+    const { cookie = "", value: session } = await this.#transport.send({
       method: "Login",
       target: content.sessionManager,
       args: { userName, password },
       isRead: true,
       secrets: [password],
     });
-    return { content, cookie };
+    const { key } = decode(z.object({ key: z.string() }), session, "the login");
+    return { content: { ...content, sessionId: key }, cookie };
   }
 }

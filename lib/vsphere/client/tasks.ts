@@ -19,6 +19,8 @@ const taskProperties = z.object({
 
 export interface TaskCall extends Call {
   readonly timeoutSeconds?: number;
+  /** Called each time that the task is found still running. */
+  readonly whileRunning?: () => Promise<void>;
 }
 
 interface Poller {
@@ -39,6 +41,7 @@ export async function awaitTask(poller: Poller, task: Ref, call: TaskCall): Prom
   let info: z.output<typeof taskProperties>["info"] | undefined;
   await pollUntil(poller, { timeoutSeconds }, async () => {
     ({ info } = decodeObject(taskProperties, await poller.read(task, ["info"])));
+    if (info.state === "running") await call.whileRunning?.();
     return info.state === "success" || info.state === "error";
   }).catch((error: unknown) => {
     if (!(error instanceof VsphereError)) throw error;

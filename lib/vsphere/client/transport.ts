@@ -9,8 +9,8 @@ import { readSoapFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
 import type { Settings } from "./settings";
 import { type Arguments, readReply, writeRequest } from "./xml";
 
-/** The oldest API that we support. Newer servers answer in it, so replies hold no fields that we do not know. */
-const API_VERSION = "7.0";
+/** The oldest API that we support, by its exact id. Newer servers answer in a version that they know by name. */
+const API_VERSION = "7.0.0.0";
 
 /** From the web server in front of vCenter's service, which may have passed the request on. */
 const GATEWAY_FAILURES = new Set([502, 503, 504]);

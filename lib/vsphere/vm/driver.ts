@@ -1,8 +1,10 @@
+import type { Assignment } from "../../engine/driver";
 import { PlatformError } from "../../engine/faults";
 import { GuestDriver } from "../../kinds/guest/apply/driver";
 import type { Describe } from "../../kinds/guest/draft";
 import type { GuestReport, Job, Selected, Selection, VmDriver, VmSearch } from "../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../kinds/guest/observed";
+import type { VmTypes } from "../../kinds/guest/plan/task";
 import type { StepOf, WriteBatch } from "../../kinds/guest/step";
 import type { VmPlan } from "../../kinds/guest/vm-plan";
 import type { Diagnostic } from "../../spec/diagnostic";
@@ -17,6 +19,7 @@ import { vsphereVms } from "./rules";
 import { NO_RECORD } from "./volumes";
 import { changedMeanwhile, reconfigure, recordOf, type VmWriteContext } from "./write/context";
 import { createVm } from "./write/create";
+import { awaitCustomization } from "./write/customize";
 import { addDevices, removeDevices, updateDevices } from "./write/devices";
 import { addDisks, attachDisks, eraseDisks, growDisks, moveDisks } from "./write/disks";
 import { moveToHost } from "./write/place";
@@ -41,9 +44,11 @@ class VsphereDriver implements VmDriver {
   }
 
   async observe(search: VmSearch): Promise<VmInventory> {
-    this.#observed = await readMachines(this.#reader, search);
+    const { owner } = this.#connection.spec;
+    const read = await readMachines(this.#reader, owner, search);
+    this.#observed = read.machines;
     for (const machine of this.#observed.filter(isReadable)) this.#machines.set(machine.id, machine);
-    return takeInventory(this.#reader, this.#connection.spec.owner, search, this.#observed);
+    return takeInventory(this.#reader, owner, search, read);
   }
 
   select(selection: Selection): Promise<Selected> {
@@ -72,17 +77,21 @@ class VsphereDriver implements VmDriver {
     return this.#reader.observe(machine);
   }
 
-  async perform(batch: WriteBatch, live: ObservedVm, { spec, permit }: Job): Promise<void> {
+  async perform(batch: WriteBatch, live: ObservedVm, { spec, permit, warn }: Job): Promise<void> {
     const machine = this.#machines.get(live.id);
     if (machine?.version !== live.version) throw changedMeanwhile(live);
     const { reader, env } = this.#connection;
     try {
-      await write(batch, { reader, site: await reader.site(), env, machine, live, spec, permit });
+      await write(batch, { reader, site: await reader.site(), env, machine, live, spec, permit, warn });
     } catch (error) {
       if (error instanceof PlatformError && ["uncertain", "busy"].includes(error.kind))
         this.#busy.add(live.id);
       throw error;
     }
+  }
+
+  awaitSetUp(live: ObservedVm, assignment: Assignment<VmTypes>): Promise<boolean> {
+    return awaitCustomization(this.#reader, live, assignment);
   }
 
   async guestReport(live: ObservedVm): Promise<GuestReport> {

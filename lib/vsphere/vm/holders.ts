@@ -3,10 +3,10 @@ import type { Usage, Use } from "../../engine/gate/unused";
 import type { Located } from "../../engine/observed";
 import type { StepOf } from "../../kinds/guest/step";
 import { decodeObject, list } from "../client";
-import { baseName, datastoreOf, folderOf } from "../datastore-path";
+import { baseName, datastoreOf, folderOf, mayBeAliasOf } from "../datastore-path";
 import { failure } from "../failure";
 import { disksIn } from "./read/files";
-import { type AnyMachine, isLost, isReadable, type LostMachine, type Machine } from "./read/machine";
+import { type Holder, isLost, isReadable, type LostMachine, type Machine } from "./read/machine";
 import type { VmReader } from "./read/reader";
 
 /* Who else holds a disk's file. */
@@ -15,16 +15,22 @@ const layout = z
   .object({ "layoutEx.file": list(z.object({ name: z.string(), type: z.string().optional() })) })
   .transform((found) => found["layoutEx.file"]);
 
+type Holders = readonly (Holder | LostMachine)[];
+
 /** By volume: the VMs with a disk that is that file, or rests on it. */
-function usesByDisks(volumes: readonly string[], machines: readonly AnyMachine[]): Map<string, Use[]> {
+function usesByDisks(volumes: readonly string[], machines: Holders): Map<string, Use[]> {
   const uses = new Map(volumes.map((volume): [string, Use[]] => [volume, []]));
   for (const { id: guestId, name, disks } of machines.filter(isReadable)) {
     for (const { volume, files } of disks)
       for (const file of files)
-        uses.get(file)?.push({ guestId, guest: `the VM ${name}`, isClone: file !== volume });
+        usesOf(file, uses)?.push({ guestId, guest: `the VM ${name}`, isClone: file !== volume });
   }
   return uses;
 }
+
+/** A volume that was never attached may be known by an alias of its folder. */
+const usesOf = (file: string, uses: ReadonlyMap<string, Use[]>): Use[] | undefined =>
+  uses.get(file) ?? [...uses].find(([volume]) => mayBeAliasOf(volume, file))?.[1];
 
 export async function findUses(
   reader: VmReader,
@@ -32,13 +38,13 @@ export async function findUses(
   skip?: ReadonlySet<string>,
 ): Promise<Usage> {
   const site = await reader.site();
-  const machines = (await reader.all()).filter(({ id = "" }) => !skip?.has(id));
+  const machines = (await reader.holders()).filter(({ id = "" }) => !skip?.has(id));
   const volumes = targets.map(({ volume }) => volume);
   const uses = usesByDisks(volumes, machines);
 
   // A snapshot may hold a disk that its VM no longer has, and only the list of all the VM's files shows that.
   const withSnapshots = machines.filter(isReadable).filter(({ hasSnapshots }) => hasSnapshots);
-  const layouts = await reader.client.readMany(
+  const layouts = await reader.client.readExisting(
     withSnapshots.map(({ ref }) => ref),
     { VirtualMachine: ["layoutEx.file"] },
   );
@@ -46,7 +52,7 @@ export async function findUses(
     const machine = withSnapshots.find(({ ref }) => ref.id === object.ref.id);
     for (const { name } of decodeObject(layout, object)) {
       if (machine && !machine.disks.some(({ files }) => files.includes(name)))
-        uses.get(name)?.push({ guestId: machine.id, guest: `the VM ${machine.name}`, snapshot: "" });
+        usesOf(name, uses)?.push({ guestId: machine.id, guest: `the VM ${machine.name}`, snapshot: "" });
     }
   }
 
@@ -97,11 +103,7 @@ export async function refuseForeignDisks(
 }
 
 /** vSphere would let us attach a disk that a stopped VM, or a linked clone, still rests on. */
-export function refuseIfShared(
-  volume: string,
-  ownerId: string | undefined,
-  machines: readonly AnyMachine[],
-): void {
+export function refuseIfShared(volume: string, ownerId: string | undefined, machines: Holders): void {
   const uses = usesByDisks([volume], machines).get(volume);
   const other = uses?.find(({ guestId }) => guestId !== ownerId);
   if (!other) return;

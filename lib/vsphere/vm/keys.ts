@@ -68,6 +68,21 @@ export const ROOT_POOL = "Resources";
 /** Beside the record: the UUID of each volume that it names, by which a renamed file is recognized. */
 export const UUIDS_KEY = "slotwise.uuids";
 
+/** By slot, each ISO as the stack named it. vSAN reports it under another name. */
+export const ISOS_KEY = "slotwise.isos";
+
+/** Set until a run has seen a customization succeed: the VM's id, and the key of the last event before it. */
+export const CUSTOMIZING_KEY = "slotwise.customizing";
+
+/** The advanced settings that are slotwise's own. */
+export const OWN_KEYS: readonly string[] = [RECORD_KEY, UUIDS_KEY, ISOS_KEY, CUSTOMIZING_KEY];
+
+/** Where vSphere notes a customization that has yet to run. Clearing it calls that one off. */
+export const PENDING_CUSTOMIZATION_KEY = "tools.deployPkg.fileName";
+
+/** In the place of a host that the user may not see. vCenter then chooses. */
+export const ANY_HOST = "any host";
+
 export function guestinfoKeysOf(key: FirstBootKey): string[] {
   return GUESTINFO_KEYS[key].flatMap((name) => [name, `${name}.encoding`]);
 }

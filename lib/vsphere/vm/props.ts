@@ -47,6 +47,15 @@ const refused = (why: string, fix?: string): Pick<VsphereRow, "key" | "refusal">
 const grows = ({ key, after }: Change, { settings }: ObservedVm): boolean =>
   Number(after) > Number(settings[key]);
 
+/** A Linux guest that started with 3G or less, for one, cannot grow past 3G. The running VM tells its bounds. */
+function fitsHotAdd(
+  { after }: Change,
+  { traits: { hotAddLimitMb, hotAddStepMb }, settings }: ObservedVm,
+): boolean {
+  const growth = Number(after) - Number(settings.memoryMB);
+  return Number(after) <= (Number(hotAddLimitMb) || Infinity) && growth % (Number(hotAddStepMb) || 1) === 0;
+}
+
 const CLOUD_INIT_ROWS = {
   user: elsewhere,
   sshKeys: elsewhere,
@@ -79,7 +88,8 @@ const COMMON_ROWS = {
     initial: BLANK_MEMORY_MB,
     write: (bytes) => bytes / MiB,
     imported: (text) => formatSize(Number(text) * MiB),
-    isLive: (change, vm) => grows(change, vm) && vm.settings.memoryHotAddEnabled === "true",
+    isLive: (change, vm) =>
+      grows(change, vm) && vm.settings.memoryHotAddEnabled === "true" && fitsHotAdd(change, vm),
     isKept: true,
   },
   balloon: { key: BALLOON_KEY, write: balloonLimit, imported: (text) => (text === "0" ? false : undefined) },

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { parseJson } from "../../spec/json";
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { encodeRecord } from "../../kinds/guest/record-format";
-import { RECORD_KEY, UUIDS_KEY } from "./keys";
+import { mayBeAliasOf } from "../datastore-path";
+import { OWN_KEYS, RECORD_KEY, UUIDS_KEY } from "./keys";
 import type { Machine } from "./read/machine";
 
 /*
@@ -16,19 +17,24 @@ export function recordedVolumes(record: VmRecord): string[] {
   );
 }
 
-const uuidsByVolume = z.record(z.string(), z.string());
+const names = z.record(z.string(), z.string());
 
-function storedUuids({ extraConfig }: Machine): Values {
-  // If they are damaged, only renames go unnoticed, and the next write of the record mends it.
-  return uuidsByVolume.safeParse(parseJson(extraConfig[UUIDS_KEY] ?? "{}")).data ?? {};
+/** One of our advanced settings that holds names. If it is damaged, only renames go unnoticed until its next write. */
+export function storedNames({ extraConfig }: Machine, key: string): Values {
+  return names.safeParse(parseJson(extraConfig[key] ?? "{}")).data ?? {};
 }
 
+/** The attached disk that is this recorded file, also where vSphere reports its folder by a UUID. */
+export const attachedAs = ({ disks }: Machine, volume: string): string | undefined =>
+  (disks.find((disk) => disk.volume === volume) ?? disks.find((disk) => mayBeAliasOf(volume, disk.volume)))
+    ?.volume;
+
 /** An empty value deletes its key. */
-export const NO_RECORD: Values = { [RECORD_KEY]: "", [UUIDS_KEY]: "" };
+export const NO_RECORD: Values = Object.fromEntries(OWN_KEYS.map((key) => [key, ""]));
 
 /** The advanced settings that hold this record. */
 export function recordSettings(record: VmRecord, machine?: Machine): Values {
-  const earlier = machine ? storedUuids(machine) : {};
+  const earlier = machine ? storedNames(machine, UUIDS_KEY) : {};
   const uuids = recordedVolumes(record).map((volume) => [
     volume,
     machine?.disks.find((disk) => disk.volume === volume)?.uuid ?? earlier[volume],
@@ -38,9 +44,12 @@ export function recordSettings(record: VmRecord, machine?: Machine): Values {
 
 /** `existing`: the recorded volumes that are off the VM and still there. A disk with their UUID is only a copy. */
 export function followRenames(record: VmRecord, machine: Machine, existing: readonly string[]): VmRecord {
-  const uuids = storedUuids(machine);
+  const uuids = storedNames(machine, UUIDS_KEY);
   const follow = <Entry extends { readonly volume?: string }>(entry: Entry): Entry => {
     const { volume = "" } = entry;
+    // Only a name that we drew at random is recorded under an alias, so it is no other file's.
+    const attached = attachedAs(machine, volume);
+    if (attached !== undefined && attached !== volume) return { ...entry, volume: attached };
     const uuid = uuids[volume];
     if (uuid === undefined || existing.includes(volume)) return entry;
     const matches = machine.disks.filter((disk) => disk.uuid === uuid);

@@ -100,6 +100,13 @@ export class Admin {
     return this.onVm(name, "ReconfigVM_Task", { spec });
   }
 
+  /** Changes fields of the VM's NIC in this unit. */
+  async editNic(name: string, unit: number, fields: Record<string, unknown>) {
+    const { devices } = await this.vcenter.machines.hardwareOf(await this.find("VirtualMachine", name));
+    const device = devices.find((each) => isNic(each) && each.number("unitNumber") === unit)?.set(fields);
+    return this.reconfigure(name, { deviceChange: { operation: "edit", device } });
+  }
+
   setExtraConfig(name: string, values: Record<string, string>) {
     return this.reconfigure(name, { extraConfig: toOptions(values) });
   }
@@ -178,12 +185,14 @@ export class Admin {
         gib: disk.number("capacityInKB") / GIB_IN_KB,
         uuid: disk.value("backing.uuid"),
         isThin: disk.value("backing.thinProvisioned") === "true",
+        isEagerZeroed: disk.value("backing.eagerlyScrub") === "true",
         mode: disk.value("backing.diskMode"),
         parent: disk.value("backing.parent.fileName"),
       })),
       nics: bySlot(isNic, (nic) => ({
         type: nic.type,
         mac: nic.get("macAddress").text,
+        addressType: nic.value("addressType"),
         network: nic.value("backing.deviceName"),
         portgroup: nic.value("backing.port.portgroupKey"),
         startsConnected: nic.value("connectable.startConnected") === "true",

@@ -63,6 +63,11 @@ export class Datastores {
     return JSON.parse(readFileSync(this.locate(disk), "utf8"));
   }
 
+  /** As an aborted copy can be. vSphere does not list it as a disk. */
+  isBroken(disk: string) {
+    return readFileSync(this.locate(disk), "utf8") === "broken";
+  }
+
   /** What the guest wrote. */
   dataOf(disk: string) {
     return readFileSync(this.locate(extentOf(disk)), "utf8");

@@ -7,6 +7,7 @@ export interface GuestNic {
   addresses: (string | { address: string; state: string })[];
   /** As old Tools do: only in the deprecated list. */
   isPlain?: boolean;
+  connected?: boolean;
 }
 
 export interface GuestReport {
@@ -17,6 +18,12 @@ export interface GuestReport {
 export interface GuestScript {
   hasTools?: boolean;
   ignoresShutdown?: boolean;
+  /** It has its CD mounted. */
+  locksCd?: boolean;
+  /** What its VM asks when it is powered on. */
+  asksAtStart?: string;
+  /** The type of the event that its customization ends with. */
+  customization?: string;
   /** From the VM's MACs, in the order of its NICs. The last report repeats. */
   reports?: (macs: string[]) => GuestReport[];
 }
@@ -52,7 +59,7 @@ export class Guests {
   }
 }
 
-function toNicInfo({ mac, addresses, isPlain }: GuestNic) {
+function toNicInfo({ mac, addresses, isPlain, connected = true }: GuestNic) {
   const entries = addresses.map((each) =>
     typeof each === "string" ? { address: each, state: "preferred" } : each,
   );
@@ -60,7 +67,7 @@ function toNicInfo({ mac, addresses, isPlain }: GuestNic) {
   return {
     ipAddress: entries.map(({ address }) => address),
     macAddress: mac,
-    connected: true,
+    connected,
     deviceConfigId: -1,
     ipConfig: isPlain ? undefined : { ipAddress: detailed },
   };

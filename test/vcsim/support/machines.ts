@@ -1,7 +1,7 @@
 // The writes that vcsim gets wrong or takes too lightly, done as we understand vSphere to do them.
 import { dirname } from "node:path/posix";
 import { type Datastores, randomDiskUuid } from "./datastores";
-import { checkDevices, checkSettings, type Hardware } from "./rules";
+import { checkCustomization, checkDevices, checkMacs, checkSettings, type Hardware } from "./rules";
 import { isDevice } from "./schema";
 import type { Vcsim } from "./vcsim";
 import { type Node, node, Refusal, typed } from "./xml";
@@ -12,6 +12,10 @@ interface Kept {
   annotation: string;
   extraConfig: Map<string, string>;
   customizations: Node[];
+  hasVapp?: boolean;
+  startedWithMb?: number;
+  /** The datastore that its own files have been moved to. */
+  movedTo?: string;
 }
 
 /** Every new VM has these controllers, and vcsim adds them itself, with a keyboard and the like. */
@@ -29,6 +33,8 @@ export class Machines {
   readonly kept = new Map<string, Kept>();
   /** vSphere may prefer a UUID of its own for a new disk. */
   ignoresDiskUuids = false;
+  /** vSphere may replace a MAC that is not manual. */
+  replacesMacs = false;
   #macCount = 0;
 
   constructor(
@@ -46,6 +52,8 @@ export class Machines {
       config: found.config,
       devices: found.config.get("hardware").all("device"),
       isOn: found["runtime.powerState"].text === "poweredOn",
+      isSuspended: found["runtime.powerState"].text === "suspended",
+      startedWithMb: this.keptOf(vm)?.startedWithMb,
       hasSnapshot: Boolean(found.snapshot),
     };
   }
@@ -123,7 +131,18 @@ export class Machines {
       if (field.name === "extraConfig") spec.children.push(field);
       else spec.set({ [field.name]: field });
     }
-    return this.create(request.get("folder"), spec, { pool, host: location.find("host") });
+    const clone = await this.create(request.get("folder"), spec, { pool, host: location.find("host") });
+    this.keptOf(clone).hasVapp = this.keptOf(source).hasVapp;
+    return clone;
+  }
+
+  /** Resolves to its name. */
+  async powerOn(vm: Node) {
+    const { config, devices } = await this.hardwareOf(vm);
+    checkMacs(devices.filter(isNic));
+    await this.vcsim.task("PowerOnVM_Task", vm);
+    this.keptOf(vm).startedWithMb = config.number("hardware.memoryMB");
+    return config.get("name").text;
   }
 
   /** Storage vMotion gives a disk's file a new name, after its VM, and keeps its UUID. */
@@ -145,12 +164,14 @@ export class Machines {
     await this.vcsim.task("RelocateVM_Task", vm, {
       spec: spec.copy().set({ disk: undefined, datastore: undefined }),
     });
+    if (spec.find("datastore")) this.keptOf(vm).movedTo = this.datastores.nameOf(spec.get("datastore"));
     this.keptOf(vm).changeVersion += 1;
   }
 
   async customize(vm: Node, spec: Node) {
     // vcsim counts the NICs in `guest.net`, where removed ones linger.
     const { devices } = await this.hardwareOf(vm);
+    checkCustomization(spec, devices.filter(isNic));
     const GuestNicInfo = devices.filter(isNic).map(() => ({ connected: true, deviceConfigId: -1 }));
     const extraConfig = { key: "SET.guest.net", value: { $type: "ArrayOfGuestNicInfo", GuestNicInfo } };
     await this.vcsim.task("ReconfigVM_Task", vm, { spec: { extraConfig } });
@@ -181,8 +202,8 @@ export class Machines {
         extraConfig: { key: "SET.config.tools.pendingCustomization", value: typed("xsd:string", "") },
       });
     }
-    // vcsim replaces these whole, where vSphere changes only the fields that are set.
-    for (const group of ["flags", "bootOptions"]) {
+    // vcsim replaces these whole, where vSphere changes only the fields that are set. For boot options that is not sure.
+    for (const group of ["flags"]) {
       const changed = spec.find(group);
       const unchanged = config?.find(group)?.children.filter(({ name }) => !changed?.find(name));
       changed?.children.push(...(unchanged ?? []));
@@ -206,6 +227,7 @@ export class Machines {
       throw new Refusal("InvalidDeviceSpec", `No network ${network}`);
     }
     if (nic.value("addressType")?.toLowerCase() === "manual" || nic.number("key") > 0) return;
+    if (nic.find("macAddress") && !this.replacesMacs) return;
     const suffix = (++this.#macCount).toString(16).padStart(4, "0").replace(/../, "$&:");
     nic.set({ addressType: "assigned", macAddress: `00:50:56:8a:${suffix}` });
   }
@@ -228,6 +250,7 @@ export class Machines {
   async #remember(vm: Node, spec: Node) {
     const kept = this.keptOf(vm);
     kept.changeVersion += 1;
+    if (spec.value("vAppConfigRemoved") === "true") kept.hasVapp = false;
     kept.annotation = spec.value("annotation") ?? kept.annotation;
     for (const option of spec.all("extraConfig")) {
       const value = option.find("value");

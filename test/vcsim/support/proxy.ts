@@ -10,7 +10,8 @@ import { type TaskWrapper, Vcenter } from "./vcenter";
 import { LOGIN, type Reply, Vcsim, type VcsimOptions } from "./vcsim";
 import { fromEnvelope, type Node, Refusal, toEnvelope } from "./xml";
 
-const READS = /^(Retrieve|ContinueRetrieve|Find|Search|Query|Log(in|out)$|CreateContainerView|DestroyView)/;
+const READS =
+  /^(Retrieve|ContinueRetrieve|Find|Search|Query|HasPrivilege|Recommend|Log(in|out)$|CreateContainerView|DestroyView)/;
 
 export const isWrite = (request: Node) => !READS.test(request.name);
 
@@ -33,6 +34,8 @@ export class Proxy {
   readonly requests: Node[] = [];
   /** Requests that broke the schema. Every test expects none. */
   readonly violations: string[] = [];
+  /** The size of all replies so far. */
+  repliedBytes = 0;
   #interceptions: (Interception & { matcher: Matcher; times: number })[] = [];
   readonly #server;
 
@@ -109,20 +112,29 @@ export class Proxy {
       this.#check(incoming, request);
       if (fault) throw fault;
       rewrite?.(request);
+      this.vcenter.vsan.toNames(request);
       reply = await this.vcenter.handle(request, incoming.headers.cookie, task);
+      this.vcenter.vsan.toUuids(reply.body);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       reply = { body: error.asSoapFault() };
     }
     if (lose === "reply") return void response.destroy();
     const headers = { "content-type": "text/xml", ...(reply.setCookie && { "set-cookie": reply.setCookie }) };
-    response.writeHead(reply.body.name === "Fault" ? 500 : 200, headers).end(toEnvelope(reply.body));
+    const body = toEnvelope(reply.body);
+    this.repliedBytes += body.length;
+    response.writeHead(reply.body.name === "Fault" ? 500 : 200, headers).end(body);
   }
 
   #check({ url, headers }: IncomingMessage, request: Node) {
     try {
-      if (url !== "/sdk" || !/urn:vim25\/7\.0/.test(String(headers.soapaction))) {
+      if (url !== "/sdk" || headers.soapaction !== '"urn:vim25/7.0.0.0"') {
         throw new Refusal("InvalidRequest", "Not a call of API 7.0 at /sdk");
+      }
+      // vSphere 8's schema has one more field in every device.
+      for (const { children } of request.walk()) {
+        const index = children.findIndex(({ name }) => name === "numaNode");
+        if (children[index - 1]?.name === "unitNumber") children.splice(index, 1);
       }
       checkRequest(request);
     } catch (error) {

@@ -6,6 +6,8 @@ export interface Hardware {
   devices: Node[];
   isOn: boolean;
   hasSnapshot: boolean;
+  isSuspended?: boolean;
+  startedWithMb?: number;
   /** `config`, as the VM has it. */
   config?: Node;
 }
@@ -22,7 +24,34 @@ const badDevice = (problem: string) => new Refusal("InvalidDeviceSpec", problem)
 const notWhileOn = (what: string) =>
   new Refusal("InvalidPowerState", `${what} cannot be done while powered on`);
 
-export function checkSettings(spec: Node, { config, isOn }: Hardware) {
+/** Of 64-bit Linux. */
+export const hotAddLimit = (startedWithMb: number) => (startedWithMb <= 3072 ? 3072 : startedWithMb * 16);
+
+/** At power-on. */
+export function checkMacs(nics: Node[]) {
+  const isReserved = (nic: Node) =>
+    nic.value("addressType") === "manual" && /^00:(0c:29|50:56:[4-9a-f])/.test(nic.get("macAddress").text);
+  if (nics.some(isReserved)) throw new Refusal("GenericVmConfigFault", "Invalid MAC address specified");
+}
+
+export function checkCustomization(spec: Node, nics: Node[]) {
+  const slots = spec
+    .all("nicSettingMap")
+    .flatMap(
+      (entry) =>
+        nics.find((nic) => nic.value("macAddress") === entry.value("macAddress"))?.find("slotInfo") ?? [],
+    )
+    .map((slotInfo) => slotInfo.number("pciSlotNumber"));
+  if (slots.some((slot, index) => slot < slots[index - 1])) throw new Refusal("NicSettingMismatch");
+}
+
+export function checkSettings(spec: Node, { config, isOn, isSuspended, startedWithMb }: Hardware) {
+  if (isSuspended && ["numCPUs", "memoryMB", "deviceChange"].some((field) => spec.find(field)))
+    throw new Refusal("InvalidPowerState", "It is suspended");
+  if (isOn && startedWithMb && spec.number("memoryMB") > hotAddLimit(startedWithMb))
+    throw new Refusal("MemoryHotPlugNotSupported");
+  if (spec.all("extraConfig").join("").length > 2 ** 20)
+    throw new Refusal("InvalidVmConfig", "The config is too large");
   const wanted = (path: string, current: string) => spec.value(path) ?? config?.value(current);
   const cores = Number(wanted("numCPUs", "hardware.numCPU") ?? 1);
   if (cores % Number(wanted("numCoresPerSocket", "hardware.numCoresPerSocket") ?? 1) !== 0) {
@@ -73,6 +102,13 @@ export function checkDevices(spec: Node, hardware: Hardware) {
     else checkHotPlug(device, devices, hardware);
     if (operation === "remove") continue;
     if (operation === "add" || slotOf(device) !== slotOf(before as Node)) checkSlot(device, devices);
+    const isShared = device.value("backing.sharing") === "sharingMultiWriter";
+    if (
+      isShared &&
+      change.value("fileOperation") === "create" &&
+      device.value("backing.eagerlyScrub") !== "true"
+    )
+      throw badDevice("multi-writer needs an eager-zeroed disk");
     devices.set(key, device);
   }
   for (const entry of spec.find("bootOptions")?.all("bootOrder") ?? []) {

@@ -43,6 +43,11 @@ export class Node {
     return this;
   }
 
+  /** Itself, and all below it. */
+  walk(): Node[] {
+    return [this, ...this.children.flatMap((child) => child.walk())];
+  }
+
   copy(name = this.name): Node {
     return Object.assign(new Node(name), this, {
       name,

@@ -106,6 +106,7 @@ function checkBootOrder(spec: VmSpec, lists: readonly (readonly NamedDevice[])[]
 }
 
 function checkWait({ waitFor, nics = [] }: VmSpec, report: Report): void {
+  if (waitFor?.nics === "all") return;
   const names = nics.map((nic) => nic.name);
   for (const name of waitFor?.nics?.filter((each) => !names.includes(each)) ?? []) {
     const summary = `There is no NIC named "${name}".`;

@@ -53,7 +53,13 @@ const image = fixed((value) =>
     : notA("a CloudImage of this cluster", value, 'Declare one with new CloudImage(cluster, "id", { url }).'),
 );
 
-const waitDetails = props(optional({ nics: z.array(fixed(deviceName)), timeout: deferrable(duration) }));
+const allNics = fixed((value) =>
+  value === "all" ? value : notA('a list of names of NICs, or "all"', value),
+);
+const awaitedNics = choose<string[] | "all">((value) =>
+  Array.isArray(value) ? z.array(fixed(deviceName)) : allNics,
+);
+const waitDetails = props(optional({ nics: awaitedNics, timeout: deferrable(duration) }));
 const waitWord = fixed((value) =>
   value === "addresses" ? {} : notA('"addresses" or { nics, timeout }', value),
 );

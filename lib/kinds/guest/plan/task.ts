@@ -70,7 +70,8 @@ export function planVmTask(
     ? planVm(input, live, isOwnedBy(live, input.owner) ? live.record : adoptionRecord(input, live))
     : planCreation(input, task.newId ?? "", task.template);
   const needsConclusion = input.rebuildRun !== undefined || live?.record?.rebuild?.open;
-  return { ...work, needsConclusion, isAwaited: input.spec.waitFor !== undefined };
+  const isAwaited = input.spec.waitFor !== undefined || (live?.isBeingSetUp && live.running);
+  return { ...work, needsConclusion, isAwaited };
 }
 
 /** A record from another owner, or from the source of a copy, still tells which device had which name. */

@@ -116,6 +116,7 @@ function decodeNic(slot: string, text: string, ipconfig: string): ObservedDevice
     slot,
     mac: options.macaddr,
     network: options.bridge,
+    ...linkOf(options),
     options: { ...options, ...parseProperties(ipconfig) },
   };
 }
@@ -155,3 +156,7 @@ export function encodeNic({ model = "virtio", macaddr, ...options }: Values): {
     ipconfig: printProperties(addresses) || undefined,
   };
 }
+
+/** A container's NIC has the same option. */
+export const linkOf = ({ link_down: isDown = "" }: Values): Pick<ObservedDevice, "isDisconnected"> =>
+  /^(?:1|on|yes|true)$/i.test(isDown) ? { isDisconnected: true } : {};

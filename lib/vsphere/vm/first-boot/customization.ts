@@ -2,6 +2,7 @@ import ipaddr from "ipaddr.js";
 import type { NicSpec, VmSpec } from "../../../kinds/guest/spec";
 import { type Environment, resolveSecret, type SecretRef } from "../../../spec/secret";
 import { data, type DataObject } from "../../data";
+import type { Nic } from "../read/hardware";
 import type { Machine } from "../read/machine";
 import { nicUnit } from "../slots";
 import { nicsWithMacs } from "./guestinfo";
@@ -9,6 +10,8 @@ import type { GuestCustomization } from "./schema";
 
 /** Microsoft's index for Greenwich Mean Time. */
 const WINDOWS_GMT = 85;
+
+const pciSlotOf = ({ pciSlot = -1 }: Nic): number => (pciSlot < 0 ? Number.MAX_SAFE_INTEGER : pciSlot);
 
 /** The administrator's password and the product key. */
 export function secretsOf(customize: GuestCustomization | undefined): (SecretRef | undefined)[] {
@@ -48,10 +51,11 @@ export function customizationOf(
         timeZone: customize.timeZone,
       });
 
-  // vSphere wants an entry for every NIC, in their order. Windows takes its name servers from each NIC.
+  // vSphere wants an entry for every NIC, by rising PCI slot. A new NIC gets the next one at its first start.
+  // Windows takes its name servers from each NIC.
   const declared = nicsWithMacs(vm, machine);
   const nicSettingMap = machine.nics
-    .toSorted((a, b) => nicUnit(a.slot) - nicUnit(b.slot))
+    .toSorted((a, b) => pciSlotOf(a) - pciSlotOf(b) || nicUnit(a.slot) - nicUnit(b.slot))
     .map(({ mac }) => {
       const nic = declared.find((each) => each.mac === mac);
       const adapter = ipSettings(nic, isWindows ? vm.dns?.servers : undefined);

@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import { fillSecrets, withSecretsFilled } from "../../../cloud-init/fill-secrets";
 import { metaDataText } from "../../../cloud-init/meta-data";
 import { networkConfig, type SeedNic } from "../../../cloud-init/network";
@@ -6,6 +7,7 @@ import { cloudInitFiles, metaData, type SeedInput } from "../../../cloud-init/se
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Environment, resolveSecret } from "../../../spec/secret";
+import { KiB } from "../../../spec/size";
 import { type FirstBootKey, GUESTINFO_KEYS, guestinfoKeysOf } from "../keys";
 import type { Machine } from "../read/machine";
 import { withNetwork } from "./ignition";
@@ -20,14 +22,25 @@ export function nicsWithMacs({ nics }: VmSpec, machine: Machine): SeedNic[] {
   });
 }
 
-/** An empty value deletes its key, so nothing stays behind from a template or an earlier write. */
-export function encoded(keys: readonly string[], texts: readonly (string | undefined)[]): Values {
+/** Up to this size a text stays readable with `base64 -d` alone. */
+const PLAIN_BYTES = 4 * KiB;
+
+/**
+ * A VM's whole config may take only about 1M, so long texts are compressed, which cloud-init and Ignition both read.
+ * An empty value deletes its key, so nothing stays behind from a template or an earlier write.
+ */
+export function encoded(
+  keys: readonly string[],
+  texts: readonly (string | undefined)[],
+  plainBytes = PLAIN_BYTES,
+): Values {
   return Object.fromEntries(
     keys.flatMap((key, index) => {
       const text = texts[index] ?? "";
+      const isPlain = Buffer.byteLength(text) <= plainBytes;
       return [
-        [key, Buffer.from(text).toString("base64")],
-        [`${key}.encoding`, text && "base64"],
+        [key, (isPlain ? Buffer.from(text) : gzipSync(text)).toString("base64")],
+        [`${key}.encoding`, text && (isPlain ? "base64" : "gzip+base64")],
       ];
     }),
   );

@@ -28,7 +28,7 @@ export async function select(reader: VmReader, selection: Selection): Promise<Se
     throw new SlotwiseError({ code: "usage", summary, fix: "Use --folder or --pool." });
   }
   const site = await reader.site();
-  const entries = (await reader.all())
+  const entries = (await reader.inFull(await reader.list()))
     .map((machine) => toEntry(machine, site))
     .toSorted((a, b) => compareNaturally(a.path, b.path));
   const groups = [

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { GuestAddress, GuestReport } from "../../../kinds/guest/driver";
-import { decodeObject, fields, list, type VsphereClient } from "../../client";
+import { decodeObject, fields, flag, list, type VsphereClient } from "../../client";
 import type { Ref } from "../../data";
 
 const UNUSABLE_STATES = new Set(["tentative", "duplicate", "invalid", "inaccessible"]);
 
 const guestNic = z.object({
   macAddress: z.string().optional(),
+  connected: flag.default(true),
   ipAddress: list(z.string()),
   ipConfig: fields({ ipAddress: list(z.object({ ipAddress: z.string(), state: z.string().optional() })) }),
 });
@@ -25,7 +26,9 @@ export async function readGuest(client: VsphereClient, vm: Ref): Promise<GuestRe
     return { nics: [], remark: "VMware Tools is not running in the guest" };
   }
   const nics = found["guest.net"].flatMap((nic) =>
-    nic.macAddress ? [{ mac: nic.macAddress.toUpperCase(), addresses: addressesOf(nic) }] : [],
+    nic.macAddress
+      ? [{ mac: nic.macAddress.toUpperCase(), addresses: addressesOf(nic), isDisconnected: !nic.connected }]
+      : [],
   );
   const primary = found["guest.ipAddress"];
   return {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { KiB } from "../../../spec/size";
-import { decode, fields, integer } from "../../client";
+import { decode, fields, flag, integer } from "../../client";
 import type { DataObject, TypeName } from "../../data";
 import { folderOf } from "../../datastore-path";
 import { DISK_OPTIONS } from "../keys";
@@ -31,12 +31,20 @@ export interface Disk extends SlottedDevice {
   readonly uuid?: string;
   /** A first-class disk, as the CSI driver makes them. */
   readonly isFirstClass: boolean;
+  readonly isThin: boolean;
+  readonly isEagerZeroed: boolean;
   readonly options: Readonly<Record<string, string>>;
 }
 
 export interface Nic extends SlottedDevice {
   readonly type: string;
   readonly mac?: string;
+  /** Who chose the MAC. */
+  readonly addressType?: string;
+  /** Given at the first start. */
+  readonly pciSlot?: number;
+  readonly startsConnected: boolean;
+  readonly isConnected: boolean;
   /** A standard port group's name, or an NSX network's id. */
   readonly networkName?: string;
   readonly portgroupKey?: string;
@@ -92,6 +100,8 @@ const diskFields = z.object({
     uuid: z.string().optional(),
     diskMode: z.string().optional(),
     sharing: z.string().optional(),
+    thinProvisioned: flag.default(false),
+    eagerlyScrub: flag.default(false),
   }),
 });
 
@@ -99,6 +109,9 @@ const nicFields = z.object({
   key: integer,
   unitNumber: integer,
   macAddress: z.string().optional(),
+  addressType: z.string().optional(),
+  slotInfo: fields({ pciSlotNumber: integer.optional() }),
+  connectable: fields({ startConnected: flag.default(true), connected: flag.default(true) }),
   backing: fields({
     deviceName: z.string().optional(),
     opaqueNetworkId: z.string().optional(),
@@ -134,13 +147,18 @@ export function readHardware(devices: readonly DataObject[], vmName: string): Ha
   return { controllers, disks, nics, cdroms };
 }
 
-function toNic({ key, unitNumber, macAddress, backing }: z.output<typeof nicFields>, raw: DataObject): Nic {
+function toNic(nic: z.output<typeof nicFields>, raw: DataObject): Nic {
+  const { key, unitNumber, macAddress, addressType, backing, connectable } = nic;
   return {
     key,
     raw,
     slot: nicSlot(unitNumber),
     type: raw.$type ?? "",
     mac: macAddress?.toUpperCase(),
+    addressType,
+    pciSlot: nic.slotInfo.pciSlotNumber,
+    startsConnected: connectable.startConnected,
+    isConnected: connectable.connected,
     networkName: backing.deviceName ?? backing.opaqueNetworkId,
     portgroupKey: backing.port.portgroupKey,
   };
@@ -165,6 +183,8 @@ function toDisk(disk: z.output<typeof diskFields>, slot: string, raw: DataObject
     sizeBytes: disk.capacityInKB * KiB,
     uuid,
     isFirstClass: disk.vDiskId !== undefined,
+    isThin: disk.backing.thinProvisioned,
+    isEagerZeroed: disk.backing.eagerlyScrub,
     options: Object.fromEntries(options),
   };
 }

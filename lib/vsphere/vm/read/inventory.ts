@@ -6,39 +6,62 @@ import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
-import { TOP_FOLDER } from "../keys";
+import { ANY_HOST, TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
+import type { Listed } from "./listing";
 import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
 import { NAME_IT_FULLY, notFound } from "./pick";
 import type { VmReader } from "./reader";
-import { isUp, type Site } from "./site";
+import { type Entity, isUp, type Site } from "./site";
 
 const UNFINISHED_WAIT_SECONDS = 600;
 
-/** Every VM of the datacenter. A clone that a killed run left in progress has no record yet, so it is waited for. */
-export async function readMachines(reader: VmReader, search: VmSearch): Promise<AnyMachine[]> {
+/** The VMs that a run may be about, in full, and the names of the datacenter's templates. */
+export interface Machines {
+  readonly machines: readonly AnyMachine[];
+  readonly allTemplates: readonly { readonly name: string }[];
+}
+
+function oursTest(owner: string, search: VmSearch): (vm: Pick<Listed, "id" | "record">) => boolean {
+  const lockedIds = new Set(search.locked.values());
+  return ({ id, record }) => record?.owner === owner || (id !== undefined && lockedIds.has(id));
+}
+
+const templateNames = ({ vms }: VmSearch): string[] => [
+  ...new Set(vms.flatMap(({ source }) => (source.kind === "template" ? source.template : []))),
+];
+
+/** A clone that a killed run left in progress has no record yet, so it is waited for. */
+export async function readMachines(reader: VmReader, owner: string, search: VmSearch): Promise<Machines> {
   const isNamesake = namesakeTest(search.vms, await reader.rereadSite());
-  const machines = await reader.all();
+  const isOurs = oursTest(owner, search);
+  const templates = templateNames(search);
+  const mayBeTemplate = ({ id, name }: Listed): boolean =>
+    templates.some((each) => each === id || `/${each}`.endsWith(`/${name}`));
+  const listed = await reader.list();
+  const relevant = listed.filter((vm) => isOurs(vm) || isNamesake(vm) || mayBeTemplate(vm));
+  const allTemplates = listed.flatMap(({ name, isTemplate }) => (isTemplate && name ? { name } : []));
+
+  const machines = await reader.inFull(relevant);
   const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
-  if (unfinished.length === 0) return machines;
+  if (unfinished.length === 0) return { machines, allTemplates };
   await pollUntil(reader.client, { timeoutSeconds: UNFINISHED_WAIT_SECONDS }, async () => {
     const readings = await Promise.all(unfinished.map(({ ref }) => reader.at(ref)));
     return !readings.some(isUnfinished);
   });
-  return reader.all();
+  return { machines: await reader.inFull(relevant), allTemplates };
 }
 
 export async function takeInventory(
   reader: VmReader,
   owner: string,
   search: VmSearch,
-  machines: readonly AnyMachine[],
+  { machines, allTemplates }: Machines,
 ): Promise<VmInventory> {
   const site = await reader.site();
   const lockedIds = new Set([...search.locked.values()].flatMap((id) => id || []));
-  const isOurs = ({ id, record }: AnyMachine): boolean =>
-    record?.owner === owner || (id !== undefined && lockedIds.has(id));
+  const isOurs = oursTest(owner, search);
   const isNamesake = namesakeTest(search.vms, site);
   const unreadable = (machine: AnyMachine, reason: string): Unreadable => ({
     id: machine.id ?? machine.ref.id,
@@ -64,10 +87,12 @@ export async function takeInventory(
   const elsewhere = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
 
   const readable = machines.filter(isReadable);
-  const names = new Set(
-    search.vms.flatMap(({ source }) => (source.kind === "template" ? source.template : [])),
+  const templates = new Map(
+    templateNames(search).map((name) => [
+      name,
+      findTemplate(name, readable, site) ?? notFound(allTemplates, "template", name),
+    ]),
   );
-  const templates = new Map([...names].map((name) => [name, findTemplate(name, readable, site)]));
   const templateOf = ({ source }: VmSpec): ObservedVm | undefined => {
     const found = source.kind === "template" ? templates.get(source.template) : undefined;
     return found && "id" in found ? found : undefined;
@@ -84,7 +109,10 @@ export async function takeInventory(
 }
 
 /** Folders exist so that names can repeat: a VM that states its folder has no namesake in any other. */
-function namesakeTest(specs: readonly VmSpec[], site: Site): (machine: AnyMachine) => boolean {
+function namesakeTest(
+  specs: readonly VmSpec[],
+  site: Site,
+): (machine: Pick<AnyMachine, "name" | "folder">) => boolean {
   const wanted = specs.map((spec) => ({
     name: (spec.name ?? spec.defaultName).toLowerCase(),
     folder: statedPlace(spec).folder,
@@ -104,27 +132,39 @@ async function lookElsewhere(reader: VmReader, id: string): Promise<Unreadable[]
 }
 
 /** By name, by `folder/name`, or by instance UUID. A template outranks a VM of the same name. */
-function findTemplate(name: string, machines: readonly Machine[], site: Site): ObservedVm | Finding {
+function findTemplate(
+  name: string,
+  machines: readonly Machine[],
+  site: Site,
+): ObservedVm | Finding | undefined {
   const pathOf = (machine: Machine): string =>
     [site.pathOf(machine.folder), machine.name].filter(Boolean).join("/");
   const named = machines.filter((machine) => [machine.name, machine.id, pathOf(machine)].includes(name));
   const marked = named.filter(({ isTemplate }) => isTemplate);
   const [found, another] = marked.length > 0 ? marked : named;
-  const templates = machines.filter(({ isTemplate }) => isTemplate);
-  if (!found) return notFound(templates, "template", name);
-  if (!another) return toObserved(found, site, []);
+  if (!found || !another) return found && toObserved(found, site, []);
   const choices = [found, another].map((machine) => `"${pathOf(machine)}" (${machine.id})`).join(" and ");
   return { code: "template-ambiguous", summary: `"${name}" could mean ${choices}.`, fix: NAME_IT_FULLY };
 }
 
-/** The hosts of its cluster, or of its template's, that see its datastore. Empty if the cluster is in doubt. */
+/** The hosts of its cluster, or of its template's, that have its datastore and networks. Empty if the cluster is in doubt. */
 function suitableHosts(spec: VmSpec, template: ObservedVm | undefined, site: Site): string[] {
-  const name = spec.vsphere?.cluster ?? template?.settings.cluster;
+  if (site.hosts.length === 0) return [ANY_HOST];
+  const name = spec.vsphere?.cluster ?? (template?.settings.cluster || undefined);
   const [cluster, another] = site.clusters.filter((each) => name === undefined || each.name === name);
   if (!cluster || another) return [];
-  const storage =
-    spec.bootDisk?.storage ?? spec.placement.storage ?? datastoreOf(template?.disks[0]?.volume ?? "");
-  const hosts = site.hostsOf(cluster);
-  const mounting = hosts.filter((host) => site.mounts(host, storage));
-  return (mounting.length > 0 ? mounting : hosts).map((host) => host.name);
+  const { bootDisk, placement, nics } = spec;
+  const storage = bootDisk?.storage ?? placement.storage ?? datastoreOf(template?.disks[0]?.volume ?? "");
+  const networks =
+    nics?.map(({ network }) => network ?? placement.network) ?? (template ? [] : [placement.network]);
+  const needs = [
+    (host: Entity): boolean => site.mounts(host, storage),
+    ...networks.map((network) => (host: Entity) => site.hasNetwork(host, network)),
+  ];
+  // What no host has is for the checks to report.
+  const hosts = needs.reduce(
+    (left, has) => (left.some(has) ? left.filter(has) : left),
+    site.hostsOf(cluster),
+  );
+  return hosts.length > 0 ? hosts.map((host) => host.name) : [ANY_HOST];
 }

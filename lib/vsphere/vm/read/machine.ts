@@ -2,8 +2,8 @@ import { z } from "zod";
 import type { Values } from "../../../kinds/guest/record";
 import { decodeRecord, type RecordReading } from "../../../kinds/guest/record-format";
 import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
-import { decodeObject, fields, flag, integer, list, type ManagedObject, ref } from "../../client";
-import { type Ref, unescapeName } from "../../data";
+import { decode, decodeObject, fields, flag, integer, list, type ManagedObject, ref } from "../../client";
+import { type DataObject, type Ref, unescapeName } from "../../data";
 import { folderOf } from "../../datastore-path";
 import { ANY_CDROM, RECORD_KEY } from "../keys";
 import { type Hardware, rawDevice, readHardware } from "./hardware";
@@ -24,6 +24,12 @@ export interface Machine extends Hardware, RecordReading {
   readonly host: Ref;
   readonly snapshot?: Ref;
   readonly hasSnapshots: boolean;
+  /** It came as an OVA, and has that one's properties. */
+  readonly hasVapp: boolean;
+  /** How far, and in what steps, its memory can grow while it runs, in MB. */
+  readonly hotAdd: { readonly limit?: number; readonly step?: number };
+  /** As the server sent it. */
+  readonly bootDevices: readonly DataObject[];
   /** By the keys of `CONFIG_FIELDS`. */
   readonly config: Values;
   readonly extraConfig: Values;
@@ -42,12 +48,13 @@ export interface LostMachine extends RecordReading {
 
 export type AnyMachine = Machine | LostMachine;
 
-export const isLost = (machine: AnyMachine): machine is LostMachine => "reason" in machine;
-export const isReadable = (machine: AnyMachine): machine is Machine => !isLost(machine);
+export const isLost = (machine: Holder | LostMachine): machine is LostMachine => "reason" in machine;
+export const isReadable = <Reading extends Holder>(machine: Reading | LostMachine): machine is Reading =>
+  !isLost(machine);
 export const isUnfinished = (machine: AnyMachine | undefined): boolean =>
   machine !== undefined && isLost(machine) && machine.isBeingMade;
 
-const extraConfig = list(z.object({ key: z.string(), value: z.string().catch("") })).transform(
+export const extraConfig = list(z.object({ key: z.string(), value: z.string().catch("") })).transform(
   (options): Values =>
     Object.fromEntries(options.filter(({ value }) => value).map(({ key, value }) => [key, value])),
 );
@@ -79,8 +86,11 @@ const properties = identity.extend({
   "config.flags.diskUuidEnabled": flag.optional(),
   "config.bootOptions": fields({
     efiSecureBootEnabled: flag.optional(),
-    bootOrder: list(fields({ $type: z.string().optional(), deviceKey: integer.optional() })),
+    bootOrder: list(z.preprocess((value) => value || {}, rawDevice)),
   }),
+  "config.vAppConfig": z.unknown().optional(),
+  "config.hotPlugMemoryLimit": integer.optional(),
+  "config.hotPlugMemoryIncrementSize": integer.optional(),
   "config.hardware.numCPU": integer,
   "config.hardware.numCoresPerSocket": integer.default(1),
   "config.hardware.memoryMB": integer,
@@ -90,7 +100,31 @@ const properties = identity.extend({
 /** Nothing under `guest`: what a guest reports is never an input to a plan. */
 export const MACHINE_PATHS: readonly string[] = Object.keys(properties.shape);
 
-export function readMachine(object: ManagedObject): AnyMachine {
+/** Of a VM's properties, those that say which files it holds. */
+const holding = properties.pick({
+  name: true,
+  snapshot: true,
+  "runtime.host": true,
+  "runtime.connectionState": true,
+  "config.instanceUuid": true,
+  "config.hardware.device": true,
+});
+export const HOLDER_PATHS: readonly string[] = Object.keys(holding.shape);
+
+export type Holder = Pick<Machine, "ref" | "id" | "name" | "disks" | "hasSnapshots">;
+
+export const readHolder = (object: ManagedObject): Holder | LostMachine =>
+  unlessLost(object, () => {
+    const { name, snapshot, ...found } = decodeObject(holding, object);
+    const { disks } = readHardware(found["config.hardware.device"], name);
+    const hasSnapshots = snapshot.rootSnapshotList.length > 0;
+    return { ref: object.ref, id: found["config.instanceUuid"], name, disks, hasSnapshots };
+  });
+
+export const readMachine = (object: ManagedObject): AnyMachine =>
+  unlessLost(object, () => toMachine(object.ref, decodeObject(properties, object)));
+
+function unlessLost<Reading>(object: ManagedObject, read: () => Reading): Reading | LostMachine {
   const known = identity.safeParse(object.properties).data;
   const state = known?.["runtime.connectionState"] ?? "connected";
   const isBeingMade =
@@ -108,7 +142,7 @@ export function readMachine(object: ManagedObject): AnyMachine {
   if (state !== "connected") return lost(`vSphere lists it as ${state}`);
   if (isBeingMade) return lost("it has no configuration yet, and may still be being made");
   try {
-    return toMachine(object.ref, decodeObject(properties, object));
+    return read();
   } catch (error) {
     // One odd VM must not keep the others from being planned.
     if (!isSlotwiseError(error)) throw error;
@@ -116,7 +150,7 @@ export function readMachine(object: ManagedObject): AnyMachine {
   }
 }
 
-function recordIn(values: Values = {}): RecordReading {
+export function recordIn(values: Values = {}): RecordReading {
   const text = values[RECORD_KEY];
   return text === undefined ? {} : decodeRecord(text);
 }
@@ -124,7 +158,8 @@ function recordIn(values: Values = {}): RecordReading {
 function toMachine(vm: Ref, found: z.output<typeof properties>): Machine {
   const hardware = readHardware(found["config.hardware.device"], found.name);
   const { bootOrder, efiSecureBootEnabled } = found["config.bootOptions"];
-  const bootSlots = bootOrder.flatMap(({ $type, deviceKey }) => {
+  const bootSlots = bootOrder.flatMap(({ $type, deviceKey: text }) => {
+    const deviceKey = decode(integer.optional(), text, `the boot order of ${found.name}`);
     if ($type === "VirtualMachineBootOptionsBootableCdromDevice") return ANY_CDROM;
     return [...hardware.disks, ...hardware.nics].find(({ key }) => key === deviceKey)?.slot ?? [];
   });
@@ -157,6 +192,9 @@ function toMachine(vm: Ref, found: z.output<typeof properties>): Machine {
     host: found["runtime.host"],
     snapshot: found.snapshot.currentSnapshot,
     hasSnapshots: found.snapshot.rootSnapshotList.length > 0,
+    hasVapp: found["config.vAppConfig"] !== undefined,
+    hotAdd: { limit: found["config.hotPlugMemoryLimit"], step: found["config.hotPlugMemoryIncrementSize"] },
+    bootDevices: bootOrder,
     // False and empty are how vSphere says unset.
     config: Object.fromEntries(
       Object.entries(config).flatMap(([key, value]) => (value ? [[key, String(value)]] : [])),

@@ -2,19 +2,21 @@ import type { ObservedDevice, ObservedDisk, ObservedVm } from "../../../kinds/gu
 import type { Values, VmRecord } from "../../../kinds/guest/record";
 import { compareNaturally } from "../../../slots/bus";
 import { unescapeName } from "../../data";
-import { baseName, datastoreOf, folderOf, isInside } from "../../datastore-path";
+import { baseName, datastoreOf, folderOf, isInside, mayBeAliasOf } from "../../datastore-path";
 import { bareUuid, devicePathOf, idInUuid } from "../disk-uuid";
 import {
+  ANY_HOST,
   FIRST_BOOT_KEYS,
+  ISOS_KEY,
   guestinfoKeysOf,
   NIC_MODELS,
-  RECORD_KEY,
+  OWN_KEYS,
   ROOT_POOL,
   TOP_FOLDER,
-  UUIDS_KEY,
 } from "../keys";
+import { awaitedCustomization } from "../first-boot/outcome";
 import { DISK_BUSES } from "../slots";
-import { followRenames, recordedVolumes } from "../volumes";
+import { followRenames, recordedVolumes, storedNames } from "../volumes";
 import type { StoredFile } from "./files";
 import type { Disk, Nic } from "./hardware";
 import type { Machine } from "./machine";
@@ -25,24 +27,28 @@ export function toObserved(machine: Machine, site: Site, spares: readonly Stored
   const spareFiles = spares.map(({ file }) => file);
   const record = machine.record && followRenames(machine.record, machine, spareFiles);
   const linked = machine.disks.filter(({ files, volume }) => files.at(-1) !== volume);
-  const cdroms = machine.cdroms.map(({ slot, iso }): ObservedDevice => ({
-    kind: "cdrom",
-    slot,
-    options: iso ? { iso } : {},
-  }));
+  const isos = storedNames(machine, ISOS_KEY);
+  const cdroms = machine.cdroms.map(({ slot, iso }): ObservedDevice => {
+    const named = isos[slot] ?? "";
+    return { kind: "cdrom", slot, options: iso ? { iso: mayBeAliasOf(named, iso) ? named : iso } : {} };
+  });
+  const isBeingSetUp = awaitedCustomization(machine) !== undefined;
+  // Customization takes the links down until it is done.
+  const nics = machine.nics.map((nic) => toObservedNic(nic, site, isBeingSetUp ? {} : linkOf(nic, machine)));
   return {
     id: machine.id,
     name: machine.name,
-    node: site.get(machine.host)?.name ?? machine.host.id,
+    node: site.get(machine.host)?.name ?? ANY_HOST,
     running: machine.power === "poweredOn",
     isTemplate: machine.isTemplate,
+    isBeingSetUp,
     record,
     // Instance UUIDs are never given out again, so a VM at an id that the lock knows was ours.
     indexed: true,
     damage: machine.damage,
     settings: { ...advancedSettings(machine), ...machine.config, ...placeOf(machine, site) },
     disks: bySlot(machine.disks.map((disk) => toObservedDisk(disk, machine, record))),
-    devices: bySlot([...machine.nics.map((nic) => toObservedNic(nic, site)), ...cdroms]),
+    devices: bySlot([...nics, ...cdroms]),
     spareVolumes: spares.map(({ file, sizeBytes }) => ({
       volume: file,
       storage: datastoreOf(file),
@@ -57,6 +63,9 @@ export function toObserved(machine: Machine, site: Site, spares: readonly Stored
     version: machine.version,
     traits: {
       hasSnapshots: String(machine.hasSnapshots),
+      isSuspended: String(machine.power === "suspended"),
+      hotAddLimitMb: String(machine.hotAdd.limit ?? ""),
+      hotAddStepMb: String(machine.hotAdd.step ?? ""),
       linkedSlots: linked.map(({ slot }) => slot).join(),
     },
   };
@@ -68,7 +77,7 @@ const bySlot = <Device extends ObservedDevice>(devices: Device[]): Device[] =>
 /** First-boot data may hold a password's hash, so only its mark shows. */
 function advancedSettings({ extraConfig, record }: Machine): Values {
   const written = FIRST_BOOT_KEYS.filter((key) => record?.marks[key] !== undefined);
-  const hidden = [RECORD_KEY, UUIDS_KEY, ...written.flatMap(guestinfoKeysOf)];
+  const hidden = [...OWN_KEYS, ...written.flatMap(guestinfoKeysOf)];
   return Object.fromEntries([
     ...Object.entries(extraConfig).filter(([key]) => !hidden.includes(key)),
     ...written.map((key) => [key, record?.marks[key] ?? ""] as const),
@@ -78,7 +87,7 @@ function advancedSettings({ extraConfig, record }: Machine): Values {
 function placeOf({ folder, pool, host }: Machine, site: Site): Values {
   return {
     folder: site.pathOf(folder) || TOP_FOLDER,
-    cluster: site.get(site.get(host)?.parent)?.name ?? "",
+    cluster: (site.get(site.get(host)?.parent) ?? site.clusterOf(pool))?.name ?? "",
     resourcePool: site.pathOf(pool) || ROOT_POOL,
   };
 }
@@ -106,12 +115,26 @@ function belongsTo({ home }: Machine, { volume, isFirstClass }: Disk, record: Vm
   return !isFirstClass && (cameWithClone || baseName(folderOf(volume)) === baseName(home));
 }
 
-function toObservedNic({ slot, type, mac, networkName, portgroupKey }: Nic, site: Site): ObservedDevice {
+type Link = Partial<Pick<ObservedDevice, "isDisconnected" | "options">>;
+
+function linkOf({ startsConnected, isConnected }: Nic, { power }: Machine): Link {
+  if (startsConnected) return {};
+  return { isDisconnected: power !== "poweredOn" || !isConnected, options: { connected: "false" } };
+}
+
+function toObservedNic(nic: Nic, site: Site, { isDisconnected, options }: Link): ObservedDevice {
+  const { slot, type, mac, networkName, portgroupKey } = nic;
   const model = Object.entries(NIC_MODELS).find(([, each]) => each === type)?.[0] ?? type;
   const network = portgroupKey
     ? (site.portgroup(portgroupKey)?.name ?? portgroupKey)
     : unescapeName(networkName ?? "");
-  return { kind: "nic", slot, mac, options: { network, model, ...(mac && { mac }) } };
+  return {
+    kind: "nic",
+    slot,
+    mac,
+    isDisconnected,
+    options: { network, model, ...(mac && { mac }), ...options },
+  };
 }
 
 /** The first disk in the boot order, or else the one that the firmware would find first. */

@@ -5,11 +5,16 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { decode, decodeObject, ignoreFault, list, ref, type VsphereClient } from "../../client";
 import type { DataObject, Ref } from "../../data";
 import { failure } from "../../failure";
-import { recordedVolumes } from "../volumes";
+import { attachedAs, recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
+import { type Listed, listVms } from "./listing";
 import {
   type AnyMachine,
+  type Holder,
+  HOLDER_PATHS,
   isLost,
+  type LostMachine,
+  readHolder,
   type Machine,
   MACHINE_PATHS,
   readMachine,
@@ -23,9 +28,13 @@ const TASK_WAIT_SECONDS = 3600;
 const recentTasks = z.object({ recentTask: list(ref) });
 const taskState = z.object({ info: z.object({ state: z.string() }) });
 
+const noResult = (): void => undefined;
+
 /** Reads one datacenter's VMs. */
 export class VmReader {
   #site?: Promise<Site>;
+  #nextHolders?: Promise<(Holder | LostMachine)[]>;
+  #lastHolders = Promise.resolve();
   readonly #refs = new Map<string, Ref>();
 
   constructor(
@@ -45,12 +54,27 @@ export class VmReader {
     return this.#site;
   }
 
-  async all(): Promise<AnyMachine[]> {
-    const { datacenter } = await this.site();
-    const objects = await this.client.readAll(datacenter, { VirtualMachine: MACHINE_PATHS });
-    const machines = objects.map(readMachine);
-    for (const machine of machines) if (machine.id) this.#refs.set(machine.id, machine.ref);
-    return machines;
+  async list(): Promise<Listed[]> {
+    const listed = await listVms(this.client, (await this.site()).datacenter);
+    for (const { id, ref: vm } of listed) if (id) this.#refs.set(id, vm);
+    return listed;
+  }
+
+  /** Less those that have been deleted since. */
+  async inFull(vms: readonly { readonly ref: Ref }[]): Promise<AnyMachine[]> {
+    const refs = vms.map((vm) => vm.ref);
+    return (await this.client.readExisting(refs, { VirtualMachine: MACHINE_PATHS })).map(readMachine);
+  }
+
+  /** The disks of every VM, from a read that begins after this call. Those who ask during one share the next. */
+  holders(): Promise<(Holder | LostMachine)[]> {
+    if (this.#nextHolders) return this.#nextHolders;
+    this.#nextHolders = this.#lastHolders.then(async () => {
+      const { datacenter } = await this.site().finally(() => (this.#nextHolders = undefined));
+      return (await this.client.readAll(datacenter, { VirtualMachine: HOLDER_PATHS })).map(readHolder);
+    });
+    this.#lastHolders = this.#nextHolders.then(noResult, noResult);
+    return this.#nextHolders;
   }
 
   /** Anywhere on the server, not only in the datacenter. */
@@ -94,11 +118,12 @@ export class VmReader {
 
   async observe(machine: Machine): Promise<ObservedVm> {
     const known = await this.site();
-    const isStale = [machine.folder, machine.pool, machine.host].some((each) => each && !known.get(each));
+    const host = known.hosts.length > 0 ? machine.host : undefined;
+    const isStale = [machine.folder, machine.pool, host].some((each) => each && !known.get(each));
     const site = isStale ? await this.rereadSite() : known;
     // A copy's record names the volumes of its original.
     const recorded = machine.record?.id === machine.id ? recordedVolumes(machine.record) : [];
-    const detached = recorded.filter((volume) => !machine.disks.some((disk) => disk.volume === volume));
+    const detached = recorded.filter((volume) => attachedAs(machine, volume) === undefined);
     const reachable = detached.filter((volume) =>
       site.datastores.some(({ name }) => volume.startsWith(`[${name}]`)),
     );
@@ -117,7 +142,7 @@ export class VmReader {
 
   async #hasRunningTask(vm: Ref): Promise<boolean> {
     const { recentTask } = decodeObject(recentTasks, await this.client.read(vm, ["recentTask"]));
-    const tasks = await this.client.readMany(recentTask, { Task: ["info"] });
+    const tasks = await this.client.readExisting(recentTask, { Task: ["info"] });
     return tasks.some((task) => ["queued", "running"].includes(decodeObject(taskState, task).info.state));
   }
 }

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { compareNaturally } from "../../../slots/bus";
-import { decodeObject, flag, list, type ManagedObject, ref, type VsphereClient } from "../../client";
+import { decodeObject, flag, integer, list, type ManagedObject, ref, type VsphereClient } from "../../client";
 import { type Ref, unescapeName } from "../../data";
 import { ROOT_POOL } from "../keys";
 import { pick } from "./pick";
 
 const SELECTION = {
   Folder: ["name", "parent"],
-  ComputeResource: ["name", "resourcePool"],
+  ComputeResource: ["name", "resourcePool", "environmentBrowser"],
   ResourcePool: ["name", "parent"],
   HostSystem: [
     "name",
@@ -17,7 +17,13 @@ const SELECTION = {
     "runtime.connectionState",
     "runtime.inMaintenanceMode",
   ],
-  Datastore: ["name", "browser"],
+  Datastore: [
+    "name",
+    "browser",
+    "summary.type",
+    "summary.freeSpace",
+    "capability.topLevelDirectoryCreateSupported",
+  ],
   Network: ["name"],
   DistributedVirtualPortgroup: ["name", "key", "config.distributedVirtualSwitch"],
   DistributedVirtualSwitch: ["name", "uuid"],
@@ -28,6 +34,10 @@ const entityFields = z.object({
   parent: ref.optional(),
   resourcePool: ref.optional(),
   browser: ref.optional(),
+  environmentBrowser: ref.optional(),
+  "summary.type": z.string().optional(),
+  "summary.freeSpace": integer.optional(),
+  "capability.topLevelDirectoryCreateSupported": flag.optional(),
   network: list(ref),
   datastore: list(ref),
   key: z.string().optional(),
@@ -111,13 +121,35 @@ export class Site {
     return host.datastore.some((each) => this.get(each)?.name === datastore);
   }
 
-  pool(cluster: Entity, path: string): Ref {
-    const rootOf = (pool: Entity | undefined): Ref | undefined =>
-      pool?.parent?.$ref === "ResourcePool" ? rootOf(this.get(pool.parent)) : pool?.ref;
+  hasNetwork(host: Entity, name: string | undefined): boolean {
+    return host.network.some((each) => this.get(each)?.name === name);
+  }
+
+  /** Undefined if the user may not see it, or a pool on the way to it. */
+  clusterOf(pool: Ref | undefined): Entity | undefined {
+    const parent = this.get(pool)?.parent;
+    return parent?.$ref === "ResourcePool" ? this.clusterOf(parent) : this.get(parent);
+  }
+
+  /** Without a cluster, among all that the user can see. A user who sees only one pool need not name it. */
+  pool(cluster: Entity | undefined, path: string): Ref {
     const pools = ofType(this.#entities, "ResourcePool")
-      .filter((pool) => rootOf(pool)?.id === cluster.resourcePool?.id)
+      .filter((pool) => !cluster || (this.clusterOf(pool.ref) ?? cluster) === cluster)
       .map((pool) => ({ ref: pool.ref, name: this.pathOf(pool.ref) || ROOT_POOL }));
-    return pick(pools, "resource-pool", path || ROOT_POOL).ref;
+    const root = pools.some(({ name }) => name === ROOT_POOL) ? ROOT_POOL : undefined;
+    return pick(pools, "resource-pool", path || root).ref;
+  }
+
+  /** The folder at this path below the VM folder, or else the deepest of those above it that exists. */
+  nearestFolder(path: string): { readonly ref: Ref; readonly exists: boolean } {
+    const folders = ofType(this.#entities, "Folder");
+    let folder = this.vmFolder;
+    for (const name of path.split("/").filter(Boolean)) {
+      const child = folders.find((each) => each.name === name && each.parent?.id === folder.id);
+      if (!child) return { ref: folder, exists: false };
+      folder = child.ref;
+    }
+    return { ref: folder, exists: true };
   }
 
   datastore(name: string | undefined, host?: Entity): Entity {

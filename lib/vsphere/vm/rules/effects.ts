@@ -15,7 +15,10 @@ function isLive(action: Action, live: ObservedVm): boolean {
     return SETTINGS.isLive(action, live) ?? /^(?:cloudInit$|ignition$|guestinfo\.)/.test(action.key);
   }
   if (action.type === "update-device")
-    return action.kind === "cdrom" || action.changes.every((change) => NIC_OPTIONS.isLive(change, live));
+    return (
+      action.kind === "cdrom" ||
+      action.changes.every((change) => NIC_OPTIONS.isLive(change, live) ?? change.key === "connected")
+    );
   if (action.type === "add-disk" && action.source) return false;
   // vSphere pulls a device out without asking the guest, which may be meant only for one that goes for good.
   if ("to" in action && action.to !== undefined) return false;

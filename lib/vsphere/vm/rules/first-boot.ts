@@ -55,3 +55,6 @@ export function mayCustomize(record: VmRecord): boolean {
   const mark = record.marks.customize;
   return mark === undefined ? record.replaced !== undefined : !mark.startsWith(bootDiskPart(record));
 }
+
+/** A rollback brings back a boot disk that has its identity. Only the mark follows it. */
+export const isRolledBack = ({ replaced }: VmRecord): boolean => replaced?.failed === true;

@@ -1,9 +1,10 @@
 import { diskProp } from "../../../kinds/guest/declared";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Step } from "../../../kinds/guest/step";
-import { type Diagnostic, error, note, warning } from "../../../spec/diagnostic";
+import { type Diagnostic, error, type Finding, note, warning } from "../../../spec/diagnostic";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import { firstBootMark, mayCustomize } from "./first-boot";
+import { effectOf } from "./effects";
+import { firstBootMark, isRolledBack, mayCustomize } from "./first-boot";
 
 export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const isFirstBoot =
@@ -13,16 +14,53 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
   return [
     ...steps.flatMap((step) => [...blockedBySnapshots(step, live), ...cannotGrow(step, steps, live, spec)]),
     ...(spec ? secureBootProblems(spec, live) : []),
+    ...(spec && live.isBeingSetUp && live.running && !isFirstBoot ? [OUTCOME_OPEN] : []),
+    ...whileSuspended(steps, live),
+    ...blankPassword(steps, live, spec),
     ...(live.isTemplate && steps.some((step) => step.type !== "destroy") ? [IS_TEMPLATE] : []),
     ...(isFirstBoot ? [] : [...steps.flatMap(firstBootNotes), ...lateCustomization(live, spec)]),
   ];
 }
+
+const OUTCOME_OPEN = warning({
+  code: "customization-failed",
+  prop: "vsphere.customize",
+  summary: "No run has seen its guest customization succeed.",
+  fix: "An apply waits for it, and reports how it went.",
+});
 
 const IS_TEMPLATE = error({
   code: "vm-is-template",
   summary: "It is a template, which vSphere does not let anyone change.",
   fix: "Convert it to a virtual machine first.",
 });
+
+/** Its memory is kept on disk, and fits only the hardware that it had. */
+function whileSuspended(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const changesHardware = (step: Step): boolean =>
+    step.type === "set"
+      ? ["numCPUs", "memoryMB"].includes(step.key) || effectOf(step, live) !== "live"
+      : "slot" in step && step.type !== "move-disk";
+  if (live.traits.isSuspended !== "true" || !steps.some(changesHardware)) return [];
+  const summary =
+    "It is suspended, so its hardware cannot be changed, and powering it off would lose its memory.";
+  return [error({ code: "vm-suspended", summary, fix: "Resume it or power it off, and plan again." })];
+}
+
+export const BLANK_PASSWORD: Finding = {
+  code: "password-blank",
+  prop: "vsphere.customize.adminPassword",
+  summary: "No password is stated, so the guest's Administrator gets a blank one, whatever the template had.",
+  fix: "State `adminPassword`, as a Secret.",
+};
+
+function blankPassword(steps: readonly Step[], { record }: ObservedVm, spec?: VmSpec): Diagnostic[] {
+  const customize = spec?.vsphere?.customize;
+  if (customize?.os !== "windows" || customize.adminPassword || (record && isRolledBack(record))) return [];
+  return steps.some((step) => step.type === "set" && step.key === "customize")
+    ? [warning(BLANK_PASSWORD)]
+    : [];
+}
 
 /** A snapshot goes on referring to the disks that the VM had, and vSphere deletes them with it. */
 function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
@@ -33,6 +71,7 @@ function blockedBySnapshots(step: Step, { traits }: ObservedVm): Diagnostic[] {
   ];
   if (step.type === "grow-disk") return refuse("vSphere cannot grow a disk", diskProp(step.name));
   if (step.type === "detach-disk") return refuse("a disk cannot be detached safely", diskProp(step.name));
+  if (step.type === "move-disk") return refuse("a disk cannot be moved safely", diskProp(step.name));
   if (step.type === "erase-disk") return refuse("a disk cannot be erased safely", diskProp(step.name));
   if (step.type === "destroy" && step.survivors.length > 0) {
     return refuse(`destroying it could erase ${step.survivors.map(({ volume }) => volume).join(", ")}`);

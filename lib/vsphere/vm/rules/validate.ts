@@ -8,7 +8,7 @@ import { formatSize, MiB } from "../../../spec/size";
 import { unwritableCharacter } from "../../data";
 import { parseDatastorePath } from "../../datastore-path";
 import { isIgnition3 } from "../first-boot/ignition";
-import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, PLACE_KEYS, RECORD_KEY, UUIDS_KEY } from "../keys";
+import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, OWN_KEYS, PLACE_KEYS } from "../keys";
 import { NIC_OPTIONS, SETTINGS, type VsphereRow } from "../props";
 import { fixedText } from "../../../spec/secret-text";
 import { firstBootKeyOf } from "./first-boot";
@@ -108,7 +108,7 @@ function* badExtras(spec: VmSpec): Findings {
     if (owners.has(key))
       yield invalid(prop, `It is also set by ${owners.get(key)}.`, "State only one of them.");
     if (shadow) yield invalid(prop, "vSphere would ignore this advanced setting.", `Use ${shadow}.`);
-    if ([RECORD_KEY, UUIDS_KEY, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key))
+    if ([...OWN_KEYS, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key))
       yield invalid(prop, "slotwise keeps this key for itself.", "Remove it, or use the prop of that name.");
   }
 }

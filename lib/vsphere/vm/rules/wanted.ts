@@ -47,14 +47,17 @@ export function wantedSettings(context: VmContext): Wanted {
 export const advancedValue = (value: RawValue): string =>
   typeof value === "boolean" ? String(value).toUpperCase() : String(value);
 
-export function wantedOptions({ kind, name }: PlacedDevice, context: VmContext): Wanted {
+export function wantedOptions({ kind, name, slot }: PlacedDevice, context: VmContext): Wanted {
   const { spec } = context;
   if (kind === "nic") {
     const nic = spec.nics?.find((each) => each.name === name) ?? {};
-    return {
-      stated: new Map(NIC_OPTIONS.statements(nic, context, `nics[${name}].`)),
-      defaults: defaultNic(spec),
-    };
+    const stated = new Map(NIC_OPTIONS.statements(nic, context, `nics[${name}].`));
+    // Adopting a VM must not put it on a network that someone took it off.
+    const isOff = context.live.devices.some(
+      (each) => each.slot === slot && each.options.connected === "false",
+    );
+    if (isOff && !context.record.adopted) stated.set("connected", { prop: `nics[${name}]`, value: "true" });
+    return { stated, defaults: defaultNic(spec) };
   }
   if (kind === "cdrom") {
     const value = spec.cdroms.find((each) => each.name === name)?.iso;

@@ -12,6 +12,7 @@ import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
 import { recordSettings } from "../volumes";
 import { DeviceChanges } from "./device-changes";
+import { answerQuestion } from "./questions";
 
 /** What a write to one VM needs. `machine` is the reading that its steps were planned from. */
 export interface VmWriteContext {
@@ -22,6 +23,7 @@ export interface VmWriteContext {
   readonly live: ObservedVm;
   readonly spec?: VmSpec;
   readonly permit: Job["permit"];
+  readonly warn: Job["warn"];
 }
 
 interface Reconfiguration {
@@ -47,13 +49,15 @@ export function configSpec(
 
 /** vSphere refuses it if the VM has changed since it was read. */
 export async function reconfigure(
-  { reader, machine }: VmWriteContext,
+  { reader, machine }: Pick<VmWriteContext, "reader" | "machine">,
   changes: Reconfiguration,
 ): Promise<void> {
+  const mayEject = changes.devices?.ejects && machine.power === "poweredOn";
   await reader.client.runTask({
     method: "ReconfigVM_Task",
     target: machine.ref,
     args: { spec: configSpec(changes, machine) },
+    whileRunning: mayEject ? () => answerQuestion(reader.client, machine, true) : undefined,
     // It may hold a password's hash, or the values of a template's Secrets.
     secrets: Object.values(GUESTINFO_KEYS)
       .flat()

@@ -43,7 +43,7 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
       datastore: step.storage === undefined ? undefined : site.datastore(step.storage, host).ref,
       diskMoveType: isLinked ? "createNewChildDiskBacking" : "moveAllDiskBackingsAndDisallowSharing",
       pool,
-      host: host.ref,
+      host: host?.ref,
     });
     // A clone of a VM of ours must not boot with that VM's addresses and keys.
     const written = FIRST_BOOT_KEYS.filter((key) => template.record?.marks[key] !== undefined);
@@ -66,7 +66,7 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   const vmPathName = `[${site.datastore(step.storage, host).name}]`;
   const files = data("VirtualMachineFileInfo", { vmPathName });
   const config = configSpec({ fields: { ...fields, name, files }, devices, record: step.record });
-  const args = { config, pool, host: host.ref };
+  const args = { config, pool, host: host?.ref };
   await reader.client.runTask({ method: "CreateVM_Task", target: folder, args });
   return step.id;
 }

@@ -4,6 +4,7 @@ import { KiB } from "../../../spec/size";
 import { data, type DataObject, isList, isRef, type TypeName, type Value } from "../../data";
 import { failure } from "../../failure";
 import { DEFAULT_NIC_MODEL, DISK_OPTIONS, NIC_MODELS } from "../keys";
+import { addressTypeOf } from "../macs";
 import type { Cdrom, Disk, Hardware, Nic, SlottedDevice } from "../read/hardware";
 import type { Entity, Site } from "../read/site";
 import { type ControllerKind, driveAddress, nicUnit } from "../slots";
@@ -32,7 +33,7 @@ interface NewDisk {
   readonly options: Values;
   readonly sizeBytes: number;
   /** Unset for a file that exists. */
-  readonly create?: { readonly thin: boolean };
+  readonly create?: { readonly thin: boolean; readonly isEagerZeroed?: boolean };
 }
 
 const capacity = (bytes: number): DataObject => ({ capacityInKB: bytes / KiB, capacityInBytes: bytes });
@@ -43,6 +44,8 @@ const fieldsOf = (value: Value): DataObject =>
 /** Gathers the `deviceChange` of one call, with the controllers that its drives need. */
 export class DeviceChanges {
   readonly list: DataObject[] = [];
+  /** It may take a disc out of a drive. */
+  ejects = false;
   readonly #newControllers = new Map<string, number>();
 
   constructor(private readonly target: Target) {}
@@ -53,6 +56,7 @@ export class DeviceChanges {
       diskMode: options.diskMode ?? DISK_OPTIONS.diskMode,
       sharing: options.sharing,
       thinProvisioned: create?.thin,
+      eagerlyScrub: create?.isEagerZeroed || undefined,
       uuid: create && options.uuid,
     });
     const disk = data("VirtualDisk", { ...this.#drive(slot), backing, ...capacity(sizeBytes) });
@@ -68,7 +72,11 @@ export class DeviceChanges {
     this.#push("edit", { ...raw, backing: { ...fieldsOf(raw.backing), ...options } });
   }
 
-  addNic(slot: string, { network, model = DEFAULT_NIC_MODEL, mac }: Values): void {
+  addNic(
+    slot: string,
+    { network, model = DEFAULT_NIC_MODEL, mac }: Values,
+    addressType = addressTypeOf(mac, true),
+  ): void {
     // A NIC of a model that has no name of ours goes by its type, and keeps it when it moves.
     const type = Object.entries(NIC_MODELS).find(([name]) => name === model)?.[1] ?? model;
     const nic = data("VirtualVmxnet3", {
@@ -77,7 +85,7 @@ export class DeviceChanges {
       connectable: this.#connectable(true),
       controllerKey: PCI_CONTROLLER_KEY,
       unitNumber: nicUnit(slot),
-      addressType: mac ? "manual" : "generated",
+      addressType,
       macAddress: mac?.toLowerCase(),
     });
     this.#push("add", { ...nic, $type: type });
@@ -88,7 +96,7 @@ export class DeviceChanges {
     if (changed.includes("model")) {
       // A NIC's type is fixed, so another takes its unit and its MAC.
       this.remove(nic);
-      return this.addNic(nic.slot, options);
+      return this.addNic(nic.slot, options, changed.includes("mac") ? undefined : nic.addressType);
     }
     this.#push("edit", {
       ...nic.raw,
@@ -96,7 +104,11 @@ export class DeviceChanges {
         backing: this.#networkBacking(options.network),
         externalId: undefined,
       }),
-      ...(changed.includes("mac") && { addressType: "manual", macAddress: options.mac?.toLowerCase() }),
+      ...(changed.includes("mac") && {
+        addressType: addressTypeOf(options.mac, true),
+        macAddress: options.mac?.toLowerCase(),
+      }),
+      ...(changed.includes("connected") && { connectable: this.#connectable(true) }),
     });
   }
 
@@ -105,11 +117,13 @@ export class DeviceChanges {
   }
 
   editCdrom({ raw }: Cdrom, iso: string | undefined): void {
+    this.ejects = true;
     this.#push("edit", { ...raw, ...this.#medium(iso) });
   }
 
   /** With no file operation, a disk's file is kept. */
   remove({ raw }: SlottedDevice): void {
+    this.ejects ||= raw.$type === "VirtualCdrom";
     this.#push("remove", raw);
   }
 

@@ -1,13 +1,18 @@
 import { randomBytes } from "node:crypto";
+import { z } from "zod";
+import { PlatformError } from "../../../engine/faults";
 import type { Permit } from "../../../engine/gate/gate";
 import { diskNamed } from "../../../kinds/guest/declared";
 import { aSlot } from "../../../kinds/guest/gate/erasures";
 import type { RecordedDisk, VmRecord } from "../../../kinds/guest/record";
+import { BOOT_DISK } from "../../../kinds/guest/spec";
 import type { StepOf } from "../../../kinds/guest/step";
-import { ignoreFault } from "../../client";
+import { decode, ignoreFault, isFault } from "../../client";
 import { data } from "../../data";
-import { baseName, datastoreOf, fileIn } from "../../datastore-path";
+import { baseName, datastoreOf, fileIn, isUuid } from "../../datastore-path";
 import { refuseIfShared } from "../holders";
+import { provisioningOf } from "../provisioning";
+import type { Entity } from "../read/site";
 import {
   changedMeanwhile,
   deviceChangesFor,
@@ -34,8 +39,8 @@ export async function addDisks(
   for (const step of steps.filter(({ source }) => !source)) {
     const { name, slot, options, sizeBytes = 0 } = step;
     const file = await newFile(context, step);
-    const thin = diskNamed(context.spec, name)?.thin ?? true;
-    devices.addDisk({ slot, file, options, sizeBytes, create: { thin } });
+    const create = provisioningOf(diskNamed(context.spec, name), context.site.datastore(datastoreOf(file)));
+    devices.addDisk({ slot, file, options, sizeBytes, create });
     record = withDisk(record, { ...step.entry, volume: file });
   }
   await reconfigure(context, { devices, record });
@@ -48,12 +53,30 @@ function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
 /** The name is random, so that no file left by anyone else can ever be taken for this disk. */
 async function newFile(context: VmWriteContext, { name, storage }: AddStep): Promise<string> {
   const { machine } = context;
-  const fileName = `${name.replace(/[^\w-]/g, "_")}_${randomBytes(4).toString("hex")}.vmdk`;
+  const fileName = `${plain(name)}_${randomBytes(4).toString("hex")}.vmdk`;
   if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
 
-  const folder = `[${storage}] ${baseName(machine.home)}`;
-  await ensureDirectory(context, folder);
-  return fileIn(folder, fileName);
+  const folderName = isUuid(baseName(machine.home)) ? plain(machine.name) : baseName(machine.home);
+  return fileIn(await ensureTopFolder(context, context.site.datastore(storage), folderName), fileName);
+}
+
+const plain = (name: string): string => name.replace(/[^\w-]/g, "_");
+
+/** On vSAN and vVols a top folder is an object of its own, which only its manager makes. */
+async function ensureTopFolder(context: VmWriteContext, datastore: Entity, name: string): Promise<string> {
+  const { client } = context.reader;
+  const target = (await client.services()).datastoreNamespaceManager;
+  const folder = `[${datastore.name}] ${name}`;
+  if (!target || datastore["capability.topLevelDirectoryCreateSupported"] !== false) {
+    await ensureDirectory(context, folder);
+    return folder;
+  }
+  const args = { datastore: datastore.ref, displayName: name };
+  const made = await client
+    .call({ method: "CreateDirectory", target, args })
+    .catch(ignoreFault("FileAlreadyExists"));
+  const uuid = decode(z.string().optional(), made, folder)?.split("/").at(-1);
+  return uuid ? `[${datastore.name}] ${uuid}` : folder;
 }
 
 export async function ensureDirectory({ reader, site }: VmWriteContext, folder: string): Promise<void> {
@@ -67,47 +90,69 @@ async function copySystemDisk(before: VmWriteContext, step: AddStep, templateId:
   const { reader, site } = before;
   const template = await reader.again({ id: templateId, name: templateId });
   const source = inSlot(template.disks, (await reader.observe(template)).bootSlot ?? "");
-  const file = step.entry.volume ?? (await newFile(before, step));
-  if (step.entry.volume === undefined) {
-    await reconfigure(before, { record: withDisk(recordOf(before), { ...step.entry, volume: file }) });
-  }
+  const file = step.entry.volume ?? (await nameCopy(before, step));
   const ready = await reread(before);
-  const partial = ready.live.spareVolumes.filter(({ volume }) => volume === file).map(({ volume }) => volume);
-  await reader.client.erase(await ready.permit([step], ready.live), [aSlot(step.slot), ...partial], {
-    method: "CopyVirtualDisk_Task",
-    target: (await reader.client.services()).virtualDiskManager,
-    args: {
-      sourceName: source.files[0],
-      sourceDatacenter: site.datacenter,
-      destName: file,
-      destDatacenter: site.datacenter,
-      // An earlier run may have left part of a copy there.
-      force: true,
-    },
-  });
+  const permit = await ready.permit([step], ready.live);
+  // What an earlier run left may be only part of a copy, and vSphere writes over nothing.
+  await eraseDisks(
+    ready,
+    permit,
+    ready.live.spareVolumes.filter(({ volume }) => volume === file),
+  );
+  try {
+    await reader.client.erase(permit, [aSlot(step.slot)], {
+      method: "CopyVirtualDisk_Task",
+      target: (await reader.client.services()).virtualDiskManager,
+      args: {
+        sourceName: source.files[0],
+        sourceDatacenter: site.datacenter,
+        destName: file,
+        destDatacenter: site.datacenter,
+      },
+    });
+  } catch (cause) {
+    if (!isFault(cause, "FileAlreadyExists") || step.entry.volume === undefined) throw cause;
+    await nameCopy(await reread(before), step);
+    const summary = `An earlier run left ${file}, which vSphere does not list as a disk. Delete it yourself.`;
+    before.warn(summary);
+    throw new PlatformError("conflict", { code: "leftover-volume", summary }, { cause });
+  }
   const copied = await reread(before);
-  await attachDisks(copied, [{ ...step, volume: file }], await copied.permit([step], copied.live));
+  const copy = { permit: await copied.permit([step], copied.live), sizeBytes: source.sizeBytes };
+  await attachDisks(copied, [{ ...step, volume: file }], copy);
+}
+
+async function nameCopy(context: VmWriteContext, step: AddStep): Promise<string> {
+  const volume = await newFile(context, step);
+  await reconfigure(context, { record: withDisk(recordOf(context), { ...step.entry, volume }) });
+  return volume;
 }
 
 export async function attachDisks(
   context: VmWriteContext,
-  steps: readonly Pick<StepOf<"attach-disk">, "slot" | "volume" | "options">[],
-  /** For pushing the old boot disk out of its slot. */
-  permit?: Permit,
+  steps: readonly Pick<StepOf<"attach-disk">, "name" | "slot" | "volume" | "options">[],
+  /** For a copy that pushes the old boot disk out of its slot. */
+  copy?: { readonly permit: Permit; readonly sizeBytes: number },
 ): Promise<void> {
   const { reader, machine, live } = context;
-  const machines = await reader.all();
+  const machines = await reader.holders();
   for (const { volume } of steps) refuseIfShared(volume, machine.id, machines);
   const devices = deviceChangesFor(context);
-  for (const { slot, volume, options } of steps) {
+  for (const { name, slot, volume, options } of steps) {
     const spare = live.spareVolumes.find((each) => each.volume === volume);
     if (!spare) throw changedMeanwhile(live);
     const replaced = machine.disks.find(
       (disk) => disk.slot === slot && disk.volume === live.record?.replaced?.volume,
     );
-    if (replaced && !permit?.covers(replaced.volume)) throw changedMeanwhile(live);
+    if (replaced && !copy?.permit.covers(replaced.volume)) throw changedMeanwhile(live);
     if (replaced) devices.remove(replaced);
-    devices.addDisk({ slot, file: volume, options, sizeBytes: spare.sizeBytes ?? 0 });
+    const recorded = live.record?.disks.find((entry) => entry.name === name)?.sizeBytes;
+    devices.addDisk({
+      slot,
+      file: volume,
+      options,
+      sizeBytes: spare.sizeBytes ?? copy?.sizeBytes ?? recorded ?? 0,
+    });
   }
   await reconfigure(context, { devices });
 }
@@ -118,7 +163,10 @@ export function growDisks(context: VmWriteContext, steps: readonly StepOf<"grow-
   return reconfigure(context, { devices });
 }
 
-/** Every disk is listed, so that the others, and foreign ones above all, stay where they are. */
+/**
+ * Every disk is listed, so that the others, and foreign ones above all, stay where they are.
+ * The VM's own files go along with a boot disk that they lay beside.
+ */
 export async function moveDisks(
   context: VmWriteContext,
   steps: readonly [MoveStep, ...MoveStep[]],
@@ -130,10 +178,14 @@ export async function moveDisks(
   });
   const sourceOf = ({ slot }: MoveStep): string => inSlot(context.machine.disks, slot).volume;
   const sources = [sourceOf(steps[0]), ...steps.slice(1).map(sourceOf)] as const;
+  const boot = steps.find(
+    ({ name, before }) => name === BOOT_DISK && before === datastoreOf(context.machine.home),
+  );
+  const datastore = boot && context.site.datastore(boot.after).ref;
   await context.reader.client.erase(await context.permit(steps, context.live), sources, {
     method: "RelocateVM_Task",
     target: context.machine.ref,
-    args: { spec: data("VirtualMachineRelocateSpec", { disk }) },
+    args: { spec: data("VirtualMachineRelocateSpec", { datastore, disk }) },
   });
 }
 

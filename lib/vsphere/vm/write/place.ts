@@ -2,6 +2,7 @@ import type { Values } from "../../../kinds/guest/record";
 import { decode, isFault, ref } from "../../client";
 import { data, escapeName, type Ref } from "../../data";
 import { failure } from "../../failure";
+import { ANY_HOST } from "../keys";
 import { pick } from "../read/pick";
 import type { VmReader } from "../read/reader";
 import { type Entity, isUp, type Site } from "../read/site";
@@ -35,20 +36,24 @@ async function createFolder(reader: VmReader, parent: Ref, name: string): Promis
 }
 
 interface Compute {
-  readonly host: Entity;
+  /** Unset where the user may see none. vCenter then chooses. */
+  readonly host?: Entity;
   readonly pool: Ref;
 }
 
 /** The pool at `resourcePool` in the host's cluster, which must be `cluster` if that is stated. */
 export function computeOn(site: Site, node: string, { cluster, resourcePool = "" }: Values): Compute {
+  if (node === ANY_HOST) {
+    const stated = cluster === undefined ? undefined : pick(site.clusters, "cluster", cluster);
+    return { pool: site.pool(stated, resourcePool) };
+  }
   const host = pick(site.hosts, "host", node);
   const own = site.get(host.parent);
-  if (own && (cluster === undefined || pick(site.clusters, "cluster", cluster) === own)) {
+  if (cluster === undefined || pick(site.clusters, "cluster", cluster) === own) {
     return { host, pool: site.pool(own, resourcePool) };
   }
-  const expected = cluster ? `the cluster ${cluster}` : "a cluster that this user can see";
   const fix = "Make node and vsphere.cluster agree, or leave one of them out.";
-  throw failure("host-outside-cluster", `The host ${node} is not in ${expected}.`, fix);
+  throw failure("host-outside-cluster", `The host ${node} is not in the cluster ${cluster}.`, fix);
 }
 
 export async function moveToFolder({ reader, machine }: VmWriteContext, path: string): Promise<void> {
@@ -64,8 +69,8 @@ export async function moveToHost(
   const place = statedPlace(vm);
   const { host, pool } = computeOn(site, node, place);
   const keepsPool =
-    place.resourcePool === undefined && host.parent?.id === site.get(machine.host)?.parent?.id;
-  const spec = data("VirtualMachineRelocateSpec", { host: host.ref, pool: keepsPool ? undefined : pool });
+    place.resourcePool === undefined && host && host.parent?.id === site.get(machine.host)?.parent?.id;
+  const spec = data("VirtualMachineRelocateSpec", { host: host?.ref, pool: keepsPool ? undefined : pool });
   await reader.client.runTask({ method: "RelocateVM_Task", target: machine.ref, args: { spec } });
 }
 
@@ -78,6 +83,7 @@ export function hostWithin(
 ): string {
   if (cluster === undefined) return current;
   const members = site.hostsOf(pick(site.clusters, "cluster", cluster));
+  if (members.length === 0) return allowed[0] ?? ANY_HOST;
   const hosts = members.filter(isUp).map(({ name }) => name);
   return [current, ...allowed].find((name) => hosts.includes(name)) ?? allowed[0] ?? hosts[0] ?? current;
 }

@@ -6,13 +6,15 @@ import { isFault } from "../../client";
 import { refuseForeignDisks } from "../holders";
 import { removeDevices } from "./devices";
 import { eraseDisks } from "./disks";
+import { answerQuestion } from "./questions";
 import { changedMeanwhile, reread, type VmWriteContext } from "./context";
 
 const SHUTDOWN_TIMEOUT_SECONDS = 300;
 const FORCED_SECONDS = 60;
 
 export async function start({ reader, machine }: VmWriteContext): Promise<void> {
-  await reader.client.runTask({ method: "PowerOnVM_Task", target: machine.ref });
+  const whileRunning = (): Promise<void> => answerQuestion(reader.client, machine);
+  await reader.client.runTask({ method: "PowerOnVM_Task", target: machine.ref, whileRunning });
 }
 
 export async function shutDown(context: VmWriteContext, { mayStop }: StepOf<"shutdown">): Promise<void> {

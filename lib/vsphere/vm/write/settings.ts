@@ -1,19 +1,17 @@
 import type { Values } from "../../../kinds/guest/record";
 import type { Change, StepOf } from "../../../kinds/guest/step";
-import { isFault } from "../../client";
 import { data, type DataObject, escapeName, type Fields } from "../../data";
-import { customizationOf } from "../first-boot/customization";
 import { clearedGuestinfo, cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
-import { ANY_CDROM, CONFIG_FIELDS, isFirstBootKey, PLACE_KEYS } from "../keys";
+import { ANY_CDROM, CONFIG_FIELDS, CUSTOMIZING_KEY, isFirstBootKey, PLACE_KEYS } from "../keys";
 import type { Hardware } from "../read/hardware";
+import type { Machine } from "../read/machine";
+import { isRolledBack } from "../rules/first-boot";
 import { statedPlace } from "../rules/wanted";
 import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
+import { customize } from "./customize";
 import { hostWithin, moveToFolder, moveToHost } from "./place";
 
 type SetStep = StepOf<"set">;
-
-/** Where vSphere notes a customization that has yet to run. Clearing it calls that one off. */
-const PENDING_CUSTOMIZATION_KEY = "tools.deployPkg.fileName";
 
 export const isConfigField = ({ key }: Change): boolean => Object.hasOwn(CONFIG_FIELDS, key);
 
@@ -44,15 +42,16 @@ export function applySettings(
 export function configFields(
   changes: readonly Change[],
   current: Values,
-  hardware: Hardware,
+  hardware: Hardware & Partial<Pick<Machine, "bootDevices">>,
 ): Fields<"VirtualMachineConfigSpec"> {
   const wanted = Object.fromEntries(changes.map(({ key, after }) => [key, after ?? CONFIG_FIELDS[key]]));
   const { name, diskUuidEnabled, efiSecureBootEnabled, bootOrder, ...plain } = wanted;
   // A template's two cores per socket must not stand in the way of three CPUs.
   const splitsSocket = Number(plain.numCPUs ?? 0) % Number(current.numCoresPerSocket ?? 1) !== 0;
+  // Both go along, so that it does not matter whether the server keeps the one that is left out.
   const bootOptions = data("VirtualMachineBootOptions", {
-    efiSecureBootEnabled,
-    bootOrder: bootOrder === undefined ? undefined : bootDevices(bootOrder, hardware),
+    efiSecureBootEnabled: efiSecureBootEnabled ?? current.efiSecureBootEnabled,
+    bootOrder: bootOrder === undefined ? hardware.bootDevices : bootDevices(bootOrder, hardware),
   });
   return {
     numCoresPerSocket: splitsSocket ? 1 : undefined,
@@ -77,13 +76,15 @@ function bootDevices(order: string, { disks, nics }: Hardware): DataObject[] {
 
 async function applyFirstBoot(context: VmWriteContext, { key, mark }: SetStep): Promise<void> {
   const { spec, machine, env } = context;
+  if (key === "customize" && (mark === undefined || isRolledBack(recordOf(context))))
+    return writeMark(context, key, mark, { [CUSTOMIZING_KEY]: "" });
   if (!spec || mark === undefined) {
     return writeMark(context, key, undefined, isFirstBootKey(key) ? clearedGuestinfo([key]) : {});
   }
   if (key === "cloudInit") return writeMark(context, key, mark, cloudInitSettings(spec, machine, mark, env));
   if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine, env));
-  await customize(context);
-  return writeMark(await reread(context), key, mark, {});
+  const open = await customize(context);
+  return writeMark(await reread(context), key, mark, open);
 }
 
 function writeMark(
@@ -94,25 +95,11 @@ function writeMark(
 ): Promise<void> {
   const record = recordOf(context);
   const { [key]: _earlier, ...others } = record.marks;
+  // cloud-init would prefer the OVF data of a template that came as an OVA.
+  const dropsVapp = key === "cloudInit" && record.creatingOn !== undefined && context.machine.hasVapp;
   return reconfigure(context, {
-    // cloud-init would prefer the OVF data of a template that came as an OVA.
-    fields: { vAppConfigRemoved: (key === "cloudInit" && record.creatingOn !== undefined) || undefined },
+    fields: { vAppConfigRemoved: dropsVapp || undefined },
     extraConfig,
     record: { ...record, marks: mark === undefined ? others : { ...others, [key]: mark } },
   });
-}
-
-async function customize(context: VmWriteContext): Promise<void> {
-  const { reader, machine, spec: vm, env } = context;
-  if (!vm?.vsphere?.customize) return;
-  const { spec, secrets } = customizationOf(vm.vsphere.customize, vm, machine, env);
-  const call = { method: "CustomizeVM_Task", target: machine.ref, args: { spec }, secrets } as const;
-  try {
-    await reader.client.runTask(call);
-  } catch (error) {
-    // Left by a run that was killed before it could note it, or by an earlier version of the stack.
-    if (!isFault(error, "CustomizationPending")) throw error;
-    await reconfigure(context, { extraConfig: { [PENDING_CUSTOMIZATION_KEY]: "" } });
-    await reader.client.runTask(call);
-  }
 }

@@ -1,0 +1,71 @@
+import { diskNamed, diskProp } from "../../../kinds/guest/declared";
+import { BOOT_DISK } from "../../../kinds/guest/spec";
+import type { Step } from "../../../kinds/guest/step";
+import { type Diagnostic, error, warning } from "../../../spec/diagnostic";
+import { groupBy } from "../../../spec/group";
+import { approximateSize } from "../../../spec/size";
+import { datastoreOf } from "../../datastore-path";
+import { provisioningOf } from "../provisioning";
+import type { Entity, Site } from "../read/site";
+import { type CheckedVm, type CheckInput, ifFound } from "./input";
+
+/** Room that a step asks for. */
+export interface Demand {
+  readonly path: string;
+  readonly prop: string;
+  readonly storage: Entity;
+  readonly bytes: number;
+  /** It takes the room only as the guest fills it. */
+  readonly isThin: boolean;
+}
+
+export function demandsOf(step: Step, vm: CheckedVm, site: Site): Demand[] {
+  const { path, spec, machine, template, plan } = vm;
+  const demand = (name: string, storage: string | undefined, bytes = 0, isThin?: boolean): Demand[] => {
+    const found = ifFound(() => site.datastore(storage ?? vm.home, vm.host));
+    if (!found) return [];
+    const thin = isThin ?? provisioningOf(diskNamed(spec, name), found).thin;
+    return [{ path, prop: `${diskProp(name)}.size`, storage: found, bytes, isThin: thin }];
+  };
+  const disk =
+    "slot" in step ? (machine ?? template)?.disks.find(({ slot }) => slot === step.slot) : undefined;
+  switch (step.type) {
+    case "create":
+      if (!template || step.template?.linked) return demand(BOOT_DISK, step.storage);
+      return template.disks.flatMap((each) =>
+        demand(BOOT_DISK, step.storage ?? datastoreOf(each.volume), each.sizeBytes, each.isThin),
+      );
+    case "add-disk":
+      // vCenter makes every copy of a disk thick.
+      return step.source?.kind === "template"
+        ? demand(step.name, step.storage, step.source.disk?.sizeBytes, false)
+        : demand(step.name, step.storage, step.sizeBytes);
+    case "grow-disk": {
+      const storage = plan.slots.find(({ slot }) => slot === step.slot)?.storage;
+      return demand(step.name, storage, step.afterBytes - (step.beforeBytes ?? 0), disk?.isThin);
+    }
+    case "move-disk":
+      return demand(step.name, step.after, step.sizeBytes, disk?.isThin);
+    default:
+      return [];
+  }
+}
+
+const sumOf = (demands: readonly Demand[]): number => demands.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** Adds up what the whole plan asks of each datastore. Thin disks may overbook one, unless one alone would fill it. */
+export function shortfalls({ site }: CheckInput, vms: readonly CheckedVm[]): Diagnostic[] {
+  const demands = vms.flatMap((vm) => vm.plan.steps.flatMap((step) => demandsOf(step, vm, site)));
+  return [...groupBy(demands, ({ storage }) => storage).entries()].flatMap(([storage, group]) => {
+    const free = storage["summary.freeSpace"];
+    if (free === undefined || sumOf(group) <= free) return [];
+    const summary = `The plan needs ${approximateSize(sumOf(group))} of "${storage.name}", which has only ${approximateSize(free)} of free space.`;
+    const { path, prop, bytes } = group.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    if (bytes > free || sumOf(group.filter(({ isThin }) => !isThin)) > free) {
+      const fix = "Free some space, ask for less, or use another datastore.";
+      return error({ code: "overcommit", path, prop, summary, fix });
+    }
+    const fix = "It fits only for as long as the guests do not fill their disks.";
+    return warning({ code: "overcommit", summary, fix });
+  });
+}

@@ -1,0 +1,76 @@
+import { Secret } from "slotwise";
+import { expect, test } from "vitest";
+import { textOf } from "../support/lab";
+import { startLab, TEMPLATE } from "./support/lab";
+
+const env = { ADMIN: "admin <pass>", JOINER: "joiner & pass" };
+const windows = { os: "windows", adminPassword: Secret.fromEnv("ADMIN") };
+const web = (customize: object = windows, props = {}) => ({
+  web: { template: TEMPLATE, vsphere: { customize }, ...props },
+});
+
+test("an apply ends, and a ready hook runs, only once the guest's customization has", async () => {
+  const { lab, admin, vcenter } = await startLab({ env });
+  const seen: boolean[] = [];
+  lab.runProgram = async () => {
+    seen.push(vcenter.events.isCustomizing((await admin.vm("web")).ref));
+    return { how: "succeeded" };
+  };
+  await lab.apply(web(windows, { hooks: { ready: ["true"] } }));
+  expect(seen).toEqual([false]);
+});
+
+test("a failure is reported by every apply, until it is accepted", async () => {
+  const { lab, problemsOf, warningsOf, guests, admin } = await startLab({ env });
+  guests.script("web", { customization: "CustomizationSysprepFailed" });
+  const words = /customization failed: Sysprep did not run\..*C:\/guestcust\.log.*--rebuild/s;
+  expect(await problemsOf(web())).toMatch(words);
+  expect(await warningsOf(web())).toContain("No run has seen its guest customization succeed");
+  expect(await problemsOf(web())).toMatch(words);
+
+  await lab.apply(web(), { allow: ["no-answer"] });
+  expect([await problemsOf(web()), await warningsOf(web())]).toEqual(["", ""]);
+  expect((await admin.vm("web")).customizations).toHaveLength(1);
+});
+
+test("one that never begins ends in a time-out that says why", async () => {
+  const { problemsOf, guests } = await startLab({ env });
+  guests.script("web", { hasTools: false });
+  expect(await problemsOf(web())).toContain("has not begun (VMware Tools is not running");
+});
+
+test("an earlier success does not pass for a rebuild's, and a rollback leaves the old guest's identity alone", async () => {
+  const { lab, problemsOf, guests, admin, datastores } = await startLab({ env });
+  await lab.apply(web());
+  const { file } = (await admin.vm("web")).disks["scsi0:0"];
+  guests.script("web", { customization: "CustomizationUnknownFailure" });
+  expect(await problemsOf(web(), { rebuild: ["web"] })).toContain("customization failed");
+  expect(datastores.exists(file)).toBe(true);
+
+  await lab.apply(web(), { rollback: true, only: ["web"] });
+  const { disks, customizations } = await admin.vm("web");
+  expect([disks["scsi0:0"].file, customizations.length]).toEqual([file, 2]);
+});
+
+test("a blank Administrator password is announced, as long as it is yet to be set", async () => {
+  const { lab, warningsOf } = await startLab({ env });
+  expect(await warningsOf(web())).toBe("");
+  const { plan, next } = await lab.apply(web({ os: "windows" }));
+  expect(textOf(plan, "warning")).toMatch(/adminPassword: .* gets a blank one/);
+  expect(textOf(next, "warning")).toBe("");
+});
+
+test("NICs are listed by rising PCI slot", async () => {
+  const { lab, admin } = await startLab();
+  const stack = web({ os: "linux" }, { nics: [{ name: "a" }, { name: "b" }] });
+  await lab.apply(stack);
+  for (const [unit, pciSlotNumber] of [
+    [7, 224],
+    [8, 192],
+  ])
+    await admin.editNic("web", unit, { slotInfo: { $type: "VirtualDevicePciBusSlotInfo", pciSlotNumber } });
+  await lab.apply(stack, { rebuild: ["web"] });
+  const { customizations, nics } = await admin.vm("web");
+  const macs = customizations[1].all("nicSettingMap").map((entry) => entry.value("macAddress"));
+  expect(macs).toEqual([nics.ethernet1.mac, nics.ethernet0.mac]);
+});
