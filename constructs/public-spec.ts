@@ -20,7 +20,12 @@ import type {
 } from "./props/proxmox";
 import type { DeviceProps, Extra } from "./props/values";
 import type { CloudInitProps, HookProps, VmSettingsProps } from "./props/vm";
-import type { LinuxCustomization, VsphereVmProps, WindowsCustomization } from "./props/vsphere";
+import type {
+  LinuxCustomization,
+  VsphereDiskOptions,
+  VsphereVmProps,
+  WindowsCustomization,
+} from "./props/vsphere";
 import { Secret } from "./secret";
 import type { VmProps } from "./vm";
 
@@ -46,12 +51,15 @@ type WithSecretSources<Props> = {
 };
 
 type DiskSpec = WithExtra<
-  Omit<DiskProps, keyof ProxmoxDiskOptions | "bus" | "size" | "count" | "omit" | "volume">
+  Omit<
+    DiskProps,
+    keyof ProxmoxDiskOptions | keyof VsphereDiskOptions | "bus" | "size" | "count" | "omit" | "volume"
+  >
 > & {
   readonly volume?: { readonly key: string };
   readonly bus?: string;
   readonly sizeBytes?: number;
-  readonly options: ProxmoxDiskOptions;
+  readonly options: ProxmoxDiskOptions & VsphereDiskOptions;
 };
 
 type HostDeviceSpec = WithExtra<Omit<PciDeviceProps & UsbDeviceProps, "mapping">> & {
@@ -112,7 +120,10 @@ export interface VmSpec
     readonly pci?: readonly HostDeviceSpec[];
     readonly usb?: readonly HostDeviceSpec[];
   };
-  readonly vsphere?: Omit<VsphereVmProps, "customize" | "ignition"> & {
+  readonly vsphere?: Omit<VsphereVmProps, "customize" | "ignition" | "memoryReservation" | "memoryLimit"> & {
+    /** In bytes. */
+    readonly memoryReservation?: number;
+    readonly memoryLimit?: number | false;
     readonly customize?: LinuxCustomization | WithSecretSources<WindowsCustomization>;
     readonly ignition?: string;
   };

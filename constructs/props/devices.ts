@@ -1,9 +1,13 @@
 import type { ProxmoxDiskOptions, ProxmoxNicOptions } from "./proxmox";
 import type { DeviceProps, Extra, Known, Size } from "./values";
+import type { VsphereDiskOptions } from "./vsphere";
 
 /** An unstated option is left as the platform has it. Changing one may wait for a restart: the plan says. */
-export interface DiskOptions extends ProxmoxDiskOptions {
-  /** Where the volume lives. Changing it moves the volume live. Unstated: a new one goes to `defaults.storage`. */
+export interface DiskOptions extends ProxmoxDiskOptions, VsphereDiskOptions {
+  /**
+   * Where the volume lives. Changing it moves the volume live. Unstated: a new one goes to `defaults.storage`.
+   * On vSphere a datastore, or `"cluster:NAME"` for any of a datastore cluster.
+   */
   readonly storage?: string;
   /** Changing it moves the disk. Only Proxmox has virtio, and only vSphere nvme. Unstated: that of `slot`, or scsi. */
   readonly bus?: "scsi" | "virtio" | "sata" | "ide" | "nvme";

@@ -73,7 +73,7 @@ export interface VmSettingsProps {
   readonly cloudInit?: CloudInitProps;
   /** The guest's resolver, set through cloud-init at its next boot. */
   readonly dns?: DnsProps;
-  /** Live. Tags that others have set stay. */
+  /** Live. Tags that others have set stay. On vSphere each is `"category/name"`, or a name alone. */
   readonly tags?: readonly string[];
   /** The VM's notes. Live. Unstated: whatever is there stays. */
   readonly description?: string;

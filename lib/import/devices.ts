@@ -79,11 +79,11 @@ export class Devices {
     return ranges.length === 1 ? ranges.join() : ranges;
   }
 
-  private volumeProps({ hostDisk, volume, sizeBytes, storage }: ObservedDisk): DraftProps {
+  private volumeProps({ hostDisk, volume, sizeBytes, storage, storageGroups }: ObservedDisk): DraftProps {
     if (hostDisk) return { device: volume };
     return {
       size: sizeBytes ? formatSize(sizeBytes) : undefined,
-      storage,
+      storage: storageGroups?.[0] ?? storage,
       preventDestroy: this.vm.record?.disks.find((entry) => entry.volume === volume)?.preventDestroy,
     };
   }

@@ -9,7 +9,8 @@ export type KindName = Words<
 >;
 
 /** What is looked up by name in an inventory. */
-export type Picked = Words<"cluster datacenter datastore host network resource-pool template vm">;
+export type Picked =
+  Words<"cluster datacenter datastore datastore-cluster host library network resource-pool template vm">;
 
 export type Words<Text> = Text extends `${infer First} ${infer Rest}` ? First | Words<Rest> : Text;
 
@@ -71,7 +72,7 @@ export type Code =
       | "host-outside-cluster ignition-invalid name-taken needs-vcenter nic-misplaced secure-boot-needs-uefi"
       | "shutdown-failed switch-unreadable template-has-no-snapshot text-unwritable vm-ambiguous vm-busy"
       | "customization-failed guestinfo-large mac-reserved password-blank vm-question vm-suspended"
-      | "vm-has-snapshots vm-is-template vsphere-refused vsphere-reply-invalid vsphere-uncertain"
+      | "tag-ambiguous vm-has-snapshots vm-is-template vsphere-refused vsphere-reply-invalid vsphere-uncertain"
       // Terraform
       | "bridge-file-invalid inputs-too-large native-differs native-disk-moved native-disk-replaced"
       | "native-disk-returns native-disk-shrinks native-foreign-released native-place-kept native-slot-moved"

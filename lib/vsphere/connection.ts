@@ -1,4 +1,5 @@
 import type { Connection, DriverOptions } from "../engine/driver";
+import { vmsOf } from "../kinds/guest/spec";
 import type { ClusterSpec } from "../spec/cluster";
 import type { Environment } from "../spec/secret";
 import { VsphereClient } from "./client/client";
@@ -17,7 +18,12 @@ export function openConnection(
   { env, pace, runProgram }: DriverOptions,
 ): VsphereConnection {
   const client = new VsphereClient(spec.connection, env, { pace });
-  const reader = new VmReader(client, spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined));
+  const datacenter = spec.connection.datacenter ?? (env.VSPHERE_DATACENTER || undefined);
+  const reader = new VmReader(
+    client,
+    datacenter,
+    vmsOf(spec).some(({ tags = [] }) => tags.length > 0),
+  );
   const { endpoint } = client;
   return {
     spec,

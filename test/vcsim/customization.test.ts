@@ -2,6 +2,7 @@ import { Secret } from "slotwise";
 import { expect, test } from "vitest";
 import { textOf } from "../support/lab";
 import { startLab, TEMPLATE } from "./support/lab";
+import { Refusal } from "./support/xml";
 
 const env = { ADMIN: "admin <pass>", JOINER: "joiner & pass" };
 const windows = { os: "windows", adminPassword: Secret.fromEnv("ADMIN") };
@@ -73,4 +74,22 @@ test("NICs are listed by rising PCI slot", async () => {
   const { customizations, nics } = await admin.vm("web");
   const macs = customizations[1].all("nicSettingMap").map((entry) => entry.value("macAddress"));
   expect(macs).toEqual([nics.ethernet1.mac, nics.ethernet0.mac]);
+});
+
+test("Windows joins a domain, whose password shows in no plan, record or error", async () => {
+  const { lab, problemsOf, admin, proxy } = await startLab({ env });
+  const domainPassword = Secret.fromEnv("JOINER");
+  const stack = web({ ...windows, domain: "corp.example.com", domainUser: "joiner", domainPassword });
+  proxy.intercept("CustomizeVM_Task", { fault: new Refusal("CustomizationFault", `Bad ${env.JOINER}`) });
+  expect(await problemsOf(stack)).toContain("Bad ***");
+  const { plan } = await lab.apply(stack);
+  const { customizations, extraConfig } = await admin.vm("web");
+  const fields = ["joinWorkgroup", "joinDomain", "domainAdmin", "domainAdminPassword.value"];
+  expect(fields.map((field) => customizations[0].value(`identity.identification.${field}`))).toEqual([
+    undefined,
+    "corp.example.com",
+    "joiner",
+    env.JOINER,
+  ]);
+  expect(JSON.stringify([plan, extraConfig])).not.toContain(env.JOINER);
 });

@@ -71,7 +71,7 @@ test("VMs are chosen by name, instance UUID or folder, or all but the templates"
   expect(stderr).toMatch(/Left out. It is a template/);
   await lab.apply(stdout);
 
-  const refused = { [TEMPLATE]: /It is a template/, c: /There is no VM "c"/, "--tag=a": /tags are outside/ };
+  const refused = { [TEMPLATE]: /It is a template/, c: /There is no VM "c"/, "--tag=a": /has the tag "a"/ };
   for (const [argument, message] of Object.entries(refused)) {
     expect(await runImport(lab.bed.env, argument)).toEqual({
       code: 1,

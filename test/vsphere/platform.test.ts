@@ -41,7 +41,6 @@ test.each([
   ["tpm", { tpm: true }],
   ["agent", { agent: false }],
   ["startOnBoot", { startOnBoot: false }],
-  ["tags", { tags: ["prod"] }],
   ["cloudInit.storage", { cloudInit: { storage: "ds" } }],
   ["disks[data].device", disk({ device: "/dev/sdb" })],
   ["disks[data].format", disk({ format: "qcow2" })],
@@ -70,6 +69,15 @@ test.each([
     "not an Ignition config",
   ],
   [{ source: { kind: "blank" }, vsphere: { customize: { os: "linux" } } }, "no guest to customize"],
+  [{ tags: ["env/"] }, "lacks a category or a name"],
+  [{ source: { kind: "template", template: "library:debian" } }, "lacks a library or an item"],
+  [disk({ thin: true, options: { eagerZeroed: true } }), "no blocks to zero"],
+  [{ memoryBytes: GiB, vsphere: { memoryReservation: 2 * GiB } }, "more than `memory`"],
+  [{ vsphere: { cpuReservationMhz: 2, cpuLimitMhz: 1 } }, "more than `cpuLimitMhz`"],
+  [
+    { vsphere: { customize: { os: "windows", domain: "corp", domainUser: "joiner" } } },
+    "domainPassword: Joining",
+  ],
   [{ name: "sixteen-letters1", vsphere: { customize: { os: "windows" } } }, "at most 15"],
 ])("%j is refused", (props, words) => {
   expect(problemsOf(props)).toEqual([expect.stringContaining(words)]);
@@ -125,6 +133,13 @@ test.each([
   ["nics[lan].firewall", { nics: [{ name: "lan", firewall: false }] }, "only Proxmox has it"],
   ["nics[lan].queues", { nics: [{ name: "lan", queues: 2 }] }, "only Proxmox has it"],
   ["nics[lan].qeues", { nics: [{ name: "lan", qeues: 2 }] }, "There is no prop"],
+  ["vsphere.memoryLimit", { vsphere: { memoryLimit: true } }, "a limit, or false"],
+  ["vsphere.memoryReservation", { vsphere: { memoryReservation: 1024 } }, "no unit"],
+  [
+    "vsphere.customize.domainPassword",
+    { vsphere: { customize: { os: "windows", domainPassword: "x" } } },
+    "Secret",
+  ],
   ["name", { name: "x".repeat(81) }, "80 characters"],
 ])("%s is refused as the stack is read", (prop, props, words) => {
   const vm = new Vm(new VsphereCluster(lab().stack, "vc"), "db", props);

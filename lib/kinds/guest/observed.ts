@@ -12,6 +12,8 @@ export interface ObservedVolume {
   /** A volume id, a file, or the path of a host disk. */
   readonly volume: string;
   readonly storage?: string;
+  /** Names for a group that its storage is in, within which the platform may move it. The first is the usual one. */
+  readonly storageGroups?: readonly string[];
   readonly sizeBytes?: number;
   /** It belongs to this VM, so destroying the VM would erase it. We never erase any other. */
   readonly owned: boolean;

@@ -5,6 +5,7 @@ import { describeValue, suggest } from "../../spec/wording";
 import { type ControllerKind, driveAddress, SCSI_CONTROLLER_UNIT } from "../../vsphere/vm/slots";
 import { type Body, expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
+import { homeOf, isPod } from "./features";
 import { idOf, ofTemplate } from "./inventory";
 
 /** The provider numbers the units of all controllers of a kind in one run. */
@@ -33,6 +34,9 @@ function unitNumberOf(slot: string): number {
   return busNumber * UNITS_PER_CONTROLLER[kind] + unitNumber - skipped;
 }
 
+const thinOf = (device: NativeDevice | undefined): boolean | undefined =>
+  device?.disk?.options.eagerZeroed ? false : device?.disk?.thin;
+
 export function disks(vm: NativeVm): Part {
   const all = devicesOf(vm, "disk");
   const bootDisk = all.find(isBootDisk);
@@ -47,13 +51,12 @@ export function disks(vm: NativeVm): Part {
       kind === "scsi" ? 1 : 0,
       ...slots.map(driveAddress).map((address) => (address.kind === kind ? address.busNumber + 1 : 0)),
     );
-  const home = ordered[0]?.place;
   const inheritsSize = bootDisk !== undefined && bootDisk.disk?.sizeBytes === undefined;
   // The provider fails on a change of these, which a template that is made anew would bring.
-  const inheritsKind = vm.spec.source.kind === "template" && bootDisk?.disk?.thin === undefined;
+  const inheritsKind = vm.spec.source.kind === "template" && thinOf(bootDisk) === undefined;
   return {
     attributes: {
-      datastore_id: home === undefined ? undefined : idOf(vm, "datastore", home),
+      ...homeOf(vm, ordered),
       scsi_controller_count: controllers("scsi"),
       sata_controller_count: controllers("sata") || undefined,
       nvme_controller_count: controllers("nvme") || undefined,
@@ -123,16 +126,16 @@ function diskBlock(vm: NativeVm, device: NativeDevice): Body {
   }
   checkOptions(vm, device);
   const inherited = (attribute: string): unknown =>
-    isBoot && disk?.thin === undefined ? ofTemplate(vm, `disks[0].${attribute}`) : undefined;
+    isBoot && thinOf(device) === undefined ? ofTemplate(vm, `disks[0].${attribute}`) : undefined;
   return {
     // The provider deletes a disk whose label changes. A disk can be renamed, but here it cannot move.
     label: slot,
     controller_type: kind,
     unit_number: unitNumberOf(slot),
     size: sizeBytes === undefined ? ofTemplate(vm, "disks[0].size") : sizeBytes / GiB,
-    datastore_id: place === undefined ? undefined : idOf(vm, "datastore", place),
-    thin_provisioned: disk?.thin ?? inherited("thin_provisioned"),
-    eagerly_scrub: inherited("eagerly_scrub"),
+    datastore_id: place === undefined || isPod(place) ? undefined : idOf(vm, "datastore", place),
+    thin_provisioned: thinOf(device) ?? inherited("thin_provisioned"),
+    eagerly_scrub: disk?.options.eagerZeroed || inherited("eagerly_scrub"),
     disk_mode: disk?.extra.diskMode,
     disk_sharing: disk?.extra.sharing,
     // It counts only if it was applied before the removal, so a data disk has it from the start.

@@ -1,13 +1,14 @@
 import { metaDataText } from "../../cloud-init/meta-data";
 import { FAMILIES, networkConfig, type SeedNic } from "../../cloud-init/network";
 import { cloudInitFiles, metaData } from "../../cloud-init/seed";
+import type { Values } from "../../kinds/guest/record";
 import type { NicSpec } from "../../kinds/guest/spec";
 import { findTokens, isToken } from "../../spec/token";
-import { encoded, hostnameOf } from "../../vsphere/vm/first-boot/guestinfo";
+import { encoded, hostnameOf, MOST_GUESTINFO_BYTES } from "../../vsphere/vm/first-boot/guestinfo";
 import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
 import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
 import { GUESTINFO_KEYS } from "../../vsphere/vm/keys";
-import { firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
+import { BLANK_PASSWORD, firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
 import { digestOf } from "../../spec/digest";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeVm } from "../native/provider";
@@ -63,9 +64,19 @@ export function guestinfo(vm: NativeVm, name: string): Record<string, string> {
     key === "ignition"
       ? [withNetwork(plainText(vm, "vsphere.ignition", ignition) ?? "", nicsWithMacs(vm), dns)]
       : cloudInitTexts(vm, name);
-  return Object.fromEntries(
-    Object.entries(encoded(GUESTINFO_KEYS[key], texts, Infinity)).filter(([, value]) => value),
-  );
+  // Other bytes would restart a VM that exists, so only what could never have fitted is compressed.
+  const plain = encoded(GUESTINFO_KEYS[key], texts, Infinity);
+  const fits = (values: Values): boolean => Object.values(values).join("").length <= MOST_GUESTINFO_BYTES;
+  const values = fits(plain) ? plain : encoded(GUESTINFO_KEYS[key], texts);
+  if (!fits(values)) {
+    const reason = "would send more first-boot data than the 1M or so that a VM's config may take";
+    vm.report.unsupported(
+      key === "ignition" ? "vsphere.ignition" : key,
+      reason,
+      "Have the guest download the large parts.",
+    );
+  }
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value));
 }
 
 function plainText(
@@ -139,12 +150,16 @@ function identity(vm: NativeVm, customize: GuestCustomization, hostname: string)
     const domain = customize.domain ?? vm.spec.dns?.search?.[0] ?? "localdomain";
     return { linux_options: { host_name: hostname, domain, time_zone: timeZone } };
   }
+  if (!customize.adminPassword) vm.report.warn(BLANK_PASSWORD);
   return {
     windows_options: {
       computer_name: hostname,
       admin_password: storedSecret(vm, customize.adminPassword, "vsphere.customize.adminPassword"),
       product_key: storedSecret(vm, customize.productKey, "vsphere.customize.productKey"),
-      workgroup: customize.workgroup ?? "WORKGROUP",
+      workgroup: customize.domain === undefined ? (customize.workgroup ?? "WORKGROUP") : undefined,
+      join_domain: customize.domain,
+      domain_admin_user: customize.domainUser,
+      domain_admin_password: storedSecret(vm, customize.domainPassword, "vsphere.customize.domainPassword"),
       organization_name: customize.organization,
       full_name: customize.fullName,
       time_zone: customize.timeZone,

@@ -23,7 +23,7 @@ function lookUp(
 /** The provider reads a name as a path, so a network such as "10.0.0.0/24" goes as vSphere stores it. */
 export const idOf = (
   vm: NativeVm,
-  kind: "datastore" | "network" | "resource_pool",
+  kind: "datastore" | "datastore_cluster" | "network" | "resource_pool",
   name: string,
 ): Expression =>
   expression(`${lookUp(vm, `vsphere_${kind}`, kind === "resource_pool" ? name : escapeName(name))}.id`);

@@ -4,6 +4,7 @@ import { type Body, type Expression, expression } from "../native/json";
 import type { NativeContext, NativeDevice, NativeProvider, NativeVm } from "../native/provider";
 import { cdroms, nics } from "./devices";
 import { disks } from "./disks";
+import { features } from "./features";
 import { placement } from "./inventory";
 import { advancedSettings, hardware, origin, power } from "./settings";
 
@@ -18,7 +19,7 @@ export const vsphereProvider: NativeProvider = {
   // The part of VMware's range that vCenter and ESXi leave to static addresses.
   macRange: { prefix: 0x00_50_56_00_00_00, bits: 22 },
   connection,
-  parts: [origin, placement, hardware, power, disks, nics, cdroms, advancedSettings],
+  parts: [origin, placement, hardware, power, disks, nics, cdroms, advancedSettings, features],
   attribute,
   devicePath,
   address: ({ address }, field) =>

@@ -64,7 +64,7 @@ export function hardware(vm: NativeVm): Part {
     ["efi_secure_boot_enabled", spec.secureBoot],
     ["cpu_hot_add_enabled", fields.cpu_hot_add_enabled],
     ["memory_hot_add_enabled", fields.memory_hot_add_enabled],
-    ["nested_hv_enabled", undefined],
+    ["nested_hv_enabled", spec.vsphere?.nestedVirtualization],
     ["vbs_enabled", undefined],
     ["vvtd_enabled", undefined],
     // The template's might not divide the stated cores.

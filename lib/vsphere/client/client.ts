@@ -7,6 +7,7 @@ import { data, type Ref } from "../data";
 import { decode, ref } from "./decode";
 import { ignoreFault, refusal, VsphereError } from "./faults";
 import { type ManagedObject, readContainer, retrieve, type Selection, type Sender } from "./properties";
+import { type RestCall, RestSession } from "./rest";
 import { type ServiceContent, Authenticator } from "./session";
 import { resolveSettings } from "./settings";
 import { awaitTask, type TaskCall } from "./tasks";
@@ -20,14 +21,15 @@ const exists = ({ unreadable }: ManagedObject): boolean => unreadable?.type !== 
 
 /** Any other task needs a permit. Ours never ask these to erase a file. */
 type HarmlessTask =
-  `${"CloneVM" | "CreateVM" | "CustomizeVM" | "MoveIntoFolder" | "PowerOffVM" | "PowerOnVM" | "ReconfigVM" | "RelocateVM" | "SearchDatastore"}_Task`;
+  `${"CloneVM" | "CreateVM" | "CustomizeVM" | "EagerZeroVirtualDisk" | "MoveIntoFolder" | "PowerOffVM" | "PowerOnVM" | "ReconfigVM" | "RelocateVM" | "SearchDatastore"}_Task`;
 
-/** vSphere's SOAP API. It checks its settings at once, and logs in at the first call. */
+/** vSphere's API. It checks its settings at once, and logs in at the first call. */
 export class VsphereClient {
   readonly endpoint: string;
   // Private to the runtime too, so that printing a client shows no credentials.
   readonly #transport: Transport;
   readonly #authenticator: Authenticator;
+  readonly #rest: RestSession;
   readonly #limit = pLimit(MAX_REQUESTS_AT_ONCE);
   readonly #pace: number;
 
@@ -37,6 +39,7 @@ export class VsphereClient {
     this.endpoint = settings.service.url.origin;
     this.#transport = new Transport(settings);
     this.#authenticator = new Authenticator(this.#transport, settings.login);
+    this.#rest = new RestSession(this.#transport, settings.login);
     this.#pace = pace;
   }
 
@@ -53,6 +56,11 @@ export class VsphereClient {
 
   #call(call: Call): Promise<unknown> {
     return this.#run(call.isRead ?? false, (send) => send(call));
+  }
+
+  /** Ours never ask it to delete anything. */
+  rest(call: RestCall): Promise<unknown> {
+    return this.#run(call.isRead ?? !call.body, () => this.#limit(() => this.#rest.send(call)));
   }
 
   /** Starts a task, and resolves to its result. */
@@ -113,7 +121,7 @@ export class VsphereClient {
   }
 
   async close(): Promise<void> {
-    await this.#authenticator.logOut();
+    await Promise.all([this.#authenticator.logOut(), this.#rest.logOut()]);
     await this.#transport.close();
   }
 

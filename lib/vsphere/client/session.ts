@@ -14,6 +14,7 @@ const serviceContent = z.object({
   fileManager: ref,
   virtualDiskManager: ref,
   authorizationManager: ref.optional(),
+  storageResourceManager: ref.optional(),
   eventManager: ref.optional(),
   datastoreNamespaceManager: ref.optional(),
 });

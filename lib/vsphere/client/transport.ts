@@ -2,7 +2,7 @@ import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { createDispatcher } from "../../http/dispatcher";
 import { explainFailure, faultKindOf, type Service } from "../../http/explain";
-import { type HttpReply, RequestFailure, send } from "../../http/send";
+import { type HttpReply, type HttpRequest, RequestFailure, send } from "../../http/send";
 import type { Ref } from "../data";
 import { decode, fields } from "./decode";
 import { readSoapFault, refusal, RERUN_ADVICE, VsphereError } from "./faults";
@@ -34,7 +34,7 @@ interface Answer {
 
 export const describeCall = ({ method, target }: Call): string => `${method} on ${target.id}`;
 
-/** Sends one SOAP call, once. */
+/** Sends one call, once. */
 export class Transport {
   /** Until the server has answered, a failure means a wrong address, which no retry mends. */
   hasConnected = false;
@@ -47,12 +47,12 @@ export class Transport {
   }
 
   async send(call: Call, cookie?: string): Promise<Answer> {
-    const { status, reason, headers, text } = await this.#post(call, cookie);
-    const reply = readReply(text);
-    if (!reply) throw this.#notSoap(call, status, reason);
+    const answer = await this.#post(call, cookie);
+    const reply = readReply(answer.text);
+    if (!reply) throw this.noReply(call, answer, "SOAP");
     this.hasConnected = true;
     if (reply.name === "Fault") throw refusal(describeCall(call), readSoapFault(reply.value), call.secrets);
-    const cookies = [headers["set-cookie"] ?? []].flat().map((line) => line.split(";")[0]);
+    const cookies = [answer.headers["set-cookie"] ?? []].flat().map((line) => line.split(";")[0]);
     return { value: decode(response, reply.value, call.method).returnval, cookie: cookies.join("; ") };
   }
 
@@ -60,28 +60,36 @@ export class Transport {
     return this.#dispatcher.destroy();
   }
 
-  async #post(call: Call, cookie?: string): Promise<HttpReply> {
+  #post(call: Call, cookie?: string): Promise<HttpReply> {
     const headers = {
       "content-type": "text/xml; charset=utf-8",
       soapaction: `"urn:vim25/${API_VERSION}"`,
       ...(cookie && { cookie }),
     };
     const body = writeRequest(call.method, call.target, call.args ?? {});
+    return this.request({ method: "POST", path: "/sdk", headers, body }, call.isRead);
+  }
+
+  async request(request: HttpRequest, isRead?: boolean): Promise<HttpReply> {
     try {
-      return await send(this.#dispatcher, { method: "POST", path: "/sdk", headers, body });
+      return await send(this.#dispatcher, request);
     } catch (cause) {
       if (!(cause instanceof RequestFailure)) throw cause;
-      const kind = faultKindOf(cause, call.isRead);
+      const kind = faultKindOf(cause, isRead);
       throw new VsphereError(kind, explainFailure(cause, this.#service), undefined, { cause });
     }
   }
 
-  #notSoap(call: Call, status: number, reason: string): VsphereError {
+  noReply(
+    call: Pick<Call, "method" | "isRead">,
+    { status, reason }: HttpReply,
+    protocol: string,
+  ): VsphereError {
     const isTemporary = this.hasConnected || GATEWAY_FAILURES.has(status);
     const kind = call.isRead ? "busy" : "uncertain";
     return new VsphereError(isTemporary ? kind : "failed", {
       code: "vsphere-reply-invalid",
-      summary: `${this.#service.url.origin} answered ${call.method} with HTTP ${`${status} ${reason}`.trim()} and no SOAP reply.`,
+      summary: `${this.#service.url.origin} answered ${call.method} with HTTP ${`${status} ${reason}`.trim()} and no ${protocol} reply.`,
       fix: isTemporary ? RERUN_ADVICE : "Check that the endpoint is a vCenter or an ESXi host.",
     });
   }

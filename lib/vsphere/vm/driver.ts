@@ -46,7 +46,7 @@ class VsphereDriver implements VmDriver {
   async observe(search: VmSearch): Promise<VmInventory> {
     const { owner } = this.#connection.spec;
     const read = await readMachines(this.#reader, owner, search);
-    this.#observed = read.machines;
+    this.#observed = [...read.machines, ...[...read.fromLibraries.values()].filter((each) => "ref" in each)];
     for (const machine of this.#observed.filter(isReadable)) this.#machines.set(machine.id, machine);
     return takeInventory(this.#reader, owner, search, read);
   }

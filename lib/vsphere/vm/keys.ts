@@ -19,7 +19,24 @@ export const CONFIG_FIELDS: Readonly<Record<string, string | undefined>> = {
   efiSecureBootEnabled: "false",
   diskUuidEnabled: "false",
   bootOrder: "",
+  nestedHVEnabled: "false",
+  "cpuAllocation.reservation": "0",
+  "cpuAllocation.limit": "-1",
+  "memoryAllocation.reservation": "0",
+  "memoryAllocation.limit": "-1",
 };
+
+export const NO_LIMIT = -1;
+
+/** A tag's key is this and the tag as a stack states it. */
+export const TAG_PREFIX = "tags.";
+export const isTagKey = (key: string): boolean => key.startsWith(TAG_PREFIX);
+
+/** Before a `template`, it names an item of a content library. */
+export const LIBRARY_PREFIX = "library:";
+
+/** Before a `storage`, it names a datastore cluster. */
+export const POD_PREFIX = "cluster:";
 
 /** Where the VM is in the inventory. */
 export const PLACE_KEYS: readonly string[] = ["folder", "cluster", "resourcePool"];

@@ -1,5 +1,5 @@
 import type { NicSettings } from "../../../constructs/props/devices";
-import type { VsphereVmProps } from "../../../constructs/props/vsphere";
+import type { VsphereDiskOptions, VsphereVmProps } from "../../../constructs/props/vsphere";
 import type { ObservedVm } from "../../kinds/guest/observed";
 import {
   type AllRead,
@@ -10,13 +10,29 @@ import {
 } from "../../kinds/guest/prop-table";
 import type { CloudInitSpec, VmSettings } from "../../kinds/guest/spec";
 import type { Change } from "../../kinds/guest/step";
-import { line, rawOptions } from "../../spec/props/values";
+import { deferrable, integer, numeric, choose, fixed, notA, type Schema } from "../../spec/props/schema";
+import { flag, line, memorySize, rawOptions } from "../../spec/props/values";
 import type { SecretText } from "../../spec/secret-text";
-import { formatSize, MiB } from "../../spec/size";
+import { formatSize, MiB, parseSize } from "../../spec/size";
 import { customizeSchema, type GuestCustomization, ignitionSchema } from "./first-boot/schema";
-import { ANY_CDROM, BALLOON_KEY, DEFAULT_NIC_MODEL, NIC_MODELS, ROOT_POOL, TOP_FOLDER } from "./keys";
+import {
+  ANY_CDROM,
+  BALLOON_KEY,
+  DEFAULT_NIC_MODEL,
+  NIC_MODELS,
+  NO_LIMIT,
+  ROOT_POOL,
+  TAG_PREFIX,
+  TOP_FOLDER,
+} from "./keys";
 
-export interface VsphereVmSpec extends Omit<VsphereVmProps, "customize" | "ignition"> {
+export interface VsphereVmSpec extends Omit<
+  VsphereVmProps,
+  "customize" | "ignition" | "memoryReservation" | "memoryLimit"
+> {
+  /** In bytes. */
+  readonly memoryReservation?: number;
+  readonly memoryLimit?: number | false;
   readonly customize?: GuestCustomization;
   /** An Ignition config, as JSON text. */
   readonly ignition?: string | SecretText;
@@ -26,6 +42,7 @@ declare module "../../kinds/guest/spec" {
   interface VmSpec {
     readonly vsphere?: VsphereVmSpec;
   }
+  interface DiskSpecOptions extends VsphereDiskOptions {}
 }
 
 export interface VsphereRow<Prop = unknown> extends Row<Prop> {
@@ -108,8 +125,9 @@ const COMMON_ROWS = {
   },
   startOnBoot: refused("that is a setting of the host or of HA"),
   tags: {
-    ...elsewhere,
-    refusal: (tags) => (tags.length > 0 ? ["its tags are outside the API that slotwise uses"] : undefined),
+    key: "tags",
+    write: (tags) => Object.fromEntries(tags.map((tag) => [TAG_PREFIX + tag, tag])),
+    isLive: true,
   },
   cloudInit: { ...elsewhere, rows: CLOUD_INIT_ROWS },
   dns: elsewhere,
@@ -121,6 +139,21 @@ const pathOr =
   (path: string): string =>
     path.split("/").filter(Boolean).join("/") || top;
 
+const megahertz = numeric(integer(0, 100_000_000));
+const reservedSize = deferrable((value) =>
+  typeof value === "string" && parseSize(value) === 0 ? 0 : memorySize(value),
+);
+const noLimit = fixed((value) => (value === false ? value : notA("a limit, or false", value)));
+const limitOr = (amount: Schema<number | undefined>): Schema<number | false | undefined> =>
+  choose<number | false | undefined>((value) => (typeof value === "boolean" ? noLimit : amount));
+const inMiB = (text: string): string => (text === "0" ? "0M" : formatSize(Number(text) * MiB));
+const unlessUnlimited =
+  (show: (text: string) => string | number) =>
+  (text: string): string | number | false =>
+    Number(text) !== NO_LIMIT && show(text);
+
+export const DISK_PROPS = { eagerZeroed: flag } satisfies Record<keyof VsphereDiskOptions, unknown>;
+
 export const OWN_ROWS = {
   cluster: { ...place, key: "cluster", imported: (text) => text || undefined },
   resourcePool: {
@@ -131,6 +164,34 @@ export const OWN_ROWS = {
   },
   folder: { ...place, key: "folder", write: pathOr(TOP_FOLDER), imported: (text) => text || undefined },
   guestId: { read: line, key: "guestId", initial: "other3xLinux64Guest", imported: String, isKept: true },
+  nestedVirtualization: {
+    read: flag,
+    key: "nestedHVEnabled",
+    imported: (text) => text === "true" || undefined,
+  },
+  cpuReservationMhz: { read: megahertz, key: "cpuAllocation.reservation", imported: Number, isLive: true },
+  cpuLimitMhz: {
+    read: limitOr(numeric(integer(1, 100_000_000))),
+    key: "cpuAllocation.limit",
+    write: (limit) => limit || NO_LIMIT,
+    imported: unlessUnlimited(Number),
+    isLive: true,
+  },
+  memoryReservation: {
+    read: reservedSize,
+    key: "memoryAllocation.reservation",
+    write: (bytes) => bytes / MiB,
+    imported: inMiB,
+    // More than it has can be reserved only together with more memory.
+    isLive: ({ after = 0 }, { settings }) => Number(after) <= Number(settings.memoryMB),
+  },
+  memoryLimit: {
+    read: limitOr(deferrable(memorySize)),
+    key: "memoryAllocation.limit",
+    write: (bytes) => (bytes === false ? NO_LIMIT : bytes / MiB),
+    imported: unlessUnlimited(inMiB),
+    isLive: true,
+  },
   customize: { ...elsewhere, read: customizeSchema },
   ignition: { ...elsewhere, read: ignitionSchema },
   extra: { ...elsewhere, read: rawOptions },

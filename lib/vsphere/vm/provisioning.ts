@@ -12,6 +12,14 @@ export function provisioningOf(
   disk: DiskSpec | undefined,
   datastore: Entity | undefined,
 ): { readonly thin: boolean; readonly isEagerZeroed: boolean } {
-  const isEagerZeroed = disk?.thin !== true && needsEagerZeroing(disk?.extra.sharing, datastore);
+  const isEagerZeroed =
+    disk?.options.eagerZeroed ?? (disk?.thin !== true && needsEagerZeroing(disk?.extra.sharing, datastore));
   return { thin: disk?.thin ?? !isEagerZeroed, isEagerZeroed };
+}
+
+/** Unset where a clone's disk is to be like its template's. */
+export function bootProvisioningOf(
+  disk: DiskSpec | undefined,
+): ReturnType<typeof provisioningOf> | undefined {
+  return disk?.thin !== undefined || disk?.options.eagerZeroed ? provisioningOf(disk, undefined) : undefined;
 }

@@ -107,6 +107,14 @@ export class Admin {
     return this.reconfigure(name, { deviceChange: { operation: "edit", device } });
   }
 
+  async addDatastoreCluster(name: string, members: string[]) {
+    const { vcsim } = this.vcenter;
+    const pod = await vcsim.call("CreateStoragePod", await this.find("Folder", "datastore"), { name });
+    const list = await Promise.all(members.map((member) => this.find("Datastore", member)));
+    await vcsim.task("MoveIntoFolder_Task", pod, { list });
+    return pod;
+  }
+
   setExtraConfig(name: string, values: Record<string, string>) {
     return this.reconfigure(name, { extraConfig: toOptions(values) });
   }

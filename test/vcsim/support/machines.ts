@@ -70,6 +70,30 @@ export class Machines {
     return vm;
   }
 
+  /** For a VM that vcsim has deployed by itself, without its notes, its disks' UUIDs and its NICs' units. */
+  async register(vm: Node, { annotation }: { annotation?: string }) {
+    this.kept.set(vm.text, {
+      changeVersion: 0,
+      annotation: "",
+      extraConfig: new Map(),
+      customizations: [],
+      hasVapp: true,
+    });
+    const devices = (await this.hardwareOf(vm)).devices.filter((each) => isDisk(each) || isNic(each));
+    for (const device of devices) {
+      if (isDisk(device))
+        device
+          .set({ capacityInBytes: device.number("capacityInKB") * 1024 })
+          .get("backing")
+          .set({ uuid: randomDiskUuid() });
+      else device.set({ unitNumber: 7 });
+    }
+    await this.vcsim.task("ReconfigVM_Task", vm, {
+      spec: { deviceChange: devices.map((device) => ({ operation: "edit", device })) },
+    });
+    await this.#remember(vm, node("spec", { annotation }));
+  }
+
   async reconfigure(vm: Node, spec: Node) {
     const hardware = await this.hardwareOf(vm);
     const sent = spec.value("changeVersion");
@@ -121,8 +145,18 @@ export class Machines {
       "bootOptions",
       "cpuHotAddEnabled",
       "memoryHotAddEnabled",
+      "nestedHVEnabled",
     ]) {
       spec.set({ [field]: config.find(field) });
+    }
+    for (const locator of location.all("disk")) {
+      const change = spec
+        .all("deviceChange")
+        .find((each) => each.value("device.key") === `-${locator.value("diskId")}`);
+      const kind = locator.get("diskBackingInfo");
+      change
+        ?.get("device.backing")
+        .set({ thinProvisioned: kind.find("thinProvisioned"), eagerlyScrub: kind.find("eagerlyScrub") });
     }
     spec.find("bootOptions")?.set({ bootOrder: undefined });
     if (overrides.find("deviceChange"))
@@ -202,6 +236,8 @@ export class Machines {
         extraConfig: { key: "SET.config.tools.pendingCustomization", value: typed("xsd:string", "") },
       });
     }
+    for (const group of ["cpuAllocation", "memoryAllocation"])
+      spec.find(group)?.set({ expandableReservation: false, shares: { shares: 1000, level: "normal" } });
     // vcsim replaces these whole, where vSphere changes only the fields that are set. For boot options that is not sure.
     for (const group of ["flags"]) {
       const changed = spec.find(group);

@@ -100,6 +100,10 @@ export class Proxy {
     // A client that is closed in mid-request has asked for nothing.
     const text = await readText(incoming).catch(() => undefined);
     if (text === undefined) return;
+    if (incoming.url?.startsWith("/rest/")) {
+      const reply = await this.vcenter.rest.serve(incoming, text);
+      return void (reply ? response.writeHead(reply.status).end(reply.text) : response.destroy());
+    }
     const request = fromEnvelope(text);
     this.requests.push(request.copy());
     const { before, lose, fault, status, rewrite, task } = this.#interceptionFor(request);

@@ -57,6 +57,11 @@ export function checkSettings(spec: Node, { config, isOn, isSuspended, startedWi
   if (cores % Number(wanted("numCoresPerSocket", "hardware.numCoresPerSocket") ?? 1) !== 0) {
     throw new Refusal("InvalidArgument", "", { invalidProperty: "configSpec.numCoresPerSocket" });
   }
+  if (
+    Number(wanted("memoryAllocation.reservation", "memoryAllocation.reservation")) >
+    Number(wanted("memoryMB", "hardware.memoryMB"))
+  )
+    throw new Refusal("InvalidArgument", "", { invalidProperty: "configSpec.memoryAllocation" });
   if (spec.find("memoryMB") && spec.number("memoryMB") % 4 !== 0) {
     throw new Refusal("InvalidArgument", "", { invalidProperty: "configSpec.memoryMB" });
   }
@@ -77,7 +82,7 @@ export function checkSettings(spec: Node, { config, isOn, isSuspended, startedWi
     if (growth < 0 || (growth > 0 && config.value(hotAdd) !== "true")) throw notWhileOn(`Changing ${field}`);
   }
   const cold = ["firmware", "guestId", "cpuHotAddEnabled", "memoryHotAddEnabled", "flags.diskUuidEnabled"];
-  for (const path of [...cold, "bootOptions.efiSecureBootEnabled"]) {
+  for (const path of [...cold, "nestedHVEnabled", "bootOptions.efiSecureBootEnabled"]) {
     if (wanted(path, path) !== config.value(path)) throw notWhileOn(`Changing ${path}`);
   }
   if (

@@ -4,6 +4,7 @@ import { Events } from "./events";
 import { Guests } from "./guests";
 import { isNic, Machines } from "./machines";
 import { Questions } from "./questions";
+import { Rest } from "./rest";
 import { hotAddLimit } from "./rules";
 import type { Reply, Vcsim } from "./vcsim";
 import { Vsan } from "./vsan";
@@ -26,6 +27,7 @@ const answer = (request: Node, returnval?: unknown): Reply => ({
 export class Vcenter {
   readonly guests = new Guests();
   readonly events = new Events(this.guests);
+  readonly rest: Rest = new Rest(this);
   readonly vsan = new Vsan();
   readonly machines: Machines;
   /** The types or ids of what the user may not see. vCenter leaves those out. */
@@ -316,6 +318,8 @@ export class Vcenter {
       case "CustomizeVM_Task":
         await machines.customize(target, request.get("spec"));
         return this.events.customized(target);
+      case "EagerZeroVirtualDisk_Task":
+        return void this.datastores.descriptorOf(request.get("name").text);
       case "PowerOnVM_Task":
         return this.events.started(target, await machines.powerOn(target));
       default: {

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
+import type { IncomingHttpHeaders } from "node:http";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { Pool } from "undici";
@@ -67,6 +68,12 @@ export class Vcsim {
       body: toEnvelope(request),
     });
     return { body: fromEnvelope(await reply.body.text()), setCookie: reply.headers["set-cookie"] as string };
+  }
+
+  /** A request to the REST API. */
+  async request(method: string, path: string, headers: IncomingHttpHeaders, body?: string) {
+    const reply = await this.pool.request({ method, path, headers, body });
+    return { status: reply.statusCode, text: await reply.body.text() };
   }
 
   sendAsProxy(request: Node) {

@@ -19,6 +19,7 @@ export async function startWorld(options?: VcsimOptions) {
     vcenter,
     admin: new Admin(vcenter),
     guests: vcenter.guests,
+    rest: vcenter.rest,
     datastores: vcenter.datastores,
   };
 }

@@ -10,8 +10,10 @@ import { datastoreOf } from "../../datastore-path";
 import { failure } from "../../failure";
 import { secretsOf } from "../first-boot/customization";
 import { refuseIfShared, refuseForeignDisks } from "../holders";
-import { ANY_HOST, TOP_FOLDER } from "../keys";
+import { ANY_HOST, isTagKey, TOP_FOLDER } from "../keys";
 import { fileExists } from "../read/files";
+import { ovfItemOf } from "../read/library";
+import { spellingsOf, type Tag, tagAmong } from "../tags";
 import { toObserved } from "../read/observed";
 import { pick } from "../read/pick";
 import { isUp } from "../read/site";
@@ -53,6 +55,12 @@ export async function checkPlans(input: CheckInput, plans: readonly VmPlan[]): P
   return [...groupBy(found, ({ path, summary }) => `${path}\n${summary}`).values()].map(([first]) => first);
 }
 
+function refuseOvfRebuild(): never {
+  const summary =
+    "vCenter deploys an OVF package only as a whole new VM, so a boot disk cannot be rebuilt from one.";
+  throw failure("cannot-rebuild", summary, "Name a VM template, in a library or in the inventory.");
+}
+
 class VmCheck {
   constructor(
     private readonly input: CheckInput,
@@ -71,10 +79,12 @@ class VmCheck {
         return [["node", () => this.#checkHost(step.after)], ...this.#keptNetworks()];
       case "add-disk":
       case "move-disk": {
+        if (step.type === "add-disk" && step.source?.kind === "template" && ovfItemOf(step.source.id))
+          return [["template", refuseOvfRebuild]];
         const storage = step.type === "add-disk" ? step.storage : step.after;
         return storage === undefined
           ? []
-          : [[`${diskProp(step.name)}.storage`, () => site.datastore(storage, this.vm.host)]];
+          : [[`${diskProp(step.name)}.storage`, () => site.storage(storage, this.vm.host)]];
       }
       case "attach-disk":
         return [
@@ -97,15 +107,17 @@ class VmCheck {
   #creation({ node, storage, template, defaultNic }: StepOf<"create">): Probe[] {
     const { site } = this.input;
     const probes: Probe[] = [[node === "" ? "vsphere.cluster" : undefined, () => this.#checkHost(node)]];
-    if (!template || storage !== undefined)
-      probes.push(["storage", () => site.datastore(storage, this.vm.host)]);
+    if (!template || ovfItemOf(template.id) || storage !== undefined)
+      probes.push(["storage", () => site.storage(storage, this.vm.host)]);
     if (defaultNic) probes.push(["network", () => this.#checkNetwork(defaultNic.network)]);
     if (template) probes.push(["template", () => this.#checkTemplate(template.linked)]);
     return probes;
   }
 
-  #setting({ key, prop, mark, after }: StepOf<"set">): Probe[] {
+  #setting(step: StepOf<"set">): Probe[] {
+    const { key, prop, mark, after } = step;
     const { site, env } = this.input;
+    if (isTagKey(key)) return [["tags", () => this.#checkTag(step)]];
     if (key === "folder") return after === TOP_FOLDER ? [] : [[prop, () => this.#needVcenter("folders")]];
     if (key === "cluster" || key === "resourcePool") {
       const node = (): string =>
@@ -181,12 +193,44 @@ class VmCheck {
       );
   }
 
+  async #checkTag({ before = "", after }: StepOf<"set">): Promise<void> {
+    this.#needVcenter("tags");
+    const { reader } = this.input;
+    const { machine, plan } = this.vm;
+    const attached = async (): Promise<readonly Tag[]> =>
+      (machine && (await reader.tags.attachedTo([machine.ref])).get(machine.ref.id)) ?? [];
+    if (after === undefined) return void tagAmong(await attached(), before);
+    const tag = await reader.tags.find(after);
+    if (tag?.category.cardinality !== "SINGLE") return;
+    const changes = plan.steps.filter((each) => each.type === "set").filter(({ key }) => isTagKey(key));
+    const stays = (each: Tag): boolean =>
+      !changes.some((change) => spellingsOf(each).includes(change.before ?? ""));
+    const added = await Promise.all(
+      changes.flatMap((change) => (change.after ? [reader.tags.find(change.after)] : [])),
+    );
+    const rival = [...(await attached()).filter(stays), ...added].find(
+      (each) => each?.category.id === tag.category.id && each.id !== tag.id,
+    );
+    if (!rival) return;
+    const names = [tag.name, rival.name].toSorted().join('" and "');
+    const summary = `The category "${tag.category.name}" allows a VM one tag, and it would have "${names}".`;
+    throw failure(
+      "tag-invalid",
+      summary,
+      "Take one out of the stack, or off the VM if someone else attached it.",
+    );
+  }
+
   #checkTemplate(isLinked: boolean): void {
     this.#needVcenter("cloning");
     const { template } = this.vm;
-    if (!isLinked || !template || template.snapshot) return;
-    const summary = `A linked clone rests on a snapshot, and "${template.name}" has none.`;
-    throw failure("template-has-no-snapshot", summary, 'Take one, or use clone: "full".');
+    if (!isLinked || template?.snapshot) return;
+    const summary = `A linked clone rests on a snapshot, and ${template ? `"${template.name}"` : "an OVF package"} has none.`;
+    throw failure(
+      "template-has-no-snapshot",
+      summary,
+      `${template ? "Take one, or use" : "Use"} clone: "full".`,
+    );
   }
 
   async #checkIso(iso: string): Promise<void> {

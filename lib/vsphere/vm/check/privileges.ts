@@ -5,8 +5,9 @@ import { groupBy } from "../../../spec/group";
 import { decode, flag, list, ref } from "../../client";
 import type { Ref } from "../../data";
 import { datastoreOf } from "../../datastore-path";
-import { CONFIG_FIELDS } from "../keys";
-import type { Site } from "../read/site";
+import { CONFIG_FIELDS, isTagKey } from "../keys";
+import { ovfItemOf } from "../read/library";
+import type { Site, Storage } from "../read/site";
 import { valuesAfter } from "../write/settings";
 import { type CheckedVm, type CheckInput, ifFound } from "./input";
 import { demandsOf } from "./space";
@@ -50,6 +51,11 @@ const BY_SETTING: ReadonlyMap<string, string> = new Map([
 const need = (target: Target | undefined, ...privileges: readonly string[]): Need[] =>
   target ? privileges.map((privilege) => ({ ...target, privilege })) : [];
 
+const targetOf = ({ name, pod, members }: Storage): Target => ({
+  on: members.map((each) => each.ref),
+  what: `the datastore ${pod ? "cluster " : ""}"${name}"`,
+});
+
 class Needs {
   readonly #self: Target;
   readonly #folder: Target;
@@ -73,10 +79,7 @@ class Needs {
   of(step: Step): Need[] {
     const own = step.type === "add-disk" && step.source ? undefined : BY_STEP[step.type];
     const room = demandsOf(step, this.vm, this.site).flatMap(({ storage }) =>
-      need(
-        this.#entity("datastore", () => storage),
-        "Datastore.AllocateSpace",
-      ),
+      need(targetOf(storage), "Datastore.AllocateSpace"),
     );
     return [...(own ? this.#onVm(own) : []), ...room, ...this.#beside(step)];
   }
@@ -124,7 +127,9 @@ class Needs {
     const { template } = this.vm;
     const cloning = `VirtualMachine.Provisioning.${template?.isTemplate ? "DeployTemplate" : "Clone"}`;
     return [
-      ...need(this.#folder, `VirtualMachine.Inventory.${source ? "CreateFromExisting" : "Create"}`),
+      ...(ovfItemOf(source?.id)
+        ? need(this.#self, "VApp.Import")
+        : need(this.#folder, `VirtualMachine.Inventory.${source ? "CreateFromExisting" : "Create"}`)),
       ...(this.#makesFolder ? need(this.#folder, "Folder.Create") : []),
       ...need(this.#pool, "Resource.AssignVMToPool"),
       ...need(template && { on: [template.ref], what: `the template "${template.name}"` }, cloning),
@@ -136,6 +141,9 @@ class Needs {
     const { create, template } = this.vm;
     if (key === "cluster" || key === "resourcePool")
       return create ? [] : [...need(this.#pool, "Resource.AssignVMToPool"), ...this.#moving()];
+    // The right to attach a tag is held on the tag, which this API cannot be asked about.
+    if (isTagKey(key)) return [];
+    if (/^(?:cpu|memory)Allocation\./.test(key)) return this.#onVm("Config.Resource");
     // A new VM is made with its name, in its folder.
     if (create && (key === "name" || key === "folder")) return [];
     const usual = Object.hasOwn(CONFIG_FIELDS, key) ? "Config.Settings" : "Config.AdvancedConfig";
@@ -157,7 +165,7 @@ class Needs {
   }
 
   #onFiles(storage: string | undefined): Need[] {
-    const datastore = this.#entity("datastore", () => this.site.datastore(storage));
+    const datastore = ifFound(() => targetOf(this.site.storage(storage)));
     return need(datastore, "Datastore.Browse", "Datastore.FileManagement");
   }
 

@@ -5,15 +5,15 @@ import { type Diagnostic, error, warning } from "../../../spec/diagnostic";
 import { groupBy } from "../../../spec/group";
 import { approximateSize } from "../../../spec/size";
 import { datastoreOf } from "../../datastore-path";
-import { provisioningOf } from "../provisioning";
-import type { Entity, Site } from "../read/site";
+import { bootProvisioningOf, provisioningOf } from "../provisioning";
+import type { Site, Storage } from "../read/site";
 import { type CheckedVm, type CheckInput, ifFound } from "./input";
 
 /** Room that a step asks for. */
 export interface Demand {
   readonly path: string;
   readonly prop: string;
-  readonly storage: Entity;
+  readonly storage: Storage;
   readonly bytes: number;
   /** It takes the room only as the guest fills it. */
   readonly isThin: boolean;
@@ -22,9 +22,9 @@ export interface Demand {
 export function demandsOf(step: Step, vm: CheckedVm, site: Site): Demand[] {
   const { path, spec, machine, template, plan } = vm;
   const demand = (name: string, storage: string | undefined, bytes = 0, isThin?: boolean): Demand[] => {
-    const found = ifFound(() => site.datastore(storage ?? vm.home, vm.host));
+    const found = ifFound(() => site.storage(storage ?? vm.home, vm.host));
     if (!found) return [];
-    const thin = isThin ?? provisioningOf(diskNamed(spec, name), found).thin;
+    const thin = isThin ?? provisioningOf(diskNamed(spec, name), found.members[0]).thin;
     return [{ path, prop: `${diskProp(name)}.size`, storage: found, bytes, isThin: thin }];
   };
   const disk =
@@ -33,7 +33,12 @@ export function demandsOf(step: Step, vm: CheckedVm, site: Site): Demand[] {
     case "create":
       if (!template || step.template?.linked) return demand(BOOT_DISK, step.storage);
       return template.disks.flatMap((each) =>
-        demand(BOOT_DISK, step.storage ?? datastoreOf(each.volume), each.sizeBytes, each.isThin),
+        demand(
+          BOOT_DISK,
+          step.storage ?? datastoreOf(each.volume),
+          each.sizeBytes,
+          bootProvisioningOf(spec?.bootDisk)?.thin ?? each.isThin,
+        ),
       );
     case "add-disk":
       // vCenter makes every copy of a disk thick.
@@ -56,9 +61,10 @@ const sumOf = (demands: readonly Demand[]): number => demands.reduce((sum, { byt
 /** Adds up what the whole plan asks of each datastore. Thin disks may overbook one, unless one alone would fill it. */
 export function shortfalls({ site }: CheckInput, vms: readonly CheckedVm[]): Diagnostic[] {
   const demands = vms.flatMap((vm) => vm.plan.steps.flatMap((step) => demandsOf(step, vm, site)));
-  return [...groupBy(demands, ({ storage }) => storage).entries()].flatMap(([storage, group]) => {
-    const free = storage["summary.freeSpace"];
-    if (free === undefined || sumOf(group) <= free) return [];
+  return [...groupBy(demands, ({ storage }) => storage.name).values()].flatMap((group) => {
+    const [{ storage }] = group;
+    const free = storage.members.reduce((sum, each) => sum + (each["summary.freeSpace"] ?? Infinity), 0);
+    if (sumOf(group) <= free) return [];
     const summary = `The plan needs ${approximateSize(sumOf(group))} of "${storage.name}", which has only ${approximateSize(free)} of free space.`;
     const { path, prop, bytes } = group.reduce((a, b) => (b.bytes > a.bytes ? b : a));
     if (bytes > free || sumOf(group.filter(({ isThin }) => !isThin)) > free) {

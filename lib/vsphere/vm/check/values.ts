@@ -5,7 +5,7 @@ import { type Diagnostic, error, type Finding, warning } from "../../../spec/dia
 import { fixedText } from "../../../spec/secret-text";
 import { approximateSize, KiB } from "../../../spec/size";
 import { datastoreOf } from "../../datastore-path";
-import { encoded } from "../first-boot/guestinfo";
+import { encoded, MOST_GUESTINFO_BYTES } from "../first-boot/guestinfo";
 import { isFirstBootKey } from "../keys";
 import { isOfHosts, isOfVcenter } from "../macs";
 import { needsEagerZeroing, provisioningOf } from "../provisioning";
@@ -15,8 +15,6 @@ import { type CheckedVm, type CheckInput, ifFound } from "./input";
 
 /* Values that vSphere takes at first, and fails on later or never uses. */
 
-/** A VM's config file may take about 1M, and its hardware and our record need some of that. */
-export const MOST_GUESTINFO_BYTES = 960 * KiB;
 /** Some versions are reported to cut one value off here. */
 const SURE_VALUE_BYTES = 64 * KiB;
 
@@ -91,14 +89,14 @@ function unsharable(step: Step, vm: CheckedVm, site: Site): Diagnostic[] {
   const summary = "Outside vSAN, several VMs can write only to a disk that is eager-zeroed.";
   const fix =
     step.type === "add-disk"
-      ? "Leave `thin` unstated."
+      ? "Leave `thin` and `eagerZeroed` unstated."
       : "Add a new disk with this `sharing`, and copy the data.";
   return [error({ code: "value-refused", prop: `${diskProp(step.name)}.extra[sharing]`, summary, fix })];
 }
 
 function canBeShared(step: StepOf<"add-disk" | "update-device">, vm: CheckedVm, site: Site): boolean {
   if (step.type === "add-disk") {
-    const datastore = ifFound(() => site.datastore(step.storage ?? vm.home));
+    const datastore = ifFound(() => site.storage(step.storage ?? vm.home).members[0]);
     const { isEagerZeroed } = provisioningOf(diskNamed(vm.spec, step.name), datastore);
     return isEagerZeroed || !needsEagerZeroing(step.options.sharing, datastore);
   }

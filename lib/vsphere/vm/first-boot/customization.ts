@@ -11,11 +11,16 @@ import type { GuestCustomization } from "./schema";
 /** Microsoft's index for Greenwich Mean Time. */
 const WINDOWS_GMT = 85;
 
+const passwordOf = (value: string | undefined): DataObject | undefined =>
+  value ? data("CustomizationPassword", { value, plainText: true }) : undefined;
+
 const pciSlotOf = ({ pciSlot = -1 }: Nic): number => (pciSlot < 0 ? Number.MAX_SAFE_INTEGER : pciSlot);
 
-/** The administrator's password and the product key. */
+/** The administrator's password, the product key, and the password that joins the domain. */
 export function secretsOf(customize: GuestCustomization | undefined): (SecretRef | undefined)[] {
-  return customize?.os === "windows" ? [customize.adminPassword, customize.productKey] : [];
+  return customize?.os === "windows"
+    ? [customize.adminPassword, customize.productKey, customize.domainPassword]
+    : [];
 }
 
 export function customizationOf(
@@ -25,12 +30,13 @@ export function customizationOf(
   env: Environment,
 ): { spec: DataObject; secrets: string[] } {
   const isWindows = customize.os === "windows";
-  const [password, productKey] = secretsOf(customize).map((secret) => secret && resolveSecret(secret, env));
+  const secrets = secretsOf(customize).map((secret) => secret && resolveSecret(secret, env));
+  const [password, productKey, domainPassword] = secrets;
   const name = data("CustomizationFixedName", { name: customize.hostname ?? vm.name ?? vm.defaultName });
   const identity = isWindows
     ? data("CustomizationSysprep", {
         guiUnattended: data("CustomizationGuiUnattended", {
-          password: password && data("CustomizationPassword", { value: password, plainText: true }),
+          password: passwordOf(password),
           timeZone: customize.timeZone ?? WINDOWS_GMT,
           autoLogon: false,
           autoLogonCount: 0,
@@ -42,7 +48,10 @@ export function customizationOf(
           productId: productKey ?? "",
         }),
         identification: data("CustomizationIdentification", {
-          joinWorkgroup: customize.workgroup ?? "WORKGROUP",
+          joinWorkgroup: customize.domain === undefined ? (customize.workgroup ?? "WORKGROUP") : undefined,
+          joinDomain: customize.domain,
+          domainAdmin: customize.domainUser,
+          domainAdminPassword: passwordOf(domainPassword),
         }),
       })
     : data("CustomizationLinuxPrep", {
@@ -72,7 +81,7 @@ export function customizationOf(
     }),
     nicSettingMap,
   });
-  return { spec, secrets: [password ?? "", productKey ?? ""] };
+  return { spec, secrets: secrets.flatMap((secret) => secret ?? []) };
 }
 
 /** IPv4 cannot be left out, so a NIC with no address gets DHCP. */

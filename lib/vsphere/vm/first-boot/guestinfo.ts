@@ -22,6 +22,9 @@ export function nicsWithMacs({ nics }: VmSpec, machine: Machine): SeedNic[] {
   });
 }
 
+/** A VM's config file may take about 1M, and its hardware and our record need some of that. */
+export const MOST_GUESTINFO_BYTES = 960 * KiB;
+
 /** Up to this size a text stays readable with `base64 -d` alone. */
 const PLAIN_BYTES = 4 * KiB;
 

@@ -22,12 +22,12 @@ import { line, secret } from "../../../spec/props/values";
 import type { SecretRef } from "../../../spec/secret";
 import { PLACEHOLDER } from "../../../spec/secret-text";
 
-export type GuestCustomization =
-  | LinuxCustomization
-  | (Omit<WindowsCustomization, "adminPassword" | "productKey"> & {
-      readonly adminPassword?: SecretRef;
-      readonly productKey?: SecretRef;
-    });
+type SecretProp = "adminPassword" | "productKey" | "domainPassword";
+
+export type WindowsSpec = Omit<WindowsCustomization, SecretProp> & {
+  readonly [Prop in SecretProp]?: SecretRef;
+};
+export type GuestCustomization = LinuxCustomization | WindowsSpec;
 
 export const ignitionSchema = textOrTemplate((value) => {
   const text = typeof value === "string" ? normalizeText(value) : JSON.stringify(value);
@@ -55,6 +55,9 @@ const windows = props({
     hostname: line,
     adminPassword: secret,
     workgroup: line,
+    domain: line,
+    domainUser: line,
+    domainPassword: secret,
     organization: line,
     fullName: line,
     productKey: secret,

@@ -12,7 +12,11 @@ export function describeVsphereVm(vm: ObservedVm): Draft {
   const devices = new Devices(vm, {
     bootSlot: vm.bootSlot,
     wordFor: ({ options }) => options.network,
-    propsOf: ({ options }) => ({ ...NIC_OPTIONS.imported(options), iso: options.iso }),
+    propsOf: ({ slot, options }) => ({
+      ...NIC_OPTIONS.imported(options),
+      iso: options.iso,
+      eagerZeroed: traits.eagerSlots?.split(",").includes(slot) || undefined,
+    }),
   });
   const foreign = devices.foreign.map(({ slot }) => slot);
   const { description, remarks } = describeNotes(settings.annotation);
@@ -22,6 +26,7 @@ export function describeVsphereVm(vm: ObservedVm): Draft {
     name,
     description,
     ...common,
+    tags: traits.tags?.split("\n").filter(Boolean),
     ...devices.props(),
     bootOrder: devices.bootOrder(bootSlots(vm)),
     foreignSlots: devices.foreignSlots(foreign, DISK_BUSES),
@@ -30,7 +35,11 @@ export function describeVsphereVm(vm: ObservedVm): Draft {
   };
   return {
     props,
-    remarks: [...remarks, ...leftAlone("disks that are not this VM's", foreign)],
+    remarks: [
+      ...remarks,
+      ...leftAlone("disks that are not this VM's", foreign),
+      ...(traits.hasUnreadTags === "true" ? ["Left alone: its tags, which could not be read."] : []),
+    ],
     warnings: [],
   };
 }

@@ -1,11 +1,12 @@
 import type { Selected, SelectedVm, Selection } from "../../../kinds/guest/driver";
 import { compareNaturally } from "../../../slots/bus";
-import { type Finding, SlotwiseError } from "../../../spec/diagnostic";
+import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { type AnyMachine, isLost, unreadableFinding } from "../read/machine";
 import { toObserved } from "../read/observed";
 import { NAME_IT_FULLY, notFound } from "../read/pick";
 import type { VmReader } from "../read/reader";
 import type { Site } from "../read/site";
+import { spellingsOf, type Tag } from "../tags";
 
 /** A VM of the datacenter, with the words by which it can be asked for. */
 interface Entry {
@@ -23,21 +24,24 @@ const rooted = (...parts: readonly string[]): string =>
 const isWithin = (path: string, top: string): boolean => `${path}/`.startsWith(top.replace(/\/?$/, "/"));
 
 export async function select(reader: VmReader, selection: Selection): Promise<Selected> {
-  if (selection.tags.length > 0) {
-    const summary = "vSphere's tags are outside the API that slotwise uses.";
-    throw new SlotwiseError({ code: "usage", summary, fix: "Use --folder or --pool." });
-  }
   const site = await reader.site();
   const entries = (await reader.inFull(await reader.list()))
     .map((machine) => toEntry(machine, site))
     .toSorted((a, b) => compareNaturally(a.path, b.path));
+  const tags = await tagsOf(reader, site, entries, selection.tags.length > 0);
   const groups = [
+    ...selection.tags.map((text) => ({
+      what: `has the tag "${text}"`,
+      members: entries.filter(({ machine }) =>
+        tags?.get(machine.ref.id)?.flatMap(spellingsOf).includes(text),
+      ),
+    })),
     ...selection.folders.map((folder) => ({
-      what: `folder "${folder}"`,
+      what: `is in the folder "${folder}"`,
       members: entries.filter(({ machine }) => isWithin(rooted(site.pathOf(machine.folder)), rooted(folder))),
     })),
     ...selection.pools.map((pool) => ({
-      what: `resource pool "${pool}"`,
+      what: `is in the resource pool "${pool}"`,
       members: entries.filter((entry) => isWithin(entry.pool, rooted(pool))),
     })),
   ];
@@ -53,14 +57,14 @@ export async function select(reader: VmReader, selection: Selection): Promise<Se
         .map((entry) => ({
           id: entry.id,
           isNamed: namedEntries.has(entry),
-          found: read(entry, entries, site),
+          found: read(entry, entries, site, tags),
         })),
     ],
     misses: groups
       .filter((group) => group.members.length === 0)
       .map(({ what }) => ({
         code: "vm-missing",
-        summary: `No VM that this user can see is in the ${what}.`,
+        summary: `No VM that this user can see ${what}.`,
         fix: "Check the spelling, or use --all.",
       })),
     idsOf: (owner) =>
@@ -68,6 +72,23 @@ export async function select(reader: VmReader, selection: Selection): Promise<Se
         .filter(({ id, machine: { record } }) => record?.owner === owner && record.id === id)
         .map(({ id }) => id),
   };
+}
+
+/** Undefined if they cannot be read. */
+type TagsByVm = ReadonlyMap<string, readonly Tag[]> | undefined;
+
+async function tagsOf(
+  reader: VmReader,
+  site: Site,
+  entries: readonly Entry[],
+  isNeeded: boolean,
+): Promise<TagsByVm> {
+  try {
+    return await reader.tags.attachedTo(site.isStandalone ? [] : entries.map(({ machine }) => machine.ref));
+  } catch (error) {
+    if (isNeeded || !isSlotwiseError(error)) throw error;
+    return undefined;
+  }
 }
 
 function toEntry(machine: AnyMachine, site: Site): Entry {
@@ -86,11 +107,11 @@ function findOne(text: string, entries: readonly Entry[]): Entry | Finding {
   return { code: "vm-ambiguous", summary, fix: NAME_IT_FULLY };
 }
 
-function read(entry: Entry, entries: readonly Entry[], site: Site): SelectedVm["found"] {
+function read(entry: Entry, entries: readonly Entry[], site: Site, tags: TagsByVm): SelectedVm["found"] {
   const { machine } = entry;
   if (isLost(machine)) return unreadableFinding(machine, entry.name);
-  const vm = toObserved(machine, site, []);
+  const vm = toObserved(machine, site, [], tags?.get(machine.ref.id));
   const name = entry.name.toLowerCase();
   const hasNamesake = entries.some((other) => other !== entry && other.name.toLowerCase() === name);
-  return { ...vm, traits: { ...vm.traits, hasNamesake: String(hasNamesake) } };
+  return { ...vm, traits: { ...vm.traits, hasNamesake: String(hasNamesake), hasUnreadTags: String(!tags) } };
 }

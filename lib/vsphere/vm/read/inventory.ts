@@ -6,8 +6,9 @@ import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
-import { ANY_HOST, TOP_FOLDER } from "../keys";
+import { ANY_HOST, LIBRARY_PREFIX, TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
+import { findInLibrary, isDeployedFor } from "./library";
 import type { Listed } from "./listing";
 import { type AnyMachine, isLost, isReadable, isUnfinished, type Machine } from "./machine";
 import { toObserved } from "./observed";
@@ -21,6 +22,8 @@ const UNFINISHED_WAIT_SECONDS = 600;
 export interface Machines {
   readonly machines: readonly AnyMachine[];
   readonly allTemplates: readonly { readonly name: string }[];
+  /** By the stack's text. */
+  readonly fromLibraries: ReadonlyMap<string, Machine | ObservedVm | Finding>;
 }
 
 function oursTest(owner: string, search: VmSearch): (vm: Pick<Listed, "id" | "record">) => boolean {
@@ -43,21 +46,26 @@ export async function readMachines(reader: VmReader, owner: string, search: VmSe
   const relevant = listed.filter((vm) => isOurs(vm) || isNamesake(vm) || mayBeTemplate(vm));
   const allTemplates = listed.flatMap(({ name, isTemplate }) => (isTemplate && name ? { name } : []));
 
+  const items = templates.filter((name) => name.startsWith(LIBRARY_PREFIX));
+  const fromLibraries = new Map(
+    await Promise.all(items.map(async (name) => [name, await findInLibrary(reader, name)] as const)),
+  );
+
   const machines = await reader.inFull(relevant);
   const unfinished = machines.filter((machine) => isUnfinished(machine) && isNamesake(machine));
-  if (unfinished.length === 0) return { machines, allTemplates };
+  if (unfinished.length === 0) return { machines, allTemplates, fromLibraries };
   await pollUntil(reader.client, { timeoutSeconds: UNFINISHED_WAIT_SECONDS }, async () => {
     const readings = await Promise.all(unfinished.map(({ ref }) => reader.at(ref)));
     return !readings.some(isUnfinished);
   });
-  return { machines: await reader.inFull(relevant), allTemplates };
+  return { machines: await reader.inFull(relevant), allTemplates, fromLibraries };
 }
 
 export async function takeInventory(
   reader: VmReader,
   owner: string,
   search: VmSearch,
-  { machines, allTemplates }: Machines,
+  { machines, allTemplates, fromLibraries }: Machines,
 ): Promise<VmInventory> {
   const site = await reader.site();
   const lockedIds = new Set([...search.locked.values()].flatMap((id) => id || []));
@@ -69,14 +77,22 @@ export async function takeInventory(
     reason,
     mayBeOurs: true,
   });
+  // The step that makes it takes it up.
+  const isHalfMade = (machine: AnyMachine): boolean =>
+    isReadable(machine) && search.vms.some(({ key }) => isDeployedFor(machine, { owner, key }));
 
   // Large vCenters always hold some orphaned VM. One that is known to be another's must stop nothing.
-  const relevant = machines.filter((machine) => isOurs(machine) || isNamesake(machine));
+  const relevant = machines.filter(
+    (machine) => isOurs(machine) || (isNamesake(machine) && !isHalfMade(machine)),
+  );
+  const tags = await reader.tagsOf(relevant.filter(isReadable));
   const readings = await Promise.all(
     relevant.map(async (machine) => {
       if (isLost(machine)) return unreadable(machine, machine.reason);
       try {
-        return isOurs(machine) ? await reader.observe(machine) : toObserved(machine, site, []);
+        return isOurs(machine)
+          ? await reader.observe(machine, tags)
+          : toObserved(machine, site, [], tags.get(machine.ref.id));
       } catch (error) {
         if (!isSlotwiseError(error)) throw error;
         return unreadable(machine, error.message.replace(/\.$/, ""));
@@ -87,10 +103,14 @@ export async function takeInventory(
   const elsewhere = await Promise.all(unseen.map((id) => lookElsewhere(reader, id)));
 
   const readable = machines.filter(isReadable);
+  const fromLibrary = (name: string): ObservedVm | Finding | undefined => {
+    const found = fromLibraries.get(name);
+    return found && "ref" in found ? toObserved(found, site, []) : found;
+  };
   const templates = new Map(
     templateNames(search).map((name) => [
       name,
-      findTemplate(name, readable, site) ?? notFound(allTemplates, "template", name),
+      fromLibrary(name) ?? findTemplate(name, readable, site) ?? notFound(allTemplates, "template", name),
     ]),
   );
   const templateOf = ({ source }: VmSpec): ObservedVm | undefined => {

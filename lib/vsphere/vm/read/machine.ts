@@ -5,7 +5,7 @@ import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { decode, decodeObject, fields, flag, integer, list, type ManagedObject, ref } from "../../client";
 import { type DataObject, type Ref, unescapeName } from "../../data";
 import { folderOf } from "../../datastore-path";
-import { ANY_CDROM, RECORD_KEY } from "../keys";
+import { ANY_CDROM, NO_LIMIT, RECORD_KEY } from "../keys";
 import { type Hardware, rawDevice, readHardware } from "./hardware";
 
 /** One VM, in vSphere's terms. */
@@ -68,6 +68,12 @@ const identity = z.object({
   "runtime.connectionState": z.string().optional(),
 });
 
+const allocation = fields({ reservation: integer.optional(), limit: integer.optional() });
+
+/** A limit of 0 is one, so it goes as text. */
+const limitOf = ({ limit = NO_LIMIT }: z.output<typeof allocation>): string =>
+  limit === NO_LIMIT ? "" : String(limit);
+
 const properties = identity.extend({
   name: z.string().transform(unescapeName),
   resourcePool: ref.optional(),
@@ -88,6 +94,9 @@ const properties = identity.extend({
     efiSecureBootEnabled: flag.optional(),
     bootOrder: list(z.preprocess((value) => value || {}, rawDevice)),
   }),
+  "config.nestedHVEnabled": flag.optional(),
+  "config.cpuAllocation": allocation,
+  "config.memoryAllocation": allocation,
   "config.vAppConfig": z.unknown().optional(),
   "config.hotPlugMemoryLimit": integer.optional(),
   "config.hotPlugMemoryIncrementSize": integer.optional(),
@@ -176,6 +185,11 @@ function toMachine(vm: Ref, found: z.output<typeof properties>): Machine {
     efiSecureBootEnabled,
     diskUuidEnabled: found["config.flags.diskUuidEnabled"],
     bootOrder: bootSlots.join(),
+    nestedHVEnabled: found["config.nestedHVEnabled"],
+    "cpuAllocation.reservation": found["config.cpuAllocation"].reservation,
+    "cpuAllocation.limit": limitOf(found["config.cpuAllocation"]),
+    "memoryAllocation.reservation": found["config.memoryAllocation"].reservation,
+    "memoryAllocation.limit": limitOf(found["config.memoryAllocation"]),
   };
   return {
     ...hardware,

@@ -11,11 +11,15 @@ import {
   guestinfoKeysOf,
   NIC_MODELS,
   OWN_KEYS,
+  POD_PREFIX,
   ROOT_POOL,
+  TAG_PREFIX,
   TOP_FOLDER,
+  isTagKey,
 } from "../keys";
 import { awaitedCustomization } from "../first-boot/outcome";
 import { DISK_BUSES } from "../slots";
+import { spellingOf, spellingsOf, type Tag } from "../tags";
 import { followRenames, recordedVolumes, storedNames } from "../volumes";
 import type { StoredFile } from "./files";
 import type { Disk, Nic } from "./hardware";
@@ -23,7 +27,12 @@ import type { Machine } from "./machine";
 import type { Site } from "./site";
 
 /** `spares`: the recorded volumes that are off the VM, and exist. */
-export function toObserved(machine: Machine, site: Site, spares: readonly StoredFile[]): ObservedVm {
+export function toObserved(
+  machine: Machine,
+  site: Site,
+  spares: readonly StoredFile[],
+  tags: readonly Tag[] = [],
+): ObservedVm {
   const spareFiles = spares.map(({ file }) => file);
   const record = machine.record && followRenames(machine.record, machine, spareFiles);
   const linked = machine.disks.filter(({ files, volume }) => files.at(-1) !== volume);
@@ -46,12 +55,22 @@ export function toObserved(machine: Machine, site: Site, spares: readonly Stored
     // Instance UUIDs are never given out again, so a VM at an id that the lock knows was ours.
     indexed: true,
     damage: machine.damage,
-    settings: { ...advancedSettings(machine), ...machine.config, ...placeOf(machine, site) },
-    disks: bySlot(machine.disks.map((disk) => toObservedDisk(disk, machine, record))),
+    settings: {
+      ...advancedSettings(machine),
+      ...machine.config,
+      ...placeOf(machine, site),
+      ...Object.fromEntries(tags.flatMap(spellingsOf).map((text) => [TAG_PREFIX + text, text])),
+    },
+    disks: bySlot(
+      machine.disks.map((disk) => ({
+        ...toObservedDisk(disk, machine, record),
+        ...storageOf(disk.volume, site),
+      })),
+    ),
     devices: bySlot([...nics, ...cdroms]),
     spareVolumes: spares.map(({ file, sizeBytes }) => ({
       volume: file,
-      storage: datastoreOf(file),
+      ...storageOf(file, site),
       sizeBytes,
       owned: true,
     })),
@@ -66,9 +85,17 @@ export function toObserved(machine: Machine, site: Site, spares: readonly Stored
       isSuspended: String(machine.power === "suspended"),
       hotAddLimitMb: String(machine.hotAdd.limit ?? ""),
       hotAddStepMb: String(machine.hotAdd.step ?? ""),
+      tags: tags.map(spellingOf).toSorted().join("\n"),
+      eagerSlots: machine.disks.flatMap(({ slot, isEagerZeroed }) => (isEagerZeroed ? slot : [])).join(),
       linkedSlots: linked.map(({ slot }) => slot).join(),
     },
   };
+}
+
+function storageOf(file: string, site: Site): Pick<ObservedDisk, "storage" | "storageGroups"> {
+  const storage = datastoreOf(file);
+  const pod = site.podOf(storage);
+  return { storage, ...(pod && { storageGroups: [POD_PREFIX + pod.name, pod.name] }) };
 }
 
 const bySlot = <Device extends ObservedDevice>(devices: Device[]): Device[] =>
@@ -79,7 +106,7 @@ function advancedSettings({ extraConfig, record }: Machine): Values {
   const written = FIRST_BOOT_KEYS.filter((key) => record?.marks[key] !== undefined);
   const hidden = [...OWN_KEYS, ...written.flatMap(guestinfoKeysOf)];
   return Object.fromEntries([
-    ...Object.entries(extraConfig).filter(([key]) => !hidden.includes(key)),
+    ...Object.entries(extraConfig).filter(([key]) => !hidden.includes(key) && !isTagKey(key)),
     ...written.map((key) => [key, record?.marks[key] ?? ""] as const),
   ]);
 }
@@ -99,7 +126,6 @@ function toObservedDisk(disk: Disk, machine: Machine, record: VmRecord | undefin
     slot,
     options: uuid ? { ...options, uuid } : options,
     volume,
-    storage: datastoreOf(volume),
     sizeBytes,
     owned: belongsTo(machine, disk, record),
     serial: uuid && (idInUuid(uuid) ?? bareUuid(uuid)),

@@ -5,6 +5,8 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { decode, decodeObject, ignoreFault, list, ref, type VsphereClient } from "../../client";
 import type { DataObject, Ref } from "../../data";
 import { failure } from "../../failure";
+import { isTagKey } from "../keys";
+import { type Tag, Tags } from "../tags";
 import { attachedAs, recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
 import { type Listed, listVms } from "./listing";
@@ -35,12 +37,17 @@ export class VmReader {
   #site?: Promise<Site>;
   #nextHolders?: Promise<(Holder | LostMachine)[]>;
   #lastHolders = Promise.resolve();
+  readonly tags: Tags;
   readonly #refs = new Map<string, Ref>();
 
   constructor(
     readonly client: VsphereClient,
     private readonly datacenter: string | undefined,
-  ) {}
+    /** Whether any VM of the stack states tags. Without them the REST API is never needed. */
+    private readonly isTagged = false,
+  ) {
+    this.tags = new Tags(client);
+  }
 
   site(): Promise<Site> {
     return this.#site ?? this.rereadSite();
@@ -116,7 +123,14 @@ export class VmReader {
     throw new PlatformError("conflict", { code: "vm-gone", summary: `The VM ${name} has been deleted.` });
   }
 
-  async observe(machine: Machine): Promise<ObservedVm> {
+  /** By the id of the VM's reference, for those whose tags matter. */
+  async tagsOf(machines: readonly Machine[]): Promise<ReadonlyMap<string, readonly Tag[]>> {
+    const tagged = machines.filter(({ record }) => this.isTagged || record?.managed.some(isTagKey));
+    return this.tags.attachedTo((await this.site()).isStandalone ? [] : tagged.map((machine) => machine.ref));
+  }
+
+  async observe(machine: Machine, knownTags?: ReadonlyMap<string, readonly Tag[]>): Promise<ObservedVm> {
+    const tags = (knownTags ?? (await this.tagsOf([machine]))).get(machine.ref.id);
     const known = await this.site();
     const host = known.hosts.length > 0 ? machine.host : undefined;
     const isStale = [machine.folder, machine.pool, host].some((each) => each && !known.get(each));
@@ -127,7 +141,7 @@ export class VmReader {
     const reachable = detached.filter((volume) =>
       site.datastores.some(({ name }) => volume.startsWith(`[${name}]`)),
     );
-    return toObserved(machine, site, await findDisks(this.client, site, reachable));
+    return toObserved(machine, site, await findDisks(this.client, site, reachable), tags);
   }
 
   /** Waits until no task runs on the VM. */

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { compareNaturally } from "../../../slots/bus";
 import { decodeObject, flag, integer, list, type ManagedObject, ref, type VsphereClient } from "../../client";
 import { type Ref, unescapeName } from "../../data";
-import { ROOT_POOL } from "../keys";
+import { failure } from "../../failure";
+import { POD_PREFIX, ROOT_POOL } from "../keys";
 import { pick } from "./pick";
 
 const SELECTION = {
@@ -17,8 +18,12 @@ const SELECTION = {
     "runtime.connectionState",
     "runtime.inMaintenanceMode",
   ],
+  StoragePod: ["name", "parent"],
   Datastore: [
     "name",
+    "parent",
+    "summary.accessible",
+    "summary.maintenanceMode",
     "browser",
     "summary.type",
     "summary.freeSpace",
@@ -35,6 +40,8 @@ const entityFields = z.object({
   resourcePool: ref.optional(),
   browser: ref.optional(),
   environmentBrowser: ref.optional(),
+  "summary.accessible": flag.optional(),
+  "summary.maintenanceMode": z.string().optional(),
   "summary.type": z.string().optional(),
   "summary.freeSpace": integer.optional(),
   "capability.topLevelDirectoryCreateSupported": flag.optional(),
@@ -49,6 +56,16 @@ const entityFields = z.object({
 
 /** Anything in a datacenter but a VM. Each kind has only some of the fields. */
 export type Entity = z.output<typeof entityFields> & { readonly ref: Ref };
+
+export interface Storage {
+  readonly name: string;
+  readonly pod?: Entity;
+  readonly members: readonly [Entity, ...Entity[]];
+}
+
+const isUsable = (datastore: Entity): boolean =>
+  datastore["summary.accessible"] !== false &&
+  (datastore["summary.maintenanceMode"] ?? "normal") === "normal";
 
 const datacenterFields = z.object({ name: z.string().transform(unescapeName), vmFolder: ref });
 
@@ -76,6 +93,8 @@ export class Site {
   /** A standalone host is a cluster of its own. */
   readonly clusters: readonly Entity[];
   readonly datastores: readonly Entity[];
+  /** Datastore clusters. */
+  readonly #pods: readonly Entity[];
   readonly #entities: readonly Entity[];
   readonly #byId: ReadonlyMap<string, Entity>;
 
@@ -91,6 +110,7 @@ export class Site {
     this.#byId = new Map(this.#entities.map((entity) => [entity.ref.id, entity]));
     this.hosts = ofType(this.#entities, "HostSystem");
     this.clusters = ofType(this.#entities, "ClusterComputeResource", "ComputeResource");
+    this.#pods = ofType(this.#entities, "StoragePod");
     this.datastores = ofType(this.#entities, "Datastore");
   }
 
@@ -118,7 +138,10 @@ export class Site {
   }
 
   mounts(host: Entity, datastore: string | undefined): boolean {
-    return host.datastore.some((each) => this.get(each)?.name === datastore);
+    const pod = this.#pod(datastore);
+    return host.datastore.some((each) =>
+      pod ? this.get(each)?.parent?.id === pod.ref.id : this.get(each)?.name === datastore,
+    );
   }
 
   hasNetwork(host: Entity, name: string | undefined): boolean {
@@ -155,6 +178,40 @@ export class Site {
   datastore(name: string | undefined, host?: Entity): Entity {
     const mounted = this.datastores.filter((datastore) => !host || includes(host.datastore, datastore));
     return pick(mounted, "datastore", name);
+  }
+
+  /** What a stack's `storage` names: a datastore, or a datastore cluster with those of its members that can take a disk. */
+  storage(name: string | undefined, host?: Entity): Storage {
+    const isPod = name?.startsWith(POD_PREFIX) && !this.datastores.some((each) => each.name === name);
+    const pod =
+      this.#pod(name) ??
+      (isPod ? pick(this.#pods, "datastore-cluster", name?.slice(POD_PREFIX.length)) : undefined);
+    if (!pod) {
+      const datastore = this.datastore(name, host);
+      return { name: datastore.name, members: [datastore] };
+    }
+    const [first, ...others] = this.datastores.filter(
+      (each) => each.parent?.id === pod.ref.id && isUsable(each) && (!host || includes(host.datastore, each)),
+    );
+    if (first) return { name: pod.name, pod, members: [first, ...others] };
+    const summary = `The datastore cluster "${pod.name}" has no datastore that ${host ? host.name : "a host"} can use.`;
+    throw failure(
+      "datastore-missing",
+      summary,
+      "Take one out of maintenance mode, or choose another storage.",
+    );
+  }
+
+  podOf(datastore: string | undefined): Entity | undefined {
+    if (this.#pods.length === 0) return undefined;
+    const parent = this.datastores.find(({ name }) => name === datastore)?.parent;
+    return this.#pods.find((pod) => pod.ref.id === parent?.id);
+  }
+
+  /** Without the prefix, a datastore of the same name comes first. */
+  #pod(name: string | undefined): Entity | undefined {
+    const pod = this.#pods.find((each) => name === each.name || name === POD_PREFIX + each.name);
+    return pod && !this.datastores.some((each) => each.name === name) ? pod : undefined;
   }
 
   /** Port groups on different switches may share a name. The VM's host tells them apart, if anything does. */

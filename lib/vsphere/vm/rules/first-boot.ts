@@ -1,6 +1,7 @@
 import type { VmContext } from "../../../kinds/guest/platform";
 import type { VmRecord } from "../../../kinds/guest/record";
 import { BOOT_DISK, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import type { Finding } from "../../../spec/diagnostic";
 import { digestOf } from "../../../spec/digest";
 import type { FirstBootKey } from "../keys";
 import { fixedText } from "../../../spec/secret-text";
@@ -58,3 +59,10 @@ export function mayCustomize(record: VmRecord): boolean {
 
 /** A rollback brings back a boot disk that has its identity. Only the mark follows it. */
 export const isRolledBack = ({ replaced }: VmRecord): boolean => replaced?.failed === true;
+
+export const BLANK_PASSWORD: Finding = {
+  code: "password-blank",
+  prop: "vsphere.customize.adminPassword",
+  summary: "No password is stated, so the guest's Administrator gets a blank one, whatever the template had.",
+  fix: "State `adminPassword`, as a Secret.",
+};

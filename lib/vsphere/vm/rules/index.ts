@@ -2,7 +2,7 @@ import type { VmPlatform } from "../../../kinds/guest/platform";
 import { shapeOf } from "../../../kinds/guest/prop-table";
 import { devicePathOf, diskUuid } from "../disk-uuid";
 import { GUESTINFO_KEYS, isFirstBootKey } from "../keys";
-import { NIC_OPTIONS, OWN_ROWS, SETTINGS } from "../props";
+import { DISK_PROPS, NIC_OPTIONS, OWN_ROWS, SETTINGS } from "../props";
 import { CDROM_BUS, DISK_BUSES, NIC_BUS } from "../slots";
 import { satisfies } from "./compare";
 import { effectOf } from "./effects";
@@ -12,7 +12,7 @@ import { defaultNic, wantedOptions, wantedSettings } from "./wanted";
 
 export const vsphereVms: VmPlatform = {
   name: "vsphere",
-  ownProps: { vm: shapeOf(OWN_ROWS), disk: {}, nic: {} },
+  ownProps: { vm: shapeOf(OWN_ROWS), disk: DISK_PROPS, nic: {} },
   names: { pattern: /^.{1,80}$/, words: "from 1 to 80 characters" },
   diskBuses: DISK_BUSES,
   nicBus: NIC_BUS,

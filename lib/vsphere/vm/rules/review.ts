@@ -1,10 +1,11 @@
 import { diskProp } from "../../../kinds/guest/declared";
+import { applyChanges } from "../../../kinds/guest/diff";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Step } from "../../../kinds/guest/step";
-import { type Diagnostic, error, type Finding, note, warning } from "../../../spec/diagnostic";
+import { type Diagnostic, error, note, warning } from "../../../spec/diagnostic";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import { effectOf } from "./effects";
-import { firstBootMark, isRolledBack, mayCustomize } from "./first-boot";
+import { BLANK_PASSWORD, firstBootMark, isRolledBack, mayCustomize } from "./first-boot";
 
 export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const isFirstBoot =
@@ -15,6 +16,7 @@ export function review(steps: readonly Step[], live: ObservedVm, spec?: VmSpec):
     ...steps.flatMap((step) => [...blockedBySnapshots(step, live), ...cannotGrow(step, steps, live, spec)]),
     ...(spec ? secureBootProblems(spec, live) : []),
     ...(spec && live.isBeingSetUp && live.running && !isFirstBoot ? [OUTCOME_OPEN] : []),
+    ...overReserved(steps, live),
     ...whileSuspended(steps, live),
     ...blankPassword(steps, live, spec),
     ...(live.isTemplate && steps.some((step) => step.type !== "destroy") ? [IS_TEMPLATE] : []),
@@ -35,6 +37,18 @@ const IS_TEMPLATE = error({
   fix: "Convert it to a virtual machine first.",
 });
 
+/** A reservation that the stack leaves unstated counts too. */
+function overReserved(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
+  const changes = steps
+    .filter((step) => step.type === "set")
+    .filter(({ key }) => /^memory(?:MB|Allocation)/.test(key));
+  const { memoryMB, "memoryAllocation.reservation": reserved } = applyChanges(live.settings, changes);
+  if (changes.length === 0 || !(Number(reserved) > Number(memoryMB))) return [];
+  const summary = `It would have ${memoryMB}M of memory, and a reservation of ${reserved}M.`;
+  const fix = "State a smaller `vsphere.memoryReservation`, or more `memory`.";
+  return [error({ code: "value-refused", prop: changes[0]?.prop, summary, fix })];
+}
+
 /** Its memory is kept on disk, and fits only the hardware that it had. */
 function whileSuspended(steps: readonly Step[], live: ObservedVm): Diagnostic[] {
   const changesHardware = (step: Step): boolean =>
@@ -46,13 +60,6 @@ function whileSuspended(steps: readonly Step[], live: ObservedVm): Diagnostic[] 
     "It is suspended, so its hardware cannot be changed, and powering it off would lose its memory.";
   return [error({ code: "vm-suspended", summary, fix: "Resume it or power it off, and plan again." })];
 }
-
-export const BLANK_PASSWORD: Finding = {
-  code: "password-blank",
-  prop: "vsphere.customize.adminPassword",
-  summary: "No password is stated, so the guest's Administrator gets a blank one, whatever the template had.",
-  fix: "State `adminPassword`, as a Secret.",
-};
 
 function blankPassword(steps: readonly Step[], { record }: ObservedVm, spec?: VmSpec): Diagnostic[] {
   const customize = spec?.vsphere?.customize;

@@ -1,14 +1,24 @@
 import { missingMimeVersion } from "../../../cloud-init/user-data";
 import { diskProp } from "../../../kinds/guest/declared";
 import type { PropTable } from "../../../kinds/guest/prop-table";
-import { type DiskSpec, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
+import { BOOT_DISK, type DiskSpec, hasAddress, type NicSpec, type VmSpec } from "../../../kinds/guest/spec";
 import { valueAt } from "../../../spec/declaration";
 import { type Diagnostic, error, type Finding } from "../../../spec/diagnostic";
 import { formatSize, MiB } from "../../../spec/size";
+import { isToken } from "../../../spec/token";
 import { unwritableCharacter } from "../../data";
 import { parseDatastorePath } from "../../datastore-path";
 import { isIgnition3 } from "../first-boot/ignition";
-import { DISK_OPTIONS, guestinfoKeysOf, isFirstBootKey, OWN_KEYS, PLACE_KEYS } from "../keys";
+import type { WindowsSpec } from "../first-boot/schema";
+import {
+  DISK_OPTIONS,
+  guestinfoKeysOf,
+  isFirstBootKey,
+  isTagKey,
+  LIBRARY_PREFIX,
+  OWN_KEYS,
+  PLACE_KEYS,
+} from "../keys";
 import { NIC_OPTIONS, SETTINGS, type VsphereRow } from "../props";
 import { fixedText } from "../../../spec/secret-text";
 import { firstBootKeyOf } from "./first-boot";
@@ -37,9 +47,10 @@ export function validate(spec: VmSpec): Diagnostic[] {
     ...unsupportedVmProps(spec),
     ...(spec.spread ? [unsupported("spread", "DRS moves VMs by rules of its own")] : []),
     ...badValues(spec),
+    ...badAllocations(spec),
     ...badExtras(spec),
     ...badFirstBoot(spec),
-    ...disks.flatMap((disk) => [...badDisk(disk)]),
+    ...disks.flatMap((disk) => [...badDisk(disk, spec)]),
     ...(spec.nics ?? []).flatMap((nic) => [...badNic(nic, spec)]),
   ];
   return findings.map((finding) => error({ ...finding, path: spec.path }));
@@ -89,11 +100,50 @@ function* badValues(spec: VmSpec): Findings {
     const summary = `It holds the character ${character}, which vSphere's protocol cannot carry.`;
     if (character) yield invalid(prop, summary, "Remove that character.");
   }
+  for (const tag of spec.tags?.filter((each) => /^\/|\/$/.test(each)) ?? [])
+    yield invalid("tags", `"${tag}" lacks a category or a name.`, 'Write "category/name", or a name alone.');
+  if (
+    spec.source.kind === "template" &&
+    spec.source.template.startsWith(LIBRARY_PREFIX) &&
+    !/^[^/]+\/./.test(spec.source.template.slice(LIBRARY_PREFIX.length))
+  )
+    yield invalid(
+      "template",
+      `"${spec.source.template}" lacks a library or an item.`,
+      'Write it like "library:Golden/debian-12".',
+    );
   for (const { name, iso } of spec.cdroms) {
     if (iso === undefined || parseDatastorePath(iso)?.path) continue;
     const fix = 'Write it like "[datastore1] iso/debian.iso".';
     yield invalid(`cdroms[${name}].iso`, `"${iso}" is not a file on a datastore.`, fix);
   }
+}
+
+function* badAllocations({ memoryBytes, vsphere = {} }: VmSpec): Findings {
+  const bounds = [
+    ["cpuReservationMhz", "`cpuLimitMhz`", vsphere.cpuLimitMhz],
+    ["memoryReservation", "`memoryLimit`", vsphere.memoryLimit],
+    ["memoryReservation", "`memory`", memoryBytes],
+  ] as const;
+  for (const [prop, name, bound] of bounds) {
+    if (bound && !isToken(bound) && (vsphere[prop] ?? 0) > bound)
+      yield invalid(`vsphere.${prop}`, `It is more than ${name}.`, `Reserve less, or raise ${name}.`);
+  }
+}
+
+function* badDomain({ domain, domainUser, domainPassword, workgroup }: WindowsSpec): Findings {
+  const parts = Object.entries({ domain, domainUser, domainPassword });
+  if (parts.every(([, value]) => value === undefined)) return;
+  for (const [prop] of parts.filter(([, value]) => value === undefined)) {
+    const summary = "Joining a domain needs `domain`, `domainUser` and `domainPassword`.";
+    yield { code: "prop-missing", prop: `vsphere.customize.${prop}`, summary, fix: "State it." };
+  }
+  if (workgroup !== undefined)
+    yield invalid(
+      "vsphere.customize.workgroup",
+      "A guest is in a domain or in a workgroup.",
+      "State only one of them.",
+    );
 }
 
 function* badExtras(spec: VmSpec): Findings {
@@ -108,7 +158,7 @@ function* badExtras(spec: VmSpec): Findings {
     if (owners.has(key))
       yield invalid(prop, `It is also set by ${owners.get(key)}.`, "State only one of them.");
     if (shadow) yield invalid(prop, "vSphere would ignore this advanced setting.", `Use ${shadow}.`);
-    if ([...OWN_KEYS, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key))
+    if ([...OWN_KEYS, "bootOrder", ...PLACE_KEYS].includes(key) || isFirstBootKey(key) || isTagKey(key))
       yield invalid(prop, "slotwise keeps this key for itself.", "Remove it, or use the prop of that name.");
   }
 }
@@ -129,6 +179,7 @@ function* badFirstBoot(spec: VmSpec): Findings {
     if (found) yield { ...invalid(`cloudInit.${key}`, found.problem, found.fix), code: "user-data-invalid" };
   }
   if (!customize) return;
+  if (customize.os === "windows") yield* badDomain(customize);
 
   if (spec.source.kind === "blank" && !spec.adopt) {
     const fix = "Clone a template that has VMware Tools.";
@@ -142,8 +193,17 @@ function* badFirstBoot(spec: VmSpec): Findings {
   }
 }
 
-function* badDisk({ name, device, serial, format = "vmdk", extra }: DiskSpec): Findings {
+function* badDisk(disk: DiskSpec, { source }: VmSpec): Findings {
+  const { name, device, serial, format = "vmdk", thin, options, extra } = disk;
   const prop = diskProp(name);
+  if (options.eagerZeroed && thin)
+    yield invalid(`${prop}.eagerZeroed`, "A thin disk has no blocks to zero.", "Leave `thin` out.");
+  if (options.eagerZeroed && name === BOOT_DISK && source.kind === "template" && source.linked)
+    yield invalid(
+      `${prop}.eagerZeroed`,
+      "A linked clone's disk holds only its changes.",
+      'Use clone: "full".',
+    );
   if (device !== undefined) yield unsupported(`${prop}.device`, "host disks are not passed through there");
   if (serial !== undefined) yield unsupported(`${prop}.serial`, "disks have no serial numbers there");
   if (format !== "vmdk") yield unsupported(`${prop}.format`, "every disk is a vmdk");

@@ -4,7 +4,7 @@ import type { WriteContext } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { RawValue } from "../../../spec/props/values";
-import { CONFIG_FIELDS, PLACE_KEYS } from "../keys";
+import { CONFIG_FIELDS, isTagKey, PLACE_KEYS, TAG_PREFIX } from "../keys";
 import { NIC_OPTIONS, SETTINGS } from "../props";
 import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 
@@ -28,6 +28,14 @@ export function plainSettings(
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, record } = context;
   const settings = plainSettings(spec, context);
+  // Dropping one spelling of a tag must not take off what the other asks for.
+  for (const tag of record.managed.filter(isTagKey).map((each) => each.slice(TAG_PREFIX.length))) {
+    if (
+      context.live.settings[TAG_PREFIX + tag] &&
+      spec.tags?.some((stated) => isRespelling(tag, stated, context.live.settings))
+    )
+      settings.set(TAG_PREFIX + tag, { prop: "tags", value: tag });
+  }
   const key = firstBootKeyOf(spec);
   const mark = key === "customize" && !mayCustomize(record) ? record.marks.customize : firstBootMark(context);
   if (key && mark)
@@ -42,6 +50,9 @@ export function wantedSettings(context: VmContext): Wanted {
     defaults: spec.source.kind === "blank" ? { ...SETTINGS.column("initial"), ...EVERY_VM } : EVERY_VM,
   };
 }
+
+const isRespelling = (a: string, b: string, settings: Values): boolean =>
+  settings[TAG_PREFIX + b] !== undefined && (a.endsWith(`/${b}`) || b.endsWith(`/${a}`));
 
 /** vSphere spells the booleans of advanced settings in capitals. */
 export const advancedValue = (value: RawValue): string =>

@@ -1,19 +1,26 @@
 import { pollUntil } from "../../../engine/poll";
 import type { Job } from "../../../kinds/guest/driver";
 import type { StepOf } from "../../../kinds/guest/step";
-import { data, escapeName, type Ref } from "../../data";
+import type { VmSpec } from "../../../kinds/guest/spec";
+import { datastoreOf } from "../../datastore-path";
+import { data, type DataObject, escapeName, type Ref } from "../../data";
 import { failure } from "../../failure";
 import { clearedGuestinfo } from "../first-boot/guestinfo";
-import { FIRST_BOOT_KEYS } from "../keys";
+import { DISK_OPTIONS, FIRST_BOOT_KEYS } from "../keys";
+import { bootProvisioningOf } from "../provisioning";
 import { NO_HARDWARE } from "../read/hardware";
-import { type AnyMachine, isUnfinished } from "../read/machine";
+import { isDeployedFor, ovfItemOf } from "../read/library";
+import { type AnyMachine, isReadable, isUnfinished, type Machine } from "../read/machine";
 import type { VmReader } from "../read/reader";
+import type { Entity } from "../read/site";
 import { statedPlace } from "../rules/wanted";
 import { NIC_BUS } from "../slots";
 import { configSpec } from "./context";
+import { claimDeployed, deployOvf } from "./deploy";
 import { DeviceChanges } from "./device-changes";
 import { computeOn, ensureFolder } from "./place";
 import { configFields, isConfigField } from "./settings";
+import { chooseDatastore } from "./storage";
 
 type CreateStep = StepOf<"create">;
 
@@ -29,7 +36,13 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
 
   const site = await reader.site();
   const { host, pool } = computeOn(site, step.node, place);
-  const template = step.template && (await reader.again(step.template));
+  const item = ovfItemOf(step.template?.id);
+  const template = step.template && !item ? await reader.again(step.template) : undefined;
+  const bytes = plan.slots.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0);
+  const choose = (): Promise<Entity> =>
+    chooseDatastore(reader.client, site, step.storage, { bytes, pool, folder, host });
+  if (item) return deployOvf(reader, item, step, spec, { folder, pool, host, datastore: await choose() });
+
   // The boot order names devices that do not exist yet.
   const settings = plan.steps
     .filter((each) => each.type === "set")
@@ -39,8 +52,12 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
 
   if (template) {
     const isLinked = step.template?.linked;
+    const datastore = step.storage === undefined ? undefined : (await choose()).ref;
     const location = data("VirtualMachineRelocateSpec", {
-      datastore: step.storage === undefined ? undefined : site.datastore(step.storage, host).ref,
+      datastore,
+      disk: isLinked
+        ? undefined
+        : bootLocator(template, step, spec, (file) => datastore ?? site.datastore(datastoreOf(file)).ref),
       diskMoveType: isLinked ? "createNewChildDiskBacking" : "moveAllDiskBackingsAndDisallowSharing",
       pool,
       host: host?.ref,
@@ -63,7 +80,7 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
 
   const devices = new DeviceChanges({ hardware: NO_HARDWARE, site, host, isRunning: false });
   if (step.defaultNic) devices.addNic(NIC_BUS.slots[0] ?? "", step.defaultNic);
-  const vmPathName = `[${site.datastore(step.storage, host).name}]`;
+  const vmPathName = `[${(await choose()).name}]`;
   const files = data("VirtualMachineFileInfo", { vmPathName });
   const config = configSpec({ fields: { ...fields, name, files }, devices, record: step.record });
   const args = { config, pool, host: host?.ref };
@@ -71,15 +88,35 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   return step.id;
 }
 
+/** Makes a clone's boot disk thin, thick or eager-zeroed, where the stack says which. */
+function bootLocator(
+  { disks }: Machine,
+  { template }: CreateStep,
+  spec: VmSpec | undefined,
+  datastoreFor: (file: string) => Ref,
+): DataObject | undefined {
+  const kind = bootProvisioningOf(spec?.bootDisk);
+  const disk = disks.find(({ volume }) => volume === template?.disk?.volume);
+  if (!kind || !disk) return undefined;
+  const diskBackingInfo = data("VirtualDiskFlatVer2BackingInfo", {
+    fileName: "",
+    diskMode: disk.options.diskMode ?? DISK_OPTIONS.diskMode,
+    thinProvisioned: kind.thin,
+    eagerlyScrub: kind.isEagerZeroed,
+  });
+  return data("VirtualMachineRelocateSpecDiskLocator", {
+    diskId: disk.key,
+    datastore: datastoreFor(disk.volume),
+    diskBackingInfo,
+  });
+}
+
 /**
  * A folder holds only one VM of a name, so a run that was killed, or that runs beside ours, can only have made
  * it here. A clone in progress is listed before it has a config.
  */
-async function awaitNamesake(
-  reader: VmReader,
-  folder: Ref,
-  { name, record }: CreateStep,
-): Promise<string | undefined> {
+async function awaitNamesake(reader: VmReader, folder: Ref, step: CreateStep): Promise<string | undefined> {
+  const { name, record } = step;
   const fix = "State another name or folder.";
   const taken = (by: string): Error =>
     failure("name-taken", `The name "${name}" is taken in its folder, by ${by}.`, fix);
@@ -92,6 +129,7 @@ async function awaitNamesake(
   });
   if (outcome !== "done") throw taken(`a VM that is still being made after ${CLONE_WAIT_SECONDS} seconds`);
   if (!machine) return undefined;
+  if (isReadable(machine) && isDeployedFor(machine, record)) return claimDeployed(reader, machine, step);
   const { project, owner, key, id } = machine.record ?? {};
   if (project === record.project && owner === record.owner && key === record.key && id === machine.id)
     return id;

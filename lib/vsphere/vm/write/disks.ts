@@ -22,6 +22,7 @@ import {
   reread,
   type VmWriteContext,
 } from "./context";
+import { chooseDatastore } from "./storage";
 
 type AddStep = StepOf<"add-disk">;
 type MoveStep = StepOf<"move-disk">;
@@ -51,13 +52,33 @@ function withDisk(record: VmRecord, entry: RecordedDisk): VmRecord {
 }
 
 /** The name is random, so that no file left by anyone else can ever be taken for this disk. */
-async function newFile(context: VmWriteContext, { name, storage }: AddStep): Promise<string> {
+async function newFile(
+  context: VmWriteContext,
+  { name, storage, sizeBytes, source }: AddStep,
+): Promise<string> {
   const { machine } = context;
+  const bytes = sizeBytes ?? (source?.kind === "template" ? source.disk?.sizeBytes : undefined);
+  const datastore = storage === undefined ? undefined : await datastoreFor(context, storage, bytes);
   const fileName = `${plain(name)}_${randomBytes(4).toString("hex")}.vmdk`;
-  if (storage === undefined || storage === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
+  if (!datastore || datastore.name === datastoreOf(machine.home)) return fileIn(machine.home, fileName);
 
   const folderName = isUuid(baseName(machine.home)) ? plain(machine.name) : baseName(machine.home);
-  return fileIn(await ensureTopFolder(context, context.site.datastore(storage), folderName), fileName);
+  return fileIn(await ensureTopFolder(context, datastore, folderName), fileName);
+}
+
+function datastoreFor(
+  { reader, site, machine }: VmWriteContext,
+  storage: string,
+  bytes = 0,
+): Promise<Entity> {
+  const { pool, folder, host, home } = machine;
+  return chooseDatastore(reader.client, site, storage, {
+    bytes,
+    pool,
+    folder,
+    host: site.get(host),
+    beside: datastoreOf(home),
+  });
 }
 
 const plain = (name: string): string => name.replace(/[^\w-]/g, "_");
@@ -117,6 +138,15 @@ async function copySystemDisk(before: VmWriteContext, step: AddStep, templateId:
     before.warn(summary);
     throw new PlatformError("conflict", { code: "leftover-volume", summary }, { cause });
   }
+  if (before.spec?.bootDisk?.options.eagerZeroed) {
+    // It writes only the blocks that hold nothing.
+    const target = (await reader.client.services()).virtualDiskManager;
+    await reader.client.runTask({
+      method: "EagerZeroVirtualDisk_Task",
+      target,
+      args: { name: file, datacenter: site.datacenter },
+    });
+  }
   const copied = await reread(before);
   const copy = { permit: await copied.permit([step], copied.live), sizeBytes: source.sizeBytes };
   await attachDisks(copied, [{ ...step, volume: file }], copy);
@@ -171,9 +201,11 @@ export async function moveDisks(
   context: VmWriteContext,
   steps: readonly [MoveStep, ...MoveStep[]],
 ): Promise<void> {
+  const targets = new Map<string, Entity>();
+  for (const { slot, after, sizeBytes } of steps)
+    targets.set(slot, await datastoreFor(context, after, sizeBytes));
   const disk = context.machine.disks.map(({ key, slot, volume }) => {
-    const storage = steps.find((step) => step.slot === slot)?.after ?? datastoreOf(volume);
-    const datastore = context.site.datastore(storage).ref;
+    const datastore = (targets.get(slot) ?? context.site.datastore(datastoreOf(volume))).ref;
     return data("VirtualMachineRelocateSpecDiskLocator", { diskId: key, datastore });
   });
   const sourceOf = ({ slot }: MoveStep): string => inSlot(context.machine.disks, slot).volume;
@@ -181,7 +213,7 @@ export async function moveDisks(
   const boot = steps.find(
     ({ name, before }) => name === BOOT_DISK && before === datastoreOf(context.machine.home),
   );
-  const datastore = boot && context.site.datastore(boot.after).ref;
+  const datastore = boot && targets.get(boot.slot)?.ref;
   await context.reader.client.erase(await context.permit(steps, context.live), sources, {
     method: "RelocateVM_Task",
     target: context.machine.ref,

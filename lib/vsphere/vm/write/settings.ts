@@ -2,7 +2,7 @@ import type { Values } from "../../../kinds/guest/record";
 import type { Change, StepOf } from "../../../kinds/guest/step";
 import { data, type DataObject, escapeName, type Fields } from "../../data";
 import { clearedGuestinfo, cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
-import { ANY_CDROM, CONFIG_FIELDS, CUSTOMIZING_KEY, isFirstBootKey, PLACE_KEYS } from "../keys";
+import { ANY_CDROM, CONFIG_FIELDS, CUSTOMIZING_KEY, isFirstBootKey, isTagKey, PLACE_KEYS } from "../keys";
 import type { Hardware } from "../read/hardware";
 import type { Machine } from "../read/machine";
 import { isRolledBack } from "../rules/first-boot";
@@ -19,6 +19,15 @@ export const isConfigField = ({ key }: Change): boolean => Object.hasOwn(CONFIG_
 export const valuesAfter = (changes: readonly Change[]): Values =>
   Object.fromEntries(changes.map(({ key, after = "" }) => [key, after]));
 
+/** Those that go are first, since a category may allow a VM only one. */
+async function applyTags(
+  { reader: { tags }, machine }: VmWriteContext,
+  steps: readonly SetStep[],
+): Promise<void> {
+  for (const { before, after } of steps) if (before && !after) await tags.detach(machine.ref, before);
+  for (const { after } of steps) if (after) await tags.attach(machine.ref, after);
+}
+
 /** Does the steps that one call can do. The others are planned again. */
 export function applySettings(
   context: VmWriteContext,
@@ -30,8 +39,15 @@ export function applySettings(
   if (PLACE_KEYS.includes(first.key))
     return moveToHost(context, hostWithin(site, statedPlace(spec).cluster, live.node, spec?.nodes));
   if (isFirstBootKey(first.key)) return applyFirstBoot(context, first);
+  if (isTagKey(first.key))
+    return applyTags(
+      context,
+      steps.filter(({ key }) => isTagKey(key)),
+    );
 
-  const together = steps.filter(({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key));
+  const together = steps.filter(
+    ({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key) && !isTagKey(key),
+  );
   const advanced = together.filter((step) => !isConfigField(step));
   return reconfigure(context, {
     fields: configFields(together.filter(isConfigField), live.settings, context.machine),
@@ -45,7 +61,15 @@ export function configFields(
   hardware: Hardware & Partial<Pick<Machine, "bootDevices">>,
 ): Fields<"VirtualMachineConfigSpec"> {
   const wanted = Object.fromEntries(changes.map(({ key, after }) => [key, after ?? CONFIG_FIELDS[key]]));
-  const { name, diskUuidEnabled, efiSecureBootEnabled, bootOrder, ...plain } = wanted;
+  const { name, diskUuidEnabled, efiSecureBootEnabled, bootOrder, ...rest } = wanted;
+  const plain = Object.fromEntries(Object.entries(rest).filter(([key]) => !key.includes(".")));
+  const allocation = (group: string): DataObject | undefined => {
+    const keys = [`${group}.reservation`, `${group}.limit`];
+    const [reservation, limit] = keys.map((key) => wanted[key] ?? current[key] ?? CONFIG_FIELDS[key]);
+    return keys.some((key) => key in wanted)
+      ? data("ResourceAllocationInfo", { reservation, limit })
+      : undefined;
+  };
   // A template's two cores per socket must not stand in the way of three CPUs.
   const splitsSocket = Number(plain.numCPUs ?? 0) % Number(current.numCoresPerSocket ?? 1) !== 0;
   // Both go along, so that it does not matter whether the server keeps the one that is left out.
@@ -57,6 +81,10 @@ export function configFields(
     numCoresPerSocket: splitsSocket ? 1 : undefined,
     ...plain,
     name: name && escapeName(name),
+    cpuAllocation: allocation("cpuAllocation"),
+    memoryAllocation: allocation("memoryAllocation"),
+    // While it is locked to the memory, vSphere ignores a reservation.
+    memoryReservationLockedToMax: "memoryAllocation.reservation" in wanted ? false : undefined,
     flags: diskUuidEnabled && data("VirtualMachineFlagInfo", { diskUuidEnabled }),
     bootOptions: (efiSecureBootEnabled ?? bootOrder) === undefined ? undefined : bootOptions,
   };

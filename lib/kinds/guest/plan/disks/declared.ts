@@ -140,8 +140,8 @@ function planAttachment(input: PlanDiskInput, found: ObservedVolume): DiskWork {
   const { changes, managed } = diffOptions(input, held, true);
   const options = applyChanges(held, changes);
   const attach: Action = { type: "attach-disk", name, slot, volume, hostDisk, options };
-  const { storage, sizeBytes = entry.sizeBytes } = found;
-  const { actions, diagnostics } = planResizing(input, { storage, sizeBytes });
+  const { sizeBytes = entry.sizeBytes } = found;
+  const { actions, diagnostics } = planResizing(input, { ...found, sizeBytes });
   return {
     entry: {
       ...entry,

@@ -15,7 +15,7 @@ export interface Resizing {
 /** Brings a volume to its storage and size. It moves first, while there is less to copy. */
 export function planResizing(
   input: PlanDiskInput,
-  actual: Pick<ObservedVolume, "storage" | "sizeBytes">,
+  actual: Pick<ObservedVolume, "storage" | "storageGroups" | "sizeBytes">,
 ): Resizing {
   const { storage, sizeBytes: wanted, device, lent } = input.disk;
   const { name, slot } = input.entry;
@@ -23,7 +23,7 @@ export function planResizing(
   if (device !== undefined && !lent) return { actions: [], diagnostics: [] };
 
   const moves: Action[] =
-    storage === undefined || storage === actual.storage
+    storage === undefined || storage === actual.storage || actual.storageGroups?.includes(storage)
       ? []
       : [{ type: "move-disk", name, slot, before: actual.storage, after: storage, sizeBytes }];
   if (wanted === undefined) return { actions: moves, diagnostics: [] };
