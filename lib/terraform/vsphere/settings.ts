@@ -12,7 +12,7 @@ import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { customization, gatewayOrder, guestinfo } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
-const BLANK_VM = SETTINGS.column("initial");
+const BLANK_VM = SETTINGS.initial;
 
 const FLAG = [/^(?:true|false)$/, "true or false"] as const;
 
