@@ -1,20 +1,11 @@
 import type { Orphan } from "../engine/orphans";
-import { platformOf } from "../platforms";
-import { SlotwiseError, warning } from "../spec/diagnostic";
+import { warning } from "../spec/diagnostic";
 import { approximateSize } from "../spec/size";
 import { BLANK, type Line, line, plural, type Row, table } from "./render/text";
 import type { Report } from "./report";
 import type { OpenCluster } from "./target";
 
 /* `status --orphans`. */
-
-export function demandOrphanSearch(clusters: readonly OpenCluster[]): void {
-  const { spec } = clusters.find(({ driver }) => !driver.connection.findOrphans) ?? {};
-  if (!spec) return;
-  const summary = `--orphans does not work on ${platformOf(spec.platform).title}: a datastore also holds disks that no VM lists and that are in use, such as those of Kubernetes and of content libraries.`;
-  const fix = "Leave --orphans out, or choose a stack on Proxmox with --stack.";
-  throw new SlotwiseError({ code: "usage", path: spec.path, summary, fix });
-}
 
 function rowOf({ volume, node = "shared", sizeBytes, doubt }: Orphan): Row {
   const size = sizeBytes === undefined ? "-" : approximateSize(sizeBytes);
@@ -45,7 +36,7 @@ export async function showOrphans(clusters: readonly OpenCluster[], report: Repo
   );
   const all: object[] = [];
   for (const { spec, driver } of distinct) {
-    const { orphans = [], gaps = [] } = (await driver.connection.findOrphans?.()) ?? {};
+    const { orphans, gaps } = await driver.connection.findOrphans();
     const { path } = spec;
     report.show([
       BLANK,

@@ -47,8 +47,8 @@ export interface Connection {
   foresee?(plans: readonly ResourcePlan[]): void;
   /** Who refers to these now, of all guests but those with the ids in `skip`. */
   findUses(targets: readonly Located[], skip?: ReadonlySet<string>): Promise<Usage>;
-  /** The volumes that nothing refers to, where the platform can tell. It only reads. */
-  findOrphans?(): Promise<OrphanSearch>;
+  /** The volumes that nothing refers to. It only reads. */
+  findOrphans(): Promise<OrphanSearch>;
   /** Sleeps, at the driver's pace. */
   pause(milliseconds: number): Promise<void>;
   close(): Promise<void>;

@@ -37,6 +37,7 @@ export function openConnection(
       return { endpoint, marks: instanceUuid ? [instanceUuid] : [] };
     },
     findUses: (targets, skip) => findUses(reader, targets, skip),
+    findOrphans: async () => (await import("./vm/orphans")).findOrphans(reader),
     pause: (milliseconds) => client.pause(milliseconds),
     close: () => client.close(),
   };

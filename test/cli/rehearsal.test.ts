@@ -68,17 +68,12 @@ test("with no stack it asks the environment, and a failure leaves the earlier wo
   ]);
 });
 
-test("what cannot be copied or searched is refused", async () => {
+test("what cannot be copied is refused", async () => {
   const lab = await Lab.start();
   expect(await lab.fails("sim --from-cluster --state x.json")).toContain("cannot be used with");
   expect(await lab.fails("sim main.ts")).toContain("Add --from-cluster");
   lab.declare(`new ProxmoxCluster(stack, "other", { endpoint: "http://127.0.0.1:1" });`);
   expect(await lab.fails("sim --from-cluster main.ts")).toContain("the stack leads to several");
-  lab.declare(`new VsphereCluster(stack, "vc", {});`);
-  const vsphere = { VSPHERE_SERVER: lab.simulator.endpoint, VSPHERE_USER: "u", VSPHERE_PASSWORD: "p" };
-  expect(await lab.fails("status main.ts --orphans", vsphere)).toContain(
-    "--orphans does not work on vSphere",
-  );
   expect(lab.has(".slotwise")).toBe(false);
 });
 

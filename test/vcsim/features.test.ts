@@ -85,15 +85,12 @@ test("eager-zeroed disks are made so: blank, cloned and rebuilt", async () => {
     disks: [disk("a", { eagerZeroed: true }), disk("b")],
   });
   await lab.apply(stack);
-  const kinds = Object.values((await admin.vm("db")).disks).map(({ isThin, isEagerZeroed }) => [
-    isThin,
-    isEagerZeroed,
-  ]);
-  expect(kinds).toEqual([
-    [false, true],
-    [false, true],
-    [true, false],
-  ]);
+  const zeroed = { isThin: false, isEagerZeroed: true };
+  expect((await admin.vm("db")).disks).toMatchObject({
+    "scsi0:0": zeroed,
+    "scsi0:1": zeroed,
+    "scsi0:2": { isThin: true, isEagerZeroed: false },
+  });
   await lab.apply(stack, { rebuild: ["db"] });
   expect(proxy.named("EagerZeroVirtualDisk_Task").map((each) => each.value("name"))).toEqual([
     (await admin.vm("db")).disks["scsi0:0"].file,

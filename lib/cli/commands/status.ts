@@ -2,7 +2,7 @@ import { isError } from "../../spec/diagnostic";
 import { failIfBlocked, readRequest, withClusters } from "../clusters";
 import { failOn } from "../fail-on";
 import type { Flags } from "../flags";
-import { demandOrphanSearch, showOrphans } from "../orphans";
+import { showOrphans } from "../orphans";
 import { statusLines } from "../render/status";
 import type { Report } from "../report";
 
@@ -11,7 +11,6 @@ export function status(entry: string | undefined, flags: Flags, report: Report):
   // What is, not what SLOTWISE_ALLOW would let an apply do about it.
   const options = { ...request.options, allow: [] };
   return withClusters(request, report, async (connected) => {
-    if (flags.orphans) demandOrphanSearch(connected.clusters);
     const plans = await Promise.all(connected.clusters.map(({ run }) => run.plan(options)));
     report.add(({ plansJson }) => plansJson(plans));
     // An error may have kept a cluster's resources from being planned, which is not the same as having none.

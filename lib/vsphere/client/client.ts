@@ -21,7 +21,7 @@ const exists = ({ unreadable }: ManagedObject): boolean => unreadable?.type !== 
 
 /** Any other task needs a permit. Ours never ask these to erase a file. */
 type HarmlessTask =
-  `${"CloneVM" | "CreateVM" | "CustomizeVM" | "EagerZeroVirtualDisk" | "MoveIntoFolder" | "PowerOffVM" | "PowerOnVM" | "ReconfigVM" | "RelocateVM" | "SearchDatastore"}_Task`;
+  `${"CloneVM" | "CreateVM" | "CustomizeVM" | "EagerZeroVirtualDisk" | "MoveIntoFolder" | "PowerOffVM" | "PowerOnVM" | "ReconfigVM" | "RelocateVM" | "SearchDatastore" | "SearchDatastoreSubFolders"}_Task`;
 
 /** vSphere's API. It checks its settings at once, and logs in at the first call. */
 export class VsphereClient {

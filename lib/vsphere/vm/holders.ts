@@ -11,7 +11,7 @@ import type { VmReader } from "./read/reader";
 
 /* Who else holds a disk's file. */
 
-const layout = z
+export const layout = z
   .object({ "layoutEx.file": list(z.object({ name: z.string(), type: z.string().optional() })) })
   .transform((found) => found["layoutEx.file"]);
 

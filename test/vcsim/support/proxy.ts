@@ -102,7 +102,8 @@ export class Proxy {
     if (text === undefined) return;
     if (incoming.url?.startsWith("/rest/")) {
       const reply = await this.vcenter.rest.serve(incoming, text);
-      return void (reply ? response.writeHead(reply.status).end(reply.text) : response.destroy());
+      if (!reply) return void response.destroy();
+      return void response.writeHead(reply.status).end(reply.text);
     }
     const request = fromEnvelope(text);
     this.requests.push(request.copy());

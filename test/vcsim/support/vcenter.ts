@@ -329,6 +329,8 @@ export class Vcenter {
         const args = Object.fromEntries(request.children.map(({ name }) => [name, request.all(name)]));
         const result = await this.vcsim.task(request.name, target, args);
         if (request.name === "SearchDatastore_Task") this.#addCapacities(result as Node);
+        if (request.name === "SearchDatastoreSubFolders_Task")
+          for (const each of (result as Node).children) this.#addCapacities(each);
         return result;
       }
     }

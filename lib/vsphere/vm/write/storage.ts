@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { GiB } from "../../../spec/size";
 import { decode, fields, list, ref, type VsphereClient, VsphereError } from "../../client";
 import { data, type Ref } from "../../data";
