@@ -88,6 +88,11 @@ function samplesFor(route) {
       resourcePool: "p",
       folder: "f",
       guestId: "debian12_64Guest",
+      nestedVirtualization: true,
+      cpuReservationMhz: 500,
+      cpuLimitMhz: 2000,
+      memoryReservation: "512M",
+      memoryLimit: "8G",
       customize: { os: "linux", hostname: "h", domain: "example.com", timeZone: "UTC" },
       ignition: { ignition: { version: "3.4.0" } },
       extra: { cpuHotAddEnabled: true, "tools.syncTime": false },
@@ -259,10 +264,14 @@ describe.for(["telmate", "vsphere"])("%s", (route) => {
       productKey: Secret.fromEnv("KEY"),
       organization: "o",
       fullName: "f",
+      domain: "corp",
+      domainUser: "joiner",
+      domainPassword: Secret.fromEnv("JOINER"),
     };
     const others = [
       { template: undefined },
       { bootDisk: undefined, nics: undefined },
+      { tags: ["env/prod"], bootDisk: { storage: "cluster:gold", eagerZeroed: true }, disks: [] },
       { vsphere: { customize: windows } },
     ];
     const emitted = [...rows.map(({ stated }) => stated), ...others].flatMap(

@@ -29,6 +29,15 @@ describe("a content library", () => {
     expect(proxy.named("CopyVirtualDisk_Task")[0].value("sourceName")).toContain(TEMPLATE);
   });
 
+  test("that does not say which template is behind an item means the one of its name", async () => {
+    const { lab, admin, rest } = await startLibrary();
+    rest.namesTemplates = false;
+    expect(await lab.refusal(from("golden"))).toContain("does not find it");
+    await admin.addTemplate("golden", { numCPUs: 3 });
+    await lab.apply(from("golden"));
+    expect((await admin.vm("db")).cores).toBe(3);
+  });
+
   test("has OVF packages, which are deployed and then brought in line", async () => {
     const { lab, admin, datastores } = await startLibrary();
     const stack = from("package", {

@@ -30,6 +30,7 @@ export class Rest {
   readonly requests: string[] = [];
   /** The connection drops after the next call that matches. */
   losesReply?: RegExp;
+  namesTemplates = true;
   readonly sessions = new Set<string>();
   /** By the item's id. vcsim does not say which template is behind an item. */
   readonly #templates = new Map<string, string>();
@@ -46,7 +47,7 @@ export class Rest {
     if (isLogin ? headers.authorization !== BASIC : !this.sessions.has(session))
       return { status: 401, text: "" };
     const template = this.#templates.get(/library-items\/(.*)/.exec(url)?.[1] ?? "");
-    if (template) return value({ vm_template: template });
+    if (template) return value(this.namesTemplates ? { vm_template: template } : {});
     if (url.endsWith("~action=filter")) return value({ networks: ["bridged"] });
 
     const { vcsim, machines } = this.vcenter;

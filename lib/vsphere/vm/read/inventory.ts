@@ -48,7 +48,7 @@ export async function readMachines(reader: VmReader, owner: string, search: VmSe
 
   const items = templates.filter((name) => name.startsWith(LIBRARY_PREFIX));
   const fromLibraries = new Map(
-    await Promise.all(items.map(async (name) => [name, await findInLibrary(reader, name)] as const)),
+    await Promise.all(items.map(async (name) => [name, await findInLibrary(reader, name, listed)] as const)),
   );
 
   const machines = await reader.inFull(relevant);

@@ -5,6 +5,7 @@ import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { decode, restId, type VsphereClient } from "../../client";
 import { failure } from "../../failure";
 import { ANY_HOST, LIBRARY_PREFIX } from "../keys";
+import type { Listed } from "./listing";
 import { isReadable, type Machine } from "./machine";
 import { pick } from "./pick";
 import type { VmReader } from "./reader";
@@ -49,16 +50,21 @@ async function findEntry(
   return pick(named.length > 0 ? named : await read(await client.rest({ path: all })), kind, name);
 }
 
-async function templateOf(reader: VmReader, item: z.output<typeof entry>): Promise<Machine> {
+/** Where the server does not say which template is behind the item, it is the only one of the item's name. */
+async function templateOf(
+  reader: VmReader,
+  item: z.output<typeof entry>,
+  listed: readonly Listed[],
+): Promise<Machine> {
   const path = `vcenter/vm-template/library-items/${restId(item.id)}`;
-  const { vm_template: id } = decode(
-    z.object({ vm_template: z.string() }),
-    await reader.client.rest({ path }),
-    item.name,
+  const id = z.object({ vm_template: z.string() }).safeParse(await reader.client.rest({ path }))
+    .data?.vm_template;
+  const namesakes = listed.filter(({ name, isTemplate }) => isTemplate && name === item.name);
+  const found = await reader.at(
+    id ? { $ref: "VirtualMachine", id } : namesakes.length === 1 ? namesakes[0]?.ref : undefined,
   );
-  const found = await reader.at({ $ref: "VirtualMachine", id });
   if (found && isReadable(found)) return found;
-  const summary = `The template behind the library's item "${item.name}" cannot be read: ${found?.reason ?? "it is gone"}.`;
+  const summary = `The template behind the library's item "${item.name}" cannot be read: ${found?.reason ?? "this user does not find it"}.`;
   throw failure("template-missing", summary, "Synchronize the item, or add it again.");
 }
 
@@ -75,7 +81,11 @@ function forecastOf(item: string, name: string): ObservedVm {
 }
 
 /** For `library:LIBRARY/ITEM`. */
-export async function findInLibrary(reader: VmReader, text: string): Promise<Machine | ObservedVm | Finding> {
+export async function findInLibrary(
+  reader: VmReader,
+  text: string,
+  listed: readonly Listed[],
+): Promise<Machine | ObservedVm | Finding> {
   const { client } = reader;
   const [libraryName = "", ...rest] = text.slice(LIBRARY_PREFIX.length).split("/");
   if ((await reader.site()).isStandalone) {
@@ -85,7 +95,7 @@ export async function findInLibrary(reader: VmReader, text: string): Promise<Mac
   try {
     const library = await findEntry(client, "library", libraryName);
     const item = await findEntry(client, "template", rest.join("/"), library.id);
-    if (item.type === "vm-template") return await templateOf(reader, item);
+    if (item.type === "vm-template") return await templateOf(reader, item, listed);
     if (item.type === "ovf") return forecastOf(item.id, text);
     const summary = `The library's item "${item.name}" is ${item.type ? `of the type "${item.type}"` : "empty"}.`;
     return { code: "not-a-template", summary, fix: "Name a VM template or an OVF package." };
