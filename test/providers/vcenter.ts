@@ -42,9 +42,8 @@ async function serve(api: ProviderApi, incoming: IncomingMessage, response: Serv
   const { url = "", headers } = incoming;
   const text = await readText(incoming);
   if (url.startsWith("/rest/")) {
-    // A login, and no tags and no content library.
-    const value = url.includes("/cis/session") ? "session" : url.includes("/tagging/") ? [] : undefined;
-    return void response.writeHead(value ? 200 : 404).end(JSON.stringify({ value }));
+    const rest = await api.vcenter.rest.serve(incoming, text);
+    return void response.writeHead(rest?.status ?? 500).end(rest?.text);
   }
   const reply = await api.handle(fromEnvelope(text), headers.cookie);
   const replyHeaders = {
@@ -62,7 +61,7 @@ class ProviderApi {
   /** The latest filter of each property collector. The tests change one VM at a time. */
   readonly #filters = new Map<string, Node>();
 
-  constructor(private readonly vcenter: Vcenter) {}
+  constructor(readonly vcenter: Vcenter) {}
 
   async handle(request: Node, cookie?: string): Promise<Reply> {
     if (request.name.endsWith("_Task")) return answer(request, await this.#perform(request));

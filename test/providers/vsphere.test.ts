@@ -72,6 +72,24 @@ describe("VMware's provider", SLOW, () => {
     });
   });
 
+  test("takes tags, allocations, nested virtualization and eager zeroing", async () => {
+    const site = await vsphereDeployment();
+    await site.vcenter.rest.addCategory("env", ["prod", "test"]);
+    const vsphere = { nestedVirtualization: true, cpuReservationMhz: 500, memoryLimit: "2G" };
+    const db = { ...CLONE, vsphere, disks: [{ name: "a", size: "1G", eagerZeroed: true }] };
+    await site.deploy({ db: { ...db, tags: ["env/test"] } });
+    await site.deploy({ db: { ...db, tags: ["env/prod"] } });
+    const { ref, config, disks } = await site.admin.vm("db");
+    const values = ["nestedHVEnabled", "cpuAllocation.reservation", "memoryAllocation.limit"].map((path) =>
+      config.value(path),
+    );
+    expect([await site.vcenter.rest.tags(ref), values, disks["scsi0:1"].isEagerZeroed]).toEqual([
+      ["env/prod"],
+      ["true", "500", "2048"],
+      true,
+    ]);
+  });
+
   test("disks keep their slots and files while others are removed, added, grown and reordered", async () => {
     const site = await vsphereDeployment();
     await site.deploy({ db: { ...CLONE, disks: sized({ a: "1G", b: "2G", c: "3G" }) } });

@@ -1,4 +1,6 @@
 // A VM that asks a question holds its task up until the answer comes.
+import type { Guests } from "./guests";
+import type { Machines } from "./machines";
 import { type Node, node, Refusal } from "./xml";
 
 const CHOICES = [
@@ -8,6 +10,23 @@ const CHOICES = [
 
 /** Reads of the task after which vSphere gives up. */
 const PATIENCE = 20;
+
+/** What this task makes its VM ask, if anything. */
+export async function questionFor(
+  request: Node,
+  machines: Machines,
+  guests: Guests,
+): Promise<[id: string, text: string] | undefined> {
+  const isOfCd =
+    request.name === "ReconfigVM_Task" && request.walk().some(({ type }) => type === "VirtualCdrom");
+  if (!isOfCd && request.name !== "PowerOnVM_Task") return undefined;
+  const { config, isOn } = await machines.hardwareOf(request.get("_this"));
+  const { locksCd, asksAtStart } = guests.of(config.get("name").text);
+  if (!isOfCd) return asksAtStart ? ["msg.uuid.altered", asksAtStart] : undefined;
+  return locksCd && isOn
+    ? ["msg.cdromdisconnect.locked", "The guest has locked the CD-ROM door."]
+    : undefined;
+}
 
 export class Questions {
   readonly #open = new Map<

@@ -3,7 +3,7 @@ import type { Datastores } from "./datastores";
 import { Events } from "./events";
 import { Guests } from "./guests";
 import { isNic, Machines } from "./machines";
-import { Questions } from "./questions";
+import { questionFor, Questions } from "./questions";
 import { Rest } from "./rest";
 import { hotAddLimit } from "./rules";
 import type { Reply, Vcsim } from "./vcsim";
@@ -258,7 +258,7 @@ export class Vcenter {
       request.get("_this").kind === "VirtualMachine" &&
       request.name !== "CloneVM_Task" &&
       [...this.#tasks.values()].some((other) => other.target === target && !other.outcome);
-    const question = await this.exclusively(() => this.#questionFor(request));
+    const question = await this.exclusively(() => questionFor(request, this.machines, this.guests));
     const task: Task = { target, pollsLeft: 1 };
     this.#tasks.set(id, task);
     const work = () => this.exclusively(() => this.perform(request));
@@ -276,18 +276,6 @@ export class Vcenter {
     );
     if (!wrapper && !question) await ended;
     return answer(request, ref("Task", id));
-  }
-
-  async #questionFor(request: Node): Promise<[id: string, text: string] | undefined> {
-    const isOfCd =
-      request.walk().some(({ type }) => type === "VirtualCdrom") && request.name === "ReconfigVM_Task";
-    if (!isOfCd && request.name !== "PowerOnVM_Task") return undefined;
-    const { config, isOn } = await this.machines.hardwareOf(request.get("_this"));
-    const { locksCd, asksAtStart } = this.guests.of(config.get("name").text);
-    if (!isOfCd) return asksAtStart ? ["msg.uuid.altered", asksAtStart] : undefined;
-    return locksCd && isOn
-      ? ["msg.cdromdisconnect.locked", "The guest has locked the CD-ROM door."]
-      : undefined;
   }
 
   #readTask(obj: Node) {
