@@ -11,6 +11,10 @@ test("a disk that nothing names is an orphan, unless someone else may keep it", 
     datastores.describe(`[LocalDS_0] ${path}.vmdk`, { capacityKb: GiB / 1024, uuid: "" });
   }
   datastores.write("[LocalDS_0] hidden/hidden.vmx", "");
+  // vcsim goes on listing a detached disk among its VM's files, and vSphere does not.
+  const isOfFiles = (request) => request.value("specSet.propSet.pathSet") === "layoutEx.file";
+  const rewrite = (request) => request.get("specSet.propSet").set({ pathSet: "config.files.vmPathName" });
+  proxy.intercept(isOfFiles, { rewrite }, Infinity);
   const search = () => lab.withRun({}, (_, driver) => driver.connection.findOrphans());
 
   const writes = proxy.writes.length;
