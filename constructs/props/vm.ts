@@ -35,8 +35,11 @@ export interface DnsProps {
 }
 
 export interface WaitProps {
-  /** Names of NICs. Unstated: every NIC with an address setting. */
-  readonly nics?: readonly string[];
+  /**
+   * Names of NICs, or `"all"` for every connected one, declared or not.
+   * Unstated: every NIC with an address setting, or all if none has one.
+   */
+  readonly nics?: readonly string[] | "all";
   /** Such as `"90s"` or `"5m"`. Unstated: `"10m"`. */
   readonly timeout?: string;
 }
@@ -70,7 +73,7 @@ export interface VmSettingsProps {
   readonly cloudInit?: CloudInitProps;
   /** The guest's resolver, set through cloud-init at its next boot. */
   readonly dns?: DnsProps;
-  /** Live. Tags that others have set stay. */
+  /** Live. Tags that others have set stay. On vSphere each is `"category/name"`, or a name alone. */
   readonly tags?: readonly string[];
   /** The VM's notes. Live. Unstated: whatever is there stays. */
   readonly description?: string;

@@ -12,6 +12,8 @@ export interface ObservedVolume {
   /** A volume id, a file, or the path of a host disk. */
   readonly volume: string;
   readonly storage?: string;
+  /** Names for a group that its storage is in, within which the platform may move it. The first is the usual one. */
+  readonly storageGroups?: readonly string[];
   readonly sizeBytes?: number;
   /** It belongs to this VM, so destroying the VM would erase it. We never erase any other. */
   readonly owned: boolean;
@@ -33,6 +35,8 @@ export interface ObservedDevice {
   readonly mac?: string;
   /** For the slot table. */
   readonly network?: string;
+  /** A NIC whose link is down. */
+  readonly isDisconnected?: boolean;
   /** It holds its slot, but only joins or leaves the VM at the next start. */
   readonly staged?: "add" | "remove";
   /** Set on a device that the platform itself brings in `ownDevices`: the name that it has there. */
@@ -72,6 +76,8 @@ export interface ObservedVm extends Observed {
   readonly hasSnapshots?: boolean;
   /** It is set up so that its guest cannot answer. */
   readonly isMute?: boolean;
+  /** The platform sets its guest up at the first start, and no run has yet seen that succeed. */
+  readonly isBeingSetUp?: boolean;
   readonly record?: VmRecord;
   readonly settings: Values;
   readonly disks: readonly ObservedDisk[];

@@ -5,11 +5,18 @@ import type { ObservedVm } from "../../../kinds/guest/observed";
 import { decode, decodeObject, ignoreFault, list, ref, type VsphereClient } from "../../client";
 import type { DataObject, Ref } from "../../data";
 import { failure } from "../../failure";
-import { recordedVolumes } from "../volumes";
+import { isTagKey } from "../keys";
+import { type Tag, Tags } from "../tags";
+import { attachedAs, recordedVolumes } from "../volumes";
 import { findDisks } from "./files";
+import { type Listed, listVms } from "./listing";
 import {
   type AnyMachine,
+  type Holder,
+  HOLDER_PATHS,
   isLost,
+  type LostMachine,
+  readHolder,
   type Machine,
   MACHINE_PATHS,
   readMachine,
@@ -23,15 +30,24 @@ const TASK_WAIT_SECONDS = 3600;
 const recentTasks = z.object({ recentTask: list(ref) });
 const taskState = z.object({ info: z.object({ state: z.string() }) });
 
+const noResult = (): void => undefined;
+
 /** Reads one datacenter's VMs. */
 export class VmReader {
   #site?: Promise<Site>;
+  #nextHolders?: Promise<(Holder | LostMachine)[]>;
+  #lastHolders = Promise.resolve();
+  readonly tags: Tags;
   readonly #refs = new Map<string, Ref>();
 
   constructor(
     readonly client: VsphereClient,
     private readonly datacenter: string | undefined,
-  ) {}
+    /** Whether any VM of the stack states tags. Without them the REST API is never needed. */
+    private readonly isTagged = false,
+  ) {
+    this.tags = new Tags(client);
+  }
 
   site(): Promise<Site> {
     return this.#site ?? this.rereadSite();
@@ -45,12 +61,27 @@ export class VmReader {
     return this.#site;
   }
 
-  async all(): Promise<AnyMachine[]> {
-    const { datacenter } = await this.site();
-    const objects = await this.client.readAll(datacenter, { VirtualMachine: MACHINE_PATHS });
-    const machines = objects.map(readMachine);
-    for (const machine of machines) if (machine.id) this.#refs.set(machine.id, machine.ref);
-    return machines;
+  async list(): Promise<Listed[]> {
+    const listed = await listVms(this.client, (await this.site()).datacenter);
+    for (const { id, ref: vm } of listed) if (id) this.#refs.set(id, vm);
+    return listed;
+  }
+
+  /** Less those that have been deleted since. */
+  async inFull(vms: readonly { readonly ref: Ref }[]): Promise<AnyMachine[]> {
+    const refs = vms.map((vm) => vm.ref);
+    return (await this.client.readExisting(refs, { VirtualMachine: MACHINE_PATHS })).map(readMachine);
+  }
+
+  /** The disks of every VM, from a read that begins after this call. Those who ask during one share the next. */
+  holders(): Promise<(Holder | LostMachine)[]> {
+    if (this.#nextHolders) return this.#nextHolders;
+    this.#nextHolders = this.#lastHolders.then(async () => {
+      const { datacenter } = await this.site().finally(() => (this.#nextHolders = undefined));
+      return (await this.client.readAll(datacenter, { VirtualMachine: HOLDER_PATHS })).map(readHolder);
+    });
+    this.#lastHolders = this.#nextHolders.then(noResult, noResult);
+    return this.#nextHolders;
   }
 
   /** Anywhere on the server, not only in the datacenter. */
@@ -92,17 +123,25 @@ export class VmReader {
     throw new PlatformError("conflict", { code: "vm-gone", summary: `The VM ${name} has been deleted.` });
   }
 
-  async observe(machine: Machine): Promise<ObservedVm> {
+  /** By the id of the VM's reference, for those whose tags matter. */
+  async tagsOf(machines: readonly Machine[]): Promise<ReadonlyMap<string, readonly Tag[]>> {
+    const tagged = machines.filter(({ record }) => this.isTagged || record?.managed.some(isTagKey));
+    return this.tags.attachedTo((await this.site()).isStandalone ? [] : tagged.map((machine) => machine.ref));
+  }
+
+  async observe(machine: Machine, knownTags?: ReadonlyMap<string, readonly Tag[]>): Promise<ObservedVm> {
+    const tags = (knownTags ?? (await this.tagsOf([machine]))).get(machine.ref.id);
     const known = await this.site();
-    const isStale = [machine.folder, machine.pool, machine.host].some((each) => each && !known.get(each));
+    const host = known.hosts.length > 0 ? machine.host : undefined;
+    const isStale = [machine.folder, machine.pool, host].some((each) => each && !known.get(each));
     const site = isStale ? await this.rereadSite() : known;
     // A copy's record names the volumes of its original.
     const recorded = machine.record?.id === machine.id ? recordedVolumes(machine.record) : [];
-    const detached = recorded.filter((volume) => !machine.disks.some((disk) => disk.volume === volume));
+    const detached = recorded.filter((volume) => attachedAs(machine, volume) === undefined);
     const reachable = detached.filter((volume) =>
       site.datastores.some(({ name }) => volume.startsWith(`[${name}]`)),
     );
-    return toObserved(machine, site, await findDisks(this.client, site, reachable));
+    return toObserved(machine, site, await findDisks(this.client, site, reachable), tags);
   }
 
   /** Waits until no task runs on the VM. */
@@ -117,7 +156,7 @@ export class VmReader {
 
   async #hasRunningTask(vm: Ref): Promise<boolean> {
     const { recentTask } = decodeObject(recentTasks, await this.client.read(vm, ["recentTask"]));
-    const tasks = await this.client.readMany(recentTask, { Task: ["info"] });
+    const tasks = await this.client.readExisting(recentTask, { Task: ["info"] });
     return tasks.some((task) => ["queued", "running"].includes(decodeObject(taskState, task).info.state));
   }
 }

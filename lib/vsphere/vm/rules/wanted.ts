@@ -4,7 +4,7 @@ import type { WriteContext } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { RawValue } from "../../../spec/props/values";
-import { CONFIG_FIELDS, PLACE_KEYS } from "../keys";
+import { CONFIG_FIELDS, isTagKey, PLACE_KEYS, TAG_PREFIX } from "../keys";
 import { NIC_OPTIONS, SETTINGS } from "../props";
 import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 
@@ -28,6 +28,14 @@ export function plainSettings(
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, record } = context;
   const settings = plainSettings(spec, context);
+  // Dropping one spelling of a tag must not take off what the other asks for.
+  for (const tag of record.managed.filter(isTagKey).map((each) => each.slice(TAG_PREFIX.length))) {
+    if (
+      context.live.settings[TAG_PREFIX + tag] &&
+      spec.tags?.some((stated) => isRespelling(tag, stated, context.live.settings))
+    )
+      settings.set(TAG_PREFIX + tag, { prop: "tags", value: tag });
+  }
   const key = firstBootKeyOf(spec);
   const mark = key === "customize" && !mayCustomize(record) ? record.marks.customize : firstBootMark(context);
   if (key && mark)
@@ -43,18 +51,24 @@ export function wantedSettings(context: VmContext): Wanted {
   };
 }
 
+const isRespelling = (a: string, b: string, settings: Values): boolean =>
+  settings[TAG_PREFIX + b] !== undefined && (a.endsWith(`/${b}`) || b.endsWith(`/${a}`));
+
 /** vSphere spells the booleans of advanced settings in capitals. */
 export const advancedValue = (value: RawValue): string =>
   typeof value === "boolean" ? String(value).toUpperCase() : String(value);
 
-export function wantedOptions({ kind, name }: PlacedDevice, context: VmContext): Wanted {
+export function wantedOptions({ kind, name, slot }: PlacedDevice, context: VmContext): Wanted {
   const { spec } = context;
   if (kind === "nic") {
     const nic = spec.nics?.find((each) => each.name === name) ?? {};
-    return {
-      stated: new Map(NIC_OPTIONS.statements(nic, context, `nics[${name}].`)),
-      defaults: defaultNic(spec),
-    };
+    const stated = new Map(NIC_OPTIONS.statements(nic, context, `nics[${name}].`));
+    // Adopting a VM must not put it on a network that someone took it off.
+    const isOff = context.live.devices.some(
+      (each) => each.slot === slot && each.options.connected === "false",
+    );
+    if (isOff && !context.record.adopted) stated.set("connected", { prop: `nics[${name}]`, value: "true" });
+    return { stated, defaults: defaultNic(spec) };
   }
   if (kind === "cdrom") {
     const value = spec.cdroms.find((each) => each.name === name)?.iso;

@@ -1,25 +1,32 @@
 import type { Values } from "../../../kinds/guest/record";
 import type { Change, StepOf } from "../../../kinds/guest/step";
-import { isFault } from "../../client";
 import { data, type DataObject, escapeName, type Fields } from "../../data";
-import { customizationOf } from "../first-boot/customization";
 import { clearedGuestinfo, cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
-import { ANY_CDROM, CONFIG_FIELDS, isFirstBootKey, PLACE_KEYS } from "../keys";
+import { ANY_CDROM, CONFIG_FIELDS, CUSTOMIZING_KEY, isFirstBootKey, isTagKey, PLACE_KEYS } from "../keys";
 import type { Hardware } from "../read/hardware";
+import type { Machine } from "../read/machine";
+import { isRolledBack } from "../rules/first-boot";
 import { statedPlace } from "../rules/wanted";
 import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
+import { customize } from "./customize";
 import { hostWithin, moveToFolder, moveToHost } from "./place";
 
 type SetStep = StepOf<"set">;
-
-/** Where vSphere notes a customization that has yet to run. Clearing it calls that one off. */
-const PENDING_CUSTOMIZATION_KEY = "tools.deployPkg.fileName";
 
 export const isConfigField = ({ key }: Change): boolean => Object.hasOwn(CONFIG_FIELDS, key);
 
 /** A key that is to be unset is empty. */
 export const valuesAfter = (changes: readonly Change[]): Values =>
   Object.fromEntries(changes.map(({ key, after = "" }) => [key, after]));
+
+/** Those that go are first, since a category may allow a VM only one. */
+async function applyTags(
+  { reader: { tags }, machine }: VmWriteContext,
+  steps: readonly SetStep[],
+): Promise<void> {
+  for (const { before, after } of steps) if (before && !after) await tags.detach(machine.ref, before);
+  for (const { after } of steps) if (after) await tags.attach(machine.ref, after);
+}
 
 /** Does the steps that one call can do. The others are planned again. */
 export function applySettings(
@@ -32,8 +39,15 @@ export function applySettings(
   if (PLACE_KEYS.includes(first.key))
     return moveToHost(context, hostWithin(site, statedPlace(spec).cluster, live.node, spec?.nodes));
   if (isFirstBootKey(first.key)) return applyFirstBoot(context, first);
+  if (isTagKey(first.key))
+    return applyTags(
+      context,
+      steps.filter(({ key }) => isTagKey(key)),
+    );
 
-  const together = steps.filter(({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key));
+  const together = steps.filter(
+    ({ key }) => !PLACE_KEYS.includes(key) && !isFirstBootKey(key) && !isTagKey(key),
+  );
   const advanced = together.filter((step) => !isConfigField(step));
   return reconfigure(context, {
     fields: configFields(together.filter(isConfigField), live.settings, context.machine),
@@ -44,20 +58,33 @@ export function applySettings(
 export function configFields(
   changes: readonly Change[],
   current: Values,
-  hardware: Hardware,
+  hardware: Hardware & Partial<Pick<Machine, "bootDevices">>,
 ): Fields<"VirtualMachineConfigSpec"> {
   const wanted = Object.fromEntries(changes.map(({ key, after }) => [key, after ?? CONFIG_FIELDS[key]]));
-  const { name, diskUuidEnabled, efiSecureBootEnabled, bootOrder, ...plain } = wanted;
+  const { name, diskUuidEnabled, efiSecureBootEnabled, bootOrder, ...rest } = wanted;
+  const plain = Object.fromEntries(Object.entries(rest).filter(([key]) => !key.includes(".")));
+  const allocation = (group: string): DataObject | undefined => {
+    const keys = [`${group}.reservation`, `${group}.limit`];
+    const [reservation, limit] = keys.map((key) => wanted[key] ?? current[key] ?? CONFIG_FIELDS[key]);
+    return keys.some((key) => key in wanted)
+      ? data("ResourceAllocationInfo", { reservation, limit })
+      : undefined;
+  };
   // A template's two cores per socket must not stand in the way of three CPUs.
   const splitsSocket = Number(plain.numCPUs ?? 0) % Number(current.numCoresPerSocket ?? 1) !== 0;
+  // Both go along, so that it does not matter whether the server keeps the one that is left out.
   const bootOptions = data("VirtualMachineBootOptions", {
-    efiSecureBootEnabled,
-    bootOrder: bootOrder === undefined ? undefined : bootDevices(bootOrder, hardware),
+    efiSecureBootEnabled: efiSecureBootEnabled ?? current.efiSecureBootEnabled,
+    bootOrder: bootOrder === undefined ? hardware.bootDevices : bootDevices(bootOrder, hardware),
   });
   return {
     numCoresPerSocket: splitsSocket ? 1 : undefined,
     ...plain,
     name: name && escapeName(name),
+    cpuAllocation: allocation("cpuAllocation"),
+    memoryAllocation: allocation("memoryAllocation"),
+    // While it is locked to the memory, vSphere ignores a reservation.
+    memoryReservationLockedToMax: "memoryAllocation.reservation" in wanted ? false : undefined,
     flags: diskUuidEnabled && data("VirtualMachineFlagInfo", { diskUuidEnabled }),
     bootOptions: (efiSecureBootEnabled ?? bootOrder) === undefined ? undefined : bootOptions,
   };
@@ -77,13 +104,15 @@ function bootDevices(order: string, { disks, nics }: Hardware): DataObject[] {
 
 async function applyFirstBoot(context: VmWriteContext, { key, mark }: SetStep): Promise<void> {
   const { spec, machine, env } = context;
+  if (key === "customize" && (mark === undefined || isRolledBack(recordOf(context))))
+    return writeMark(context, key, mark, { [CUSTOMIZING_KEY]: "" });
   if (!spec || mark === undefined) {
     return writeMark(context, key, undefined, isFirstBootKey(key) ? clearedGuestinfo([key]) : {});
   }
   if (key === "cloudInit") return writeMark(context, key, mark, cloudInitSettings(spec, machine, mark, env));
   if (key === "ignition") return writeMark(context, key, mark, ignitionSettings(spec, machine, env));
-  await customize(context);
-  return writeMark(await reread(context), key, mark, {});
+  const open = await customize(context);
+  return writeMark(await reread(context), key, mark, open);
 }
 
 function writeMark(
@@ -94,25 +123,11 @@ function writeMark(
 ): Promise<void> {
   const record = recordOf(context);
   const { [key]: _earlier, ...others } = record.marks;
+  // cloud-init would prefer the OVF data of a template that came as an OVA.
+  const dropsVapp = key === "cloudInit" && record.creatingOn !== undefined && context.machine.hasVapp;
   return reconfigure(context, {
-    // cloud-init would prefer the OVF data of a template that came as an OVA.
-    fields: { vAppConfigRemoved: (key === "cloudInit" && record.creatingOn !== undefined) || undefined },
+    fields: { vAppConfigRemoved: dropsVapp || undefined },
     extraConfig,
     record: { ...record, marks: mark === undefined ? others : { ...others, [key]: mark } },
   });
-}
-
-async function customize(context: VmWriteContext): Promise<void> {
-  const { reader, machine, spec: vm, env } = context;
-  if (!vm?.vsphere?.customize) return;
-  const { spec, secrets } = customizationOf(vm.vsphere.customize, vm, machine, env);
-  const call = { method: "CustomizeVM_Task", target: machine.ref, args: { spec }, secrets } as const;
-  try {
-    await reader.client.runTask(call);
-  } catch (error) {
-    // Left by a run that was killed before it could note it, or by an earlier version of the stack.
-    if (!isFault(error, "CustomizationPending")) throw error;
-    await reconfigure(context, { extraConfig: { [PENDING_CUSTOMIZATION_KEY]: "" } });
-    await reader.client.runTask(call);
-  }
 }
