@@ -15,6 +15,9 @@ export interface Change {
   readonly after?: string;
 }
 
+/** How long a guest gets before a shutdown with `mayStop` turns into a hard stop. */
+export const FORCED_SECONDS = 60;
+
 export type BootSource =
   | { readonly kind: "archive"; readonly volume: string }
   | { readonly kind: "image"; readonly image: PlannedImage }

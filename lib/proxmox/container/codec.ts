@@ -11,11 +11,10 @@ import type {
 import { replacedDisks, type Values, type VmRecord } from "../../kinds/guest/record";
 import { compareNaturally } from "../../slots/bus";
 import { formatSize, GiB } from "../../spec/size";
-import { linkOf } from "../vm/codec/devices";
 import { parseNotes } from "../codec/notes";
 import { parseBoolean, parseProperties, printProperties } from "../codec/property-string";
 import { isHostPath, ownership, storageOf } from "../codec/volume";
-import { type Config, isNicKey, isUnusedKey, parseDrive } from "../vm/codec/devices";
+import { type Config, isNicKey, isUnusedKey, linkOf, parseDrive } from "../vm/codec/devices";
 import { ownFieldsOf } from "../vm/codec/own-fields";
 import { flattenSetting, indexTag, tagKey } from "../vm/codec/settings";
 import {

@@ -1,6 +1,7 @@
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
+import { FORCED_SECONDS } from "../../../kinds/guest/step";
 import { nounOf } from "../../../kinds/guest/words";
 import { SlotwiseError } from "../../../spec/diagnostic";
 import { says } from "../../cluster/failures";
@@ -9,7 +10,6 @@ import { conflict, type VmEditor } from "./editor";
 import { HA_IGNORED, haResourcePath } from "./membership";
 
 const SHUTDOWN_SECONDS = 180;
-const FORCED_SECONDS = 60;
 /** HA only files a request. Its manager acts on it tens of seconds later. */
 const HA_SECONDS = 600;
 /** Its manager and its agent on the node each look every 10 s. Until both have, they would start the VM again. */

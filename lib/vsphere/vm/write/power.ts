@@ -1,16 +1,15 @@
 import { PlatformError } from "../../../engine/faults";
 import { pollUntil } from "../../../engine/poll";
 import { aGuest } from "../../../kinds/guest/gate/erasures";
-import type { StepOf } from "../../../kinds/guest/step";
+import { FORCED_SECONDS, type StepOf } from "../../../kinds/guest/step";
 import { isFault } from "../../client";
 import { refuseForeignDisks } from "../holders";
+import { changedMeanwhile, reread, type VmWriteContext } from "./context";
 import { removeDevices } from "./devices";
 import { eraseDisks } from "./disks";
 import { answerQuestion } from "./questions";
-import { changedMeanwhile, reread, type VmWriteContext } from "./context";
 
 const SHUTDOWN_TIMEOUT_SECONDS = 300;
-const FORCED_SECONDS = 60;
 
 export async function start({ reader, machine }: VmWriteContext): Promise<void> {
   const whileRunning = (): Promise<void> => answerQuestion(reader.client, machine);
