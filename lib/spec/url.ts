@@ -9,7 +9,7 @@ export function shownUrl(url: string): string {
 
 /** For someone else's message, which may quote a URL that we never saw, such as a redirect's. */
 export function withShownUrls(text: string): string {
-  return text.replace(/\bhttps?:\/\/\S*[^\s'"’>),.:]/gi, shownUrl);
+  return text.replace(/\b[a-z][a-z\d+.-]{1,30}:\/\/\S*[^\s'"’>),.:]/gi, shownUrl);
 }
 
 export function parseHttpUrl(text: string): URL | undefined {

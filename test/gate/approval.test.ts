@@ -135,3 +135,16 @@ test("leave to run one hook is none to run another", () => {
   const hook = (name) => step("hook", { hook: name, command: ["true"], timeoutSeconds: 1 });
   expect(termsOf(hook("ready"))).toEqual({ does: ["run ready"], values: hook("ready") });
 });
+
+test("waiting for a guest needs no leave, whichever old disk it is for", () => {
+  expect(termsOf(step("await-return", { volume: "old" }))).toEqual({
+    does: [],
+    values: { type: "await-return" },
+  });
+});
+
+test("a VM that we have shut down may be started unplanned, and nothing else", () => {
+  const owed = vm({ record: record({ resume: true }) });
+  expect(NAMES.filter((name) => isApproved(plan([]), STEPS[name], owed))).toEqual(["start"]);
+  expect(isApproved(plan([]), STEPS.start, vm({ record: undefined }))).toBe(false);
+});

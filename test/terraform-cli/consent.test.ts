@@ -69,6 +69,8 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await succeeds(apply(["-destroy", "-destroy=false"], { ...DATA_LOSS, TF_CLI_ARGS_apply: replace }));
     await succeeds(terraform(["plan", replace, "-out=replace"]));
     expect(await fails(apply(["replace"], DATA_LOSS))).toMatch(/does\s+not\s+name/);
+    const both = ["plan", replace, "-replace=terraform_data.slotwise_lab-pve_roster", "-out=both"];
+    expect(await fails(terraform(both))).toMatch(/cannot\s+be\s+replaced/);
     await succeeds(terraform(["plan", "-destroy", `-target=${DNS}`, "-out=destroy"]));
     await refuses(apply(["-destroy", "destroy"]), /a saved plan does not say/);
     expect(await vmNames()).toEqual(["db", "web"]);

@@ -50,5 +50,5 @@ test("every kind is shown as it is created, changed and removed, and then no mor
   const last = await deploy(cluster(""));
   expect(last.actions).toEqual(each("delete"));
   expect(Object.keys(last.removals)).toEqual(KEYS.filter((key) => key !== "volume"));
-  expect(last.shown.volume.when_removed).toBe("keep until prune");
+  expect(last.shown.volume.when_removed).toBe("keep until prune; a destroy erases it (data-loss)");
 });

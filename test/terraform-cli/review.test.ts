@@ -161,7 +161,7 @@ test(
     const { actions, shown, removals } = await project.review();
     expect(actions).toEqual({ db: "update", parked: "delete", freed: "delete" });
     expect([shown.parked.when_removed, shown.freed.when_removed]).toEqual([
-      "stop, and keep until prune",
+      "stop, and keep until prune; a destroy erases it (data-loss)",
       "release",
     ]);
     expect(removals).toMatchObject({

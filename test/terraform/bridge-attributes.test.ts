@@ -1,11 +1,16 @@
 import { randomBytes } from "node:crypto";
+import { chmodSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { lastChanges } from "../../lib/cli/bridge/changes";
+import { Changes, hazardsOf, lastChanges } from "../../lib/cli/bridge/changes";
+import { leaveInInbox } from "../../lib/cli/bridge/inbox";
 import { shownProps } from "../../lib/cli/bridge/props";
-import { selectionOf } from "../../lib/cli/bridge/targets";
+import { selectionOf, targetingProblem } from "../../lib/cli/bridge/targets";
 import { BridgeNames } from "../../lib/terraform/bridge";
 import { groupInputs, inputsByKey, sourcesOf } from "../../lib/terraform/bridge-inputs";
 import { readRevision, writeRevision } from "../../lib/terraform/bridge-revision";
+import { simulatorLab } from "../support/proxmox-bed";
 
 const input = (name: string) => ({ $input: name, type: "text" });
 
@@ -122,4 +127,54 @@ test.each([
 ])("%j, excluded %s, selects %j", (addresses, isExclusion, keys) => {
   const isSelected = selectionOf({ addresses, isExclusion }, new BridgeNames("lab"));
   expect(isSelected && ["db", "db/job", "web"].filter(isSelected)).toEqual(keys);
+});
+
+const addressOf = (spelt: string) => `terraform_data.slotwise_lab_resource["${spelt}"]`;
+
+test.each([
+  ["cafe\u0301", "caf\u00e9"],
+  ["a\u00a0b", String.raw`a\u00a0b`],
+  ["\u{1F600}", String.raw`\U0001f600`],
+  ['${a}"%{\\', String.raw`$$` + String.raw`{a}\"%%{\\`],
+])("the key %j is found as Terraform spells it", (key, spelt) => {
+  const isSelected = selectionOf(
+    { addresses: [addressOf(spelt)], isExclusion: true },
+    new BridgeNames("lab"),
+  );
+  expect([key, "db"].filter(isSelected)).toEqual(["db"]);
+});
+
+test.each([
+  [{ addresses: [addressOf("db"), "null_resource.dns"] }, /two runs/],
+  [{ addresses: [addressOf("bd")], isExclusion: true }, /Correct the address/],
+  [{ addresses: [addressOf("db"), "null_resource.dns"], isExclusion: true }, /^$/],
+  [{ addresses: ["null_resource.dns", "null_resource.other"] }, /^$/],
+])("%j is told %s", (targeting, fix) =>
+  expect(targetingProblem(targeting, new BridgeNames("lab"), ["db"])?.fix ?? "").toMatch(fix),
+);
+
+test("no input is left in a folder that others can read", () => {
+  const inbox = mkdtempSync(join(tmpdir(), "inbox-"));
+  const leave = (group) => leaveInInbox({ values: { inbox, group, input0: "pw" }, sensitive: [] });
+  leave("0");
+  chmodSync(inbox, 0o755);
+  leave("1");
+  expect(readdirSync(inbox)).toEqual(["0.json"]);
+  rmSync(inbox, { recursive: true });
+});
+
+test("changes show no earlier free text and no login, and a migration or a replug is a hazard", async () => {
+  const lab = await simulatorLab();
+  const db = (props = {}) => ({
+    db: { node: "pve1", description: "planted", nics: [{ name: "lan" }], ...props },
+  });
+  await lab.apply(db());
+  const plan = await lab.plan(db({ description: "postgres://app:planted@db/x?password=planted" }));
+  const file = { declaration: { vms: [] } };
+  expect(new Changes(file, plan, { inputs: {}, revision: "r1" }).of(plan.resources[0]).changes).toBe(
+    "description: (earlier value) → postgres://db/x",
+  );
+  const hazards = async (props) => hazardsOf((await lab.plan(db(props))).resources[0]);
+  expect(await hazards({ node: "pve2" })).toEqual(["move"]);
+  expect(await hazards({ nics: [{ name: "lan", model: "e1000" }] })).toEqual(["detach"]);
 });

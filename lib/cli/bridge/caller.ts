@@ -7,7 +7,8 @@ import { isTerraform, type Occasion, occasionOf } from "./occasion";
 /* Finds the command line of the Terraform that runs this provisioner or data source. */
 
 interface Process {
-  readonly pid: number;
+  /** Its pid and, where that can be read, its start: in a container each run has the same pid. */
+  readonly identity: string;
   readonly parent: number;
   readonly args: readonly string[];
   /** `ps` joins the arguments with spaces, so a part of one can pass for another. */
@@ -42,7 +43,10 @@ function describeProcess(pid: number): Process | undefined {
 function fromProc(pid: number): Process {
   const parent = /^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
   const args = readFileSync(`/proc/${pid}/cmdline`, "utf8").replace(/\0$/, "").split("\0");
-  return { pid, parent: Number(parent), args, isExact: true };
+  const started = readFileSync(`/proc/${pid}/stat`, "utf8")
+    .replace(/^.*\) /s, "")
+    .split(" ")[19];
+  return { identity: `${pid}@${started}`, parent: Number(parent), args, isExact: true };
 }
 
 function fromPs(pid: number): Process | undefined {
@@ -50,5 +54,5 @@ function fromPs(pid: number): Process | undefined {
   const { status, stdout } = spawnSync("ps", flags, { encoding: "utf8", timeout: 10_000 });
   if (status !== 0) return undefined;
   const [parent, ...args] = stdout.trim().split(/\s+/);
-  return { pid, parent: Number(parent), args, isExact: false };
+  return { identity: String(pid), parent: Number(parent), args, isExact: false };
 }

@@ -1,5 +1,5 @@
 import { type ClusterPlan, isChanged, type PlanStep, type ResourcePlan } from "../../engine/plan";
-import { isDeparture } from "../../kinds/guest/step";
+import { isDeparture, type Step } from "../../kinds/guest/step";
 import { isVmPlan, restarts } from "../../kinds/guest/vm-plan";
 import { isObject, valueAt } from "../../spec/declaration";
 import { withShownUrls } from "../../spec/url";
@@ -11,7 +11,7 @@ import { stepLine } from "../render/step";
 import { printable } from "../render/text";
 import { losses } from "../render/vm";
 import { fits, type PlanHandoff } from "./handoff";
-import { SENSITIVE } from "./props";
+import { FIRST_BOOT_DATA, NOT_SHOWN, SENSITIVE } from "./props";
 
 /* One resource's plan, as the attributes that Terraform shows. */
 
@@ -24,10 +24,27 @@ export function hazardsOf(resource: ResourcePlan): string[] {
     "data-loss": steps.some(({ hazard }) => hazard === "data-loss"),
     downtime: steps.some(({ hazard }) => hazard === "downtime"),
     restart: restarts(resource),
-    detach: ofGuest.some(isDeparture),
-    move: ofGuest.some(({ type }) => type === "move-disk"),
+    detach: ofGuest.some((step) => isDeparture(step) || replugs(step)),
+    move: ofGuest.some(({ type }) => type === "move-disk" || type === "migrate"),
   };
   return Object.entries(found).flatMap(([name, isFound]) => (isFound ? name : []));
+}
+
+/** The guest sees the NIC go, and another come. */
+const replugs = (step: Step): boolean =>
+  step.type === "update-device" && step.changes.some(({ prop = "" }) => /(?:^|\.)(?:model|mac)$/.test(prop));
+
+/** Such a prop may have been sensitive in the last deploy, which nothing tells now. */
+const FREE_TEXT = /^(?:description|comment|cloudInit)\b|\bextra\./;
+
+/** Without the values that `props` would not show either. */
+function discreet(step: PlanStep): PlanStep {
+  const [key, prop, before, after] = ["key", "prop", "before", "after"].map((name) => valueAt(step, [name]));
+  if (step.type !== "set" || typeof key !== "string") return step;
+  const isHidden = FIRST_BOOT_DATA.test(key);
+  if (!isHidden && !FREE_TEXT.test(typeof prop === "string" ? prop : key)) return step;
+  const hidden = { before: before && "(earlier value)", after: isHidden ? after && NOT_SHOWN : after };
+  return { ...step, ...hidden };
 }
 
 export const isRemoval = ({ action }: ResourcePlan): boolean =>
@@ -90,7 +107,7 @@ export class Changes {
   private linesOf(resource: ResourcePlan): string[] {
     const words = wordsFor(resource, this.plan);
     const lines = resource.steps.flatMap((step) => {
-      const text = this.hiddenWords(resource, step) ?? words(this.cleaned(step));
+      const text = this.hiddenWords(resource, step) ?? words(this.cleaned(discreet(step)));
       return text ? stepLine(step, text, resource).text : [];
     });
     const lost = isVmPlan(resource) ? resource.steps.flatMap(losses).map(({ text }) => text) : [];

@@ -15,7 +15,7 @@ import { findTargeting, selectionOf } from "./targets";
 
 /*
  * Terraform destroys `roster`, then the resources that it lists, and then `lifetime`. A run that reaches both ends
- * therefore names all in between, whatever it targets. The first leaves word for the second in a file.
+ * therefore names all in between, whatever it targets, since no plan may replace `roster`. The first leaves word for the second in a file.
  */
 
 const wordFile = (path: string): string => resolve(path.replace(/\.json$/, ".leaving"));
@@ -33,7 +33,7 @@ export async function tearDown(path: string, inputs: InputValues): Promise<void>
       refuse({ ...plan, resources: [] }, { code: "target-partial", summary, fix });
     }
     checkIntent(plan, occasion, inputs.roster);
-    writeFileSync(word, `${findCaller()?.pid} ${inputs.roster}`);
+    writeFileSync(word, `${findCaller()?.identity} ${inputs.roster}`);
   });
 }
 
@@ -51,9 +51,9 @@ export async function destroy(path: string, inputs: InputValues): Promise<void> 
 
 /** The roster, if this same run of Terraform has destroyed it. */
 function takeWord(path: string): string | undefined {
-  const [pid, roster] = existsSync(path) ? readFileSync(path, "utf8").split(" ") : [];
-  if (pid !== undefined) rmSync(path);
-  return pid === String(findCaller()?.pid) ? roster : undefined;
+  const [run, roster] = existsSync(path) ? readFileSync(path, "utf8").split(" ") : [];
+  if (run !== undefined) rmSync(path);
+  return run === String(findCaller()?.identity) ? roster : undefined;
 }
 
 function withDestroyPlan(

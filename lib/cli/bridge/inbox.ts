@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { makeTemporaryFolder, writingTemporary } from "../../spec/temporary";
 import type { InputValues } from "../../terraform/bridge-file";
@@ -22,12 +22,22 @@ export const openInbox = makeTemporaryFolder;
 export const inputsAmong = (values: InputValues): InputValues =>
   Object.fromEntries(Object.entries(values).filter(([name]) => name.startsWith("input")));
 
+/** Its name is in a saved plan, so once it is gone, someone else may have made another of that name. */
+function isPrivate(folder: string): boolean {
+  const found = lstatSync(folder, { throwIfNoEntry: false });
+  const user = process.getuid?.();
+  if (!found?.isDirectory()) return false;
+  return user === undefined || (found.uid === user && found.mode % 0o100 === 0);
+}
+
 /** A group that is read only during the apply finds the folder gone. */
 export function leaveInInbox({ values, sensitive }: Query): object {
   const { inbox, group } = values;
-  if (inbox === undefined || !existsSync(inbox)) return {};
+  if (inbox === undefined || !isPrivate(inbox)) return {};
   const letter: Query = { values: inputsAmong(values), sensitive };
-  writingTemporary(() => writeFileSync(join(inbox, `${Number(group)}.json`), JSON.stringify(letter)));
+  writingTemporary(() =>
+    writeFileSync(join(inbox, `${Number(group)}.json`), JSON.stringify(letter), { flag: "wx", mode: 0o600 }),
+  );
   return {};
 }
 

@@ -65,7 +65,7 @@ interface Flag {
 export const isTerraform = ([program = ""]: readonly string[]): boolean =>
   /^(?:terraform|tofu|opentofu)(?![a-z])/i.test(win32.basename(program));
 
-/** `args` start with the program. Undefined if they are not Terraform's, or its variables cannot be read. */
+/** `args` start with the program. Undefined if Terraform's variables cannot be read. */
 export function readCommandLine(
   args: readonly string[],
   env: Environment,
@@ -73,7 +73,7 @@ export function readCommandLine(
   const [command, ...typed] = args.slice(args[1]?.startsWith("-chdir=") ? 2 : 1);
   const ofCommand = splitWords(env[`TF_CLI_ARGS_${command}`]);
   const ofAll = splitWords(env.TF_CLI_ARGS);
-  if (!isTerraform(args) || !ofCommand || !ofAll) return undefined;
+  if (!ofCommand || !ofAll) return undefined;
   // In the order in which Terraform joins them, since the last `-destroy` wins.
   return { command, ...parseFlags([...ofCommand, ...ofAll, ...typed]) };
 }
@@ -81,7 +81,7 @@ export function readCommandLine(
 /** Unless `isExact`, an argument that held spaces has fallen apart. */
 export function occasionOf(args: readonly string[], env: Environment = {}, isExact = true): Occasion {
   const { command, flags = [], operands = [] } = readCommandLine(args, env) ?? {};
-  if (command !== "apply" && command !== "destroy") return "unreadable";
+  if (!isTerraform(args) || (command !== "apply" && command !== "destroy")) return "unreadable";
   if (operands.length > 0) return command === "apply" ? "saved-plan" : "unreadable";
   const mode = flags.findLast(({ name }) => name === "destroy");
   const isDestroy = mode ? /^(?:1|t|true)$/i.test(mode.value ?? "true") : command === "destroy";

@@ -1,4 +1,4 @@
-import { type ClusterPlan, hasChanges, hasHazard, isChanged } from "../../engine/plan";
+import { type ClusterPlan, hasChanges, hasHazard, isChanged, type ResourcePlan } from "../../engine/plan";
 import type { ClusterSpec } from "../../spec/cluster";
 import { valueAt } from "../../spec/declaration";
 import { error } from "../../spec/diagnostic";
@@ -10,13 +10,13 @@ import { newRevisionId, readRevision } from "../../terraform/bridge-revision";
 import { throwIfErrors } from "../errors";
 import { planLines } from "../render/plan";
 import { abridge, indent, line, paragraphs, print } from "../render/text";
-import { Changes, isRemoval, lastChanges } from "./changes";
+import { Changes, hazardsOf, isRemoval, lastChanges } from "./changes";
 import { lockOf, readBridgeFile } from "./cluster";
 import { fingerprintBeside, fingerprintOf, pack, type PlanHandoff, triggerOf, writeHandoff } from "./handoff";
 import { emptyInbox, type KnownInputs, type Query } from "./inbox";
 import { type KnownPlan, knownSpec, planKnown } from "./known";
 import { SENSITIVE, shownProps, whenRemoved } from "./props";
-import { findTargeting, selectionOf, type Targeting } from "./targets";
+import { findTargeting, selectionOf, type Targeting, targetingProblem } from "./targets";
 import { asMessage, failure } from "./text";
 import { foreseeValues } from "./values";
 
@@ -53,7 +53,7 @@ async function planResult(file: BridgeFile, inputs: KnownInputs, targeting: Targ
   };
   const changes = planned && new Changes(file, planned, head);
   const handoff = changes?.withRevisions() ?? head;
-  const removals = planned?.resources.filter(isRemoval).map((each) => [each.key, changes?.of(each)]) ?? [];
+  const removals = planned?.resources.filter(takesAway).map((each) => [each.key, changes?.of(each)]) ?? [];
   const resources = attributesOf(file, spec, inputs, known, handoff);
   const groups = groupBy(resources, ([, input]) => JSON.stringify(input));
   const message = describe(spec, known);
@@ -75,13 +75,18 @@ async function planResult(file: BridgeFile, inputs: KnownInputs, targeting: Targ
   };
 }
 
+const takesAway = (resource: ResourcePlan): boolean =>
+  isRemoval(resource) || hazardsOf(resource).includes("data-loss");
+
 function targetedKeys(file: BridgeFile, spec: ClusterSpec, targeting: Targeting): string[] | undefined {
-  const isSelected = selectionOf(targeting, new BridgeNames(spec.owner));
-  if (!isSelected) return undefined;
+  const names = new BridgeNames(spec.owner);
   const declared = [...declaredIn(file.declaration), ...spec.resources].map(({ key }) => key);
   const keys = new Set([...declared, ...(lockOf(file).read(spec.owner)?.resources.keys() ?? [])]);
+  const problem = targetingProblem(targeting, names, [...keys]);
+  if (problem) throwIfErrors([error({ ...problem, path: spec.path })]);
+  const isSelected = selectionOf(targeting, names);
   // No key is empty, while an empty list would mean all.
-  return ["", ...[...keys].filter(isSelected)];
+  return isSelected && ["", ...[...keys].filter(isSelected)];
 }
 
 /** The engine takes a key for all that is below it too, which Terraform's plan would not show. */

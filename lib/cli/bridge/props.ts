@@ -7,10 +7,10 @@ import type { AnyDeclared } from "../../terraform/bridge-inputs";
 /* What the stack states of a resource, as Terraform's plan and state show it. */
 
 export const SENSITIVE = "(sensitive value)";
-const NOT_SHOWN = "(not shown)";
+export const NOT_SHOWN = "(not shown)";
 
 /** People put keys and join tokens into these as plain text. */
-const FIRST_BOOT_DATA = /^(?:userData|vendorData|metaData|ignition|guestinfo\..*)$/;
+export const FIRST_BOOT_DATA = /^(?:userData|vendorData|metaData|ignition|guestinfo\..*)$/;
 /** Terraform writes its whole state again after each resource. */
 const LONGEST_TEXT = 120;
 /** They tell how to find it, and dropping them changes nothing. */
@@ -52,12 +52,14 @@ function shown(name: string, value: unknown): unknown {
 const labelOf = (item: unknown): string => JSON.stringify(valueAt(item, ["name"]) ?? item);
 const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
 
+const UNLESS_DESTROYED = "; a destroy erases it (data-loss)";
+
 /** A deleted resource can show nothing but what it had, so it says beforehand what its deletion means. */
 export function whenRemoved(kind: string, stated: unknown): string {
-  if (kind === "volume") return "keep until prune";
+  if (kind === "volume") return `keep until prune${UNLESS_DESTROYED}`;
   if (!isGuestKind(kind)) return "remove";
   return stated === "stop"
-    ? "stop, and keep until prune"
+    ? `stop, and keep until prune${UNLESS_DESTROYED}`
     : stated === "release"
       ? "release"
       : "destroy (data-loss)";

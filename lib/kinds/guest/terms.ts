@@ -75,6 +75,8 @@ export function tolerates(
 ): boolean {
   // Adding or removing a device can edit the boot order.
   if (step.type === "set" && platform.phaseOf(step) === "after-devices") return true;
+  // The shutdown of a run that was cut off may have ended only since the plan.
+  if (step.type === "start" && live?.record?.resume) return true;
   // A new VM's plan is a forecast, and the VM holds nothing yet.
   const isNew = !live || live.record?.creatingOn !== undefined;
   if (isNew && step.hazard === undefined && step.type !== "erase-file") return true;
