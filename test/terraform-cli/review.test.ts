@@ -94,9 +94,9 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     const all = { db: "update", web: "update", old: "delete", older: "delete" };
     expect((await project.review(["-target=null_resource.dns"])).actions).toEqual(all);
 
-    const targets = [addressOf("web"), addressOf("older"), "null_resource.dns"].map(
-      (each) => `-target=${each}`,
-    );
+    const targets = ["web", "older"].map((key) => `-target=${addressOf(key)}`);
+    const mixed = project.apply([...targets, "-target=null_resource.dns"], DATA_LOSS);
+    expect(await fails(mixed)).toMatch(/Target\s+them\s+in\s+two\s+runs/);
     expect((await project.review(targets)).actions).toEqual({ web: "update", older: "delete" });
     await succeeds(project.apply(["plan"], DATA_LOSS));
     expect([await project.vmNames(), await tagged()]).toEqual([
