@@ -182,6 +182,19 @@ test(
   },
 );
 
+test("a target does not take along the guests below its key", SLOW, async () => {
+  const stack = (tags: string[]) =>
+    cluster(
+      `new Vm(new Vm(pve, "db", { tags: ${JSON.stringify(tags)} }), "replica", { tags: ${JSON.stringify(tags)} });`,
+    );
+  const project = await deployed("terraform", stack([]));
+  const writes = project.bed.writeCount();
+  await project.synth(stack(["a"]));
+  const refusal = await fails(project.apply([`-target=${addressOf("db")}`]));
+  expect(refusal).toMatch(/would\s+change\s+"db\/replica"/);
+  expect(project.bed.writeCount()).toBe(writes);
+});
+
 test("the synthesized folder says what it needs once it has left its project", SLOW, async () => {
   const project = await createProject("terraform");
   await project.synth(cluster(vm("db")));
