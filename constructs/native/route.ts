@@ -81,7 +81,14 @@ export class NativeRoute extends TerraformElement implements Route {
       return [{ spec, layout, before: lockedEntry(locked?.resources, spec), reads, dependsOn }];
     });
 
-    const emission = emitCluster({ provider: this.#provider, platform, cluster: analysis.spec, vms, locked });
+    const emission = emitCluster({
+      provider: this.#provider,
+      platform,
+      cluster: analysis.spec,
+      vms,
+      locked,
+      isLockFrozen: app.lock.frozen,
+    });
     const reviewed = {
       ...analysis,
       locked: { ...analysis.locked, resources: new Map([...analysis.locked.resources, ...emission.locked]) },

@@ -82,6 +82,30 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await project.expectNoChanges();
   });
 
+  test("a boot disk that gains its size later cannot shrink either", async () => {
+    const project = await guardedProject();
+    const synth = (size?: string) =>
+      project.synthVm(`new Vm(pve, "db", ${JSON.stringify({ template: "debian-12", bootDisk: { size } })});`);
+    const locks = [];
+    for (const size of [undefined, "30G", "50G"]) {
+      await synth(size);
+      await succeeds(project.apply());
+      locks.push(readFileSync(project.path(LOCK_FILE)));
+      await sleep(1000);
+    }
+    await project.expectNoChanges();
+
+    for (const stale of [locks[0], locks[1], undefined]) {
+      if (stale) writeFileSync(project.path(LOCK_FILE), stale);
+      else rmSync(project.path(LOCK_FILE));
+      await synth("30G");
+      expect(await project.refusal()).toContain("may be about to shrink");
+    }
+    rmSync(project.path(LOCK_FILE));
+    await synth("50G");
+    await succeeds(project.apply());
+  });
+
   test("the guard follows a rename of the VM, or of a disk", async () => {
     const project = await guardedProject();
     const synth = (key: string, props: object) =>

@@ -26,11 +26,12 @@ export const nics = (...names) => names.map((name) => ({ name }));
 export function nativeProject(route) {
   const { Cluster, type, defaults } = ROUTES[route];
   const lockPath = join(scratchDir(), "slotwise.lock.json");
+  let frozen = false;
 
   /** `declare` adds to the cluster. */
   function synth(declare, clusterProps = {}) {
     const app = new App({ outdir: scratchDir(), stackTraces: false });
-    useLock(app, fileLock(lockPath));
+    useLock(app, fileLock(lockPath, { frozen }));
     const stack = new TerraformStack(app, "lab");
     const cluster = new Cluster(stack, "c", { terraform: route, defaults, ...clusterProps });
     declare(cluster, stack);
@@ -53,6 +54,7 @@ export function nativeProject(route) {
     synth,
     defaults,
     lockPath,
+    freeze: () => void (frozen = true),
     lockText: () => readFileSync(lockPath, "utf8"),
     /** Synthesizes one VM, "db". */
     db(props, clusterProps = {}) {

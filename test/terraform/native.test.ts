@@ -95,6 +95,23 @@ describe.for([
     expect(macsOf(withoutLock.vms["lab-c_pg"])).toEqual(macsOf(vms["lab-c_db"]).toReversed());
   });
 
+  test("a NIC that is added with a rename keeps its MAC through a lost lock", () => {
+    const project = nativeProject(route);
+    project.db({ ...CLONE, nics: nics("a") });
+    const renamed = (cluster) => new Vm(cluster, "pg", { ...CLONE, formerly: "db", nics: nics("a", "b") });
+    const macs = ({ synth }) => macsOf(synth(renamed).vms["lab-c_pg"]);
+    expect(macs(nativeProject(route))).toEqual(macs(project));
+  });
+
+  test("a VM is not renamed to a key that another may still be deployed under", () => {
+    const project = nativeProject(route);
+    project.synth((cluster) => ["db", "next"].map((key) => new Vm(cluster, key, CLONE)));
+    expect(() => project.db({ ...CLONE, formerly: "next" })).toThrow('Terraform would destroy "next"');
+
+    const renamed = (cluster) => new Vm(cluster, "pg", { ...CLONE, formerly: "next" });
+    expect(project.synth(renamed).json).toEqual(project.synth(renamed).json);
+  });
+
   test("the first declared NIC takes over the default one's MAC", () => {
     const project = nativeProject(route);
     const before = macsOf(project.db(CLONE).vm);

@@ -88,5 +88,7 @@ test.each([
     delete vm.scsi_type;
     if (precondition) vm.lifecycle.precondition = expect.arrayContaining(precondition);
   }
+  // The same goes for the slot guard's checks.
+  for (const guard of Object.values<{ lifecycle }>(was.null_resource)) delete guard.lifecycle.postcondition;
   expect(now).toMatchObject(was);
 });

@@ -10,12 +10,12 @@ import type { VmAttribute } from "../../kinds/guest/reference";
 import { type Answer, answer } from "./attributes";
 import { completeDevices, macsIn, rememberDevices, unlessToken } from "./devices";
 import { ProviderDiagnostics } from "./diagnostics";
-import { checkDevices } from "./hazards";
+import { checkDevices, checkRename } from "./hazards";
 import { blockName, type Body, toJson, unlessEmpty } from "./json";
 import { MacPool } from "./macs";
 import type { NativeContext, NativeProvider, NativeVm, Part } from "./provider";
 import { SharedBlocks } from "./shared-blocks";
-import { slotGuard } from "./slot-guard";
+import { sizedLater, slotGuard } from "./slot-guard";
 import { assignVmids } from "./vmids";
 
 /** One VM of a cluster that has no mistakes so far. */
@@ -36,6 +36,7 @@ interface NativeInput {
   readonly vms: readonly VmInput[];
   /** The cluster's entry in the lock before this synth. */
   readonly locked?: LockedCluster;
+  readonly isLockFrozen: boolean;
 }
 
 export interface Emission {
@@ -52,7 +53,8 @@ export interface Emission {
 export const vmAddress = ({ resourceType }: NativeProvider, owner: string, key: string): string =>
   `${resourceType}.${blockName(owner, key)}`;
 
-export function emitCluster({ provider, platform, cluster, vms, locked }: NativeInput): Emission {
+export function emitCluster(input: NativeInput): Emission {
+  const { provider, platform, cluster, vms, locked, isLockFrozen } = input;
   const { owner } = cluster;
   const diagnostics: Diagnostic[] = [];
   const reportAt = (path: string): ProviderDiagnostics =>
@@ -62,7 +64,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
   const alias = blockName(owner);
   const providerAddress = `${provider.localName}.${alias}`;
   const shared = new SharedBlocks(owner, providerAddress);
-  const context = { cluster, shared, report: reportAt(cluster.path) };
+  const context = { cluster, shared, report: reportAt(cluster.path), isLockFrozen };
   const connection = provider.connection(context);
   checkProtectedVms(context, locked);
 
@@ -87,6 +89,7 @@ export function emitCluster({ provider, platform, cluster, vms, locked }: Native
       removed: layout.locked.devices.filter(({ removed }) => removed),
       vmid,
     };
+    checkRename(vm, locked);
     const { body, next, answers } = emitVm(provider, vm, layout);
     const name = blockName(owner, spec.key);
     const guard = slotGuard(vm, next.devices);
@@ -157,7 +160,11 @@ function emitVm(
     body: { ...attributes, lifecycle: { ...lifecycle, ignore_changes: ignored } },
     next: {
       devices: rememberDevices(layout, devices),
-      madeWith: { ...madeWith, preventDestroy: lifecycle.prevent_destroy ? "true" : undefined },
+      madeWith: {
+        ...madeWith,
+        preventDestroy: lifecycle.prevent_destroy ? "true" : undefined,
+        sizedLater: sizedLater(vm).join() || undefined,
+      },
     },
     answers: vm.reads.map((attribute) => answer(provider, vm, attribute)),
   };

@@ -34,8 +34,8 @@ export function completeDevices(sources: DeviceSources): NativeDevice[] {
     if (nic) {
       // The first declared NIC takes over the default one, MAC and all.
       const inherited = slot === firstNicSlot ? before?.madeWith : undefined;
-      // Without a lock, it is the former names that give the MAC which was deployed.
-      const identity = before ? [spec.key, name] : [spec.formerly ?? spec.key, formerly ?? name];
+      // By the former names, so that a rename gives the same MAC even if the lock is lost.
+      const identity = [spec.formerly ?? spec.key, formerly ?? name];
       const mac = nic.mac ?? entry?.mac ?? inherited?.defaultMac ?? macs.take([owner, ...identity]);
       const place = nic.network ?? entry?.place ?? inherited?.defaultNetwork ?? spec.placement.network;
       return { ...device, before: entry, mac, place };

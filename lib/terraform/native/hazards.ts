@@ -1,4 +1,5 @@
 import { deviceLabel } from "../../slots/bus";
+import type { LockedCluster } from "../../slots/lock";
 import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize } from "../../spec/size";
 import { unlessToken } from "./devices";
@@ -110,4 +111,33 @@ export function keepTemplate({ spec: { source }, before, report }: NativeVm): st
     );
   }
   return first;
+}
+
+/** Terraform moves nothing to an address that is taken. It destroys the VM that was to move, even a protected one. */
+export function checkRename({ spec: { key, formerly }, report }: NativeVm, locked?: LockedCluster): void {
+  if (formerly === undefined || !locked?.resources.has(formerly) || !locked.resources.has(key)) return;
+  report.refuse({
+    code: "duplicate-key",
+    prop: "formerly",
+    summary: `The lock has both "${key}" and "${formerly}". If both are deployed, Terraform would destroy "${formerly}".`,
+    fix:
+      `If \`terraform state list\` has only one of them, delete the other's lines in ${LOCK_FILE_NAME}. ` +
+      `If it has both, first deploy the stack with "${formerly}" alone, which destroys "${key}".`,
+  });
+}
+
+/** For the lock. `outcome` is what the provider would do to a volume in a slot that is given up. */
+export function keepForeignSlots({ spec, before, report }: NativeVm, outcome: string): string | undefined {
+  const released = before?.madeWith?.foreignSlots
+    ?.split(",")
+    .filter((slot) => !spec.foreignSlots.includes(slot));
+  if (released?.length) {
+    report.refuse({
+      code: "native-foreign-released",
+      prop: "foreignSlots",
+      summary: `It no longer has ${released.join(", ")}, so the provider would ${outcome}.`,
+      fix: `Restore it. If those slots are empty, delete "foreignSlots" from the VM's line in ${LOCK_FILE_NAME}.`,
+    });
+  }
+  return spec.foreignSlots.join() || undefined;
 }

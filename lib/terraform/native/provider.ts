@@ -18,6 +18,7 @@ export interface NativeContext {
   readonly cluster: ClusterSpec;
   readonly shared: SharedBlocks;
   readonly report: ProviderDiagnostics;
+  readonly isLockFrozen: boolean;
 }
 
 export interface NativeVm extends NativeContext {

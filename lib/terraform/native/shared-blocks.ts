@@ -27,7 +27,7 @@ export class SharedBlocks {
 
   /** Gives the address of the data source that looks `name` up. A `variant` tells two of one name apart. */
   lookUp(type: string, name: string | undefined, body: Body = {}, variant: readonly string[] = []): string {
-    const label = blockName(this.owner, this.#spell(name ?? "default"), ...variant);
+    const label = blockName(this.owner, ...[name ?? "default", ...variant].map((each) => this.#spell(each)));
     (this.#data[type] ??= {})[label] = { ...body, name, provider: this.provider };
     return `data.${type}.${label}`;
   }

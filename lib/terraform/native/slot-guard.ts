@@ -12,7 +12,8 @@ import type { NativeVm } from "./provider";
  *
  * A slot is simple: its instance keeps the first value that it saw. A size may grow, so it is part of an
  * instance's key instead, and each growth that the lock knows is a `moved` block. Any other size makes a new
- * instance, which gives itself away by being younger than the instance of its slot.
+ * instance, which gives itself away by being younger than the instance of its slot. A disk that gains its size
+ * later has a slot too old for that, and gets a second instance. Without the lock's word for it, any new size is refused.
  */
 
 interface SlotGuard {
@@ -25,11 +26,23 @@ interface SlotGuard {
 
 const RESTORE = `Restore ${LOCK_FILE_NAME} from version control`;
 
+/** The names of the disks that were synthesized without a size before they had one. */
+export function sizedLater({ devices, before }: NativeVm): string[] {
+  const known = before?.madeWith?.sizedLater?.split(",") ?? [];
+  return devices.flatMap(({ name, disk, before: line }) => {
+    if (!disk || !line || line.removed) return [];
+    const gainsSize = line.sizeBytes === undefined && disk.sizeBytes !== undefined;
+    return gainsSize || known.includes(line.name) ? name : [];
+  });
+}
+
 /** `devices` are the VM's next lines in the lock. */
 export function slotGuard(vm: NativeVm, devices: readonly LockedDevice[]): SlotGuard {
   const { cluster, spec } = vm;
   const name = blockName(cluster.owner, spec.key);
   const guarded = devices.filter((device) => mustStay(device, spec));
+  const late = sizedLater(vm);
+  const isLate = ({ kind, name: disk }: LockedDevice): boolean => kind === "disk" && late.includes(disk);
   const [slots, sizes] = [`null_resource.${name}_slots`, `null_resource.${name}_sizes`];
 
   // A guard that stayed behind at a rename would be made anew, and so would believe any lock.
@@ -46,12 +59,16 @@ export function slotGuard(vm: NativeVm, devices: readonly LockedDevice[]): SlotG
     const history = device.sizeBytes === undefined ? [] : [...(device.grownFrom ?? []), device.sizeBytes];
     return [
       chain(names.map((each) => `${slots}["${slotKey(each)}"]`)),
+      isLate(device) ? chain(names.map((each) => `${slots}["${lateKey(each)}"]`)) : [],
       chain(names.flatMap((each) => history.map((bytes) => `${sizes}["${sizeKey(each, bytes)}"]`))),
     ];
   });
   return {
     address: slots,
-    resources: { [`${name}_sizes`]: sizesBlock(guarded), [`${name}_slots`]: slotsBlock(guarded, sizes) },
+    resources: {
+      [`${name}_sizes`]: sizesBlock(guarded),
+      [`${name}_slots`]: slotsBlock(guarded, isLate, sizes),
+    },
     moved: [...ofVm, ...ofDevices].flat(),
   };
 }
@@ -61,6 +78,7 @@ const chain = (addresses: readonly string[]): Body[] =>
   addresses.slice(1).map((to, index) => ({ from: addresses[index], to }));
 
 const slotKey = ({ kind, name }: LockedDevice): string => `${kind} ${name}`;
+const lateKey = (device: LockedDevice): string => `resized ${slotKey(device)}`;
 
 /** A NIC takes its MAC along, so a pin may move it. */
 function mustStay({ kind, name, removed }: LockedDevice, { nics = [] }: VmSpec): boolean {
@@ -83,11 +101,20 @@ function sizesBlock(devices: readonly LockedDevice[]): Body {
   };
 }
 
-function slotsBlock(devices: readonly LockedDevice[], sizes: string): Body {
-  const instances = devices.map((device): Entry => [
-    slotKey(device),
-    { slot: device.slot, size: sizeKey(device, device.sizeBytes) },
-  ]);
+function slotsBlock(
+  devices: readonly LockedDevice[],
+  isLate: (device: LockedDevice) => boolean,
+  sizes: string,
+): Body {
+  const instances = devices.flatMap((device): Entry[] => {
+    const value = { slot: device.slot, size: sizeKey(device, device.sizeBytes) };
+    return isLate(device)
+      ? [
+          [slotKey(device), { ...value, size: "" }],
+          [lateKey(device), value],
+        ]
+      : [[slotKey(device), value]];
+  });
   const born = `(each.value.size == "" ? "" : ${sizes}[each.value.size].triggers.born)`;
   return {
     for_each: Object.fromEntries(instances),
@@ -101,7 +128,7 @@ function slotsBlock(devices: readonly LockedDevice[], sizes: string): Body {
             `${RESTORE}, or pin it to that slot.`,
         ),
         check(
-          `each.value.size == "" || contains(["", ${born}], self.triggers.born)`,
+          `each.value.size == "" || (self.triggers.born == "" ? ${born} != plantimestamp() : ${born} == self.triggers.born)`,
           "The ${each.key} was deployed with a size that the lock does not know, so it may be about to shrink. " +
             `${RESTORE}, or delete the disk's line there and deploy once with the size that it has.`,
         ),

@@ -7,6 +7,7 @@ import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { formatSize, MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
 import { unlessToken } from "../native/devices";
+import { keepForeignSlots } from "../native/hazards";
 import { type Body, type Entry, unlessEmpty } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { type ExtraKeys, numberThat, translateExtra } from "./extra";
@@ -61,28 +62,17 @@ export function drives(vm: NativeVm): Part {
   return {
     attributes: { disks: unlessEmpty(Object.fromEntries(disks)), boot: bootOrder(vm) },
     ignored: idle.map(({ name }) => `disks[0].${name}`),
-    madeWith: { foreignSlots: vm.spec.foreignSlots.join() || undefined },
+    madeWith: { foreignSlots: keepForeignSlots(vm, "detach or take over any volume there") },
   };
 }
 
 /** The provider detaches whatever the JSON does not mention, and a template may have a drive in any slot. */
 function slotsToLeaveAlone(vm: NativeVm): string[] {
-  const { spec, before, removed, report } = vm;
+  const { spec, removed, report } = vm;
   const nicSlots = spec.foreignSlots.filter((slot) => !isDriveKey(slot));
   if (nicSlots.length > 0) {
     const reason = `deletes every NIC that it does not know, also at ${nicSlots.join(", ")}`;
     report.unsupported("foreignSlots", reason);
-  }
-  const released = before?.madeWith?.foreignSlots
-    ?.split(",")
-    .filter((slot) => !spec.foreignSlots.includes(slot));
-  if (released?.length) {
-    report.refuse({
-      code: "native-foreign-released",
-      prop: "foreignSlots",
-      summary: `It no longer has ${released.join(", ")}, so the provider would detach or take over any volume there.`,
-      fix: `Restore it. If those slots are empty, delete "foreignSlots" from the VM's line in ${LOCK_FILE_NAME}.`,
-    });
   }
   const inheritable = isClone(vm) ? DISK_BUSES.flatMap(({ slots }) => slots) : [];
   return [

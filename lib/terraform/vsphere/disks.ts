@@ -3,6 +3,7 @@ import { formatSize, GiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
 import { describeValue, suggest } from "../../spec/wording";
 import { type ControllerKind, driveAddress, SCSI_CONTROLLER_UNIT } from "../../vsphere/vm/slots";
+import { keepForeignSlots } from "../native/hazards";
 import { type Body, expression } from "../native/json";
 import { devicesOf, type NativeDevice, type NativeVm, type Part } from "../native/provider";
 import { homeOf, isPod } from "./features";
@@ -67,7 +68,14 @@ export function disks(vm: NativeVm): Part {
       ...(inheritsKind ? ["disk[0].thin_provisioned", "disk[0].eagerly_scrub"] : []),
     ],
     lifecycle: { ...templateCheck(vm, bootDisk), ...foreignDisks(vm, controllers) },
+    madeWith: { foreignSlots: lockedForeignSlots(vm) },
   };
+}
+
+function lockedForeignSlots(vm: NativeVm): string | undefined {
+  const slots = keepForeignSlots(vm, "detach any volume there, or delete it with the VM");
+  // The first release did not lock them, and a frozen lock of that release must still pass.
+  return vm.isLockFrozen && vm.before?.madeWith?.foreignSlots === undefined ? undefined : slots;
 }
 
 function checkFirstUnit({ spec, report }: NativeVm, all: readonly NativeDevice[]): void {
@@ -97,8 +105,12 @@ function checkOptions({ spec, report }: NativeVm, device: NativeDevice): void {
       suggest(String(value), choices),
     );
   }
-  const isLinked = isBootDisk(device) && spec.source.kind === "template" && spec.source.linked;
-  if (isLinked && (disk?.sizeBytes ?? disk?.thin) !== undefined) {
+  if (!isBootDisk(device) || spec.source.kind !== "template") return;
+  if (isPod(device.place) && thinOf(device) !== undefined) {
+    const fix = "Leave `thin` and `eagerZeroed` out of `bootDisk`, or name a datastore.";
+    report.unsupported("bootDisk", "clones a disk into a datastore cluster only as the template has it", fix);
+  }
+  if (spec.source.linked && (disk?.sizeBytes ?? disk?.thin) !== undefined) {
     const fix = "Leave `size` and `thin` out of `bootDisk`, or make a full clone.";
     report.unsupported("clone", "takes a linked clone's disk only as the template has it", fix);
   }

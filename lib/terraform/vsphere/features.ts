@@ -1,3 +1,4 @@
+import type { MadeWith } from "../../slots/lock";
 import { MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
 import { LIBRARY_PREFIX, NO_LIMIT, POD_PREFIX } from "../../vsphere/vm/keys";
@@ -5,7 +6,18 @@ import { type Body, type Entry, type Expression, expression } from "../native/js
 import { type NativeDevice, type NativeVm, type Part, unlessStated } from "../native/provider";
 import { idOf } from "./inventory";
 
-/** Tags, reservations and limits. What is unstated is left as the VM has it. */
+/** `none` if the stack has stated the attribute before, as the lock remembers through `statedOnce`. */
+export const orReset = <Value>(
+  { before }: NativeVm,
+  attribute: string,
+  stated: Value | undefined,
+  none: Value,
+): Value | undefined => stated ?? (before?.madeWith?.[attribute] === undefined ? undefined : none);
+
+export const statedOnce = (entries: readonly Entry[]): MadeWith =>
+  Object.fromEntries(entries.flatMap(([key, value]) => (value === undefined ? [] : [[key, "stated"]])));
+
+/** Tags, reservations and limits. What was never stated is left as the VM has it. */
 export function features(vm: NativeVm): Part {
   const { spec, report } = vm;
   const { cpuReservationMhz, cpuLimitMhz, memoryReservation, memoryLimit } = spec.vsphere ?? {};
@@ -18,16 +30,26 @@ export function features(vm: NativeVm): Part {
       fix,
     );
   }
+  if (!spec.tags && vm.before?.madeWith?.tags)
+    report.differs(
+      "tags",
+      "leaves a VM's tags on once none are stated",
+      "To take all off, state `tags: []`.",
+    );
+  const amounts = [
+    ["cpu_reservation", cpuReservationMhz, 0],
+    ["cpu_limit", cpuLimitMhz === false ? NO_LIMIT : cpuLimitMhz, NO_LIMIT],
+    ["memory_reservation", memoryReservation && memoryReservation / MiB, 0],
+    ["memory_limit", memoryLimit === false ? NO_LIMIT : memoryLimit && memoryLimit / MiB, NO_LIMIT],
+  ] as const;
   const stated: Entry[] = [
     ["tags", tagIds(vm)],
-    ["cpu_reservation", cpuReservationMhz],
-    ["cpu_limit", cpuLimitMhz === false ? NO_LIMIT : cpuLimitMhz],
-    ["memory_reservation", memoryReservation && memoryReservation / MiB],
-    ["memory_limit", memoryLimit === false ? NO_LIMIT : memoryLimit && memoryLimit / MiB],
+    ...amounts.map(([key, value, none]): Entry => [key, orReset(vm, key, value, none)]),
   ];
   return {
     attributes: Object.fromEntries(stated),
     ignored: stated.flatMap(([key, value]) => unlessStated(value, key)),
+    madeWith: statedOnce(stated),
   };
 }
 
@@ -47,8 +69,7 @@ function tagIds({ spec: { tags }, report, shared }: NativeVm): Expression[] | un
     }
     const category = text.slice(0, slash);
     const body = { category_id: expression(`${shared.lookUp("vsphere_tag_category", category)}.id`) };
-    const label = isToken(category) ? "token" : category;
-    return expression(`${shared.lookUp("vsphere_tag", text.slice(slash + 1), body, [label])}.id`);
+    return expression(`${shared.lookUp("vsphere_tag", text.slice(slash + 1), body, [category])}.id`);
   });
 }
 
@@ -64,6 +85,10 @@ export function homeOf(vm: NativeVm, disks: readonly NativeDevice[]): Body {
       "puts either all of a VM's disks in one datastore cluster, or none",
     );
   if (home === undefined) return {};
+  if (home === POD_PREFIX) {
+    const fix = `Write it as "${POD_PREFIX}NAME".`;
+    vm.report.missing(`${disks[0]?.prop}.storage`, "the name of the datastore cluster", fix);
+  }
   return isPod(home)
     ? { datastore_cluster_id: idOf(vm, "datastore_cluster", home.slice(POD_PREFIX.length)) }
     : { datastore_id: idOf(vm, "datastore", home) };

@@ -119,6 +119,11 @@ function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
 export function customization(vm: NativeVm, name: string): Body | undefined {
   const { vsphere: { customize } = {}, dns } = vm.spec;
   if (!customize || !isKnown(vm, {})) return undefined;
+  if (vm.before) {
+    const reason =
+      "customizes a guest only when it makes the VM, so no later change of this or its addresses reaches it";
+    vm.report.differs("vsphere.customize", reason);
+  }
   const nics = nicsWithMacs(vm);
   const gateway = (key: "gateway4" | "gateway6"): string | undefined => {
     const [first, second] = nics.filter((nic) => nic[key] !== undefined);

@@ -1,4 +1,4 @@
-import { escapeName } from "../../vsphere/data";
+import { escapeName, unescapeName } from "../../vsphere/data";
 import { ROOT_POOL } from "../../vsphere/vm/keys";
 import { statedPlace } from "../../vsphere/vm/rules/wanted";
 import type { ControllerKind } from "../../vsphere/vm/slots";
@@ -20,13 +20,22 @@ function lookUp(
   return shared.lookUp(type, name, { ...body, datacenter_id: expression(`${datacenter}.id`) }, variant);
 }
 
-/** The provider reads a name as a path, so a network such as "10.0.0.0/24" goes as vSphere stores it. */
+/** A slash, other than that of a prefix such as "10.0.0.0/24". */
+const PATH_SLASH = /(?<!\d+(?:\.\d+){3}|::)\/|\/(?!\d)/;
+
+/** The provider reads a name as a path, each part of which is as vSphere stores it. A stack may already have it so. */
+const storedPath = (name: string): string =>
+  name
+    .split(PATH_SLASH)
+    .map((part) => escapeName(unescapeName(part)))
+    .join("/");
+
 export const idOf = (
   vm: NativeVm,
   kind: "datastore" | "datastore_cluster" | "network" | "resource_pool",
   name: string,
 ): Expression =>
-  expression(`${lookUp(vm, `vsphere_${kind}`, kind === "resource_pool" ? name : escapeName(name))}.id`);
+  expression(`${lookUp(vm, `vsphere_${kind}`, kind === "resource_pool" ? name : storedPath(name))}.id`);
 
 /**
  * Undefined for a blank VM. With `bus`, the data source sees only the first controller of that kind.

@@ -1,6 +1,6 @@
 import { MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
-import { escapeName } from "../../vsphere/data";
+import { escapeName, unescapeName } from "../../vsphere/data";
 import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/vm/keys";
 import { SETTINGS } from "../../vsphere/vm/props";
 import { advancedValue } from "../../vsphere/vm/rules/wanted";
@@ -9,6 +9,7 @@ import { unlessToken } from "../native/devices";
 import { keepTemplate } from "../native/hazards";
 import { type Body, type Entry, expression, unlessEmpty } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
+import { orReset, statedOnce } from "./features";
 import { customization, gatewayOrder, guestinfo } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
@@ -43,8 +44,8 @@ export function origin(vm: NativeVm): Part {
       ? { template_uuid: template, linked_clone: source.linked, customize: customization(vm, name) }
       : undefined;
   return {
-    // The provider compares the name with the one that vSphere stores.
-    attributes: { name: escapeName(name), annotation: spec.description, clone },
+    // The provider compares the name with the one that vSphere stores, which is how a stack may already have it.
+    attributes: { name: escapeName(unescapeName(name)), annotation: spec.description, clone },
     // Nearly any change below `clone` would replace the VM.
     ignored: ["clone", ...unlessStated(spec.name, "name")],
     madeWith: { template: keepTemplate(vm), name: unlessToken(name) },
@@ -55,6 +56,7 @@ export function hardware(vm: NativeVm): Part {
   const { spec, report } = vm;
   const firmware = spec.secureBoot ? "uefi" : spec.firmware;
   const fields = statedFields(vm);
+  const nested = orReset(vm, "nested_hv_enabled", spec.vsphere?.nestedVirtualization, false);
   // The provider writes a default of its own for whatever the JSON leaves out, so a clone is given its template's.
   const settings: readonly (readonly [attribute: string, stated: unknown, blank?: unknown])[] = [
     ["num_cpus", spec.cores, Number(BLANK_VM.numCPUs)],
@@ -64,7 +66,7 @@ export function hardware(vm: NativeVm): Part {
     ["efi_secure_boot_enabled", spec.secureBoot],
     ["cpu_hot_add_enabled", fields.cpu_hot_add_enabled],
     ["memory_hot_add_enabled", fields.memory_hot_add_enabled],
-    ["nested_hv_enabled", spec.vsphere?.nestedVirtualization],
+    ["nested_hv_enabled", nested],
     ["vbs_enabled", undefined],
     ["vvtd_enabled", undefined],
     // The template's might not divide the stated cores.
@@ -89,6 +91,7 @@ export function hardware(vm: NativeVm): Part {
       dynamic: hasTpm && { vtpm: { for_each: expression(`${hasTpm} ? [1] : []`), content: {} } },
     },
     ignored: ["scsi_type", "vtpm", ...settings.flatMap(([key, stated]) => unlessStated(stated, key))],
+    madeWith: statedOnce([["nested_hv_enabled", nested]]),
   };
 }
 
