@@ -70,6 +70,7 @@ test("a new VM goes to a host that has its port group, and no plan puts it on an
 test.each([
   [{ vsphere: { guestId: "ubuntu64guest" } }, /guestId: .* Did you mean "ubuntu64Guest"/s],
   [{ nics: [{ name: "lan", mac: "00:0c:29:00:00:01" }] }, /nics\[lan\].mac: ESXi generates/],
+  [{ bootDisk: { extra: { sharing: "sharingMultiWriter" } } }, /State `eagerZeroed: true`/],
   [{ disks: [disk("a", "1G", { thin: true, extra: { sharing: "sharingMultiWriter" } })] }, /eager-zeroed/],
   [
     { cloudInit: { userData: `#!/bin/sh\n# ${randomBytes(760_000).toString("base64")}` } },

@@ -34,6 +34,32 @@ test("a failure is reported by every apply, until it is accepted", async () => {
   expect((await admin.vm("web")).customizations).toHaveLength(1);
 });
 
+test("accepting one guest's failure does not hide that of a guest which the same run starts", async () => {
+  const { problemsOf, guests } = await startLab({ env });
+  for (const name of ["web", "app"]) guests.script(name, { customization: "CustomizationSysprepFailed" });
+  await problemsOf(web());
+  const problems = await problemsOf({ ...web(), app: web().web }, { allow: ["no-answer"] });
+  expect(problems.match(/\w+(?=: The guest's customization failed)/g)).toEqual(["app"]);
+});
+
+test("stopping a guest whose rebuild has failed does not erase its old boot disk", async () => {
+  const { lab, problemsOf, guests, admin, datastores } = await startLab({ env });
+  await lab.apply(web());
+  const { file } = (await admin.vm("web")).disks["scsi0:0"];
+  guests.script("web", { customization: "CustomizationUnknownFailure" });
+  expect(await problemsOf(web(), { rebuild: ["web"] })).toMatch(/slotwise rollback.*--allow recreate/);
+  expect(await problemsOf(web(windows, { power: "stopped" }))).toContain("is kept");
+  expect(datastores.exists(file)).toBe(true);
+});
+
+test("a stopped guest is rebuilt with no wait for its customization", async () => {
+  const { lab, admin, datastores } = await startLab({ env });
+  await lab.apply(web());
+  const { file } = (await admin.vm("web")).disks["scsi0:0"];
+  await lab.apply(web(windows, { power: "stopped" }), { rebuild: ["web"] });
+  expect(datastores.exists(file)).toBe(false);
+});
+
 test("one that never begins ends in a time-out that says why", async () => {
   const { problemsOf, guests } = await startLab({ env });
   guests.script("web", { hasTools: false });

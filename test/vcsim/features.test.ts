@@ -9,11 +9,11 @@ const disk = (name: string, more = {}) => ({ name, size: "1G", ...more });
 const ALLOCATED = { cpuReservationMhz: 500, cpuLimitMhz: 2000, memoryReservation: "512M", memoryLimit: "2G" };
 
 describe("a content library", () => {
-  async function startLibrary() {
+  async function startLibrary(name = "Images") {
     const world = await startLab();
     const { admin, rest } = world;
     await rest.addLibrary(
-      "Images",
+      name,
       await admin.find("Datastore", "LocalDS_1"),
       await admin.find("VirtualMachine", TEMPLATE),
     );
@@ -60,18 +60,26 @@ describe("a content library", () => {
   });
 
   test("deploys once, though the reply is lost and the run dies before the record; and takes no one else's VM", async () => {
-    const { lab, problemsOf, admin, rest, proxy } = await startLibrary();
+    const { lab, problemsOf, warningsOf, admin, rest, proxy } = await startLibrary();
     rest.losesReply = /=deploy$/;
     proxy.intercept("ReconfigVM_Task", { fault: new Refusal("SystemError", "The run ends here") });
     expect(await problemsOf(from("package"))).toContain("The run ends here");
     expect(await lab.refusal({ other: { name: "db", template: "library:Images/package" } })).toContain(
       "adopt",
     );
+    expect(await warningsOf(from("package"))).toContain("was cut short");
+    expect(await problemsOf(db())).toContain("left from an unfinished deployment");
     await lab.apply(from("package"));
     expect([rest.requests.filter((each) => each.endsWith("=deploy")).length, await admin.vmNames()]).toEqual([
       1,
       ["db", TEMPLATE],
     ]);
+  });
+
+  test("may have a slash in its name", async () => {
+    const { lab, admin } = await startLibrary("A/B");
+    await lab.apply(db({ template: "library:A/B/golden" }));
+    expect(await admin.vmNames()).toContain("db");
   });
 
   test("names what is wrong with an item, unless no VM needs it", async () => {
@@ -140,6 +148,31 @@ describe("a datastore cluster", () => {
     vcenter.freeSpace.set("LocalDS_0", 50 * GiB).set("LocalDS_1", 60 * GiB);
     await lab.apply(db({ bootDisk: { storage } }));
     expect(storesOf(await admin.vm("db"))).toEqual(["LocalDS_1"]);
+  });
+
+  test("keeps a new VM's disks together where they fit", async () => {
+    const { lab, admin, vcenter } = await startLab({
+      cluster: { defaults: { storage, network: "VM Network" } },
+    });
+    await admin.addDatastoreCluster("gold", ["LocalDS_0", "LocalDS_1"]);
+    vcenter.freeSpace.set("LocalDS_0", 30 * GiB).set("LocalDS_1", 60 * GiB);
+    await lab.apply(db({ disks: [disk("data", { size: "40G", thin: false })] }));
+    expect(storesOf(await admin.vm("db"))).toEqual(["LocalDS_1", "LocalDS_1"]);
+  });
+
+  test("has no more room for a disk than one member has", async () => {
+    const { lab, admin, vcenter } = await startLab();
+    await admin.addDatastoreCluster("gold", ["LocalDS_0", "LocalDS_1"]);
+    vcenter.freeSpace.set("LocalDS_0", 60 * GiB).set("LocalDS_1", 60 * GiB);
+    const thick = (...sizes: string[]) =>
+      db({ disks: sizes.map((size, index) => disk(`d${index}`, { size, storage, thin: false })) });
+    for (const sizes of [["100G"], ["35G", "35G", "35G"]])
+      expect(await lab.refusal(thick(...sizes))).toContain("only 60G of free space");
+    await lab.apply(thick("40G", "40G"));
+    const { disks } = await admin.vm("db");
+    const [first, second] = storesOf({ disks: [disks["scsi0:1"], disks["scsi0:2"]] });
+    expect(first).not.toBe(second);
+    expect(await lab.refusal(thick("120G", "40G"))).toContain(`needs 80G of "${first}"`);
   });
 
   test("gets a disk that lies outside it, and is named if it is misspelt", async () => {

@@ -40,6 +40,41 @@ test("spelling a tag the other way keeps it on, until it is dropped", async () =
   expect(await attached()).toEqual([]);
 });
 
+test("a name alone means the tag that was attached for it, whatever namesakes others attach", async () => {
+  const { lab, admin, rest, attached } = await startTagged();
+  await rest.addCategory("env", ["gold"]);
+  await lab.apply(db(["prod", "gold"]));
+  for (const tag of await rest.addCategory("backup", ["prod", "gold"]))
+    await rest.attach(tag, (await admin.vm("db")).ref);
+  expect(await lab.changes(db(["slotwise/prod", "gold"]))).toEqual([]);
+  await lab.apply(db([]));
+  expect(await attached()).toEqual(["backup/gold", "backup/prod"]);
+});
+
+test("a name with slashes goes into the category that exists", async () => {
+  const { lab, rest, attached } = await startTagged();
+  await rest.addCategory("net", ["none"], "SINGLE");
+  expect(await lab.refusal(db(["net/none", "net/10.0.0.0/8"]))).toContain('"10.0.0.0/8" and "none"');
+  await lab.apply(db(["net/10.0.0.0/8"]));
+  expect(await attached()).toEqual(["net/10.0.0.0/8"]);
+  expect(await lab.refusal(db(["net/10.0.0.0/8", "net/none"]))).toContain("allows a VM one tag");
+});
+
+test("an advanced setting may be called like a tag's key", async () => {
+  const { lab, admin, rest } = await startTagged();
+  await lab.apply({ db: { template: TEMPLATE, vsphere: { extra: { "tags.owner": "me" } } } });
+  expect([(await admin.vm("db")).extraConfig["tags.owner"], rest.requests]).toEqual(["me", []]);
+});
+
+test("a page in the place of the REST API's reply is not read as no tags", async () => {
+  const { lab, rest } = await startTagged();
+  await lab.apply(db(["web"]));
+  const serve = rest.serve.bind(rest);
+  rest.serve = async (request, body) =>
+    request.url?.includes("list-attached") ? { status: 200, text: "<html>" } : serve(request, body);
+  await expect(lab.changes(db(["web"]))).rejects.toThrow("no REST reply");
+});
+
 test("a name in two categories, and a second tag where one is allowed, are refused at plan", async () => {
   const { lab, rest, attached } = await startTagged();
   await rest.addCategory("env", ["prod", "test"], "SINGLE");

@@ -1,8 +1,10 @@
 // What a real vCenter does and vcsim does not, as the proxy plays it.
 import { describe, expect, test } from "vitest";
+import { decodeRecord, encodeRecord } from "../../lib/kinds/guest/record-format";
 import { memoryLock } from "../../lib/slots/lock-file";
+import { RECORD_KEY } from "../../lib/vsphere/vm/keys";
 import { startLab, TEMPLATE } from "./support/lab";
-import { Refusal } from "./support/xml";
+import { Refusal, typed } from "./support/xml";
 
 const db = (props = {}) => ({ db: { template: TEMPLATE, ...props } });
 const cd = (iso?: string) => db({ cdroms: [{ name: "cd", iso }] });
@@ -76,6 +78,26 @@ describe("NICs", () => {
     expect(
       await lab.changes({ ...stack, base: { adopt: true, nics: [{ name: "lan", slot: "ethernet0" }] } }),
     ).toEqual([expect.stringMatching(/^adopt the VM/)]);
+  });
+
+  test("an inherited NIC is connected once it is declared, and one of the first release's records is left off", async () => {
+    const { lab, admin } = await startLab();
+    await admin.addVm("base");
+    await admin.editNic("base", 7, OFF);
+    await lab.apply(db({ template: "base" }));
+    const stack = db({ template: "base", nics: [{ name: "lan" }] });
+    await lab.apply(stack);
+    const { nics: before, extraConfig } = await admin.vm("db");
+    expect(before.ethernet0.startsConnected).toBe(true);
+
+    const { record } = decodeRecord(extraConfig[RECORD_KEY]);
+    const value = encodeRecord({
+      ...record,
+      devices: record.devices.map((each) => ({ ...each, managed: [] })),
+    });
+    await admin.reconfigure("db", { extraConfig: { key: RECORD_KEY, value: typed("xsd:string", value) } });
+    await admin.editNic("db", 7, OFF);
+    expect(await lab.changes(stack)).toEqual([]);
   });
 
   test("an edit keeps a field of vSphere 8 in its place", async () => {

@@ -39,9 +39,9 @@ export function showChange(change: Change, platform: VmPlatform, kind?: DeviceKi
   const { key, prop, before, after } = change;
   const own = platform.showChange?.(change);
   if (own !== undefined) return own;
-  if (key.startsWith("tags."))
-    return `tag "${after ?? before}"${isNew && after ? "" : after === undefined ? " removed" : " added"}`;
   const extra = /\bextra\./.exec(prop ?? "");
+  if (key.startsWith("tags.") && !prop?.includes("extra"))
+    return `tag "${after ?? before}"${isNew && after ? "" : after === undefined ? " removed" : " added"}`;
   const known = extra ? undefined : platform.inProps(key, kind);
   const name = known?.prop ?? nameOf(change, extra?.index, kind);
   const shown = (text?: string): string =>

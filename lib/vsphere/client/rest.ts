@@ -109,10 +109,13 @@ export class RestSession {
     const path = `/rest/${request.path}`;
     const headers = { ...request.headers, accept: "application/json", "content-type": "application/json" };
     const reply = await this.#transport.request({ ...request, path, headers }, isRead);
-    if (reply.status < 300)
-      return z.object({ value: z.unknown() }).safeParse(parseJson(reply.text)).data?.value;
+    const isSuccess = reply.status < 300;
+    const json = parseJson(reply.text);
+    if (isSuccess && (json !== undefined || reply.text.trim() === ""))
+      return z.object({ value: z.unknown() }).safeParse(json).data?.value;
     const operation = `${request.method} ${path}`;
-    if (reply.status > 501) throw this.#transport.noReply({ method: operation, isRead }, reply, "REST");
+    if (isSuccess || reply.status > 501)
+      throw this.#transport.noReply({ method: operation, isRead }, reply, "REST");
     throw refusal(operation, faultOf(reply), [this.#login.password]);
   }
 }

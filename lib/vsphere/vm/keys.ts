@@ -28,8 +28,12 @@ export const CONFIG_FIELDS: Readonly<Record<string, string | undefined>> = {
 
 export const NO_LIMIT = -1;
 
-/** A tag's key is this and the tag as a stack states it. */
-export const TAG_PREFIX = "tags.";
+/** A tag's key is this and its `spellingOf`. No advanced setting has a `#`, while one may well begin with "tags.". */
+export const TAG_PREFIX = "tags.#";
+
+/** For a tag that the stack states without a category, and that does not exist. */
+export const OWN_CATEGORY = "slotwise";
+
 export const isTagKey = (key: string): boolean => key.startsWith(TAG_PREFIX);
 
 /** Before a `template`, it names an item of a content library. */

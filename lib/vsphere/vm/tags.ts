@@ -2,14 +2,12 @@ import { z } from "zod";
 import { decode, ignoreFault, restId, type VsphereClient } from "../client";
 import type { Ref } from "../data";
 import { failure } from "../failure";
+import { OWN_CATEGORY } from "./keys";
 
 /* A tag is an object of vCenter's, in a category. We attach and detach tags, make missing ones, and delete none. */
 
 const TAGGING = "com/vmware/cis/tagging";
 const VMS_AT_ONCE = 500;
-
-/** For a tag that the stack states without a category, and that does not exist. */
-const OWN_CATEGORY = "slotwise";
 
 export interface Tag {
   readonly id: string;
@@ -30,12 +28,12 @@ const fullName = ({ category, name }: Tag): string => `${category.name}/${name}`
 export const spellingsOf = (tag: Tag): string[] =>
   tag.name.includes("/") ? [fullName(tag)] : [fullName(tag), tag.name];
 
-/** As an imported stack states it. */
+/** The one that no other tag has. Records and imported stacks use it. */
 export const spellingOf = (tag: Tag): string =>
   tag.category.name === OWN_CATEGORY && !tag.name.includes("/") ? tag.name : fullName(tag);
 
 /** The one of these that the text means. A name alone means ours before any other category's. */
-export function tagAmong(tags: readonly Tag[], text: string): Tag | undefined {
+function tagAmong(tags: readonly Tag[], text: string): Tag | undefined {
   const named = tags.filter((tag) => spellingsOf(tag).includes(text));
   const own = named.find(({ category }) => category.name === OWN_CATEGORY);
   if (own || named.length < 2) return own ?? named[0];
@@ -70,7 +68,7 @@ export class Tags {
   readonly #categories = new Map<string, Promise<Category | undefined>>();
   /** By the stack's text. */
   readonly #found = new Map<string, Promise<Tag | undefined>>();
-  readonly #ensured = new Map<string, Promise<string>>();
+  readonly #ensured = new Map<string, Promise<Tag>>();
 
   constructor(private readonly client: VsphereClient) {}
 
@@ -95,13 +93,33 @@ export class Tags {
     return once(this.#found, text, () => this.#search(text));
   }
 
-  async attach(vm: Ref, text: string): Promise<void> {
-    const id = await once(this.#ensured, text, async () => (await this.find(text))?.id ?? this.#make(text));
+  /** Where it is, or would be made. A name may have slashes, so a category that exists comes first. */
+  async placeOf(
+    text: string,
+  ): Promise<{ readonly name: string; readonly categoryName: string; readonly category?: Category }> {
+    const tag = await this.find(text);
+    if (tag) return { ...tag, categoryName: tag.category.name };
+    const all = await this.#allCategories();
+    const known = all.filter(({ name }) => text.startsWith(`${name}/`)).map(({ name }) => name.length);
+    const slash = known.length > 0 ? Math.max(...known) : text.lastIndexOf("/");
+    const categoryName = slash < 0 ? OWN_CATEGORY : text.slice(0, slash);
+    return {
+      name: text.slice(slash + 1),
+      categoryName,
+      category: all.find(({ name }) => name === categoryName),
+    };
+  }
+
+  ensure(text: string): Promise<Tag> {
+    return once(this.#ensured, text, async () => (await this.find(text)) ?? this.#make(text));
+  }
+
+  async attach(vm: Ref, { id }: Tag): Promise<void> {
     await this.#associate("attach", id, vm);
   }
 
-  async detach(vm: Ref, text: string): Promise<void> {
-    const tag = tagAmong((await this.attachedTo([vm])).get(vm.id) ?? [], text);
+  async detach(vm: Ref, spelling: string): Promise<void> {
+    const tag = (await this.attachedTo([vm])).get(vm.id)?.find((each) => spellingOf(each) === spelling);
     if (tag) await this.#associate("detach", tag.id, vm);
   }
 
@@ -121,18 +139,16 @@ export class Tags {
   }
 
   /** Another VM of this run, or another run, may be making the same. */
-  async #make(text: string): Promise<string> {
-    const slash = text.lastIndexOf("/");
-    const [category, name] = [slash < 0 ? OWN_CATEGORY : text.slice(0, slash), text.slice(slash + 1)];
+  async #make(text: string): Promise<Tag> {
+    const { name, categoryName: category } = await this.placeOf(text);
     const findCategory = async (): Promise<string | undefined> =>
       (await this.#allCategories()).find((each) => each.name === category)?.id;
     const kind = { name: category, cardinality: "MULTIPLE", associable_types: [] };
     const categoryId =
       (await findCategory()) ?? (await this.#create("category", kind)) ?? (await findCategory());
-    const id =
-      categoryId &&
-      ((await this.#create("tag", { name, category_id: categoryId })) ?? (await this.#search(text))?.id);
-    if (id) return id;
+    const id = categoryId && (await this.#create("tag", { name, category_id: categoryId }));
+    const tag = id ? (await this.#withIds([id]))[0] : await this.#search(text);
+    if (tag) return tag;
     const summary = `vCenter says that the tag "${text}" or its category exists, but does not list it.`;
     throw failure("tag-invalid", summary, "Check its capitals, and that this user may read it.");
   }

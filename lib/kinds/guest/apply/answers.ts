@@ -41,9 +41,15 @@ export async function awaitRebuilt(
   oldVolume: string,
   assignment: Assignment<VmTypes>,
 ): Promise<boolean> {
-  const { task, signal, tell } = assignment;
+  const { task, reviewed, signal, tell } = assignment;
   const { intent } = task;
-  if (!live.record || !live.running || intent.allow.includes("no-answer")) return true;
+  if (!live.record || intent.allow.includes("no-answer")) return true;
+  if (!live.running) {
+    // Unless this run has made its disk, it may have been stopped because its set-up failed.
+    const isJustMade = reviewed.steps.some((step) => step.type === "add-disk" && step.source);
+    if (!live.isBeingSetUp || isJustMade) return true;
+    throw new SlotwiseError(notBack(oldVolume, "No run has seen its new guest finish its set-up"));
+  }
   try {
     if (!(await waitForAddresses(driver, live, assignment))) return false;
     if (!needsAnswer(live, live.record, intent)) return true;

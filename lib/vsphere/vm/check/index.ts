@@ -13,7 +13,7 @@ import { refuseIfShared, refuseForeignDisks } from "../holders";
 import { ANY_HOST, isTagKey, TOP_FOLDER } from "../keys";
 import { fileExists } from "../read/files";
 import { ovfItemOf } from "../read/library";
-import { spellingsOf, type Tag, tagAmong } from "../tags";
+import { spellingOf } from "../tags";
 import { toObserved } from "../read/observed";
 import { pick } from "../read/pick";
 import { isUp } from "../read/site";
@@ -193,27 +193,25 @@ class VmCheck {
       );
   }
 
-  async #checkTag({ before = "", after }: StepOf<"set">): Promise<void> {
+  async #checkTag({ after }: StepOf<"set">): Promise<void> {
     this.#needVcenter("tags");
-    const { reader } = this.input;
+    if (after === undefined) return;
+    const { tags } = this.input.reader;
     const { machine, plan } = this.vm;
-    const attached = async (): Promise<readonly Tag[]> =>
-      (machine && (await reader.tags.attachedTo([machine.ref])).get(machine.ref.id)) ?? [];
-    if (after === undefined) return void tagAmong(await attached(), before);
-    const tag = await reader.tags.find(after);
-    if (tag?.category.cardinality !== "SINGLE") return;
+    const { name, category } = await tags.placeOf(after);
+    if (category?.cardinality !== "SINGLE") return;
     const changes = plan.steps.filter((each) => each.type === "set").filter(({ key }) => isTagKey(key));
-    const stays = (each: Tag): boolean =>
-      !changes.some((change) => spellingsOf(each).includes(change.before ?? ""));
+    const attached = (machine && (await tags.attachedTo([machine.ref])).get(machine.ref.id)) ?? [];
+    const staying = attached.filter((each) => !changes.some(({ before }) => before === spellingOf(each)));
     const added = await Promise.all(
-      changes.flatMap((change) => (change.after ? [reader.tags.find(change.after)] : [])),
+      changes.flatMap((each) => (each.after ? [tags.placeOf(each.after)] : [])),
     );
-    const rival = [...(await attached()).filter(stays), ...added].find(
-      (each) => each?.category.id === tag.category.id && each.id !== tag.id,
+    const rival = [...staying, ...added].find(
+      (each) => each.category?.id === category.id && each.name !== name,
     );
     if (!rival) return;
-    const names = [tag.name, rival.name].toSorted().join('" and "');
-    const summary = `The category "${tag.category.name}" allows a VM one tag, and it would have "${names}".`;
+    const names = [name, rival.name].toSorted().join('" and "');
+    const summary = `The category "${category.name}" allows a VM one tag, and it would have "${names}".`;
     throw failure(
       "tag-invalid",
       summary,

@@ -2,11 +2,10 @@ import { diskNamed, diskProp } from "../../../kinds/guest/declared";
 import { BOOT_DISK } from "../../../kinds/guest/spec";
 import type { Step } from "../../../kinds/guest/step";
 import { type Diagnostic, error, warning } from "../../../spec/diagnostic";
-import { groupBy } from "../../../spec/group";
 import { approximateSize } from "../../../spec/size";
 import { datastoreOf } from "../../datastore-path";
 import { bootProvisioningOf, provisioningOf } from "../provisioning";
-import type { Site, Storage } from "../read/site";
+import type { Entity, Site, Storage } from "../read/site";
 import { type CheckedVm, type CheckInput, ifFound } from "./input";
 
 /** Room that a step asks for. */
@@ -46,7 +45,11 @@ export function demandsOf(step: Step, vm: CheckedVm, site: Site): Demand[] {
         ? demand(step.name, step.storage, step.source.disk?.sizeBytes, false)
         : demand(step.name, step.storage, step.sizeBytes);
     case "grow-disk": {
-      const storage = plan.slots.find(({ slot }) => slot === step.slot)?.storage;
+      const isInPlace =
+        machine && disk && !plan.steps.some((each) => each.type === "move-disk" && each.slot === step.slot);
+      const storage = isInPlace
+        ? datastoreOf(disk.volume)
+        : plan.slots.find(({ slot }) => slot === step.slot)?.storage;
       return demand(step.name, storage, step.afterBytes - (step.beforeBytes ?? 0), disk?.isThin);
     }
     case "move-disk":
@@ -58,14 +61,27 @@ export function demandsOf(step: Step, vm: CheckedVm, site: Site): Demand[] {
 
 const sumOf = (demands: readonly Demand[]): number => demands.reduce((sum, { bytes }) => sum + bytes, 0);
 
+const freeOn = (datastore: Entity): number => datastore["summary.freeSpace"] ?? Infinity;
+
+/** A disk lies on one member of a datastore cluster. Those that have a choice go where the most is left, largest first. */
+function byDatastore(demands: readonly Demand[]): Map<Entity, Demand[]> {
+  const charged = new Map<Entity, Demand[]>();
+  const leftOn = (datastore: Entity): number => freeOn(datastore) - sumOf(charged.get(datastore) ?? []);
+  const hasChoice = ({ storage }: Demand): number => Number(storage.members.length > 1);
+  for (const demand of demands.toSorted((a, b) => hasChoice(a) - hasChoice(b) || b.bytes - a.bytes)) {
+    const datastore = demand.storage.members.reduce((a, b) => (leftOn(b) > leftOn(a) ? b : a));
+    charged.set(datastore, [...(charged.get(datastore) ?? []), demand]);
+  }
+  return charged;
+}
+
 /** Adds up what the whole plan asks of each datastore. Thin disks may overbook one, unless one alone would fill it. */
 export function shortfalls({ site }: CheckInput, vms: readonly CheckedVm[]): Diagnostic[] {
   const demands = vms.flatMap((vm) => vm.plan.steps.flatMap((step) => demandsOf(step, vm, site)));
-  return [...groupBy(demands, ({ storage }) => storage.name).values()].flatMap((group) => {
-    const [{ storage }] = group;
-    const free = storage.members.reduce((sum, each) => sum + (each["summary.freeSpace"] ?? Infinity), 0);
+  return [...byDatastore(demands)].flatMap(([datastore, group]) => {
+    const free = freeOn(datastore);
     if (sumOf(group) <= free) return [];
-    const summary = `The plan needs ${approximateSize(sumOf(group))} of "${storage.name}", which has only ${approximateSize(free)} of free space.`;
+    const summary = `The plan needs ${approximateSize(sumOf(group))} of "${datastore.name}", which has only ${approximateSize(free)} of free space.`;
     const { path, prop, bytes } = group.reduce((a, b) => (b.bytes > a.bytes ? b : a));
     if (bytes > free || sumOf(group.filter(({ isThin }) => !isThin)) > free) {
       const fix = "Free some space, ask for less, or use another datastore.";

@@ -8,7 +8,7 @@ import { datastoreOf } from "../../datastore-path";
 import { encoded, MOST_GUESTINFO_BYTES } from "../first-boot/guestinfo";
 import { isFirstBootKey } from "../keys";
 import { isOfHosts, isOfVcenter } from "../macs";
-import { needsEagerZeroing, provisioningOf } from "../provisioning";
+import { bootProvisioningOf, needsEagerZeroing, provisioningOf } from "../provisioning";
 import type { Site } from "../read/site";
 import { valuesAfter } from "../write/settings";
 import { type CheckedVm, type CheckInput, ifFound } from "./input";
@@ -90,7 +90,9 @@ function unsharable(step: Step, vm: CheckedVm, site: Site): Diagnostic[] {
   const fix =
     step.type === "add-disk"
       ? "Leave `thin` and `eagerZeroed` unstated."
-      : "Add a new disk with this `sharing`, and copy the data.";
+      : vm.create
+        ? "State `eagerZeroed: true`."
+        : "Add a new disk with this `sharing`, and copy the data.";
   return [error({ code: "value-refused", prop: `${diskProp(step.name)}.extra[sharing]`, summary, fix })];
 }
 
@@ -100,10 +102,11 @@ function canBeShared(step: StepOf<"add-disk" | "update-device">, vm: CheckedVm, 
     const { isEagerZeroed } = provisioningOf(diskNamed(vm.spec, step.name), datastore);
     return isEagerZeroed || !needsEagerZeroing(step.options.sharing, datastore);
   }
-  const disk = vm.machine?.disks.find(({ slot }) => slot === step.slot);
-  if (!disk || disk.isEagerZeroed) return true;
+  const disk = (vm.machine ?? vm.template)?.disks.find(({ slot }) => slot === step.slot);
+  const asCloned = vm.create && bootProvisioningOf(vm.spec?.bootDisk);
+  if (!disk || (asCloned ?? disk).isEagerZeroed) return true;
   return !needsEagerZeroing(
     valuesAfter(step.changes).sharing,
-    ifFound(() => site.datastore(datastoreOf(disk.volume))),
+    ifFound(() => site.storage(vm.create?.storage ?? datastoreOf(disk.volume)).members[0]),
   );
 }

@@ -4,7 +4,7 @@ import { pollUntil } from "../../../engine/poll";
 import type { VmSearch } from "../../../kinds/guest/driver";
 import type { ObservedVm, VmInventory } from "../../../kinds/guest/observed";
 import type { VmSpec } from "../../../kinds/guest/spec";
-import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
+import { type Diagnostic, type Finding, isSlotwiseError, warning } from "../../../spec/diagnostic";
 import { datastoreOf } from "../../datastore-path";
 import { ANY_HOST, LIBRARY_PREFIX, TOP_FOLDER } from "../keys";
 import { statedPlace } from "../rules/wanted";
@@ -124,8 +124,17 @@ export async function takeInventory(
     suitableNodes: new Map(search.vms.map((spec) => [spec.key, suitableHosts(spec, templateOf(spec), site)])),
     templates: new Map([...templates].map(([name, found]) => [name, "id" in found ? [found] : found])),
     freeIds: search.vms.map(() => randomUUID()),
-    diagnostics: [],
+    diagnostics: machines.filter(isHalfMade).map(halfMade),
   };
+}
+
+function halfMade({ name }: AnyMachine): Diagnostic {
+  const summary = `The deployment of the VM "${name}" was cut short, and it has no record yet.`;
+  return warning({
+    code: "record-missing",
+    summary,
+    fix: "An apply finishes it. Until then, no run removes it.",
+  });
 }
 
 /** Folders exist so that names can repeat: a VM that states its folder has no namesake in any other. */

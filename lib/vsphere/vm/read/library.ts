@@ -4,6 +4,7 @@ import type { VmRecord } from "../../../kinds/guest/record";
 import { type Finding, isSlotwiseError } from "../../../spec/diagnostic";
 import { decode, restId, type VsphereClient } from "../../client";
 import { failure } from "../../failure";
+import type { StepOf } from "../../../kinds/guest/step";
 import { ANY_HOST, LIBRARY_PREFIX } from "../keys";
 import type { Listed } from "./listing";
 import { isReadable, type Machine } from "./machine";
@@ -24,12 +25,18 @@ const entry = z.object({ id: z.string(), name: z.string(), type: z.string().null
 export const ovfItemOf = (templateId: string | undefined): string | undefined =>
   templateId?.startsWith(OVF_PREFIX) ? templateId.slice(OVF_PREFIX.length) : undefined;
 
-/** A deployment cannot carry the record. Until it has that, the VM's notes say whose it is. */
-export const deploymentNote = ({ owner, key }: Pick<VmRecord, "owner" | "key">): string =>
-  `slotwise is making this VM for ${JSON.stringify(owner)} as ${JSON.stringify(key)}.`;
+type Whose = Pick<VmRecord, "owner" | "key">;
 
-export const isDeployedFor = ({ record, config }: Machine, whose: Pick<VmRecord, "owner" | "key">): boolean =>
-  !record && config.annotation === deploymentNote(whose);
+const noteStart = ({ owner, key }: Whose): string =>
+  `slotwise is making this VM for ${JSON.stringify(owner)} as ${JSON.stringify(key)}`;
+
+/** A deployment cannot carry the record. Until it has that, the VM's notes say whose it is, and of what. */
+export const deploymentNote = ({ record, template }: StepOf<"create">): string =>
+  `${noteStart(record)}, in project ${record.project}, from ${template?.id}.`;
+
+/** In whichever project, and from whichever package. */
+export const isDeployedFor = ({ record, config }: Machine, whose: Whose): boolean =>
+  !record && config.annotation?.startsWith(noteStart(whose)) === true;
 
 /** By its name if there is one, and otherwise among all, for the sake of a suggestion. */
 async function findEntry(
@@ -48,6 +55,21 @@ async function findEntry(
   const named = await read(await client.rest({ path: `${path}?~action=find`, body, isRead: true }));
   const all = library ? `${path}?library_id=${restId(library)}` : path;
   return pick(named.length > 0 ? named : await read(await client.rest({ path: all })), kind, name);
+}
+
+/** Either name may have slashes, so each is tried as the one between them. */
+async function findItem(client: VsphereClient, path: string): Promise<z.output<typeof entry>> {
+  let firstFailure: unknown;
+  for (const { index } of path.matchAll(/\//g)) {
+    try {
+      const library = await findEntry(client, "library", path.slice(0, index));
+      return await findEntry(client, "template", path.slice(index + 1), library.id);
+    } catch (error) {
+      if (!isSlotwiseError(error)) throw error;
+      firstFailure ??= error;
+    }
+  }
+  throw firstFailure;
 }
 
 /** Where the server does not say which template is behind the item, it is the only one of the item's name. */
@@ -87,14 +109,12 @@ export async function findInLibrary(
   listed: readonly Listed[],
 ): Promise<Machine | ObservedVm | Finding> {
   const { client } = reader;
-  const [libraryName = "", ...rest] = text.slice(LIBRARY_PREFIX.length).split("/");
   if ((await reader.site()).isStandalone) {
     const summary = "The endpoint is an ESXi host, and only vCenter has content libraries.";
     return { code: "needs-vcenter", summary, fix: "Connect to the vCenter that manages it." };
   }
   try {
-    const library = await findEntry(client, "library", libraryName);
-    const item = await findEntry(client, "template", rest.join("/"), library.id);
+    const item = await findItem(client, text.slice(LIBRARY_PREFIX.length));
     if (item.type === "vm-template") return await templateOf(reader, item, listed);
     if (item.type === "ovf") return forecastOf(item.id, text);
     const summary = `The library's item "${item.name}" is ${item.type ? `of the type "${item.type}"` : "empty"}.`;

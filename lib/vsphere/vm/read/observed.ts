@@ -19,7 +19,7 @@ import {
 } from "../keys";
 import { awaitedCustomization } from "../first-boot/outcome";
 import { DISK_BUSES } from "../slots";
-import { spellingOf, spellingsOf, type Tag } from "../tags";
+import { spellingOf, type Tag } from "../tags";
 import { followRenames, recordedVolumes, storedNames } from "../volumes";
 import type { StoredFile } from "./files";
 import type { Disk, Nic } from "./hardware";
@@ -59,7 +59,7 @@ export function toObserved(
       ...advancedSettings(machine),
       ...machine.config,
       ...placeOf(machine, site),
-      ...Object.fromEntries(tags.flatMap(spellingsOf).map((text) => [TAG_PREFIX + text, text])),
+      ...Object.fromEntries(tags.map(spellingOf).map((text) => [TAG_PREFIX + text, text])),
     },
     disks: bySlot(
       machine.disks.map((disk) => ({

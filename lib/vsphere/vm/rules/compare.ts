@@ -11,7 +11,7 @@ export function satisfies(
   kind?: DeviceKind,
 ): boolean {
   const whenUnset: typeof CONFIG_FIELDS =
-    kind === undefined ? CONFIG_FIELDS : kind === "disk" ? DISK_OPTIONS : {};
+    kind === undefined ? CONFIG_FIELDS : kind === "disk" ? DISK_OPTIONS : { connected: "true" };
   const current = actual ?? (Object.hasOwn(whenUnset, key) ? whenUnset[key] : undefined);
   if (current === undefined || current === wanted) return current === wanted;
   const differsInCase = current.toLowerCase() === wanted.toLowerCase();

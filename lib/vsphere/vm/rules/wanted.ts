@@ -4,7 +4,7 @@ import type { WriteContext } from "../../../kinds/guest/prop-table";
 import type { Values } from "../../../kinds/guest/record";
 import type { VmSpec } from "../../../kinds/guest/spec";
 import type { RawValue } from "../../../spec/props/values";
-import { CONFIG_FIELDS, isTagKey, PLACE_KEYS, TAG_PREFIX } from "../keys";
+import { CONFIG_FIELDS, isTagKey, OWN_CATEGORY, PLACE_KEYS, TAG_PREFIX } from "../keys";
 import { NIC_OPTIONS, SETTINGS } from "../props";
 import { firstBootKeyOf, firstBootMark, mayCustomize } from "./first-boot";
 
@@ -27,15 +27,8 @@ export function plainSettings(
 
 export function wantedSettings(context: VmContext): Wanted {
   const { spec, record } = context;
-  const settings = plainSettings(spec, context);
-  // Dropping one spelling of a tag must not take off what the other asks for.
-  for (const tag of record.managed.filter(isTagKey).map((each) => each.slice(TAG_PREFIX.length))) {
-    if (
-      context.live.settings[TAG_PREFIX + tag] &&
-      spec.tags?.some((stated) => isRespelling(tag, stated, context.live.settings))
-    )
-      settings.set(TAG_PREFIX + tag, { prop: "tags", value: tag });
-  }
+  const tags = spec.tags?.map((text) => recordedTag(text, context));
+  const settings = plainSettings({ ...spec, tags }, context);
   const key = firstBootKeyOf(spec);
   const mark = key === "customize" && !mayCustomize(record) ? record.marks.customize : firstBootMark(context);
   if (key && mark)
@@ -51,23 +44,29 @@ export function wantedSettings(context: VmContext): Wanted {
   };
 }
 
-const isRespelling = (a: string, b: string, settings: Values): boolean =>
-  settings[TAG_PREFIX + b] !== undefined && (a.endsWith(`/${b}`) || b.endsWith(`/${a}`));
+/** A name alone goes on meaning the tag that was attached for it, whatever namesakes others attach later. */
+function recordedTag(text: string, { spec, record }: VmContext): string {
+  const own = text.startsWith(`${OWN_CATEGORY}/`) ? text.slice(OWN_CATEGORY.length + 1) : text;
+  if (own.includes("/")) return text;
+  const managed = record.managed.filter(isTagKey).map((key) => key.slice(TAG_PREFIX.length));
+  if (own !== text || managed.includes(text)) return own;
+  const namesakes = managed.filter((each) => each.endsWith(`/${text}`));
+  return namesakes.find((each) => !spec.tags?.includes(each)) ?? namesakes[0] ?? text;
+}
 
 /** vSphere spells the booleans of advanced settings in capitals. */
 export const advancedValue = (value: RawValue): string =>
   typeof value === "boolean" ? String(value).toUpperCase() : String(value);
 
 export function wantedOptions({ kind, name, slot }: PlacedDevice, context: VmContext): Wanted {
-  const { spec } = context;
+  const { spec, live, record } = context;
   if (kind === "nic") {
     const nic = spec.nics?.find((each) => each.name === name) ?? {};
     const stated = new Map(NIC_OPTIONS.statements(nic, context, `nics[${name}].`));
-    // Adopting a VM must not put it on a network that someone took it off.
-    const isOff = context.live.devices.some(
-      (each) => each.slot === slot && each.options.connected === "false",
-    );
-    if (isOff && !context.record.adopted) stated.set("connected", { prop: `nics[${name}]`, value: "true" });
+    // Neither adopting a VM nor upgrading from the first release may put it on a network that someone took it off.
+    const entry = live.record?.devices.find((each) => each.kind === kind && each.slot === slot);
+    if (!record.adopted && (!entry || entry.managed.includes("connected")))
+      stated.set("connected", { prop: `nics[${name}]`, value: "true" });
     return { stated, defaults: defaultNic(spec) };
   }
   if (kind === "cdrom") {

@@ -9,7 +9,7 @@ import { clearedGuestinfo } from "../first-boot/guestinfo";
 import { DISK_OPTIONS, FIRST_BOOT_KEYS } from "../keys";
 import { bootProvisioningOf } from "../provisioning";
 import { NO_HARDWARE } from "../read/hardware";
-import { isDeployedFor, ovfItemOf } from "../read/library";
+import { deploymentNote, isDeployedFor, ovfItemOf } from "../read/library";
 import { type AnyMachine, isReadable, isUnfinished, type Machine } from "../read/machine";
 import type { VmReader } from "../read/reader";
 import type { Entity } from "../read/site";
@@ -39,8 +39,9 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   const item = ovfItemOf(step.template?.id);
   const template = step.template && !item ? await reader.again(step.template) : undefined;
   const bytes = plan.slots.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0);
+  const bytesNow = step.template?.disk?.sizeBytes ?? 0;
   const choose = (): Promise<Entity> =>
-    chooseDatastore(reader.client, site, step.storage, { bytes, pool, folder, host });
+    chooseDatastore(reader.client, site, step.storage, { bytes, bytesNow, pool, folder, host });
   if (item) return deployOvf(reader, item, step, spec, { folder, pool, host, datastore: await choose() });
 
   // The boot order names devices that do not exist yet.
@@ -129,7 +130,15 @@ async function awaitNamesake(reader: VmReader, folder: Ref, step: CreateStep): P
   });
   if (outcome !== "done") throw taken(`a VM that is still being made after ${CLONE_WAIT_SECONDS} seconds`);
   if (!machine) return undefined;
-  if (isReadable(machine) && isDeployedFor(machine, record)) return claimDeployed(reader, machine, step);
+  if (isReadable(machine) && isDeployedFor(machine, record)) {
+    if (machine.config.annotation === deploymentNote(step)) return claimDeployed(reader, machine, step);
+    const summary = `A VM "${name}" is left from an unfinished deployment, of another package or by another project.`;
+    throw failure(
+      "name-taken",
+      summary,
+      "Finish that apply, or delete the VM in vSphere: slotwise never started it.",
+    );
+  }
   const { project, owner, key, id } = machine.record ?? {};
   if (project === record.project && owner === record.owner && key === record.key && id === machine.id)
     return id;

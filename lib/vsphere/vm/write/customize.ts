@@ -2,7 +2,8 @@ import type { Assignment } from "../../../engine/driver";
 import { pollUntil } from "../../../engine/poll";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { VmTypes } from "../../../kinds/guest/plan/task";
-import type { Values } from "../../../kinds/guest/record";
+import { awaitsGuest, replacedDisks, type Values } from "../../../kinds/guest/record";
+import type { VmSpec } from "../../../kinds/guest/spec";
 import { ignoreFault, isFault } from "../../client";
 import { failure } from "../../failure";
 import { customizationOf } from "../first-boot/customization";
@@ -12,7 +13,7 @@ import {
   customizingNote,
   lastCustomizationEvent,
 } from "../first-boot/outcome";
-import { CUSTOMIZING_KEY, PENDING_CUSTOMIZATION_KEY } from "../keys";
+import { CUSTOMIZING_KEY, LIBRARY_PREFIX, PENDING_CUSTOMIZATION_KEY } from "../keys";
 import { readGuest } from "../read/guest";
 import type { VmReader } from "../read/reader";
 import { reconfigure, type VmWriteContext } from "./context";
@@ -21,8 +22,14 @@ import { reconfigure, type VmWriteContext } from "./context";
 const TIMEOUT_SECONDS = 1800;
 const MOST_WRITES = 5;
 
-const WAY_OUT =
-  "To start over from the template, use --rebuild. To keep the guest as it is, add --allow no-answer once.";
+function wayOut({ record }: ObservedVm, spec?: VmSpec): string {
+  const isOfLibrary = spec?.source.kind === "template" && spec.source.template.startsWith(LIBRARY_PREFIX);
+  const again =
+    record && replacedDisks(record).some(awaitsGuest)
+      ? "To go back to the old boot disk, use `slotwise rollback`, and to try again --rebuild with --allow recreate."
+      : `To start over from the template, use --rebuild${isOfLibrary ? ", or for an OVF package destroy the VM" : ""}.`;
+  return `${again} To keep the guest as it is, add --allow no-answer once.`;
+}
 
 /** Hands vSphere the customization for the next start. Resolves to the settings that say that its outcome is open. */
 export async function customize(context: VmWriteContext): Promise<Values> {
@@ -46,12 +53,16 @@ export async function customize(context: VmWriteContext): Promise<Values> {
 export async function awaitCustomization(
   reader: VmReader,
   live: ObservedVm,
-  { task: { intent }, signal, tell }: Assignment<VmTypes>,
+  { task: { intent }, reviewed, signal, tell }: Assignment<VmTypes>,
 ): Promise<boolean> {
   const machine = await reader.again(live);
   const after = awaitedCustomization(machine);
   if (after === undefined) return true;
-  if (intent.allow.includes("no-answer")) return closeOutcome(reader, live);
+  // The consent cannot have been meant for a guest that this same run has started.
+  if (intent.allow.includes("no-answer") && !reviewed.steps.some(({ type }) => type === "start")) {
+    tell("accepting its guest as it is, however its customization went");
+    return closeOutcome(reader, live);
+  }
 
   tell("waiting for its guest customization");
   const timeoutSeconds = Math.max(TIMEOUT_SECONDS, intent.spec?.waitFor?.timeoutSeconds ?? 0);
@@ -65,12 +76,12 @@ export async function awaitCustomization(
   if (event?.state === "succeeded") return closeOutcome(reader, live);
   if (event?.state === "failed") {
     const summary = `The guest's customization failed: ${event.message.replace(/\.$/, "")}.`;
-    const fix = `${event.log ? `Its log is ${event.log} in the guest. ` : ""}${WAY_OUT}`;
+    const fix = `${event.log ? `Its log is ${event.log} in the guest. ` : ""}${wayOut(live, intent.spec)}`;
     throw failure("customization-failed", summary, fix);
   }
   const { remark } = await readGuest(reader.client, machine.ref);
   const summary = `After ${timeoutSeconds} s the guest's customization has not ${event ? "finished" : "begun"}${remark ? ` (${remark})` : ""}.`;
-  const fix = `Check its console, and that the template has VMware Tools. The next apply waits again. ${WAY_OUT}`;
+  const fix = `Check its console, and that the template has VMware Tools. The next apply waits again. ${wayOut(live, intent.spec)}`;
   throw failure("customization-failed", summary, fix);
 }
 

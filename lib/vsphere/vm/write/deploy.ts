@@ -55,7 +55,7 @@ export async function deployOvf(
   const disks = bootProvisioningOf(spec?.bootDisk) ?? { thin: true, isEagerZeroed: false };
   const deployment = {
     name: step.name,
-    annotation: deploymentNote(step.record),
+    annotation: deploymentNote(step),
     accept_all_EULA: true,
     network_mappings: network && networks?.map((key) => ({ key, value: network.ref.id })),
     storage_provisioning: disks.thin ? "thin" : disks.isEagerZeroed ? "eagerZeroedThick" : "thick",

@@ -2,11 +2,20 @@ import type { Values } from "../../../kinds/guest/record";
 import type { Change, StepOf } from "../../../kinds/guest/step";
 import { data, type DataObject, escapeName, type Fields } from "../../data";
 import { clearedGuestinfo, cloudInitSettings, ignitionSettings } from "../first-boot/guestinfo";
-import { ANY_CDROM, CONFIG_FIELDS, CUSTOMIZING_KEY, isFirstBootKey, isTagKey, PLACE_KEYS } from "../keys";
+import {
+  ANY_CDROM,
+  CONFIG_FIELDS,
+  CUSTOMIZING_KEY,
+  isFirstBootKey,
+  isTagKey,
+  PLACE_KEYS,
+  TAG_PREFIX,
+} from "../keys";
 import type { Hardware } from "../read/hardware";
 import type { Machine } from "../read/machine";
 import { isRolledBack } from "../rules/first-boot";
 import { statedPlace } from "../rules/wanted";
+import { spellingOf, type Tag } from "../tags";
 import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
 import { customize } from "./customize";
 import { hostWithin, moveToFolder, moveToHost } from "./place";
@@ -20,12 +29,24 @@ export const valuesAfter = (changes: readonly Change[]): Values =>
   Object.fromEntries(changes.map(({ key, after = "" }) => [key, after]));
 
 /** Those that go are first, since a category may allow a VM only one. */
-async function applyTags(
-  { reader: { tags }, machine }: VmWriteContext,
-  steps: readonly SetStep[],
-): Promise<void> {
+async function applyTags(context: VmWriteContext, steps: readonly SetStep[]): Promise<void> {
+  const {
+    reader: { tags },
+    machine,
+  } = context;
   for (const { before, after } of steps) if (before && !after) await tags.detach(machine.ref, before);
-  for (const { after } of steps) if (after) await tags.attach(machine.ref, after);
+  const added = new Map<string, Tag>();
+  for (const { key, after } of steps) if (after) added.set(key, await tags.ensure(after));
+
+  // The record says which tag a name alone turned out to mean, so that no namesake comes off in its place.
+  const record = recordOf(context);
+  const meant = (key: string): string => {
+    const tag = added.get(key);
+    return tag ? TAG_PREFIX + spellingOf(tag) : key;
+  };
+  if (record.managed.some((key) => meant(key) !== key))
+    await reconfigure(context, { record: { ...record, managed: [...new Set(record.managed.map(meant))] } });
+  for (const tag of added.values()) await tags.attach(machine.ref, tag);
 }
 
 /** Does the steps that one call can do. The others are planned again. */

@@ -8,6 +8,8 @@ import { NO_HARDWARE } from "../read/hardware";
 /** What is to be put on a storage. */
 export interface Placing {
   readonly bytes: number;
+  /** How much of that is written now, if the rest is placed by later calls. */
+  readonly bytesNow?: number;
   readonly pool?: Ref;
   readonly folder?: Ref;
   readonly host?: Entity;
@@ -25,7 +27,7 @@ const placed = new WeakMap<Entity, number>();
 const roomOn = (datastore: Entity): number =>
   (datastore["summary.freeSpace"] ?? 0) - (placed.get(datastore) ?? 0);
 
-/** In a datastore cluster, the member that Storage DRS advises, or where that is off the one with the most room. */
+/** In a datastore cluster, the member that Storage DRS advises if this run has left room there, or else the one with the most. */
 export async function chooseDatastore(
   client: VsphereClient,
   site: Site,
@@ -38,9 +40,11 @@ export async function chooseDatastore(
   const advised = beside ? [] : await askStorageDrs(client, site, pod.ref, placing);
   const chosen =
     beside ??
-    advised.flatMap(({ id }) => members.filter((each) => each.ref.id === id))[0] ??
+    advised.flatMap(({ id }) =>
+      members.filter((each) => each.ref.id === id && roomOn(each) >= placing.bytes),
+    )[0] ??
     members.reduce((a, b) => (roomOn(b) > roomOn(a) ? b : a));
-  placed.set(chosen, (placed.get(chosen) ?? 0) + placing.bytes);
+  placed.set(chosen, (placed.get(chosen) ?? 0) + (placing.bytesNow ?? placing.bytes));
   return chosen;
 }
 
