@@ -82,6 +82,19 @@ describe.for(BINARIES)("%s", SLOW, (binary) => {
     await project.expectNoChanges();
   });
 
+  test("a size is not forgotten by losing the lock and leaving the size out for a while", async () => {
+    const project = await guardedProject();
+    const synth = (size?: string) =>
+      project.synthVm(`new Vm(pve, "db", ${JSON.stringify({ template: "debian-12", bootDisk: { size } })});`);
+    await synth("50G");
+    await succeeds(project.apply());
+    await sleep(1000);
+    rmSync(project.path(LOCK_FILE));
+    await synth();
+    await synth("30G");
+    expect(await project.refusal()).toMatch(/may be about to shrink.*terraform state rm/);
+  });
+
   test("a boot disk that gains its size later cannot shrink either", async () => {
     const project = await guardedProject();
     const synth = (size?: string) =>

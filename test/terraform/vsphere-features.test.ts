@@ -32,8 +32,9 @@ test("what the stack stops stating goes back to none, or a warning says that it 
   const synth = (props) => project.db({ template: "debian-12", ...props });
   const customize = { os: "linux" };
   const vsphere = { customize, nestedVirtualization: true, cpuLimitMhz: 500, memoryReservation: "1G" };
+  synth({ tags: ["env/prod"], vsphere });
   expect(synth({ tags: ["env/prod"], vsphere }).warnings).not.toContain("only when it makes the VM");
-  expect(synth({ vsphere: { customize } }).warnings).toMatch(
+  expect(synth({ vsphere: { customize: { ...customize, domain: "example.com" } } }).warnings).toMatch(
     /only when it makes the VM[^]*leaves a VM's tags on/,
   );
   const { vm } = synth({});

@@ -52,6 +52,18 @@ test("stopping a guest whose rebuild has failed does not erase its old boot disk
   expect(datastores.exists(file)).toBe(true);
 });
 
+test("nor does --allow no-answer, in the run that starts the guest", async () => {
+  const { lab, problemsOf, guests, admin, datastores } = await startLab({ env });
+  await lab.apply(web());
+  const { file } = (await admin.vm("web")).disks["scsi0:0"];
+  guests.script("web", { customization: "CustomizationUnknownFailure" });
+  const allow = ["no-answer", "data-loss"];
+  expect(await problemsOf(web(), { rebuild: ["web"], allow })).toContain("customization failed");
+  expect(datastores.exists(file)).toBe(true);
+  await lab.apply(web(), { allow });
+  expect(datastores.exists(file)).toBe(false);
+});
+
 test("a stopped guest is rebuilt with no wait for its customization", async () => {
   const { lab, admin, datastores } = await startLab({ env });
   await lab.apply(web());

@@ -160,6 +160,22 @@ describe("a datastore cluster", () => {
     expect(storesOf(await admin.vm("db"))).toEqual(["LocalDS_1", "LocalDS_1"]);
   });
 
+  test("is filled as the plan has reckoned", async () => {
+    const { lab, admin, vcenter } = await startLab({
+      cluster: { defaults: { storage, network: "VM Network" } },
+    });
+    await admin.addDatastoreCluster("gold", ["LocalDS_0", "LocalDS_1"]);
+    vcenter.freeSpace.set("LocalDS_0", 100 * GiB).set("LocalDS_1", 55 * GiB);
+    const thick = (name: string, size: string) => disk(name, { size, thin: false });
+    await lab.apply(db({ disks: [thick("a", "45G"), thick("b", "85G")] }));
+    const { disks } = await admin.vm("db");
+    expect(storesOf({ disks: [disks["scsi0:1"], disks["scsi0:2"]] })).toEqual(["LocalDS_1", "LocalDS_0"]);
+
+    const { db: grown } = db({ bootDisk: { size: "52G", thin: false } });
+    await lab.apply({ one: grown, two: grown });
+    expect(storesOf(await admin.vm("one"))).not.toEqual(storesOf(await admin.vm("two")));
+  });
+
   test("has no more room for a disk than one member has", async () => {
     const { lab, admin, vcenter } = await startLab();
     await admin.addDatastoreCluster("gold", ["LocalDS_0", "LocalDS_1"]);

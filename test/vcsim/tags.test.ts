@@ -51,6 +51,13 @@ test("a name alone means the tag that was attached for it, whatever namesakes ot
   expect(await attached()).toEqual(["backup/gold", "backup/prod"]);
 });
 
+test("a tag that is stated in our own category is made there, beside its namesakes", async () => {
+  const { lab, rest, attached } = await startTagged();
+  for (const category of ["env", "sla"]) await rest.addCategory(category, ["prod"]);
+  await lab.apply(db(["slotwise/prod"]));
+  expect(await attached()).toEqual(["slotwise/prod"]);
+});
+
 test("a name with slashes goes into the category that exists", async () => {
   const { lab, rest, attached } = await startTagged();
   await rest.addCategory("net", ["none"], "SINGLE");
@@ -64,6 +71,7 @@ test("an advanced setting may be called like a tag's key", async () => {
   const { lab, admin, rest } = await startTagged();
   await lab.apply({ db: { template: TEMPLATE, vsphere: { extra: { "tags.owner": "me" } } } });
   expect([(await admin.vm("db")).extraConfig["tags.owner"], rest.requests]).toEqual(["me", []]);
+  expect((await lab.apply(db())).changes.join()).not.toContain('tag "');
 });
 
 test("a page in the place of the REST API's reply is not read as no tags", async () => {

@@ -39,9 +39,10 @@ export function showChange(change: Change, platform: VmPlatform, kind?: DeviceKi
   const { key, prop, before, after } = change;
   const own = platform.showChange?.(change);
   if (own !== undefined) return own;
-  const extra = /\bextra\./.exec(prop ?? "");
-  if (key.startsWith("tags.") && !prop?.includes("extra"))
+  // A tag's key ends in the tag, unlike a raw key that only begins like one.
+  if (key.startsWith("tags.") && key.toLowerCase().endsWith((after ?? before ?? "").toLowerCase()))
     return `tag "${after ?? before}"${isNew && after ? "" : after === undefined ? " removed" : " added"}`;
+  const extra = /\bextra\./.exec(prop ?? "");
   const known = extra ? undefined : platform.inProps(key, kind);
   const name = known?.prop ?? nameOf(change, extra?.index, kind);
   const shown = (text?: string): string =>

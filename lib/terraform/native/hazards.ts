@@ -122,7 +122,7 @@ export function checkRename({ spec: { key, formerly }, report }: NativeVm, locke
     summary: `The lock has both "${key}" and "${formerly}". If both are deployed, Terraform would destroy "${formerly}".`,
     fix:
       `If \`terraform state list\` has only one of them, delete the other's lines in ${LOCK_FILE_NAME}. ` +
-      `If it has both, first deploy the stack with "${formerly}" alone, which destroys "${key}".`,
+      `If it has both, first deploy the stack with "${formerly}" alone, which destroys "${key}", and then delete its lines.`,
   });
 }
 

@@ -107,13 +107,8 @@ function slotsBlock(
   sizes: string,
 ): Body {
   const instances = devices.flatMap((device): Entry[] => {
-    const value = { slot: device.slot, size: sizeKey(device, device.sizeBytes) };
-    return isLate(device)
-      ? [
-          [slotKey(device), { ...value, size: "" }],
-          [lateKey(device), value],
-        ]
-      : [[slotKey(device), value]];
+    const value = { slot: device.slot, size: sizeKey(device, device.sizeBytes), late: isLate(device) };
+    return [[slotKey(device), value], ...(value.late ? [[lateKey(device), value] as const] : [])];
   });
   const born = `(each.value.size == "" ? "" : ${sizes}[each.value.size].triggers.born)`;
   return {
@@ -128,9 +123,10 @@ function slotsBlock(
             `${RESTORE}, or pin it to that slot.`,
         ),
         check(
-          `each.value.size == "" || (self.triggers.born == "" ? ${born} != plantimestamp() : ${born} == self.triggers.born)`,
+          `each.value.size == "" || (self.triggers.born == "" ? each.value.late || ${born} != plantimestamp() : ${born} == self.triggers.born)`,
           "The ${each.key} was deployed with a size that the lock does not know, so it may be about to shrink. " +
-            `${RESTORE}, or delete the disk's line there and deploy once with the size that it has.`,
+            `${RESTORE}, or delete the disk's line there and deploy once with the size that it has. ` +
+            "If the stated size is right, take this resource out with `terraform state rm`.",
         ),
       ],
     },

@@ -49,7 +49,7 @@ export function features(vm: NativeVm): Part {
   return {
     attributes: Object.fromEntries(stated),
     ignored: stated.flatMap(([key, value]) => unlessStated(value, key)),
-    madeWith: statedOnce(stated),
+    madeWith: statedOnce(stated.filter(([key]) => key !== "tags" || spec.tags?.length)),
   };
 }
 

@@ -9,6 +9,7 @@ import { withNetwork } from "../../vsphere/vm/first-boot/ignition";
 import type { GuestCustomization } from "../../vsphere/vm/first-boot/schema";
 import { GUESTINFO_KEYS } from "../../vsphere/vm/keys";
 import { BLANK_PASSWORD, firstBootKeyOf } from "../../vsphere/vm/rules/first-boot";
+import { LOCK_FILE_NAME } from "../../slots/lock-file";
 import { digestOf } from "../../spec/digest";
 import type { Body, Entry } from "../native/json";
 import { devicesOf, type NativeVm } from "../native/provider";
@@ -119,11 +120,6 @@ function cloudInitTexts(vm: NativeVm, name: string): (string | undefined)[] {
 export function customization(vm: NativeVm, name: string): Body | undefined {
   const { vsphere: { customize } = {}, dns } = vm.spec;
   if (!customize || !isKnown(vm, {})) return undefined;
-  if (vm.before) {
-    const reason =
-      "customizes a guest only when it makes the VM, so no later change of this or its addresses reaches it";
-    vm.report.differs("vsphere.customize", reason);
-  }
   const nics = nicsWithMacs(vm);
   const gateway = (key: "gateway4" | "gateway6"): string | undefined => {
     const [first, second] = nics.filter((nic) => nic[key] !== undefined);
@@ -143,6 +139,26 @@ export function customization(vm: NativeVm, name: string): Body | undefined {
       dns_server_list: customize.os === "windows" ? dns?.servers : undefined,
     })),
   };
+}
+
+/** For the lock: a digest of what a new VM is customized with. It names secrets, and holds none. */
+export function keepCustomization(
+  { before, report }: NativeVm,
+  customize: Body | undefined,
+): string | undefined {
+  const stated = customize && digestOf([JSON.stringify(customize)], 12);
+  if (!before) return stated;
+  const first = before.madeWith?.customize;
+  if (first !== undefined && stated !== undefined && first !== stated) {
+    const reason =
+      "customizes a guest only when it makes the VM, so a later change of this or its addresses does not reach it";
+    report.differs(
+      "vsphere.customize",
+      reason,
+      `Make it in the guest. To end this warning, delete "customize" from the VM's line in ${LOCK_FILE_NAME}.`,
+    );
+  }
+  return first;
 }
 
 function identity(vm: NativeVm, customize: GuestCustomization, hostname: string): Body {

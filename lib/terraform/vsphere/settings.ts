@@ -10,7 +10,7 @@ import { keepTemplate } from "../native/hazards";
 import { type Body, type Entry, expression, unlessEmpty } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { orReset, statedOnce } from "./features";
-import { customization, gatewayOrder, guestinfo } from "./first-boot";
+import { customization, gatewayOrder, guestinfo, keepCustomization } from "./first-boot";
 import { ofTemplate } from "./inventory";
 
 const BLANK_VM = SETTINGS.initial;
@@ -48,7 +48,11 @@ export function origin(vm: NativeVm): Part {
     attributes: { name: escapeName(unescapeName(name)), annotation: spec.description, clone },
     // Nearly any change below `clone` would replace the VM.
     ignored: ["clone", ...unlessStated(spec.name, "name")],
-    madeWith: { template: keepTemplate(vm), name: unlessToken(name) },
+    madeWith: {
+      template: keepTemplate(vm),
+      name: unlessToken(name),
+      customize: keepCustomization(vm, clone?.customize),
+    },
   };
 }
 

@@ -32,6 +32,10 @@ export const spellingsOf = (tag: Tag): string[] =>
 export const spellingOf = (tag: Tag): string =>
   tag.category.name === OWN_CATEGORY && !tag.name.includes("/") ? tag.name : fullName(tag);
 
+/** A step names a tag of our own category by its name alone, which could also mean another's. */
+export const asStated = (spelling: string, stated: readonly string[] = []): string =>
+  stated.find((text) => text === `${OWN_CATEGORY}/${spelling}`) ?? spelling;
+
 /** The one of these that the text means. A name alone means ours before any other category's. */
 function tagAmong(tags: readonly Tag[], text: string): Tag | undefined {
   const named = tags.filter((tag) => spellingsOf(tag).includes(text));

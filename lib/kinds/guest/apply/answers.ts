@@ -43,14 +43,16 @@ export async function awaitRebuilt(
 ): Promise<boolean> {
   const { task, reviewed, signal, tell } = assignment;
   const { intent } = task;
-  if (!live.record || intent.allow.includes("no-answer")) return true;
+  if (!live.record) return true;
+  const isWaived = intent.allow.includes("no-answer");
   if (!live.running) {
     // Unless this run has made its disk, it may have been stopped because its set-up failed.
     const isJustMade = reviewed.steps.some((step) => step.type === "add-disk" && step.source);
-    if (!live.isBeingSetUp || isJustMade) return true;
+    if (!live.isBeingSetUp || isJustMade || isWaived) return true;
     throw new SlotwiseError(notBack(oldVolume, "No run has seen its new guest finish its set-up"));
   }
   try {
+    if (isWaived) return !live.isBeingSetUp || (await driver.awaitSetUp?.(live, assignment)) !== false;
     if (!(await waitForAddresses(driver, live, assignment))) return false;
     if (!needsAnswer(live, live.record, intent)) return true;
     tell("waiting for the guest to come back");

@@ -13,7 +13,7 @@ import { refuseIfShared, refuseForeignDisks } from "../holders";
 import { ANY_HOST, isTagKey, TOP_FOLDER } from "../keys";
 import { fileExists } from "../read/files";
 import { ovfItemOf } from "../read/library";
-import { spellingOf } from "../tags";
+import { asStated, spellingOf } from "../tags";
 import { toObserved } from "../read/observed";
 import { pick } from "../read/pick";
 import { isUp } from "../read/site";
@@ -197,14 +197,14 @@ class VmCheck {
     this.#needVcenter("tags");
     if (after === undefined) return;
     const { tags } = this.input.reader;
-    const { machine, plan } = this.vm;
-    const { name, category } = await tags.placeOf(after);
+    const { machine, plan, spec } = this.vm;
+    const { name, category } = await tags.placeOf(asStated(after, spec?.tags));
     if (category?.cardinality !== "SINGLE") return;
     const changes = plan.steps.filter((each) => each.type === "set").filter(({ key }) => isTagKey(key));
     const attached = (machine && (await tags.attachedTo([machine.ref])).get(machine.ref.id)) ?? [];
     const staying = attached.filter((each) => !changes.some(({ before }) => before === spellingOf(each)));
     const added = await Promise.all(
-      changes.flatMap((each) => (each.after ? [tags.placeOf(each.after)] : [])),
+      changes.flatMap((each) => (each.after ? [tags.placeOf(asStated(each.after, spec?.tags))] : [])),
     );
     const rival = [...staying, ...added].find(
       (each) => each.category?.id === category.id && each.name !== name,

@@ -39,7 +39,9 @@ export async function createVm(reader: VmReader, step: CreateStep, { spec, plan 
   const item = ovfItemOf(step.template?.id);
   const template = step.template && !item ? await reader.again(step.template) : undefined;
   const bytes = plan.slots.reduce((sum, { sizeBytes = 0 }) => sum + sizeBytes, 0);
-  const bytesNow = step.template?.disk?.sizeBytes ?? 0;
+  // A clone's boot disk grows where it lies.
+  const bootBytes = spec?.bootDisk?.sizeBytes ?? step.template?.disk?.sizeBytes;
+  const bytesNow = step.template ? bootBytes : 0;
   const choose = (): Promise<Entity> =>
     chooseDatastore(reader.client, site, step.storage, { bytes, bytesNow, pool, folder, host });
   if (item) return deployOvf(reader, item, step, spec, { folder, pool, host, datastore: await choose() });

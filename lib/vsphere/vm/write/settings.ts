@@ -15,7 +15,7 @@ import type { Hardware } from "../read/hardware";
 import type { Machine } from "../read/machine";
 import { isRolledBack } from "../rules/first-boot";
 import { statedPlace } from "../rules/wanted";
-import { spellingOf, type Tag } from "../tags";
+import { asStated, spellingOf, type Tag } from "../tags";
 import { inSlot, reconfigure, recordOf, reread, type VmWriteContext } from "./context";
 import { customize } from "./customize";
 import { hostWithin, moveToFolder, moveToHost } from "./place";
@@ -36,7 +36,8 @@ async function applyTags(context: VmWriteContext, steps: readonly SetStep[]): Pr
   } = context;
   for (const { before, after } of steps) if (before && !after) await tags.detach(machine.ref, before);
   const added = new Map<string, Tag>();
-  for (const { key, after } of steps) if (after) added.set(key, await tags.ensure(after));
+  for (const { key, after } of steps)
+    if (after) added.set(key, await tags.ensure(asStated(after, context.spec?.tags)));
 
   // The record says which tag a name alone turned out to mean, so that no namesake comes off in its place.
   const record = recordOf(context);

@@ -8,7 +8,7 @@ import { NO_HARDWARE } from "../read/hardware";
 /** What is to be put on a storage. */
 export interface Placing {
   readonly bytes: number;
-  /** How much of that is written now, if the rest is placed by later calls. */
+  /** How much of that this call settles, if later calls place the rest. */
   readonly bytesNow?: number;
   readonly pool?: Ref;
   readonly folder?: Ref;
