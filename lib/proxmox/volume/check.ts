@@ -5,6 +5,7 @@ import { BOOT_DISK } from "../../kinds/guest/spec";
 import type { StepOf } from "../../kinds/guest/step";
 import { isVmPlan, type VmPlan } from "../../kinds/guest/vm-plan";
 import { type Diagnostic, error, note } from "../../spec/diagnostic";
+import { groupBy } from "../../spec/group";
 import { orphanedJobs } from "../backup/guests";
 import { ownerOf, storageOf } from "../codec/volume";
 import { missingNode } from "../sections/checks";
@@ -135,22 +136,37 @@ function letsGo(plan: VmPlan | undefined, { snapshot }: Use, volume: string): bo
   return !isKept && takesEffect;
 }
 
-function blankDiskHints({ plans }: Facts, { plan }: CheckedVm): Diagnostic[] {
+interface Loss {
+  readonly key: string;
+  readonly name?: string;
+}
+
+const lossesOf = ({ key, steps }: VmPlan): Loss[] =>
+  steps.flatMap((step): Loss[] => {
+    if (step.type === "destroy") return step.volumes.map(({ label }) => ({ key, name: label }));
+    const isLost = step.type === "detach-disk" && !step.hostDisk && step.to === undefined;
+    return isLost ? [{ key, name: step.name }] : [];
+  });
+
+/** The disks that a run's VMs lose, by name. Gathered once, since each new disk of each VM asks. */
+const LOSSES = new WeakMap<Facts, ReadonlyMap<string | undefined, readonly Loss[]>>();
+
+function blankDiskHints(facts: Facts, { plan }: CheckedVm): Diagnostic[] {
   const blank = plan.steps.flatMap((step) =>
     step.type === "add-disk" && step.name !== BOOT_DISK ? step.name : [],
   );
-  const loses = (other: VmPlan, name: string): boolean =>
-    other.steps.some((step) =>
-      step.type === "destroy"
-        ? step.volumes.some(({ label }) => label === name)
-        : step.type === "detach-disk" && step.name === name && !step.hostDisk && step.to === undefined,
+  const losses =
+    LOSSES.get(facts) ??
+    groupBy(
+      facts.plans
+        .filter(isVmPlan)
+        .filter(({ kind }) => kind === "vm")
+        .flatMap(lossesOf),
+      ({ name }) => name,
     );
-  const losers =
-    blank.length > 0
-      ? plans.filter(isVmPlan).filter(({ kind, key }) => kind === "vm" && key !== plan.key)
-      : [];
+  LOSSES.set(facts, losses);
   for (const name of blank) {
-    const loser = losers.find((other) => loses(other, name));
+    const loser = losses.get(name)?.find(({ key }) => key !== plan.key);
     if (!loser) continue;
     const summary = `Its disk "${name}" will be blank: the one of that name which "${loser.key}" loses does not move here.`;
     const fix =
