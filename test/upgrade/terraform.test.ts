@@ -88,7 +88,8 @@ test.each([
     delete vm.scsi_type;
     if (precondition) vm.lifecycle.precondition = expect.arrayContaining(precondition);
   }
-  // The same goes for the slot guard's checks.
-  for (const guard of Object.values<{ lifecycle }>(was.null_resource)) delete guard.lifecycle.postcondition;
+  // The slot guard's check of sizes is stricter now. That of slots is as it was.
+  for (const { lifecycle } of Object.values<{ lifecycle }>(was.null_resource))
+    if (lifecycle.postcondition) lifecycle.postcondition[1] = expect.anything();
   expect(now).toMatchObject(was);
 });

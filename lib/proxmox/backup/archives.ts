@@ -3,7 +3,7 @@ import type { ClusterSpec } from "../../spec/cluster";
 import { type ProxmoxClient, ProxmoxError } from "../client";
 import type { Catalog } from "../cluster/catalog";
 import { unlessRefused } from "../cluster/failures";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import { parseBoolean, toList } from "../codec/property-string";
 import { type Section, SectionFile } from "../sections/file";
 import { isJobSpec } from "./props";

@@ -6,7 +6,7 @@ import { toList } from "../codec/property-string";
 import { typeOf } from "../storage-types";
 import { says } from "./failures";
 import { idOfSid } from "./guest-type";
-import { freshest, Memo } from "./memo";
+import { freshest, Memo } from "../../spec/memo";
 import {
   type Content,
   contentReply,

@@ -16,7 +16,7 @@ import { parseHolderNotes } from "../volume/notes";
 import type { Catalog, Guest } from "./catalog";
 import { unlessRefused, whyUnreadable } from "./failures";
 import { apiTypeOf } from "./guest-type";
-import { Memo } from "./memo";
+import { Memo } from "../../spec/memo";
 import { pendingReply, permissionsReply } from "./replies";
 import type { UserSearch } from "./users";
 

@@ -1,7 +1,7 @@
 import { ProxmoxError } from "../client";
 import { type Owners, storageOf } from "../codec/volume";
 import type { Catalog } from "./catalog";
-import { freshest } from "./memo";
+import { freshest } from "../../spec/memo";
 
 /** Asks storages whose volumes are, where a plugin names them in its own way, as LINSTOR does. */
 export class VolumeOwners {

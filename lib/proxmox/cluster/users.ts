@@ -8,7 +8,7 @@ import { isHostPath, storageOf } from "../codec/volume";
 import type { Catalog, Guest } from "./catalog";
 import { isNotHere } from "./failures";
 import { apiTypeOf } from "./guest-type";
-import { freshest } from "./memo";
+import { freshest } from "../../spec/memo";
 import { configReply, pendingReply, snapshotsReply } from "./replies";
 
 type Holder = Use & { readonly volume: string };

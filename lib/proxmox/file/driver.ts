@@ -17,7 +17,7 @@ import { lockedEntry } from "../../slots/lock";
 import type { ImageSpec } from "../../spec/cluster";
 import { type Diagnostic, type Finding, isSlotwiseError } from "../../spec/diagnostic";
 import { apiPath } from "../client";
-import { freshest } from "../cluster/memo";
+import { freshest } from "../../spec/memo";
 import { waitForCopies } from "../cluster/tasks";
 import { fileNameOf } from "../codec/references";
 import { storageOf } from "../codec/volume";

@@ -3,7 +3,7 @@ import { createGzip } from "node:zlib";
 import type { Located } from "../../engine/observed";
 import type { ImageSpec } from "../../spec/cluster";
 import { MiB } from "../../spec/size";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import { fileNameOf } from "../codec/references";
 import { storageOf } from "../codec/volume";
 import type { ProxmoxConnection } from "../connection";

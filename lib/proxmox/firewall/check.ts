@@ -6,7 +6,7 @@ import { isGuestKind } from "../../kinds/guest/words";
 import { type Diagnostic, error, type Finding } from "../../spec/diagnostic";
 import { suggest } from "../../spec/wording";
 import { unlessRefused } from "../cluster/failures";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import type { ProxmoxConnection } from "../connection";
 import { grant, Permissions } from "../vm/check/privileges";
 import { ADDRESS } from "./entries";

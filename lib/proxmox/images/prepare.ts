@@ -8,7 +8,7 @@ import type { Downloader } from "./download";
 import { archiveError, checksumError, downloadError, imageError } from "./errors";
 import { type Chunks, LocalFile } from "./local-file";
 import { type ImageFormat, sourceName } from "./name";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import { compressionOf, formatOf, HEAD_BYTES } from "./sniff";
 import { unpack } from "./unpack";
 import { secretParts } from "./url";

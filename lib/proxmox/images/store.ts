@@ -5,7 +5,7 @@ import { imageIdentities } from "../../spec/image-identity";
 import type { Environment } from "../../spec/secret";
 import { apiPath, type ProxmoxClient } from "../client";
 import type { UploadTarget } from "../client/multipart";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import { waitForCopies } from "../cluster/tasks";
 import { Downloader } from "./download";
 import type { LocalFile } from "./local-file";

@@ -6,7 +6,7 @@ import { SettingsDriver, type SettingsStore, type SettingsWrite } from "../../ki
 import type { ObservedSettings, SettingsSpec, SettingsStep } from "../../kinds/settings/model";
 import { type Diagnostic, SlotwiseError } from "../../spec/diagnostic";
 import { groupBy } from "../../spec/group";
-import { freshest } from "../cluster/memo";
+import { freshest } from "../../spec/memo";
 import { parseBoolean, printProperties } from "../codec/property-string";
 import type { ProxmoxConnection } from "../connection";
 import { checkEach } from "../sections/checks";

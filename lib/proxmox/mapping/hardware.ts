@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Values } from "../../kinds/guest/record";
 import type { Finding } from "../../spec/diagnostic";
 import { apiPath } from "../client";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import type { ProxmoxConnection } from "../connection";
 import { missingNode } from "../sections/checks";
 import type { Bus } from "./entries";

@@ -9,7 +9,7 @@ import { parseStamped, printStamped } from "../../kinds/settings/stamp";
 import { isObject } from "../../spec/declaration";
 import { digestOf } from "../../spec/digest";
 import type { Params, ProxmoxClient } from "../client";
-import { freshest } from "../cluster/memo";
+import { freshest } from "../../spec/memo";
 
 const sectionsReply = z.array(z.record(z.string(), z.unknown()));
 

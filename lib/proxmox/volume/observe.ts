@@ -7,7 +7,7 @@ import { type LockedCluster, lockedEntry } from "../../slots/lock";
 import { groupBy } from "../../spec/group";
 import { type Guest, isStub, type Sizes } from "../cluster/catalog";
 import { isNotHere, whyUnreadable } from "../cluster/failures";
-import { Memo } from "../cluster/memo";
+import { Memo } from "../../spec/memo";
 import { waitForStubs } from "../cluster/tasks";
 import { preferredNodes } from "../ha/nodes";
 import { indexTag } from "../vm/codec/settings";

@@ -23,12 +23,11 @@ function lookUp(
 /** A slash, other than that of a prefix such as "10.0.0.0/24". */
 const PATH_SLASH = /(?<!\d+(?:\.\d+){3}|::)\/|\/(?!\d)/;
 
-/** The provider reads a name as a path, each part of which is as vSphere stores it. A stack may already have it so. */
-const storedPath = (name: string): string =>
-  name
-    .split(PATH_SLASH)
-    .map((part) => escapeName(unescapeName(part)))
-    .join("/");
+/** As vSphere stores it, which is how a stack may already have it. */
+export const storedName = (name: string): string => escapeName(unescapeName(name));
+
+/** The provider reads a name as a path. */
+const storedPath = (name: string): string => name.split(PATH_SLASH).map(storedName).join("/");
 
 export const idOf = (
   vm: NativeVm,

@@ -1,6 +1,5 @@
 import { MiB } from "../../spec/size";
 import { isToken } from "../../spec/token";
-import { escapeName, unescapeName } from "../../vsphere/data";
 import { BALLOON_KEY, CONFIG_FIELDS } from "../../vsphere/vm/keys";
 import { SETTINGS } from "../../vsphere/vm/props";
 import { advancedValue } from "../../vsphere/vm/rules/wanted";
@@ -11,7 +10,7 @@ import { type Body, type Entry, expression, unlessEmpty } from "../native/json";
 import { type NativeVm, type Part, unlessStated } from "../native/provider";
 import { orReset, statedOnce } from "./features";
 import { customization, gatewayOrder, guestinfo, keepCustomization } from "./first-boot";
-import { ofTemplate } from "./inventory";
+import { ofTemplate, storedName } from "./inventory";
 
 const BLANK_VM = SETTINGS.initial;
 
@@ -44,8 +43,8 @@ export function origin(vm: NativeVm): Part {
       ? { template_uuid: template, linked_clone: source.linked, customize: customization(vm, name) }
       : undefined;
   return {
-    // The provider compares the name with the one that vSphere stores, which is how a stack may already have it.
-    attributes: { name: escapeName(unescapeName(name)), annotation: spec.description, clone },
+    // The provider compares the name with the one that vSphere stores.
+    attributes: { name: storedName(name), annotation: spec.description, clone },
     // Nearly any change below `clone` would replace the VM.
     ignored: ["clone", ...unlessStated(spec.name, "name")],
     madeWith: {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Memo } from "../../spec/memo";
 import { decode, ignoreFault, restId, type VsphereClient } from "../client";
 import type { Ref } from "../data";
 import { failure } from "../failure";
@@ -21,6 +22,13 @@ const tagFields = z.object({ id: z.string(), name: z.string(), category_id: z.st
 const attachments = z.array(z.object({ object_id: z.object({ id: z.string() }), tag_ids: ids.nullish() }));
 
 type Category = z.output<typeof categoryFields>;
+
+interface Place {
+  readonly name: string;
+  readonly categoryName: string;
+  /** Unset if it has yet to be made. */
+  readonly category?: Category;
+}
 
 const fullName = ({ category, name }: Tag): string => `${category.name}/${name}`;
 
@@ -49,30 +57,15 @@ function tagAmong(tags: readonly Tag[], text: string): Tag | undefined {
   );
 }
 
-/** Asks once for each key, and again after a failure. */
-function once<Value>(
-  known: Map<string, Promise<Value>>,
-  key: string,
-  ask: () => Promise<Value>,
-): Promise<Value> {
-  const asked =
-    known.get(key) ??
-    ask().catch((error: unknown) => {
-      known.delete(key);
-      throw error;
-    });
-  known.set(key, asked);
-  return asked;
-}
-
 const objectId = ({ $ref: type, id }: Ref): object => ({ type, id });
 
 export class Tags {
-  readonly #tags = new Map<string, Promise<Tag | undefined>>();
-  readonly #categories = new Map<string, Promise<Category | undefined>>();
+  readonly #tags = new Memo<Tag | undefined>();
+  readonly #categories = new Memo<Category | undefined>();
   /** By the stack's text. */
-  readonly #found = new Map<string, Promise<Tag | undefined>>();
-  readonly #ensured = new Map<string, Promise<Tag>>();
+  readonly #found = new Memo<Tag | undefined>();
+  readonly #places = new Memo<Place>();
+  readonly #ensured = new Memo<Tag>();
 
   constructor(private readonly client: VsphereClient) {}
 
@@ -93,15 +86,17 @@ export class Tags {
   }
 
   /** Undefined if it has yet to be made. */
-  find(text: string): Promise<Tag | undefined> {
-    return once(this.#found, text, () => this.#search(text));
+  #find(text: string): Promise<Tag | undefined> {
+    return this.#found.get(text, () => this.#search(text));
   }
 
   /** Where it is, or would be made. A name may have slashes, so a category that exists comes first. */
-  async placeOf(
-    text: string,
-  ): Promise<{ readonly name: string; readonly categoryName: string; readonly category?: Category }> {
-    const tag = await this.find(text);
+  placeOf(text: string): Promise<Place> {
+    return this.#places.get(text, () => this.#place(text));
+  }
+
+  async #place(text: string): Promise<Place> {
+    const tag = await this.#find(text);
     if (tag) return { ...tag, categoryName: tag.category.name };
     const all = await this.#allCategories();
     const known = all.filter(({ name }) => text.startsWith(`${name}/`)).map(({ name }) => name.length);
@@ -115,7 +110,7 @@ export class Tags {
   }
 
   ensure(text: string): Promise<Tag> {
-    return once(this.#ensured, text, async () => (await this.find(text)) ?? this.#make(text));
+    return this.#ensured.get(text, async () => (await this.#find(text)) ?? this.#make(text));
   }
 
   async attach(vm: Ref, { id }: Tag): Promise<void> {
@@ -144,7 +139,7 @@ export class Tags {
 
   /** Another VM of this run, or another run, may be making the same. */
   async #make(text: string): Promise<Tag> {
-    const { name, categoryName: category } = await this.placeOf(text);
+    const { name, categoryName: category } = await this.#place(text);
     const findCategory = async (): Promise<string | undefined> =>
       (await this.#allCategories()).find((each) => each.name === category)?.id;
     const kind = { name: category, cardinality: "MULTIPLE", associable_types: [] };
@@ -178,13 +173,13 @@ export class Tags {
       const category = tag && (await this.#category(tag.category_id));
       return tag && category && { id, name: tag.name, category };
     };
-    return (await Promise.all((all ?? []).map((id) => once(this.#tags, id, () => read(id))))).filter(
+    return (await Promise.all((all ?? []).map((id) => this.#tags.get(id, () => read(id))))).filter(
       (each) => each !== undefined,
     );
   }
 
   #category(id: string): Promise<Category | undefined> {
-    return once(this.#categories, id, async () =>
+    return this.#categories.get(id, async () =>
       decode(categoryFields.optional(), await this.#one("category", id), "a category"),
     );
   }

@@ -4,7 +4,7 @@ import type { ObservedSettings, SettingsRecord } from "../../../kinds/settings/m
 import { parseStamped, printStamped } from "../../../kinds/settings/stamp";
 import { digestOf } from "../../../spec/digest";
 import type { ProxmoxClient } from "../../client";
-import { freshest } from "../../cluster/memo";
+import { freshest } from "../../../spec/memo";
 import { entryId, groupField, MEMBER, privilegeList, privilegesIn, timeOf } from "../fields";
 
 const text = z.union([z.string(), z.number()]).transform(String);

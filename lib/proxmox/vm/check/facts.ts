@@ -5,7 +5,7 @@ import { apiPath, type Params } from "../../client/params";
 import { Catalog } from "../../cluster/catalog";
 import { says, unlessRefused } from "../../cluster/failures";
 import { idOfSid } from "../../cluster/guest-type";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import {
   contentReply,
   haReply,

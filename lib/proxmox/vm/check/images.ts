@@ -13,7 +13,7 @@ import {
   unfitness,
   urlOf,
 } from "../../images";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import type { DriverContext } from "../context";
 import { bootDiskStep } from "../rules/steps";
 import { type CheckedVm, diagnosticsOf } from "./checked-vm";

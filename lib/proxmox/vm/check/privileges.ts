@@ -1,6 +1,6 @@
 import type { BootSource, Step } from "../../../kinds/guest/step";
 import type { Finding } from "../../../spec/diagnostic";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import { permissionsReply } from "../../cluster/replies";
 import { storageOf } from "../../codec/volume";
 import { BUILT_IN } from "../codec/devices";

@@ -10,7 +10,7 @@ import { NOT_FORWARDED, ProxmoxError } from "../../client/errors";
 import { type Guest, isStub, type Sizes } from "../../cluster/catalog";
 import { isNotHere, isRefusal, whyUnreadable } from "../../cluster/failures";
 import { apiTypeOf, contentOf, toolOf } from "../../cluster/guest-type";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import { nodeVmsReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
 import { preferredNodes } from "../../ha/nodes";

@@ -2,7 +2,7 @@ import type { Located } from "../../../engine/observed";
 import type { ObservedVm } from "../../../kinds/guest/observed";
 import type { Catalog } from "../../cluster/catalog";
 import { unlessRefused } from "../../cluster/failures";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import { parseSeedVolume, storageOf } from "../../codec/volume";
 import { CLOUD_INIT } from "../codec/devices";
 

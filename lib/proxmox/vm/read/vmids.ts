@@ -8,7 +8,7 @@ import { kindOf, type Sort } from "../../../kinds/guest/words";
 import type { ClusterSpec } from "../../../spec/cluster";
 import type { ProxmoxClient } from "../../client";
 import { type Catalog, isStub, type Listing } from "../../cluster/catalog";
-import { Memo } from "../../cluster/memo";
+import { Memo } from "../../../spec/memo";
 import { nextIdReply } from "../../cluster/replies";
 import { waitForStubs } from "../../cluster/tasks";
 import type { ProxmoxConnection } from "../../connection";

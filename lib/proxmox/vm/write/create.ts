@@ -5,7 +5,7 @@ import { type Finding, messageOf, SlotwiseError } from "../../../spec/diagnostic
 import { apiPath, type Params, type TaskResult } from "../../client";
 import type { Listing } from "../../cluster/catalog";
 import { says } from "../../cluster/failures";
-import { Paced } from "../../cluster/memo";
+import { Paced } from "../../../spec/memo";
 import { waitForCreations } from "../../cluster/tasks";
 import { printNotes } from "../../codec/notes";
 import { storageOf } from "../../codec/volume";

@@ -65,12 +65,16 @@ const freeOn = (datastore: Entity): number => datastore["summary.freeSpace"] ?? 
 
 /** A disk lies on one member of a datastore cluster. Those that have a choice go where the most is left, largest first. */
 function byDatastore(demands: readonly Demand[]): Map<Entity, Demand[]> {
-  const charged = new Map<Entity, Demand[]>();
-  const leftOn = (datastore: Entity): number => freeOn(datastore) - sumOf(charged.get(datastore) ?? []);
+  const left = new Map<Entity, number>();
+  const leftOn = (datastore: Entity): number => left.get(datastore) ?? freeOn(datastore);
   const hasChoice = ({ storage }: Demand): number => Number(storage.members.length > 1);
+  const charged = new Map<Entity, Demand[]>();
   for (const demand of demands.toSorted((a, b) => hasChoice(a) - hasChoice(b) || b.bytes - a.bytes)) {
     const datastore = demand.storage.members.reduce((a, b) => (leftOn(b) > leftOn(a) ? b : a));
-    charged.set(datastore, [...(charged.get(datastore) ?? []), demand]);
+    left.set(datastore, leftOn(datastore) - demand.bytes);
+    const group = charged.get(datastore);
+    if (group) group.push(demand);
+    else charged.set(datastore, [demand]);
   }
   return charged;
 }

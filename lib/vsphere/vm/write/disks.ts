@@ -38,11 +38,11 @@ export async function addDisks(
   const devices = deviceChangesFor(context);
   let record = recordOf(context);
   const blank = steps.filter(({ source }) => !source);
-  const files = new Map<AddStep, string>();
-  // Largest first, which is how the plan has found room for them.
+  const files = new Map(blank.map((step) => [step, ""]));
+  // Placed largest first, which is how the plan has found room for them.
   for (const step of blank.toSorted((a, b) => (b.sizeBytes ?? 0) - (a.sizeBytes ?? 0)))
     files.set(step, await newFile(context, step));
-  for (const [step, file] of [...files].toSorted(([a], [b]) => blank.indexOf(a) - blank.indexOf(b))) {
+  for (const [step, file] of files) {
     const { name, slot, options, sizeBytes = 0 } = step;
     const create = provisioningOf(diskNamed(context.spec, name), context.site.datastore(datastoreOf(file)));
     devices.addDisk({ slot, file, options, sizeBytes, create });
